@@ -1,0 +1,1 @@
+"""What every layer needs: errors, limits, hashing, compiled kernels, progress and threads."""

@@ -1,0 +1,1 @@
+"""Ratings and ids, their sources, tables in and out, and the workspace."""

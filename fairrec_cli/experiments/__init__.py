@@ -1,0 +1,1 @@
+"""Whole jobs: cross-validation, ranking trials, saved models, audits, and their records."""

@@ -1,0 +1,1 @@
+"""Rankings that are fair to items. Arrays in, values out."""

@@ -1,0 +1,1 @@
+"""Ratings that are independent of a sensitive feature. Arrays in, values out."""
