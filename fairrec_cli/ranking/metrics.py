@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.arrays import Floats, Ints
+from ..core.arrays import Floats, Ints, Keys
 from ..core.compiled import vector_kernel
 from ..core.pool import Pool
 from .market import Market
-from .policy import Policy
+from .policy import Placements, Policy
 from .relevance import Block, row_of
 
 _EXACT_ENVY_WORK = 10**10
@@ -51,7 +51,7 @@ def _measure(shard: tuple[Market, Policy], envious: Ints) -> tuple[Floats, Float
         exposures = policy.take(users).exposures(observed, market.exposure)
         truth = observed
         if piece.truth:
-            _accumulate(observed, exposures, envious[:0], impact, np.empty((market.items, 0)))
+            _add_impact(observed, exposures, impact)
             truth = piece.truth.read()
             truth = truth._replace(values=np.where(observed.values < 0, 0.0, truth.values))
         _accumulate(truth, exposures, envious, true_impact, swapped)
@@ -61,22 +61,46 @@ def _measure(shard: tuple[Market, Policy], envious: Ints) -> tuple[Floats, Float
 @vector_kernel
 def _accumulate(relevance: Block, exposures: Block, envious: Ints, impact: Floats, swapped: Floats) -> None:
     """Add to `impact`, and to `swapped[j, s]`: the impact that item `envious[s]` would have in j's place."""
-    full, own = np.zeros(len(impact)), np.empty(len(envious))
+    scattered, own = np.zeros(len(impact)), np.empty(len(envious))
     for user in range(len(relevance.offsets) - 1):
         items, row = row_of(relevance, user)
-        for j in range(len(row)):
-            full[np.uint32(items[j])] = max(row[j], 0.0)
+        if not relevance.dense:
+            for j in range(len(row)):
+                scattered[items[j]] = row[j]
+        full = row if relevance.dense else scattered
         for s in range(len(envious)):
-            own[s] = full[envious[s]]
+            own[s] = max(full[envious[s]], 0.0)
         shown, exposure = row_of(exposures, user)
         for j in range(len(shown)):
             i, attention = np.uint32(shown[j]), exposure[j]
-            impact[i] += full[i] * attention
+            impact[i] += max(full[i], 0.0) * attention
             for s in range(len(own)):
                 swapped[i, s] += own[s] * attention
         if not relevance.dense:
             for i in items:
-                full[i] = 0.0
+                scattered[i] = 0.0
+
+
+def draw(market: Market, policy: Policy, keys: Keys, pool: Pool) -> tuple[Ints, float]:
+    """Return a list for each user, drawn with that user's key, and the lists' user utility."""
+    runs = market.runs(market.shard_count)
+    parts = pool.hold([(market.take(users), policy.take(users), keys[users]) for users in runs])(_draw)
+    return np.concatenate([lists for lists, _ in parts]), sum(utility for _, utility in parts) / market.users
+
+
+def _draw(shard: tuple[Market, Policy, Keys]) -> tuple[Ints, float]:
+    market, policy, keys = shard
+    lists, impact = np.empty((market.users, market.positions), np.int32), np.zeros(market.items)
+    for users, piece in market.pieces():
+        observed = piece.relevance.read()
+        lists[users] = policy.take(users).draw(observed, market.positions, keys[users])
+        exposures = Placements.from_lists(lists[users]).exposures(observed, market.exposure)
+        _add_impact(piece.truth.read() if piece.truth else observed, exposures, impact)
+    return lists, float(impact.sum())
+
+
+def _add_impact(relevance: Block, exposures: Block, impact: Floats) -> None:
+    _accumulate(relevance, exposures, np.empty(0, np.int64), impact, np.empty((len(impact), 0)))
 
 
 def better_and_worse_off(impact: Floats, uniform: Floats) -> tuple[float, float]:

@@ -9,6 +9,8 @@ from ..core.errors import FairrecError
 from .market import Market
 from .scan import add_uniform_impact, best_value
 
+_ROUNDING = 1e-12
+
 
 def wanted_items(impact: Floats) -> Mask:
     """Return the items that count, given their impact under a policy that shows every allowed pair."""
@@ -35,7 +37,9 @@ def upper_bound(value: float, price: Floats, wanted: Mask) -> float:
 
     It holds for any positive prices, as a geometric mean never exceeds the arithmetic one.
     """
-    return math.log(value / wanted.sum()) - float(np.log(price[wanted]).mean()) if value > 0 else math.inf
+    if value <= 0:
+        return math.inf
+    return math.log(value / wanted.sum()) - float(np.log(price[wanted]).mean()) + _ROUNDING
 
 
 def market_value(market: Market, price: Floats) -> float:

@@ -1,0 +1,26 @@
+"""Flixster (Mohsen Jamali and Martin Ester, 2010): `ratings.txt`, `Ratings.timed.txt` or a re-saved CSV."""
+
+from ..columns import Layout
+from ..groups import popularity
+from ..ratings import Ratings, Rules, read_ratings
+from ..table import Coded, parse_table
+from ..task import Owner
+from .bundle import Bundle, DataSet
+
+
+def _read(bundle: Bundle, feature: str, rules: Rules) -> tuple[Ratings, Owner, Coded]:
+    roles = ("user", "item", "rating")
+    table = parse_table(bundle.read(bundle.ratings), str(bundle.path / bundle.ratings), Layout(), roles)
+    user, item, rating = map(table.need, roles)
+    ratings, _ = read_ratings(table, (user, item, rating), rules)
+    return ratings, "item", popularity(ratings.item)
+
+
+FLIXSTER = DataSet(
+    "Flixster",
+    ("popularity",),
+    (0.5, 5),
+    _read,
+    "flixster.zip",
+    ("ratings.txt", "ratings.timed.txt", "flixster*.csv", "flixster*.txt"),
+)

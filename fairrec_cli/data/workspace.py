@@ -1,0 +1,79 @@
+"""The folder that holds prepared tasks in `datasets/` and records in `results/`."""
+
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..core.arrays import Json
+from ..core.errors import FairrecError
+from ..core.hashing import fingerprint
+from .storage import open_arrays, write_text
+from .task import Task, load_task, save_task
+
+
+def file_stem(name: str) -> str:
+    """Return a plain file name for any text. Different texts get different names, whatever their case."""
+    if re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,59}", name):
+        return name
+    return "-".join(re.findall(r"[a-z0-9]+", name.lower()))[:40] + "+" + fingerprint(name)
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+
+    @property
+    def datasets(self) -> Path:
+        return self.root / "datasets"
+
+    @property
+    def results(self) -> Path:
+        return self.root / "results"
+
+    def save_task(self, task: Task) -> None:
+        """Store a task, as the one that commands use by default."""
+        self.datasets.mkdir(parents=True, exist_ok=True)
+        save_task(task, self._task_path(task.name))
+        write_text(self._pointer, task.name)
+
+    def has_task(self, name: str) -> bool:
+        return self._task_path(name).is_file()
+
+    def load_task(self, name: str) -> Task:
+        if not self.has_task(name):
+            known = ", ".join(self._task_names()) or "none"
+            raise FairrecError(
+                f"There is no task {name!r} in {self.datasets}. Make it with `fairrec prepare`. Prepared: {known}."
+            )
+        return load_task(self._task_path(name))
+
+    def last_prepared(self) -> str | None:
+        return self._pointer.read_bytes().decode(errors="replace") if self._pointer.is_file() else None
+
+    def save_record(self, key: str, record: Json) -> None:
+        self.results.mkdir(parents=True, exist_ok=True)
+        write_text(self.record_path(key), json.dumps(record, allow_nan=False, ensure_ascii=False) + "\n")
+
+    def record_path(self, key: str) -> Path:
+        return self.results / f"{key}.json"
+
+    def record_paths(self) -> list[Path]:
+        return sorted(self.results.glob("*.json"))
+
+    @property
+    def _pointer(self) -> Path:
+        return self.datasets / "last-prepared.txt"
+
+    def _task_path(self, name: str) -> Path:
+        return self.datasets / f"{file_stem(name)}.npz"
+
+    def _task_names(self) -> list[str]:
+        names = []
+        for path in sorted(self.datasets.glob("*.npz")):
+            try:
+                with open_arrays(path, "task", "") as (header, _):
+                    names.append(header["name"])
+            except FairrecError:
+                names.append(f"{path.name} (unreadable)")
+        return names

@@ -1,0 +1,71 @@
+"""95% intervals by resampling whole users. Methods meet the same resamples, so their differences are paired."""
+
+from itertools import combinations
+
+import numpy as np
+
+from ..core import progress
+from ..core.arrays import Floats, Ints
+from ..core.compiled import vector_kernel
+from .events import Events
+from .metrics import BINS, quantile_bins
+
+DRAWS = 200
+_Z = 1.96
+
+
+def resample_users(users: int, seed: int) -> Ints:
+    """Return users × DRAWS: how often each resample holds each user."""
+    random = np.random.default_rng(seed)
+    counts = [np.bincount(random.integers(users, size=users), minlength=users).astype(np.uint8) for _ in range(DRAWS)]
+    return np.ascontiguousarray(np.transpose(counts))
+
+
+def mae_draws(weights: Ints, user: Ints, residual: Floats) -> Floats:
+    """Return each resample's MAE."""
+    error, count = (np.bincount(user, amount, len(weights)) for amount in (np.abs(residual), None))
+    return np.asarray(np.einsum("u,ud->d", error, weights) / np.einsum("u,ud->d", count, weights))
+
+
+def normal_interval(estimate: float, draws: Floats) -> list[float]:
+    margin = _Z * float(draws.std(ddof=1))
+    return [estimate - margin, estimate + margin]
+
+
+def ks_interval(weights: Ints, events: Events, scores: Floats, samples: list[Floats], ks: float) -> list[float]:
+    """Return an interval for KS that holds near its floor too.
+
+    Noise can only raise a largest distance, so resampled KS values would give an interval that never
+    reaches zero. This resamples the error in the difference between two CDFs instead. The truth is at least
+    the observed KS less the largest error among the points that might be the peak. It is at most the
+    observed KS plus the error at the peak itself.
+    """
+    bins = quantile_bins(scores, samples)
+    counts = _weighted_counts(weights, events.user, events.group, bins, events.groups).cumsum(axis=1)
+    seen = np.bincount(events.group.astype(np.int32) * BINS + bins, minlength=events.groups * BINS)
+    cdf = seen.reshape(-1, BINS).cumsum(axis=1) / seen.reshape(-1, BINS).sum(axis=1, keepdims=True)
+    # A resample without some group says nothing about that group's error.
+    error = np.where(counts[:, -1:] > 0, counts / np.maximum(counts[:, -1:], 1) - cdf[..., None], 0)
+    pairs = list(combinations(range(events.groups), 2))
+    widest = np.ptp(cdf, axis=0)
+    peak, noise = widest.max(), np.quantile(np.ptp(error, axis=0).max(axis=0), 0.95)
+    inflation = np.full(DRAWS, -np.inf)
+    for a, b in pairs + [pair[::-1] for pair in pairs]:
+        shortfall = np.minimum(cdf[a] - cdf[b] - peak + noise, 0)
+        inflation = np.maximum(inflation, (error[a] - error[b] + shortfall[:, None]).max(axis=0))
+        progress.beat()
+    at = widest.argmax()
+    at_peak = error[cdf[:, at].argmax(), at] - error[cdf[:, at].argmin(), at]
+    low, high = peak - np.quantile(inflation, 0.975), ks + _Z * at_peak.std(ddof=1)
+    return [float(np.clip(low, 0, ks)), float(min(high, 1))]
+
+
+@vector_kernel
+def _weighted_counts(weights: Ints, user: Ints, group: Ints, bins: Ints, groups: int) -> Ints:
+    """Return groups × BINS × DRAWS."""
+    counts = np.zeros((groups, BINS, DRAWS), np.int32)
+    for event in range(len(user)):
+        x, s, b = np.uint32(user[event]), group[event], bins[event]
+        for draw in range(DRAWS):
+            counts[s, b, draw] += weights[x, draw]
+    return counts
