@@ -75,7 +75,9 @@ def parse(raw: bytes, name: str, layout: Layout, known: set[str]) -> tuple[pa.Ta
                 delimiter=text.separator,
                 quote_char='"' if text.quoted else False,
                 newlines_in_values=may_span_lines,
-                invalid_row_handler=lambda row: "error" if row.text.strip(f' \t"{text.separator}') else "skip",
+                invalid_row_handler=lambda row: (
+                    "error" if row.text.strip(f' \t"{text.separator}') else "skip"
+                ),
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string()), check_utf8=False),
         ).slice(text.has_header)

@@ -73,7 +73,10 @@ def from_attributes(
     ids = {owner: table.ids(key) for owner, key in keys.items() if key is not None}
     # The table is about whichever it lists once each, and most completely.
     fit = {
-        owner: (len(own.names) == len(table), len(set(members[owner].names) & set(own.names)) / len(members[owner].names))
+        owner: (
+            len(own.names) == len(table),
+            len(set(members[owner].names) & set(own.names)) / len(members[owner].names),
+        )
         for owner, own in ids.items()
     }
     owner, *others = sorted(fit, key=fit.__getitem__, reverse=True)
@@ -90,7 +93,9 @@ def join_groups(table: Table, own: Coded, group: Coded, member: Coded, owner: st
     by_id[own.codes[::-1]] = group.codes[::-1]
     if (clash := by_id[own.codes] != group.codes).any():
         row = int(clash.argmax())
-        raise FairrecError(f"{table.where(row)}: {owner} {own.at(row)!r} is already in another group. Keep one.")
+        raise FairrecError(
+            f"{table.where(row)}: {owner} {own.at(row)!r} is already in another group. Keep one."
+        )
     place = member.index_in(own.names)
     if place.min() < 0:
         missing = np.unique(member.codes[place < 0])

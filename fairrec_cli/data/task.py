@@ -15,15 +15,23 @@ from .storage import open_arrays, require_indices, save_arrays
 
 Owner = Literal["user", "item", "event"]
 
-_HEADER = ("name", "source", "sensitive", "owner", "user_ids", "item_ids", "group_names", "declared_scale", "threshold")
+_HEADER = (
+    "name",
+    "source",
+    "sensitive",
+    "owner",
+    "user_ids",
+    "item_ids",
+    "group_names",
+    "declared_scale",
+    "threshold",
+)
 _ARRAYS = ("user", "item", "group", "rating")
 _ROWS_PER_CHUNK = 1 << 16
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Task:
-    """Ratings with a sensitive feature. Make one with `prepare`."""
-
     name: str
     source: str
     """The built-in data set that it came from, or `file`."""
@@ -44,9 +52,6 @@ class Task:
 
     def __len__(self) -> int:
         return len(self.rating)
-
-    def __repr__(self) -> str:
-        return f"<Task {self.name!r}: {len(self):,} ratings, {len(self.group_names)} groups>"
 
     @cached_property
     def scale(self) -> tuple[float, float]:
@@ -122,6 +127,10 @@ def load_task(path: Path) -> Task:
     with open_arrays(path, "task", "Run `fairrec prepare` again.") as (header, arrays):
         header["declared_scale"] = header["declared_scale"] and tuple(header["declared_scale"])
         task = Task(**{field: header[field] for field in _HEADER}, **{key: arrays[key] for key in _ARRAYS})
-        for index, names in (task.user, task.user_ids), (task.item, task.item_ids), (task.group, task.group_names):
+        for index, names in (
+            (task.user, task.user_ids),
+            (task.item, task.item_ids),
+            (task.group, task.group_names),
+        ):
             require_indices(index.reshape(len(task)), len(names))
         return task

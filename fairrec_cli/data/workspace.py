@@ -1,6 +1,7 @@
 """The folder that holds prepared tasks in `datasets/` and records in `results/`."""
 
 import json
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +23,10 @@ def file_stem(name: str) -> str:
 @dataclass(frozen=True)
 class Workspace:
     root: Path
+
+    @staticmethod
+    def at(folder: str | os.PathLike[str] | None) -> "Workspace":
+        return Workspace(Path(folder or os.environ.get("FAIRREC_WORKSPACE") or "."))
 
     @property
     def datasets(self) -> Path:

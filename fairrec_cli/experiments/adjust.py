@@ -14,7 +14,6 @@ def adjust_table(
     """Return the adjusted scores in the table's order, and the KS before and after."""
     transform = look_up(transforms.TRANSFORMS, method, "method")
     require(0 <= strength <= 1, "--strength must be from 0 to 1.")
-    table.require_free("adjusted")
 
     def read(source: Table) -> tuple[Floats, Coded]:
         group = groups.read_groups(source, source.column(sensitive), threshold)
@@ -25,7 +24,9 @@ def adjust_table(
     group = own.index_in(names, group_key)
     if fit_on is not None and group.min() < 0:
         row = int(group.argmin())
-        problem = f"the group {own.at(row)!r} is absent from {fit_on.name}. Give --fit-on scores of every group."
+        problem = (
+            f"the group {own.at(row)!r} is absent from {fit_on.name}. Give --fit-on scores of every group."
+        )
         raise table.fault(row, table.column(sensitive), problem)
     require_groups(names, f"The column {sensitive!r}")
     before = transforms.by_group(scores, group, len(names))

@@ -120,7 +120,9 @@ class Cluster:
         try:
             self.client.wait_for_workers(1, timeout=_PATIENCE_SECONDS)
         except TimeoutError as error:
-            raise FairrecError("The Dask scheduler has no workers. Start some with `dask worker ADDRESS`.") from error
+            raise FairrecError(
+                "The Dask scheduler has no workers. Start some with `dask worker ADDRESS`."
+            ) from error
 
 
 class _Constant:

@@ -7,21 +7,23 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from ..core import progress
-from ..core.arrays import Floats, Ints, Json, Mask, offsets_of
+from ..core.arrays import Floats, Ints, Json, offsets_of
 from ..core.errors import FairrecError, require
 from ..core.pool import Threads
 from ..data import groups
+from ..data.columns import Layout
 from ..data.ratings import pair_keys
 from ..data.storage import open_arrays, require_indices, require_writable, save_arrays
-from ..data.table import Table, group_key
+from ..data.table import Source, Table, group_key, read_table
 from ..data.task import Owner, Task
 from ..rating.factorisation import Factors
-from ..rating.methods import Predictor, Settings, train
+from ..rating.methods import Predictor, train
 from ..rating.transforms import Curve
 from .published import data_label
-from .training import require_room, shuffled_events
+from .training import Training, grid, require_room, shuffled_events
 
 _HEADER = ("about", "sensitive", "threshold", "owner", "user_ids", "item_ids", "group_names", "scale")
 _ARRAYS = ("member_group", "group_share", "rated_offsets", "rated_items")
@@ -45,8 +47,10 @@ class FittedModel:
     rated_items: Ints
     predictor: Predictor
 
-    def predict(self, pairs: Table) -> tuple[Floats, Mask]:
-        """Return each row's prediction, and whether both its user and its item were trained on."""
+    def predict(self, source: Source, layout: Layout) -> pa.Table:
+        """Add each row's `prediction`, and as `known` whether both its user and its item were trained on."""
+        pairs = read_table(source, layout, ("user", "item"), [self.sensitive])
+        pairs.require_free("prediction", "known")
         user = pairs.ids(pairs.need("user")).index_in(self.user_ids)
         item = pairs.ids(pairs.need("item")).index_in(self.item_ids)
         group = self._groups(pairs, user if self.owner == "user" else item)
@@ -62,7 +66,7 @@ class FittedModel:
                 f"{(~known).sum():,} of {len(known):,} pairs have an unknown user or item, "
                 "and are predicted from the biases."
             )
-        return prediction, known
+        return pairs.data.append_column("prediction", [prediction]).append_column("known", [known])
 
     def _groups(self, pairs: Table, member: Ints) -> Ints:
         """Return each row's group: the stored one, or else the one that the row gives, or else -1."""
@@ -76,7 +80,9 @@ class FittedModel:
             group = given.index_in(self.group_names, group_key)
             if group.min() < 0:
                 row = int(group.argmin())
-                raise pairs.fault(row, column, f"{given.at(row)!r} is none of: {', '.join(self.group_names)}.")
+                raise pairs.fault(
+                    row, column, f"{given.at(row)!r} is none of: {', '.join(self.group_names)}."
+                )
             return group
         group = np.where(member >= 0, self.member_group[member], -1)
         if column is not None and len(rows := pairs.filled(column, np.flatnonzero(member < 0))):
@@ -85,8 +91,10 @@ class FittedModel:
         return group
 
 
-def fit_model(task: Task, settings: Settings, seed: int) -> FittedModel:
+def fit_model(task: Task, method: str, training: Training, seed: int) -> FittedModel:
     """Train on all of a task's ratings."""
+    settings, *others = grid(task, [method], training)
+    require(not others, "One model takes one value of each setting. Grids are for `run`, or use --tune.")
     require(seed >= 0, "--seed cannot be negative.")
     require_room(task, [settings], 1)
     with Threads(1) as thread, progress.stage(f"Training {settings.method} on {task.name}"):

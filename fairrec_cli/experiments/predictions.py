@@ -10,6 +10,7 @@ from ..core.errors import FairrecError, require
 from ..data.columns import Layout
 from ..data.ratings import first_repeat, pair_keys
 from ..data.table import Source, read_table
+from ..data.task import Task
 from ..data.writing import id_column
 from ..rating.methods import METHODS
 from .scoring import Split
@@ -20,17 +21,22 @@ def prediction_table(split: Split, record: Json, predictions: Floats) -> pa.Tabl
     task, first = split.task, np.zeros(len(split.task), np.int8)
     params = json.dumps(record["params"], separators=(",", ":"))
     about = {"task": task.name, "method": record["method"], "params": params}
+    constants = {name: pa.DictionaryArray.from_arrays(first, [text]) for name, text in about.items()}
     return pa.table(
-        {name: pa.DictionaryArray.from_arrays(first, [text]) for name, text in about.items()}
-        | {
-            "fold": split.fold,
-            "user": id_column(task.user_ids, task.user),
-            "item": id_column(task.item_ids, task.item),
-            "group": id_column(task.group_names, task.group),
-            "rating": task.rating,
-            "prediction": split.in_task_order(predictions),
-        }
+        constants
+        | {"fold": split.fold}
+        | rating_columns(task)
+        | {"prediction": split.in_task_order(predictions)}
     )
+
+
+def rating_columns(task: Task) -> Json:
+    return {
+        "user": id_column(task.user_ids, task.user),
+        "item": id_column(task.item_ids, task.item),
+        "group": id_column(task.group_names, task.group),
+        "rating": task.rating,
+    }
 
 
 def score_external(split: Split, source: Source, name: str, layout: Layout) -> Json:
@@ -62,6 +68,8 @@ def score_external(split: Split, source: Source, name: str, layout: Layout) -> J
     if (column := table.lookup("fold")) is not None:
         dealt = np.unique(pair_keys(table.ids(column).codes, split.fold[split.rows[place]]))
         if len(dealt) != split.folds:
-            raise FairrecError(f"{table.name} has other folds than this run. Use the same --folds and --seed.")
+            raise FairrecError(
+                f"{table.name} has other folds than this run. Use the same --folds and --seed."
+            )
     extra = {"seconds": 0.0, "external": True, "default_settings": False}
     return split.record(split.identity(name, {}), predictions, extra, [{}] * split.folds)

@@ -18,7 +18,18 @@ from ..core.hashing import fingerprint
 from ..data.storage import FORMAT, require_format
 from ..data.workspace import Workspace, file_stem
 
-_IDENTITY = ("kind", "task", "fingerprint", "method", "params", "seed", "folds", "users", "items", "positions")
+_IDENTITY = (
+    "kind",
+    "task",
+    "fingerprint",
+    "method",
+    "params",
+    "seed",
+    "folds",
+    "users",
+    "items",
+    "positions",
+)
 
 # What reports rely on. A dict is an object, a list holds any number of its one kind, a tuple offers kinds.
 _NUMBER = (int, float)
@@ -30,7 +41,10 @@ _SHAPES: dict[str, Json] = {
     | dict.fromkeys(("mae", "rmse", "ks", "ks_floor", "cdf_area"), _NUMBER)
     | dict.fromkeys(("mae_interval", "ks_interval", "mae_draws", "histogram_range"), [_NUMBER])  # noqa: RUF024
     | {"folds": int, "unseen": int, "external": bool, "default_settings": bool}
-    | {"paper_task": (str, type(None)), "per_group": [{"group": str, "mae": _NUMBER, "histogram": [_NUMBER]}]},
+    | {
+        "paper_task": (str, type(None)),
+        "per_group": [{"group": str, "mae": _NUMBER, "histogram": [_NUMBER]}],
+    },
     "rank": _COMMON
     | dict.fromkeys(("users", "items", "positions", "iterations", "unwanted_items", "envy_items"), int)
     | dict.fromkeys(("user_utility", "utility_kept", "mean_max_envy", "better_off", "worse_off"), _NUMBER)
@@ -93,7 +107,9 @@ def read_record(path: Path) -> Json:
         if not _fits(record, _SHAPES[record["kind"]]):
             raise ValueError("a figure is missing")
     except (OSError, LookupError, RecursionError, TypeError, ValueError) as error:
-        raise FairrecError(f"{path} is damaged, and is left out. Delete it, or repeat its experiment.") from error
+        raise FairrecError(
+            f"{path} is damaged, and is left out. Delete it, or repeat its experiment."
+        ) from error
     return record
 
 
@@ -110,7 +126,9 @@ def read_records(workspace: Workspace) -> tuple[list[Json], list[str]]:
 
 def _fits(value: Any, shape: Any) -> bool:
     if isinstance(shape, dict):
-        return isinstance(value, dict) and all(key in value and _fits(value[key], shape[key]) for key in shape)
+        return isinstance(value, dict) and all(
+            key in value and _fits(value[key], shape[key]) for key in shape
+        )
     if isinstance(shape, list):
         return isinstance(value, list) and all(_fits(item, shape[0]) for item in value)
     if isinstance(shape, tuple):

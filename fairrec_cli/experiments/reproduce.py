@@ -52,11 +52,16 @@ class Reproduction:
             progress.note(f"Task: {task.name}")
             settings = grid(task, list(METHODS), Training())
             settings += grid(task, ["quantile"], Training(strength=_PARTIAL_STRENGTHS))
-            done = run_and_store(Split(task, PAPER_FOLDS, self.seed), settings, self.pool, self.workspace, True, self.command)
+            done = run_and_store(
+                Split(task, PAPER_FOLDS, self.seed), settings, self.pool, self.workspace, True, self.command
+            )
             self.results += [record for record, _ in done]
         progress.note("Task: the synthetic market")
         policies = [(method, Options()) for method in SOLVERS]
-        self._rank(Scope(seed=self.seed), policies + [("block-ascent", Options(keep_utility=x)) for x in _UTILITY_SHARES])
+        self._rank(
+            Scope(seed=self.seed),
+            policies + [("block-ascent", Options(keep_utility=x)) for x in _UTILITY_SHARES],
+        )
         if full:
             for seed in range(self.seed + 1, self.seed + _FULL_SEEDS):
                 self._rank(Scope(seed=seed), policies)

@@ -14,7 +14,7 @@ from ..data.task import Task
 from ..rating.events import Events
 from ..rating.factorisation import parameter_count
 from ..rating.methods import METHODS, Method, Settings, train
-from .published import PAPER_ETA, TABLE_1
+from .published import PAPER_ETA, PAPER_METHODS, TABLE_1
 
 _LEARNING_RATE = 0.04
 _SMALL, _LARGE = 200_000, 2_000_000
@@ -38,6 +38,11 @@ class Training:
     clip: bool = False
 
 
+def spell_methods(asked: Sequence[str]) -> tuple[str, ...]:
+    """With none, the paper's three."""
+    return tuple(METHODS if "all" in asked else dict.fromkeys(asked or PAPER_METHODS))
+
+
 def grid(task: Task, methods: Sequence[str], training: Training) -> list[Settings]:
     """Return every distinct combination, leaving out what makes no difference to a method."""
     epochs = (60 if len(task) < _SMALL else 30) if training.epochs is None else training.epochs
@@ -46,8 +51,12 @@ def grid(task: Task, methods: Sequence[str], training: Training) -> list[Setting
     settings = []
     for name in methods:
         method = look_up(METHODS, name, "method")
-        for (factors, reg), eta, strength in product(sizes, training.eta or [PAPER_ETA], training.strength or [1]):
-            one = Settings(name, factors, reg, float(eta), float(strength), epochs, float(rate), training.clip)
+        for (factors, reg), eta, strength in product(
+            sizes, training.eta or [PAPER_ETA], training.strength or [1]
+        ):
+            one = Settings(
+                name, factors, reg, float(eta), float(strength), epochs, float(rate), training.clip
+            )
             settings.append(_relevant(one, method, sizes if training.tune else ()))
     return list(dict.fromkeys(settings))
 

@@ -30,9 +30,13 @@ _HISTORY_POINTS = 60
 
 def choose_methods(asked: Sequence[str], market: Market, options: Options) -> list[str]:
     """Spell out `auto` and `all`, and refuse what cannot be done before any work starts."""
-    meaning = {"auto": [automatic(market, options)], "all": list(SOLVERS)} | {name: [name] for name in SOLVERS}
+    meaning = {"auto": [automatic(market, options)], "all": list(SOLVERS)} | {
+        name: [name] for name in SOLVERS
+    }
     spelled = (method for name in asked or ["auto"] for method in look_up(meaning, name, "ranking method"))
     methods = list(dict.fromkeys(spelled))
+    if "auto" in (asked or ["auto"]):
+        progress.note(f"Method: auto chose {meaning['auto'][0]}.")
     keeps = options.keep_utility is None or "block-ascent" in methods
     require(keeps, "Only block-ascent can --keep-utility. Add --method block-ascent, or leave --method out.")
     for method in (*methods, *REFERENCES):
@@ -95,7 +99,9 @@ class Trial:
             solution = SOLVERS[method].solve(self.market, options, self.pool)
             seconds = time.perf_counter() - started
             progress.beat("measuring")
-            return Solved(solution, metrics.measure(self.market, solution.policy, self.envious, self.pool), seconds)
+            return Solved(
+                solution, metrics.measure(self.market, solution.policy, self.envious, self.pool), seconds
+            )
 
     def _upper_bound(self, solved: Solved, constrained: bool) -> float:
         if constrained:
@@ -110,7 +116,9 @@ class Trial:
         if self.bound < math.inf:
             return self.bound
         impact = solved.outcome.impact
-        price = welfare.prices(np.where(impact > 0, impact, self.references["uniform"].outcome.impact), self.wanted)
+        price = welfare.prices(
+            np.where(impact > 0, impact, self.references["uniform"].outcome.impact), self.wanted
+        )
         value = sum(self.pool.hold(self.market.shards())(welfare.market_value, price))
         return welfare.upper_bound(value, price, self.wanted)
 

@@ -47,7 +47,9 @@ class Market:
         return len(self.exposure)
 
     def take(self, users: Ints) -> "Market":
-        return replace(self, relevance=self.relevance.take(users), truth=self.truth and self.truth.take(users))
+        return replace(
+            self, relevance=self.relevance.take(users), truth=self.truth and self.truth.take(users)
+        )
 
     def pieces(self) -> Iterator[tuple[Ints, "Market"]]:
         """Yield runs of users small enough to read at once, each with its part of the market."""

@@ -31,12 +31,21 @@ class WorkingSet(NamedTuple):
 
 
 def empty_set(users: int) -> WorkingSet:
-    return WorkingSet(np.zeros(users + 1, np.int64), np.empty(0, np.int32), np.empty(0), np.empty(0), np.empty(0))
+    return WorkingSet(
+        np.zeros(users + 1, np.int64), np.empty(0, np.int32), np.empty(0), np.empty(0), np.empty(0)
+    )
 
 
 @helper
 def _step(
-    work: WorkingSet, user: int, curve: Floats, total: Floats, bonus: float, momentum: float, scratch: Floats, sizes: Ints
+    work: WorkingSet,
+    user: int,
+    curve: Floats,
+    total: Floats,
+    bonus: float,
+    momentum: float,
+    scratch: Floats,
+    sizes: Ints,
 ) -> None:
     """Give one user its best row, and update `total` to match.
 
@@ -96,7 +105,9 @@ def _widest(offsets: Ints) -> int:
 
 
 @kernel
-def sweep(work: WorkingSet, order: Ints, curve: Floats, total: Floats, bonus: float, momentum: float, impact: Floats) -> None:
+def sweep(
+    work: WorkingSet, order: Ints, curve: Floats, total: Floats, bonus: float, momentum: float, impact: Floats
+) -> None:
     """Step every user in turn, and add their impact to `impact`."""
     width = _widest(work.offsets)
     scratch, sizes = np.empty((2, width)), np.empty(width, np.int64)
@@ -113,7 +124,11 @@ def refresh(
     users, positions = len(old.offsets) - 1, len(curve)
     room = 2 * len(old.item) + users * (_NEWCOMERS + positions)
     new = WorkingSet(
-        np.zeros(users + 1, np.int64), np.empty(room, np.int32), np.empty(room), np.empty(room), np.empty(room)
+        np.zeros(users + 1, np.int64),
+        np.empty(room, np.int32),
+        np.empty(room),
+        np.empty(room),
+        np.empty(room),
     )
     width = 2 * _widest(old.offsets) + positions + _NEWCOMERS
     scratch, sizes = np.empty((2, width)), np.empty(width, np.int64)

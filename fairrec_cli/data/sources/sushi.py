@@ -24,12 +24,19 @@ def _read(bundle: Bundle, feature: str, rules: Rules) -> tuple[Ratings, Owner, C
     users, items = tables["user"].ids(0), tables["item"].ids(0)
     table = bundle.table(None, " ", len(items.codes))
     scores = np.column_stack([table.numbers(column) for column in range(len(items.codes))])
-    if len(scores) != len(users.names) or len(scores) != len(users.codes) or not np.isin(scores, range(-1, 5)).all():
+    if (
+        len(scores) != len(users.names)
+        or len(scores) != len(users.codes)
+        or not np.isin(scores, range(-1, 5)).all()
+    ):
         raise FairrecError(
             f"{table.name} should have a line per user, of scores from -1 to 4. Give --from the original files."
         )
     row, column = np.nonzero(scores != _UNRATED)
-    user, item = compact(Coded(users.codes[row], users.names)), compact(Coded(items.codes[column], items.names))
+    user, item = (
+        compact(Coded(users.codes[row], users.names)),
+        compact(Coded(items.codes[column], items.names)),
+    )
     owner, field, names = _FEATURES[feature]
     group = (tables[owner].numbers(field) != 0).astype(np.int32)[row if owner == "user" else column]
     return Ratings(user, item, scores[row, column]), owner, Coded(group, names)

@@ -1,0 +1,31 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: install demo test lint bench
+
+install: $(VENV)/installed
+
+demo: $(VENV)/installed
+	$(BIN)/fairrec reproduce --synthetic
+
+test: $(VENV)/installed-test
+	$(BIN)/python -m pytest -n auto --dist loadfile
+
+lint: $(VENV)/installed-test $(VENV)/installed-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# make bench DATA=folder/with/ml-1m.zip
+bench: $(VENV)/installed-bench
+	$(BIN)/python -m benchmarks --data "$(DATA)"
+
+$(VENV)/installed: pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+$(VENV)/installed-%: $(VENV)/installed
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	touch $@

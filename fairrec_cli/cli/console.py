@@ -1,0 +1,80 @@
+"""Results to standard output. Progress and notes to standard error, with bars only on a terminal."""
+
+import json
+import logging
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import Lock
+
+import click
+
+from ..core import progress
+
+_SECONDS_BETWEEN_LINES = 10
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        text = "Warning: " * (record.levelno >= logging.WARNING) + record.getMessage()
+        if sys.stderr.isatty():
+            from tqdm import tqdm
+
+            tqdm.write(text, sys.stderr)
+        else:
+            click.echo(text, err=True)
+
+
+class _Bar:
+    def __init__(self, title: str, steps: int | None) -> None:
+        from tqdm import tqdm
+
+        layout = None if steps else "{desc} [{elapsed}{postfix}]"
+        self.bar = tqdm(desc=title, total=steps, leave=False, delay=0.5, miniters=0, bar_format=layout)
+        self.lock = Lock()
+
+    def advance(self, steps: int, status: str) -> None:
+        with self.lock:
+            if status:
+                self.bar.set_postfix_str(status, refresh=False)
+            self.bar.update(steps)
+
+    def close(self) -> None:
+        self.bar.close()
+
+
+class _Lines:
+    """For a log: a plain line now and then."""
+
+    def __init__(self, title: str, steps: int | None) -> None:
+        self.title, self.steps, self.done, self.last = title, steps, 0, time.monotonic()
+
+    def advance(self, steps: int, status: str) -> None:
+        self.done += steps
+        if time.monotonic() - self.last > _SECONDS_BETWEEN_LINES:
+            self.last = time.monotonic()
+            count = f"{self.done} of {self.steps} done" if self.steps else ""
+            progress.note(f"{self.title}: {', '.join(filter(None, (count, status)))}")
+
+    def close(self) -> None:
+        """There is nothing to erase."""
+
+
+@contextmanager
+def reporting(quiet: bool) -> Iterator[None]:
+    """Show the library's notes and progress while a command runs."""
+    logger, handler = logging.getLogger("fairrec"), _Notes()
+    logger.addHandler(handler)
+    logger.setLevel(logging.WARNING if quiet else logging.INFO)
+    token = progress.open_display.set(None if quiet else _Bar if sys.stderr.isatty() else _Lines)
+    try:
+        yield
+    finally:
+        progress.open_display.reset(token)
+        logger.removeHandler(handler)
+        logger.setLevel(logging.NOTSET)
+
+
+def print_json(value: object) -> None:
+    click.echo(json.dumps(value, allow_nan=False))

@@ -1,0 +1,35 @@
+"""What a running command works in: its workspace, its task and its own command line."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from ..core import progress
+
+if TYPE_CHECKING:
+    from ..data.task import Task
+    from ..data.workspace import Workspace
+
+
+def workspace() -> "Workspace":
+    from ..data.workspace import Workspace
+
+    return Workspace.at(click.get_current_context().meta.get("workspace"))
+
+
+def command_line() -> str:
+    return str(click.get_current_context().meta["command"])
+
+
+def task(name: str | None) -> "Task":
+    """Return the named task, or the last prepared, or else synthetic ratings made on the spot."""
+    space = workspace()
+    name = name or space.last_prepared() or "synthetic"
+    if name == "synthetic" and not space.has_task(name):
+        from ..data.sources.synthetic import synthetic_task
+
+        chosen = synthetic_task()
+    else:
+        chosen = space.load_task(name)
+    progress.note(f"Task: {chosen.name}" + " (synthetic data)" * (chosen.source == "synthetic"))
+    return chosen

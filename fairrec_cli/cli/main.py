@@ -1,0 +1,87 @@
+"""The `fairrec` command, and how every failure becomes one message and an exit code."""
+
+import os
+import shlex
+import signal
+import sys
+import threading
+from typing import Any
+
+import click
+
+from .. import __version__
+from ..core.errors import FairrecError, UsageError
+from . import adjust, audit, options, predict, prepare, rank, report, reproduce, run, train
+
+_GRACE_SECONDS = 1.2
+_INTERRUPTED = "Interrupted. Finished results are kept."
+
+
+class _Program(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta["command"] = os.fsencode(shlex.join(["fairrec", *args])).decode(errors="replace")
+        return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
+            raise
+        except KeyboardInterrupt:
+            raise click.ClickException(_INTERRUPTED) from None
+        except Exception as error:
+            if os.environ.get("FAIRREC_DEBUG"):
+                raise
+            raise _explained(error) from error
+
+
+def _explained(error: Exception) -> click.ClickException:
+    if isinstance(error, UsageError):
+        return click.UsageError(str(error))
+    if isinstance(error, FairrecError):
+        return click.ClickException(str(error))
+    if isinstance(error, MemoryError):
+        return click.ClickException(
+            "This needs more memory than the limit allows. Use less data, or fewer --jobs."
+        )
+    if isinstance(error, OSError):
+        return click.ClickException(f"{error}. Check the path, its rights and the disk's space.")
+    return click.ClickException(f"fairrec failed unexpectedly: {error!r}. FAIRREC_DEBUG=1 shows where.")
+
+
+@click.group(cls=_Program, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="fairrec")
+@options.workspace
+def fairrec() -> None:
+    """Fair recommendation: ratings that are independent of a sensitive feature, and rankings that are
+    fair to items.
+
+    \b
+    Example:
+      fairrec reproduce --synthetic
+    """
+
+
+for _command in (prepare.prepare, run.run, rank.rank, report.report, reproduce.reproduce):
+    fairrec.add_command(_command)
+for _command in (train.train, predict.predict, audit.audit, adjust.adjust):
+    fairrec.add_command(_command)
+
+
+def _interrupt(*_: object) -> None:
+    """Unwind as usual, but end the process anyway if a compiler or a library holds out. Files stay whole."""
+    timer = threading.Timer(_GRACE_SECONDS, os._exit, [1])
+    timer.daemon = True
+    timer.start()
+    raise KeyboardInterrupt
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, _interrupt)
+    # fairrec has threads of its own, and idle BLAS threads would spin on the same cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    fairrec(prog_name="fairrec")

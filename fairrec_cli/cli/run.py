@@ -1,0 +1,124 @@
+"""`fairrec run`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ..core.errors import require
+from ..data.columns import Layout
+from . import console, context, options
+
+if TYPE_CHECKING:
+    from ..core.arrays import Json
+
+
+@click.command()
+@click.argument("tasks", metavar="[TASK]...", nargs=-1)
+@options.rating_method(multiple=True)
+@click.option("--folds", type=click.IntRange(min=2), default=5, metavar="N", help="Default: 5.")
+@options.training(grid=True)
+@click.option("--predictions", type=options.FILE, help="Write every held-out prediction here.")
+@click.option("--external", type=options.FILE, help="Score your own held-out predictions instead.")
+@click.option("--name", help="What reports call the --external method.")
+@options.layout("user", "item", "score")
+@options.seed
+@options.jobs
+@options.scheduler
+@options.common
+def run(
+    tasks: tuple[str, ...],
+    method: tuple[str, ...],
+    folds: int,
+    predictions: Path | None,
+    external: Path | None,
+    name: str | None,
+    layout: Layout,
+    seed: int,
+    jobs: int | None,
+    scheduler: str | None,
+    as_json: bool,
+    **training: Any,
+) -> None:
+    """Cross-validate rating methods, and store their records.
+
+    TASK defaults to the one last prepared. A grid that was interrupted goes on where it stopped.
+
+    \b
+    Example:
+      fairrec run --method baseline --method quantile --strength 0.5 --strength 1
+    """
+    from ..reporting import rating_tables
+    from ..reporting.studies import studies
+    from ..reporting.terminal import print_tables
+
+    require((external is None) == (name is None), "--external and --name go together.")
+    if external and name is not None:
+        trains = method or predictions or any(training.values())
+        require(len(tasks) <= 1 and not trains, "--external takes one task, and no flags for training.")
+        records = [_score_external(tasks[0] if tasks else None, external, name, layout, folds, seed)]
+    else:
+        records = _cross_validate(tasks, method, training, folds, seed, predictions, jobs, scheduler)
+    if as_json:
+        console.print_json(records)
+        return
+    done = studies(records, "run", keep_order=True)
+    compared = [study for study in done if any(map(rating_tables.published_figures, study.records))]
+    print_tables(
+        [table for study in done for table in rating_tables.study_tables(study)]
+        + rating_tables.table_2(compared)
+    )
+
+
+def _score_external(task: str | None, path: Path, name: str, layout: Layout, folds: int, seed: int) -> "Json":
+    from ..experiments import records
+    from ..experiments.predictions import score_external
+    from ..experiments.scoring import Split
+
+    record = score_external(Split(context.task(task), folds, seed), path, name, layout)
+    record["command"] = context.command_line()
+    records.store(context.workspace(), record)
+    return record
+
+
+def _cross_validate(
+    names: tuple[str, ...],
+    methods: tuple[str, ...],
+    flags: dict[str, Any],
+    folds: int,
+    seed: int,
+    output: Path | None,
+    jobs: int | None,
+    scheduler: str | None,
+) -> list["Json"]:
+    from ..experiments.cluster import open_pool
+    from ..experiments.crossval import in_order, run_and_store
+    from ..experiments.scoring import Split
+    from ..experiments.training import Training, grid, spell_methods
+
+    training, methods = Training(**flags), spell_methods(methods)
+    tasks = [context.task(name) for name in dict.fromkeys(names) or [None]]
+    plans = [(task, grid(task, methods, training)) for task in tasks]
+    workspace, command, records = context.workspace(), context.command_line(), []
+
+    def work() -> Iterator[tuple[Split, "Json", Any]]:
+        with open_pool(jobs, scheduler) as pool:
+            for task, settings in plans:
+                split, done = Split(task, folds, seed), []
+                resume = len(settings) > len(methods) and not output
+                for record, values in run_and_store(split, settings, pool, workspace, resume, command):
+                    done.append(record)
+                    yield split, record, values
+                records.extend(in_order(split, settings, done))
+
+    if output:
+        from ..data.writing import require_table_path, write_table
+        from ..experiments.predictions import prediction_table
+
+        require_table_path(output)
+        write_table(output, (prediction_table(*result) for result in work()))
+    else:
+        for _ in work():
+            pass
+    return records

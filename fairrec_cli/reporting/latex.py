@@ -1,0 +1,92 @@
+"""Tables as a LaTeX document that compiles by itself, and whose booktabs tables can be lifted into a paper."""
+
+import re
+from collections.abc import Sequence
+
+from .table import Best, Cell, Table, printable
+
+_SPECIAL = {character: "\\" + character for character in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
+    "-": "-{}",
+    "`": r"\textasciigrave{}",
+    "'": r"\textquotesingle{}",
+    "±": r"$\pm$",
+    "×": r"$\times$",
+    "−": "$-$",
+    "–": "--",
+}
+_JAPANESE = "\u3000-\u30ff\u4e00-\u9fff\uff00-\uffef"
+_UNPRINTABLE = re.compile(f"[^\x20-\x7e\xa1-\xff\u2018\u2019\u201c\u201d\u2014\u20ac−–{_JAPANESE}]")
+
+_PREAMBLE = r"""\documentclass{article}
+\usepackage[margin=2cm]{geometry}
+\usepackage{booktabs,graphicx,iftex}
+\ifPDFTeX\usepackage[T1]{fontenc}\fi
+\newsavebox{\tablebox}
+\newcommand{\fitwidth}[1]{\sbox{\tablebox}{#1}%
+  \ifdim\wd\tablebox>\linewidth\resizebox{\linewidth}{!}{\usebox{\tablebox}}\else\usebox{\tablebox}\fi}
+"""
+_JAPANESE_PREAMBLE = r"""\ifPDFTeX\usepackage{CJKutf8}\newcommand{\japanese}[1]{\begin{CJK}{UTF8}{ipxm}#1\end{CJK}}
+\else\ifLuaTeX\usepackage{luatexja}\else\usepackage{xeCJK}\fi\newcommand{\japanese}[1]{#1}\fi
+"""
+_ROWS_PER_PAGE = 45
+
+
+def render(tables: Sequence[Table]) -> str:
+    body = "\n".join(map(_table, tables)) or "No results.\n"
+    preamble = _PREAMBLE + _JAPANESE_PREAMBLE * (r"\japanese{" in body)
+    return f"{preamble}\\begin{{document}}\n\n{body}\n\\end{{document}}\n"
+
+
+def _escape(text: str) -> str:
+    """Characters that the standard fonts lack are shown by their code point."""
+    spelled = _UNPRINTABLE.sub(lambda found: f"[U+{ord(found[0]):04X}]", printable(text))
+    escaped = re.sub(r"-\{\}(?!-)", "-", "".join(_SPECIAL.get(character, character) for character in spelled))
+    escaped = re.sub(f"[{_JAPANESE}]+", lambda found: rf"\japanese{{{found[0]}}}", escaped)
+    return rf"\textbf{{{escaped}}}" if isinstance(text, Best) else re.sub(r"^ +", r"\\quad ", escaped)
+
+
+def _cell(cell: Cell, span: int) -> str:
+    if isinstance(cell, tuple):
+        return " & ".join(map(_escape, cell))
+    return _escape(cell) if span == 1 else rf"\multicolumn{{{span}}}{{c}}{{{_escape(cell)}}}"
+
+
+def _table(table: Table) -> str:
+    spans = [column.span for column in table.columns]
+
+    def line(cells: Sequence[Cell]) -> str:
+        return " & ".join(map(_cell, cells, spans)) + r" \\"
+
+    head = [line([column.heading for column in table.columns])]
+    if max(spans) > 1:
+        starts = [1 + sum(spans[:index]) for index in range(len(spans))]
+        head.append(
+            " ".join(
+                rf"\cmidrule(lr){{{a}-{a + n - 1}}}" for a, n in zip(starts, spans, strict=True) if n > 1
+            )
+        )
+        head.append(line([column.subheadings or "" for column in table.columns]))
+    lines = []
+    for start in range(0, len(table.rows), _ROWS_PER_PAGE):
+        lines += [r"\begin{center}", rf"\textbf{{{_escape(table.title)}}}\\*[1ex]"]
+        lines += [
+            rf"\fitwidth{{\begin{{tabular}}{{l{'r' * (sum(spans) - 1)}}}",
+            r"\toprule",
+            *head,
+            r"\midrule",
+        ]
+        lines += map(line, table.rows[start : start + _ROWS_PER_PAGE])
+        lines += [r"\bottomrule", r"\end{tabular}}", r"\end{center}"]
+    lines += [rf"\noindent{{\footnotesize {' '.join(map(_escape, table.notes))}\par}}\medskip"] * bool(
+        table.notes
+    )
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,117 @@
+"""The report as one HTML file that needs no network and runs no script."""
+
+import base64
+import html
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from ..core import progress
+from .table import Best, Cell, Table, printable
+
+if TYPE_CHECKING:
+    from .charts import Chart
+    from .report import Section
+
+_HEAD = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<link rel="icon" href="data:,">
+<title>fairrec report</title>
+<style>
+body { font: 16px/1.5 system-ui, sans-serif; color: #1a1a1a; background: #fff; max-width: 62rem;
+  margin: 0 auto; padding: 1rem 1rem 4rem; }
+h2, h3, p, li, summary { overflow-wrap: anywhere; }
+h2 { margin-top: 3rem; border-bottom: 2px solid #0072b2; font-size: 1.3rem; }
+h3 { font-size: 1rem; margin: 1.5rem 0 .4rem; }
+a { color: #0061a0; }
+.scroll { overflow-x: auto; }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums; font-size: .9rem;
+  border-block: 1.5px solid #1a1a1a; }
+th, td { padding: .15rem .6rem; text-align: right; white-space: nowrap; }
+th[colspan], td[colspan] { text-align: center; }
+th[scope=row], .corner { text-align: left; position: sticky; left: 0; background: #fff; }
+th[scope=row] { font-weight: normal; }
+thead { border-bottom: 1px solid #1a1a1a; }
+tbody tr:not(.aside) { border-top: 1px solid #e3e3e3; }
+.aside { color: #595959; font-size: .82rem; }
+.aside th { padding-left: 1.5rem; }
+.note, figcaption, details { color: #444; font-size: .85rem; margin: .3rem 0; }
+.figures { display: grid; gap: 1.5rem 2.5rem; grid-template-columns: repeat(auto-fill, minmax(min(22rem, 100%), 1fr));
+  margin-top: 1.5rem; align-items: start; }
+figure { margin: 0; }
+img { width: 100%; }
+@media (max-width: 40rem) { table { font-size: .78rem; } .aside { font-size: .72rem; } th, td { padding: .15rem .3rem; }
+  th[scope=row] { white-space: normal; min-width: 6rem; } .aside th { padding-left: .7rem; } }
+</style>
+<h1>fairrec report</h1>
+<p>MAE is a prediction's average error. KS is how much predictions depend on the sensitive group, from 0 (not at
+all) to 1. A ranking's objective is the mean logarithm of the items' impact, and its gap is how far that may be from
+the best possible. Wide tables scroll sideways.</p>
+"""
+
+
+def render(sections: Sequence["Section"]) -> str:
+    links = (
+        f'<li><a href="#s{index}">{_escape(section.title)}</a></li>' for index, section in enumerate(sections)
+    )
+    parts = [
+        _HEAD,
+        f"<nav><ul>{''.join(links)}</ul></nav>" if sections else "<p>There are no results yet.</p>",
+    ]
+    with progress.stage("Drawing the page", len(sections)):
+        for index, section in enumerate(sections):
+            parts.append(f'<section id="s{index}"><h2>{_escape(section.title)}</h2>')
+            parts += [_table(table, titled=table.title != section.title) for table in section.tables]
+            parts.append(f'<div class="figures">{"".join(map(_figure, section.charts()))}</div></section>')
+            progress.beat(steps=1)
+    return "\n".join(parts) + "\n</html>\n"
+
+
+def _escape(text: str) -> str:
+    escaped = html.escape(printable(text).strip())
+    return f"<b>{escaped}</b>" if isinstance(text, Best) else escaped
+
+
+def _cell(cell: Cell, span: int, tag: str = "td") -> str:
+    if isinstance(cell, tuple):
+        return "".join(_cell(part, 1, tag) for part in cell)
+    return f"<{tag}{f' colspan={span}' * (span > 1)}>{_escape(cell)}</{tag}>"
+
+
+def _table(table: Table, titled: bool) -> str:
+    first, *rest = table.columns
+    head = f'<tr><th class="corner">{_escape(first.heading)}</th>'
+    head += "".join(_cell(column.heading, column.span, "th") for column in rest) + "</tr>"
+    if any(column.subheadings for column in rest):
+        parts = "".join(_cell(column.subheadings or "", 1, "th") for column in rest)
+        head += f'<tr class="aside"><th class="corner"></th>{parts}</tr>'
+    rows = [
+        ('<tr class="aside">' if str(name).startswith(" ") else "<tr>")
+        + f'<th scope="row">{_escape(str(name))}</th>'
+        + "".join(_cell(cell, column.span) for cell, column in zip(cells, rest, strict=True))
+        + "</tr>"
+        for name, *cells in table.rows
+    ]
+    return (
+        f"<h3>{_escape(table.title)}</h3>" * titled
+        + f'<div class="scroll"><table><thead>{head}</thead><tbody>{"".join(rows)}</tbody></table></div>'
+        + "".join(f'<p class="note">{_escape(note)}</p>' for note in table.notes)
+    )
+
+
+def _figure(chart: "Chart") -> str:
+    origins = dict.fromkeys(
+        f"<li><code>{_escape(record['command'] or 'made with the library')}</code><br>"
+        + _escape(f"seed {record['seed']}, data {record['fingerprint']}, ")
+        + _escape(", ".join(f"{name} {version}" for name, version in record["versions"].items()))
+        + "</li>"
+        for record in chart.records
+    )
+    image = base64.b64encode(chart.render("svg")).decode()
+    return (
+        f'<figure><img alt="{_escape(chart.name)}" src="data:image/svg+xml;base64,{image}">'
+        f"<figcaption>{_escape(chart.caption)}</figcaption>"
+        f"<details><summary>Command, seed, data and versions</summary><ul>{''.join(origins)}</ul></details></figure>"
+    )

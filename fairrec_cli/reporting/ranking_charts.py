@@ -1,0 +1,105 @@
+"""Figures of `rank` records."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from ..core.arrays import Json
+from ..experiments.reproduce import FIXED_SIZE
+from ..ranking.solvers import SOLVERS
+from .charts import GREY, Chart, add_legend, line_style, log_axis, point_style
+from .ranking_tables import run_times
+from .studies import Study, is_size_study
+
+
+def charts(study: Study) -> list[Chart]:
+    climbers = [record for record in study.records if _gaps(record)]
+    figures = [
+        Chart(
+            "lorenz",
+            "How impact is spread over items. The nearer the diagonal, the more evenly.",
+            study.records,
+            partial(_lorenz, study),
+        ),
+        Chart(
+            "utility-welfare",
+            "What fairness costs. Welfare is the items' geometric mean impact, and is zero if one is starved.",
+            study.records,
+            partial(_utility_against_welfare, study),
+        ),
+    ]
+    caption = "Each iteration's distance from the final upper bound."
+    return figures + [Chart("convergence", caption, climbers, partial(_convergence, study, climbers))] * bool(
+        climbers
+    )
+
+
+def size_charts(records: Sequence[Json]) -> list[Chart]:
+    timed = list(filter(is_size_study, records))
+    caption = f"Run time against size, with the other side fixed at {FIXED_SIZE}."
+    return [Chart("run-time", caption, timed, partial(_run_time, timed))] if timed else []
+
+
+def _lorenz(study: Study, figure: Figure) -> None:
+    axes = figure.subplots()
+    axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.5)
+    lines = {
+        study.label(record): axes.plot(
+            np.linspace(0, 1, len(record["lorenz"])), record["lorenz"], **line_style(index)
+        )[0]
+        for index, record in enumerate(study.records)
+    }
+    axes.set(xlabel="share of items, least impact first", ylabel="share of impact", xlim=(0, 1), ylim=(0, 1))
+    add_legend(figure, lines)
+
+
+def _utility_against_welfare(study: Study, figure: Figure) -> None:
+    axes, points = figure.subplots(), {}
+    for index, record in enumerate(study.records):
+        welfare = 0 if record["objective"] is None else np.exp(record["objective"])
+        style = point_style(index) | {"markersize": 7 - 2.5 * (index > 0), "linestyle": "none"}
+        points[study.label(record)] = axes.plot(record["user_utility"], welfare, **style)[0]
+    axes.set(xlabel="user utility", ylabel="Nash welfare")
+    add_legend(figure, points)
+
+
+def _gaps(record: Json) -> list[tuple[int, float]]:
+    """Under a floor on utility the early policies are not feasible, so their distance means nothing."""
+    bound = record["upper_bound"]
+    if bound is None or record["params"].get("keep_utility"):
+        return []
+    return [(step, bound - value) for step, value in record["history"] if value is not None and value < bound]
+
+
+def _convergence(study: Study, climbers: list[Json], figure: Figure) -> None:
+    axes = figure.subplots()
+    lines = {
+        study.label(record): axes.plot(*zip(*_gaps(record), strict=True), **line_style(index), marker=".")[0]
+        for index, record in enumerate(climbers)
+    }
+    log_axis(axes.yaxis)
+    axes.set(xlabel="iteration", ylabel="gap")
+    add_legend(figure, lines)
+
+
+def _run_time(records: list[Json], figure: Figure) -> None:
+    times, lines = run_times(records), {}
+    pair = figure.subplots(1, 2, sharey=True)
+    for side, (axes, name) in enumerate(zip(pair, ("users", "items"), strict=True)):
+        for index, method in enumerate(SOLVERS):
+            points = [
+                (size[side], row[method])
+                for size, row in times.items()
+                if size[1 - side] == FIXED_SIZE and method in row
+            ]
+            if points:
+                lines[method] = axes.plot(
+                    *zip(*points, strict=True), **line_style(index) | point_style(index)
+                )[0]
+        axes.set_xlabel(name)
+        log_axis(axes.xaxis)
+    log_axis(pair[0].yaxis)
+    pair[0].set_ylabel("seconds")
+    add_legend(figure, lines)

@@ -1,0 +1,147 @@
+"""Tables of `rank` records: the policies, each group's share, the published rows and run times."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from statistics import fmean
+
+from ..core.arrays import Json
+from ..experiments.catalogue import SYNTHETIC_MARKET
+from ..experiments.published import MARKET_SIZE, RANKING_FIGURES, RANKING_KEYS, ranking_agrees
+from ..ranking.solvers import SOLVERS
+from .studies import Study, is_size_study
+from .table import MISSING, Cell, Table, columns, figure, fixed, mark_best, panels, percent
+
+_POLICIES_PER_PANEL = 4
+
+
+def policies(study: Study) -> Table:
+    def column(key: str, write: Callable[[float], str], highest: bool | None = None) -> list[str]:
+        values = [record[key] for record in study.records]
+        texts = [MISSING if value is None else write(value) for value in values]
+        return texts if highest is None else mark_best(texts, values, highest)
+
+    cells = {
+        "policy": [study.label(record) for record in study.records],
+        "objective": column("objective", fixed, highest=True),
+        "upper bound": column("upper_bound", fixed),
+        "gap": column("gap", lambda gap: f"{gap:.1e}" if gap < 0.01 else fixed(gap, 3)),
+        "user utility": column("user_utility", lambda utility: figure(utility, 3), highest=True),
+        "kept": column("utility_kept", lambda share: percent(share, 0)),
+        "max envy": column(
+            "mean_max_envy", lambda envy: fixed(envy, 3) if envy < 1000 else f"{envy:.1e}", False
+        ),
+        "better off": column("better_off", lambda share: percent(share, 0), highest=True),
+        "worse off": column("worse_off", lambda share: percent(share, 0), highest=False),
+        "secs": column("seconds", lambda seconds: fixed(seconds, 2 if seconds < 10 else 0)),
+    }
+    return Table(study.title, columns(*cells), list(zip(*cells.values(), strict=True)), _notes(study))
+
+
+def _notes(study: Study) -> list[str]:
+    first = study.first
+    notes = ["kept: of max-relevance's utility. Better and worse off: items, against uniform."]
+    if first["unwanted_items"]:
+        notes.append(f"Items that nobody wants are left out of the objective: {first['unwanted_items']:,}.")
+    if first["envy_items"] < first["items"]:
+        notes.append(f"Envy is estimated on a seeded sample of {first['envy_items']:,} items.")
+    for record in study.records:
+        label = study.label(record)
+        if record["objective"] is None:
+            notes.append(
+                f"{label} has no finite objective: it starves {record['starved_items']:,} of the items."
+            )
+        if not record["converged"]:
+            notes.append(f"{label} ran out of iterations.")
+        if (record["excess_exposure"] or 0) > 1e-6:
+            excess = percent(record["excess_exposure"], 2)
+            notes.append(f"{label} cannot give every item its due: {excess} of all exposure is in excess.")
+        if record["utility_kept"] < 0.5 and record["method"] != "uniform":
+            notes.append(f"{label} keeps under half of the utility. --keep-utility 0.95 would keep 95%.")
+        if lists := record["lists"]:
+            notes.append(
+                f"The lists drawn from {label} have a utility of {figure(lists['user_utility'], 3)}, "
+                f"and show {percent(lists['items_shown'])} of the items."
+            )
+    return notes
+
+
+def group_shares(study: Study) -> list[Table]:
+    """Records that were stored with different groupings get a table each."""
+    groupings = defaultdict(list)
+    for record in study.records:
+        groupings[tuple((group["group"], group["items"]) for group in record["per_group"])].append(record)
+    return [
+        Table(
+            f"{study.name}: each group's share of impact",
+            columns("group", "items", *map(study.label, part)),
+            [
+                [
+                    name,
+                    percent(items / part[0]["items"]),
+                    *(percent(r["per_group"][row]["impact_share"]) for r in part),
+                ]
+                for row, (name, items) in enumerate(groups)
+            ],
+        )
+        for groups, records in groupings.items()
+        if groups
+        for part in panels(records, _POLICIES_PER_PANEL)
+    ]
+
+
+def beside_published(studies: Sequence[Study]) -> list[Table]:
+    """The papers' market at its published size and the default settings, averaged over the seeds stored."""
+    usual = {"exposure": "inverse", "min_relevance": 0.0}
+    by_method = defaultdict(list)
+    for study in studies:
+        for record in study.records:
+            papers_market = record["task"] == SYNTHETIC_MARKET and record["data"] == "synthetic"
+            same_shape = MARKET_SIZE.items() <= record.items() and usual.items() <= record["params"].items()
+            if papers_market and same_shape and study.label(record) in RANKING_FIGURES:
+                by_method[record["method"]].append(record)
+
+    def figures(values: tuple[float, ...]) -> list[str]:
+        return [fixed(values[0], 2), fixed(values[1], 2), percent(values[2]), percent(values[3])]
+
+    rows: list[list[Cell]] = []
+    for method, published in RANKING_FIGURES.items():
+        if records := by_method[method]:
+            ours = tuple(fmean(record[key] for record in records) for key in RANKING_KEYS)
+            verdict = "agrees" if ranking_agrees(ours, published) else "disagrees"
+            rows += [
+                [method, str(len(records)), *figures(ours), verdict],
+                ["  published", "5", *figures(published), ""],
+            ]
+    headings = columns("policy", "seeds", "utility", "max envy", "better off", "worse off", "verdict")
+    note = "Means over seeds. To agree, utility is within 2%, and the shares within 3 points."
+    return (
+        [Table("The ranking paper's experiment, on its synthetic market", headings, rows, [note])]
+        if rows
+        else []
+    )
+
+
+def run_times(records: Sequence[Json]) -> dict[tuple[int, int], dict[str, float]]:
+    """Return each method's seconds, by users and items, from the lowest seed."""
+    times: dict[tuple[int, int], dict[str, float]] = {}
+    for record in sorted(filter(is_size_study, records), key=lambda record: -record["seed"]):
+        times.setdefault((record["users"], record["items"]), {})[record["method"]] = record["seconds"]
+    return dict(sorted(times.items()))
+
+
+def run_time_table(records: Sequence[Json]) -> list[Table]:
+    times = run_times(records)
+    methods = [method for method in SOLVERS if any(method in row for row in times.values())]
+    rows = [
+        [f"{users} × {items}", *(fixed(row.get(method), 3) for method in methods)]
+        for (users, items), row in times.items()
+    ]
+    return (
+        [Table("Seconds against size, on the synthetic market", columns("users × items", *methods), rows)]
+        if rows
+        else []
+    )
+
+
+def study_tables(study: Study) -> list[Table]:
+    return [policies(study), *group_shares(study)]

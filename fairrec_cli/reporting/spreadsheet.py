@@ -1,0 +1,42 @@
+"""Records as one CSV, a row each, in which no cell can become a formula."""
+
+import csv
+import io
+import json
+from collections.abc import Sequence
+
+from ..core.arrays import Json
+from ..experiments.published import rating_verdict
+from .rating_tables import published_figures
+from .table import printable
+
+_COLUMNS = """
+    kind task data method external params seed fingerprint seconds folds mae mae_low mae_high rmse ks ks_low ks_high
+    ks_floor cdf_area mae_difference mae_difference_low mae_difference_high published_mae published_ks verdict
+    users items positions objective upper_bound gap converged iterations user_utility utility_kept mean_max_envy
+    better_off worse_off
+"""
+
+
+def render(records: Sequence[Json]) -> str:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, _COLUMNS.split(), extrasaction="ignore", lineterminator="\n")
+    writer.writeheader()
+    writer.writerows({key: _inert(value) for key, value in _row(record).items()} for record in records)
+    return text.getvalue()
+
+
+def _row(record: Json) -> Json:
+    row = record | {"params": json.dumps(record["params"])}
+    for name in ("mae", "ks", "mae_difference"):
+        row |= zip((f"{name}_low", f"{name}_high"), record.get(f"{name}_interval") or (), strict=False)
+    if record["kind"] == "run" and (published := published_figures(record)):
+        verdict = rating_verdict(record["mae"], record["ks"], published)
+        row |= {"published_mae": published[0], "published_ks": published[1], "verdict": verdict}
+    return row
+
+
+def _inert(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    return "'" * value.lstrip().startswith(("=", "+", "-", "@")) + printable(value)

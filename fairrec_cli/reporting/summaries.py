@@ -1,0 +1,49 @@
+"""Tables for what `prepare` and `audit` find."""
+
+from ..core.arrays import Json
+from .table import DATA_NOTES, Table, columns, figure, fixed, percent
+
+
+def task_table(summary: Json) -> Table:
+    low, high = summary["scale"]
+    notes = [
+        f"{summary['users']:,} users, {summary['items']:,} items and {summary['ratings']:,} ratings "
+        f"from {low:g} to {high:g}, with a mean of {figure(summary['mean'], 2)}.",
+        f"The feature {summary['sensitive']!r} belongs to the {summary['owner']}.",
+    ]
+    notes += [f"This is {DATA_NOTES[summary['data']]}."] if summary["data"] in DATA_NOTES else []
+    rows = [
+        [
+            group["group"],
+            f"{group['size']:,}",
+            percent(group["size"] / summary["ratings"]),
+            figure(group["mean"], 2),
+        ]
+        for group in summary["groups"]
+    ]
+    return Table(f"Task {summary['task']}", columns("group", "ratings", "share", "mean"), rows, notes)
+
+
+def audit_tables(audit: Json) -> list[Table]:
+    title = f"{audit['score_column']} by {audit['sensitive']}"
+    parts = [(f"{title}, where {audit['by']} is {part['value']}", part) for part in audit["slices"]]
+    return [_audit_table(name, part, audit["unit"]) for name, part in parts or [(title, audit)]]
+
+
+def _audit_table(title: str, audit: Json, unit: str | None) -> Table:
+    keys = {"mean": "mean", "spread": "std"}
+    if any(group["mae"] is not None for group in audit["groups"]):
+        keys |= {"MAE": "mae", "RMSE": "rmse", "mean error": "mean_error"}
+    rows = [
+        [group["group"], f"{group['size']:,}", *(figure(group[key]) for key in keys.values())]
+        for group in audit["groups"]
+    ]
+    notes = [audit["verdict"]]
+    if audit["ks"] is not None:
+        notes.insert(
+            0,
+            f"KS {fixed(audit['ks'])}, beside a floor of {fixed(audit['ks_floor'])}. Permuting groups over "
+            f"{f'whole values of {unit!r}' if unit else 'rows'} gives up to {fixed(audit['ks_chance'])} "
+            f"in 95% of tries (p = {audit['p_value']:.3g}).",
+        )
+    return Table(title, columns("group", "rows", *keys), rows, notes)

@@ -1,0 +1,84 @@
+"""A table as every renderer receives it, and how figures are written in one."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+T = TypeVar("T")
+
+MISSING = "-"
+DATA_NOTES = {
+    "synthetic": "synthetic data",
+    "differs": "not the published set, so not compared with the paper",
+}
+
+
+class Best(str):
+    """A figure to be shown in bold."""
+
+
+Cell = str | tuple[str, ...]
+"""Text, or a part for each subheading of its column."""
+
+
+@dataclass(frozen=True)
+class Column:
+    heading: str
+    subheadings: tuple[str, ...] = ()
+
+    @property
+    def span(self) -> int:
+        return len(self.subheadings) or 1
+
+
+@dataclass(frozen=True)
+class Table:
+    """All its text is plain. A row whose first cell starts with a space belongs to the row above."""
+
+    title: str
+    columns: Sequence[Column]
+    rows: Sequence[Sequence[Cell]]
+    notes: Sequence[str] = field(default_factory=list)
+
+
+def columns(*headings: str) -> list[Column]:
+    return [Column(heading) for heading in headings]
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, which would break a line or drive a terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", lambda found: ascii(found[0])[1:-1], text)
+
+
+def figure(value: float | None, decimals: int = 4, sign: str = "") -> str:
+    if value is None:
+        return MISSING
+    plain = abs(value) < 1000 and (abs(value) >= 10**-decimals or abs(value) < 1e-12)
+    return f"{value:{sign}z.{decimals}f}" if plain else f"{value:{sign}.{1 if abs(value) < 1 else 3}e}"
+
+
+def fixed(value: float | None, decimals: int = 4) -> str:
+    """Write a figure that has no unit."""
+    return MISSING if value is None else f"{value:z.{decimals}f}"
+
+
+def percent(value: float, decimals: int = 1) -> str:
+    return f"{100 * value:.{decimals}f}%"
+
+
+def mark_best(texts: Sequence[str], values: Sequence[float | None], highest: bool = False) -> list[str]:
+    """Mark every text that reads the same as the best value's, unless all do."""
+    ranked = [
+        (-value if highest else value, text)
+        for text, value in zip(texts, values, strict=True)
+        if value is not None
+    ]
+    if len({text for _, text in ranked}) < 2:
+        return list(texts)
+    return [Best(text) if text == min(ranked)[1] else text for text in texts]
+
+
+def panels(items: Sequence[T], size: int) -> list[Sequence[T]]:
+    """Cut columns into sets that fit a page."""
+    return [items[start : start + size] for start in range(0, len(items), size)]
