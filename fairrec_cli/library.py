@@ -116,9 +116,7 @@ class Ranking:
     def evaluate(self, lists: Source, **layout: Unpack[_LayoutOptions]) -> dict[str, Any]:
         """Return the record of other lists, or another policy, on the same market."""
         with Threads() as pool:
-            return Trial(self._catalogue, pool).evaluate(
-                *serving.read_policy(lists, self._catalogue, Layout(**layout))
-            )
+            return Trial(self._catalogue, pool).evaluate(*serving.read_policy(lists, self._catalogue, Layout(**layout)))
 
 
 def prepare(
@@ -169,9 +167,7 @@ def cross_validate(
 ) -> list[dict[str, Any]]:
     """Return a record for each method and setting. The default methods are the paper's three."""
     split = Split(task._task, folds, seed)
-    settings = grid(
-        task._task, spell_methods([methods] if isinstance(methods, str) else methods), _training(training)
-    )
+    settings = grid(task._task, spell_methods([methods] if isinstance(methods, str) else methods), _training(training))
     with open_pool(jobs, scheduler) as pool:
         results = [result.record for result in crossval.cross_validate(split, settings, pool)]
     return crossval.in_order(split, settings, results)
@@ -275,8 +271,7 @@ def rank(
 def _training(options: _TrainingOptions) -> Training:
     given: dict[str, Any] = dict(options)
     return Training(
-        **given
-        | {key: np.ravel(given[key]).tolist() for key in given.keys() & {"factors", "reg", "eta", "strength"}}
+        **given | {key: np.ravel(given[key]).tolist() for key in given.keys() & {"factors", "reg", "eta", "strength"}}
     )
 
 

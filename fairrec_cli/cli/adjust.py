@@ -19,13 +19,9 @@ from . import console, options
     shell_complete=options.names_in("rating.transforms", "TRANSFORMS"),
     help="ldt matches means and spreads; quantile, whole distributions.",
 )
-@click.option(
-    "--strength", type=float, default=1.0, metavar="X", help="From 0 (untouched) to 1, the default."
-)
+@click.option("--strength", type=float, default=1.0, metavar="X", help="From 0 (untouched) to 1, the default.")
 @click.option("--fit-on", type=options.FILE, metavar="SCORES", help="Fit the map on these scores instead.")
-@click.option(
-    "--output", type=options.FILE, required=True, help="Write the table here, with `adjusted` added."
-)
+@click.option("--output", type=options.FILE, required=True, help="Write the table here, with `adjusted` added.")
 @options.layout("user", "item", "score")
 @options.common
 def adjust(
@@ -60,6 +56,4 @@ def adjust(
         console.print_json(summary)
     else:
         before, after, floor = (fixed(summary[key]) for key in ("ks_before", "ks_after", "ks_floor"))
-        click.echo(
-            f"KS before: {before}, after: {after} (floor {floor}). Wrote {len(table):,} rows to {output}."
-        )
+        click.echo(f"KS before: {before}, after: {after} (floor {floor}). Wrote {len(table):,} rows to {output}.")

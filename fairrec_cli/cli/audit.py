@@ -15,9 +15,7 @@ _EXCEEDED = 3
 @click.argument("scores", type=options.FILE)
 @click.option("--sensitive", required=True, metavar="COLUMN", help="The column of groups.")
 @options.threshold
-@click.option(
-    "--unit", metavar="COLUMN", help="Whose group it is. Default: the user or item, whichever keeps to one."
-)
+@click.option("--unit", metavar="COLUMN", help="Whose group it is. Default: the user or item, whichever keeps to one.")
 @click.option("--by", metavar="COLUMN", help="Audit each value of this column apart.")
 @click.option("--max-ks", type=float, metavar="X", help="Exit with 3 if KS is above this.")
 @options.layout("user", "item", "rating", "score")

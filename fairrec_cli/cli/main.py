@@ -3,8 +3,10 @@
 import os
 import shlex
 import signal
+import socket
 import sys
 import threading
+import time
 from typing import Any
 
 import click
@@ -44,9 +46,7 @@ def _explained(error: Exception) -> click.ClickException:
     if isinstance(error, FairrecError):
         return click.ClickException(str(error))
     if isinstance(error, MemoryError):
-        return click.ClickException(
-            "This needs more memory than the limit allows. Use less data, or fewer --jobs."
-        )
+        return click.ClickException("This needs more memory than the limit allows. Use less data, or fewer --jobs.")
     if isinstance(error, OSError):
         return click.ClickException(f"{error}. Check the path, its rights and the disk's space.")
     return click.ClickException(f"fairrec failed unexpectedly: {error!r}. FAIRREC_DEBUG=1 shows where.")
@@ -71,16 +71,24 @@ for _command in (train.train, predict.predict, audit.audit, adjust.adjust):
     fairrec.add_command(_command)
 
 
-def _interrupt(*_: object) -> None:
-    """Unwind as usual, but end the process anyway if a compiler or a library holds out. Files stay whole."""
-    timer = threading.Timer(_GRACE_SECONDS, os._exit, [1])
-    timer.daemon = True
-    timer.start()
-    raise KeyboardInterrupt
+def _end_soon_after_interrupt() -> None:
+    """Ctrl-C unwinds as usual. If a compiler or a solver holds out, end the process anyway: files stay whole."""
+    listener, bell = socket.socketpair()
+    bell.setblocking(False)
+    signal.set_wakeup_fd(bell.fileno())
+
+    def watch() -> None:
+        with listener, bell:
+            while signal.SIGINT not in listener.recv(1):
+                pass
+            time.sleep(_GRACE_SECONDS)
+            os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def main() -> None:
-    signal.signal(signal.SIGINT, _interrupt)
+    _end_soon_after_interrupt()
     # fairrec has threads of its own, and idle BLAS threads would spin on the same cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

@@ -22,14 +22,10 @@ def combine(*decorators: Decorator) -> Decorator:
     return lambda command: reduce(lambda inner, decorate: decorate(inner), reversed(decorators), command)
 
 
-def names_in(
-    module: str, table: str, *others: str
-) -> Callable[[click.Context, click.Parameter, str], list[str]]:
+def names_in(module: str, table: str, *others: str) -> Callable[[click.Context, click.Parameter, str], list[str]]:
     """Complete from one of the library's tables, which is loaded only then."""
     return lambda _context, _option, typed: [
-        name
-        for name in (*others, *getattr(import_module(f"fairrec_cli.{module}"), table))
-        if name.startswith(typed)
+        name for name in (*others, *getattr(import_module(f"fairrec_cli.{module}"), table)) if name.startswith(typed)
     ]
 
 
@@ -46,12 +42,8 @@ workspace = click.option(
     help="Folder of datasets/ and results/. Default: FAIRREC_WORKSPACE, or else the current one.",
 )
 seed = click.option("--seed", type=click.IntRange(0, 2**63 - 1), default=0, metavar="N", help="Default: 0.")
-jobs = click.option(
-    "--jobs", type=POSITIVE, metavar="N", help="Threads or local workers. Default: every core."
-)
-scheduler = click.option(
-    "--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, or start one: local."
-)
+jobs = click.option("--jobs", type=POSITIVE, metavar="N", help="Threads or local workers. Default: every core.")
+scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, or start one: local.")
 threshold = click.option(
     "--threshold",
     type=float,
@@ -83,9 +75,7 @@ def layout(*roles: str) -> Decorator:
         return gathered
 
     return combine(
-        click.option(
-            "--encoding", metavar="NAME", help="Of text files. Default: UTF-8, UTF-16 or Windows-1252."
-        ),
+        click.option("--encoding", metavar="NAME", help="Of text files. Default: UTF-8, UTF-16 or Windows-1252."),
         click.option("--separator", metavar="MARK", help="Between columns, such as ';', 'tab' or '::'."),
         click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
         *(click.option(f"--{role}-column", metavar="NAME", help="By name, or number.") for role in roles),
@@ -98,12 +88,8 @@ def training(grid: bool) -> Decorator:
     repeat = " Repeat for a grid." * grid
     return combine(
         click.option("--factors", type=int, multiple=True, metavar="K", help="Latent factors." + repeat),
-        click.option(
-            "--reg", type=float, multiple=True, metavar="L", help="Regularisation, lambda." + repeat
-        ),
-        click.option(
-            "--eta", type=float, multiple=True, metavar="E", help="The penalty's weight: 100." + repeat
-        ),
+        click.option("--reg", type=float, multiple=True, metavar="L", help="Regularisation, lambda." + repeat),
+        click.option("--eta", type=float, multiple=True, metavar="E", help="The penalty's weight: 100." + repeat),
         click.option(
             "--strength",
             type=float,
@@ -112,12 +98,8 @@ def training(grid: bool) -> Decorator:
             help="Of ldt or quantile, 0 to 1: 1." + repeat,
         ),
         click.option("--epochs", type=int, metavar="N", help="Default: 30, or 60 below 200,000 ratings."),
-        click.option(
-            "--learning-rate", type=float, metavar="X", help="The first step's size. Default: 0.04."
-        ),
-        click.option(
-            "--tune", is_flag=True, help="Pick factors and reg on validation data, among any given."
-        ),
+        click.option("--learning-rate", type=float, metavar="X", help="The first step's size. Default: 0.04."),
+        click.option("--tune", is_flag=True, help="Pick factors and reg on validation data, among any given."),
         click.option("--clip", is_flag=True, help="Keep predictions within the rating scale."),
     )
 

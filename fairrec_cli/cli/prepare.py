@@ -11,16 +11,12 @@ from . import console, context, options
 @click.argument("source", type=click.Path())
 @click.option("--sensitive", metavar="FEATURE", help="A data set's feature, a column, or popularity.")
 @click.option("--name", metavar="TASK", help="Default: the source and the feature, such as ml1m-year.")
-@click.option(
-    "--from", "origin", type=options.FILE, help="A data set's archive or folder, in place of downloading."
-)
+@click.option("--from", "origin", type=options.FILE, help="A data set's archive or folder, in place of downloading.")
 @click.option("--url", help="Download the data set from here.")
 @click.option("--users", type=int, help="Synthetic users. Default: 2000.")
 @click.option("--items", type=int, help="Synthetic items. Default: 500.")
 @click.option("--ratings", type=int, help="Synthetic ratings. Default: 30 a user.")
-@click.option(
-    "--attributes", type=options.FILE, help="A table of users or of items that has the sensitive column."
-)
+@click.option("--attributes", type=options.FILE, help="A table of users or of items that has the sensitive column.")
 @options.threshold
 @click.option(
     "--duplicates",

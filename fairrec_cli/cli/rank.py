@@ -24,17 +24,11 @@ _count.__name__ = "number or 'all'"
 @click.command()
 @click.argument("task", required=False)
 @click.option("--market", is_flag=True, help="Rank the papers' synthetic market.")
-@click.option(
-    "--relevance", type=options.FILE, help="Rank from a table of user, item, relevance, or a .npy matrix."
-)
+@click.option("--relevance", type=options.FILE, help="Rank from a table of user, item, relevance, or a .npy matrix.")
 @click.option("--model", type=options.FILE, help="Rank from a model that `train` saved.")
-@click.option(
-    "--users", type=_count, metavar="N|all", help="A seeded sample. Default: 1000, or all of a file."
-)
+@click.option("--users", type=_count, metavar="N|all", help="A seeded sample. Default: 1000, or all of a file.")
 @click.option("--items", type=_count, metavar="N|all", help="The most rated. Default: 500, or all of a file.")
-@click.option(
-    "--positions", type=options.POSITIVE, default=10, metavar="K", help="A list's length. Default: 10."
-)
+@click.option("--positions", type=options.POSITIVE, default=10, metavar="K", help="A list's length. Default: 10.")
 @click.option(
     "--method",
     multiple=True,
@@ -49,22 +43,14 @@ _count.__name__ = "number or 'all'"
     default="inverse",
     help="How attention falls with position. Default: inverse.",
 )
-@click.option(
-    "--keep-utility", type=float, metavar="X", help="Keep this share of max-relevance's user utility."
-)
+@click.option("--keep-utility", type=float, metavar="X", help="Keep this share of max-relevance's user utility.")
 @click.option("--min-relevance", type=float, default=0.0, metavar="X", help="Never show a pair with less.")
 @click.option("--include-rated", is_flag=True, help="Also show users what they have rated.")
-@click.option(
-    "--tol", type=float, default=1e-4, metavar="X", help="block-ascent's certified gap. Default: 1e-4."
-)
-@click.option(
-    "--max-iter", type=options.POSITIVE, metavar="N", help="Stop a solver after so many iterations."
-)
+@click.option("--tol", type=float, default=1e-4, metavar="X", help="block-ascent's certified gap. Default: 1e-4.")
+@click.option("--max-iter", type=options.POSITIVE, metavar="N", help="Stop a solver after so many iterations.")
 @click.option("--eps", type=float, default=1.0, metavar="X", help="sinkhorn's entropy weight. Default: 1.")
 @click.option("--policy", type=options.FILE, help="Write the probabilities here.")
-@click.option(
-    "--lists", type=options.FILE, help="Write one drawn ranking per user here; .trec for a TREC run."
-)
+@click.option("--lists", type=options.FILE, help="Write one drawn ranking per user here; .trec for a TREC run.")
 @click.option("--evaluate", type=options.FILE, help="Also score these lists, or this policy.")
 @click.option("--attributes", type=options.FILE, help="A table of items, for each group's share of impact.")
 @click.option("--sensitive", metavar="COLUMN", help="The column of --attributes that has the groups.")
@@ -170,8 +156,4 @@ def _catalogue(
         chosen = catalogue.model_catalogue(read_model(model), model.stem, scope)
     else:
         chosen = catalogue.task_catalogue(context.task(task), scope)
-    return (
-        chosen.with_attributes(attributes, sensitive, threshold, layout)
-        if attributes and sensitive
-        else chosen
-    )
+    return chosen.with_attributes(attributes, sensitive, threshold, layout) if attributes and sensitive else chosen

@@ -29,9 +29,7 @@ _SUFFIXES = {
 @click.option("--output", type=options.FILE, help="Write the report here.")
 @click.option("--figures", type=options.FILE, metavar="FOLDER", help="Also write each figure as PDF and PNG.")
 @options.common
-def report(
-    tasks: tuple[str, ...], form: str | None, output: Path | None, figures: Path | None, as_json: bool
-) -> None:
+def report(tasks: tuple[str, ...], form: str | None, output: Path | None, figures: Path | None, as_json: bool) -> None:
     """Show stored results beside the published ones.
 
     Without a TASK, it shows everything.
@@ -56,13 +54,9 @@ def report(
         progress.warn(problem)
     stored = sorted({record["task"] for record in records})
     for task in set(tasks) - set(stored):
-        raise FairrecError(
-            f"There are no results for {task!r}. There are for: {', '.join(stored) or 'nothing'}."
-        )
+        raise FairrecError(f"There are no results for {task!r}. There are for: {', '.join(stored) or 'nothing'}.")
     if not records:
-        progress.warn(
-            f"There are no results in {workspace.results}. Make some with `fairrec run` or `fairrec rank`."
-        )
+        progress.warn(f"There are no results in {workspace.results}. Make some with `fairrec run` or `fairrec rank`.")
     records = with_differences([record for record in records if not tasks or record["task"] in tasks])
     if output:
         write_text(output, FORMATS[form](records))

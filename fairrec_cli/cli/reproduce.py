@@ -10,9 +10,7 @@ from . import console, context, options
 
 
 @click.command()
-@click.option(
-    "--from", "origin", type=options.FILE, metavar="FOLDER", help="Find the data sets here; download none."
-)
+@click.option("--from", "origin", type=options.FILE, metavar="FOLDER", help="Find the data sets here; download none.")
 @click.option("--synthetic", is_flag=True, help="Use synthetic ratings only, offline.")
 @click.option("--full", is_flag=True, help="Rank with five seeds, and time the solvers against size.")
 @options.seed
@@ -53,8 +51,7 @@ def reproduce(
     write_text(page, FORMATS["html"](records))
     reasons = dict.fromkeys(work.skipped.values())
     closing = [
-        f"Skipped {', '.join(t for t, r in work.skipped.items() if r == reason)}: {reason}"
-        for reason in reasons
+        f"Skipped {', '.join(t for t, r in work.skipped.items() if r == reason)}: {reason}" for reason in reasons
     ]
     closing.append(f"The report, with figures: {page}")
     if as_json:

@@ -66,8 +66,7 @@ def run(
     done = studies(records, "run", keep_order=True)
     compared = [study for study in done if any(map(rating_tables.published_figures, study.records))]
     print_tables(
-        [table for study in done for table in rating_tables.study_tables(study)]
-        + rating_tables.table_2(compared)
+        [table for study in done for table in rating_tables.study_tables(study)] + rating_tables.table_2(compared)
     )
 
 

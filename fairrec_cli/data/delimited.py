@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -43,7 +44,7 @@ class Text:
     def rows(self, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
         """Yield each row that is not blank, with its line. It is slow, and serves to locate errors."""
         lines = io.TextIOWrapper(io.BytesIO(self.body), "utf-8", newline="")
-        quoting = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
+        quoting: Any = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
         reader = csv.reader(lines, delimiter=self.separator, quoting=quoting, strict=strict)
         line = self.first_line
         try:
@@ -75,9 +76,7 @@ def parse(raw: bytes, name: str, layout: Layout, known: set[str]) -> tuple[pa.Ta
                 delimiter=text.separator,
                 quote_char='"' if text.quoted else False,
                 newlines_in_values=may_span_lines,
-                invalid_row_handler=lambda row: (
-                    "error" if row.text.strip(f' \t"{text.separator}') else "skip"
-                ),
+                invalid_row_handler=lambda row: "error" if row.text.strip(f' \t"{text.separator}') else "skip",
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string()), check_utf8=False),
         ).slice(text.has_header)

@@ -93,9 +93,7 @@ def join_groups(table: Table, own: Coded, group: Coded, member: Coded, owner: st
     by_id[own.codes[::-1]] = group.codes[::-1]
     if (clash := by_id[own.codes] != group.codes).any():
         row = int(clash.argmax())
-        raise FairrecError(
-            f"{table.where(row)}: {owner} {own.at(row)!r} is already in another group. Keep one."
-        )
+        raise FairrecError(f"{table.where(row)}: {owner} {own.at(row)!r} is already in another group. Keep one.")
     place = member.index_in(own.names)
     if place.min() < 0:
         missing = np.unique(member.codes[place < 0])

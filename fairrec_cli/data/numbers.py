@@ -31,9 +31,7 @@ def to_numbers(values: pa.ChunkedArray, decimal: str | None, semicolons: bool, a
     if not -_LARGEST < result.min() <= result.max() < _LARGEST:
         for row in np.flatnonzero(~(np.abs(result) < _LARGEST))[: None if allow_empty else 1].tolist():
             shown = values[row].as_py()
-            if shown is not None and str(shown).strip().lower() not in (
-                ("", "nan", "na") if allow_empty else ("",)
-            ):
+            if shown is not None and str(shown).strip().lower() not in (("", "nan", "na") if allow_empty else ("",)):
                 raise BadNumberError(row, f"{shown!r} is not a finite number. Mend it, or drop the row.")
             if not allow_empty:
                 raise BadNumberError(row, "it is empty or NaN. Fill it in, or drop the row.")
@@ -63,9 +61,7 @@ def _decimal_mark(text: pa.ChunkedArray, semicolons: bool) -> str:
         return "."
     # A mark is surely the decimal one if it is the last, and could not stand between thousands.
     sure = {
-        mark: first(
-            rf"(^[+-]?(0|\d{{4,}})?\{mark}\d+$)|(\{mark}(\d{{1,2}}|\d{{4,}})([eE].*)?$)|(\{other}\d+\{mark})"
-        )
+        mark: first(rf"(^[+-]?(0|\d{{4,}})?\{mark}\d+$)|(\{mark}(\d{{1,2}}|\d{{4,}})([eE].*)?$)|(\{other}\d+\{mark})")
         for mark, other in (".,", ",.")
     }
     marks = [mark for mark, row in sure.items() if row >= 0]
@@ -74,9 +70,5 @@ def _decimal_mark(text: pa.ChunkedArray, semicolons: bool) -> str:
     if not marks and semicolons:
         return ","
     row = max(sure.values()) if marks else comma
-    cause = (
-        "the column mixes decimal points and commas" if marks else "the comma may mark decimals or thousands"
-    )
-    raise BadNumberError(
-        row, f"in {text[row].as_py()!r}, {cause}. Make them alike, or name the --decimal mark."
-    )
+    cause = "the column mixes decimal points and commas" if marks else "the comma may mark decimals or thousands"
+    raise BadNumberError(row, f"in {text[row].as_py()!r}, {cause}. Make them alike, or name the --decimal mark.")

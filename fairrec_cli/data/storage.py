@@ -75,7 +75,8 @@ def open_arrays(path: Path, kind: str, remedy: str) -> Iterator[tuple[Json, Any]
         raise FairrecError(f"There is no {kind} file {path}. {remedy}")
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
-            require_unpackable(sum(member.file_size for member in arrays.zip.infolist()), str(path))  # type: ignore[union-attr]
+            members: Any = arrays.zip
+            require_unpackable(sum(member.file_size for member in members.infolist()), str(path))
             header = json.loads(arrays["header"].tobytes())
             require_format(header, path)
             if header["kind"] != kind:

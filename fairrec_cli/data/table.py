@@ -39,7 +39,7 @@ class Coded(NamedTuple):
         return np.array([places.get(key(name), -1) for name in self.names], np.int32).take(self.codes)
 
     def at(self, row: int) -> str:
-        return self.names[self.codes[row]]
+        return self.names[int(self.codes[row])]
 
 
 def group_key(name: str) -> str:
@@ -104,7 +104,7 @@ class Table:
     def filled(self, column: int, rows: Ints) -> Ints:
         """Return those of the rows in which the column is not empty."""
         text = pc.utf8_trim_whitespace(self._text(column).take(rows).fill_null(""))
-        return rows[pc.binary_length(text).to_numpy() > 0]
+        return rows.compress(pc.binary_length(text).to_numpy() > 0)
 
     def take(self, rows: Ints) -> "Table":
         return replace(self, data=self.data.take(rows), rows=rows)
@@ -122,13 +122,9 @@ class Table:
         rows, spelled = encoded.indices.to_numpy(), pc.utf8_trim_whitespace(encoded.dictionary.fill_null(""))
         length = pc.utf8_length(spelled).to_numpy()
         if length.min() == 0:
-            raise self.fault(
-                int(length.take(rows).argmin()), column, "it is empty. Fill it in, or drop the row."
-            )
+            raise self.fault(int(length.take(rows).argmin()), column, "it is empty. Fill it in, or drop the row.")
         if length.max() > MAX_ID_LENGTH:
-            problem = (
-                f"{length.max():,} characters are past the limit of {MAX_ID_LENGTH:,} an id. Shorten it."
-            )
+            problem = f"{length.max():,} characters are past the limit of {MAX_ID_LENGTH:,} an id. Shorten it."
             raise self.fault(int(length.take(rows).argmax()), column, problem)
         names = pc.unique(spelled)
         keys = pa.table({"length": pc.utf8_length(names), "name": names})
@@ -144,9 +140,7 @@ class Table:
             shown.setdefault(group_key(name), name)
         if "nan" in shown:
             row = int((spelled.codes == spelled.names.index(shown["nan"])).argmax())
-            raise self.fault(
-                row, column, f"{shown['nan']!r} is a missing value. Fill it in, or drop the row."
-            )
+            raise self.fault(row, column, f"{shown['nan']!r} is a missing value. Fill it in, or drop the row.")
         names = [shown[key] for key in sorted(shown, key=_natural)]
         return Coded(spelled.index_in(names, group_key), names)
 
@@ -171,15 +165,11 @@ class Table:
         try:
             if pa.types.is_floating(values.type):  # as pandas holds whole numbers beside missing ones
                 values = pc.if_else(pc.is_nan(values), None, values)
-                if pc.all(
-                    pc.and_(pc.equal(pc.floor(values), values), pc.less(pc.abs(values), 2.0**62))
-                ).as_py():
+                if pc.all(pc.and_(pc.equal(pc.floor(values), values), pc.less(pc.abs(values), 2.0**62))).as_py():
                     values = values.cast(pa.int64())
             return values if values.type == pa.large_string() else values.cast(pa.string())
         except pa.ArrowException as error:
-            raise self.fault(
-                0, column, f"it holds {values.type}, not text or numbers. Convert it."
-            ) from error
+            raise self.fault(0, column, f"it holds {values.type}, not text or numbers. Convert it.") from error
 
 
 def _natural(name: str) -> list[tuple[int, int, str]]:
@@ -196,9 +186,7 @@ def require_groups(names: Sequence[str], what: str, least: int = 2) -> None:
         )
 
 
-def read_table(
-    source: Source, layout: Layout, roles: Sequence[str], names: Iterable[str | None] = ()
-) -> Table:
+def read_table(source: Source, layout: Layout, roles: Sequence[str], names: Iterable[str | None] = ()) -> Table:
     """Read a table that should have columns with these roles and names.
 
     Without a header, a file's first columns take the roles in order, and a note says so.
@@ -214,19 +202,12 @@ def read_table(
     return table
 
 
-def parse_table(
-    raw: bytes, name: str, layout: Layout, roles: Sequence[str], names: Iterable[str | None] = ()
-) -> Table:
+def parse_table(raw: bytes, name: str, layout: Layout, roles: Sequence[str], names: Iterable[str | None] = ()) -> Table:
     given = {plain(label) for label in (*names, *map(layout.named, roles)) if label and not label.isdecimal()}
     known = given.union(*(tier for role in roles for tier in USUAL_NAMES[role]))
     data, text = delimited.parse(raw, name, layout, known)
     table = Table(name, data, layout, text)
-    if (
-        text.has_header
-        or not len(table)
-        or list(roles[:2]) != ["user", "item"]
-        or len(roles) > data.num_columns
-    ):
+    if text.has_header or not len(table) or list(roles[:2]) != ["user", "item"] or len(roles) > data.num_columns:
         return table
     # An unknown header would be a row of words, where a row of data has a number last.
     last = data[len(roles) - 1][0].as_py().strip().replace(",", ".")
@@ -242,9 +223,7 @@ def _from_parquet(path: Path) -> pa.Table:
     try:
         file = pq.ParquetFile(pa.BufferReader(read_file(path)))
         groups = map(file.metadata.row_group, range(file.num_row_groups))
-        require_unpackable(
-            max(sum(group.total_byte_size for group in groups), file.metadata.num_rows), str(path)
-        )
+        require_unpackable(max(sum(group.total_byte_size for group in groups), file.metadata.num_rows), str(path))
         return file.read().replace_schema_metadata()
     except (pa.ArrowException, OSError) as error:
         raise FairrecError(f"Cannot read {path} as Parquet: {error} Get a whole copy.") from error
@@ -256,8 +235,6 @@ def _from_frame(source: "pd.DataFrame | Mapping[str, Any]") -> pa.Table:
     try:
         frame = pd.DataFrame(source)
     except (TypeError, ValueError) as error:
-        raise FairrecError(
-            f"That is not a table ({error}). Give a DataFrame, or columns of one length."
-        ) from error
+        raise FairrecError(f"That is not a table ({error}). Give a DataFrame, or columns of one length.") from error
     columns = [column.astype("string") if column.dtype == object else column for _, column in frame.items()]
     return pa.table([pa.array(column, from_pandas=True) for column in columns], list(map(str, frame.columns)))

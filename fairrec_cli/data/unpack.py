@@ -68,6 +68,4 @@ def _unpacking(path: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
-        raise FairrecError(
-            f"Cannot unpack {path}: {error}. Get a whole copy, or unpack it yourself."
-        ) from error
+        raise FairrecError(f"Cannot unpack {path}: {error}. Get a whole copy, or unpack it yourself.") from error

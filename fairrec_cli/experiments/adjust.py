@@ -24,9 +24,7 @@ def adjust_table(
     group = own.index_in(names, group_key)
     if fit_on is not None and group.min() < 0:
         row = int(group.argmin())
-        problem = (
-            f"the group {own.at(row)!r} is absent from {fit_on.name}. Give --fit-on scores of every group."
-        )
+        problem = f"the group {own.at(row)!r} is absent from {fit_on.name}. Give --fit-on scores of every group."
         raise table.fault(row, table.column(sensitive), problem)
     require_groups(names, f"The column {sensitive!r}")
     before = transforms.by_group(scores, group, len(names))

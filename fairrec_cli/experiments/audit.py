@@ -60,9 +60,7 @@ def audit_table(
     slices = table.labels(table.column(by)) if by else Coded(np.empty(0, int), [])
     require_groups(slices.names, f"The column {by!r}", least=0)
     if table.lookup("adjusted") not in (None, column) and not table.layout.score_column:
-        progress.note(
-            f"Auditing {table.columns[column]!r}. For the adjusted scores, add --score-column adjusted."
-        )
+        progress.note(f"Auditing {table.columns[column]!r}. For the adjusted scores, add --score-column adjusted.")
     unit_name = None if unit_column is None else table.columns[unit_column]
     with progress.stage("Permuting groups", PERMUTATIONS * (1 + len(slices.names))):
         whole = _audit(rows, unit_name, seed, pool)
@@ -104,9 +102,7 @@ def _audit(rows: _Rows, unit_name: str | None, seed: int, pool: Pool) -> Json:
     samples = by_group(rows.score, group, len(names))
     distances = metrics.distances(samples)
     unit = rows.unit and rows.unit.codes
-    labels = (
-        group if rows.unit is None else groups.group_of_each(rows.unit.codes, len(rows.unit.names), group)
-    )
+    labels = group if rows.unit is None else groups.group_of_each(rows.unit.codes, len(rows.unit.names), group)
     units = np.bincount(np.asarray(labels))
     per_group = [
         {

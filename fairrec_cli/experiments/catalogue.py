@@ -55,9 +55,7 @@ class Scope:
         exposure_curve(self.exposure, 1)
 
     def at_paper_size(self) -> "Scope":
-        return replace(
-            self, users=self.users or MARKET_SIZE["users"], items=self.items or MARKET_SIZE["items"]
-        )
+        return replace(self, users=self.users or MARKET_SIZE["users"], items=self.items or MARKET_SIZE["items"])
 
     def pick_users(self, ids: Sequence[str]) -> Ints:
         """A seeded sample."""
@@ -87,9 +85,7 @@ class Catalogue:
         limits = {"min_relevance": float(scope.min_relevance), "include_rated": scope.include_rated}
         return {"exposure": scope.exposure} | limits
 
-    def with_attributes(
-        self, source: Source, sensitive: str, threshold: float | None, layout: Layout
-    ) -> "Catalogue":
+    def with_attributes(self, source: Source, sensitive: str, threshold: float | None, layout: Layout) -> "Catalogue":
         items = Coded(np.arange(len(self.item_ids)), self.item_ids)
         group = from_attributes(source, layout, sensitive, threshold, {"item": items})[1]
         require_groups(group.names, f"The feature {sensitive!r}", least=1)
@@ -150,17 +146,13 @@ def relevance_catalogue(source: "Source | NDArray[Any]", scope: Scope, layout: L
     try:
         matrix = np.lib.format.open_memmap(path, mode="r")
     except (OSError, ValueError) as error:
-        raise FairrecError(
-            f"Cannot read {path} as a matrix of numbers ({error}). Save one with numpy.save."
-        ) from error
+        raise FairrecError(f"Cannot read {path} as a matrix of numbers ({error}). Save one with numpy.save.") from error
     return _from_matrix(matrix, path.stem, str(path), scope)
 
 
 def _from_matrix(matrix: NDArray[Any], name: str, title: str, scope: Scope) -> Catalogue:
     if matrix.ndim != 2 or not matrix.size or matrix.dtype.kind not in "fiub":
-        raise FairrecError(
-            f"{title} must hold users × items of numbers, not {matrix.dtype} of shape {matrix.shape}."
-        )
+        raise FairrecError(f"{title} must hold users × items of numbers, not {matrix.dtype} of shape {matrix.shape}.")
     digests, merit = [], np.zeros(matrix.shape[1])
     for rows, piece in _market(Matrix.whole(matrix), scope).pieces():
         values = piece.relevance.read().values.reshape(len(rows), -1)
@@ -189,9 +181,7 @@ def _from_pairs(source: Source, name: str, scope: Scope, layout: Layout) -> Cata
         (first_repeat(user.codes, item.codes), "appear again. Keep one row for each pair."),
     ):
         if row is not None:
-            raise FairrecError(
-                f"{table.where(row)}: user {user.at(row)!r} and item {item.at(row)!r} {problem}"
-            )
+            raise FairrecError(f"{table.where(row)}: user {user.at(row)!r} and item {item.at(row)!r} {problem}")
     order = np.argsort(pair_keys(user.codes, item.codes))
     who, what, value = user.codes[order], item.codes[order], value[order]
     digest = fingerprint(json.dumps([user.names, item.names]), who, what, value)

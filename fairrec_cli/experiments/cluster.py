@@ -33,6 +33,7 @@ def open_pool(jobs: int | None = None, scheduler: str | None = None) -> Iterator
 def _connect(address: str, jobs: int | None) -> Iterator["Client"]:
     try:
         import distributed
+        from distributed.comm.core import CommClosedError
     except ImportError as error:
         raise FairrecError(
             '--scheduler needs Dask. Install the cluster extra: pip install ".[cluster]" in fairrec\'s folder.'
@@ -56,7 +57,7 @@ def _connect(address: str, jobs: int | None) -> Iterator["Client"]:
             ) from error
         try:
             yield client
-        except (CancelledError, distributed.KilledWorker, distributed.comm.CommClosedError) as error:
+        except (CancelledError, distributed.KilledWorker, CommClosedError) as error:
             raise FairrecError(
                 "The cluster lost a worker or its scheduler, and with it part of this job. "
                 "Finished results are kept: run the command again."
@@ -76,9 +77,7 @@ class Cluster:
         if self._sent is None or self._sent[0] is not data:
             # As a task's result rather than scattered, the data can be had again if every copy is lost.
             self._sent = data, self._submit(_Constant(data))
-        running = {
-            self._submit(function, self._sent[1], job, priority=-place): job for place, job in enumerate(jobs)
-        }
+        running = {self._submit(function, self._sent[1], job, priority=-place): job for place, job in enumerate(jobs)}
         while running:
             for future in self._finished(list(running), "FIRST_COMPLETED"):
                 yield running.pop(future), future.result()
@@ -120,9 +119,7 @@ class Cluster:
         try:
             self.client.wait_for_workers(1, timeout=_PATIENCE_SECONDS)
         except TimeoutError as error:
-            raise FairrecError(
-                "The Dask scheduler has no workers. Start some with `dask worker ADDRESS`."
-            ) from error
+            raise FairrecError("The Dask scheduler has no workers. Start some with `dask worker ADDRESS`.") from error
 
 
 class _Constant:

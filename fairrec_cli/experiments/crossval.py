@@ -86,9 +86,7 @@ def run_and_store(
     split: Split, settings: Sequence[Settings], pool: Pool, workspace: Workspace, resume: bool, command: str
 ) -> Iterator[tuple[Json, Floats | None]]:
     """Store each result as it finishes, and yield it. With `resume`, stored ones come without predictions."""
-    found = {
-        one: records.stored(workspace, split.identity(one.method, one.params)) for one in settings if resume
-    }
+    found = {one: records.stored(workspace, split.identity(one.method, one.params)) for one in settings if resume}
     finished = {one: record for one, record in found.items() if record}
     if finished:
         progress.note(f"{split.task.name}: {len(finished)} of {len(settings)} results are stored already.")

@@ -12,7 +12,6 @@ import pyarrow as pa
 from ..core import progress
 from ..core.arrays import Floats, Ints, Json, offsets_of
 from ..core.errors import FairrecError, require
-from ..core.pool import Threads
 from ..data import groups
 from ..data.columns import Layout
 from ..data.ratings import pair_keys
@@ -80,9 +79,7 @@ class FittedModel:
             group = given.index_in(self.group_names, group_key)
             if group.min() < 0:
                 row = int(group.argmin())
-                raise pairs.fault(
-                    row, column, f"{given.at(row)!r} is none of: {', '.join(self.group_names)}."
-                )
+                raise pairs.fault(row, column, f"{given.at(row)!r} is none of: {', '.join(self.group_names)}.")
             return group
         group = np.where(member >= 0, self.member_group[member], -1)
         if column is not None and len(rows := pairs.filled(column, np.flatnonzero(member < 0))):
@@ -97,10 +94,8 @@ def fit_model(task: Task, method: str, training: Training, seed: int) -> FittedM
     require(not others, "One model takes one value of each setting. Grids are for `run`, or use --tune.")
     require(seed >= 0, "--seed cannot be negative.")
     require_room(task, [settings], 1)
-    with Threads(1) as thread, progress.stage(f"Training {settings.method} on {task.name}"):
-        # Off the main thread, Ctrl-C is heard at once, even while a kernel compiles.
-        events = shuffled_events(task, seed)[0]
-        trained = thread.submit(next, train(events, [settings], seed, task.declared_scale)).result()
+    with progress.stage(f"Training {method} on {task.name}"):
+        trained = next(train(shuffled_events(task, seed)[0], [settings], seed, task.declared_scale))
     member, members = (task.user, task.user_ids) if task.owner == "user" else (task.item, task.item_ids)
     member_group = groups.group_of_each(member, len(members), task.group)
     about = {

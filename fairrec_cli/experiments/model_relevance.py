@@ -53,13 +53,10 @@ class ModelRelevance:
         tables = {id(one.factors.users): one.factors.users for one in self.segments}  # groups may share one
         tables = {key: table.take(users, axis=0) for key, table in tables.items()}
         segments = tuple(
-            replace(one, factors=replace(one.factors, users=tables[id(one.factors.users)]))
-            for one in self.segments
+            replace(one, factors=replace(one.factors, users=tables[id(one.factors.users)])) for one in self.segments
         )
         shape, hidden = (len(users), self.shape[1]), self.hidden_items[rows]
-        return ModelRelevance(
-            shape, segments, self.user_group[users], self.scale, self.least, offsets, hidden
-        )
+        return ModelRelevance(shape, segments, self.user_group[users], self.scale, self.least, offsets, hidden)
 
     def read(self) -> Block:
         if len(self.segments) == 1:
@@ -83,11 +80,7 @@ def model_relevance(model: FittedModel, items: Ints, include_rated: bool, least:
 
     def segment(group: int) -> _Segment:
         factors = models[min(group, len(models) - 1)]
-        own = (
-            np.flatnonzero(model.member_group[items] == group)
-            if model.owner == "item" and count > 1
-            else None
-        )
+        own = np.flatnonzero(model.member_group[items] == group) if model.owner == "item" and count > 1 else None
         columns = np.ascontiguousarray(factors.items[items if own is None else items[own]].T)
         return _Segment(replace(factors, items=columns), curves[group] if curves else None, own)
 

@@ -23,10 +23,7 @@ def prediction_table(split: Split, record: Json, predictions: Floats) -> pa.Tabl
     about = {"task": task.name, "method": record["method"], "params": params}
     constants = {name: pa.DictionaryArray.from_arrays(first, [text]) for name, text in about.items()}
     return pa.table(
-        constants
-        | {"fold": split.fold}
-        | rating_columns(task)
-        | {"prediction": split.in_task_order(predictions)}
+        constants | {"fold": split.fold} | rating_columns(task) | {"prediction": split.in_task_order(predictions)}
     )
 
 
@@ -68,8 +65,6 @@ def score_external(split: Split, source: Source, name: str, layout: Layout) -> J
     if (column := table.lookup("fold")) is not None:
         dealt = np.unique(pair_keys(table.ids(column).codes, split.fold[split.rows[place]]))
         if len(dealt) != split.folds:
-            raise FairrecError(
-                f"{table.name} has other folds than this run. Use the same --folds and --seed."
-            )
+            raise FairrecError(f"{table.name} has other folds than this run. Use the same --folds and --seed.")
     extra = {"seconds": 0.0, "external": True, "default_settings": False}
     return split.record(split.identity(name, {}), predictions, extra, [{}] * split.folds)

@@ -36,9 +36,7 @@ class Recipe:
         for name in [option.name for option in fields(self) if option.default is None]:
             if getattr(self, name) is not None and name not in ("sensitive", "name", *options):
                 raise UsageError(f"--{'from' if name == 'origin' else name} does not apply to {what}.")
-        require(
-            "layout" in options or self.layout == Layout(), f"The flags for tables do not apply to {what}."
-        )
+        require("layout" in options or self.layout == Layout(), f"The flags for tables do not apply to {what}.")
 
 
 def prepare_task(source: Source, recipe: Recipe, downloads: Path) -> Task:
@@ -78,6 +76,4 @@ def _own(source: Source, recipe: Recipe) -> Task:
         raise UsageError("Name the sensitive column with --sensitive, or give --sensitive popularity.")
     name = f"{stem}-{recipe.sensitive}"[:200] if recipe.name is None else recipe.name
     rules = Rules(recipe.duplicates, recipe.scale)
-    return task_from_table(
-        source, name, recipe.sensitive, recipe.layout, rules, recipe.attributes, recipe.threshold
-    )
+    return task_from_table(source, name, recipe.sensitive, recipe.layout, rules, recipe.attributes, recipe.threshold)

@@ -107,9 +107,7 @@ def read_record(path: Path) -> Json:
         if not _fits(record, _SHAPES[record["kind"]]):
             raise ValueError("a figure is missing")
     except (OSError, LookupError, RecursionError, TypeError, ValueError) as error:
-        raise FairrecError(
-            f"{path} is damaged, and is left out. Delete it, or repeat its experiment."
-        ) from error
+        raise FairrecError(f"{path} is damaged, and is left out. Delete it, or repeat its experiment.") from error
     return record
 
 
@@ -126,9 +124,7 @@ def read_records(workspace: Workspace) -> tuple[list[Json], list[str]]:
 
 def _fits(value: Any, shape: Any) -> bool:
     if isinstance(shape, dict):
-        return isinstance(value, dict) and all(
-            key in value and _fits(value[key], shape[key]) for key in shape
-        )
+        return isinstance(value, dict) and all(key in value and _fits(value[key], shape[key]) for key in shape)
     if isinstance(shape, list):
         return isinstance(value, list) and all(_fits(item, shape[0]) for item in value)
     if isinstance(shape, tuple):

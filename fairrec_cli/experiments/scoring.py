@@ -58,9 +58,7 @@ class Split:
         edges = np.linspace(low - margin, high + margin, _HISTOGRAM_BINS + 1)
         per_fold = [
             {"fold": number} | metrics.errors(residual[run]) | metrics.distances(parts).largest() | more
-            for number, (run, parts, more) in enumerate(
-                zip(self.runs, fold_samples, fold_extras, strict=True), 1
-            )
+            for number, (run, parts, more) in enumerate(zip(self.runs, fold_samples, fold_extras, strict=True), 1)
         ]
         per_group = [
             {"group": name, "size": len(sample), "mean": sample.mean(), "std": sample.std()}
@@ -71,16 +69,12 @@ class Split:
         ]
         uncertainty = {
             "mae_interval": bootstrap.normal_interval(overall["mae"], draws),
-            "ks_interval": bootstrap.ks_interval(
-                self._resamples, events, predictions, samples, overall["ks"]
-            ),
+            "ks_interval": bootstrap.ks_interval(self._resamples, events, predictions, samples, overall["ks"]),
             "mae_difference": None,
             "mae_difference_interval": None,
         }
         details = {"per_fold": per_fold, "per_group": per_group, "histogram_range": edges[[0, -1]]}
-        return new_record(
-            identity, extra | overall | uncertainty | self._about | details | {"mae_draws": draws}
-        )
+        return new_record(identity, extra | overall | uncertainty | self._about | details | {"mae_draws": draws})
 
     @cached_property
     def _resamples(self) -> Ints:
@@ -114,9 +108,7 @@ def with_differences(records: list[Json]) -> list[Json]:
         if baseline is record or len(baseline["mae_draws"]) != len(record["mae_draws"]):
             return record
         difference = record["mae"] - baseline["mae"]
-        interval = bootstrap.normal_interval(
-            difference, np.subtract(record["mae_draws"], baseline["mae_draws"])
-        )
+        interval = bootstrap.normal_interval(difference, np.subtract(record["mae_draws"], baseline["mae_draws"]))
         return record | {"mae_difference": difference, "mae_difference_interval": interval}
 
     baselines = [record for record in records if record["kind"] == "run" and record["method"] == "baseline"]

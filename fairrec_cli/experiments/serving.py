@@ -29,9 +29,7 @@ _SLACK = 1e-4
 
 
 def policy_tables(catalogue: Catalogue, policy: Policy) -> Iterator[pa.Table]:
-    user_ids, item_ids = (
-        pa.array(ids, pa.large_string()) for ids in (catalogue.user_ids, catalogue.item_ids)
-    )
+    user_ids, item_ids = (pa.array(ids, pa.large_string()) for ids in (catalogue.user_ids, catalogue.item_ids))
     for users, piece in catalogue.market.pieces():
         x = policy.take(users).placements(piece.relevance.read(), piece.positions)
         rows = x.probability > 0
@@ -40,9 +38,7 @@ def policy_tables(catalogue: Catalogue, policy: Policy) -> Iterator[pa.Table]:
 
 
 def list_tables(catalogue: Catalogue, lists: Ints) -> Iterator[pa.Table]:
-    user_ids, item_ids = (
-        pa.array(ids, pa.large_string()) for ids in (catalogue.user_ids, catalogue.item_ids)
-    )
+    user_ids, item_ids = (pa.array(ids, pa.large_string()) for ids in (catalogue.user_ids, catalogue.item_ids))
     for start in range(0, len(lists), _USERS_PER_PART):
         part = lists[start : start + _USERS_PER_PART]
         user, position = np.nonzero(part >= 0)
@@ -54,9 +50,7 @@ def list_tables(catalogue: Catalogue, lists: Ints) -> Iterator[pa.Table]:
 def require_listable(catalogue: Catalogue, path: Path) -> None:
     if path.suffix.lower() == ".trec":
         for name in filter(re.compile(r'[\s"]').search, catalogue.user_ids + catalogue.item_ids):
-            raise FairrecError(
-                f"A TREC run cannot hold the space or quote in the id {name!r}. Write CSV or Parquet."
-            )
+            raise FairrecError(f"A TREC run cannot hold the space or quote in the id {name!r}. Write CSV or Parquet.")
 
 
 def write_lists(catalogue: Catalogue, lists: Ints, path: Path, method: str) -> None:
@@ -121,9 +115,7 @@ def _within_market(
             progress.warn(f"{dropped:,} rows of {name} count for nothing, as {why}.")
         kept &= fits
     if not kept.any():
-        raise FairrecError(
-            f"No row of {name} can be shown in this market. Check the ids, --users and --items."
-        )
+        raise FairrecError(f"No row of {name} can be shown in this market. Check the ids, --users and --items.")
     policy = Placements.from_entries(market.users, user[kept], item[kept], position[kept], probability[kept])
     if without := int((np.diff(policy.offsets) == 0).sum()):
         progress.warn(f"{name} shows nothing to {without:,} of the market's {market.users:,} users.")

@@ -51,12 +51,8 @@ def grid(task: Task, methods: Sequence[str], training: Training) -> list[Setting
     settings = []
     for name in methods:
         method = look_up(METHODS, name, "method")
-        for (factors, reg), eta, strength in product(
-            sizes, training.eta or [PAPER_ETA], training.strength or [1]
-        ):
-            one = Settings(
-                name, factors, reg, float(eta), float(strength), epochs, float(rate), training.clip
-            )
+        for (factors, reg), eta, strength in product(sizes, training.eta or [PAPER_ETA], training.strength or [1]):
+            one = Settings(name, factors, reg, float(eta), float(strength), epochs, float(rate), training.clip)
             settings.append(_relevant(one, method, sizes if training.tune else ()))
     return list(dict.fromkeys(settings))
 

@@ -30,9 +30,7 @@ _HISTORY_POINTS = 60
 
 def choose_methods(asked: Sequence[str], market: Market, options: Options) -> list[str]:
     """Spell out `auto` and `all`, and refuse what cannot be done before any work starts."""
-    meaning = {"auto": [automatic(market, options)], "all": list(SOLVERS)} | {
-        name: [name] for name in SOLVERS
-    }
+    meaning = {"auto": [automatic(market, options)], "all": list(SOLVERS)} | {name: [name] for name in SOLVERS}
     spelled = (method for name in asked or ["auto"] for method in look_up(meaning, name, "ranking method"))
     methods = list(dict.fromkeys(spelled))
     if "auto" in (asked or ["auto"]):
@@ -99,9 +97,7 @@ class Trial:
             solution = SOLVERS[method].solve(self.market, options, self.pool)
             seconds = time.perf_counter() - started
             progress.beat("measuring")
-            return Solved(
-                solution, metrics.measure(self.market, solution.policy, self.envious, self.pool), seconds
-            )
+            return Solved(solution, metrics.measure(self.market, solution.policy, self.envious, self.pool), seconds)
 
     def _upper_bound(self, solved: Solved, constrained: bool) -> float:
         if constrained:
@@ -116,9 +112,7 @@ class Trial:
         if self.bound < math.inf:
             return self.bound
         impact = solved.outcome.impact
-        price = welfare.prices(
-            np.where(impact > 0, impact, self.references["uniform"].outcome.impact), self.wanted
-        )
+        price = welfare.prices(np.where(impact > 0, impact, self.references["uniform"].outcome.impact), self.wanted)
         value = sum(self.pool.hold(self.market.shards())(welfare.market_value, price))
         return welfare.upper_bound(value, price, self.wanted)
 
@@ -129,7 +123,7 @@ class Trial:
         bound = self._upper_bound(solved, bool(about["params"].get("keep_utility")))
         better, worse = metrics.better_and_worse_off(outcome.true_impact, uniform)
         count = len(solution.history)
-        steps = np.unique(np.geomspace(1, count, _HISTORY_POINTS).round().astype(int)) if count else []
+        steps = np.unique(np.geomspace(1, count, _HISTORY_POINTS).round().astype(int)) if count else np.arange(0)
         figures = {
             "seconds": solved.seconds,
             "data": self.catalogue.data,
@@ -178,4 +172,4 @@ def _warm_up(method: str) -> None:
     """Load or compile a method's kernels, so that its record does not count that time."""
     market = Market(Matrix.whole(np.eye(2) + 1), np.ones(1))
     with Threads(1) as thread, progress.stage(f"Loading {method}"):
-        thread.submit(SOLVERS[method].solve, market, Options(), thread).result()
+        SOLVERS[method].solve(market, Options(), thread)

@@ -101,9 +101,7 @@ class _Shard:
         return value
 
     def finish(self, repair: float) -> Placements:
-        policy = Placements.join(
-            [Placements(*to_placements(work, self.market.exposure)) for work in self.sets]
-        )
+        policy = Placements.join([Placements(*to_placements(work, self.market.exposure)) for work in self.sets])
         self.sets = []
         return policy.mix(most_relevant(self.market), repair) if repair else policy
 

@@ -61,7 +61,7 @@ class _Rankings:
     def __init__(self, market: Market) -> None:
         self.users, self.items, self.curve = market.users, market.items, market.exposure
         user, self.item, relevance = entries(market.relevance.read())
-        merit = np.bincount(self.item, relevance, market.items)
+        merit = np.bincount(self.item, relevance, market.items).astype(float)
         wanted_items(merit)
         allowed = np.bincount(user, minlength=market.users)
         self.offsets, self.relevance = offsets_of(allowed), relevance / relevance.max()
@@ -77,9 +77,7 @@ class _Rankings:
         return lists, ((gains - lift) * self.curve).sum(axis=1, where=lists >= 0)
 
     def utility(self, user: Ints, lists: Ints) -> Floats:
-        relevance = self.relevance.take(
-            self.pairs.searchsorted(user[:, None] * self.items + lists), mode="clip"
-        )
+        relevance = self.relevance.take(self.pairs.searchsorted(user[:, None] * self.items + lists), mode="clip")
         return np.asarray((relevance * self.curve).sum(axis=1, where=lists >= 0))
 
 
@@ -114,17 +112,13 @@ class _Master:
         rows = np.column_stack((lists[user], self.rankings.items + user))
         values = np.broadcast_to(np.append(self.rankings.curve, 1.0), rows.shape)
         used = rows >= 0
-        self._add_columns(
-            -self.rankings.utility(user, lists[user]), used.sum(axis=1), rows[used], values[used]
-        )
+        self._add_columns(-self.rankings.utility(user, lists[user]), used.sum(axis=1), rows[used], values[used])
         return len(new)
 
     def solve(self, low: Floats, high: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         """With prices in a box, return the rankings' weights, the items' excess and price, and users' worth."""
         items = self.rankings.items
-        self.solver.changeColsCost(
-            2 * items, np.arange(2 * items, dtype=np.int32), np.concatenate((high, -low))
-        )
+        self.solver.changeColsCost(2 * items, np.arange(2 * items, dtype=np.int32), np.concatenate((high, -low)))
         self.solver.run()
         solution = self.solver.getSolution()
         if (status := self.solver.modelStatusToString(self.solver.getModelStatus())) != "Optimal":
@@ -139,9 +133,7 @@ class _Master:
         lists = np.array(list(self.columns.values()))[: len(weight)]
         column, position = np.nonzero(lists >= 0)
         chance = (weight / np.bincount(user, weight)[user])[column]
-        return Placements.from_entries(
-            self.rankings.users, user[column], lists[column, position], position, chance
-        )
+        return Placements.from_entries(self.rankings.users, user[column], lists[column, position], position, chance)
 
 
 def _warm_up(rankings: _Rankings, master: _Master) -> Floats:

@@ -47,9 +47,7 @@ class Market:
         return len(self.exposure)
 
     def take(self, users: Ints) -> "Market":
-        return replace(
-            self, relevance=self.relevance.take(users), truth=self.truth and self.truth.take(users)
-        )
+        return replace(self, relevance=self.relevance.take(users), truth=self.truth and self.truth.take(users))
 
     def pieces(self) -> Iterator[tuple[Ints, "Market"]]:
         """Yield runs of users small enough to read at once, each with its part of the market."""
@@ -87,9 +85,7 @@ class Options:
         require(0 < self.tol < math.inf, "--tol must be a finite number above 0.")
         require(self.max_iter is None or self.max_iter >= 1, "--max-iter must be at least 1.")
         require(0 < self.eps < math.inf, "--eps must be a finite number above 0.")
-        require(
-            self.keep_utility is None or 0 <= self.keep_utility <= 1, "--keep-utility must be from 0 to 1."
-        )
+        require(self.keep_utility is None or 0 <= self.keep_utility <= 1, "--keep-utility must be from 0 to 1.")
 
 
 @dataclass(frozen=True)

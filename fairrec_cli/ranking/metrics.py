@@ -1,6 +1,7 @@
 """What a policy delivers, measured a block of users at a time."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -37,7 +38,7 @@ def measure(market: Market, policy: Policy, envious: Ints, pool: Pool) -> Outcom
     # Each shard fills an items × envious table, so a wide catalogue gets fewer shards.
     count = min(market.shard_count, 4 * _EXACT_ENVY_CELLS // (market.items * max(len(envious), 1)))
     each = pool.hold([(market.take(users), policy.take(users)) for users in market.runs(count)])
-    impact, true_impact, swapped = (sum(parts) for parts in zip(*each(_measure, envious), strict=True))
+    impact, true_impact, swapped = (reduce(np.add, parts) for parts in zip(*each(_measure, envious), strict=True))
     envy = swapped.max(axis=0) - swapped[envious, np.arange(len(envious))]
     return Outcome(impact, true_impact, float(envy.sum()) / max(len(envious), 1) / market.users)
 

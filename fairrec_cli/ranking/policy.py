@@ -92,9 +92,7 @@ class Placements:
         return self
 
     def exposures(self, relevance: Block, exposure: Floats) -> Block:
-        return Block(
-            *_sum_by_item(self.offsets, self.item, self.probability * exposure[self.position]), False
-        )
+        return Block(*_sum_by_item(self.offsets, self.item, self.probability * exposure[self.position]), False)
 
     def draw(self, relevance: Block, positions: int, keys: Keys) -> Ints:
         return draw_by_rounding(self.offsets, self.item, self.position, self.probability, positions, keys)

@@ -20,9 +20,7 @@ def _insert(places: Ints, gains: Floats, count: int, place: int, gain: float) ->
 
 
 @helper
-def best_entries(
-    block: Block, user: int, price: Floats, floor: float, skip: Mask, places: Ints, gains: Floats
-) -> int:
+def best_entries(block: Block, user: int, price: Floats, floor: float, skip: Mask, places: Ints, gains: Floats) -> int:
     """Fill `places` and `gains` with the user's largest `price·relevance`, best first, and count them.
 
     Items marked in `skip` and gains under `floor` are passed over. Prices are positive and the floor is

@@ -25,9 +25,7 @@ def max_relevance(market: Market, options: Options, pool: Pool) -> Solution:
 
 def most_relevant(market: Market) -> Placements:
     price = np.ones(market.items)
-    lists = [
-        best_lists(block, price, market.positions, np.zeros(block.users))[0] for block in market.blocks()
-    ]
+    lists = [best_lists(block, price, market.positions, np.zeros(block.users))[0] for block in market.blocks()]
     return Placements.from_lists(np.concatenate(lists))
 
 

@@ -63,6 +63,4 @@ class _Shard:
         return ascend(*users, self.market.exposure, price, step, min(rate, 1e6), _SCALINGS_PER_STEP)
 
     def finish(self) -> Placements:
-        return Placements(
-            *round_plans(self.offsets, self.item, self.starts, self.state, self.market.positions)
-        )
+        return Placements(*round_plans(self.offsets, self.item, self.starts, self.state, self.market.positions))

@@ -24,9 +24,7 @@ class Solver:
 
 SOLVERS = {
     "sinkhorn": Solver(sinkhorn.sinkhorn, ("eps", "max_iter"), sinkhorn.memory_needed),
-    "block-ascent": Solver(
-        block_ascent.block_ascent, ("tol", "max_iter", "keep_utility"), block_ascent.memory_needed
-    ),
+    "block-ascent": Solver(block_ascent.block_ascent, ("tol", "max_iter", "keep_utility"), block_ascent.memory_needed),
     "greedy": Solver(simple.greedy),
     "exposure-fair": Solver(
         exposure_fair.exposure_fair, ("max_iter",), exposure_fair.memory_needed, exposure_fair.MAX_PAIRS

@@ -15,9 +15,7 @@ _ROUNDING = 1e-12
 def wanted_items(impact: Floats) -> Mask:
     """Return the items that count, given their impact under a policy that shows every allowed pair."""
     if not (impact > 0).any():
-        raise FairrecError(
-            "No pair that may be shown has any relevance. Check the input and --min-relevance."
-        )
+        raise FairrecError("No pair that may be shown has any relevance. Check the input and --min-relevance.")
     if not np.isfinite(impact.sum()):
         raise FairrecError("The relevance is too large to add up. Divide it by a constant.")
     return impact > 0

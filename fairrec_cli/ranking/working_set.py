@@ -31,9 +31,7 @@ class WorkingSet(NamedTuple):
 
 
 def empty_set(users: int) -> WorkingSet:
-    return WorkingSet(
-        np.zeros(users + 1, np.int64), np.empty(0, np.int32), np.empty(0), np.empty(0), np.empty(0)
-    )
+    return WorkingSet(np.zeros(users + 1, np.int64), np.empty(0, np.int32), np.empty(0), np.empty(0), np.empty(0))
 
 
 @helper

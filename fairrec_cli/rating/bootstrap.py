@@ -17,10 +17,7 @@ _Z = 1.96
 def resample_users(users: int, seed: int) -> Ints:
     """Return users × DRAWS: how often each resample holds each user."""
     random = np.random.default_rng(seed)
-    counts = [
-        np.bincount(random.integers(users, size=users), minlength=users).astype(np.uint8)
-        for _ in range(DRAWS)
-    ]
+    counts = [np.bincount(random.integers(users, size=users), minlength=users).astype(np.uint8) for _ in range(DRAWS)]
     return np.ascontiguousarray(np.transpose(counts))
 
 
@@ -35,9 +32,7 @@ def normal_interval(estimate: float, draws: Floats) -> list[float]:
     return [estimate - margin, estimate + margin]
 
 
-def ks_interval(
-    weights: Ints, events: Events, scores: Floats, samples: list[Floats], ks: float
-) -> list[float]:
+def ks_interval(weights: Ints, events: Events, scores: Floats, samples: list[Floats], ks: float) -> list[float]:
     """Return an interval for KS that holds near its floor too.
 
     Noise can only raise a largest distance, so resampled KS values would give an interval that never

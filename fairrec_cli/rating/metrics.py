@@ -46,9 +46,7 @@ def _between_cdfs(a: Floats, b: Floats) -> tuple[float, float]:
     for _ in range(len(a) + len(b)):
         x, y = a[i] if i < len(a) else np.inf, b[j] if j < len(b) else np.inf
         here, distance = min(x, y), abs(i * share_a - j * share_b)
-        largest = max(
-            largest, distance * (here > last)
-        )  # within a run of ties, the CDFs have not stepped yet
+        largest = max(largest, distance * (here > last))  # within a run of ties, the CDFs have not stepped yet
         area += distance * (here - last)
         last = here
         i, j = i + (x <= y), j + (x > y)

@@ -23,9 +23,7 @@ def permuted_ks(
     counts = np.bincount(group.astype(np.int32) * BINS + bins, minlength=groups * BINS).reshape(groups, BINS)
     if unit is None:
         random = np.random.default_rng(seed)
-        return float(binned_ks(counts)), binned_ks(
-            np.array([_deal(counts, random) for _ in range(PERMUTATIONS)])
-        )
+        return float(binned_ks(counts)), binned_ks(np.array([_deal(counts, random) for _ in range(PERMUTATIONS)]))
     label = np.empty(unit.max() + 1, np.uint8)
     label[unit] = group
     jobs = [(seed, job) for job in range(PERMUTATIONS // _PER_JOB)]

@@ -70,9 +70,7 @@ def _style(kind: str) -> Iterator[None]:
         warnings.simplefilter("always")
         yield
     if kind == "png" and any("missing from font" in str(warning.message) for warning in caught):
-        progress.warn(
-            "No installed font has some characters in a figure. Install one, such as Noto Sans CJK."
-        )
+        progress.warn("No installed font has some characters in a figure. Install one, such as Noto Sans CJK.")
 
 
 def line_style(index: int) -> Json:
@@ -101,6 +99,4 @@ def log_axis(axis: Any) -> None:
     getattr(axis.axes, f"set_{axis.axis_name}scale")("log")
     axis.set_major_formatter("{x:g}")
     low, high = axis.get_view_interval()
-    axis.set_minor_formatter(
-        lambda value, _: f"{value:g}" if high < 30 * low and f"{value:e}"[0] in "25" else ""
-    )
+    axis.set_minor_formatter(lambda value, _: f"{value:g}" if high < 100 * low and f"{value:e}"[0] in "25" else "")

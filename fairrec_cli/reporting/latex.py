@@ -69,11 +69,7 @@ def _table(table: Table) -> str:
     head = [line([column.heading for column in table.columns])]
     if max(spans) > 1:
         starts = [1 + sum(spans[:index]) for index in range(len(spans))]
-        head.append(
-            " ".join(
-                rf"\cmidrule(lr){{{a}-{a + n - 1}}}" for a, n in zip(starts, spans, strict=True) if n > 1
-            )
-        )
+        head.append(" ".join(rf"\cmidrule(lr){{{a}-{a + n - 1}}}" for a, n in zip(starts, spans, strict=True) if n > 1))
         head.append(line([column.subheadings or "" for column in table.columns]))
     lines = []
     for start in range(0, len(table.rows), _ROWS_PER_PAGE):
@@ -86,7 +82,5 @@ def _table(table: Table) -> str:
         ]
         lines += map(line, table.rows[start : start + _ROWS_PER_PAGE])
         lines += [r"\bottomrule", r"\end{tabular}}", r"\end{center}"]
-    lines += [rf"\noindent{{\footnotesize {' '.join(map(_escape, table.notes))}\par}}\medskip"] * bool(
-        table.notes
-    )
+    lines += [rf"\noindent{{\footnotesize {' '.join(map(_escape, table.notes))}\par}}\medskip"] * bool(table.notes)
     return "\n".join(lines) + "\n"

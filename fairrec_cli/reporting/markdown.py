@@ -12,9 +12,7 @@ def render(tables: Sequence[Table]) -> str:
 
 
 def _escape(text: str) -> str:
-    escaped = html.escape(
-        re.sub(r"([\\`*_\[\]|$~#]|:(?=//)|(?<=www)\.|@)", r"\\\1", printable(text)), quote=False
-    )
+    escaped = html.escape(re.sub(r"([\\`*_\[\]|$~#]|:(?=//)|(?<=www)\.|@)", r"\\\1", printable(text)), quote=False)
     return f"**{escaped}**" if isinstance(text, Best) else re.sub(r"^ +", "&emsp;", escaped)
 
 
@@ -23,9 +21,7 @@ def _line(cells: Iterable[str]) -> str:
 
 
 def _table(table: Table) -> str:
-    headings = [
-        f"{column.heading} {part}".strip() for column in table.columns for part in column.subheadings or [""]
-    ]
+    headings = [f"{column.heading} {part}".strip() for column in table.columns for part in column.subheadings or [""]]
     lines = [f"### {_escape(table.title)}", "", _line(map(_escape, headings))]
     lines.append(_line([":--", *["--:"] * (len(headings) - 1)]))
     for row in table.rows:

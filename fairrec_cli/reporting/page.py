@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .charts import Chart
     from .report import Section
 
+_PHONE_CHARACTERS = 31
 _HEAD = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -26,36 +27,40 @@ h2, h3, p, li, summary { overflow-wrap: anywhere; }
 h2 { margin-top: 3rem; border-bottom: 2px solid #0072b2; font-size: 1.3rem; }
 h3 { font-size: 1rem; margin: 1.5rem 0 .4rem; }
 a { color: #0061a0; }
-.scroll { overflow-x: auto; }
+.wide, .narrow { overflow-x: auto; }
+.narrow { display: none; }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; font-size: .9rem;
   border-block: 1.5px solid #1a1a1a; }
-th, td { padding: .15rem .6rem; text-align: right; white-space: nowrap; }
+th, td { padding: .15rem .6rem; text-align: right; }
+td { white-space: nowrap; }
 th[colspan], td[colspan] { text-align: center; }
-th[scope=row], .corner { text-align: left; position: sticky; left: 0; background: #fff; }
-th[scope=row] { font-weight: normal; }
+.name { text-align: left; overflow-wrap: anywhere; min-width: 7em; }
+tbody .name { font-weight: normal; }
 thead { border-bottom: 1px solid #1a1a1a; }
 tbody tr:not(.aside) { border-top: 1px solid #e3e3e3; }
 .aside { color: #595959; font-size: .82rem; }
-.aside th { padding-left: 1.5rem; }
+.aside .name { padding-left: 1.5rem; }
 .note, figcaption, details { color: #444; font-size: .85rem; margin: .3rem 0; }
 .figures { display: grid; gap: 1.5rem 2.5rem; grid-template-columns: repeat(auto-fill, minmax(min(22rem, 100%), 1fr));
   margin-top: 1.5rem; align-items: start; }
 figure { margin: 0; }
 img { width: 100%; }
-@media (max-width: 40rem) { table { font-size: .78rem; } .aside { font-size: .72rem; } th, td { padding: .15rem .3rem; }
-  th[scope=row] { white-space: normal; min-width: 6rem; } .aside th { padding-left: .7rem; } }
+@media (max-width: 54rem) {
+  .wide { display: none; }
+  .narrow { display: block; }
+  table { width: 100%; max-width: 28rem; margin-bottom: .8rem; font-size: .85rem; }
+  th, td { padding: .15rem .35rem; }
+}
 </style>
 <h1>fairrec report</h1>
 <p>MAE is a prediction's average error. KS is how much predictions depend on the sensitive group, from 0 (not at
 all) to 1. A ranking's objective is the mean logarithm of the items' impact, and its gap is how far that may be from
-the best possible. Wide tables scroll sideways.</p>
+the best possible.</p>
 """
 
 
 def render(sections: Sequence["Section"]) -> str:
-    links = (
-        f'<li><a href="#s{index}">{_escape(section.title)}</a></li>' for index, section in enumerate(sections)
-    )
+    links = (f'<li><a href="#s{index}">{_escape(section.title)}</a></li>' for index, section in enumerate(sections))
     parts = [
         _HEAD,
         f"<nav><ul>{''.join(links)}</ul></nav>" if sections else "<p>There are no results yet.</p>",
@@ -81,24 +86,43 @@ def _cell(cell: Cell, span: int, tag: str = "td") -> str:
 
 
 def _table(table: Table, titled: bool) -> str:
-    first, *rest = table.columns
-    head = f'<tr><th class="corner">{_escape(first.heading)}</th>'
-    head += "".join(_cell(column.heading, column.span, "th") for column in rest) + "</tr>"
-    if any(column.subheadings for column in rest):
-        parts = "".join(_cell(column.subheadings or "", 1, "th") for column in rest)
-        head += f'<tr class="aside"><th class="corner"></th>{parts}</tr>'
-    rows = [
-        ('<tr class="aside">' if str(name).startswith(" ") else "<tr>")
-        + f'<th scope="row">{_escape(str(name))}</th>'
-        + "".join(_cell(cell, column.span) for cell, column in zip(cells, rest, strict=True))
-        + "</tr>"
-        for name, *cells in table.rows
-    ]
+    """A phone is shown the same table in slices, so that nothing is cut off."""
+    slices = "".join(_grid(table, part) for part in _slices(table))
     return (
         f"<h3>{_escape(table.title)}</h3>" * titled
-        + f'<div class="scroll"><table><thead>{head}</thead><tbody>{"".join(rows)}</tbody></table></div>'
+        + f'<div class="wide">{_grid(table, range(1, len(table.columns)))}</div><div class="narrow">{slices}</div>'
         + "".join(f'<p class="note">{_escape(note)}</p>' for note in table.notes)
     )
+
+
+def _slices(table: Table) -> list[list[int]]:
+    slices: list[list[int]] = []
+    room = 0
+    for index, column in enumerate(table.columns[1:], 1):
+        cells = [*column.heading.split(), *(row[index] for row in table.rows)]
+        width = max(len(cell if isinstance(cell, str) else "  ".join(cell)) for cell in cells) + 2
+        if width > room:
+            slices.append([])
+            room = _PHONE_CHARACTERS
+        slices[-1].append(index)
+        room -= width
+    return slices
+
+
+def _grid(table: Table, shown: Sequence[int]) -> str:
+    columns = [table.columns[index] for index in shown]
+    head = f'<tr><th class="name">{_escape(table.columns[0].heading)}</th>'
+    head += "".join(_cell(column.heading, column.span, "th") for column in columns) + "</tr>"
+    if any(column.subheadings for column in columns):
+        head += f'<tr class="aside"><th></th>{"".join(_cell(one.subheadings or "", 1, "th") for one in columns)}</tr>'
+    rows = [
+        ('<tr class="aside">' if str(row[0]).startswith(" ") else "<tr>")
+        + f'<th class="name" scope="row">{_escape(str(row[0]))}</th>'
+        + "".join(_cell(row[index], table.columns[index].span) for index in shown)
+        + "</tr>"
+        for row in table.rows
+    ]
+    return f"<table><thead>{head}</thead><tbody>{''.join(rows)}</tbody></table>"
 
 
 def _figure(chart: "Chart") -> str:

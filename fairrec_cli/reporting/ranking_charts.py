@@ -31,9 +31,7 @@ def charts(study: Study) -> list[Chart]:
         ),
     ]
     caption = "Each iteration's distance from the final upper bound."
-    return figures + [Chart("convergence", caption, climbers, partial(_convergence, study, climbers))] * bool(
-        climbers
-    )
+    return figures + [Chart("convergence", caption, climbers, partial(_convergence, study, climbers))] * bool(climbers)
 
 
 def size_charts(records: Sequence[Json]) -> list[Chart]:
@@ -46,9 +44,9 @@ def _lorenz(study: Study, figure: Figure) -> None:
     axes = figure.subplots()
     axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.5)
     lines = {
-        study.label(record): axes.plot(
-            np.linspace(0, 1, len(record["lorenz"])), record["lorenz"], **line_style(index)
-        )[0]
+        study.label(record): axes.plot(np.linspace(0, 1, len(record["lorenz"])), record["lorenz"], **line_style(index))[
+            0
+        ]
         for index, record in enumerate(study.records)
     }
     axes.set(xlabel="share of items, least impact first", ylabel="share of impact", xlim=(0, 1), ylim=(0, 1))
@@ -59,7 +57,7 @@ def _utility_against_welfare(study: Study, figure: Figure) -> None:
     axes, points = figure.subplots(), {}
     for index, record in enumerate(study.records):
         welfare = 0 if record["objective"] is None else np.exp(record["objective"])
-        style = point_style(index) | {"markersize": 7 - 2.5 * (index > 0), "linestyle": "none"}
+        style: Json = point_style(index) | {"markersize": 7 - 2.5 * (index > 0), "linestyle": "none"}
         points[study.label(record)] = axes.plot(record["user_utility"], welfare, **style)[0]
     axes.set(xlabel="user utility", ylabel="Nash welfare")
     add_legend(figure, points)
@@ -95,9 +93,7 @@ def _run_time(records: list[Json], figure: Figure) -> None:
                 if size[1 - side] == FIXED_SIZE and method in row
             ]
             if points:
-                lines[method] = axes.plot(
-                    *zip(*points, strict=True), **line_style(index) | point_style(index)
-                )[0]
+                lines[method] = axes.plot(*zip(*points, strict=True), **line_style(index) | point_style(index))[0]
         axes.set_xlabel(name)
         log_axis(axes.xaxis)
     log_axis(pair[0].yaxis)

@@ -27,14 +27,16 @@ def policies(study: Study) -> Table:
         "gap": column("gap", lambda gap: f"{gap:.1e}" if gap < 0.01 else fixed(gap, 3)),
         "user utility": column("user_utility", lambda utility: figure(utility, 3), highest=True),
         "kept": column("utility_kept", lambda share: percent(share, 0)),
-        "max envy": column(
-            "mean_max_envy", lambda envy: fixed(envy, 3) if envy < 1000 else f"{envy:.1e}", False
-        ),
+        "max envy": column("mean_max_envy", lambda envy: fixed(envy, 3) if envy < 1000 else f"{envy:.1e}", False),
         "better off": column("better_off", lambda share: percent(share, 0), highest=True),
         "worse off": column("worse_off", lambda share: percent(share, 0), highest=False),
         "secs": column("seconds", lambda seconds: fixed(seconds, 2 if seconds < 10 else 0)),
     }
     return Table(study.title, columns(*cells), list(zip(*cells.values(), strict=True)), _notes(study))
+
+
+def _is_papers_market(record: Json) -> bool:
+    return bool(record["task"] == SYNTHETIC_MARKET and record["data"] == "synthetic")
 
 
 def _notes(study: Study) -> list[str]:
@@ -44,12 +46,12 @@ def _notes(study: Study) -> list[str]:
         notes.append(f"Items that nobody wants are left out of the objective: {first['unwanted_items']:,}.")
     if first["envy_items"] < first["items"]:
         notes.append(f"Envy is estimated on a seeded sample of {first['envy_items']:,} items.")
+    if _is_papers_market(first) and any(record["params"].get("keep_utility") for record in study.records):
+        notes.append("--keep-utility holds on the observed relevance. Utility is measured on the true.")
     for record in study.records:
         label = study.label(record)
         if record["objective"] is None:
-            notes.append(
-                f"{label} has no finite objective: it starves {record['starved_items']:,} of the items."
-            )
+            notes.append(f"{label} has no finite objective: it starves {record['starved_items']:,} of the items.")
         if not record["converged"]:
             notes.append(f"{label} ran out of iterations.")
         if (record["excess_exposure"] or 0) > 1e-6:
@@ -95,9 +97,8 @@ def beside_published(studies: Sequence[Study]) -> list[Table]:
     by_method = defaultdict(list)
     for study in studies:
         for record in study.records:
-            papers_market = record["task"] == SYNTHETIC_MARKET and record["data"] == "synthetic"
             same_shape = MARKET_SIZE.items() <= record.items() and usual.items() <= record["params"].items()
-            if papers_market and same_shape and study.label(record) in RANKING_FIGURES:
+            if _is_papers_market(record) and same_shape and study.label(record) in RANKING_FIGURES:
                 by_method[record["method"]].append(record)
 
     def figures(values: tuple[float, ...]) -> list[str]:
@@ -114,11 +115,7 @@ def beside_published(studies: Sequence[Study]) -> list[Table]:
             ]
     headings = columns("policy", "seeds", "utility", "max envy", "better off", "worse off", "verdict")
     note = "Means over seeds. To agree, utility is within 2%, and the shares within 3 points."
-    return (
-        [Table("The ranking paper's experiment, on its synthetic market", headings, rows, [note])]
-        if rows
-        else []
-    )
+    return [Table("The ranking paper's experiment, on its synthetic market", headings, rows, [note])] if rows else []
 
 
 def run_times(records: Sequence[Json]) -> dict[tuple[int, int], dict[str, float]]:

@@ -37,9 +37,7 @@ def _before(record: Json, shown: list[Json]) -> Json | None:
     method = METHODS.get(record["method"])
     if not method or not (method.penalty or method.transform):
         return None
-    return next(
-        (other for other in shown if other["method"] == ("baseline" if method.per_group else "shared")), None
-    )
+    return next((other for other in shown if other["method"] == ("baseline" if method.per_group else "shared")), None)
 
 
 def _distributions(study: Study, shown: list[Json], figure: Figure) -> None:
@@ -66,9 +64,7 @@ def _distributions(study: Study, shown: list[Json], figure: Figure) -> None:
         axes.set_xlabel("prediction")
         axes.tick_params(labelbottom=True)
     if any(_before(record, shown) for record in shown):
-        legend["shaded: before the method"] = grid[0].fill_between(
-            [], [], color=GREY, alpha=0.25, linewidth=0
-        )
+        legend["shaded: before the method"] = grid[0].fill_between([], [], color=GREY, alpha=0.25, linewidth=0)
     add_legend(figure, legend)
 
 
@@ -76,21 +72,17 @@ def _trade_off(study: Study, figure: Figure) -> None:
     axes, records, legend = figure.subplots(), study.records, {}
     floor = study.first["ks_floor"]
     least = floor / 10  # a KS of zero has no place on a logarithmic axis
-    front = sorted(
-        (max(r["ks"], least), r["mae"]) for r, on in zip(records, on_the_front(records), strict=True) if on
-    )
+    front = sorted((max(r["ks"], least), r["mae"]) for r, on in zip(records, on_the_front(records), strict=True) if on)
     axes.plot(*zip(*front, strict=True), color=GREY, linewidth=0.7)
     methods = list(dict.fromkeys([*METHODS, *(record["method"] for record in records)]))
     published = RATING_FIGURES.get(study.first["paper_task"], {})
     for index, method in enumerate(methods):
-        style = point_style(index) | {"linestyle": "none"}
+        style: Json = point_style(index) | {"linestyle": "none"}
         if own := [record for record in records if record["method"] == method]:
             points = [max(record["ks"], least) for record in own], [record["mae"] for record in own]
             legend[study.label(own[0]) if own[0]["external"] else method] = axes.plot(*points, **style)[0]
         if method in published:
-            axes.plot(
-                *published[method][::-1], **style, markerfacecolor="none", markersize=5, markeredgewidth=0.7
-            )
+            axes.plot(*published[method][::-1], **style, markerfacecolor="none", markersize=5, markeredgewidth=0.7)
     if published:
         legend["hollow: published"] = axes.plot([], [], "o", color=GREY, markerfacecolor="none")[0]
     legend["KS floor"] = axes.axvline(floor, color=GREY, linestyle=":")

@@ -41,15 +41,13 @@ def table_2(studies: Sequence[Study], intervals: bool = False) -> list[Table]:
         )
         if verdicts:
             tally = ", ".join(f"{verdict}: {count}" for verdict, count in sorted(verdicts.items()))
-            notes.append(f"Of {verdicts.total()} cells of {source}, {tally}.")
+            notes.append(f"Cells compared with {source}: {verdicts.total()} ({tally}).")
     if any(map(published_figures, shown)):
         notes.append(
             "To agree, MAE is from 0.025 below to 0.010 above the published one, and KS within 0.015 or 30%. "
             "'better' is below those margins."
         )
-    notes.append(
-        f"Seed {', '.join(map(str, sorted({record['seed'] for record in shown})))}; lower is better."
-    )
+    notes.append(f"Seed {', '.join(map(str, sorted({record['seed'] for record in shown})))}; lower is better.")
     parts = panels(list(tasks.items()), _TASKS_PER_PANEL)
     return [
         Table(
@@ -65,26 +63,19 @@ def table_2(studies: Sequence[Study], intervals: bool = False) -> list[Table]:
 def _table_2_rows(tasks: list[dict[str, Json]], intervals: bool) -> list[list[Cell]]:
     labels = list(dict.fromkeys(label for cells in tasks for label in cells))
     labels.sort(key=lambda label: list(METHODS).index(label) if label in METHODS else len(METHODS))
-    ours = [
-        dict(zip(cells, zip(*_best_figures(list(cells.values()), 3), strict=True), strict=True))
-        for cells in tasks
-    ]
+    ours = [dict(zip(cells, zip(*_best_figures(list(cells.values()), 3), strict=True), strict=True)) for cells in tasks]
     rows: list[list[Cell]] = []
     for label in labels:
         records = [cells.get(label) for cells in tasks]
         rows.append([label, *(figures.get(label, (MISSING, MISSING)) for figures in ours)])
         if intervals:
-            spans = (
-                (f"±{figure(_margin(r['mae_interval']), 3)}", _ks_range(r)) if r else "" for r in records
-            )
+            spans = ((f"±{figure(_margin(r['mae_interval']), 3)}", _ks_range(r)) if r else "" for r in records)
             rows.append(["  95% interval", *spans])
         pairs = [(record, record and published_figures(record)) for record in records]
         if any(published for _, published in pairs):
             source, decimals = ("  published", 4) if label in PAPER_METHODS else ("  follow-up", 3)
             rows.append([source, *((fixed(p[0], 3), fixed(p[1], decimals)) if p else "" for _, p in pairs)])
-            rows.append(
-                ["  verdict", *(rating_verdict(r["mae"], r["ks"], p) if r and p else "" for r, p in pairs)]
-            )
+            rows.append(["  verdict", *(rating_verdict(r["mae"], r["ks"], p) if r and p else "" for r, p in pairs)])
     return rows
 
 
@@ -103,7 +94,8 @@ def _ks_range(record: Json) -> str:
 
 def trade_off(study: Study) -> Table:
     """Every result for one task, with intervals."""
-    records, rows = study.records, []
+    records = study.records
+    rows: list[list[Cell]] = []
     front = on_the_front(records) if len(records) > 1 else [False]
     for record, mae, ks, unbeaten in zip(records, *_best_figures(records, 4), front, strict=True):
         change: Cell = ""
@@ -114,18 +106,14 @@ def trade_off(study: Study) -> Table:
     notes = [f"KS floor: {fixed(study.first['ks_floor'])}. Intervals are 95%, from resampling users."]
     notes += ["* Nothing here beats it on both MAE and KS."] * any(front)
     if unseen := study.first["unseen"]:
-        notes.append(
-            f"{unseen:,} ratings had a user or item unseen in training, and were predicted from the biases."
-        )
+        notes.append(f"{unseen:,} ratings had a user or item unseen in training, and were predicted from the biases.")
     for record in records:
         if record["params"].get("tune"):
             picks = Counter(f"K={fold['factors']} reg={fold['reg']:g}" for fold in record["per_fold"])
-            picked = ", ".join(
-                f"{pick} in {count} of {record['folds']} folds" for pick, count in picks.items()
-            )
+            picked = ", ".join(f"{pick} in {count} of {record['folds']} folds" for pick, count in picks.items())
             notes.append(f"{study.label(record)} picked {picked}.")
-    headings = [Column("method"), Column("MAE", ("", "95%")), Column("KS", ("", "95%"))]
-    headings += [Column("MAE − baseline", ("", "95%"))] * any(row[-1] for row in rows)
+    headings = [Column("method"), Column("MAE", ("value", "95%")), Column("KS", ("value", "95%"))]
+    headings += [Column("MAE − baseline", ("value", "95%"))] * any(row[-1] for row in rows)
     return Table(study.title, headings, [row[: len(headings)] for row in rows], notes)
 
 
@@ -133,18 +121,13 @@ def mae_per_group(study: Study) -> list[Table]:
     groups = [group["group"] for group in study.first["per_group"]]
     by_group = [
         mark_best([figure(value) for value in values], values)
-        for values in zip(
-            *([group["mae"] for group in record["per_group"]] for record in study.records), strict=False
-        )
+        for values in zip(*([group["mae"] for group in record["per_group"]] for record in study.records), strict=False)
     ]
     return [
         Table(
             f"{study.name}: MAE per group" + (", continued" if index else ""),
             columns("method", *(name for name, _ in part)),
-            [
-                [study.label(record), *(cells[row] for _, cells in part)]
-                for row, record in enumerate(study.records)
-            ],
+            [[study.label(record), *(cells[row] for _, cells in part)] for row, record in enumerate(study.records)],
         )
         for index, part in enumerate(panels(list(zip(groups, by_group, strict=False)), _GROUPS_PER_PANEL))
     ]

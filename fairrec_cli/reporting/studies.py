@@ -48,7 +48,7 @@ class Study:
         if record.get("default_settings"):
             return str(record["method"])
         peers = [other["params"] for other in self.records if other["method"] == record["method"]]
-        usual = next((other["params"] for other in self.records if other.get("default_settings")), {})
+        usual: Json = next((other["params"] for other in self.records if other.get("default_settings")), {})
         words = [record["method"]]
         for key, value in record["params"].items():
             varies = any(peer.get(key, value) != value for peer in peers)
@@ -79,10 +79,7 @@ def studies(records: Sequence[Json], kind: str, keep_order: bool = False) -> lis
     grouped: dict[tuple[object, ...], list[Json]] = defaultdict(list)
     for record in records if keep_order else sorted(records, key=_place):
         if record["kind"] == kind and not is_size_study(record):
-            shape = [
-                record.get(key)
-                for key in ("task", "fingerprint", "seed", "folds", "users", "items", "positions")
-            ]
+            shape = [record.get(key) for key in ("task", "fingerprint", "seed", "folds", "users", "items", "positions")]
             grouped[(*shape, *(str(record["params"].get(key)) for key in _MARKET_PARAMS))].append(record)
     # Only where a name and a seed do not tell two sets of data apart is the fingerprint needed.
     versions = defaultdict(set)
@@ -98,9 +95,7 @@ def studies(records: Sequence[Json], kind: str, keep_order: bool = False) -> lis
 def _place(record: Json) -> tuple[object, ...]:
     """Published tasks first, in the paper's order. Then the methods in theirs, with default settings first."""
     tasks, methods = list(GROUP_SIZES), [*METHODS, *SOLVERS]
-    numbers = [
-        float(value or 0) for value in record["params"].values() if isinstance(value, int | float | None)
-    ]
+    numbers = [float(value or 0) for value in record["params"].values() if isinstance(value, int | float | None)]
     return (
         tasks.index(record["task"]) if record["task"] in tasks else len(tasks),
         record["task"],

@@ -70,9 +70,7 @@ def percent(value: float, decimals: int = 1) -> str:
 def mark_best(texts: Sequence[str], values: Sequence[float | None], highest: bool = False) -> list[str]:
     """Mark every text that reads the same as the best value's, unless all do."""
     ranked = [
-        (-value if highest else value, text)
-        for text, value in zip(texts, values, strict=True)
-        if value is not None
+        (-value if highest else value, text) for text, value in zip(texts, values, strict=True) if value is not None
     ]
     if len({text for _, text in ranked}) < 2:
         return list(texts)

@@ -59,6 +59,4 @@ def _aligned(cells: list[Cell], span: int) -> list[Text]:
     def text(part: str, width: int = 0) -> Text:
         return Text(printable(part).rjust(width), "bold" if isinstance(part, Best) else "")
 
-    return [
-        text(cell) if isinstance(cell, str) else Text(" ").join(map(text, cell, widths)) for cell in cells
-    ]
+    return [text(cell) if isinstance(cell, str) else Text(" ").join(map(text, cell, widths)) for cell in cells]

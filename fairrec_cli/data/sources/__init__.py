@@ -20,9 +20,7 @@ DATA_SETS: dict[str, DataSet] = {
 def choose_feature(source: str, features: tuple[str, ...], sensitive: str | None) -> str:
     if sensitive is None and len(features) > 1:
         raise UsageError(f"Choose a feature of {source} with --sensitive: {', '.join(features)}.")
-    return look_up(
-        dict(zip(features, features, strict=True)), (sensitive or features[0]).lower(), f"{source} feature"
-    )
+    return look_up(dict(zip(features, features, strict=True)), (sensitive or features[0]).lower(), f"{source} feature")
 
 
 def task_from_data_set(

@@ -51,9 +51,7 @@ class Bundle:
         file = str(PurePosixPath(self.ratings).with_name(name)) if name else self.ratings
         table = parse_table(self.read(file), f"{self.path / file}", Layout("latin-1", separator), ())
         if len(table.columns) < width:
-            raise FairrecError(
-                f"{table.name} has fewer than {width} fields a line. Give --from the original files."
-            )
+            raise FairrecError(f"{table.name} has fewer than {width} fields a line. Give --from the original files.")
         return table
 
 

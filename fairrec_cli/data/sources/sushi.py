@@ -24,11 +24,7 @@ def _read(bundle: Bundle, feature: str, rules: Rules) -> tuple[Ratings, Owner, C
     users, items = tables["user"].ids(0), tables["item"].ids(0)
     table = bundle.table(None, " ", len(items.codes))
     scores = np.column_stack([table.numbers(column) for column in range(len(items.codes))])
-    if (
-        len(scores) != len(users.names)
-        or len(scores) != len(users.codes)
-        or not np.isin(scores, range(-1, 5)).all()
-    ):
+    if len(scores) != len(users.names) or len(scores) != len(users.codes) or not np.isin(scores, range(-1, 5)).all():
         raise FairrecError(
             f"{table.name} should have a line per user, of scores from -1 to 4. Give --from the original files."
         )

@@ -31,9 +31,7 @@ def synthetic_task(
 ) -> Task:
     """Ratings from 1 to 5, in which every user and item appears. Group `b` rates lower, and less evenly."""
     feature = (sensitive or "group").lower()
-    default_name = look_up(
-        {"group": "synthetic", "popularity": "synthetic-popularity"}, feature, "synthetic feature"
-    )
+    default_name = look_up({"group": "synthetic", "popularity": "synthetic-popularity"}, feature, "synthetic feature")
     users, items = USERS if users is None else users, ITEMS if items is None else items
     require(min(users, items) >= 2, "--users and --items must be at least 2.")
     if ratings is None:
@@ -45,9 +43,7 @@ def synthetic_task(
     require_memory(100 * (ratings + users + items), f"Making {ratings:,} ratings", "Lower --ratings.")
     random = np.random.default_rng(seed)
     head = max(1, items // 100)
-    user, item = (
-        part.astype(np.int32) for part in np.divmod(_pairs(random, users, items, ratings, head), items)
-    )
+    user, item = (part.astype(np.int32) for part in np.divmod(_pairs(random, users, items, ratings, head), items))
     second = random.permutation(users) < max(1, round(_SECOND_GROUP_SHARE * users))
     user_bias = random.normal(0, 0.35, users) * (1 + 0.5 * second) - _GROUP_GAP * second
     item_bias = random.normal(0, 0.4, items) + _POPULARITY_GAP * (np.arange(items) < head)
@@ -55,9 +51,7 @@ def synthetic_task(
     for _ in range(_TASTES):
         score += random.normal(0, 0.5, users)[user] * random.normal(0, 0.5, items)[item]
     table = Ratings(_numbered(user, users), _numbered(item, items), score.round().clip(1, 5))
-    group = (
-        popularity(table.item) if feature == "popularity" else Coded(second[user].view(np.uint8), ["a", "b"])
-    )
+    group = popularity(table.item) if feature == "popularity" else Coded(second[user].view(np.uint8), ["a", "b"])
     owner = "item" if feature == "popularity" else "user"
     return make_task(name or default_name, "synthetic", feature, table, owner, group, Rules(scale=(1, 5)))  # type: ignore[arg-type]
 
@@ -76,9 +70,7 @@ def _pairs(random: np.random.Generator, users: int, items: int, ratings: int, he
     activity = random.lognormal(0, 0.8, users)
     appeal = 1 / np.sqrt(np.arange(items) + 10.0 * head)
     on_head = min(round(_HEAD_SHARE * ratings), users * head // 3) - int((pairs % items < head).sum())
-    pairs = _add(
-        random, pairs, min(on_head, ratings - len(pairs)), activity, appeal * (np.arange(items) < head)
-    )
+    pairs = _add(random, pairs, min(on_head, ratings - len(pairs)), activity, appeal * (np.arange(items) < head))
     return _add(random, pairs, ratings - len(pairs), activity, appeal * (np.arange(items) >= head))
 
 

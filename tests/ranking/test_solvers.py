@@ -1,0 +1,165 @@
+import cvxpy as cp
+import numpy as np
+import pytest
+
+from fairrec_cli.core.pool import Threads
+from fairrec_cli.ranking import welfare
+from fairrec_cli.ranking.market import Options, exposure_curve
+from fairrec_cli.ranking.sinkhorn_step import balance, potentials
+from fairrec_cli.ranking.solvers import SOLVERS
+from fairrec_cli.ranking.synthetic import synthetic_relevance
+from tests.markets import (
+    KINDS,
+    as_market,
+    assert_feasible,
+    awkward_market,
+    dense_policy,
+    exposure_variable,
+    filled,
+    impact_of,
+    most_utility,
+    nash_optimum,
+    objective_of,
+)
+
+pytestmark = pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
+every_market = pytest.mark.parametrize(("kind", "seed"), [(kind, seed) for kind in KINDS for seed in range(3)])
+
+
+def solve(method, r, curve, sparse=False, jobs=2, **options):
+    market = as_market(r, curve, sparse)
+    with Threads(jobs) as pool:
+        solution = SOLVERS[method].solve(market, Options(**options), pool)
+    x = dense_policy(solution.policy, market)
+    assert_feasible(x, r, curve)
+    return solution, x
+
+
+@every_market
+@pytest.mark.parametrize("keep", [None, 0.8, 0.97])
+def test_block_ascent_brackets_the_optimum(kind, seed, keep):
+    r, curve = awkward_market(kind, seed)
+    solution, x = solve("block-ascent", r, curve, sparse=seed == 1, tol=1e-6, keep_utility=keep)
+    objective = objective_of(x, r, curve)
+    assert objective - 1e-6 <= nash_optimum(r, curve, keep or 0) <= solution.upper_bound + 1e-6
+    assert solution.converged and 0 <= solution.upper_bound - objective <= 1.01e-6
+    assert impact_of(x, r, curve).sum() >= (keep or 0) * most_utility(r, curve) * (1 - 1e-9)
+
+
+@every_market
+def test_sinkhorn_nears_the_optimum(kind, seed):
+    r, curve = awkward_market(kind, seed)
+    _, x = solve("sinkhorn", r, curve, sparse=seed == 1)
+    assert -1e-6 < nash_optimum(r, curve) - objective_of(x, r, curve) < 2e-3
+
+
+def test_sinkhorn_ends_within_a_thousandth_on_the_papers_market():
+    r, curve = synthetic_relevance(1000, 500, 7)[0], exposure_curve("inverse", 10)
+    solution, x = solve("sinkhorn", r, curve)
+    assert solution.converged
+    assert solve("block-ascent", r, curve)[0].upper_bound - objective_of(x, r, curve) < 1e-3
+
+
+@pytest.mark.parametrize("items", [4, 9])
+def test_the_sinkhorn_gradient_meets_finite_differences(items):
+    random = np.random.default_rng(0)
+    logits, gain, curve = random.normal(size=(4, items)), random.random(items), np.array([1, 0.5, 0.3, 0])
+
+    def solution(logits):
+        plan = np.exp(logits)
+        for _ in range(300):
+            plan *= np.array([1, 1, 1, items - 3])[:, None] / plan.sum(axis=1, keepdims=True)
+            plan /= plan.sum(axis=0)
+        return plan
+
+    nudges = 1e-5 * np.eye(logits.size).reshape(-1, *logits.shape)
+    numeric = [curve @ (solution(logits + nudge) - solution(logits - nudge)) @ gain / 2e-5 for nudge in nudges]
+    plan, by_item, by_position = np.exp(logits, dtype=np.float32), np.empty(items, np.float32), np.empty(4, np.float32)
+    balance(plan, 300, by_item, by_position)
+    np.testing.assert_allclose(plan, solution(logits), atol=1e-6)
+    potentials(plan, np.float32(gain), np.float32(curve), by_item, by_position)
+    gradient = plan * (np.outer(curve, gain) - by_item - by_position[:, None])
+    np.testing.assert_allclose(gradient.ravel(), numeric, atol=1e-5)
+
+
+@every_market
+def test_exposure_fair_meets_the_linear_programme(kind, seed):
+    r, curve = awkward_market(kind, seed)
+    exposure, constraints = exposure_variable(r, curve)
+    due = r.clip(min=0).sum(axis=0) / r.clip(min=0).sum() * (filled(r, curve) @ curve).sum()
+    excess = cp.sum(cp.pos(cp.sum(exposure, axis=0) - due))
+    least = cp.Problem(cp.Minimize(excess), constraints).solve(cp.SCIPY)
+    utility = cp.Maximize(cp.sum(cp.multiply(r.clip(min=0), exposure)))
+    best = cp.Problem(utility, [*constraints, excess <= least + 1e-9]).solve(cp.SCIPY)
+    solution, x = solve("exposure-fair", r, curve, sparse=seed == 1)
+    assert solution.converged
+    assert impact_of(x, r, curve).sum() == pytest.approx(best, rel=1e-6)
+    assert ((x @ curve).sum(axis=0) - due).clip(min=0).sum() == pytest.approx(least, abs=1e-6)
+    assert solution.excess_exposure == pytest.approx(least / due.sum(), abs=1e-6)
+
+
+@every_market
+def test_the_simple_policies_are_as_defined(kind, seed):
+    r, curve = awkward_market(kind, seed)
+    greedy, most, impact = *np.zeros((2, *r.shape, len(curve))), np.full(r.shape[1], 1e-9 * r.max())
+    for k, user in np.argwhere(filled(r, curve).T):
+        free = (r[user] >= 0) & ~greedy[user].any(axis=1)
+        item = np.where(free, np.log1p(r[user].clip(min=0) * curve[k] / impact), -1).argmax()
+        greedy[user, item, k] = most[user, np.argsort(-r[user], kind="stable")[k], k] = 1
+        impact[item] += r[user, item] * curve[k]
+    uniform = ((r >= 0) / np.maximum((r >= 0).sum(axis=1, keepdims=True), 1))[..., None] * filled(r, curve)[:, None]
+    for method, expected in {"greedy": greedy, "max-relevance": most, "uniform": uniform}.items():
+        np.testing.assert_allclose(solve(method, r, curve, sparse=seed == 1)[1], expected)
+
+
+@every_market
+def test_the_bound_is_as_defined_for_any_prices(kind, seed):
+    r, curve = awkward_market(kind, seed)
+    price, wanted = np.random.default_rng(seed).lognormal(size=r.shape[1]), (r > 0).any(axis=0)
+    expected = np.log(most_utility(r * price, curve) / wanted.sum()) - np.log(price[wanted]).mean()
+    value = welfare.market_value(as_market(r, curve, seed == 1), price)
+    assert welfare.upper_bound(value, price, wanted) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("method", SOLVERS)
+@pytest.mark.parametrize("scale", [2.0**-300, 2.0**300])
+def test_the_scale_of_relevance_changes_nothing(method, scale):
+    r, curve = awkward_market("forbidden", 0)
+    scaled = solve(method, np.where(r < 0, r, r * scale), curve)[1]
+    np.testing.assert_allclose(impact_of(scaled, r, curve), impact_of(solve(method, r, curve)[1], r, curve), rtol=1e-3)
+
+
+@pytest.mark.parametrize("options", [{"eps": 0.05}, {"eps": 1e-12}, {"eps": 1e9}, {"max_iter": 1}])
+@pytest.mark.parametrize("kind", KINDS)
+def test_sinkhorn_is_feasible_at_any_settings(options, kind):
+    assert np.isfinite(solve("sinkhorn", *awkward_market(kind, 0), **options)[1]).all()
+
+
+@pytest.mark.parametrize("method", ["sinkhorn", "block-ascent", "exposure-fair"])
+def test_a_solver_out_of_iterations_says_so(method):
+    r = synthetic_relevance(60, 50, 0)[0]
+    solution, _ = solve(method, r, exposure_curve("inverse", 5), max_iter=1)
+    assert (solution.converged, solution.iterations) == (False, 1)
+
+
+@pytest.mark.parametrize("options", [{"keep_utility": 0.95, "max_iter": 2}, {"keep_utility": 1.0, "max_iter": 300}])
+def test_utility_is_kept_even_without_convergence(options):
+    r, curve = awkward_market("plain", 0)
+    x = solve("block-ascent", r, curve, **options)[1]
+    assert impact_of(x, r, curve).sum() >= (options["keep_utility"] - 2e-9) * most_utility(r, curve)
+
+
+@pytest.mark.parametrize("method", ["sinkhorn", "block-ascent"])
+def test_shards_give_one_answer_on_any_number_of_threads(method):
+    r, curve = synthetic_relevance(8200, 12, 0)[0], exposure_curve("log", 3)
+    assert as_market(r, curve).shard_count == 4
+    (solution, one), (_, three) = (solve(method, r, curve, jobs=jobs) for jobs in (1, 3))
+    assert solution.converged and (one == three).all()
+
+
+@pytest.mark.parametrize("r", [np.ones((40, 300)), np.ones((1, 2000)), np.ones((3, 1))])
+def test_equal_relevance_is_shared_equally(r):
+    curve = exposure_curve("inverse", min(10, r.shape[1]))
+    solution, x = solve("block-ascent", r, curve)
+    assert solution.converged
+    assert objective_of(x, r, curve) == pytest.approx(np.log(len(r) * curve.sum() / r.shape[1]), abs=1e-4)

@@ -1,0 +1,82 @@
+"""Invented data, and plain statements of what the fast code must compute."""
+
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from fairrec_cli.rating.events import Events
+
+ROOT = Path(__file__).parent.parent
+FIXTURES = ROOT / "tests" / "fixtures"
+COMMAND = [sys.executable, "-m", "fairrec_cli"]
+AWKWARD_NAMES = ["<script>alert(1)</script>", "$a_b$ 5%", "a|b [bold]c", "=1+1", "寿司の年齢", "_x\\y{z}#&^~"]
+
+
+def ratings_frame(users=60, items=40, each=15, seed=0):
+    """Users have a gender and an age, items a genre, and events a device."""
+    random = np.random.default_rng(seed)
+    user = np.repeat(np.arange(users), each)
+    item = np.concatenate([random.permutation(items)[:each] for _ in range(users)])
+    score = 3.4 - 0.8 * (user % 2) + random.normal(0, 0.4, users)[user] + random.normal(0, 0.5, items)[item]
+    return pd.DataFrame(
+        {
+            "user": [f"u{number}" for number in user],
+            "item": [f"i{number}" for number in item],
+            "rating": (2 * (score + random.normal(0, 0.5, len(user)))).round().clip(2, 10) / 2,
+            "gender": np.where(user % 2, "F", "M"),
+            "age": 18 + user % 50,
+            "genre": np.array(["drama", "comedy", "horror"])[item % 3],
+            "device": random.choice(["phone", "desk"], len(user)),
+        }
+    )
+
+
+def scores_frame(seed=0):
+    frame = ratings_frame(seed=seed)
+    return frame.assign(score=(frame.rating + np.random.default_rng(seed).normal(0, 0.3, len(frame))).round(5))
+
+
+def random_events(groups=2, users=120, items=40, seed=0):
+    """Every user rates every item. Groups of users differ in mean and in spread."""
+    random = np.random.default_rng(seed)
+    user, item = np.divmod(random.permutation(users * items).astype(np.int32), items)
+    group = (user % (groups + 1) % groups).astype(np.uint8)
+    signal = random.normal(0, 0.4, users)[user] + random.normal(0, 0.4, items)[item]
+    rating = (3 + 0.4 * group + signal * (1 + 0.4 * group) + random.normal(0, 0.3, len(user))).clip(1, 5)
+    return Events(user, item, group, rating, users, items, groups)
+
+
+def read_text_table(path, **options):
+    return pd.read_csv(path, dtype=str, keep_default_na=False, **options)
+
+
+def write_zip(path, files):
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return Path(path)
+
+
+def movielens_files():
+    movies = ["1::Part 2: Café (Le Café) (1995)::Drama", '2::"Old" Tale (2001) (1990)::Comedy', "3::Newer (1991)::War"]
+    users = ["1::F::1::10::00001", "2::M::56::16::00002", "3::M::25::10::00003-0001"]
+    ratings = [f"{user}::{movie}::{1 + (user * movie) % 5}::0" for user in (1, 2, 3) for movie in (1, 2, 3)]
+    files = {"movies.dat": movies, "users.dat": users, "ratings.dat": ratings}
+    return {f"ml-1m/{name}": "\n".join([*lines, ""]).encode("latin-1") for name, lines in files.items()}
+
+
+def run_process(*arguments, **options):
+    return subprocess.run([*COMMAND, *arguments], capture_output=True, text=True, timeout=240, check=False, **options)
+
+
+def figures(record):
+    """A record without what depends on the clock or on how it was asked for."""
+    if isinstance(record, list):
+        return [figures(item) for item in record]
+    if isinstance(record, dict):
+        return {key: figures(value) for key, value in record.items() if key not in ("seconds", "command")}
+    return record
