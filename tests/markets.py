@@ -93,4 +93,8 @@ def nash_optimum(r, curve, keep=0.0):
     impact, scale = cp.sum(cp.multiply(r.clip(min=0), exposure), axis=0), r.max(axis=0)[wanted]
     constraints.append(cp.sum(impact) >= keep * most_utility(r, curve))
     problem = cp.Problem(cp.Maximize(cp.mean(cp.log(impact[wanted] / scale))), constraints)
-    return problem.solve(cp.CLARABEL) + np.log(scale).mean()
+    try:
+        value = problem.solve(cp.CLARABEL)
+    except cp.SolverError:
+        value = problem.solve(cp.SCS, eps=1e-9)
+    return value + np.log(scale).mean()

@@ -16,7 +16,7 @@ from .scan import best_value
 from .simple import most_relevant, most_relevant_impact
 from .utility_floor import UtilityFloor
 
-MAX_ROUNDS = 5000
+MAX_ROUNDS = 10_000
 
 _ROUNDS_PER_SCAN = 4
 _MAX_MOMENTUM = 0.97

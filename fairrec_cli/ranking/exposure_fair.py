@@ -42,9 +42,12 @@ def exposure_fair(market: Market, options: Options, pool: Pool) -> Solution:
         low, high = np.maximum(price - reach, 0), np.minimum(price + reach, fine)
         weight, excess, price, worth = master.solve(low, high)
         binding = np.where(excess > 0, high < fine, low > 0) & (np.abs(excess) > _TOLERANCE)
-        reach = np.where(binding, 1.5 * reach, np.maximum(reach / 2, _LEAST_REACH))
         lists, gain = rankings.best(price)
         added = master.add(lists, gain - worth > _TOLERANCE)
+        if added:
+            reach = np.where(binding, 1.5 * reach, np.maximum(reach / 2, _LEAST_REACH))
+        else:  # only the boxes stand in the way, and prices may have to move together
+            reach = np.full_like(reach, 2 * reach.max())
         converged, rounds = not added and not binding.any(), rounds + 1
         progress.beat(f"{added} new rankings", steps=1)
     share = float(excess.clip(min=0).sum() / rankings.due.sum())

@@ -14,16 +14,16 @@ from .sinkhorn_step import ascend, round_plans
 MAX_STEPS = 500
 
 _RATE = 0.5
-_SCALINGS_PER_STEP = 6
-_PATIENCE = 5
-_LEAST_GAIN = 2e-4
+_SCALING_TOLERANCE = 5e-3
+_PATIENCE = 10
+_LEAST_GAIN = 4e-4
 _SHARDS = 16
 
 
 def sinkhorn(market: Market, options: Options, pool: Pool) -> Solution:
     """Maximise `F(X*(C))` over the users' costs C (problem 6), with Adam.
 
-    It stops once five steps together have moved the objective by less than 2e-4.
+    It stops once ten steps together have moved the objective by less than 4e-4.
     """
     each = pool.hold([_Shard(market.take(run)) for run in market.runs(min(_SHARDS, market.users // 64))])
     impact = np.sum(each(_Shard.start), axis=0)
@@ -60,7 +60,7 @@ class _Shard:
 
     def climb(self, price: Floats, step: int, rate: float) -> Floats:
         users = self.offsets, self.item, self.relevance, self.starts, self.state
-        return ascend(*users, self.market.exposure, price, step, min(rate, 1e6), _SCALINGS_PER_STEP)
+        return ascend(*users, self.market.exposure, price, step, min(rate, 1e6), _SCALING_TOLERANCE)
 
     def finish(self) -> Placements:
         return Placements(*round_plans(self.offsets, self.item, self.starts, self.state, self.market.positions))

@@ -13,21 +13,26 @@ from ..core.compiled import kernel, vector_kernel
 
 _F = np.float32
 _DECAY, _SQUARE_DECAY = _F(0.85), _F(0.9)
-_LEAST = _F(1e-12)
-_NEGLIGIBLE = 1e-4
+_LEAST = _F(1e-4)
+"""A probability never falls below this, over the number of items, so that it can soon grow back."""
+_MAX_SCALINGS = 60
+_NEGLIGIBLE = 3 * _LEAST
 
 
 @vector_kernel
-def balance(plan: Floats, iterations: int, scale: Floats, weight: Floats) -> None:
+def balance(plan: Floats, tolerance: float, scale: Floats, weight: Floats) -> None:
     """Sinkhorn scaling (problem 5), in place. Items sum to 1, and `weight` gets the positions' sums."""
     rows, count = plan.shape
     scale[:count] = 1
-    for _ in range(iterations):
+    weight[:rows] = 1
+    for iteration in range(_MAX_SCALINGS):
+        error = 0.0
         for k in range(rows):
             row, mass = plan[k], _F(0)
             for i in range(count):
                 mass += row[i] * scale[i]
-            weight[k] = _F(1 if k < rows - 1 else count - k) / mass
+            factor = _F(1 if k < rows - 1 else count - k) / mass
+            error, weight[k] = max(error, abs(weight[k] / factor - 1)), factor
         scale[:count] = 0
         for k in range(rows):
             row, factor = plan[k], weight[k]
@@ -35,6 +40,8 @@ def balance(plan: Floats, iterations: int, scale: Floats, weight: Floats) -> Non
                 scale[i] += row[i] * factor
         for i in range(count):
             scale[i] = _F(1) / scale[i]
+        if iteration and error < tolerance:
+            break
     for k in range(rows):
         row, factor, mass = plan[k], weight[k], _F(0)
         for i in range(count):
@@ -95,6 +102,7 @@ def _adam(
     row: Floats, first: Floats, second: Floats, gain: Floats, by_item: Floats, worth: _F, base: _F, rate: _F
 ) -> None:
     """One Adam step on a row of `-C/eps`, applied to the plan as a factor."""
+    least = _LEAST / _F(len(row))
     for i in range(len(row)):
         slope = row[i] * (gain[i] * worth - by_item[i] - base)
         mean = _DECAY * first[i] + (_F(1) - _DECAY) * slope + _F(1e-30)
@@ -105,7 +113,7 @@ def _adam(
         factor = _F(1) + x * (_F(1) + x * (_F(1 / 2) + x * (_F(1 / 6) + x * _F(1 / 24))))
         factor *= factor
         factor *= factor
-        row[i] = max(row[i] * factor * factor, _LEAST)
+        row[i] = max(row[i] * factor * factor, least)
 
 
 @kernel
@@ -125,7 +133,7 @@ def ascend(
     price: Floats,
     step: int,
     rate: float,
-    iterations: int,
+    tolerance: float,
 ) -> Floats:
     """Move every user's costs up the gradient, solve again, and return the impact. Step 0 only starts."""
     positions, widest = len(exposure), np.diff(offsets).max()
@@ -152,7 +160,7 @@ def ascend(
                 _adam(plan[k], first[k], second[k], gain, by_item, curve[k], by_position[k], corrected)
         else:
             plan[:] = 1
-        balance(plan, iterations, scale, by_position)
+        balance(plan, tolerance, scale, by_position)
         for k in range(rows):  # count each position once, however far its sum still is from 1
             curve[k] /= by_position[k]
         expose(plan, curve, scale)
@@ -178,7 +186,7 @@ def round_plans(
         filled = min(positions, count)
         plan = state[3 * starts[user] : 3 * starts[user] + rows * count].reshape(rows, count)[:filled]
         mass = plan.sum(axis=0)
-        kept = np.flatnonzero(mass * count >= _NEGLIGIBLE)
+        kept = np.flatnonzero(mass * count >= _NEGLIGIBLE * filled)
         kept = kept if len(kept) >= filled else np.arange(count)
         x = probability[end : end + len(kept) * filled].reshape(len(kept), filled)
         column, room = np.zeros(filled), np.ones(len(kept))

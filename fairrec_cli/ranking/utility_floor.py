@@ -6,7 +6,7 @@ import numpy as np
 
 from ..core.arrays import Floats
 
-_STEERING = 0.5
+_FIRST_GAIN, _LEAST_GAIN, _DAMPING = 0.5, 0.025, 0.8
 _ALL_BUT = 1e-9
 """Keeping all utility would starve items and need an infinite t, so this much may always go."""
 
@@ -20,6 +20,9 @@ class UtilityFloor:
     tol: float
     bonus: float = 0.0
     """t, which is added to every item's price."""
+    gain: float = _FIRST_GAIN
+    overspent: float = 1.0
+    """The utility last given up, over what may be."""
 
     @property
     def required(self) -> float:
@@ -29,15 +32,18 @@ class UtilityFloor:
     def steer(self, impact: Floats) -> None:
         """Raise t while utility is short, and lower it while there is some to spare.
 
-        The utility given up falls about as 1/t. The aim is a little above V, by what a quarter of the
-        tolerance buys, so that the policy ends on the right side of it.
+        This is a proportional-integral controller on log t, which calms down each time that it overshoots.
+        It aims a little above V, by what a quarter of the tolerance buys, to end on the right side of it.
         """
         most = float(self.best_impact.sum())
         usual_price, allowed = self.items / most, most - self.required
-        margin = min(allowed / 2, self.tol * self.items / (4 * (self.bonus + usual_price)))
-        overshoot = float(np.clip((most - impact.sum()) / (allowed - margin), 0.25, 4))
-        steered = (self.bonus + usual_price) * overshoot**_STEERING - usual_price
-        self.bonus = float(np.clip(steered, 0, usual_price / _ALL_BUT))
+        allowed -= min(allowed / 2, self.tol * self.items / (4 * (self.bonus + usual_price)))
+        overspent = float(np.clip((most - impact.sum()) / allowed, 0.25, 4))
+        if (overspent - 1) * (self.overspent - 1) < 0:
+            self.gain = max(self.gain * _DAMPING, _LEAST_GAIN)
+        steered = (self.bonus + usual_price) * (overspent**2 / self.overspent) ** self.gain - usual_price
+        # By duality the best t is at most items / allowed. Far beyond it, the users' steps would freeze.
+        self.bonus, self.overspent = float(np.clip(steered, 0, self.items / allowed)), overspent
 
     def repair(self, impact: Floats) -> float:
         """Return how often to follow `max-relevance` instead, for utility to reach V."""

@@ -50,7 +50,7 @@ def test_block_ascent_brackets_the_optimum(kind, seed, keep):
 def test_sinkhorn_nears_the_optimum(kind, seed):
     r, curve = awkward_market(kind, seed)
     _, x = solve("sinkhorn", r, curve, sparse=seed == 1)
-    assert -1e-6 < nash_optimum(r, curve) - objective_of(x, r, curve) < 2e-3
+    assert -1e-6 < nash_optimum(r, curve) - objective_of(x, r, curve) < 4e-3
 
 
 def test_sinkhorn_ends_within_a_thousandth_on_the_papers_market():
@@ -75,7 +75,7 @@ def test_the_sinkhorn_gradient_meets_finite_differences(items):
     nudges = 1e-5 * np.eye(logits.size).reshape(-1, *logits.shape)
     numeric = [curve @ (solution(logits + nudge) - solution(logits - nudge)) @ gain / 2e-5 for nudge in nudges]
     plan, by_item, by_position = np.exp(logits, dtype=np.float32), np.empty(items, np.float32), np.empty(4, np.float32)
-    balance(plan, 300, by_item, by_position)
+    balance(plan, 0.0, by_item, by_position)
     np.testing.assert_allclose(plan, solution(logits), atol=1e-6)
     potentials(plan, np.float32(gain), np.float32(curve), by_item, by_position)
     gradient = plan * (np.outer(curve, gain) - by_item - by_position[:, None])

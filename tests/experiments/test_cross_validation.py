@@ -1,0 +1,169 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import ks_2samp, wasserstein_distance
+
+import fairrec_cli as fr
+from fairrec_cli.rating import methods
+from tests.samples import figures, ratings_frame
+
+
+def test_the_predictions_recompute_every_figure(fairrec, prepared):
+    records = fairrec.json("run --method all --predictions p.parquet")
+    table = pd.read_parquet("p.parquet").assign(error=lambda rows: (rows.prediction - rows.rating).abs())
+    assert list(table)[:-1] == ["task", "method", "params", "fold", "user", "item", "group", "rating", "prediction"]
+    assert [record["method"] for record in records] == list(methods.METHODS)
+    for record in records:
+        rows = table[table.method == record["method"]]
+        assert json.loads(rows.params.iloc[0]) == record["params"]
+        for scored, part in [(record, rows), *((fold, rows[rows.fold == fold["fold"]]) for fold in record["per_fold"])]:
+            a, b = (part.prediction[part.group == group] for group in "FM")
+            expected = part.error.mean(), (part.error**2).mean() ** 0.5, ks_2samp(a, b)[0], wasserstein_distance(a, b)
+            assert [scored[key] for key in ("mae", "rmse", "ks", "cdf_area")] == pytest.approx(expected)
+        assert [group["mae"] for group in record["per_group"]] == pytest.approx(
+            rows.groupby("group").error.mean().tolist()
+        )
+        if record["method"] != "baseline":
+            low, high = record["mae_difference_interval"]
+            assert low < record["mae_difference"] == pytest.approx(record["mae"] - records[0]["mae"]) and low < high
+        assert (record["ks"] > 0.4) == (record["method"] in ("baseline", "shared"))
+
+
+@pytest.mark.parametrize("flags", ["", "--clip", "--tune --factors 1 --factors 3 --epochs 8"])
+def test_no_test_fold_rating_reaches_a_fit_a_map_or_a_choice(fairrec, prepared, flags):
+    fairrec(f"run --method all {flags} --predictions before.csv")
+    held_out = fr.folds(fr.load_task("own")).fold == 2
+    prepared.assign(rating=prepared.rating.mask(held_out, 40 - 9 * prepared.rating)).to_csv("ratings.csv", index=False)
+    fairrec("prepare ratings.csv --sensitive gender --name own")
+    fairrec(f"run --method all {flags} --predictions after.csv")
+    before, after = (
+        pd.read_csv(name).set_index(["method", "user", "item"]).sort_index() for name in ("before.csv", "after.csv")
+    )
+    same = (before.prediction == after.prediction).groupby(["method", before.fold]).all().unstack()
+    assert len(same) == 7 and same[2].all() and not same.drop(columns=2).any(axis=None)
+
+
+def test_folds_depend_on_the_ids_and_the_seed_alone():
+    frame = ratings_frame()
+
+    def dealt(table, sensitive, seed=0):
+        return fr.folds(fr.prepare(table, sensitive), seed=seed).set_index(["user", "item"]).fold.sort_index()
+
+    folds = dealt(frame, "gender")
+    assert folds.value_counts().to_dict() == dict.fromkeys(range(1, 6), 180)
+    assert folds.equals(dealt(frame.sample(frac=1, random_state=0).assign(rating=1), "genre"))
+    assert 0.1 < (folds == dealt(frame, "gender", seed=1)).mean() < 0.3
+
+
+def test_figures_do_not_depend_on_jobs_company_or_row_order():
+    frame = ratings_frame()
+    together = fr.cross_validate(fr.prepare(frame, "genre"), ["shared", "quantile", "bhattacharyya"], jobs=3, epochs=9)
+    task = fr.prepare(frame[::-1], "genre")
+    alone = [fr.cross_validate(task, record["method"], jobs=1, epochs=9)[0] for record in together]
+    assert figures(alone) == figures(together)
+
+
+@pytest.fixture
+def fits(monkeypatch):
+    calls, factorise = [], methods.factorise
+    fr.cross_validate(fr.prepare(ratings_frame(), "gender"), "shared", epochs=1)  # past the warm-up
+    monkeypatch.setattr(methods, "factorise", lambda *arguments: calls.append(1) or factorise(*arguments))
+    return calls
+
+
+def test_a_grid_shares_fits_and_resumes(fairrec, prepared, fits):
+    line = "run --method baseline --method ldt --method shared --method quantile --strength 0 --strength 1"
+    first = fairrec.json(line)
+    assert len(first) == 6 and len(fits) == 5 + 5 * (1 + methods.INNER_FOLDS)
+    assert (first[1]["mae"], first[4]["mae"]) == (first[0]["mae"], first[3]["mae"])
+    fits.clear()
+    next(Path("results").glob("run-own-baseline-*")).unlink()
+    assert figures(fairrec.json(line)) == figures(first) and len(fits) == 5
+
+
+def test_only_a_repeat_replaces_a_record(fairrec, prepared):
+    for flags in ("", "", "--eta 5", "--reg 2", "--seed 1", "--folds 3", "--clip", "--epochs 3"):
+        fairrec(f"run --method shared {flags}")
+    assert len(fairrec.json("report")) == 6
+    fairrec("prepare ratings.csv --sensitive genre --name own")
+    fairrec("run --method shared")
+    assert len({line.split()[1] for line in fairrec("report").stdout.splitlines() if "folds; seed" in line}) == 2
+
+
+def test_tuning_picks_the_better_candidate_and_records_it(fairrec, prepared):
+    (record,) = fairrec.json("run --method shared --tune --factors 2 --reg 1000 --reg 3")
+    assert [(fold["factors"], fold["reg"]) for fold in record["per_fold"]] == [(2, 3)] * 5
+    assert "picked K=2 reg=3 in 5 of 5 folds" in fairrec("report").stdout
+
+
+def test_a_user_with_one_rating_is_predicted_from_the_biases_and_counted():
+    frame = ratings_frame()
+    frame.loc[len(frame)] = frame.iloc[0].replace("u0", "loner")
+    (record,) = fr.cross_validate(fr.prepare(frame, "gender"), "baseline")
+    assert record["unseen"] == 1 and record["mae"] < 0.6
+
+
+@pytest.mark.parametrize("line", ["run --method all", "train --method ldt --output m"])
+def test_divergence_stores_nothing_even_with_clipping(fairrec, prepared, line):
+    assert "--learning-rate" in fairrec.error(f"{line} --learning-rate 9 --clip")
+    assert not Path("results").exists() and not Path("m").exists()
+
+
+def test_equal_ratings_give_finite_results():
+    frame = ratings_frame()
+    for rating in (3, frame.rating.mask(frame.gender == "F", 3)):
+        records = fr.cross_validate(fr.prepare(frame.assign(rating=rating), "gender"), "all", factors=0, epochs=10)
+        assert np.isfinite([[record["mae"], record["ks"]] for record in records]).all()
+
+
+def test_an_external_method_is_scored_like_ours_and_marked(fairrec, prepared):
+    (ours,) = fairrec.json("run --method ldt --predictions p.csv")
+    pd.read_csv("p.csv", dtype=str).sample(frac=1, random_state=0).to_csv("mine.csv", index=False)
+    (theirs,) = fairrec.json("run --external mine.csv --name mine")
+    assert all(theirs[key] == ours[key] for key in ("mae", "ks", "ks_interval", "per_group"))
+    assert "mine (external)" in fairrec("report").stdout
+    assert "other folds" in fairrec.error("run --external mine.csv --name mine --seed 1")
+    assert "another --name" in fairrec.error("run --external mine.csv --name ldt", 2)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda rows: rows[1:], "lacks 1 of the 900"),
+        (lambda rows: pd.concat([rows, rows[:1]]), "predicted again"),
+        (lambda rows: rows.replace("u3", "u99"), "user 'u99'"),
+    ],
+)
+def test_external_predictions_must_cover_the_task_exactly(fairrec, prepared, change, cause):
+    change(prepared.assign(prediction=3)).to_csv("mine.csv", index=False)
+    assert cause in fairrec.error("run --external mine.csv --name mine")
+
+
+def test_without_a_task_synthetic_data_is_used_and_labelled(fairrec):
+    result = fairrec("run --method shared --epochs 2")
+    assert "Task: synthetic" in result.stderr and "synthetic data" in result.stdout
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--method svd",
+        "--eta -1",
+        "--reg nan",
+        "--strength 2",
+        "--epochs 0",
+        "--folds 1",
+        "--name x",
+        "--predictions p.xlsx",
+    ],
+)
+def test_wrong_usage_exits_with_2(fairrec, prepared, flags):
+    fairrec.error(f"run {flags}", 2)
+    assert not Path("results").exists()
+
+
+def test_an_unknown_task_lists_the_known(fairrec, prepared):
+    assert "Prepared: own" in fairrec.error("run nothing")

@@ -1,0 +1,178 @@
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fairrec_cli as fr
+from fairrec_cli.ranking.solvers import SOLVERS
+from tests.markets import assert_feasible, awkward_market, impact_of, nash_optimum, objective_of
+from tests.samples import figures, ratings_frame
+
+CURVE = 1 / np.arange(1, 4)
+
+
+@pytest.fixture
+def relevance():
+    """Saved as shop.csv, with forbidden pairs, a short list and an item that nobody wants."""
+    r = awkward_market("forbidden", 0)[0]
+    r[0], r[:, 5] = -1, 0
+    r[0, 1] = 0.5
+    user, item = np.nonzero(r >= 0)
+    pd.DataFrame({"user": user, "item": item, "relevance": r[r >= 0]}).to_csv("shop.csv", index=False)
+    return r
+
+
+def read_policy(path, shape):
+    rows, x = pd.read_csv(path), np.zeros((*shape, 3))
+    x[rows.user, rows.item, rows.position - 1] = rows.get("probability", 1)
+    return x
+
+
+@pytest.mark.parametrize("method", SOLVERS)
+def test_the_record_describes_the_files_written(fairrec, relevance, method):
+    record, *others = fairrec.json(
+        f"rank --relevance shop.csv --positions 3 --method {method} --policy p.csv --lists l.csv"
+    )
+    assert [other["method"] for other in others] == [name for name in ("max-relevance", "uniform") if name != method]
+    x, drawn = read_policy("p.csv", relevance.shape), read_policy("l.csv", relevance.shape)
+    assert_feasible(x, relevance, CURVE)
+    assert_feasible(drawn, relevance, CURVE)
+    assert not drawn[x == 0].any()
+    assert (record["task"], record["unwanted_items"]) == ("shop", 1)
+    assert record["user_utility"] == pytest.approx(impact_of(x, relevance, CURVE).mean() * 2)
+    assert record["lists"] == pytest.approx(
+        {"user_utility": impact_of(drawn, relevance, CURVE).sum() / 9, "items_shown": drawn.any(axis=(0, 2)).mean()}
+    )
+    assert record["upper_bound"] == pytest.approx(nash_optimum(relevance, CURVE), abs=1.1e-5)
+    if record["starved_items"]:
+        assert record["objective"] is record["gap"] is None
+    else:
+        assert record["objective"] == pytest.approx(objective_of(x, relevance, CURVE))
+        assert record["gap"] == record["upper_bound"] - record["objective"] > 0
+    again = fairrec.json("rank --relevance shop.csv --positions 3 --method uniform --evaluate p.csv")[1]
+    assert all(again[key] == pytest.approx(record[key]) for key in ("user_utility", "mean_max_envy", "better_off"))
+
+
+@pytest.mark.parametrize("name", ["l.csv", "l.tsv", "l.parquet", "l.trec"])
+def test_lists_are_scored_the_same_in_every_format(fairrec, relevance, name):
+    drawn = fairrec.json(f"rank --relevance shop.csv --lists {name}")[0]["lists"]
+    evaluated = fairrec.json(f"rank --relevance shop.csv --evaluate {name}")[1]
+    assert (evaluated["method"], evaluated["user_utility"]) == ("evaluated", pytest.approx(drawn["user_utility"]))
+
+
+def test_a_trec_run_has_six_fields_and_no_spaces_in_ids(fairrec):
+    Path("r.csv").write_text("user,item,relevance\nq,a,1\nq,b,2\n")
+    fairrec("rank --relevance r.csv --method max-relevance --lists l.trec")
+    assert Path("l.trec").read_text() == "q Q0 b 1 2 fairrec-max-relevance\nq Q0 a 2 1 fairrec-max-relevance\n"
+    Path("r.csv").write_text("user,item,relevance\nq,a b,1\n")
+    assert "'a b'" in fairrec.error("rank --relevance r.csv --lists l.trec")
+
+
+@pytest.mark.parametrize(
+    ("rows", "code", "cause"),
+    [
+        ("1,1,5\n1,2,5\n", 1, "the same item"),
+        ("1,1,5\n1,1,6\n", 1, "the same position"),
+        ("1,0,5\n", 1, "from 1"),
+        ("77,1,5\n", 1, "No row"),
+        ("0,1,1\n0,2,2\n", 0, "1 rows of l.csv count for nothing, as their pairs may not be shown"),
+    ],
+)
+def test_faults_in_evaluated_lists_are_named(fairrec, relevance, rows, code, cause):
+    Path("l.csv").write_text("user,position,item\n" + rows)
+    assert cause in fairrec("rank --relevance shop.csv --evaluate l.csv", code).stderr
+
+
+def test_a_users_draw_depends_on_the_seed_and_its_id_alone(relevance):
+    table = pd.read_csv("shop.csv")
+    everyone, some = (fr.rank(rows, "uniform") for rows in (table, table[table.user > 3][::-1]))
+    assert everyone.lists(5).query("user > '3'").to_numpy().tolist() == some.lists(5).to_numpy().tolist()
+    assert not everyone.lists(6).equals(everyone.lists(5))
+
+
+@pytest.mark.parametrize("dtype", ["f8", ">f4", "i2"])
+def test_a_matrix_ranks_as_its_table_does(fairrec, dtype):
+    r = np.random.default_rng(0).integers(1, 99, (12, 14))
+    np.save("m.npy", np.asfortranarray(r.astype(dtype)))
+    pd.DataFrame(r).stack().rename_axis(["user", "item"]).rename("relevance").to_csv("m.csv")
+    flags = "--method all --positions 3 --users 9 --items 11 --min-relevance 30"
+    for a, b in zip(*(fairrec.json(f"rank --relevance m.{kind} {flags}") for kind in ("npy", "csv")), strict=True):
+        assert all(a[key] == pytest.approx(b[key]) for key in ("objective", "user_utility", "users", "items"))
+
+
+@pytest.mark.parametrize("value", [-0.5, np.nan, np.inf])
+def test_bad_relevance_is_named_with_its_user_and_item(fairrec, value):
+    np.save("m.npy", [[1, 1, 1], [1, 1, value]])
+    Path("m.csv").write_text(f"user,item,relevance\nann,tea,1\nbob,jam,{value}\n")
+    assert "user 1 and item 2" in fairrec.error("rank --relevance m.npy")
+    assert "user 'bob' and item 'jam'" in fairrec.error("rank --relevance m.csv")
+
+
+def test_notes_explain_nulls_unwanted_items_and_lost_utility(fairrec):
+    np.save("m.npy", np.tile(np.r_[1, np.full(8, 0.01), 0], (5, 1)))
+    result = fairrec("rank --relevance m.npy --positions 1 --max-iter 1")
+    shown = " ".join(result.stdout.split())
+    assert "nobody wants are left out of the objective: 1" in shown and "it starves 8" in shown
+    assert "--keep-utility" in shown and "ran out of iterations" in result.stderr
+    assert "has any relevance" in fairrec.error("rank --relevance m.npy --min-relevance 2")
+
+
+def test_auto_picks_by_size_and_by_keep_utility(fairrec, relevance):
+    assert "auto chose sinkhorn" in fairrec("rank --relevance shop.csv").stderr
+    kept, most, _ = fairrec.json("rank --relevance shop.csv --positions 2 --keep-utility 0.99")
+    assert kept["method"] == "block-ascent" and kept["user_utility"] >= 0.99 * most["user_utility"]
+    assert kept["upper_bound"] < most["upper_bound"] - 0.01
+    large = fairrec.json("rank --market --users 4100 --items 1600 --positions 4 --tol 0.01")[0]
+    assert large["method"] == "block-ascent" and 32 <= large["envy_items"] < 1600
+    assert "seeded sample" in fairrec("report").stdout
+
+
+def test_attributes_give_each_sellers_share(fairrec, relevance):
+    pd.DataFrame({"item": range(30), "seller": ["big", "small", "big"] * 10}).to_csv("a.csv", index=False)
+    line = "rank --relevance shop.csv --positions 3 --attributes a.csv --sensitive seller --policy p.csv"
+    small = fairrec.json(line)[0]["per_group"][1]
+    impact = impact_of(read_policy("p.csv", relevance.shape), relevance, CURVE)
+    assert small == {"group": "small", "items": 6, "impact_share": pytest.approx(impact[1::3].sum() / impact.sum())}
+
+
+def test_a_task_is_sampled_and_rated_items_are_hidden(fairrec, prepared):
+    first = fairrec.json("rank --users 20 --items 12 --policy p.csv --jobs 1")
+    policy, counts = pd.read_csv("p.csv"), prepared.item.value_counts()
+    assert policy.user.nunique() == 20 and policy.merge(prepared).empty
+    assert counts[policy.item.unique()].min() == counts.iloc[11]
+    assert figures(fairrec.json("rank --users 20 --items 12 --jobs 3")) == figures(first)
+
+
+def test_ranking_from_factors_never_holds_users_by_items():
+    users, items = 8000, 6000
+    frame = ratings_frame(users, items, 6)
+    model = fr.train(fr.prepare(frame, "gender"), "shared", epochs=1)
+    fr.rank(model, "block-ascent", users=10, items=10).lists()
+    tracemalloc.start()
+    assert len(fr.rank(model, "block-ascent", max_iter=2, jobs=1).lists()) == 10 * users
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2 * users * items
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--method magic",
+        "--method all --policy p.csv",
+        "--method greedy --keep-utility 0.9",
+        "--keep-utility 95",
+        "--tol 0",
+        "--eps nan",
+        "--users 0",
+        "--items many",
+        "--market",
+        "--sensitive seller",
+        "--lists l.xlsx",
+    ],
+)
+def test_wrong_usage_exits_with_2(fairrec, relevance, flags):
+    fairrec.error(f"rank --relevance shop.csv {flags}", 2)
+    assert not Path("results").exists()
