@@ -111,7 +111,8 @@ class Cluster:
 
         while True:
             try:
-                return set(wait(futures, timeout=2, return_when=when).done)
+                with self.client.as_current():
+                    return set(wait(futures, timeout=2, return_when=when).done)
             except TimeoutError:
                 self._await_workers()
 

@@ -67,8 +67,10 @@ class Market:
         """How many parts run side by side. The size alone decides, so that no result depends on cores.
 
         A shard needs many users for its share of each item's impact to be typical, or rounds multiply.
+        Past 32 shards, each call's overhead counts too, so they grow before there are more.
         """
-        return min(32, 1 << max(0, (self.users // 2000).bit_length() - 1))
+        most = max(min(32, self.users // 2000), self.users // 50_000, 1)
+        return 1 << (most.bit_length() - 1)
 
     def shards(self) -> list["Market"]:
         return [self.take(users) for users in self.runs(self.shard_count)]

@@ -48,7 +48,6 @@ def test_false_alarms_are_about_as_rare_as_claimed(unit):
             {"score": random.normal(size=300)[user] + random.normal(size=len(user)), "g": user % 3 > 0}
         )
         audits.append(fr.audit(frame.assign(user=user) if unit else frame, "g", seed=seed))
-    print(np.mean([audit["significant"] for audit in audits]))
     assert 0.02 <= np.mean([audit["significant"] for audit in audits]) <= 0.08
     assert np.mean([audit["ks"] / audit["ks_floor"] for audit in audits]) > (2 if unit else 0.9)
 

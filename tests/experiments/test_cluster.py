@@ -18,7 +18,10 @@ RANK = "rank --market --users 8100 --items 12 --positions 3 --method block-ascen
 @pytest.fixture
 def cluster():
     settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 60}
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **settings) as local, local.get_client() as client:
+    with (
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **settings) as local,
+        distributed.Client(local, set_as_default=False) as client,
+    ):
         yield client
 
 

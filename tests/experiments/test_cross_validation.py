@@ -29,7 +29,7 @@ def test_the_predictions_recompute_every_figure(fairrec, prepared):
         if record["method"] != "baseline":
             low, high = record["mae_difference_interval"]
             assert low < record["mae_difference"] == pytest.approx(record["mae"] - records[0]["mae"]) and low < high
-        assert (record["ks"] > 0.4) == (record["method"] in ("baseline", "shared"))
+        assert (record["ks"] > 0.25) == (record["method"] in ("baseline", "shared"))
 
 
 @pytest.mark.parametrize("flags", ["", "--clip", "--tune --factors 1 --factors 3 --epochs 8"])

@@ -1,6 +1,5 @@
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
@@ -60,9 +59,8 @@ def test_a_model_ranks_as_its_rescaled_predictions_do(method, sensitive):
     assert direct.record["objective"] == pytest.approx(by_hand.record["objective"], abs=3e-6)
     assert direct.policy().merge(frame).empty
     assert not fr.rank(model, include_rated=True).policy().merge(frame).empty
-    assert np.sum([group["impact_share"] for group in direct.record["per_group"]]) == pytest.approx(
-        sensitive == "genre"
-    )
+    shares = [group["impact_share"] for group in direct.record["per_group"]]
+    assert sum(shares) == pytest.approx(1 if sensitive == "genre" else 0)
 
 
 def test_one_model_takes_no_grid(fairrec, prepared):

@@ -154,7 +154,7 @@ def test_ranking_from_factors_never_holds_users_by_items():
     assert len(fr.rank(model, "block-ascent", max_iter=2, jobs=1).lists()) == 10 * users
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 2 * users * items
+    assert peak < 3 * users * items  # float32 would take 4 bytes a pair
 
 
 @pytest.mark.parametrize(

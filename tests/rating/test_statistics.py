@@ -64,5 +64,4 @@ def test_intervals_cover_the_truth_about_as_often_as_they_claim(shift):
         mae = np.sqrt(2 / np.pi)
         truths = [2 * stats.norm.cdf(shift / 2) - 1, mae, mae * (np.sqrt(1.25) - 1)]
         covered += [low <= truth <= high for (low, high), truth in zip(intervals, truths, strict=True)]
-    print(covered / trials)
     assert ((covered / trials > 0.915) & (covered / trials < 0.995)).all()

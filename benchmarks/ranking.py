@@ -1,0 +1,104 @@
+"""The Nash solvers against the stated baseline and CVXPY, on the papers' synthetic market."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from .measure import Row, fairrec, isolated, peak_gb, ratio, timed
+
+POSITIONS = 10
+EXPOSURE = 1 / np.arange(1, POSITIONS + 1)
+
+
+class Solve(NamedTuple):
+    seconds: float
+    objective: float
+    added_gb: float = math.nan
+    """How far solving raised the process's peak memory, so that imports count for neither side."""
+
+
+def suite(data: Path) -> Iterator[Row]:
+    for size in (1000, 500), (250, 1600):
+        at, baseline = f"at {size[0]} × {size[1]}", isolated(stated_baseline, size)
+        if size == (1000, 500):
+            ours, best = isolated(solver, "sinkhorn", size), isolated(solver, "block-ascent", size, 1e-6)
+            yield ratio(f"`sinkhorn` {at}: speed over the baseline", baseline.seconds, ours.seconds, least=40)
+            yield ratio("its memory over the baseline's", ours.added_gb, baseline.added_gb, "GB", most=0.5)
+            yield Row("its distance from the optimum", best.objective - ours.objective, most=0.001)
+        for tol, target in (1e-3, 300), (1e-4, 1000):
+            ours = isolated(solver, "block-ascent", size, tol)
+            title = f"`block-ascent` to {tol:g} {at}: speed over the baseline"
+            yield ratio(title, baseline.seconds, ours.seconds, least=target)
+        yield ratio("its time in passes over the matrix", 1000 * ours.seconds, 1000 * isolated(one_pass, size), "ms")
+    yield from _against_cvxpy((250, 100))
+    fairrec(f"prepare ml1m --sensitive year --from '{data}'")
+    whole = fairrec("rank ml1m-year --users all --items all --method block-ascent", repeats=2)
+    yield Row("`rank` on all of ML1M: certified gap", whole.output[0]["gap"], most=1e-4)
+    yield Row("its peak memory", whole.gb, " GB", most=1)
+    yield Row("its time", whole.seconds, " s", f"{whole.output[0]['seconds']:.1f} s of it solving")
+
+
+def _against_cvxpy(size: tuple[int, int]) -> Iterator[Row]:
+    ours = isolated(solver, "block-ascent", size, 1e-4)
+    peers = {"CLARABEL": isolated(convex_programme, size, "CLARABEL", {})}
+    # SCS is of interest only if it is the faster.
+    peers["SCS"] = isolated(convex_programme, size, "SCS", {"time_limit_secs": peers["CLARABEL"].seconds})
+    seconds, name = min((peer.seconds, name) for name, peer in peers.items() if peer.objective > ours.objective - 1e-3)
+    title = f"`block-ascent` to 0.0001 at {size[0]} × {size[1]}: speed over CVXPY with {name}"
+    yield ratio(title, seconds, ours.seconds, least=200)
+
+
+def _relevance(size: tuple[int, int]) -> np.ndarray:
+    from fairrec_cli.ranking.synthetic import synthetic_relevance
+
+    return synthetic_relevance(*size, seed=0)[0]
+
+
+def solver(method: str, size: tuple[int, int], tol: float = 1e-4) -> Solve:
+    from fairrec_cli.core.pool import Threads
+    from fairrec_cli.ranking.market import Market, Options
+    from fairrec_cli.ranking.metrics import measure
+    from fairrec_cli.ranking.relevance import Matrix
+    from fairrec_cli.ranking.solvers import SOLVERS
+
+    small, market = (Market(Matrix.whole(_relevance(shape)), EXPOSURE) for shape in ((20, 20), size))
+    with Threads() as pool:
+        SOLVERS[method].solve(small, Options(), pool)
+        before = peak_gb()
+        seconds, solution = timed(lambda: SOLVERS[method].solve(market, Options(tol), pool), repeats=5)
+        added = peak_gb() - before
+        impact = measure(market, solution.policy, np.arange(0), pool).impact
+    if not solution.converged:
+        raise RuntimeError(f"{method} did not converge")
+    return Solve(seconds, float(np.log(impact).mean()), added)
+
+
+def stated_baseline(size: tuple[int, int]) -> Solve:
+    from .stated_baseline import autograd_ascent
+
+    relevance = _relevance(size)
+    autograd_ascent(_relevance((20, 20)), POSITIONS)
+    before = peak_gb()
+    seconds, policy = timed(lambda: autograd_ascent(relevance, POSITIONS))
+    return Solve(seconds, float(np.log((relevance * (policy @ EXPOSURE)).sum(axis=0)).mean()), peak_gb() - before)
+
+
+def one_pass(size: tuple[int, int]) -> float:
+    """The least that any solver must do: find each user's best item."""
+    relevance = _relevance(size)
+    return timed(lambda: relevance.max(axis=1), repeats=50)[0]
+
+
+def convex_programme(size: tuple[int, int], name: str, options: dict[str, float]) -> Solve:
+    """Only the solver's own time counts, not CVXPY's in stating the problem."""
+    import cvxpy as cp
+
+    x = [cp.Variable(size, nonneg=True) for _ in EXPOSURE]
+    exposure = sum(e * layer for e, layer in zip(EXPOSURE, x, strict=True))
+    welfare = cp.sum(cp.log(cp.sum(cp.multiply(_relevance(size), exposure), axis=0)))
+    problem = cp.Problem(cp.Maximize(welfare), [sum(x) <= 1, *(cp.sum(layer, axis=1) == 1 for layer in x)])
+    problem.solve(name, **options)
+    return Solve(problem.solver_stats.solve_time, problem.value / size[1] if problem.status == "optimal" else -math.inf)

@@ -1,0 +1,88 @@
+"""Whole commands on synthetic data of Flixster's size, and on a million users."""
+
+import pickle
+import zipfile
+from collections.abc import Callable, Generator, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import fairrec_cli as fr
+
+from .measure import Finished, Row, fairrec, isolated, ratio
+
+FLIXSTER = {"users": 147_612, "items": 48_794, "ratings": 8_196_077}
+USERS, ITEMS, RATINGS_PER_USER, TOL = 1_000_000, 1000, 10, 1e-3
+
+
+def many_ratings(data: Path) -> Iterator[Row]:
+    for name, part in ("whole", 1), ("tenth", 10):
+        shape = " ".join(f"--{key} {count // part}" for key, count in FLIXSTER.items())
+        fairrec(f"prepare synthetic --sensitive popularity --name {name} {shape}")
+    yield from _growth("Three methods × five folds, K = 20", "run {} --factors 20", "ratings", most_gb=2)
+    for layout in isolated(write_flixster_files):
+        read = fairrec(f"prepare flixster --from {layout}")
+        if any(read.output[key] != count for key, count in FLIXSTER.items()):
+            raise RuntimeError(f"{layout} was misread")
+        yield Row(f"`prepare flixster` from `{layout}`", read.seconds, " s", f"{read.gb:.1f} GB")
+
+
+def many_users(data: Path) -> Iterator[Row]:
+    for name, users in ("whole", USERS), ("tenth", USERS // 10):
+        fairrec(f"prepare synthetic --name {name} --users {users} --items {ITEMS} --ratings {RATINGS_PER_USER * users}")
+        fairrec(f"train {name} --method shared --factors 7 --output {name}.npz")
+    line = f"rank --model {{}}.npz --method block-ascent --tol {TOL} --lists lists.csv"
+    whole = yield from _growth("A million users × 1,000 items, with lists", line, "users", most_gb=4)
+    record = whole.output[0]
+    yield Row("its certified gap", record["gap"], most=TOL)
+    yield Row("its time in the solver", record["seconds"], " s", f"{record['iterations']} rounds")
+    yield Row("Bytes to and from a shard, per round", isolated(bytes_per_shard_and_round))
+
+
+def _growth(title: str, line: str, what: str, most_gb: float) -> Generator[Row, None, Finished]:
+    tenth = fairrec(line.format("tenth"), repeats=3)
+    whole, alone = fairrec(line.format("whole")), fairrec(line.format("whole"), cores=1)
+    yield Row(f"{title}: time", whole.seconds, " s")
+    yield Row("its peak memory", whole.gb, " GB", most=most_gb)
+    yield ratio(f"its time over that of a tenth of the {what}", whole.seconds, tenth.seconds, most=13)
+    computing = (sum(record["seconds"] for record in run.output) for run in (whole, tenth))
+    yield ratio("the same, from the records' `seconds` alone", *computing)
+    yield ratio(f"its memory over that of a tenth of the {what}", whole.gb, tenth.gb, "GB", most=11)
+    yield ratio("its speed on two cores over one", alone.seconds, whole.seconds, least=1.6)
+    return whole
+
+
+def write_flixster_files() -> list[str]:
+    ratings = fr.load_task("whole", ".").ratings()[["user", "item", "rating"]]
+    with zipfile.ZipFile("flixster.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("ratings.txt", ratings.to_csv(sep="\t", header=False, index=False))
+    ratings.columns = ["userid", "movieid", "rating"]
+    ratings.to_csv("flixster.csv", index=False, lineterminator="\r\n")
+    text = ratings.assign(date="2007-10-23 00:00:00").to_csv(sep="\t", index=False, lineterminator="\r\n\r\n")
+    Path("Ratings.timed.txt").write_bytes(text.encode("utf-16"))
+    return ["flixster.zip", "flixster.csv", "Ratings.timed.txt"]
+
+
+def bytes_per_shard_and_round() -> float:
+    """Count the pickled calls and answers that a cluster would carry, but for the policy at the end."""
+    from fairrec_cli.core.pool import Threads
+    from fairrec_cli.experiments.catalogue import Scope, model_catalogue
+    from fairrec_cli.experiments.model import read_model
+    from fairrec_cli.ranking.block_ascent import block_ascent
+    from fairrec_cli.ranking.market import Options
+
+    sizes: list[int] = []
+
+    class Counting(Threads):
+        def hold(self, states: Sequence[object]) -> Callable[..., list[Any]]:
+            each = super().hold(states)
+
+            def call(*message: Any) -> list[Any]:
+                answers = each(*message)
+                sizes.append(len(pickle.dumps(message)) + len(pickle.dumps(answers[0])))
+                return answers
+
+            return call
+
+    with Counting() as pool:
+        solution = block_ascent(model_catalogue(read_model("tenth.npz"), "", Scope()).market, Options(TOL), pool)
+    return sum(sizes[:-1]) / solution.iterations
