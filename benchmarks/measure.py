@@ -55,6 +55,11 @@ def timed(work: Callable[[], T], repeats: int = 1) -> tuple[float, T]:
     return min(times), result
 
 
+def in_turns(*clocks: Callable[[], float]) -> list[float]:
+    """Return each one's shortest of four times. They take turns, so that a slow spell falls on all alike."""
+    return [min(times) for times in zip(*([clock() for clock in clocks] for _ in range(4)), strict=True)]
+
+
 def peak_gb() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
 

@@ -1,11 +1,11 @@
 """Commands that read a user's table, on generated CSV files. Start-up, timed on a tiny file, is left out."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 
-from .measure import Row, fairrec, isolated, ratio, timed
+from .measure import Row, fairrec, in_turns, isolated, ratio, timed
 
 TINY, SMALL, LARGE = 2000, 1_000_000, 10_000_000
 ITEMS, PER_USER = 20_000, 50
@@ -15,16 +15,17 @@ def suite(data: Path) -> Iterator[Row]:
     for rows in (TINY, SMALL, LARGE):
         isolated(write_csv, rows, "rating")
         isolated(write_csv, rows, "score")
-    (ours,) = _beyond_start_up("prepare rating-{}.csv --sensitive gender", LARGE)
-    yield ratio("`prepare` on 10 million rows: time over `pyarrow.csv.read_csv`", ours, isolated(read_csv), most=4)
+    line = "prepare rating-{}.csv --sensitive gender"
+    start_up, ours, peer = in_turns(_clock(line, TINY), _clock(line, LARGE), lambda: isolated(read_csv))
+    yield ratio("`prepare` on 10 million rows: time over `pyarrow.csv.read_csv`", ours - start_up, peer, most=4)
     for name, flags in ("audit", ""), ("adjust", "--method quantile --output adjusted.csv"):
-        large, small = _beyond_start_up(f"{name} score-{{}}.csv --sensitive gender {flags}", LARGE, SMALL)
-        yield ratio(f"`{name}`: time on 10 million rows over 1 million", large, small, most=13)
+        line = f"{name} score-{{}}.csv --sensitive gender {flags}"
+        start_up, small, large = in_turns(*(_clock(line, rows) for rows in (TINY, SMALL, LARGE)))
+        yield ratio(f"`{name}`: time on 10 million rows over 1 million", large - start_up, small - start_up, most=13)
 
 
-def _beyond_start_up(line: str, *sizes: int) -> list[float]:
-    start_up = fairrec(line.format(TINY), repeats=3).seconds
-    return [fairrec(line.format(rows), repeats=3).seconds - start_up for rows in sizes]
+def _clock(line: str, rows: int) -> Callable[[], float]:
+    return lambda: fairrec(line.format(rows)).seconds
 
 
 def write_csv(rows: int, column: str) -> None:
@@ -44,4 +45,4 @@ def write_csv(rows: int, column: str) -> None:
 def read_csv() -> float:
     import pyarrow.csv
 
-    return timed(lambda: pyarrow.csv.read_csv(f"rating-{LARGE}.csv"), repeats=3)[0]
+    return timed(lambda: pyarrow.csv.read_csv(f"rating-{LARGE}.csv"), repeats=2)[0]

@@ -1,5 +1,7 @@
 """The `fairrec` command, and how every failure becomes one message and an exit code."""
 
+import atexit
+import gc
 import os
 import shlex
 import signal
@@ -91,5 +93,8 @@ def main() -> None:
     _end_soon_after_interrupt()
     # fairrec has threads of its own, and idle BLAS threads would spin on the same cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # The libraries make many objects that last, and collecting among them would slow the start and the end.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     fairrec(prog_name="fairrec")

@@ -42,6 +42,8 @@ def prepare(source: str, as_json: bool, **recipe: Any) -> None:
     Example:
       fairrec prepare ratings.csv --sensitive gender
     """
+    from concurrent.futures import ThreadPoolExecutor
+
     from ..experiments.preparing import Recipe, prepare_task
     from ..experiments.published import data_label
     from ..reporting.summaries import task_table
@@ -49,14 +51,16 @@ def prepare(source: str, as_json: bool, **recipe: Any) -> None:
 
     workspace = context.workspace()
     task = prepare_task(source, Recipe(**recipe), workspace.datasets)
-    workspace.save_task(task)
-    summary = task.summary()
+    with ThreadPoolExecutor(1) as thread:
+        figures = thread.submit(lambda: (task.summary(), task.fingerprint))
+        workspace.save_task(task)
+    summary, fingerprint = figures.result()
     summary = {
         "task": task.name,
         "data": data_label(task.source, task.sensitive, summary),
         "sensitive": task.sensitive,
         "owner": task.owner,
-        "fingerprint": task.fingerprint,
+        "fingerprint": fingerprint,
     } | summary
     if as_json:
         console.print_json(summary)

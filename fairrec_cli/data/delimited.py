@@ -41,6 +41,13 @@ class Text:
     def quoted(self) -> bool:
         return self.separator != _DOUBLE_COLON
 
+    def quotes_below_header(self) -> bool:
+        """Whether a quote follows the first line. Without one, no value spans lines, and parsing is faster."""
+        whole: Any = self.body.obj
+        start = len(whole) - len(self.body)
+        first = re.match(rb"[^\r\n]*", self.body).end()  # type: ignore[union-attr]
+        return bool(whole.count(b'"', start, start + first) % 2 or whole.find(b'"', start + first) >= 0)
+
     def rows(self, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
         """Yield each row that is not blank, with its line. It is slow, and serves to locate errors."""
         lines = io.TextIOWrapper(io.BytesIO(self.body), "utf-8", newline="")
@@ -67,11 +74,11 @@ def parse(raw: bytes, name: str, layout: Layout, known: set[str]) -> tuple[pa.Ta
     width = len(first)
     names = [field.strip() for field in first] if text.has_header else [str(k + 1) for k in range(width)]
     keys = [str(index) for index in range(width)]
-    may_span_lines = text.quoted and b'"' in text.body.obj  # type: ignore[operator]
+    may_span_lines = text.quoted and text.quotes_below_header()
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(text.body),
-            pyarrow.csv.ReadOptions(column_names=keys, block_size=1 << 22),
+            pyarrow.csv.ReadOptions(column_names=keys, block_size=1 << 21),
             pyarrow.csv.ParseOptions(
                 delimiter=text.separator,
                 quote_char='"' if text.quoted else False,
@@ -82,7 +89,8 @@ def parse(raw: bytes, name: str, layout: Layout, known: set[str]) -> tuple[pa.Ta
         ).slice(text.has_header)
     except pa.ArrowInvalid as error:
         raise _uneven(text, width, error) from error
-    if may_span_lines and any(pc.any(pc.match_substring(column, "\n")).as_py() for column in table.columns):
+    chunks = (chunk for column in table.columns for chunk in column.chunks)
+    if may_span_lines and any(b"\n" in bytes(chunk.buffers()[2] or b"") for chunk in chunks):
         for _ in text.rows(strict=True):  # an unclosed quote would have swallowed rows in silence
             pass
     table = _without_blank_rows(table)

@@ -26,7 +26,7 @@ def compact(column: Coded) -> Coded:
     used = np.bincount(column.codes, minlength=len(column.names)) > 0
     if used.all():
         return column
-    codes = (np.cumsum(used, dtype=np.int32) - 1).take(column.codes)
+    codes = (np.cumsum(used, dtype=np.int32) - 1)[column.codes]
     return Coded(codes, [name for name, kept in zip(column.names, used, strict=True) if kept])
 
 
@@ -35,7 +35,7 @@ def popularity(item: Coded) -> Coded:
     ranked = np.argsort(-np.bincount(item.codes), kind="stable")
     group = np.ones(len(ranked), np.int32)
     group[ranked[: max(1, int(_POPULAR_SHARE * len(ranked)))]] = 0
-    return Coded(group.take(item.codes), ["top 1%", "rest"])
+    return Coded(group[item.codes], ["top 1%", "rest"])
 
 
 def group_of_each(member: Ints, members: int, group: Ints) -> Ints | None:
@@ -43,7 +43,7 @@ def group_of_each(member: Ints, members: int, group: Ints) -> Ints | None:
     result = np.full(members, -1, np.int16)
     for rows in (slice(10_000), slice(None)):  # the first rows mostly settle a no
         result[member[rows]] = group[rows]
-        if not np.array_equal(result.take(member[rows]), group[rows]):
+        if not np.array_equal(result[member[rows]], group[rows]):
             return None
     return result
 

@@ -36,7 +36,7 @@ class Coded(NamedTuple):
     def index_in(self, names: Sequence[str], key: Callable[[str], str] = str) -> Ints:
         """Return each row's place among other names, or -1."""
         places = {key(name): place for place, name in enumerate(names)}
-        return np.array([places.get(key(name), -1) for name in self.names], np.int32).take(self.codes)
+        return np.array([places.get(key(name), -1) for name in self.names], np.int32)[self.codes]
 
     def at(self, row: int) -> str:
         return self.names[int(self.codes[row])]
@@ -129,7 +129,7 @@ class Table:
         names = pc.unique(spelled)
         keys = pa.table({"length": pc.utf8_length(names), "name": names})
         names = keys.sort_by([("length", "ascending"), ("name", "ascending")])["name"].combine_chunks()
-        return Coded(pc.index_in(spelled, names).to_numpy().take(rows), names.to_pylist())
+        return Coded(pc.index_in(spelled, names).to_numpy()[rows], names.to_pylist())
 
     def labels(self, column: int) -> Coded:
         """Read names, of which spellings that differ in case or spacing are one, shown as the most common."""

@@ -73,6 +73,10 @@ RATING_FIGURES = {
 }
 
 MARKET_SIZE = {"users": 1000, "items": 500, "positions": 10}
+FIXED_SIZE = 250
+"""The users, or the items, while the paper times its solvers against the other."""
+SIZE_STUDY = {"study": "size"}
+"""Marks the params of the records of that experiment."""
 RANKING_KEYS = ("user_utility", "mean_max_envy", "better_off", "worse_off")
 RANKING_FIGURES = {
     "max-relevance": (4.29, 0.17, 0.069, 0.930),

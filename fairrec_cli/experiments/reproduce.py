@@ -18,14 +18,10 @@ from ..rating.methods import METHODS
 from . import records
 from .catalogue import Scope, synthetic_catalogue
 from .crossval import run_and_store
-from .published import GROUP_SIZES, PAPER_FOLDS, data_label
+from .published import FIXED_SIZE, GROUP_SIZES, PAPER_FOLDS, SIZE_STUDY, data_label
 from .scoring import Split
 from .training import Training, grid
 from .trial import REFERENCES, Trial, identity
-
-SIZE_STUDY = {"study": "size"}
-"""Marks the params of the records that time the solvers against the market's size."""
-FIXED_SIZE = 250
 
 _FULL_SEEDS = 5
 _SIZES = (50, 100, 200, 400, 800, 1600)

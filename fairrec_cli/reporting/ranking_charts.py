@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ..core.arrays import Json
-from ..experiments.reproduce import FIXED_SIZE
+from ..experiments.published import FIXED_SIZE
 from ..ranking.solvers import SOLVERS
 from .charts import GREY, Chart, add_legend, line_style, log_axis, point_style
 from .ranking_tables import run_times

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..core.arrays import Json
-from ..experiments.published import GROUP_SIZES, PAPER_FOLDS
-from ..experiments.reproduce import SIZE_STUDY
+from ..experiments.published import GROUP_SIZES, PAPER_FOLDS, SIZE_STUDY
 from ..ranking.solvers import SOLVERS
 from ..rating.methods import METHODS
 from .table import DATA_NOTES
