@@ -11,6 +11,7 @@ from .measure import Row, fairrec, isolated, peak_gb, ratio, timed
 
 POSITIONS = 10
 EXPOSURE = 1 / np.arange(1, POSITIONS + 1)
+SAME_ACCURACY = {"CLARABEL": {"tol_gap_rel": 1e-4, "tol_feas": 1e-4, "tol_ktratio": 1e-3}, "SCS": {"eps": 1e-4}}
 
 
 class Solve(NamedTuple):
@@ -43,9 +44,7 @@ def suite(data: Path) -> Iterator[Row]:
 
 def _against_cvxpy(size: tuple[int, int]) -> Iterator[Row]:
     ours = isolated(solver, "block-ascent", size, 1e-4)
-    peers = {"CLARABEL": isolated(convex_programme, size, "CLARABEL", {})}
-    # SCS is of interest only if it is the faster.
-    peers["SCS"] = isolated(convex_programme, size, "SCS", {"time_limit_secs": peers["CLARABEL"].seconds})
+    peers = {name: isolated(convex_programme, size, name) for name in SAME_ACCURACY}
     seconds, name = min((peer.seconds, name) for name, peer in peers.items() if peer.objective > ours.objective - 1e-3)
     title = f"`block-ascent` to 0.0001 at {size[0]} × {size[1]}: speed over CVXPY with {name}"
     yield ratio(title, seconds, ours.seconds, least=200)
@@ -92,13 +91,15 @@ def one_pass(size: tuple[int, int]) -> float:
     return timed(lambda: relevance.max(axis=1), repeats=50)[0]
 
 
-def convex_programme(size: tuple[int, int], name: str, options: dict[str, float]) -> Solve:
+def convex_programme(size: tuple[int, int], name: str) -> Solve:
     """Only the solver's own time counts, not CVXPY's in stating the problem."""
     import cvxpy as cp
 
     x = [cp.Variable(size, nonneg=True) for _ in EXPOSURE]
     exposure = sum(e * layer for e, layer in zip(EXPOSURE, x, strict=True))
-    welfare = cp.sum(cp.log(cp.sum(cp.multiply(_relevance(size), exposure), axis=0)))
+    relevance = _relevance(size)
+    usual = relevance.sum(axis=0) * EXPOSURE.sum() / size[1]  # Clarabel fails unless impacts are near 1
+    welfare = cp.sum(cp.log(cp.sum(cp.multiply(relevance / usual, exposure), axis=0)))
     problem = cp.Problem(cp.Maximize(welfare), [sum(x) <= 1, *(cp.sum(layer, axis=1) == 1 for layer in x)])
-    problem.solve(name, **options)
-    return Solve(problem.solver_stats.solve_time, problem.value / size[1] if problem.status == "optimal" else -math.inf)
+    objective = problem.solve(name, **SAME_ACCURACY[name]) / size[1] + np.log(usual).mean()
+    return Solve((problem.solver_stats.setup_time or 0) + problem.solver_stats.solve_time, objective)
