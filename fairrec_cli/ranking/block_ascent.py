@@ -12,6 +12,7 @@ from . import welfare, working_set
 from .blending import to_placements
 from .market import Market, Options, Solution
 from .policy import Placements
+from .relevance import Block
 from .scan import best_value
 from .simple import most_relevant, most_relevant_impact
 from .utility_floor import UtilityFloor
@@ -66,10 +67,13 @@ class _Shard:
         self.random = np.random.default_rng(0)
         self.pieces: list[Market] = []
         self.sets: list[working_set.WorkingSet] = []
+        self.only_block: Block | None = None
 
     def start(self) -> Floats:
         self.pieces = [piece for _, piece in self.market.pieces()]
         self.sets = [working_set.empty_set(piece.users) for piece in self.pieces]
+        if len(self.pieces) == 1:  # small enough to keep, rather than to read at every scan
+            self.only_block = self.market.relevance.read()
         return welfare.uniform_impact(self.market)
 
     def best_impact(self) -> Floats:
@@ -82,7 +86,7 @@ class _Shard:
         for index in self.random.permutation(len(self.sets)):
             work, piece = self.sets[index], self.pieces[index]
             if scan:
-                self.sets[index] = working_set.refresh(work, piece.relevance.read(), *state)
+                self.sets[index] = working_set.refresh(work, self.only_block or piece.relevance.read(), *state)
             else:
                 order: Ints = self.random.permutation(piece.users)
                 working_set.sweep(work, order, *state)
@@ -96,7 +100,7 @@ class _Shard:
         curve, value = self.market.exposure, 0.0
         for work, piece in zip(self.sets, self.pieces, strict=True):
             floors = working_set.local_value(work, curve, price)[1]
-            value += best_value(piece.relevance.read(), price, curve, floors)
+            value += best_value(self.only_block or piece.relevance.read(), price, curve, floors)
             progress.beat()
         return value
 

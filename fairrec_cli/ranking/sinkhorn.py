@@ -17,7 +17,9 @@ _RATE = 0.5
 _SCALING_TOLERANCE = 5e-3
 _PATIENCE = 10
 _LEAST_GAIN = 4e-4
-_SHARDS = 16
+_TRACE = 1e-6
+"""The share of its uniform impact that an item keeps while it rests with every user."""
+_SHARDS = 8
 
 
 def sinkhorn(market: Market, options: Options, pool: Pool) -> Solution:
@@ -27,12 +29,12 @@ def sinkhorn(market: Market, options: Options, pool: Pool) -> Solution:
     """
     each = pool.hold([_Shard(market.take(run)) for run in market.runs(min(_SHARDS, market.users // 64))])
     impact = np.sum(each(_Shard.start), axis=0)
-    wanted = welfare.wanted_items(impact)
+    wanted, trace = welfare.wanted_items(impact), _TRACE * impact
     history: list[float] = []
     converged = False
     while not converged and len(history) < (options.max_iter or MAX_STEPS):
         price, step = welfare.prices(impact, wanted), len(history) + 1
-        impact = np.sum(each(_Shard.climb, price, step, _RATE / options.eps), axis=0)
+        impact = np.sum(each(_Shard.climb, price, step, _RATE / options.eps), axis=0) + trace
         history.append(welfare.objective(impact, wanted))
         converged = step > _PATIENCE and bool(np.ptp(history[-_PATIENCE - 1 :]) < _LEAST_GAIN)
         progress.beat(f"objective {history[-1]:.5f}", steps=1)
@@ -53,14 +55,15 @@ class _Shard:
     def start(self) -> Floats:
         user, self.item, self.relevance = entries(self.market.relevance.read())
         allowed = np.bincount(user, minlength=self.market.users)
-        self.offsets = offsets_of(allowed)
+        self.offsets, self.awake = offsets_of(allowed), allowed
         self.starts = offsets_of(allowed * np.minimum(allowed, self.market.positions + 1))
         self.state = np.zeros(3 * self.starts[-1], np.float32)
         return self.climb(np.ones(self.market.items), 0, 0.0)
 
     def climb(self, price: Floats, step: int, rate: float) -> Floats:
-        users = self.offsets, self.item, self.relevance, self.starts, self.state
+        users = self.offsets, self.item, self.relevance, self.starts, self.state, self.awake
         return ascend(*users, self.market.exposure, price, step, min(rate, 1e6), _SCALING_TOLERANCE)
 
     def finish(self) -> Placements:
-        return Placements(*round_plans(self.offsets, self.item, self.starts, self.state, self.market.positions))
+        plans = self.offsets, self.item, self.starts, self.state, self.awake
+        return Placements(*round_plans(*plans, self.market.positions))

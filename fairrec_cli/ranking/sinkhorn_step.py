@@ -4,6 +4,9 @@ A plan has a row per position and a column per allowed item, so that items are t
 row is the dummy position, which takes the mass of the items not shown. Adding a constant to a row or a
 column of the costs C leaves the Sinkhorn solution as it is. So the plan itself stands for `exp(-C/eps)`,
 and each solve starts warm.
+
+Most of a user's items soon have no probability to speak of, and a gradient that keeps it so. Those rest
+behind the first `count` columns, and cost nothing until their gradient turns.
 """
 
 import numpy as np
@@ -17,12 +20,17 @@ _LEAST = _F(1e-4)
 """A probability never falls below this, over the number of items, so that it can soon grow back."""
 _MAX_SCALINGS = 60
 _NEGLIGIBLE = 3 * _LEAST
+_FADED = 0.1
+"""An item may rest once its probability is below this, over the number of items."""
+_STEPS_PER_REVIEW = 4
+_RUN = 32
+"""Columns wake and rest in runs of this many, which vectorised loops take without a remainder."""
 
 
 @vector_kernel
-def balance(plan: Floats, tolerance: float, scale: Floats, weight: Floats) -> None:
+def balance(plan: Floats, count: int, tolerance: float, scale: Floats, weight: Floats) -> None:
     """Sinkhorn scaling (problem 5), in place. Items sum to 1, and `weight` gets the positions' sums."""
-    rows, count = plan.shape
+    rows = len(plan)
     scale[:count] = 1
     weight[:rows] = 1
     for iteration in range(_MAX_SCALINGS):
@@ -51,15 +59,15 @@ def balance(plan: Floats, tolerance: float, scale: Floats, weight: Floats) -> No
 
 
 @vector_kernel
-def potentials(plan: Floats, gain: Floats, curve: Floats, by_item: Floats, by_position: Floats) -> None:
+def potentials(plan: Floats, count: int, gain: Floats, curve: Floats, by_item: Floats, by_position: Floats) -> None:
     """Differentiate `Σ gain[i]·curve[k]·x[k, i]` through the Sinkhorn solution.
 
     Its gradient for `-C/eps` is `x·(gain·curve - by_item - by_position)`, with the two potentials that leave
     every marginal unchanged. Eliminating the items' leaves one small system, the dummy's being zero.
     """
-    real, count = plan.shape[0] - 1, plan.shape[1]
+    real = len(plan) - 1
     system = np.empty((real, real + 1))
-    expose(plan, curve, by_item)
+    expose(plan, count, curve, by_item)
     for i in range(count):
         by_item[i] *= gain[i]
     for k in range(real):
@@ -88,12 +96,12 @@ def potentials(plan: Floats, gain: Floats, curve: Floats, by_item: Floats, by_po
 
 
 @vector_kernel
-def expose(plan: Floats, curve: Floats, exposure: Floats) -> None:
+def expose(plan: Floats, count: int, curve: Floats, exposure: Floats) -> None:
     """Write `E[i] = Σ_k curve[k]·x[k, i]`."""
-    exposure[: plan.shape[1]] = 0
+    exposure[:count] = 0
     for k in range(plan.shape[0] - 1):
         row, attention = plan[k], curve[k]
-        for i in range(plan.shape[1]):
+        for i in range(count):
             exposure[i] += row[i] * attention
 
 
@@ -103,7 +111,7 @@ def _adam(
 ) -> None:
     """One Adam step on a row of `-C/eps`, applied to the plan as a factor."""
     least = _LEAST / _F(len(row))
-    for i in range(len(row)):
+    for i in range(len(by_item)):
         slope = row[i] * (gain[i] * worth - by_item[i] - base)
         mean = _DECAY * first[i] + (_F(1) - _DECAY) * slope + _F(1e-30)
         square = _SQUARE_DECAY * second[i] + (_F(1) - _SQUARE_DECAY) * slope * slope + _F(1e-24)
@@ -114,6 +122,33 @@ def _adam(
         factor *= factor
         factor *= factor
         row[i] = max(row[i] * factor * factor, least)
+
+
+@kernel
+def _regroup(own: Floats, count: int, items: Ints, relevance: Floats, gain: Floats, entry: float) -> int:
+    """Move to the front the items that are shown, or whose gain passes `entry`. Return the new count."""
+    plan, width = own[0], len(items)
+    busy, needed, free = np.empty(width, np.bool_), 0, 0
+    for i in range(width):
+        busy[i] = gain[i] >= entry or (i < count and plan[-1, i] < 1 - _FADED / width)
+        needed += busy[i]
+    needed = min(width, (max(needed, len(plan)) // _RUN + 1) * _RUN)
+    for i in range(needed, width):
+        rests = i < count
+        if busy[i]:
+            while busy[free]:
+                free += 1
+            items[i], items[free] = items[free], items[i]
+            relevance[i], relevance[free] = relevance[free], relevance[i]
+            for layer in range(3):
+                for k in range(len(plan)):
+                    own[layer, k, free] = own[layer, k, i]
+            busy[free] = rests = True
+        if rests:
+            for k in range(len(plan)):
+                plan[k, i] = _LEAST / width if k < len(plan) - 1 else 1
+                own[1, k, i] = own[2, k, i] = 0
+    return needed
 
 
 @kernel
@@ -129,6 +164,7 @@ def ascend(
     relevance: Floats,
     starts: Ints,
     state: Floats,
+    awake: Ints,
     exposure: Floats,
     price: Floats,
     step: int,
@@ -136,42 +172,47 @@ def ascend(
     tolerance: float,
 ) -> Floats:
     """Move every user's costs up the gradient, solve again, and return the impact. Step 0 only starts."""
-    positions, widest = len(exposure), np.diff(offsets).max()
+    positions, widest = len(exposure), len(price)
     gain, by_item, scale = np.empty(widest, _F), np.empty(widest, _F), np.empty(widest, _F)
     curve, by_position = np.zeros(positions + 1, _F), np.empty(positions + 1, _F)
     impact = np.zeros(len(price))
     corrected = _F(rate * np.sqrt(1 - _SQUARE_DECAY**step) / (1 - _DECAY**step))
     for user in range(len(offsets) - 1):
         items, r = item[offsets[user] : offsets[user + 1]], relevance[offsets[user] : offsets[user + 1]]
-        rows, count = plan_shape(len(r), positions)
-        if count == 0:
+        (rows, width), count = plan_shape(len(r), positions), awake[user]
+        if width == 0:
             continue
-        own = state[3 * starts[user] : 3 * starts[user + 1]].reshape(3, rows, count)
+        own = state[3 * starts[user] : 3 * starts[user + 1]].reshape(3, rows, width)
         plan, first, second = own[0], own[1], own[2]
         # Every item has mass 1, so exposure can be counted from the last row's.
         base = exposure[rows - 1] if rows <= positions else 0.0
         for k in range(rows):
             curve[k] = exposure[k] - base if k < rows - 1 else 0.0
+        entry, review = np.inf, step > 0 and step % _STEPS_PER_REVIEW == 0 and width > 2 * _RUN
         if step:
-            for i in range(count):
+            for i in range(width if review else count):
                 gain[i] = min(r[i] * price[np.uint32(items[i])], 1e12)
-            potentials(plan, gain, curve, by_item, by_position)
+            potentials(plan, count, gain, curve, by_item, by_position)
             for k in range(rows):
-                _adam(plan[k], first[k], second[k], gain, by_item, curve[k], by_position[k], corrected)
+                _adam(plan[k], first[k], second[k], gain, by_item[:count], curve[k], by_position[k], corrected)
+                if curve[k] > 0:  # a resting item's gradient has the sign of gain·curve - by_position
+                    entry = min(entry, by_position[k] / curve[k])
         else:
             plan[:] = 1
-        balance(plan, tolerance, scale, by_position)
+        balance(plan, count, tolerance, scale, by_position)
         for k in range(rows):  # count each position once, however far its sum still is from 1
             curve[k] /= by_position[k]
-        expose(plan, curve, scale)
+        expose(plan, count, curve, scale)
         for i in range(count):
             impact[np.uint32(items[i])] += r[i] * (scale[i] + base)
+        if review:
+            awake[user] = _regroup(own, count, items, r, gain, entry)
     return impact
 
 
 @vector_kernel
 def round_plans(
-    offsets: Ints, item: Ints, starts: Ints, state: Floats, positions: int
+    offsets: Ints, item: Ints, starts: Ints, state: Floats, awake: Ints, positions: int
 ) -> tuple[Ints, Ints, Ints, Floats]:
     """Return exactly feasible placements (Altschuler, Weed and Rigollet, 2017).
 
@@ -184,26 +225,29 @@ def round_plans(
     for user in range(users):
         rows, count = plan_shape(offsets[user + 1] - offsets[user], positions)
         filled = min(positions, count)
-        plan = state[3 * starts[user] : 3 * starts[user] + rows * count].reshape(rows, count)[:filled]
-        mass = plan.sum(axis=0)
-        kept = np.flatnonzero(mass * count >= _NEGLIGIBLE * filled)
-        kept = kept if len(kept) >= filled else np.arange(count)
-        x = probability[end : end + len(kept) * filled].reshape(len(kept), filled)
-        column, room = np.zeros(filled), np.ones(len(kept))
-        for j in range(len(kept)):
+        plan = state[3 * starts[user] : 3 * starts[user] + rows * count].reshape(rows, count)
+        start, column, room = end, np.zeros(filled), np.ones(count)
+        for i in range(awake[user]):
+            mass = 0.0
             for k in range(filled):
-                x[j, k] = plan[k, kept[j]]
-            x[j] /= max(1.0, x[j].sum())
-            column += x[j]
-        lack, shrink = np.maximum(1 - column, 0.0), 1 / np.maximum(column, 1.0)
-        for j in range(len(kept)):
-            x[j] *= shrink
-            room[j] = max(1 - x[j].sum(), 0.0)
-        room /= max(room.sum(), 1e-300)
-        for j in range(len(kept)):
+                mass += plan[k, i]
+            needed = end - start + (awake[user] - i) * filled <= filled * filled  # or the list could not be filled
+            if needed or mass * count >= _NEGLIGIBLE * filled:
+                for k in range(filled):
+                    shown[end], position[end] = item[offsets[user] + i], k
+                    probability[end] = plan[k, i] / max(1.0, mass)
+                    column[k] += probability[end]
+                    end += 1
+        kept = (end - start) // max(filled, 1)
+        x, all_room = probability[start:end].reshape(kept, filled), 1e-300
+        for j in range(kept):
             for k in range(filled):
-                x[j, k] += room[j] * lack[k]
-                shown[end], position[end] = item[offsets[user] + kept[j]], k
-                end += 1
+                x[j, k] /= max(column[k], 1.0)
+                room[j] -= x[j, k]
+            room[j] = max(room[j], 0.0)
+            all_room += room[j]
+        for j in range(kept):
+            for k in range(filled):
+                x[j, k] += room[j] / all_room * max(1 - column[k], 0.0)
         ends[user + 1] = end
     return ends, shown[:end].copy(), position[:end].copy(), probability[:end].copy()

@@ -75,9 +75,9 @@ def test_the_sinkhorn_gradient_meets_finite_differences(items):
     nudges = 1e-5 * np.eye(logits.size).reshape(-1, *logits.shape)
     numeric = [curve @ (solution(logits + nudge) - solution(logits - nudge)) @ gain / 2e-5 for nudge in nudges]
     plan, by_item, by_position = np.exp(logits, dtype=np.float32), np.empty(items, np.float32), np.empty(4, np.float32)
-    balance(plan, 0.0, by_item, by_position)
+    balance(plan, items, 0.0, by_item, by_position)
     np.testing.assert_allclose(plan, solution(logits), atol=1e-6)
-    potentials(plan, np.float32(gain), np.float32(curve), by_item, by_position)
+    potentials(plan, items, np.float32(gain), np.float32(curve), by_item, by_position)
     gradient = plan * (np.outer(curve, gain) - by_item - by_position[:, None])
     np.testing.assert_allclose(gradient.ravel(), numeric, atol=1e-5)
 
