@@ -19,6 +19,8 @@ class Solve(NamedTuple):
     objective: float
     added_gb: float = math.nan
     """How far solving raised the process's peak memory, so that imports count for neither side."""
+    largest_total: float = math.nan
+    """The most that one item's probabilities add up to, for one user."""
 
 
 def suite(data: Path) -> Iterator[Row]:
@@ -29,6 +31,8 @@ def suite(data: Path) -> Iterator[Row]:
             yield ratio(f"`sinkhorn` {at}: speed over the baseline", baseline.seconds, ours.seconds, least=40)
             yield ratio("its memory over the baseline's", ours.added_gb, baseline.added_gb, "GB", most=0.5)
             yield Row("its distance from the optimum", best.objective - ours.objective, most=0.001)
+            yield Row("The baseline's distance from the optimum", best.objective - baseline.objective)
+            yield Row("its largest sum of one item's probabilities, where 1 is feasible", baseline.largest_total)
         for tol, target in (1e-3, 300), (1e-4, 1000):
             ours = isolated(solver, "block-ascent", size, tol)
             title = f"`block-ascent` to {tol:g} {at}: speed over the baseline"
@@ -82,7 +86,8 @@ def stated_baseline(size: tuple[int, int]) -> Solve:
     autograd_ascent(_relevance((20, 20)), POSITIONS)
     before = peak_gb()
     seconds, policy = timed(lambda: autograd_ascent(relevance, POSITIONS))
-    return Solve(seconds, float(np.log((relevance * (policy @ EXPOSURE)).sum(axis=0)).mean()), peak_gb() - before)
+    added, impact = peak_gb() - before, (relevance * (policy @ EXPOSURE)).sum(axis=0)
+    return Solve(seconds, float(np.log(impact).mean()), added, float(policy.sum(axis=2).max()))
 
 
 def one_pass(size: tuple[int, int]) -> float:

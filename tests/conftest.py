@@ -1,6 +1,10 @@
+import hashlib
 import json
 import os
 import shlex
+import threading
+from dataclasses import replace
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -9,7 +13,11 @@ from hypothesis import HealthCheck, settings
 
 from fairrec_cli.cli.main import fairrec as program
 from fairrec_cli.core.pool import Threads
-from tests.samples import ratings_frame
+from fairrec_cli.data.sources import DATA_SETS
+from fairrec_cli.experiments import reproduce
+from fairrec_cli.experiments.published import MARKET_SIZE
+from fairrec_cli.reporting.charts import Chart
+from tests.samples import larger_movielens_files, ratings_frame, write_zip
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=40, suppress_health_check=list(HealthCheck)
@@ -41,6 +49,49 @@ def empty_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     for name in ("FAIRREC_WORKSPACE", "FAIRREC_DEBUG"):
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(autouse=True)
+def no_real_addresses(monkeypatch):
+    for name, data_set in list(DATA_SETS.items()):
+        monkeypatch.setitem(DATA_SETS, name, replace(data_set, urls=()))
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """A loopback server with an invented MovieLens, which stands in for the official addresses."""
+    archive, asked = write_zip("served.zip", larger_movielens_files()).read_bytes(), []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.path)
+            body = {"/html": b"<html>Sorry</html>", "/altered": archive[:-1] + b"x"}.get(self.path, archive)
+            self.send_response(404 if self.path == "/missing" else 200)
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body[:50] if self.path == "/short" else body)
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as httpd:
+        threading.Thread(target=httpd.serve_forever, args=(0.01,), daemon=True).start()
+        address = f"http://127.0.0.1:{httpd.server_port}"
+        served = {"urls": (f"{address}/missing", f"{address}/mirror"), "sha256": hashlib.sha256(archive).hexdigest()}
+        monkeypatch.setitem(DATA_SETS, "ml1m", replace(DATA_SETS["ml1m"], **served))
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        yield address, asked, httpd
+        httpd.shutdown()
+
+
+@pytest.fixture
+def quick_experiments(monkeypatch):
+    """Small markets, and blank figures, which the tests of reports draw in earnest."""
+    monkeypatch.setitem(MARKET_SIZE, "users", 30)
+    monkeypatch.setitem(MARKET_SIZE, "items", 20)
+    monkeypatch.setattr(reproduce, "_SIZES", (12, 24))
+    monkeypatch.setattr(reproduce, "FIXED_SIZE", 12)
+    monkeypatch.setattr(Chart, "render", lambda chart, kind: b"")
 
 
 @pytest.fixture

@@ -69,6 +69,17 @@ def movielens_files():
     return {f"ml-1m/{name}": "\n".join([*lines, ""]).encode("latin-1") for name, lines in files.items()}
 
 
+def larger_movielens_files():
+    """The sample ratings, in MovieLens 1M's layout."""
+    rows = ratings_frame()
+    files = {
+        "movies.dat": [f"{item}::Film ({1971 + int(item[1:])})::Drama" for item in rows.item.unique()],
+        "users.dat": {f"{row.user}::{row.gender}::{row.age}::1::0": None for row in rows.itertuples()},
+        "ratings.dat": [f"{row.user}::{row.item}::{int(row.rating)}::0" for row in rows.itertuples()],
+    }
+    return {f"ml-1m/{name}": "\n".join([*lines, ""]) for name, lines in files.items()}
+
+
 def run_process(*arguments, **options):
     return subprocess.run([*COMMAND, *arguments], capture_output=True, text=True, timeout=240, check=False, **options)
 
@@ -80,3 +91,19 @@ def figures(record):
     if isinstance(record, dict):
         return {key: figures(value) for key, value in record.items() if key not in ("seconds", "command")}
     return record
+
+
+def write_example_files():
+    """Write the files that the manual and `--help` speak of."""
+    ratings, scores = ratings_frame(), scores_frame()
+    ratings.drop(columns="age").to_csv("ratings.csv", index=False)
+    ratings[["user", "age"]].drop_duplicates().to_csv("users.csv", index=False)
+    ratings[["user", "item"]].to_csv("pairs.csv", index=False)
+    scores.to_csv("scores.csv", index=False)
+    scores_frame(seed=1).to_csv("today.csv", index=False)
+    relevance = ratings[["user", "item"]].assign(relevance=ratings.rating / 5)
+    relevance.to_csv("relevance.csv", index=False)
+    served = relevance.assign(position=relevance.groupby("user").relevance.rank("first", ascending=False).astype(int))
+    served.query("position <= 10")[["user", "position", "item"]].to_csv("served.csv", index=False)
+    items = ratings[["item"]].drop_duplicates()
+    items.assign(seller=np.where(items.index % 4, "large", "small")).to_csv("items.csv", index=False)

@@ -46,6 +46,6 @@ class UtilityFloor:
         self.bonus, self.overspent = float(np.clip(steered, 0, self.items / allowed)), overspent
 
     def repair(self, impact: Floats) -> float:
-        """Return how often to follow `max-relevance` instead, for utility to reach V."""
-        short = self.required - float(impact.sum())
+        """Return how often to follow `max-relevance` instead, for utility to reach V whatever the rounding."""
+        short = self.required * (1 + 1e-11) - float(impact.sum())
         return short / float(self.best_impact.sum() - impact.sum()) if short > 0 else 0.0

@@ -98,5 +98,6 @@ def log_axis(axis: Any) -> None:
     """Label a logarithmic axis with plain numbers, as mathematical text is switched off."""
     getattr(axis.axes, f"set_{axis.axis_name}scale")("log")
     axis.set_major_formatter("{x:g}")
+    axis.set_tick_params(which="minor", pad=5)  # in line with the major labels
     low, high = axis.get_view_interval()
     axis.set_minor_formatter(lambda value, _: f"{value:g}" if high < 100 * low and f"{value:e}"[0] in "25" else "")

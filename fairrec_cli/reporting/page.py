@@ -2,6 +2,7 @@
 
 import base64
 import html
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
     from .charts import Chart
     from .report import Section
 
-_PHONE_CHARACTERS = 31
+_PHONE_CHARACTERS = 28
 _HEAD = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -50,6 +51,7 @@ img { width: 100%; }
   .narrow { display: block; }
   table { width: 100%; max-width: 28rem; margin-bottom: .8rem; font-size: .85rem; }
   th, td { padding: .15rem .35rem; }
+  thead th:not(.name) { max-width: 11em; overflow-wrap: break-word; }
 }
 </style>
 <h1>fairrec report</h1>
@@ -99,7 +101,8 @@ def _slices(table: Table) -> list[list[int]]:
     slices: list[list[int]] = []
     room = 0
     for index, column in enumerate(table.columns[1:], 1):
-        cells = [*column.heading.split(), *(row[index] for row in table.rows)]
+        # Capitals, symbols and other scripts are up to twice as wide as figures.
+        cells = [*re.sub(r"[^ .0-9a-z-]", "xx", column.heading).split(), *(row[index] for row in table.rows)]
         width = max(len(cell if isinstance(cell, str) else "  ".join(cell)) for cell in cells) + 2
         if width > room:
             slices.append([])

@@ -43,12 +43,10 @@ def size_charts(records: Sequence[Json]) -> list[Chart]:
 def _lorenz(study: Study, figure: Figure) -> None:
     axes = figure.subplots()
     axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.5)
-    lines = {
-        study.label(record): axes.plot(np.linspace(0, 1, len(record["lorenz"])), record["lorenz"], **line_style(index))[
-            0
-        ]
-        for index, record in enumerate(study.records)
-    }
+    lines = {}
+    for index, record in enumerate(study.records):
+        shares = np.linspace(0, 1, len(record["lorenz"]))
+        lines[study.label(record)] = axes.plot(shares, record["lorenz"], **line_style(index))[0]
     axes.set(xlabel="share of items, least impact first", ylabel="share of impact", xlim=(0, 1), ylim=(0, 1))
     add_legend(figure, lines)
 
@@ -96,6 +94,8 @@ def _run_time(records: list[Json], figure: Figure) -> None:
                 lines[method] = axes.plot(*zip(*points, strict=True), **line_style(index) | point_style(index))[0]
         axes.set_xlabel(name)
         log_axis(axes.xaxis)
+        axes.set_xticks(sorted({size[side] for size in times} - {FIXED_SIZE})[::2])
+        axes.set_xticks([], minor=True)
     log_axis(pair[0].yaxis)
     pair[0].set_ylabel("seconds")
     add_legend(figure, lines)

@@ -13,7 +13,7 @@ from ..core.arrays import Json
 from ..data.storage import atomic_write
 from ..data.workspace import file_stem
 from . import latex, markdown, page, ranking_tables, rating_tables, spreadsheet, terminal
-from .studies import studies
+from .studies import Study, studies
 from .table import Table
 
 if TYPE_CHECKING:
@@ -39,14 +39,19 @@ def sections(records: Sequence[Json], intervals: bool = True) -> list[Section]:
     parts = [Section("Independent ratings", rating_tables.table_2(runs, intervals))]
     for study in runs:
         draw = partial(charts, ".rating_charts", "charts", study)
-        parts.append(Section(study.title, rating_tables.study_tables(study), study.name, draw))
+        parts.append(Section(study.title, rating_tables.study_tables(study), _stem(study), draw))
     parts.append(Section("Fair rankings", ranking_tables.beside_published(ranks)))
     for study in ranks:
         draw = partial(charts, ".ranking_charts", "charts", study)
-        parts.append(Section(study.title, ranking_tables.study_tables(study), study.name, draw))
+        parts.append(Section(study.title, ranking_tables.study_tables(study), _stem(study), draw))
     draw = partial(charts, ".ranking_charts", "size_charts", records)
     parts.append(Section("Run time", ranking_tables.run_time_table(records), "size", draw))
     return [part for part in parts if part.tables]
+
+
+def _stem(study: Study) -> str:
+    seed = study.first["seed"]
+    return file_stem(study.name) + f"-seed-{seed}" * bool(seed)
 
 
 def tables(records: Sequence[Json], intervals: bool = True) -> list[Table]:
@@ -75,7 +80,7 @@ def write_figures(records: Sequence[Json], folder: Path) -> Iterator[Path]:
     used: list[str] = []
     for section in sections(records):
         for chart in section.charts():
-            name = f"{file_stem(section.stem)}-{chart.name}"
+            name = f"{section.stem}-{chart.name}"
             used.append(name)
             for kind in ("pdf", "png"):
                 path = folder / f"{name}{f'-{used.count(name)}' * (used.count(name) > 1)}.{kind}"

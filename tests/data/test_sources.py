@@ -1,15 +1,10 @@
-import hashlib
-import threading
 import zipfile
-from dataclasses import replace
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import fairrec_cli as fr
-from fairrec_cli.data.sources import DATA_SETS
 from fairrec_cli.data.sources.synthetic import synthetic_task
 from tests.samples import movielens_files, write_zip
 
@@ -117,35 +112,8 @@ def test_a_wrong_source_gets_one_message_and_loses_nothing(fairrec, prepared, li
     assert {path: path.read_bytes() for path in Path("datasets").iterdir()} == before
 
 
-@pytest.fixture
-def server(monkeypatch):
-    """A loopback server with an invented MovieLens, which stands in for the official addresses."""
-    archive, asked = write_zip("served.zip", movielens_files()).read_bytes(), []
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            asked.append(self.path)
-            body = {"/html": b"<html>Sorry</html>", "/altered": archive[:-1] + b"x"}.get(self.path, archive)
-            self.send_response(404 if self.path == "/missing" else 200)
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body[:50] if self.path == "/short" else body)
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as httpd:
-        threading.Thread(target=httpd.serve_forever, args=(0.01,), daemon=True).start()
-        address = f"http://127.0.0.1:{httpd.server_port}"
-        served = {"urls": (f"{address}/missing", f"{address}/mirror"), "sha256": hashlib.sha256(archive).hexdigest()}
-        monkeypatch.setitem(DATA_SETS, "ml1m", replace(DATA_SETS["ml1m"], **served))
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        yield address, asked, httpd
-        httpd.shutdown()
-
-
 def test_a_download_falls_back_on_the_mirror_and_happens_once(fairrec, server):
-    assert fairrec.json("prepare ml1m --sensitive year")["ratings"] == 9
+    assert fairrec.json("prepare ml1m --sensitive year")["ratings"] == 900
     fairrec("prepare ml1m --sensitive gender")
     assert server[1] == ["/missing", "/mirror"]
 

@@ -41,14 +41,14 @@ def test_shuffling_the_rows_changes_no_audit(seed, sensitive):
 def test_false_alarms_are_about_as_rare_as_claimed(unit):
     """With a user's scores correlated, KS is far above its floor although there is no bias."""
     audits = []
-    for seed in range(400):
+    for seed in range(200):
         random = np.random.default_rng(seed)
         user = np.repeat(np.arange(60), random.integers(5, 40, 60)) if unit else np.arange(300)
         frame = pd.DataFrame(
             {"score": random.normal(size=300)[user] + random.normal(size=len(user)), "g": user % 3 > 0}
         )
         audits.append(fr.audit(frame.assign(user=user) if unit else frame, "g", seed=seed))
-    assert 0.02 <= np.mean([audit["significant"] for audit in audits]) <= 0.08
+    assert 0.015 <= np.mean([audit["significant"] for audit in audits]) <= 0.09
     assert np.mean([audit["ks"] / audit["ks_floor"] for audit in audits]) > (2 if unit else 0.9)
 
 

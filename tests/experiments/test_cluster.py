@@ -65,7 +65,8 @@ def test_local_starts_a_cluster(fairrec, prepared):
     assert figures(fairrec.json("report")) == figures(fairrec.json("run --method shared"))
 
 
-def test_a_missing_scheduler_is_a_clear_error(fairrec, prepared):
+def test_a_missing_scheduler_is_a_clear_error(fairrec, prepared, monkeypatch):
+    monkeypatch.setattr("fairrec_cli.experiments.cluster._PATIENCE_SECONDS", 0.5)
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         assert "No Dask scheduler answers" in fairrec.error(f"run --scheduler 127.0.0.1:{unused.getsockname()[1]}")

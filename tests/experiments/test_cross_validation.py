@@ -99,6 +99,18 @@ def test_tuning_picks_the_better_candidate_and_records_it(fairrec, prepared):
     assert "picked K=2 reg=3 in 5 of 5 folds" in fairrec("report").stdout
 
 
+def test_tuning_validates_the_ridge_that_the_final_fit_gets(monkeypatch):
+    ridges, factorise = [], methods.factorise
+
+    def watched(events, fit, seed):
+        ridges.append(fit.reg * len(events))
+        return factorise(events, fit, seed)
+
+    monkeypatch.setattr(methods, "factorise", watched)
+    fr.train(fr.prepare(ratings_frame(), "gender"), "shared", tune=True, factors=2, reg=3)
+    assert ridges == pytest.approx([3 * 900] * 2)
+
+
 def test_a_user_with_one_rating_is_predicted_from_the_biases_and_counted():
     frame = ratings_frame()
     frame.loc[len(frame)] = frame.iloc[0].replace("u0", "loner")

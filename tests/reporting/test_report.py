@@ -9,7 +9,7 @@ import pytest
 from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
-from fairrec_cli.experiments.published import RATING_FIGURES
+from fairrec_cli.experiments.published import MARKET_SIZE, RATING_FIGURES, SIZE_STUDY
 from fairrec_cli.reporting.report import FORMATS, sections
 from fairrec_cli.reporting.studies import on_the_front
 from tests.conftest import Fairrec
@@ -98,17 +98,17 @@ def test_names_stay_text_in_figures(records):
     assert all(f">{name}<" in drawn for name in AWKWARD_NAMES[1:5]) and "<script>" not in drawn
 
 
-@pytest.mark.parametrize("width", [360, 1200])
-def test_the_page_loads_in_chromium_without_errors_or_network(records, paper_records, width):
+def test_the_page_loads_in_chromium_without_errors_or_network(records, paper_records):
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("Chromium is not installed")
     from playwright.sync_api import sync_playwright
 
     path = Path("report.html").resolve()
     chosen = [record for record in records if record["task"] in (AWKWARD_NAMES[0], AWKWARD_NAMES[-1])]
-    path.write_text(FORMATS["html"](chosen + paper_records[:2]))
+    market = records[0] | MARKET_SIZE | {"task": "synthetic-market", "data": "synthetic", "history": []}
+    path.write_text(FORMATS["html"]([*chosen, *paper_records[:2], market]))
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page(viewport={"width": width, "height": 800})
+        page = playwright.chromium.launch(executable_path=chromium).new_page()
         events, requests = [], []
         for kind in ("console", "pageerror", "dialog"):
             page.on(kind, lambda event: events.append(event))
@@ -117,9 +117,11 @@ def test_the_page_loads_in_chromium_without_errors_or_network(records, paper_rec
         assert not events and [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
         assert all(name in page.inner_text("body") for name in AWKWARD_NAMES)
         assert page.evaluate("document.scripts.length") == 0
-        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 9
+        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 11
         overflowing = "[...document.querySelectorAll('html, div')].filter(e => e.scrollWidth > e.clientWidth).length"
-        assert page.evaluate(overflowing) == 0
+        for width in (360, 1200):
+            page.set_viewport_size({"width": width, "height": 800})
+            assert page.evaluate(overflowing) == 0
         assert all(
             part in page.text_content("details") for part in (records[0]["fingerprint"], "--method ldt", "numba")
         )
@@ -133,6 +135,18 @@ def test_figures_are_written_as_pdf_and_png(fairrec, prepared):
     assert [Path("out", name).read_bytes()[1:4] for name in names] == [b"PDF", b"PNG"] * 2
     assert Path("report.md").read_text().startswith("### Table 2")
     assert "rankings" not in fairrec("report --format html").stdout
+
+
+def test_run_times_are_drawn_against_users_and_against_items(records):
+    timed = [
+        record | {"users": users, "items": items, "params": record["params"] | SIZE_STUDY}
+        for users, items in [(50, 250), (800, 250), (250, 50), (250, 800)]
+        for record in records
+        if record["method"] in ("greedy", "sinkhorn")
+    ]
+    (section,) = sections(timed)
+    drawn = section.charts()[0].render("svg").decode()
+    assert all(f">{label}<" in drawn for label in ("users", "items", "seconds", "greedy", "sinkhorn"))
 
 
 def test_the_front_holds_what_nothing_beats_on_both():

@@ -1,0 +1,98 @@
+"""Every command and example in the README, the docs and `--help` runs, on invented data."""
+
+import json
+import re
+import shlex
+import socket
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+import fairrec_cli
+from fairrec_cli.cli.main import fairrec as program
+from tests.samples import ROOT, larger_movielens_files, write_example_files, write_zip
+
+PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+
+
+def blocks(page):
+    return re.findall(r"^```(\w+)\n(.*?)^```", PAGES[page].read_text(), re.DOTALL | re.MULTILINE)
+
+
+def commands(code):
+    return [shlex.split(line, comments=True) for line in code.splitlines()]
+
+
+def keys(value):
+    """The shape of a JSON value, by the first item of each list."""
+    if isinstance(value, dict):
+        return {key: keys(item) for key, item in value.items()}
+    return [keys(item) for item in value[:1]] if isinstance(value, list) else None
+
+
+@pytest.fixture(autouse=True)
+def example_files(server, quick_experiments):
+    write_example_files()
+    Path("data").mkdir()
+    write_zip("data/ml-1m.zip", larger_movielens_files())
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if page != "architecture.md"])
+def test_a_pages_examples_run_in_order(fairrec, page):
+    """JSON shows what the command before it prints. A target of make, which CI runs, only has to exist."""
+    fairrec("prepare ratings.csv --sensitive gender --name sushi-age")
+    names, printed = {}, ""
+    for language, code in blocks(page):
+        if language == "python":
+            exec(code, names)
+        elif language == "json":
+            assert keys(json.loads(code)) == keys(json.loads(printed)[:1] if code[0] == "[" else json.loads(printed))
+        else:
+            for tool, *arguments in commands(code):
+                if tool == "fairrec":
+                    printed = fairrec(shlex.join(arguments)).stdout
+                elif tool == "make":
+                    subprocess.run(["make", "--dry-run", *arguments], cwd=ROOT, check=True)
+                else:
+                    assert tool == "source"
+
+
+def test_a_cluster_starts_as_the_manual_says(fairrec, prepared, monkeypatch):
+    monkeypatch.setattr("fairrec_cli.experiments.cluster._PATIENCE_SECONDS", 60)
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    ((_, code),) = blocks("architecture.md")
+    scheduler, worker, run = commands(code.replace("10.0.0.1", "127.0.0.1").replace("8786", str(port)))
+    with ExitStack() as stack:
+        for arguments in [*scheduler, f"--port={port}"], [*worker, "--no-nanny"]:
+            private = ["--no-dashboard", "--dashboard-address=127.0.0.1:0"]
+            stack.callback(stack.enter_context(subprocess.Popen([sys.executable, "-m", *arguments, *private])).kill)
+        assert len(fairrec.json(shlex.join(run[1:]))) == 7
+
+
+@pytest.mark.parametrize("command", ["", *program.commands])
+def test_each_help_has_an_example_that_runs(fairrec, command):
+    fairrec("prepare ratings.csv --sensitive gender")
+    fairrec("train --method shared --output model.npz")
+    example = re.search(r"Example:\n +fairrec (.*)", fairrec(f"{command} --help").stdout)[1]
+    assert example.startswith(command)
+    fairrec(example)
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]+))?\)", PAGES[page].read_text()):
+        path = PAGES[page].parent / target if target else PAGES[page]
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def test_the_librarys_page_names_all_that_is_public():
+    table = PAGES["library.md"].read_text().split("\n## ")[0]
+    assert all(re.search(rf"`{name}[`(]", table) for name in fairrec_cli.__all__)
