@@ -43,6 +43,7 @@ def write_csv(rows: int, column: str) -> None:
 
 
 def read_csv() -> float:
+    """Once in a new process, as for the command: a second call would find its memory mapped already."""
     import pyarrow.csv
 
-    return timed(lambda: pyarrow.csv.read_csv(f"rating-{LARGE}.csv"), repeats=2)[0]
+    return timed(lambda: pyarrow.csv.read_csv(f"rating-{LARGE}.csv"))[0]

@@ -167,7 +167,7 @@ def _header_line(lines: dict[int, str], known: set[str], separator: str | None) 
 
 
 def _is_blank(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.or_(pc.equal(pc.binary_length(column), 0), pc.ascii_is_space(column))
+    return pc.or_(pc.equal(column, ""), pc.ascii_is_space(column))
 
 
 def _without_blank_rows(table: pa.Table) -> pa.Table:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..core.arrays import Ints
+from ..core.arrays import Ints, tally
 from ..core.errors import FairrecError
 from .columns import Layout
 from .table import Coded, Source, Table, read_table
@@ -23,7 +23,7 @@ def read_groups(table: Table, column: int, threshold: float | None) -> Coded:
 
 def compact(column: Coded) -> Coded:
     """Drop the names that no row has."""
-    used = np.bincount(column.codes, minlength=len(column.names)) > 0
+    used = tally(column.codes, len(column.names)) > 0
     if used.all():
         return column
     codes = (np.cumsum(used, dtype=np.int32) - 1)[column.codes]
@@ -32,7 +32,7 @@ def compact(column: Coded) -> Coded:
 
 def popularity(item: Coded) -> Coded:
     """The 1% most rated items, and the rest. Ties go to the earlier id."""
-    ranked = np.argsort(-np.bincount(item.codes), kind="stable")
+    ranked = np.argsort(-tally(item.codes, len(item.names)), kind="stable")
     group = np.ones(len(ranked), np.int32)
     group[ranked[: max(1, int(_POPULAR_SHARE * len(ranked)))]] = 0
     return Coded(group[item.codes], ["top 1%", "rest"])

@@ -1,10 +1,13 @@
 """Numbers as people write them: with a decimal point or comma, and perhaps marks between thousands."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import DTypeLike, NDArray
 
 from ..core.arrays import Floats
 
@@ -18,16 +21,28 @@ class BadNumberError(Exception):
         self.row, self.problem = row, problem
 
 
+def gather(values: pa.ChunkedArray, convert: Callable[[pa.Array], NDArray[Any]], dtype: DTypeLike) -> NDArray[Any]:
+    """Convert a column a chunk at a time. On large tables, fresh memory costs more than the conversion does."""
+    result, start = np.empty(len(values), dtype), 0
+    for chunk in values.chunks:
+        result[start : start + len(chunk)] = convert(chunk)
+        start += len(chunk)
+    return result
+
+
+def _as_floats(chunk: pa.Array) -> Floats:
+    return np.asarray(chunk.cast(pa.float64(), safe=False))
+
+
 def to_numbers(values: pa.ChunkedArray, decimal: str | None, semicolons: bool, allow_empty: bool) -> Floats:
     """Convert a column of text or numbers. `semicolons` says that the file is of the kind with decimal commas."""
-    numbers = None
+    result = None
     is_text = pa.types.is_string(values.type) or pa.types.is_large_string(values.type)
     if decimal != "," or not is_text:
         with suppress(pa.ArrowInvalid):
-            numbers = values.cast(pa.float64(), safe=False)
-    if numbers is None:
-        numbers = _parse(values, decimal, semicolons)
-    result: Floats = np.require(numbers.to_numpy(), np.float64, "W")
+            result = gather(values, _as_floats, np.float64)
+    if result is None:
+        result = gather(_parse(values, decimal, semicolons), _as_floats, np.float64)
     if not -_LARGEST < result.min() <= result.max() < _LARGEST:
         for row in np.flatnonzero(~(np.abs(result) < _LARGEST))[: None if allow_empty else 1].tolist():
             shown = values[row].as_py()

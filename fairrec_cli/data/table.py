@@ -13,12 +13,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..core import progress
-from ..core.arrays import Floats, Ints
+from ..core.arrays import Floats, Ints, tally
 from ..core.errors import FairrecError
 from ..core.limits import MAX_GROUPS, MAX_ID_LENGTH, require_unpackable
 from . import delimited
 from .columns import USUAL_NAMES, Layout, flag_for, match, plain
-from .numbers import NUMBER, BadNumberError, to_numbers
+from .numbers import NUMBER, BadNumberError, gather, to_numbers
 from .unpack import format_suffix, read_file
 
 if TYPE_CHECKING:
@@ -118,23 +118,27 @@ class Table:
 
     def ids(self, column: int) -> Coded:
         """Read text, without the spaces around it. Whole numbers sort by value, as they go by length first."""
-        encoded = pc.dictionary_encode(self._text(column), null_encoding="encode").combine_chunks()
-        rows, spelled = encoded.indices.to_numpy(), pc.utf8_trim_whitespace(encoded.dictionary.fill_null(""))
+        encoded = pc.dictionary_encode(self._text(column), null_encoding="encode")  # its chunks share a dictionary
+        spelled = pc.utf8_trim_whitespace(encoded.chunk(0).dictionary.fill_null(""))
+
+        def by_row(values: Ints) -> Ints:
+            return gather(encoded, lambda chunk: values.take(chunk.indices.to_numpy()), np.int32)
+
         length = pc.utf8_length(spelled).to_numpy()
         if length.min() == 0:
-            raise self.fault(int(length.take(rows).argmin()), column, "it is empty. Fill it in, or drop the row.")
+            raise self.fault(int(by_row(length).argmin()), column, "it is empty. Fill it in, or drop the row.")
         if length.max() > MAX_ID_LENGTH:
             problem = f"{length.max():,} characters are past the limit of {MAX_ID_LENGTH:,} an id. Shorten it."
-            raise self.fault(int(length.take(rows).argmax()), column, problem)
+            raise self.fault(int(by_row(length).argmax()), column, problem)
         names = pc.unique(spelled)
         keys = pa.table({"length": pc.utf8_length(names), "name": names})
         names = keys.sort_by([("length", "ascending"), ("name", "ascending")])["name"].combine_chunks()
-        return Coded(pc.index_in(spelled, names).to_numpy()[rows], names.to_pylist())
+        return Coded(by_row(pc.index_in(spelled, names).to_numpy()), names.to_pylist())
 
     def labels(self, column: int) -> Coded:
         """Read names, of which spellings that differ in case or spacing are one, shown as the most common."""
         spelled = self.ids(column)
-        counts = Counter(dict(zip(spelled.names, np.bincount(spelled.codes).tolist(), strict=True)))
+        counts = Counter(dict(zip(spelled.names, tally(spelled.codes, len(spelled.names)).tolist(), strict=True)))
         shown: dict[str, str] = {}
         for name, _ in counts.most_common():
             shown.setdefault(group_key(name), name)

@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from ..core.arrays import Floats, Ints, Json, Keys
+from ..core.arrays import Floats, Ints, Json, Keys, tally
 from ..core.errors import FairrecError
 from ..core.hashing import fingerprint, id_keys, scramble
 from .storage import open_arrays, require_indices, save_arrays
@@ -81,8 +81,7 @@ class Task:
 
     def summary(self) -> Json:
         """The figures of the paper's Table 1, and each group's size and mean."""
-        sizes = np.bincount(self.group, minlength=len(self.group_names))
-        sums = np.bincount(self.group, self.rating, len(self.group_names))
+        sizes, sums = (tally(self.group, len(self.group_names), amounts) for amounts in (None, self.rating))
         return {
             "users": len(self.user_ids),
             "items": len(self.item_ids),
@@ -96,7 +95,7 @@ class Task:
         }
 
     def require_group_sizes(self, folds: int) -> None:
-        for name, size in zip(self.group_names, np.bincount(self.group), strict=True):
+        for name, size in zip(self.group_names, tally(self.group, len(self.group_names)), strict=True):
             if size < folds:
                 raise FairrecError(
                     f"Group {name!r} of task {self.name!r} has {size} ratings, fewer than the {folds} folds. "

@@ -104,6 +104,10 @@ def _audit(rows: _Rows, unit_name: str | None, seed: int, pool: Pool) -> Json:
     unit = rows.unit and rows.unit.codes
     labels = group if rows.unit is None else groups.group_of_each(rows.unit.codes, len(rows.unit.names), group)
     units = np.bincount(np.asarray(labels))
+    # Sorted, the errors have the same sums in any order of rows.
+    residuals = (
+        np.empty((len(names), 0)) if rows.truth is None else by_group(rows.score - rows.truth, group, len(names))
+    )
     per_group = [
         {
             "group": name,
@@ -112,7 +116,7 @@ def _audit(rows: _Rows, unit_name: str | None, seed: int, pool: Pool) -> Json:
             "mean": sample.mean(),
             "std": sample.std(),
         }
-        | _errors(rows, index)
+        | _errors(residuals[index])
         for index, (name, sample) in enumerate(zip(names, samples, strict=True))
     ]
     result: Json = {"rows": len(group), "groups": per_group} | distances.largest()
@@ -129,10 +133,7 @@ def _audit(rows: _Rows, unit_name: str | None, seed: int, pool: Pool) -> Json:
     return result | {"verdict": _verdict(result, [per_group[index] for index in pair], unit_name, too_few)}
 
 
-def _errors(rows: _Rows, group: int) -> Json:
-    """Sorting the errors makes their sums the same in any order of rows."""
-    own = rows.group.codes == group
-    residual = np.empty(0) if rows.truth is None else np.sort(rows.score[own] - rows.truth[own])
+def _errors(residual: Floats) -> Json:
     residual = residual[~np.isnan(residual)]
     return metrics.errors(residual) | {"mean_error": residual.mean() if len(residual) else None}
 

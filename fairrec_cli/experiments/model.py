@@ -151,7 +151,10 @@ def read_model(path: str | PathLike[str]) -> FittedModel:
             **{field: arrays[field] for field in _ARRAYS},
             predictor=Predictor(models, curves, header["bounds"] and tuple(header["bounds"])),
         )
+        count = len(model.group_names)
+        if len(models) not in (1, count) or len(curves) not in (0, count) or len(model.group_share) != count:
+            raise ValueError("the parts do not fit the groups")
         require_indices(model.rated_items, items)
         require_indices(model.rated_offsets.reshape(users + 1), len(model.rated_items) + 1)
-        require_indices(model.member_group, len(model.group_names))
+        require_indices(model.member_group, count)
         return model

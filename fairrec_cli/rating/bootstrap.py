@@ -5,10 +5,10 @@ from itertools import combinations
 import numpy as np
 
 from ..core import progress
-from ..core.arrays import Floats, Ints
+from ..core.arrays import Floats, Ints, tally
 from ..core.compiled import vector_kernel
 from .events import Events
-from .metrics import BINS, quantile_bins
+from .metrics import BINS, bin_counts, quantile_bins
 
 DRAWS = 200
 _Z = 1.96
@@ -23,7 +23,7 @@ def resample_users(users: int, seed: int) -> Ints:
 
 def mae_draws(weights: Ints, user: Ints, residual: Floats) -> Floats:
     """Return each resample's MAE."""
-    error, count = (np.bincount(user, amount, len(weights)) for amount in (np.abs(residual), None))
+    error, count = (tally(user, len(weights), amount) for amount in (np.abs(residual), None))
     return np.asarray(np.einsum("u,ud->d", error, weights) / np.einsum("u,ud->d", count, weights))
 
 
@@ -42,8 +42,8 @@ def ks_interval(weights: Ints, events: Events, scores: Floats, samples: list[Flo
     """
     bins = quantile_bins(scores, samples)
     counts = _weighted_counts(weights, events.user, events.group, bins, events.groups).cumsum(axis=1)
-    seen = np.bincount(events.group.astype(np.int32) * BINS + bins, minlength=events.groups * BINS)
-    cdf = seen.reshape(-1, BINS).cumsum(axis=1) / seen.reshape(-1, BINS).sum(axis=1, keepdims=True)
+    seen = bin_counts(events.group, bins, events.groups)
+    cdf = seen.cumsum(axis=1) / seen.sum(axis=1, keepdims=True)
     # A resample without some group says nothing about that group's error.
     error = np.where(counts[:, -1:] > 0, counts / np.maximum(counts[:, -1:], 1) - cdf[..., None], 0)
     pairs = list(combinations(range(events.groups), 2))

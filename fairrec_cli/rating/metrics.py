@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from ..core.arrays import Floats, Ints
+from ..core.arrays import Floats, Ints, tally
 from ..core.compiled import kernel
 
 BINS = 256
@@ -81,6 +81,11 @@ def _bin(scores: Floats, starts: Floats) -> Ints:
             place += (scores[event] >= starts[place + (1 << bit)]) << bit
         bins[event] = place
     return bins
+
+
+def bin_counts(group: Ints, bins: Ints, groups: int) -> Ints:
+    """Return groups × BINS."""
+    return tally(group.astype(np.uint16) * BINS + bins, groups * BINS).reshape(groups, BINS)
 
 
 def binned_ks(counts: Ints) -> Floats:

@@ -3,13 +3,15 @@
 import numpy as np
 
 from ..core import progress
-from ..core.arrays import Floats, Ints
+from ..core.arrays import Floats, Ints, offsets_of, tally
 from ..core.compiled import kernel
 from ..core.pool import Pool
-from .metrics import BINS, binned_ks, quantile_bins
+from .metrics import BINS, bin_counts, binned_ks, quantile_bins
+from .transforms import arrange
 
 PERMUTATIONS = 399
 _PER_JOB = 21
+_BUSY = 32
 
 
 def permuted_ks(
@@ -20,15 +22,16 @@ def permuted_ks(
     `unit` numbers the users or items from 0, each being in one group. Without it, each row is its own.
     """
     bins, groups = quantile_bins(scores, samples), len(samples)
-    counts = np.bincount(group.astype(np.int32) * BINS + bins, minlength=groups * BINS).reshape(groups, BINS)
+    counts = bin_counts(group, bins, groups)
     if unit is None:
         random = np.random.default_rng(seed)
         return float(binned_ks(counts)), binned_ks(np.array([_deal(counts, random) for _ in range(PERMUTATIONS)]))
     label = np.empty(unit.max() + 1, np.uint8)
     label[unit] = group
+    offsets = offsets_of(tally(unit, len(label)))
     jobs = [(seed, job) for job in range(PERMUTATIONS // _PER_JOB)]
     done = {}
-    for job, draws in pool.map(_permute, (label, unit, bins, groups), jobs):
+    for job, draws in pool.map(_permute, (label, offsets, arrange(bins, unit, offsets), groups), jobs):
         done[job] = draws
         progress.beat(steps=_PER_JOB)
     return float(binned_ks(counts)), np.concatenate([done[job] for job in jobs])
@@ -44,15 +47,27 @@ def _deal(counts: Ints, random: np.random.Generator) -> Ints:
 
 
 def _permute(data: tuple[Ints, Ints, Ints, int], seed: tuple[int, int]) -> Floats:
-    label, unit, bins, groups = data
-    random, counts = np.random.default_rng(seed), np.zeros((_PER_JOB, groups, BINS), np.int64)
-    for table in counts:
-        _count(random.permutation(label), unit, bins, table)
-        progress.beat()
+    label, offsets, bins, groups = data
+    random, counts = np.random.default_rng(seed), np.zeros((_PER_JOB, groups, BINS), np.int32)
+    _count(np.array([random.permutation(label) for _ in range(_PER_JOB)]), offsets, bins, counts)
     return binned_ks(counts)
 
 
 @kernel
-def _count(label: Ints, unit: Ints, bins: Ints, counts: Ints) -> None:
-    for event in range(len(unit)):
-        counts[label[np.uint32(unit[event])], bins[event]] += 1
+def _count(labels: Ints, offsets: Ints, bins: Ints, counts: Ints) -> None:
+    """In each permutation, add every unit's rows to the group that it is dealt. A busy unit's go as one vector."""
+    own = np.zeros(BINS, np.int32)
+    for unit in range(len(offsets) - 1):
+        rows = bins[offsets[unit] : offsets[unit + 1]]
+        if len(rows) < _BUSY:
+            for turn in range(len(labels)):
+                for place in rows:
+                    counts[turn, labels[turn, unit], place] += 1
+            continue
+        own[:] = 0
+        for place in rows:
+            own[place] += 1
+        for turn in range(len(labels)):
+            group = labels[turn, unit]
+            for place in range(BINS):
+                counts[turn, group, place] += own[place]

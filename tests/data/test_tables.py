@@ -207,3 +207,13 @@ def test_ids_that_look_like_numbers_or_nulls_come_back_unchanged(fairrec):
     fairrec("rank --relevance r.csv --lists rank.csv")
     for name in ("run.csv", "predict.csv", "adjust.csv", "rank.csv"):
         assert sorted(read_text_table(name)[["user", "item"]].itertuples(index=False, name=None)) == sorted(pairs)
+
+
+def test_a_table_of_many_chunks_is_read_as_one():
+    """Each chunk brings ids that the earlier ones did not have."""
+    users = [f"user number {row // 3}" for row in range(200_000)]
+    Path("long.csv").write_text("user,score\n" + "".join(f"{user},{row}\n" for row, user in enumerate(users)))
+    table = read_table("long.csv", Layout(), ("user", "score"))
+    codes, names = table.ids(0)
+    assert table.data[0].num_chunks > 1 and [names[code] for code in codes] == users
+    assert table.numbers(1).tolist() == list(range(len(users)))

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from fairrec_cli.rating import bootstrap, metrics
+from fairrec_cli.rating import bootstrap, metrics, permutation
 from fairrec_cli.rating.events import Events
 from fairrec_cli.rating.transforms import by_group
 
@@ -32,6 +32,15 @@ def test_bins_are_ordered_even_and_keep_ties_together():
     steps = np.diff(bins[order].astype(int))
     assert steps.min() == 0 and not steps[np.diff(scores[order]) == 0].any()
     assert 70 < np.bincount(bins).min() <= np.bincount(bins).max() < 130
+
+
+def test_each_permutation_counts_whole_units_both_busy_and_quiet():
+    random = np.random.default_rng(0)
+    sizes, labels = random.integers(1, 70, 40), random.integers(3, size=(5, 40), dtype=np.uint8)
+    bins, counts = random.integers(256, size=sizes.sum(), dtype=np.uint8), np.zeros((5, 3, 256), np.int32)
+    permutation._count(labels, np.r_[0, sizes.cumsum()], bins, counts)
+    for label, found in zip(labels, counts, strict=True):
+        assert (found == np.histogram2d(label.repeat(sizes), bins, (range(4), range(257)))[0]).all()
 
 
 def test_resampling_weighs_whole_users():

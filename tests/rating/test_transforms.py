@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import ks_2samp
 
-from fairrec_cli.rating.transforms import TRANSFORMS, apply, by_group, weaken
+from fairrec_cli.rating.transforms import TRANSFORMS, Curve, apply, by_group, weaken
 
 
 def adjusted(method, scores, group, strength=1.0):
@@ -49,3 +49,14 @@ def test_order_and_ties_within_a_group_are_kept(method, rows, strength):
 def test_a_group_without_spread_is_only_moved(method):
     curves = TRANSFORMS[method]([np.full(7, 0.1), np.arange(7.0)])
     np.testing.assert_allclose(curves[0](np.array([0.1, 1.1])), [1.55, 2.55])
+
+
+def test_curves_meet_numpys_interpolation():
+    random = np.random.default_rng(0)
+    curves = [Curve(*np.sort(random.normal(size=(2, size))), slope=size / 2) for size in (1, 2, 3, 64, 1000)]
+    scores = np.concatenate([random.normal(0, 2, 5000), *(curve.knots for curve in curves)])
+    group = random.integers(len(curves), size=len(scores))
+    for index, curve in enumerate(curves):
+        inside = scores.clip(curve.knots[0], curve.knots[-1])
+        expected = np.interp(inside, curve.knots, curve.values) + curve.slope * (scores - inside)
+        np.testing.assert_allclose(apply(curves, scores, group)[group == index], expected[group == index], atol=1e-12)
