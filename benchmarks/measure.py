@@ -15,7 +15,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 T = TypeVar("T")
 
@@ -55,9 +55,9 @@ def timed(work: Callable[[], T], repeats: int = 1) -> tuple[float, T]:
     return min(times), result
 
 
-def in_turns(*clocks: Callable[[], float]) -> list[float]:
-    """Return each one's shortest of four times. They take turns, so that a slow spell falls on all alike."""
-    return [min(times) for times in zip(*([clock() for clock in clocks] for _ in range(4)), strict=True)]
+def in_turns(*clocks: Callable[[], T]) -> list[T]:
+    """Return each one's shortest of three times. They take turns, so that a slow spell falls on all alike."""
+    return [min(times) for times in zip(*([clock() for clock in clocks] for _ in range(3)), strict=True)]
 
 
 def peak_gb() -> float:
@@ -70,8 +70,7 @@ def isolated(function: Callable[..., T], *arguments: Any) -> T:
         return process.submit(function, *arguments).result()
 
 
-@dataclass(frozen=True)
-class Finished:
+class Finished(NamedTuple):
     seconds: float
     gb: float
     output: Any
@@ -83,7 +82,7 @@ def fairrec_arguments(line: str) -> list[str]:
 
 def fairrec(line: str, repeats: int = 1, cores: int = 2) -> Finished:
     """Time a whole command, and return its fastest run."""
-    return min((process(fairrec_arguments(line), cores) for _ in range(repeats)), key=lambda run: run.seconds)
+    return min(process(fairrec_arguments(line), cores) for _ in range(repeats))
 
 
 def process(arguments: list[str], cores: int = 2) -> Finished:

@@ -3,12 +3,13 @@
 import pickle
 import zipfile
 from collections.abc import Callable, Generator, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import fairrec_cli as fr
 
-from .measure import Finished, Row, fairrec, isolated, ratio
+from .measure import Finished, Row, fairrec, in_turns, isolated, ratio
 
 FLIXSTER = {"users": 147_612, "items": 48_794, "ratings": 8_196_077}
 USERS, ITEMS, RATINGS_PER_USER, TOL = 1_000_000, 1000, 10, 1e-3
@@ -39,8 +40,8 @@ def many_users(data: Path) -> Iterator[Row]:
 
 
 def _growth(title: str, line: str, what: str, most_gb: float) -> Generator[Row, None, Finished]:
-    tenth = fairrec(line.format("tenth"), repeats=3)
-    whole, alone = fairrec(line.format("whole")), fairrec(line.format("whole"), cores=1)
+    plans = ("tenth", 2), ("whole", 2), ("whole", 1)
+    tenth, whole, alone = in_turns(*(partial(fairrec, line.format(name), cores=cores) for name, cores in plans))
     yield Row(f"{title}: time", whole.seconds, " s")
     yield Row("its peak memory", whole.gb, " GB", most=most_gb)
     yield ratio(f"its time over that of a tenth of the {what}", whole.seconds, tenth.seconds, most=13)

@@ -48,8 +48,8 @@ class Split:
     def record(self, identity: Json, predictions: Floats, extra: Json, fold_extras: list[Json]) -> Json:
         """Score all folds' predictions together, then each fold and each group."""
         events, residual = self.events, predictions - self.events.rating
-        fold_samples = [by_group(predictions[run], events.group[run], events.groups) for run in self.runs]
-        samples = [np.sort(np.concatenate(parts)) for parts in zip(*fold_samples, strict=True)]
+        fold_samples = (by_group(predictions[run], events.group[run], events.groups) for run in self.runs)
+        samples = by_group(predictions, events.group, events.groups)
         distances = metrics.distances(samples)
         overall = metrics.errors(residual) | distances.largest()
         draws = bootstrap.mae_draws(self._resamples, events.user, residual)

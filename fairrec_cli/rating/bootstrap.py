@@ -7,6 +7,7 @@ import numpy as np
 from ..core import progress
 from ..core.arrays import Floats, Ints, tally
 from ..core.compiled import vector_kernel
+from ..core.simd import prefetch
 from .events import Events
 from .metrics import BINS, bin_counts, quantile_bins
 
@@ -65,6 +66,8 @@ def _weighted_counts(weights: Ints, user: Ints, group: Ints, bins: Ints, groups:
     """Return groups × BINS × DRAWS."""
     counts = np.zeros((groups, BINS, DRAWS), np.int32)
     for event in range(len(user)):
+        for draw in range(0, DRAWS + 64, 64):
+            prefetch(weights, user[min(event + 16, len(user) - 1)] * DRAWS + draw)
         x, s, b = np.uint32(user[event]), group[event], bins[event]
         for draw in range(DRAWS):
             counts[s, b, draw] += weights[x, draw]

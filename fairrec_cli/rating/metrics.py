@@ -56,7 +56,8 @@ def _between_cdfs(a: Floats, b: Floats) -> tuple[float, float]:
 def errors(residual: Floats) -> dict[str, float]:
     if not len(residual):
         return {"mae": np.nan, "rmse": np.nan}
-    return {"mae": float(np.abs(residual).mean()), "rmse": float(np.sqrt(np.square(residual).mean()))}
+    size = np.abs(residual)
+    return {"mae": float(size.mean()), "rmse": float(np.square(size, out=size).mean() ** 0.5)}
 
 
 def histogram(sample: Floats, edges: Floats) -> Floats:

@@ -6,8 +6,8 @@ from ..core import progress
 from ..core.arrays import Floats, Ints, offsets_of, tally
 from ..core.compiled import kernel
 from ..core.pool import Pool
+from .events import arrange
 from .metrics import BINS, bin_counts, binned_ks, quantile_bins
-from .transforms import arrange
 
 PERMUTATIONS = 399
 _PER_JOB = 21

@@ -115,6 +115,14 @@ def test_the_unit_of_the_ratings_changes_nothing(penalty):
     np.testing.assert_allclose((fitted(rescaled, **settings) + 7) / 1000, fitted(events, **settings), atol=1e-3)
 
 
+@pytest.mark.parametrize("per_group", [False, True])
+def test_training_a_block_of_users_at_a_time_finds_the_same_model(monkeypatch, per_group):
+    events = random_events(groups=3)
+    whole = fitted(events, per_group=per_group, factors=0)
+    monkeypatch.setattr("fairrec_cli.rating.factorisation._VALUES_PER_BLOCK", 20)
+    assert 0 < np.abs(fitted(events, per_group=per_group, factors=0) - whole).max() < 0.03
+
+
 @pytest.mark.parametrize("epochs", [1, 30])
 def test_divergence_is_an_error_with_the_remedy(epochs):
     with pytest.raises(FairrecError, match="--learning-rate"):
