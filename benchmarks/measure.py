@@ -9,6 +9,7 @@ import multiprocessing
 import os
 import resource
 import shlex
+import statistics
 import subprocess
 import sys
 import time
@@ -45,14 +46,14 @@ def ratio(measure: str, top: float, bottom: float, unit: str = "s", **target: fl
 
 
 def timed(work: Callable[[], T], repeats: int = 1) -> tuple[float, T]:
-    """Return the shortest time, as noise only ever adds, and the last result."""
+    """Return the median time, as a long peer that runs once meets ordinary noise too, and the last result."""
     times = []
     for _ in range(repeats):
         result = None  # so that two results are never held at once
         started = time.perf_counter()
         result = work()
         times.append(time.perf_counter() - started)
-    return min(times), result
+    return statistics.median(times), result
 
 
 def in_turns(*clocks: Callable[[], T]) -> list[T]:
@@ -81,8 +82,8 @@ def fairrec_arguments(line: str) -> list[str]:
 
 
 def fairrec(line: str, repeats: int = 1, cores: int = 2) -> Finished:
-    """Time a whole command, and return its fastest run."""
-    return min(process(fairrec_arguments(line), cores) for _ in range(repeats))
+    """Time a whole command, and return its median run."""
+    return statistics.median_high(process(fairrec_arguments(line), cores) for _ in range(repeats))
 
 
 def process(arguments: list[str], cores: int = 2) -> Finished:

@@ -40,7 +40,7 @@ def suite(data: Path) -> Iterator[Row]:
         yield ratio("its time in passes over the matrix", 1000 * ours.seconds, 1000 * isolated(one_pass, size), "ms")
     yield from _against_cvxpy((250, 100))
     fairrec(f"prepare ml1m --sensitive year --from '{data}'")
-    whole = fairrec("rank ml1m-year --users all --items all --method block-ascent", repeats=2)
+    whole = fairrec("rank ml1m-year --users all --items all --method block-ascent", repeats=3)
     yield Row("`rank` on all of ML1M: certified gap", whole.output[0]["gap"], most=1e-4)
     yield Row("its peak memory", whole.gb, " GB", most=1)
     yield Row("its time", whole.seconds, " s", f"{whole.output[0]['seconds']:.1f} s of it solving")
@@ -71,7 +71,7 @@ def solver(method: str, size: tuple[int, int], tol: float = 1e-4) -> Solve:
     with Threads() as pool:
         SOLVERS[method].solve(small, Options(), pool)
         before = peak_gb()
-        seconds, solution = timed(lambda: SOLVERS[method].solve(market, Options(tol), pool), repeats=5)
+        seconds, solution = timed(lambda: SOLVERS[method].solve(market, Options(tol), pool), repeats=25)
         added = peak_gb() - before
         impact = measure(market, solution.policy, np.arange(0), pool).impact
     if not solution.converged:

@@ -36,7 +36,7 @@ def suite(data: Path) -> Iterator[Row]:
 def five_folds(method: str) -> tuple[float, float]:
     """Our time includes dealing the folds, predicting, scoring and the bootstrap."""
     task = fr.load_task(TASK, ".")
-    seconds, (record,) = timed(lambda: fr.cross_validate(task, method, factors=FACTORS, epochs=EPOCHS), repeats=4)
+    seconds, (record,) = timed(lambda: fr.cross_validate(task, method, factors=FACTORS, epochs=EPOCHS), repeats=5)
     return seconds, record["mae"]
 
 
@@ -49,7 +49,7 @@ def cornac_folds() -> tuple[float, float]:
     for fold, test in ratings.groupby("fold"):
         training = ratings[ratings.fold != fold].sample(frac=1, random_state=0)
         data = Dataset.from_uir(list(training[["user", "item", "rating"]].itertuples(index=False)))
-        seconds, model = timed(lambda data=data: MF(k=FACTORS, max_iter=EPOCHS, num_threads=2).fit(data), repeats=2)
+        seconds, model = timed(lambda data=data: MF(k=FACTORS, max_iter=EPOCHS, num_threads=2).fit(data), repeats=3)
         total += seconds
         user, item = test.user.map(data.uid_map), test.item.map(data.iid_map)
         known = user.notna() & item.notna()

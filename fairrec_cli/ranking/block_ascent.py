@@ -19,7 +19,7 @@ from .utility_floor import UtilityFloor
 
 MAX_ROUNDS = 10_000
 
-_ROUNDS_PER_SCAN = 4
+_OPENING_SCANS, _ROUNDS_PER_SCAN = 2, 4
 _MAX_MOMENTUM = 0.97
 _PRICE_SMOOTHING = 0.3
 
@@ -38,7 +38,7 @@ def block_ascent(market: Market, options: Options, pool: Pool) -> Solution:
     ascent = _Ascent(each, len(shards), options)
     gap, next_check, scan = math.inf, 1, True
     for round_ in range(1, 1 + (options.max_iter or MAX_ROUNDS)):
-        ascent.climb(scan or round_ <= _ROUNDS_PER_SCAN or round_ % _ROUNDS_PER_SCAN == 0)
+        ascent.climb(scan or round_ <= _OPENING_SCANS or round_ % _ROUNDS_PER_SCAN == 0)
         scan = False
         if round_ >= next_check:
             # The working sets give a cheap estimate, never too high. Only a full scan certifies.
