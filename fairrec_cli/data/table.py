@@ -1,6 +1,7 @@
 """One reader for every table: a file or a DataFrame in, checked ids, groups and numbers out."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -43,8 +44,9 @@ class Coded(NamedTuple):
 
 
 def group_key(name: str) -> str:
-    """Spellings with one key are one group: `F` and `f`, or `1` and `1.0`."""
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", " ".join(name.casefold().split()))
+    """Spellings with one key are one group: `F` and `f.`, `1` and `1.0`, or any of Unicode's ways to write `é`."""
+    folded = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", folded).removesuffix(".")
 
 
 @dataclass(frozen=True)

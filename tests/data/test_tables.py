@@ -217,3 +217,9 @@ def test_a_table_of_many_chunks_is_read_as_one():
     codes, names = table.ids(0)
     assert table.data[0].num_chunks > 1 and [names[code] for code in codes] == users
     assert table.numbers(1).tolist() == list(range(len(users)))
+
+
+@pytest.mark.parametrize("other", ["CAFÉ", " café ", "cafe\u0301", "café.", "\uff43afé"])
+def test_unicode_forms_of_a_group_are_one_group(other):
+    codes, names = read_table({"g": ["café", "café", other, "cafe"]}, Layout(), ()).labels(0)
+    assert (codes.tolist(), names) == ([1, 1, 1, 0], ["cafe", "café"])

@@ -75,7 +75,7 @@ def test_too_few_users_get_no_clean_bill(scores):
 
 
 def test_ratings_may_be_missing_for_some_scores(fairrec):
-    Path("s.csv").write_text("score,rating,g\n1,2,a\n1,,a\n3,,b\n")
+    Path("s.csv").write_text("score,rating,g\n1,2,a\n1,,a\n3,N/A,b\n")
     assert [group["mae"] for group in fairrec.json("audit s.csv --sensitive g")["groups"]] == [1, None]
 
 
