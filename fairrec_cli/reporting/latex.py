@@ -24,7 +24,8 @@ _SPECIAL = {character: "\\" + character for character in "&%$#_{}"} | {
     "–": "--",
 }
 _JAPANESE = "\u3000-\u30ff\u4e00-\u9fff\uff00-\uffef"
-_UNPRINTABLE = re.compile(f"[^\x20-\x7e\xa1-\xff\u2018\u2019\u201c\u201d\u2014\u20ac−–{_JAPANESE}]")
+_LATIN = "\x20-\x7e\xa1-\u0125\u0128-\u0137\u0139-\u013e\u0141-\u0148\u014a-\u0165\u0168-\u017e"
+_UNPRINTABLE = re.compile(f"[^{_LATIN}\u2018\u2019\u201c\u201d\u2014\u20ac−–{_JAPANESE}]")
 
 _PREAMBLE = r"""\documentclass{article}
 \usepackage[margin=2cm]{geometry}
@@ -34,8 +35,13 @@ _PREAMBLE = r"""\documentclass{article}
 \newcommand{\fitwidth}[1]{\sbox{\tablebox}{#1}%
   \ifdim\wd\tablebox>\linewidth\resizebox{\linewidth}{!}{\usebox{\tablebox}}\else\usebox{\tablebox}\fi}
 """
-_JAPANESE_PREAMBLE = r"""\ifPDFTeX\usepackage{CJKutf8}\newcommand{\japanese}[1]{\begin{CJK}{UTF8}{ipxm}#1\end{CJK}}
-\else\ifLuaTeX\usepackage{luatexja}\else\usepackage{xeCJK}\fi\newcommand{\japanese}[1]{#1}\fi
+_JAPANESE_PREAMBLE = r"""% Japanese is shown by its code points unless a package for it is installed.
+\newcommand{\japanese}[2]{#2}
+\newcommand{\plainjapanese}[1]{\usepackage{#1}\renewcommand{\japanese}[2]{##1}}
+\newcommand{\cjkjapanese}[2]{\begin{CJK}{UTF8}{min}#1\end{CJK}}
+\ifPDFTeX\IfFileExists{c70min.fd}{\usepackage{CJKutf8}\let\japanese\cjkjapanese}{}\fi
+\ifLuaTeX\IfFileExists{luatexja.sty}{\plainjapanese{luatexja}}{}\fi
+\ifXeTeX\IfFileExists{xeCJK.sty}{\plainjapanese{xeCJK}}{}\fi
 """
 _ROWS_PER_PAGE = 45
 
@@ -48,10 +54,14 @@ def render(tables: Sequence[Table]) -> str:
 
 def _escape(text: str) -> str:
     """Characters that the standard fonts lack are shown by their code point."""
-    spelled = _UNPRINTABLE.sub(lambda found: f"[U+{ord(found[0]):04X}]", printable(text))
+    spelled = _UNPRINTABLE.sub(lambda found: _code_points(found[0]), printable(text))
     escaped = re.sub(r"-\{\}(?!-)", "-", "".join(_SPECIAL.get(character, character) for character in spelled))
-    escaped = re.sub(f"[{_JAPANESE}]+", lambda found: rf"\japanese{{{found[0]}}}", escaped)
+    escaped = re.sub(f"[{_JAPANESE}]+", lambda run: rf"\japanese{{{run[0]}}}{{{_code_points(run[0])}}}", escaped)
     return rf"\textbf{{{escaped}}}" if isinstance(text, Best) else re.sub(r"^ +", r"\\quad ", escaped)
+
+
+def _code_points(text: str) -> str:
+    return "".join(f"[U+{ord(character):04X}]" for character in text)
 
 
 def _cell(cell: Cell, span: int) -> str:

@@ -80,16 +80,14 @@ def test_no_csv_cell_is_a_formula(records):
 def test_latex_compiles_and_keeps_names(records, paper_records):
     if not all(map(shutil.which, ("pdflatex", "pdftotext"))):
         pytest.skip("pdflatex or pdftotext is not installed")
-    source = FORMATS["latex"](records + paper_records)
+    latin = [records[0] | {"task": "".join(map(chr, range(start, start + 16)))} for start in range(0xA0, 0x180, 16)]
+    source = FORMATS["latex"](records + paper_records + latin)
     assert r"\toprule" in source and r"\textbf{0." in source
-    if subprocess.run(["kpsewhich", "c70ipxm.fd"], capture_output=True, check=False).returncode:
-        source = source.replace(AWKWARD_NAMES[4], "sushi").replace(r"\usepackage{CJKutf8}", "")
-        source = source.replace(r"\begin{CJK}{UTF8}{ipxm}#1\end{CJK}", "#1")  # no Japanese font to compile with
     Path("report.tex").write_text(source)
     log = subprocess.run(["pdflatex", "-halt-on-error", "report.tex"], capture_output=True, check=False).stdout
     assert b"Output written" in log and b"Overfull" not in log, log[-2000:]
     text = subprocess.check_output(["pdftotext", "-layout", "report.pdf", "-"], text=True, errors="replace")
-    assert all(name in text for name in LATIN_NAMES)
+    assert all(name in text for name in LATIN_NAMES) and ("寿司の年齢" in text or "[U+5BFF][U+53F8]" in text)
 
 
 def test_names_stay_text_in_figures(records):
