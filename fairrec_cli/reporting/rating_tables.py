@@ -11,6 +11,7 @@ from .table import DATA_NOTES, MISSING, Cell, Column, Table, columns, figure, fi
 
 _TASKS_PER_PANEL = 3
 _GROUPS_PER_PANEL = 5
+_SHORT_NAME = 11
 
 
 def published_figures(record: Json) -> tuple[float, float] | None:
@@ -123,13 +124,14 @@ def mae_per_group(study: Study) -> list[Table]:
         mark_best([figure(value) for value in values], values)
         for values in zip(*([group["mae"] for group in record["per_group"]] for record in study.records), strict=False)
     ]
+    per_panel = _GROUPS_PER_PANEL if max(map(len, groups)) <= _SHORT_NAME else _TASKS_PER_PANEL
     return [
         Table(
             f"{study.name}: MAE per group" + (", continued" if index else ""),
             columns("method", *(name for name, _ in part)),
             [[study.label(record), *(cells[row] for _, cells in part)] for row, record in enumerate(study.records)],
         )
-        for index, part in enumerate(panels(list(zip(groups, by_group, strict=False)), _GROUPS_PER_PANEL))
+        for index, part in enumerate(panels(list(zip(groups, by_group, strict=False)), per_panel))
     ]
 
 

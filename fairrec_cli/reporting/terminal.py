@@ -31,13 +31,13 @@ def _grid(table: Table, room: int) -> Grid:
     for index, column in enumerate(table.columns):
         subheadings, *cells = _aligned([column.subheadings, *(row[index] for row in table.rows)], column.span)
         heading = Text(printable(column.heading))
-        word = min(max(map(cell_len, heading.plain.split()), default=0), _LONGEST_WORD)
-        least = max(word, *(cell.cell_len for cell in (subheadings, *cells)))
+        word = max(map(cell_len, heading.plain.split()), default=0)
+        least = max(cell.cell_len for cell in (subheadings, *cells))
         headings.append(Text("\n").join([heading, subheadings]) if column.subheadings else heading)
         body.append(cells)
-        widths.append((least, max(least, heading.cell_len)))
-    # Give up, in turn: whole headings, the second space between columns, and whole names.
-    for choice, gap in (1, 2), (0, 2), (0, 1):
+        widths.append([max(least, wish) for wish in (min(word, _LONGEST_WORD), word, heading.cell_len)])
+    # Give up, in turn: headings on one line, the second space between columns, long words, and whole names.
+    for choice, gap in (2, 2), (1, 2), (1, 1), (0, 1):
         chosen = [width[choice] for width in widths]
         if (excess := sum(chosen) + gap * (len(chosen) - 1) - room) <= 0:
             break

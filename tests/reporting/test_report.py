@@ -59,6 +59,12 @@ def test_terminal_tables_fit_80_columns_and_keep_names(records, paper_records):
     assert all(name in text for name in AWKWARD_NAMES)
 
 
+def test_long_group_names_are_not_broken_within_a_word(records):
+    names = ["academic/educator", "clerical/admin", "doctor/health care", "executive/managerial", "farmer"]
+    groups = [records[-1]["per_group"][0] | {"group": name} for name in names]
+    assert set(" ".join(names).split()) <= set(FORMATS["table"]([records[-1] | {"per_group": groups}]).split())
+
+
 def test_control_characters_are_spelled_out(records):
     for form in ("table", "markdown", "csv", "latex"):
         assert "\x1b" not in FORMATS[form]([records[0] | {"task": "\x1b[2Jname"}])
