@@ -17,7 +17,8 @@ from numpy.typing import ArrayLike, NDArray
 from .core.errors import require
 from .core.pool import Threads
 from .data.columns import Layout
-from .data.table import Source, Table
+from .data.reading import Source
+from .data.table import Table
 from .data.task import Task as _Task
 from .data.workspace import Workspace
 from .experiments import catalogue, crossval, predictions, serving
@@ -244,6 +245,7 @@ def rank(
     eps: float = 1.0,
     attributes: "Source | None" = None,
     sensitive: str | None = None,
+    threshold: float | None = None,
     seed: int = 0,
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -261,7 +263,7 @@ def rank(
     else:
         source = catalogue.relevance_catalogue(relevance, scope, Layout(**layout))
     if attributes is not None and sensitive is not None:
-        source = source.with_attributes(attributes, sensitive, None, Layout(**layout))
+        source = source.with_attributes(attributes, sensitive, threshold, Layout(**layout))
     (chosen,) = choose_methods([method], source.market, options)
     with open_pool(jobs, scheduler) as pool:
         record, policy = Trial(source, pool).run(chosen, options)

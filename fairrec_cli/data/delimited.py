@@ -171,6 +171,8 @@ def _is_blank(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _without_blank_rows(table: pa.Table) -> pa.Table:
+    if not pc.any(pc.less(table[0], "!")).as_py():  # a quick no: none starts empty, or with a space
+        return table
     blank = None
     for column in table.columns:
         blank = _is_blank(column) if blank is None else pc.and_(blank, _is_blank(column))

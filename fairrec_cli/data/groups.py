@@ -7,7 +7,8 @@ import numpy as np
 from ..core.arrays import Ints, tally
 from ..core.errors import FairrecError
 from .columns import Layout
-from .table import Coded, Source, Table, read_table
+from .reading import Source, read_table
+from .table import Coded, Table
 from .task import Owner
 
 _POPULAR_SHARE = 0.01

@@ -12,7 +12,8 @@ from ..core.arrays import Floats, Ints
 from ..core.errors import FairrecError, require
 from . import groups
 from .columns import Layout, plain
-from .table import Coded, Source, Table, read_table, require_groups
+from .reading import Source, read_table
+from .table import Coded, Table, require_groups
 from .task import Owner, Task
 
 DUPLICATES = ("error", "last", "mean")
@@ -80,7 +81,11 @@ def pair_keys(first: Ints, second: Ints) -> Ints:
 
 def first_repeat(first: Ints, second: Ints) -> int | None:
     """Return the first row whose pair of indices an earlier row has."""
-    keys = pair_keys(first, second)
+    width = int(second.max()) + 1
+    narrow = (int(first.max()) + 1) * width < 2**32  # such keys sort faster
+    keys: Ints = first.astype(np.uint32 if narrow else np.uint64)
+    keys *= width
+    np.add(keys, second, out=keys, dtype=keys.dtype, casting="unsafe")
     keys.sort()
     if not (keys[1:] == keys[:-1]).any():
         return None

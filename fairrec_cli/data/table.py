@@ -1,31 +1,24 @@
-"""One reader for every table: a file or a DataFrame in, checked ids, groups and numbers out."""
+"""A table's columns, found by name and read as checked ids, groups and numbers."""
 
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from os import PathLike
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..core import progress
 from ..core.arrays import Floats, Ints, tally
 from ..core.errors import FairrecError
-from ..core.limits import MAX_GROUPS, MAX_ID_LENGTH, require_unpackable
+from ..core.limits import MAX_GROUPS, MAX_ID_LENGTH
 from . import delimited
 from .columns import USUAL_NAMES, Layout, flag_for, match, plain
-from .numbers import NUMBER, BadNumberError, gather, to_numbers
-from .unpack import format_suffix, read_file
+from .numbers import BadNumberError, gather, to_numbers
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-Source: TypeAlias = "str | PathLike[str] | pd.DataFrame | Mapping[str, Any]"
+_MANY_ROWS = 50_000
 
 
 class Coded(NamedTuple):
@@ -120,7 +113,10 @@ class Table:
 
     def ids(self, column: int) -> Coded:
         """Read text, without the spaces around it. Whole numbers sort by value, as they go by length first."""
-        encoded = pc.dictionary_encode(self._text(column), null_encoding="encode")  # its chunks share a dictionary
+        text = self._text(column)
+        if numbered := _plain_numbers(text):
+            return numbered
+        encoded = pc.dictionary_encode(text, null_encoding="encode")  # its chunks share a dictionary
         spelled = pc.utf8_trim_whitespace(encoded.chunk(0).dictionary.fill_null(""))
 
         def by_row(values: Ints) -> Ints:
@@ -178,6 +174,26 @@ class Table:
             raise self.fault(0, column, f"it holds {values.type}, not text or numbers. Convert it.") from error
 
 
+def _plain_numbers(text: pa.ChunkedArray) -> Coded | None:
+    """Code ids that are all small whole numbers, written the one plain way. It spares hashing millions of them."""
+    if len(text) < _MANY_ROWS or text.null_count:
+        return None
+    try:
+        numbers = gather(text, lambda chunk: chunk.cast(pa.uint32()).to_numpy(), np.uint32)
+    except pa.ArrowInvalid:
+        return None
+    if numbers.max() > len(text):
+        return None
+    counts = tally(numbers, int(numbers.max()) + 1)
+    present = np.flatnonzero(counts)
+    names = pa.array(present).cast(pa.string())
+    # Arrow also reads `007` and `0x7`. The one is longer than the plain way, and the other starts with a zero.
+    padded = pc.sum(pc.binary_length(text)).as_py() != counts[present] @ pc.binary_length(names).to_numpy()
+    if padded or pc.sum(pc.starts_with(text, "0")).as_py() != counts[0]:
+        return None
+    return Coded((np.cumsum(counts > 0, dtype=np.int32) - 1)[numbers], names.to_pylist())
+
+
 def _natural(name: str) -> list[tuple[int, int, str]]:
     return [(0, int(part), part) if part.isdecimal() else (1, 0, part) for part in re.split(r"(\d+)", name)]
 
@@ -190,57 +206,3 @@ def require_groups(names: Sequence[str], what: str, least: int = 2) -> None:
             f"{what} has {len(names):,} groups, past the limit of {MAX_GROUPS}. "
             "Merge some, or split a numeric column with --threshold."
         )
-
-
-def read_table(source: Source, layout: Layout, roles: Sequence[str], names: Iterable[str | None] = ()) -> Table:
-    """Read a table that should have columns with these roles and names.
-
-    Without a header, a file's first columns take the roles in order, and a note says so.
-    """
-    if not isinstance(source, str | PathLike):
-        table = Table("The DataFrame", _from_frame(source), layout)
-    elif format_suffix(path := Path(source)) in (".parquet", ".pq"):
-        table = Table(str(path), _from_parquet(path), layout)
-    else:
-        table = parse_table(read_file(path), str(path), layout, roles, names)
-    if not len(table):
-        raise FairrecError(f"{table.name} has no rows. Check that it is the right one.")
-    return table
-
-
-def parse_table(raw: bytes, name: str, layout: Layout, roles: Sequence[str], names: Iterable[str | None] = ()) -> Table:
-    given = {plain(label) for label in (*names, *map(layout.named, roles)) if label and not label.isdecimal()}
-    known = given.union(*(tier for role in roles for tier in USUAL_NAMES[role]))
-    data, text = delimited.parse(raw, name, layout, known)
-    table = Table(name, data, layout, text)
-    if text.has_header or not len(table) or list(roles[:2]) != ["user", "item"] or len(roles) > data.num_columns:
-        return table
-    # An unknown header would be a row of words, where a row of data has a number last.
-    last = data[len(roles) - 1][0].as_py().strip().replace(",", ".")
-    if not re.fullmatch(NUMBER, last) or any(map(layout.named, roles)):
-        return table
-    progress.note(f"{name} has no header, so its first columns are taken as {', '.join(roles)}.")
-    return replace(table, data=data.rename_columns([*roles, *table.columns[len(roles) :]]))
-
-
-def _from_parquet(path: Path) -> pa.Table:
-    import pyarrow.parquet as pq
-
-    try:
-        file = pq.ParquetFile(pa.BufferReader(read_file(path)))
-        groups = map(file.metadata.row_group, range(file.num_row_groups))
-        require_unpackable(max(sum(group.total_byte_size for group in groups), file.metadata.num_rows), str(path))
-        return file.read().replace_schema_metadata()
-    except (pa.ArrowException, OSError) as error:
-        raise FairrecError(f"Cannot read {path} as Parquet: {error} Get a whole copy.") from error
-
-
-def _from_frame(source: "pd.DataFrame | Mapping[str, Any]") -> pa.Table:
-    import pandas as pd
-
-    try:
-        frame = pd.DataFrame(source)
-    except (TypeError, ValueError) as error:
-        raise FairrecError(f"That is not a table ({error}). Give a DataFrame, or columns of one length.") from error
-    columns = [column.astype("string") if column.dtype == object else column for _, column in frame.items()]
-    return pa.table([pa.array(column, from_pandas=True) for column in columns], list(map(str, frame.columns)))

@@ -2,7 +2,9 @@
 
 import csv
 import io
+from collections import deque
 from collections.abc import Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain
 from pathlib import Path
 from typing import IO
@@ -16,6 +18,7 @@ from .storage import atomic_write, require_writable
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".parquet")
 _ROWS_PER_BATCH = 1 << 17
+_BATCHES_AHEAD = 2
 
 
 def require_table_path(path: Path, suffixes: Sequence[str] = TABLE_SUFFIXES) -> None:
@@ -45,22 +48,29 @@ def write_table(path: Path, parts: Iterable[pa.Table]) -> None:
 
 
 def write_delimited(file: IO[bytes], parts: Iterable[pa.Table], separator: str, header: bool = True) -> None:
-    for part in parts:
-        if header:
-            line = io.StringIO()
-            csv.writer(line, delimiter=separator, lineterminator="\n").writerow(part.column_names)
-            file.write(line.getvalue().encode())
-            header = False
-        for batch in part.to_batches(_ROWS_PER_BATCH):
-            # Arrow quotes either all text or none, and refuses none where a value needs quotes.
-            try:
-                file.write(_as_text(batch, separator, "none"))
-            except pa.ArrowInvalid:
-                file.write(_as_text(batch, separator, "needed"))
+    """Threads turn the next batches into text while this one writes."""
+    ahead: deque[Future[pa.Buffer]] = deque()
+    with ThreadPoolExecutor(_BATCHES_AHEAD) as threads:
+        for part in parts:
+            if header:
+                line = io.StringIO()
+                csv.writer(line, delimiter=separator, lineterminator="\n").writerow(part.column_names)
+                file.write(line.getvalue().encode())
+                header = False
+            for batch in part.to_batches(_ROWS_PER_BATCH):
+                ahead.append(threads.submit(_as_text, batch, separator))
+                if len(ahead) > _BATCHES_AHEAD:
+                    file.write(ahead.popleft().result())
+        file.writelines(text.result() for text in ahead)
 
 
-def _as_text(batch: pa.RecordBatch, separator: str, quoting: str) -> pa.Buffer:
+def _as_text(batch: pa.RecordBatch, separator: str, quoting: str = "none") -> pa.Buffer:
     sink = pa.BufferOutputStream()
     options = pyarrow.csv.WriteOptions(include_header=False, delimiter=separator, quoting_style=quoting)
-    pyarrow.csv.write_csv(batch, sink, options)
+    try:
+        pyarrow.csv.write_csv(batch, sink, options)
+    except pa.ArrowInvalid:  # Arrow quotes either all text or none, and refuses none where a value needs quotes
+        if quoting != "none":
+            raise
+        return _as_text(batch, separator, "needed")
     return sink.getvalue()

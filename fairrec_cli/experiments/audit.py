@@ -11,7 +11,8 @@ from ..core.errors import FairrecError, require
 from ..core.pool import Pool
 from ..data import groups
 from ..data.columns import Layout
-from ..data.table import Coded, Source, Table, read_table, require_groups
+from ..data.reading import Source, read_table
+from ..data.table import Coded, Table, require_groups
 from ..data.task import Owner
 from ..rating import metrics
 from ..rating.permutation import PERMUTATIONS, permuted_ks

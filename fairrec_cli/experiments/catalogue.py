@@ -17,7 +17,8 @@ from ..core.hashing import fingerprint, id_keys
 from ..data.columns import Layout
 from ..data.groups import compact, from_attributes
 from ..data.ratings import first_repeat, pair_keys
-from ..data.table import Coded, Source, read_table, require_groups
+from ..data.reading import Source, read_table
+from ..data.table import Coded, require_groups
 from ..data.task import Task
 from ..data.unpack import inner_path
 from ..ranking.market import Market, exposure_curve

@@ -15,8 +15,9 @@ from ..core.errors import FairrecError, require
 from ..data import groups
 from ..data.columns import Layout
 from ..data.ratings import pair_keys
+from ..data.reading import Source, read_table
 from ..data.storage import open_arrays, require_indices, require_writable, save_arrays
-from ..data.table import Source, Table, group_key, read_table
+from ..data.table import Table, group_key
 from ..data.task import Owner, Task
 from ..rating.factorisation import Factors
 from ..rating.methods import Predictor, train

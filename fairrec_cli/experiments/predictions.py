@@ -9,7 +9,7 @@ from ..core.arrays import Floats, Json
 from ..core.errors import FairrecError, require
 from ..data.columns import Layout
 from ..data.ratings import first_repeat, pair_keys
-from ..data.table import Source, read_table
+from ..data.reading import Source, read_table
 from ..data.task import Task
 from ..data.writing import id_column
 from ..rating.methods import METHODS

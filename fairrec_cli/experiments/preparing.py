@@ -8,9 +8,9 @@ from ..core import progress
 from ..core.errors import FairrecError, UsageError, require
 from ..data.columns import Layout
 from ..data.ratings import Rules, task_from_table
+from ..data.reading import Source
 from ..data.sources import DATA_SETS, task_from_data_set
 from ..data.sources.synthetic import synthetic_task
-from ..data.table import Source
 from ..data.task import Task
 from ..data.unpack import inner_path
 

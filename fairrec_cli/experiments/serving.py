@@ -14,8 +14,9 @@ from ..core.errors import FairrecError
 from ..core.hashing import fingerprint
 from ..data.columns import Layout
 from ..data.ratings import pair_keys
+from ..data.reading import Source, read_table
 from ..data.storage import atomic_write
-from ..data.table import Source, Table, read_table
+from ..data.table import Table
 from ..data.unpack import format_suffix, inner_path
 from ..data.writing import TABLE_SUFFIXES, id_column, write_delimited, write_table
 from ..ranking.policy import Placements, Policy

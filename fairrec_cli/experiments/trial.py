@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 
 from ..core import progress
-from ..core.arrays import Floats, Ints, Json
+from ..core.arrays import Floats, Ints, Json, tally
 from ..core.errors import look_up, require
 from ..core.hashing import id_keys
 from ..core.pool import Pool, Threads
@@ -163,8 +163,8 @@ def draw_lists(catalogue: Catalogue, policy: Policy, seed: int, pool: Pool) -> t
     market = catalogue.market
     with progress.stage("Drawing lists"):
         lists, utility = metrics.draw(market, policy, id_keys(catalogue.user_ids, seed, "list"), pool)
-    shown = np.count_nonzero(np.bincount(lists[lists >= 0], minlength=market.items))
-    return lists, {"user_utility": utility, "items_shown": float(shown / market.items)}
+    shown = tally(lists.ravel(), market.items + 1)[:-1] > 0  # the spare place takes the -1 past a list's end
+    return lists, {"user_utility": utility, "items_shown": float(shown.mean())}
 
 
 @cache

@@ -33,9 +33,9 @@ def block_ascent(market: Market, options: Options, pool: Pool) -> Solution:
     """
     # Users in a meaningful order would make the shards unlike each other, and the rounds many times more.
     shuffled = np.random.default_rng(0).permutation(market.users)
-    shards = [_Shard(market.take(shuffled[run])) for run in market.runs(market.shard_count)]
-    each = pool.hold(shards)
-    ascent = _Ascent(each, len(shards), options)
+    members = np.array_split(shuffled, market.shard_count)
+    each = pool.hold([_Shard(market.take(users)) for users in members])
+    ascent = _Ascent(each, len(members), options)
     gap, next_check, scan = math.inf, 1, True
     for round_ in range(1, 1 + (options.max_iter or MAX_ROUNDS)):
         ascent.climb(scan or round_ <= _OPENING_SCANS or round_ % _ROUNDS_PER_SCAN == 0)
@@ -51,7 +51,7 @@ def block_ascent(market: Market, options: Options, pool: Pool) -> Solution:
         progress.beat(f"gap {gap:.1e}", steps=1)
     else:
         gap = ascent.certify()
-    policy = Placements.join(each(_Shard.finish, ascent.repair())).take(np.argsort(shuffled))
+    policy = Placements.interleave(each(_Shard.finish, ascent.repair()), members)
     return Solution(policy, gap <= options.tol, len(ascent.history), ascent.best_bound, tuple(ascent.history))
 
 

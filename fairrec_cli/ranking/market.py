@@ -18,7 +18,7 @@ CURVES: dict[str, Callable[[Floats], Floats]] = {
     "exp": lambda position: np.exp(1 - position),
 }
 
-_VALUES_PER_BLOCK = 1 << 19
+_VALUES_PER_BLOCK = 1 << 18
 
 
 def exposure_curve(name: str, positions: int) -> Floats:
@@ -51,7 +51,7 @@ class Market:
 
     def pieces(self) -> Iterator[tuple[Ints, "Market"]]:
         """Yield runs of users small enough to read at once, each with its part of the market."""
-        for users in self.runs(math.ceil(self.relevance.pairs / _VALUES_PER_BLOCK)):
+        for users in self.runs(self.relevance.pairs // _VALUES_PER_BLOCK):
             progress.beat()
             yield users, self.take(users)
 

@@ -72,6 +72,17 @@ class Placements:
             np.concatenate([part.probability for part in parts]),
         )
 
+    @staticmethod
+    def interleave(parts: Sequence["Placements"], users: Sequence[Ints]) -> "Placements":
+        """Put together parts that each hold some of the users, in any order."""
+        counts = np.empty(sum(map(len, users)), np.int64)
+        counts[np.concatenate(users)] = np.concatenate([np.diff(part.offsets) for part in parts])
+        offsets = offsets_of(counts)
+        columns = np.empty(offsets[-1], np.int32), np.empty(offsets[-1], np.int32), np.empty(offsets[-1])
+        for part, own in zip(parts, users, strict=True):
+            _copy_runs(part.offsets, part.item, part.position, part.probability, offsets[own], *columns)
+        return Placements(offsets, *columns)
+
     @property
     def user(self) -> Ints:
         return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
@@ -116,6 +127,16 @@ class Uniform:
 
     def draw(self, relevance: Block, positions: int, keys: Keys) -> Ints:
         return draw_uniformly(relevance, positions, keys)
+
+
+@kernel
+def _copy_runs(
+    offsets: Ints, item: Ints, position: Ints, chance: Floats, starts: Ints, items: Ints, places: Ints, chances: Floats
+) -> None:
+    for user in range(len(starts)):
+        for entry in range(offsets[user], offsets[user + 1]):
+            to = starts[user] + entry - offsets[user]
+            items[to], places[to], chances[to] = item[entry], position[entry], chance[entry]
 
 
 @kernel

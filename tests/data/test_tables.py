@@ -14,7 +14,8 @@ from hypothesis import strategies as st
 
 from fairrec_cli import FairrecError
 from fairrec_cli.data.columns import Layout
-from fairrec_cli.data.table import read_table
+from fairrec_cli.data.ratings import first_repeat
+from fairrec_cli.data.reading import read_table
 from fairrec_cli.data.writing import write_table
 from tests.samples import figures, ratings_frame, read_text_table, write_zip
 
@@ -223,3 +224,18 @@ def test_a_table_of_many_chunks_is_read_as_one():
 def test_unicode_forms_of_a_group_are_one_group(other):
     codes, names = read_table({"g": ["café", "café", other, "cafe"]}, Layout(), ()).labels(0)
     assert (codes.tolist(), names) == ([1, 1, 1, 0], ["cafe", "café"])
+
+
+@pytest.mark.parametrize("odd", ["7", "0", "007", "00", "0x7", "0xF4240", "+7", "-7", " 7", "7.0", "99999999999", "x"])
+def test_ids_among_many_plain_numbers_stay_text(odd):
+    ids = [str(row % 9000) for row in range(1_000_000 if odd == "0xF4240" else 60_000)] + [odd]
+    codes, names = read_table({"user": ids}, Layout(), ()).ids(0)
+    expected = [name.strip() for name in ids]
+    assert np.array(names)[codes].tolist() == expected
+    assert names == sorted(set(expected), key=lambda name: (len(name), name))
+
+
+@pytest.mark.parametrize("top", [9, 2**16 - 1, 2**16, 2**31 - 1])
+def test_a_repeated_pair_is_found_whatever_the_number_of_ids(top):
+    first, second = np.int32([top, 0, top, 0, 0]), np.int32([0, top, top, 0, top])
+    assert (first_repeat(first[:4], second[:4]), first_repeat(first, second)) == (None, 4)

@@ -9,7 +9,8 @@ from pathlib import Path, PurePosixPath
 from ...core.errors import FairrecError
 from ..columns import Layout
 from ..ratings import Ratings, Rules
-from ..table import Coded, Table, parse_table
+from ..reading import parse_table
+from ..table import Coded, Table
 from ..task import Owner
 from ..unpack import open_zip, read_file
 

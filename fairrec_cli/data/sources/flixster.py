@@ -3,7 +3,8 @@
 from ..columns import Layout
 from ..groups import popularity
 from ..ratings import Ratings, Rules, read_ratings
-from ..table import Coded, parse_table
+from ..reading import parse_table
+from ..table import Coded
 from ..task import Owner
 from .bundle import Bundle, DataSet
 
