@@ -1,11 +1,14 @@
-"""Commands that read a user's table, on generated CSV files. Start-up, timed on a tiny file, is left out."""
+"""Commands that read a user's table, on generated CSV files. Start-up is left out."""
 
-from collections.abc import Callable, Iterator
+import io
+from collections.abc import Iterator
+from contextlib import redirect_stdout
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from .measure import Row, fairrec, in_turns, isolated, ratio, timed
+from .measure import Row, in_turns, isolated, ratio, timed
 
 TINY, SMALL, LARGE = 2000, 1_000_000, 10_000_000
 ITEMS, PER_USER = 20_000, 50
@@ -16,16 +19,24 @@ def suite(data: Path) -> Iterator[Row]:
         isolated(write_csv, rows, "rating")
         isolated(write_csv, rows, "score")
     line = "prepare rating-{}.csv --sensitive gender"
-    start_up, ours, peer = in_turns(_clock(line, TINY), _clock(line, LARGE), lambda: isolated(read_csv))
-    yield ratio("`prepare` on 10 million rows: time over `pyarrow.csv.read_csv`", ours - start_up, peer, most=4)
+    ours, peer = in_turns(partial(isolated, command, line, LARGE), partial(isolated, read_csv))
+    yield ratio("`prepare` on 10 million rows: time over `pyarrow.csv.read_csv`", ours, peer, most=4)
     for name, flags in ("audit", ""), ("adjust", "--method quantile --output adjusted.csv"):
         line = f"{name} score-{{}}.csv --sensitive gender {flags}"
-        start_up, small, large = in_turns(*(_clock(line, rows) for rows in (TINY, SMALL, LARGE)))
-        yield ratio(f"`{name}`: time on 10 million rows over 1 million", large - start_up, small - start_up, most=13)
+        small, large = in_turns(*(partial(isolated, command, line, rows) for rows in (SMALL, LARGE)))
+        yield ratio(f"`{name}`: time on 10 million rows over 1 million", large, small, most=13)
 
 
-def _clock(line: str, rows: int) -> Callable[[], float]:
-    return lambda: fairrec(line.format(rows)).seconds
+def command(line: str, rows: int) -> float:
+    """Time a command in a new process, after a tiny file has made it load its libraries and kernels."""
+    from fairrec_cli.cli.main import fairrec
+
+    def run(size: int) -> None:
+        with redirect_stdout(io.StringIO()):
+            fairrec(f"{line.format(size)} --quiet --workspace .".split(), standalone_mode=False)
+
+    run(TINY)
+    return timed(partial(run, rows))[0]
 
 
 def write_csv(rows: int, column: str) -> None:
