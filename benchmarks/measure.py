@@ -57,8 +57,13 @@ def timed(work: Callable[[], T], repeats: int = 1) -> tuple[float, T]:
 
 
 def in_turns(*clocks: Callable[[], T]) -> list[T]:
-    """Return each one's shortest of three times. They take turns, so that a slow spell falls on all alike."""
-    return [min(times) for times in zip(*([clock() for clock in clocks] for _ in range(3)), strict=True)]
+    """Return each one's shortest of four times, from two turns of two.
+
+    Turns let a slow spell fall on all alike. A virtual machine is slow to give out memory that it has not used
+    lately, so whoever followed a smaller job would be handicapped without a second go.
+    """
+    turns = [[min(clock(), clock()) for clock in clocks] for _ in range(2)]
+    return [min(times) for times in zip(*turns, strict=True)]
 
 
 def peak_gb() -> float:
