@@ -9,10 +9,10 @@ install: $(VENV)/installed
 demo: $(VENV)/installed
 	$(BIN)/fairrec reproduce --synthetic
 
-test: $(VENV)/installed-test
+test: $(VENV)/installed-dev
 	$(BIN)/python -m pytest -n auto --dist loadfile
 
-lint: $(VENV)/installed-test $(VENV)/installed-lint
+lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -21,11 +21,9 @@ lint: $(VENV)/installed-test $(VENV)/installed-lint
 bench: $(VENV)/installed-bench
 	$(BIN)/python -m benchmarks --data "$(DATA)"
 
-$(VENV)/installed: pyproject.toml
+$(VENV)/installed-dev: EXTRAS = [test,lint]
+$(VENV)/installed-bench: EXTRAS = [bench]
+$(VENV)/installed $(VENV)/installed-dev $(VENV)/installed-bench: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --editable .
-	touch $@
-
-$(VENV)/installed-%: $(VENV)/installed
-	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	$(BIN)/python -m pip install --quiet --editable ".$(EXTRAS)"
 	touch $@
