@@ -51,7 +51,7 @@ def block_ascent(market: Market, options: Options, pool: Pool) -> Solution:
         progress.beat(f"gap {gap:.1e}", steps=1)
     else:
         gap = ascent.certify()
-    policy = Placements.interleave(each(_Shard.finish, ascent.repair()), members)
+    policy = Placements.interleave(each(_Shard.finish, ascent.repair()), members, pool.workers)
     return Solution(policy, gap <= options.tol, len(ascent.history), ascent.best_bound, tuple(ascent.history))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..core.arrays import Floats, Ints, Keys, offsets_of, take_runs
 from ..core.compiled import kernel
+from ..core.pool import Threads, cores
 from .lists import draw_by_rounding, draw_uniformly
 from .relevance import Block, entries, row_of
 
@@ -73,14 +74,19 @@ class Placements:
         )
 
     @staticmethod
-    def interleave(parts: Sequence["Placements"], users: Sequence[Ints]) -> "Placements":
-        """Put together parts that each hold some of the users, in any order."""
+    def interleave(parts: Sequence["Placements"], users: Sequence[Ints], jobs: int) -> "Placements":
+        """Put together parts that each hold some of the users, in any order, on up to `jobs` threads."""
         counts = np.empty(sum(map(len, users)), np.int64)
         counts[np.concatenate(users)] = np.concatenate([np.diff(part.offsets) for part in parts])
         offsets = offsets_of(counts)
         columns = np.empty(offsets[-1], np.int32), np.empty(offsets[-1], np.int32), np.empty(offsets[-1])
-        for part, own in zip(parts, users, strict=True):
-            _copy_runs(part.offsets, part.item, part.position, part.probability, offsets[own], *columns)
+
+        def copy(index: int) -> None:
+            part = parts[index]
+            _copy_runs(part.offsets, part.item, part.position, part.probability, offsets[users[index]], *columns)
+
+        with Threads(min(jobs, cores())) as threads:
+            threads.hold(range(len(parts)))(copy)
         return Placements(offsets, *columns)
 
     @property

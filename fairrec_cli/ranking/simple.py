@@ -20,7 +20,8 @@ def uniform(market: Market, options: Options, pool: Pool) -> Solution:
 
 def max_relevance(market: Market, options: Options, pool: Pool) -> Solution:
     """Sort each user's items by relevance. Ties go to the earlier item."""
-    return Solution(Placements.join(pool.hold(market.shards())(most_relevant)))
+    parts = pool.hold(market.shards())(most_relevant)
+    return Solution(Placements.interleave(parts, market.runs(len(parts)), pool.workers))
 
 
 def most_relevant(market: Market) -> Placements:

@@ -157,6 +157,13 @@ def test_shards_give_one_answer_on_any_number_of_threads(method):
     assert solution.converged and (one == three).all()
 
 
+@pytest.mark.parametrize("jobs", [1, 3])
+def test_shards_give_each_user_their_own_most_relevant_items(jobs):
+    r, curve = np.random.default_rng(0).random((8201, 12)), exposure_curve("log", 3)
+    x = solve("max-relevance", r, curve, jobs=jobs)[1]
+    assert (x.argmax(axis=1) == np.argsort(-r)[:, :3]).all()
+
+
 @pytest.mark.parametrize("r", [np.ones((40, 300)), np.ones((1, 2000)), np.ones((3, 1))])
 def test_equal_relevance_is_shared_equally(r):
     curve = exposure_curve("inverse", min(10, r.shape[1]))
