@@ -55,23 +55,26 @@ def _against_cvxpy(size: tuple[int, int]) -> Iterator[Row]:
 
 
 def _relevance(size: tuple[int, int]) -> np.ndarray:
-    from fairrec_cli.ranking.synthetic import synthetic_relevance
+    from fairrec_cli.papers.synthetic_market import synthetic_relevance
 
     return synthetic_relevance(*size, seed=0)[0]
 
 
 def solver(method: str, size: tuple[int, int], tol: float = 1e-4) -> Solve:
-    from fairrec_cli.core.pool import Threads
-    from fairrec_cli.ranking.market import Market, Options
+    from fairrec_cli.ranking.market import Market, Units
     from fairrec_cli.ranking.metrics import measure
     from fairrec_cli.ranking.relevance import Matrix
+    from fairrec_cli.ranking.solution import SolverSettings
     from fairrec_cli.ranking.solvers import SOLVERS
+    from fairrec_cli.runtime.pool import Threads
 
-    small, market = (Market(Matrix.whole(_relevance(shape)), EXPOSURE) for shape in ((20, 20), size))
+    small, market = (
+        Market(Matrix.whole(_relevance(shape)), EXPOSURE, Units.items(shape[1])) for shape in ((20, 20), size)
+    )
     with Threads() as pool:
-        SOLVERS[method].solve(small, Options(), pool)
+        SOLVERS[method].solve(small, SolverSettings(), pool)
         before = peak_gb()
-        seconds, solution = timed(lambda: SOLVERS[method].solve(market, Options(tol), pool), repeats=25)
+        seconds, solution = timed(lambda: SOLVERS[method].solve(market, SolverSettings(tol), pool), repeats=25)
         added = peak_gb() - before
         impact = measure(market, solution.policy, np.arange(0), pool).impact
     if not solution.converged:

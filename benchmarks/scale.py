@@ -65,17 +65,17 @@ def write_flixster_files() -> list[str]:
 
 def bytes_per_shard_and_round() -> float:
     """Count the pickled calls and answers that a cluster would carry, but for the policy at the end."""
-    from fairrec_cli.core.pool import Threads
-    from fairrec_cli.experiments.catalogue import Scope, model_catalogue
-    from fairrec_cli.experiments.model import read_model
-    from fairrec_cli.ranking.block_ascent import block_ascent
-    from fairrec_cli.ranking.market import Options
+    from fairrec_cli.evaluation.markets import MarketSettings, model_catalogue
+    from fairrec_cli.ranking.solution import SolverSettings
+    from fairrec_cli.ranking.solvers.block_ascent import block_ascent
+    from fairrec_cli.rating.model import read_model
+    from fairrec_cli.runtime.pool import Threads
 
     sizes: list[int] = []
 
     class Counting(Threads):
-        def hold(self, states: Sequence[object]) -> Callable[..., list[Any]]:
-            each = super().hold(states)
+        def place(self, states: Sequence[object]) -> Callable[..., list[Any]]:
+            each = super().place(states)
 
             def call(*message: Any) -> list[Any]:
                 answers = each(*message)
@@ -85,5 +85,7 @@ def bytes_per_shard_and_round() -> float:
             return call
 
     with Counting() as pool:
-        solution = block_ascent(model_catalogue(read_model("tenth.npz"), "", Scope()).market, Options(TOL), pool)
+        solution = block_ascent(
+            model_catalogue(read_model("tenth.npz"), "", MarketSettings()).market, SolverSettings(TOL), pool
+        )
     return sum(sizes[:-1]) / solution.iterations

@@ -1,27 +1,19 @@
 """Fair recommendation. The names in `__all__` are the public library; everything else is private."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
-from .core.errors import FairrecError
+from .runtime.errors import FairrecError
 
 if TYPE_CHECKING:
-    from .library import (
-        Model,
-        Ranking,
-        Task,
-        adjust,
-        audit,
-        cross_validate,
-        folds,
-        load_model,
-        load_task,
-        prepare,
-        rank,
-        score_external,
-        train,
-    )
+    from .api.adjust import adjust
+    from .api.audit import audit
+    from .api.cross_validate import cross_validate, folds, score_external
+    from .api.prepare import Task, load_task, prepare
+    from .api.rank import Ranking, rank
+    from .api.train import Model, load_model, train
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "FairrecError",
     "Model",
@@ -39,15 +31,23 @@ __all__ = [
     "train",
 ]
 
+_NAMES_BY_JOB = {
+    "adjust": ("adjust",),
+    "audit": ("audit",),
+    "cross_validate": ("cross_validate", "folds", "score_external"),
+    "prepare": ("Task", "load_task", "prepare"),
+    "rank": ("Ranking", "rank"),
+    "train": ("Model", "load_model", "train"),
+}
+
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        """Load the library on first use, so that the command starts without it."""
-        if name not in __all__:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from . import library
-
-        return getattr(library, name)
+        """Load a job on first use, so that a command or a server starts without the others."""
+        for job, names in _NAMES_BY_JOB.items():
+            if name in names:
+                return getattr(import_module(f".api.{job}", __name__), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__() -> list[str]:
         return [*__all__, "__version__"]

@@ -12,11 +12,11 @@ from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
 from fairrec_cli.cli.main import fairrec as program
-from fairrec_cli.core.pool import Threads
 from fairrec_cli.data.sources import DATA_SETS
-from fairrec_cli.experiments import reproduce
-from fairrec_cli.experiments.published import MARKET_SIZE
+from fairrec_cli.papers import reproduce
+from fairrec_cli.papers.published import MARKET_SIZE
 from fairrec_cli.reporting.charts import Chart
+from fairrec_cli.runtime.pool import Threads
 from tests.samples import larger_movielens_files, ratings_frame, write_zip
 
 settings.register_profile(

@@ -3,9 +3,9 @@
 import cvxpy as cp
 import numpy as np
 
-from fairrec_cli.core.arrays import offsets_of
-from fairrec_cli.ranking.market import Market, exposure_curve
+from fairrec_cli.ranking.market import Market, Units, exposure_curve
 from fairrec_cli.ranking.relevance import Candidates, Matrix
+from fairrec_cli.runtime.arrays import offsets_of
 
 KINDS = [
     "plain",
@@ -46,9 +46,11 @@ def awkward_market(kind, seed):
 
 def as_market(r, curve, sparse=False):
     if not sparse:
-        return Market(Matrix.whole(r), curve)
+        return Market(Matrix.whole(r), curve, Units.items(r.shape[1]))
     items = np.nonzero(r >= 0)[1].astype(np.int32)
-    return Market(Candidates(offsets_of((r >= 0).sum(axis=1)), items, r[r >= 0], r.shape[1]), curve)
+    return Market(
+        Candidates(offsets_of((r >= 0).sum(axis=1)), items, r[r >= 0], r.shape[1]), curve, Units.items(r.shape[1])
+    )
 
 
 def dense_policy(policy, market):

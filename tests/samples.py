@@ -97,7 +97,7 @@ def write_example_files():
     """Write the files that the manual and `--help` speak of."""
     ratings, scores = ratings_frame(), scores_frame()
     ratings.drop(columns="age").to_csv("ratings.csv", index=False)
-    ratings[["user", "age"]].drop_duplicates().to_csv("users.csv", index=False)
+    ratings[["user", "age", "gender"]].drop_duplicates().to_csv("users.csv", index=False)
     ratings[["user", "item"]].to_csv("pairs.csv", index=False)
     scores.to_csv("scores.csv", index=False)
     scores_frame(seed=1).to_csv("today.csv", index=False)
@@ -106,4 +106,10 @@ def write_example_files():
     served = relevance.assign(position=relevance.groupby("user").relevance.rank("first", ascending=False).astype(int))
     served.query("position <= 10")[["user", "position", "item"]].to_csv("served.csv", index=False)
     items = ratings[["item"]].drop_duplicates()
-    items.assign(seller=np.where(items.index % 4, "large", "small")).to_csv("items.csv", index=False)
+    items.assign(seller=np.where(items.index % 4, "large", "small"), shop=items.index % 7).to_csv(
+        "items.csv", index=False
+    )
+    liked = ratings.loc[ratings.rating >= 3.5, ["user", "item"]]
+    for start, name in enumerate(["clicks.csv", "earlier-clicks.csv"]):
+        liked[start::2].to_csv(name, index=False)
+    ratings.loc[ratings.rating <= 1.5, ["user", "item"]].to_csv("seen.csv", index=False)

@@ -1,1 +1,1 @@
-"""A file per command: parse, call the library, print."""
+"""A file per command: parse, call `api`, print. Only here are flags named."""

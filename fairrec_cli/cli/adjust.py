@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from ..data.columns import Layout
+from ..tables.columns import Layout
 from . import console, options
 
 
@@ -16,7 +16,7 @@ from . import console, options
     "--method",
     required=True,
     metavar="M",
-    shell_complete=options.names_in("rating.transforms", "TRANSFORMS"),
+    shell_complete=options.names_in("fairness.transforms", "TRANSFORMS"),
     help="ldt matches means and spreads; quantile, whole distributions.",
 )
 @click.option("--strength", type=float, default=1.0, metavar="X", help="From 0 (untouched) to 1, the default.")
@@ -41,10 +41,10 @@ def adjust(
     Example:
       fairrec adjust scores.csv --sensitive gender --method quantile --output fair.csv
     """
-    from ..data.writing import require_table_path, write_table
-    from ..experiments.adjust import adjust_table
-    from ..experiments.audit import read_scores
+    from ..fairness.adjust import adjust_table
+    from ..fairness.audit import read_scores
     from ..reporting.table import fixed
+    from ..tables.writing import require_table_path, write_table
 
     require_table_path(output)
     table = read_scores(scores, layout, sensitive)

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from ..core.errors import require
-from ..data.columns import Layout
+from ..runtime.errors import require
+from ..tables.columns import Layout
 from . import console, options
 
 _EXCEEDED = 3
@@ -40,10 +40,10 @@ def audit(
     Example:
       fairrec audit scores.csv --sensitive gender
     """
-    from ..core.pool import Threads
-    from ..experiments.audit import audit_table, read_scores
+    from ..fairness.audit import audit_table, read_scores
     from ..reporting.summaries import audit_tables
     from ..reporting.terminal import print_tables
+    from ..runtime.pool import Threads
 
     require(max_ks is None or 0 <= max_ks <= 1, "--max-ks must be from 0 to 1.")
     with Threads(jobs) as pool:

@@ -10,7 +10,8 @@ from threading import Lock
 
 import click
 
-from ..core import progress
+from ..runtime import progress, spelling
+from .flags import Flags
 
 _SECONDS_BETWEEN_LINES = 10
 
@@ -63,14 +64,16 @@ class _Lines:
 
 @contextmanager
 def reporting(quiet: bool) -> Iterator[None]:
-    """Show the library's notes and progress while a command runs."""
+    """Show the library's notes and progress while a command runs, with settings named as flags."""
     logger, handler = logging.getLogger("fairrec"), _Notes()
     logger.addHandler(handler)
     logger.setLevel(logging.WARNING if quiet else logging.INFO)
     token = progress.open_display.set(None if quiet else _Bar if sys.stderr.isatty() else _Lines)
+    spelled = spelling.current.set(Flags())
     try:
         yield
     finally:
+        spelling.current.reset(spelled)
         progress.open_display.reset(token)
         logger.removeHandler(handler)
         logger.setLevel(logging.NOTSET)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ..core import progress
+from ..runtime import progress
 
 if TYPE_CHECKING:
     from ..data.task import Task

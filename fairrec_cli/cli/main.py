@@ -14,7 +14,7 @@ from typing import Any
 import click
 
 from .. import __version__
-from ..core.errors import FairrecError, UsageError
+from ..runtime.errors import FairrecError, UsageError
 from . import adjust, audit, options, predict, prepare, rank, report, reproduce, run, train
 
 _GRACE_SECONDS = 1.2

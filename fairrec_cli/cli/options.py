@@ -1,4 +1,4 @@
-"""Options that several commands share. Nothing heavy is imported here, so that `--help` is instant."""
+"""SolverSettings that several commands share. Nothing heavy is imported here, so that `--help` is instant."""
 
 from collections.abc import Callable
 from dataclasses import fields
@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from ..data.columns import Layout
+from ..tables.columns import Layout
 from . import console
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from ..core import progress
-from ..data.columns import Layout
+from ..runtime import progress
+from ..tables.columns import Layout
 from . import console, options
 
 
@@ -23,9 +23,9 @@ def predict(model: Path, pairs: Path, output: Path | None, layout: Layout, as_js
     Example:
       fairrec predict model.npz pairs.csv --output predicted.csv
     """
-    from ..data.writing import require_table_path, write_delimited, write_table
-    from ..experiments.model import read_model
-    from ..experiments.records import strict
+    from ..evaluation.records import strict
+    from ..rating.model import read_model
+    from ..tables.writing import require_table_path, write_delimited, write_table
 
     if output:
         require_table_path(output)

@@ -44,13 +44,13 @@ def prepare(source: str, as_json: bool, **recipe: Any) -> None:
     """
     from concurrent.futures import ThreadPoolExecutor
 
-    from ..experiments.preparing import Recipe, prepare_task
-    from ..experiments.published import data_label
+    from ..data.preparing import TaskSettings, prepare_task
+    from ..papers.published import data_label
     from ..reporting.summaries import task_table
     from ..reporting.terminal import print_tables
 
     workspace = context.workspace()
-    task = prepare_task(source, Recipe(**recipe), workspace.datasets)
+    task = prepare_task(source, TaskSettings(**recipe), workspace.datasets)
     with ThreadPoolExecutor(1) as thread:
         figures = thread.submit(lambda: (task.summary(), task.fingerprint))
         workspace.save_task(task)

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..core import progress
-from ..core.errors import require
-from ..data.columns import Layout
+from ..runtime import progress
+from ..runtime.errors import require
+from ..tables.columns import Layout
 from . import console, context, options
 
 if TYPE_CHECKING:
-    from ..experiments.catalogue import Catalogue, Scope
+    from ..evaluation.markets import MarketSettings, NamedMarket
 
 
 def _count(text: str) -> int | str:
@@ -39,7 +39,7 @@ _count.__name__ = "number or 'all'"
 )
 @click.option(
     "--exposure",
-    type=click.Choice(["inverse", "log", "exp"]),
+    type=click.Choice(["inverse", "log", "exp", "flat"]),
     default="inverse",
     help="How attention falls with position. Default: inverse.",
 )
@@ -79,30 +79,30 @@ def rank(
     Example:
       fairrec rank --market --keep-utility 0.95 --lists lists.csv
     """
-    from ..data.writing import require_table_path, write_table
-    from ..experiments import records, serving
-    from ..experiments.catalogue import Scope
-    from ..experiments.cluster import open_pool
-    from ..experiments.trial import REFERENCES, Trial, choose_methods, draw_lists
-    from ..ranking.market import Options
+    from ..evaluation import list_files, records
+    from ..evaluation.markets import MarketSettings
+    from ..evaluation.trial import REFERENCES, Trial, choose_methods, draw_lists
+    from ..ranking.solution import SolverSettings
     from ..reporting.ranking_tables import study_tables
     from ..reporting.studies import studies
     from ..reporting.terminal import print_tables
+    from ..runtime.cluster import open_pool
+    from ..tables.writing import require_table_path, write_table
 
-    settings = Options(**{key: flags.pop(key) for key in Options.__dataclass_fields__})
-    scope = Scope(**{key: flags.pop(key) for key in Scope.__dataclass_fields__})
+    settings = SolverSettings(**{key: flags.pop(key) for key in ("tol", "max_iter", "eps", "keep_utility")})
+    scope = MarketSettings(**{key: flags.pop(key) for key in MarketSettings.__dataclass_fields__})
     single = len(set(method)) <= 1 and "all" not in method
     require(single or not (policy or lists), "--policy and --lists need a single --method.")
     if policy:
         require_table_path(policy)
     if lists:
-        require_table_path(lists, serving.LIST_SUFFIXES)
+        require_table_path(lists, list_files.LIST_SUFFIXES)
     with open_pool(jobs, scheduler) as pool:
         catalogue = _catalogue(scope, layout, **flags)
         methods = choose_methods(method, catalogue.market, settings)
         if lists:
-            serving.require_listable(catalogue, lists)
-        theirs = evaluate and serving.read_policy(evaluate, catalogue, layout)
+            list_files.require_listable(catalogue, lists)
+        theirs = evaluate and list_files.read_policy(evaluate, catalogue, layout)
         trial, results = Trial(catalogue, pool), []
 
         def keep(record: dict[str, Any]) -> None:
@@ -112,10 +112,10 @@ def rank(
         for name in methods:
             record, found = trial.run(name, settings)
             if policy:
-                write_table(policy, serving.policy_tables(catalogue, found))
+                write_table(policy, list_files.policy_tables(catalogue, found))
             if lists:
                 drawn, record["lists"] = draw_lists(catalogue, found, scope.seed, pool)
-                serving.write_lists(catalogue, drawn, lists, name)
+                list_files.write_lists(catalogue, drawn, lists, name)
             keep(record)
         if theirs:
             keep(trial.evaluate(*theirs))
@@ -132,7 +132,7 @@ def rank(
 
 
 def _catalogue(
-    scope: "Scope",
+    scope: "MarketSettings",
     layout: Layout,
     task: str | None,
     market: bool,
@@ -141,19 +141,19 @@ def _catalogue(
     attributes: Path | None,
     sensitive: str | None,
     threshold: float | None,
-) -> "Catalogue":
-    from ..experiments import catalogue
-    from ..experiments.model import read_model
+) -> "NamedMarket":
+    from ..evaluation import markets
+    from ..rating.model import read_model
 
     sources = sum(map(bool, (task, market, relevance, model)))
     require(sources <= 1, "Give only one of TASK, --market, --relevance and --model.")
     require((attributes is None) == (sensitive is None), "--attributes and --sensitive go together.")
     if market:
-        chosen = catalogue.synthetic_catalogue(scope)
+        chosen = markets.synthetic_catalogue(scope)
     elif relevance:
-        chosen = catalogue.relevance_catalogue(relevance, scope, layout)
+        chosen = markets.relevance_catalogue(relevance, scope, layout)
     elif model:
-        chosen = catalogue.model_catalogue(read_model(model), model.stem, scope)
+        chosen = markets.model_catalogue(read_model(model), model.stem, scope)
     else:
-        chosen = catalogue.task_catalogue(context.task(task), scope)
+        chosen = markets.task_catalogue(context.task(task), scope)
     return chosen.with_attributes(attributes, sensitive, threshold, layout) if attributes and sensitive else chosen

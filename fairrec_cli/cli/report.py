@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from ..core import progress
-from ..core.errors import FairrecError
+from ..runtime import progress
+from ..runtime.errors import FairrecError
 from . import context, options
 
 _SUFFIXES = {
@@ -38,11 +38,11 @@ def report(tasks: tuple[str, ...], form: str | None, output: Path | None, figure
     Example:
       fairrec report --format html --output report.html
     """
-    from ..data.storage import require_writable, write_text
-    from ..experiments.records import read_records
-    from ..experiments.scoring import with_differences
+    from ..evaluation.folds import with_differences
+    from ..evaluation.records import read_records
     from ..reporting.report import FORMATS, tables, write_figures
     from ..reporting.terminal import print_tables
+    from ..tables.files import require_writable, write_text
 
     by_suffix = {suffix: name for name, suffix in _SUFFIXES.items()}
     form = "json" if as_json else form or by_suffix.get(output.suffix.lower() if output else "", "table")

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from ..core import progress
-from ..core.errors import require
+from ..runtime import progress
+from ..runtime.errors import require
 from . import console, context, options
 
 
@@ -34,12 +34,12 @@ def reproduce(
     Example:
       fairrec reproduce --synthetic
     """
-    from ..data.storage import write_text
-    from ..experiments.cluster import open_pool
-    from ..experiments.reproduce import Reproduction
-    from ..experiments.scoring import with_differences
+    from ..evaluation.folds import with_differences
+    from ..papers.reproduce import Reproduction
     from ..reporting.report import FORMATS, tables
     from ..reporting.terminal import print_tables
+    from ..runtime.cluster import open_pool
+    from ..tables.files import write_text
 
     require(not (origin and synthetic), "Give --from or --synthetic, not both.")
     workspace = context.workspace()

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..core.errors import require
-from ..data.columns import Layout
+from ..runtime.errors import require
+from ..tables.columns import Layout
 from . import console, context, options
 
 if TYPE_CHECKING:
-    from ..core.arrays import Json
+    from ..runtime.arrays import Json
 
 
 @click.command()
@@ -71,9 +71,9 @@ def run(
 
 
 def _score_external(task: str | None, path: Path, name: str, layout: Layout, folds: int, seed: int) -> "Json":
-    from ..experiments import records
-    from ..experiments.predictions import score_external
-    from ..experiments.scoring import Split
+    from ..evaluation import records
+    from ..evaluation.folds import Split
+    from ..evaluation.predictions import score_external
 
     record = score_external(Split(context.task(task), folds, seed), path, name, layout)
     record["command"] = context.command_line()
@@ -91,10 +91,10 @@ def _cross_validate(
     jobs: int | None,
     scheduler: str | None,
 ) -> list["Json"]:
-    from ..experiments.cluster import open_pool
-    from ..experiments.crossval import in_order, run_and_store
-    from ..experiments.scoring import Split
-    from ..experiments.training import Training, grid, spell_methods
+    from ..evaluation.cross_validation import in_order, run_and_store
+    from ..evaluation.folds import Split
+    from ..rating.training import Training, grid, spell_methods
+    from ..runtime.cluster import open_pool
 
     training, methods = Training(**flags), spell_methods(methods)
     tasks = [context.task(name) for name in dict.fromkeys(names) or [None]]
@@ -112,8 +112,8 @@ def _cross_validate(
                 records.extend(in_order(split, settings, done))
 
     if output:
-        from ..data.writing import require_table_path, write_table
-        from ..experiments.predictions import prediction_table
+        from ..evaluation.predictions import prediction_table
+        from ..tables.writing import require_table_path, write_table
 
         require_table_path(output)
         write_table(output, (prediction_table(*result) for result in work()))

@@ -22,9 +22,9 @@ def train(task: str | None, method: str, output: Path, seed: int, as_json: bool,
     Example:
       fairrec train --method quantile --output model.npz
     """
-    from ..data.storage import require_writable
-    from ..experiments.model import fit_model, save_model
-    from ..experiments.training import Training
+    from ..rating.model import fit_model, save_model
+    from ..rating.training import Training
+    from ..tables.files import require_writable
 
     require_writable(output)
     model = fit_model(context.task(task), method, Training(**training), seed)

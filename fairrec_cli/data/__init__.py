@@ -1,1 +1,1 @@
-"""Ratings and ids, their sources, tables in and out, and the workspace."""
+"""Ids, groups, tasks, the data sets and the workspace."""

@@ -4,39 +4,39 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..core.arrays import Ints, tally
-from ..core.errors import FairrecError
-from .columns import Layout
-from .reading import Source, read_table
-from .table import Coded, Table
+from ..runtime.arrays import Ints, tally
+from ..runtime.errors import FairrecError
+from ..tables.columns import Layout
+from ..tables.reading import Source, read_table
+from ..tables.table import Categorical, Table
 from .task import Owner
 
 _POPULAR_SHARE = 0.01
 
 
-def read_groups(table: Table, column: int, threshold: float | None) -> Coded:
+def read_groups(table: Table, column: int, threshold: float | None) -> Categorical:
     """Read a column of groups. A threshold splits numbers into those up to and including it, and the rest."""
     if threshold is None:
         return table.labels(column)
     above = table.numbers(column) > threshold
-    return Coded(above.astype(np.int32), [f"up to {threshold:.12g}", f"over {threshold:.12g}"])
+    return Categorical(above.astype(np.int32), [f"up to {threshold:.12g}", f"over {threshold:.12g}"])
 
 
-def compact(column: Coded) -> Coded:
+def compact(column: Categorical) -> Categorical:
     """Drop the names that no row has."""
     used = tally(column.codes, len(column.names)) > 0
     if used.all():
         return column
     codes = (np.cumsum(used, dtype=np.int32) - 1)[column.codes]
-    return Coded(codes, [name for name, kept in zip(column.names, used, strict=True) if kept])
+    return Categorical(codes, [name for name, kept in zip(column.names, used, strict=True) if kept])
 
 
-def popularity(item: Coded) -> Coded:
+def popularity(item: Categorical) -> Categorical:
     """The 1% most rated items, and the rest. Ties go to the earlier id."""
     ranked = np.argsort(-tally(item.codes, len(item.names)), kind="stable")
     group = np.ones(len(ranked), np.int32)
     group[ranked[: max(1, int(_POPULAR_SHARE * len(ranked)))]] = 0
-    return Coded(group[item.codes], ["top 1%", "rest"])
+    return Categorical(group[item.codes], ["top 1%", "rest"])
 
 
 def group_of_each(member: Ints, members: int, group: Ints) -> Ints | None:
@@ -49,7 +49,7 @@ def group_of_each(member: Ints, members: int, group: Ints) -> Ints | None:
     return result
 
 
-def find_owner(members: dict[Owner, Coded], group: Ints) -> Owner:
+def find_owner(members: dict[Owner, Categorical], group: Ints) -> Owner:
     """Return what the group belongs to. If users and items both fit, it is the fewer."""
     for owner, member in sorted(members.items(), key=lambda entry: len(entry[1].names)):
         if group_of_each(member.codes, len(member.names), group) is not None:
@@ -58,8 +58,8 @@ def find_owner(members: dict[Owner, Coded], group: Ints) -> Owner:
 
 
 def from_attributes(
-    source: Source, layout: Layout, sensitive: str, threshold: float | None, members: dict[Owner, Coded]
-) -> tuple[Owner, Coded]:
+    source: Source, layout: Layout, sensitive: str, threshold: float | None, members: dict[Owner, Categorical]
+) -> tuple[Owner, Categorical]:
     """Return whose attributes a table holds, and the group of each row of those members."""
     table = read_table(source, layout, ["id", *members], [sensitive])
     # Flags that name the main table's columns need not fit this one.
@@ -88,7 +88,7 @@ def from_attributes(
     return owner, join_groups(table, ids[owner], read_groups(table, column, threshold), members[owner], owner)
 
 
-def join_groups(table: Table, own: Coded, group: Coded, member: Coded, owner: str) -> Coded:
+def join_groups(table: Table, own: Categorical, group: Categorical, member: Categorical, owner: str) -> Categorical:
     """Look up each member's group in a table that has `own` ids and their `group`."""
     by_id = np.empty(len(own.names), np.int32)
     by_id[own.codes[::-1]] = group.codes[::-1]
@@ -101,4 +101,4 @@ def join_groups(table: Table, own: Coded, group: Coded, member: Coded, owner: st
         raise FairrecError(
             f"{table.name} lacks {len(missing):,} of the {owner}s, such as {member.names[missing[0]]!r}. Add them."
         )
-    return compact(Coded(by_id.take(place), group.names))
+    return compact(Categorical(by_id.take(place), group.names))

@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core import progress
-from ..core.arrays import Floats, Ints
-from ..core.errors import FairrecError, require
+from ..runtime import progress
+from ..runtime.arrays import Floats, Ints
+from ..runtime.errors import FairrecError, require
+from ..runtime.spelling import setting
+from ..tables.columns import Layout, plain
+from ..tables.reading import Source, read_table
+from ..tables.table import Categorical, Table, require_groups
 from . import groups
-from .columns import Layout, plain
-from .reading import Source, read_table
-from .table import Coded, Table, require_groups
 from .task import Owner, Task
 
 DUPLICATES = ("error", "last", "mean")
@@ -27,18 +28,18 @@ class Rules:
     scale: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
-        require(self.duplicates in DUPLICATES, f"--duplicates must be one of {', '.join(DUPLICATES)}.")
+        require(self.duplicates in DUPLICATES, f"{setting('duplicates')} must be one of {', '.join(DUPLICATES)}.")
         low, high = self.scale or (0, 1)
-        require(-math.inf < low < high < math.inf, "--scale takes the lowest rating, then the highest.")
+        require(-math.inf < low < high < math.inf, f"{setting('scale')} takes the lowest rating, then the highest.")
 
 
 class Ratings(NamedTuple):
-    user: Coded
-    item: Coded
+    user: Categorical
+    item: Categorical
     rating: Floats
 
     def take(self, rows: Ints) -> "Ratings":
-        user, item = (groups.compact(Coded(codes[rows], names)) for codes, names in self[:2])
+        user, item = (groups.compact(Categorical(codes[rows], names)) for codes, names in self[:2])
         return Ratings(user, item, self.rating[rows])
 
 
@@ -53,14 +54,14 @@ def read_ratings(table: Table, columns: tuple[int, int, int], rules: Rules) -> t
     if rules.scale and not rules.scale[0] <= rating.min() <= rating.max() <= rules.scale[1]:
         row = int(((rating < rules.scale[0]) | (rating > rules.scale[1])).argmax())
         problem = f"{rating[row]:.12g} is outside the scale {rules.scale[0]:g} to {rules.scale[1]:g}."
-        raise table.fault(row, columns[2], f"{problem} Check the order of the columns, and --scale.")
+        raise table.fault(row, columns[2], f"{problem} Check the order of the columns, and {setting('scale')}.")
     repeat = first_repeat(ratings.user.codes, ratings.item.codes)
     if repeat is None:
         return ratings, None
     if rules.duplicates == "error":
         raise FairrecError(
             f"{table.where(repeat)}: user {ratings.user.at(repeat)!r} rates item {ratings.item.at(repeat)!r} "
-            "again. Choose --duplicates last or --duplicates mean."
+            f"again. Choose {setting('duplicates', 'last')} or {setting('duplicates', 'mean')}."
         )
     _, from_end, pair = np.unique(pair_keys(ratings.user.codes, ratings.item.codes)[::-1], True, True)
     kept = np.sort(len(rating) - 1 - from_end)
@@ -95,7 +96,7 @@ def first_repeat(first: Ints, second: Ints) -> int | None:
 
 
 def make_task(
-    name: str, source: str, sensitive: str, ratings: Ratings, owner: Owner, group: Coded, rules: Rules
+    name: str, source: str, sensitive: str, ratings: Ratings, owner: Owner, group: Categorical, rules: Rules
 ) -> Task:
     require(0 < len(name.strip()) <= len(name) <= 200, "A task's name must have 1 to 200 characters.")
     user, item, rating = ratings
@@ -125,16 +126,16 @@ def task_from_table(
     with ThreadPoolExecutor() as threads:
         own = None if column is None else threads.submit(groups.read_groups, table, column, threshold)
         ratings, kept = read_ratings(table, (user, item, rating), rules)
-    members: dict[Owner, Coded] = {"user": ratings.user, "item": ratings.item}
+    members: dict[Owner, Categorical] = {"user": ratings.user, "item": ratings.item}
     owner: Owner
     if own:
         group = own.result()
-        group = group if kept is None else Coded(group.codes[kept], group.names)
+        group = group if kept is None else Categorical(group.codes[kept], group.names)
         require_groups(group.names, f"The feature {sensitive!r}")
         owner = groups.find_owner(members, group.codes)
     elif attributes is not None:
         owner, group = groups.from_attributes(attributes, layout, sensitive, threshold, members)
     else:
-        require(threshold is None, "Popularity is the 1% most rated items, and takes no --threshold.")
+        require(threshold is None, f"Popularity is the 1% most rated items, and takes no {setting('threshold')}.")
         owner, group = "item", groups.popularity(ratings.item)
     return replace(make_task(name, "file", sensitive, ratings, owner, group, rules), threshold=threshold)

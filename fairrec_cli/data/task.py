@@ -8,9 +8,10 @@ from typing import Literal
 
 import numpy as np
 
-from ..core.arrays import Floats, Ints, Json, Keys, tally
-from ..core.errors import FairrecError
-from ..core.hashing import fingerprint, id_keys, scramble
+from ..runtime.arrays import Floats, Ints, Json, Keys, tally
+from ..runtime.errors import FairrecError
+from ..runtime.hashing import fingerprint, id_keys, scramble
+from ..runtime.spelling import setting
 from .storage import open_arrays, require_indices, save_arrays
 
 Owner = Literal["user", "item", "event"]
@@ -99,7 +100,7 @@ class Task:
             if size < folds:
                 raise FairrecError(
                     f"Group {name!r} of task {self.name!r} has {size} ratings, fewer than the {folds} folds. "
-                    "Merge it into another group, or lower --folds."
+                    f"Merge it into another group, or lower {setting('folds')}."
                 )
 
 

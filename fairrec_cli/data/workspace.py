@@ -6,10 +6,11 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..core.arrays import Json
-from ..core.errors import FairrecError
-from ..core.hashing import fingerprint
-from .storage import open_arrays, write_text
+from ..runtime.arrays import Json
+from ..runtime.errors import FairrecError
+from ..runtime.hashing import fingerprint
+from ..tables.files import write_text
+from .storage import open_arrays
 from .task import Task, load_task, save_task
 
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..core.arrays import Floats, Ints
-from ..core.compiled import kernel
-from .working_set import WorkingSet
+from ..runtime.arrays import Floats, Ints
+from ..runtime.compiled import kernel
+from .solvers.working_set import WorkingSet
 
 _SLIVER = 1e-11
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..core.arrays import Floats, Ints, Keys
-from ..core.compiled import helper, kernel
-from ..core.hashing import scramble
+from ..runtime.arrays import Floats, Ints, Keys
+from ..runtime.compiled import helper, kernel
+from ..runtime.hashing import scramble
 from .relevance import Block, row_of
 
 _SLIVER = 1e-12

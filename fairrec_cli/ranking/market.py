@@ -1,21 +1,21 @@
-"""A ranking problem, the settings for solving it, and what a solver returns."""
+"""A ranking problem: who may be shown what, and whom the lists are to be fair to."""
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..core import progress
-from ..core.arrays import Floats, Ints
-from ..core.errors import look_up, require
-from .policy import Policy
+from ..runtime import progress
+from ..runtime.arrays import Floats, Ints
+from ..runtime.errors import look_up, require
+from ..runtime.spelling import setting
 from .relevance import Block, Relevance
 
 CURVES: dict[str, Callable[[Floats], Floats]] = {
     "inverse": lambda position: 1 / position,
     "log": lambda position: 1 / np.log2(position + 1),
     "exp": lambda position: np.exp(1 - position),
+    "flat": np.ones_like,
 }
 
 _VALUES_PER_BLOCK = 1 << 18
@@ -23,16 +23,44 @@ _VALUES_PER_BLOCK = 1 << 18
 
 def exposure_curve(name: str, positions: int) -> Floats:
     """Return `e`: the attention that each position gets."""
-    require(positions >= 1, "--positions must be at least 1.")
+    require(positions >= 1, f"{setting('positions')} must be at least 1.")
     return look_up(CURVES, name, "exposure curve")(np.arange(1.0, positions + 1))
 
 
 @dataclass(frozen=True)
+class Units:
+    """Whom a market is fair to: its items, or their providers."""
+
+    of_item: Ints
+    """The unit of each of the market's items, as int32."""
+    count: int
+    """All the catalogue's units, including those without an item in the market, which can get nothing."""
+
+    @staticmethod
+    def items(count: int) -> "Units":
+        """Make each item a unit of its own."""
+        return Units(np.arange(count, dtype=np.int32), count)
+
+
+@dataclass(frozen=True)
+class UserGroups:
+    """The groups of users that `independence` shows the same things to."""
+
+    of_user: Ints
+    count: int
+
+
+@dataclass(frozen=True)
 class Market:
+    """Users, items, how relevant each is to each, and how much attention each position of a list gets."""
+
     relevance: Relevance
     exposure: Floats
+    """`e[k]`, for each position."""
+    units: Units
     truth: Relevance | None = None
     """The relevance that outcomes are measured on, where solvers see only a noisy copy."""
+    user_groups: UserGroups | None = None
 
     @property
     def users(self) -> int:
@@ -47,12 +75,15 @@ class Market:
         return len(self.exposure)
 
     def take(self, users: Ints) -> "Market":
-        return replace(self, relevance=self.relevance.take(users), truth=self.truth and self.truth.take(users))
+        """Return the market of these users, in this order."""
+        groups = self.user_groups and replace(self.user_groups, of_user=self.user_groups.of_user[users])
+        truth = self.truth and self.truth.take(users)
+        return replace(self, relevance=self.relevance.take(users), truth=truth, user_groups=groups)
 
     def pieces(self) -> Iterator[tuple[Ints, "Market"]]:
         """Yield runs of users small enough to read at once, each with its part of the market."""
         for users in self.runs(self.relevance.pairs // _VALUES_PER_BLOCK):
-            progress.beat()
+            progress.advance()
             yield users, self.take(users)
 
     def blocks(self) -> Iterator[Block]:
@@ -74,30 +105,3 @@ class Market:
 
     def shards(self) -> list["Market"]:
         return [self.take(users) for users in self.runs(self.shard_count)]
-
-
-@dataclass(frozen=True)
-class Options:
-    tol: float = 1e-4
-    max_iter: int | None = None
-    eps: float = 1.0
-    keep_utility: float | None = None
-
-    def __post_init__(self) -> None:
-        require(0 < self.tol < math.inf, "--tol must be a finite number above 0.")
-        require(self.max_iter is None or self.max_iter >= 1, "--max-iter must be at least 1.")
-        require(0 < self.eps < math.inf, "--eps must be a finite number above 0.")
-        require(self.keep_utility is None or 0 <= self.keep_utility <= 1, "--keep-utility must be from 0 to 1.")
-
-
-@dataclass(frozen=True)
-class Solution:
-    policy: Policy
-    converged: bool = True
-    iterations: int = 0
-    upper_bound: float = math.inf
-    """A bound on the optimum that the solver proved on its way."""
-    history: tuple[float, ...] = ()
-    """The objective after each iteration."""
-    excess_exposure: float | None = None
-    """For `exposure-fair`, the share of all exposure that goes to items beyond their due."""

@@ -5,9 +5,9 @@ from functools import reduce
 
 import numpy as np
 
-from ..core.arrays import Floats, Ints, Keys
-from ..core.compiled import vector_kernel
-from ..core.pool import Pool
+from ..runtime.arrays import Floats, Ints, Keys
+from ..runtime.compiled import vector_kernel
+from ..runtime.pool import Pool
 from .market import Market
 from .policy import Placements, Policy
 from .relevance import Block, row_of
@@ -37,7 +37,7 @@ def measure(market: Market, policy: Policy, envious: Ints, pool: Pool) -> Outcom
     """Envy is the mean over `envious` items i of `max_j Σ_u r[u, i]·(E[u, j] - E[u, i]) / users`."""
     # Each shard fills an items × envious table, so a wide catalogue gets fewer shards.
     count = min(market.shard_count, 4 * _EXACT_ENVY_CELLS // (market.items * max(len(envious), 1)))
-    each = pool.hold([(market.take(users), policy.take(users)) for users in market.runs(count)])
+    each = pool.place([(market.take(users), policy.take(users)) for users in market.runs(count)])
     impact, true_impact, swapped = (reduce(np.add, parts) for parts in zip(*each(_measure, envious), strict=True))
     envy = swapped.max(axis=0) - swapped[envious, np.arange(len(envious))]
     return Outcome(impact, true_impact, float(envy.sum()) / max(len(envious), 1) / market.users)
@@ -85,7 +85,7 @@ def _accumulate(relevance: Block, exposures: Block, envious: Ints, impact: Float
 def draw(market: Market, policy: Policy, keys: Keys, pool: Pool) -> tuple[Ints, float]:
     """Return a list for each user, drawn with that user's key, and the lists' user utility."""
     runs = market.runs(market.shard_count)
-    parts = pool.hold([(market.take(users), policy.take(users), keys[users]) for users in runs])(_draw)
+    parts = pool.place([(market.take(users), policy.take(users), keys[users]) for users in runs])(_draw)
     return np.concatenate([lists for lists, _ in parts]), sum(utility for _, utility in parts) / market.users
 
 

@@ -6,9 +6,9 @@ from typing import Protocol
 
 import numpy as np
 
-from ..core.arrays import Floats, Ints, Keys, offsets_of, take_runs
-from ..core.compiled import kernel
-from ..core.pool import Threads, cores
+from ..runtime.arrays import Floats, Ints, Keys, offsets_of, take_runs
+from ..runtime.compiled import kernel
+from ..runtime.pool import Threads, cores
 from .lists import draw_by_rounding, draw_uniformly
 from .relevance import Block, entries, row_of
 
@@ -86,7 +86,7 @@ class Placements:
             _copy_runs(part.offsets, part.item, part.position, part.probability, offsets[users[index]], *columns)
 
         with Threads(min(jobs, cores())) as threads:
-            threads.hold(range(len(parts)))(copy)
+            threads.place(range(len(parts)))(copy)
         return Placements(offsets, *columns)
 
     @property

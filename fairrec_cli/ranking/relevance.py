@@ -5,8 +5,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from ..core.arrays import Floats, Ints, take_runs
-from ..core.compiled import inlined
+from ..runtime.arrays import Floats, Ints, take_runs
+from ..runtime.compiled import inlined
 
 FORBIDDEN = -1.0
 """Stands in a dense row for a pair that may not be shown."""

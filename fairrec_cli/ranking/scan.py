@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..core.arrays import Floats, Ints, Mask
-from ..core.compiled import helper, kernel
-from ..core.simd import LANES, lowest_bit, products_reaching
+from ..runtime.arrays import Floats, Ints, Mask
+from ..runtime.compiled import helper, kernel
+from ..runtime.simd import LANES, lowest_bit, products_reaching
 from .relevance import Block, row_of
 
 

@@ -4,12 +4,12 @@ from itertools import combinations
 
 import numpy as np
 
-from ..core import progress
-from ..core.arrays import Floats, Ints, tally
-from ..core.compiled import vector_kernel
-from ..core.simd import prefetch
+from ..fairness.distances import BINS, bin_counts, quantile_bins
+from ..runtime import progress
+from ..runtime.arrays import Floats, Ints, tally
+from ..runtime.compiled import vector_kernel
+from ..runtime.simd import prefetch
 from .events import Events
-from .metrics import BINS, bin_counts, quantile_bins
 
 DRAWS = 200
 _Z = 1.96
@@ -54,7 +54,7 @@ def ks_interval(weights: Ints, events: Events, scores: Floats, samples: list[Flo
     for a, b in pairs + [pair[::-1] for pair in pairs]:
         shortfall = np.minimum(cdf[a] - cdf[b] - peak + noise, 0)
         inflation = np.maximum(inflation, (error[a] - error[b] + shortfall[:, None]).max(axis=0))
-        progress.beat()
+        progress.advance()
     at = widest.argmax()
     at_peak = error[cdf[:, at].argmax(), at] - error[cdf[:, at].argmin(), at]
     low, high = peak - np.quantile(inflation, 0.975), ks + _Z * at_peak.std(ddof=1)

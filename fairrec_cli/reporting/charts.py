@@ -12,8 +12,8 @@ import matplotlib as mpl
 from matplotlib import font_manager
 from matplotlib.figure import Figure
 
-from ..core import progress
-from ..core.arrays import Json
+from ..runtime import progress
+from ..runtime.arrays import Json
 from .table import printable
 
 WIDTH = 3.4

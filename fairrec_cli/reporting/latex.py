@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from .table import Best, Cell, Table, printable
+from .table import Best, Cell, ReportTable, printable
 
 _SPECIAL = {character: "\\" + character for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -46,7 +46,7 @@ _JAPANESE_PREAMBLE = r"""% Japanese is shown by its code points unless a package
 _ROWS_PER_PAGE = 45
 
 
-def render(tables: Sequence[Table]) -> str:
+def render(tables: Sequence[ReportTable]) -> str:
     body = "\n".join(map(_table, tables)) or "No results.\n"
     preamble = _PREAMBLE + _JAPANESE_PREAMBLE * (r"\japanese{" in body)
     return f"{preamble}\\begin{{document}}\n\n{body}\n\\end{{document}}\n"
@@ -70,7 +70,7 @@ def _cell(cell: Cell, span: int) -> str:
     return _escape(cell) if span == 1 else rf"\multicolumn{{{span}}}{{c}}{{{_escape(cell)}}}"
 
 
-def _table(table: Table) -> str:
+def _table(table: ReportTable) -> str:
     spans = [column.span for column in table.columns]
 
     def line(cells: Sequence[Cell]) -> str:

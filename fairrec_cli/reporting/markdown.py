@@ -4,10 +4,10 @@ import html
 import re
 from collections.abc import Iterable, Sequence
 
-from .table import Best, Table, printable
+from .table import Best, ReportTable, printable
 
 
-def render(tables: Sequence[Table]) -> str:
+def render(tables: Sequence[ReportTable]) -> str:
     return "\n".join(map(_table, tables))
 
 
@@ -20,7 +20,7 @@ def _line(cells: Iterable[str]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def _table(table: Table) -> str:
+def _table(table: ReportTable) -> str:
     headings = [f"{column.heading} {part}".strip() for column in table.columns for part in column.subheadings or [""]]
     lines = [f"### {_escape(table.title)}", "", _line(map(_escape, headings))]
     lines.append(_line([":--", *["--:"] * (len(headings) - 1)]))

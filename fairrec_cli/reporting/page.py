@@ -6,12 +6,12 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from ..core import progress
-from .table import Best, Cell, Table, printable
+from ..runtime import progress
+from .section import Section
+from .table import Best, Cell, ReportTable, printable
 
 if TYPE_CHECKING:
     from .charts import Chart
-    from .report import Section
 
 _PHONE_CHARACTERS = 28
 _HEAD = """<!doctype html>
@@ -61,7 +61,7 @@ the best possible.</p>
 """
 
 
-def render(sections: Sequence["Section"]) -> str:
+def render(sections: Sequence[Section]) -> str:
     links = (f'<li><a href="#s{index}">{_escape(section.title)}</a></li>' for index, section in enumerate(sections))
     parts = [
         _HEAD,
@@ -72,7 +72,7 @@ def render(sections: Sequence["Section"]) -> str:
             parts.append(f'<section id="s{index}"><h2>{_escape(section.title)}</h2>')
             parts += [_table(table, titled=table.title != section.title) for table in section.tables]
             parts.append(f'<div class="figures">{"".join(map(_figure, section.charts()))}</div></section>')
-            progress.beat(steps=1)
+            progress.advance(steps=1)
     return "\n".join(parts) + "\n</html>\n"
 
 
@@ -87,7 +87,7 @@ def _cell(cell: Cell, span: int, tag: str = "td") -> str:
     return f"<{tag}{f' colspan={span}' * (span > 1)}>{_escape(cell)}</{tag}>"
 
 
-def _table(table: Table, titled: bool) -> str:
+def _table(table: ReportTable, titled: bool) -> str:
     """A phone is shown the same table in slices, so that nothing is cut off."""
     slices = "".join(_grid(table, part) for part in _slices(table))
     return (
@@ -97,7 +97,7 @@ def _table(table: Table, titled: bool) -> str:
     )
 
 
-def _slices(table: Table) -> list[list[int]]:
+def _slices(table: ReportTable) -> list[list[int]]:
     slices: list[list[int]] = []
     room = 0
     for index, column in enumerate(table.columns[1:], 1):
@@ -112,7 +112,7 @@ def _slices(table: Table) -> list[list[int]]:
     return slices
 
 
-def _grid(table: Table, shown: Sequence[int]) -> str:
+def _grid(table: ReportTable, shown: Sequence[int]) -> str:
     columns = [table.columns[index] for index in shown]
     head = f'<tr><th class="name">{_escape(table.columns[0].heading)}</th>'
     head += "".join(_cell(column.heading, column.span, "th") for column in columns) + "</tr>"

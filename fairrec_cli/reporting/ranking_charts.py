@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 
-from ..core.arrays import Json
-from ..experiments.published import FIXED_SIZE
+from ..papers.published import FIXED_SIZE
 from ..ranking.solvers import SOLVERS
+from ..runtime.arrays import Json
 from .charts import GREY, Chart, add_legend, line_style, log_axis, point_style
 from .ranking_tables import run_times
 from .studies import Study, is_size_study

@@ -4,17 +4,18 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from statistics import fmean
 
-from ..core.arrays import Json
-from ..experiments.catalogue import SYNTHETIC_MARKET
-from ..experiments.published import MARKET_SIZE, RANKING_FIGURES, RANKING_KEYS, ranking_agrees
+from ..evaluation.markets import SYNTHETIC_MARKET
+from ..papers.published import MARKET_SIZE, RANKING_FIGURES, RANKING_KEYS, ranking_agrees
 from ..ranking.solvers import SOLVERS
+from ..runtime.arrays import Json
+from ..runtime.spelling import setting
 from .studies import Study, is_size_study
-from .table import MISSING, Cell, Table, columns, figure, fixed, mark_best, panels, percent
+from .table import MISSING, Cell, ReportTable, columns, figure, fixed, mark_best, panels, percent
 
 _POLICIES_PER_PANEL = 4
 
 
-def policies(study: Study) -> Table:
+def policies(study: Study) -> ReportTable:
     def column(key: str, write: Callable[[float], str], highest: bool | None = None) -> list[str]:
         values = [record[key] for record in study.records]
         texts = [MISSING if value is None else write(value) for value in values]
@@ -32,7 +33,7 @@ def policies(study: Study) -> Table:
         "worse off": column("worse_off", lambda share: percent(share, 0), highest=False),
         "secs": column("seconds", lambda seconds: fixed(seconds, 2 if seconds < 10 else 0)),
     }
-    return Table(study.title, columns(*cells), list(zip(*cells.values(), strict=True)), _notes(study))
+    return ReportTable(study.title, columns(*cells), list(zip(*cells.values(), strict=True)), _notes(study))
 
 
 def _is_papers_market(record: Json) -> bool:
@@ -47,7 +48,7 @@ def _notes(study: Study) -> list[str]:
     if first["envy_items"] < first["items"]:
         notes.append(f"Envy is estimated on a seeded sample of {first['envy_items']:,} items.")
     if _is_papers_market(first) and any(record["params"].get("keep_utility") for record in study.records):
-        notes.append("--keep-utility holds on the observed relevance. Utility is measured on the true.")
+        notes.append(f"{setting('keep_utility')} holds on the observed relevance. Utility is measured on the true.")
     for record in study.records:
         label = study.label(record)
         if record["objective"] is None:
@@ -58,7 +59,7 @@ def _notes(study: Study) -> list[str]:
             excess = percent(record["excess_exposure"], 2)
             notes.append(f"{label} cannot give every item its due: {excess} of all exposure is in excess.")
         if record["utility_kept"] < 0.5 and record["method"] != "uniform":
-            notes.append(f"{label} keeps under half of the utility. --keep-utility 0.95 would keep 95%.")
+            notes.append(f"{label} keeps under half of the utility. {setting('keep_utility', 0.95)} would keep 95%.")
         if lists := record["lists"]:
             notes.append(
                 f"The lists drawn from {label} have a utility of {figure(lists['user_utility'], 3)}, "
@@ -67,13 +68,13 @@ def _notes(study: Study) -> list[str]:
     return notes
 
 
-def group_shares(study: Study) -> list[Table]:
+def group_shares(study: Study) -> list[ReportTable]:
     """Records that were stored with different groupings get a table each."""
     groupings = defaultdict(list)
     for record in study.records:
         groupings[tuple((group["group"], group["items"]) for group in record["per_group"])].append(record)
     return [
-        Table(
+        ReportTable(
             f"{study.name}: each group's share of impact",
             columns("group", "items", *map(study.label, part)),
             [
@@ -91,7 +92,7 @@ def group_shares(study: Study) -> list[Table]:
     ]
 
 
-def beside_published(studies: Sequence[Study]) -> list[Table]:
+def beside_published(studies: Sequence[Study]) -> list[ReportTable]:
     """The papers' market at its published size and the default settings, averaged over the seeds stored."""
     usual = {"exposure": "inverse", "min_relevance": 0.0}
     by_method = defaultdict(list)
@@ -115,7 +116,9 @@ def beside_published(studies: Sequence[Study]) -> list[Table]:
             ]
     headings = columns("policy", "seeds", "utility", "max envy", "better off", "worse off", "verdict")
     note = "Means over seeds. To agree, utility is within 2%, and the shares within 3 points."
-    return [Table("The ranking paper's experiment, on its synthetic market", headings, rows, [note])] if rows else []
+    return (
+        [ReportTable("The ranking paper's experiment, on its synthetic market", headings, rows, [note])] if rows else []
+    )
 
 
 def run_times(records: Sequence[Json]) -> dict[tuple[int, int], dict[str, float]]:
@@ -126,7 +129,7 @@ def run_times(records: Sequence[Json]) -> dict[tuple[int, int], dict[str, float]
     return dict(sorted(times.items()))
 
 
-def run_time_table(records: Sequence[Json]) -> list[Table]:
+def run_time_table(records: Sequence[Json]) -> list[ReportTable]:
     times = run_times(records)
     methods = [method for method in SOLVERS if any(method in row for row in times.values())]
     rows = [
@@ -134,11 +137,11 @@ def run_time_table(records: Sequence[Json]) -> list[Table]:
         for (users, items), row in times.items()
     ]
     return (
-        [Table("Seconds against size, on the synthetic market", columns("users × items", *methods), rows)]
+        [ReportTable("Seconds against size, on the synthetic market", columns("users × items", *methods), rows)]
         if rows
         else []
     )
 
 
-def study_tables(study: Study) -> list[Table]:
+def study_tables(study: Study) -> list[ReportTable]:
     return [policies(study), *group_shares(study)]

@@ -5,9 +5,9 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 
-from ..core.arrays import Json
-from ..experiments.published import RATING_FIGURES
+from ..papers.published import RATING_FIGURES
 from ..rating.methods import METHODS
+from ..runtime.arrays import Json
 from .charts import COLOURS, GREY, Chart, add_legend, line_style, log_axis, point_style, short
 from .studies import Study, on_the_front
 

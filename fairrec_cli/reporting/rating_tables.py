@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from ..core.arrays import Json
-from ..experiments.published import PAPER_FOLDS, PAPER_METHODS, RATING_FIGURES, rating_verdict
+from ..papers.published import PAPER_FOLDS, PAPER_METHODS, RATING_FIGURES, rating_verdict
 from ..rating.methods import METHODS
+from ..runtime.arrays import Json
 from .studies import Study, on_the_front
-from .table import DATA_NOTES, MISSING, Cell, Column, Table, columns, figure, fixed, mark_best, panels
+from .table import DATA_NOTES, MISSING, Cell, Column, ReportTable, columns, figure, fixed, mark_best, panels
 
 _TASKS_PER_PANEL = 3
 _GROUPS_PER_PANEL = 5
@@ -21,7 +21,7 @@ def published_figures(record: Json) -> tuple[float, float] | None:
     return RATING_FIGURES.get(record["paper_task"], {}).get(record["method"])
 
 
-def table_2(studies: Sequence[Study], intervals: bool = False) -> list[Table]:
+def table_2(studies: Sequence[Study], intervals: bool = False) -> list[ReportTable]:
     """Methods down and tasks across, at the default settings, from each task's lowest seed."""
     tasks: dict[str, dict[str, Json]] = {}
     for study in studies:
@@ -51,7 +51,7 @@ def table_2(studies: Sequence[Study], intervals: bool = False) -> list[Table]:
     notes.append(f"Seed {', '.join(map(str, sorted({record['seed'] for record in shown})))}; lower is better.")
     parts = panels(list(tasks.items()), _TASKS_PER_PANEL)
     return [
-        Table(
+        ReportTable(
             "Table 2" + (", continued" if index else f": MAE and KS over {PAPER_FOLDS} folds"),
             [Column("method"), *(Column(name, ("MAE", "KS")) for name, _ in part)],
             _table_2_rows([cells for _, cells in part], intervals),
@@ -93,7 +93,7 @@ def _ks_range(record: Json) -> str:
     return "–".join(fixed(end, 3) for end in record["ks_interval"])
 
 
-def trade_off(study: Study) -> Table:
+def trade_off(study: Study) -> ReportTable:
     """Every result for one task, with intervals."""
     records = study.records
     rows: list[list[Cell]] = []
@@ -115,10 +115,10 @@ def trade_off(study: Study) -> Table:
             notes.append(f"{study.label(record)} picked {picked}.")
     headings = [Column("method"), Column("MAE", ("value", "95%")), Column("KS", ("value", "95%"))]
     headings += [Column("MAE − baseline", ("value", "95%"))] * any(row[-1] for row in rows)
-    return Table(study.title, headings, [row[: len(headings)] for row in rows], notes)
+    return ReportTable(study.title, headings, [row[: len(headings)] for row in rows], notes)
 
 
-def mae_per_group(study: Study) -> list[Table]:
+def mae_per_group(study: Study) -> list[ReportTable]:
     groups = [group["group"] for group in study.first["per_group"]]
     by_group = [
         mark_best([figure(value) for value in values], values)
@@ -126,7 +126,7 @@ def mae_per_group(study: Study) -> list[Table]:
     ]
     per_panel = _GROUPS_PER_PANEL if max(map(len, groups)) <= _SHORT_NAME else _TASKS_PER_PANEL
     return [
-        Table(
+        ReportTable(
             f"{study.name}: MAE per group" + (", continued" if index else ""),
             columns("method", *(name for name, _ in part)),
             [[study.label(record), *(cells[row] for _, cells in part)] for row, record in enumerate(study.records)],
@@ -135,5 +135,5 @@ def mae_per_group(study: Study) -> list[Table]:
     ]
 
 
-def study_tables(study: Study) -> list[Table]:
+def study_tables(study: Study) -> list[ReportTable]:
     return [trade_off(study), *mae_per_group(study)]

@@ -3,30 +3,21 @@
 import io
 import json
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..core.arrays import Json
-from ..data.storage import atomic_write
 from ..data.workspace import file_stem
+from ..runtime.arrays import Json
+from ..tables.files import atomic_write
 from . import latex, markdown, page, ranking_tables, rating_tables, spreadsheet, terminal
+from .section import Section
 from .studies import Study, studies
-from .table import Table
+from .table import ReportTable
 
 if TYPE_CHECKING:
     from .charts import Chart
-
-
-@dataclass(frozen=True)
-class Section:
-    title: str
-    tables: list[Table]
-    stem: str = ""
-    """Starts the names of its figures' files."""
-    charts: Callable[[], list["Chart"]] = list
 
 
 def sections(records: Sequence[Json], intervals: bool = True) -> list[Section]:
@@ -54,7 +45,7 @@ def _stem(study: Study) -> str:
     return file_stem(study.name) + f"-seed-{seed}" * bool(seed)
 
 
-def tables(records: Sequence[Json], intervals: bool = True) -> list[Table]:
+def tables(records: Sequence[Json], intervals: bool = True) -> list[ReportTable]:
     return [table for section in sections(records, intervals) for table in section.tables]
 
 

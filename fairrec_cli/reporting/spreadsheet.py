@@ -5,8 +5,8 @@ import io
 import json
 from collections.abc import Sequence
 
-from ..core.arrays import Json
-from ..experiments.published import rating_verdict
+from ..papers.published import rating_verdict
+from ..runtime.arrays import Json
 from .rating_tables import published_figures
 from .table import printable
 

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..core.arrays import Json
-from ..experiments.published import GROUP_SIZES, PAPER_FOLDS, SIZE_STUDY
+from ..papers.published import GROUP_SIZES, PAPER_FOLDS, SIZE_STUDY
 from ..ranking.solvers import SOLVERS
 from ..rating.methods import METHODS
+from ..runtime.arrays import Json
 from .table import DATA_NOTES
 
 _USUAL_PARAMS: Json = {"eta": 100.0, "strength": 1.0, "clip": False, "tune": False, "tol": 1e-4, "eps": 1.0}

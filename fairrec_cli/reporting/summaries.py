@@ -1,10 +1,10 @@
 """Tables for what `prepare` and `audit` find."""
 
-from ..core.arrays import Json
-from .table import DATA_NOTES, Table, columns, figure, fixed, percent
+from ..runtime.arrays import Json
+from .table import DATA_NOTES, ReportTable, columns, figure, fixed, percent
 
 
-def task_table(summary: Json) -> Table:
+def task_table(summary: Json) -> ReportTable:
     low, high = summary["scale"]
     notes = [
         f"{summary['users']:,} users, {summary['items']:,} items and {summary['ratings']:,} ratings "
@@ -21,16 +21,16 @@ def task_table(summary: Json) -> Table:
         ]
         for group in summary["groups"]
     ]
-    return Table(f"Task {summary['task']}", columns("group", "ratings", "share", "mean"), rows, notes)
+    return ReportTable(f"Task {summary['task']}", columns("group", "ratings", "share", "mean"), rows, notes)
 
 
-def audit_tables(audit: Json) -> list[Table]:
+def audit_tables(audit: Json) -> list[ReportTable]:
     title = f"{audit['score_column']} by {audit['sensitive']}"
     parts = [(f"{title}, where {audit['by']} is {part['value']}", part) for part in audit["slices"]]
     return [_audit_table(name, part, audit["unit"]) for name, part in parts or [(title, audit)]]
 
 
-def _audit_table(title: str, audit: Json, unit: str | None) -> Table:
+def _audit_table(title: str, audit: Json, unit: str | None) -> ReportTable:
     keys = {"mean": "mean", "spread": "std"}
     if any(group["mae"] is not None for group in audit["groups"]):
         keys |= {"MAE": "mae", "RMSE": "rmse", "mean error": "mean_error"}
@@ -46,4 +46,4 @@ def _audit_table(title: str, audit: Json, unit: str | None) -> Table:
             f"{f'whole values of {unit!r}' if unit else 'rows'} gives up to {fixed(audit['ks_chance'])} "
             f"in 95% of tries (p = {audit['p_value']:.3g}).",
         )
-    return Table(title, columns("group", "rows", *keys), rows, notes)
+    return ReportTable(title, columns("group", "rows", *keys), rows, notes)

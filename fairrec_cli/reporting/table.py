@@ -33,7 +33,7 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     """All its text is plain. A row whose first cell starts with a space belongs to the row above."""
 
     title: str

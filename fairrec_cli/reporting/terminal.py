@@ -9,13 +9,13 @@ from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
-from .table import Best, Cell, Table, printable
+from .table import Best, Cell, ReportTable, printable
 
 _LEAST_NAME_WIDTH = 13
 _LONGEST_WORD = 12
 
 
-def print_tables(tables: Sequence[Table], file: IO[str] | None = None, width: int | None = None) -> None:
+def print_tables(tables: Sequence[ReportTable], file: IO[str] | None = None, width: int | None = None) -> None:
     console = Console(file=file, width=width, highlight=False)
     for index, table in enumerate(tables):
         if index:
@@ -26,7 +26,7 @@ def print_tables(tables: Sequence[Table], file: IO[str] | None = None, width: in
             console.print(Text(printable(note)))
 
 
-def _grid(table: Table, room: int) -> Grid:
+def _grid(table: ReportTable, room: int) -> Grid:
     headings, body, widths = [], [], []
     for index, column in enumerate(table.columns):
         subheadings, *cells = _aligned([column.subheadings, *(row[index] for row in table.rows)], column.span)

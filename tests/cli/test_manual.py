@@ -61,7 +61,7 @@ def test_a_pages_examples_run_in_order(fairrec, page):
 
 
 def test_a_cluster_starts_as_the_manual_says(fairrec, prepared, monkeypatch):
-    monkeypatch.setattr("fairrec_cli.experiments.cluster._PATIENCE_SECONDS", 60)
+    monkeypatch.setattr("fairrec_cli.runtime.cluster._PATIENCE_SECONDS", 60)
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]

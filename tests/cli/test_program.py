@@ -12,10 +12,10 @@ from click.testing import CliRunner
 
 from fairrec_cli.cli.main import fairrec as program
 from fairrec_cli.data.sources import DATA_SETS
+from fairrec_cli.fairness.transforms import TRANSFORMS
 from fairrec_cli.ranking.market import CURVES
 from fairrec_cli.ranking.solvers import SOLVERS
 from fairrec_cli.rating.methods import METHODS
-from fairrec_cli.rating.transforms import TRANSFORMS
 from tests.samples import ROOT, run_process
 
 

@@ -16,7 +16,7 @@ import pandas as pd
 import pytest
 
 import fairrec_cli as fr
-from fairrec_cli.core import limits
+from fairrec_cli.runtime import limits
 from tests.samples import COMMAND, FIXTURES, read_text_table, run_process, write_zip
 
 WRITERS = [

@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from fairrec_cli.core.hashing import id_keys
 from fairrec_cli.ranking import metrics
-from fairrec_cli.ranking.market import Market, Options
+from fairrec_cli.ranking.market import Market, Units
 from fairrec_cli.ranking.relevance import Matrix
+from fairrec_cli.ranking.solution import SolverSettings
 from fairrec_cli.ranking.solvers import SOLVERS
+from fairrec_cli.runtime.hashing import id_keys
 from tests.markets import as_market, awkward_market, dense_policy, filled
 
 every_case = pytest.mark.parametrize(
@@ -20,7 +21,7 @@ every_case = pytest.mark.parametrize(
 def test_impact_and_envy_are_as_defined(method, kind, sparse, pool):
     r, curve = awkward_market(kind, 0)
     market = as_market(r, curve, sparse)
-    policy = SOLVERS[method].solve(market, Options(), pool).policy
+    policy = SOLVERS[method].solve(market, SolverSettings(), pool).policy
     swapped = r.clip(min=0).T @ (dense_policy(policy, market) @ curve)
     envy = (swapped.max(axis=1) - swapped.diagonal()) / len(r)
     for envious in (metrics.envy_sample(market, 0), np.array([1, 3])):
@@ -31,8 +32,8 @@ def test_impact_and_envy_are_as_defined(method, kind, sparse, pool):
 
 def test_outcomes_are_measured_on_the_truth(pool):
     observed, truth = np.array([[1.0, 2.0]]), np.array([[5.0, 3.0]])
-    market = Market(Matrix.whole(observed), np.ones(1), Matrix.whole(truth))
-    policy = SOLVERS["max-relevance"].solve(market, Options(), pool).policy
+    market = Market(Matrix.whole(observed), np.ones(1), Units.items(truth.shape[1]), Matrix.whole(truth))
+    policy = SOLVERS["max-relevance"].solve(market, SolverSettings(), pool).policy
     outcome = metrics.measure(market, policy, np.arange(2), pool)
     assert (outcome.impact.tolist(), outcome.true_impact.tolist(), outcome.mean_max_envy) == ([0, 2], [0, 3], 2.5)
 
@@ -47,7 +48,7 @@ def test_drawn_lists_are_valid_and_match_the_policy(method, kind, pool):
     r, curve = awkward_market(kind, 0)
     market, draws = as_market(r, curve), 2000
     # Stopping early leaves a policy with many fractions, which is the harder case.
-    policy = SOLVERS[method].solve(market, Options(max_iter=4), pool).policy
+    policy = SOLVERS[method].solve(market, SolverSettings(max_iter=4), pool).policy
     x, user = dense_policy(policy, market), np.tile(np.arange(len(r)), draws)
     keys = id_keys(map(str, range(len(user))), 0, "list")
     lists, utility = metrics.draw(market.take(user), policy.take(user), keys, pool)

@@ -2,12 +2,12 @@ import cvxpy as cp
 import numpy as np
 import pytest
 
-from fairrec_cli.core.pool import Threads
-from fairrec_cli.ranking import welfare
-from fairrec_cli.ranking.market import Options, exposure_curve
-from fairrec_cli.ranking.sinkhorn_step import balance, potentials
-from fairrec_cli.ranking.solvers import SOLVERS
-from fairrec_cli.ranking.synthetic import synthetic_relevance
+from fairrec_cli.papers.synthetic_market import synthetic_relevance
+from fairrec_cli.ranking.market import exposure_curve
+from fairrec_cli.ranking.solution import SolverSettings
+from fairrec_cli.ranking.solvers import SOLVERS, nash_bound
+from fairrec_cli.ranking.solvers.sinkhorn_step import balance, potentials
+from fairrec_cli.runtime.pool import Threads
 from tests.markets import (
     KINDS,
     as_market,
@@ -29,7 +29,7 @@ every_market = pytest.mark.parametrize(("kind", "seed"), [(kind, seed) for kind 
 def solve(method, r, curve, sparse=False, jobs=2, **options):
     market = as_market(r, curve, sparse)
     with Threads(jobs) as pool:
-        solution = SOLVERS[method].solve(market, Options(**options), pool)
+        solution = SOLVERS[method].solve(market, SolverSettings(**options), pool)
     x = dense_policy(solution.policy, market)
     assert_feasible(x, r, curve)
     return solution, x
@@ -117,8 +117,8 @@ def test_the_bound_is_as_defined_for_any_prices(kind, seed):
     r, curve = awkward_market(kind, seed)
     price, wanted = np.random.default_rng(seed).lognormal(size=r.shape[1]), (r > 0).any(axis=0)
     expected = np.log(most_utility(r * price, curve) / wanted.sum()) - np.log(price[wanted]).mean()
-    value = welfare.market_value(as_market(r, curve, seed == 1), price)
-    assert welfare.upper_bound(value, price, wanted) == pytest.approx(expected)
+    value = nash_bound.market_value(as_market(r, curve, seed == 1), price)
+    assert nash_bound.upper_bound(value, price, wanted) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("method", SOLVERS)

@@ -9,7 +9,7 @@ import pytest
 from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
-from fairrec_cli.experiments.published import MARKET_SIZE, RATING_FIGURES, SIZE_STUDY
+from fairrec_cli.papers.published import MARKET_SIZE, RATING_FIGURES, SIZE_STUDY
 from fairrec_cli.reporting.report import FORMATS, sections
 from fairrec_cli.reporting.studies import on_the_front
 from tests.conftest import Fairrec

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from ...core.errors import FairrecError, UsageError, look_up
+from ...runtime.errors import FairrecError, UsageError, look_up
+from ...runtime.spelling import setting
 from ..ratings import Rules, make_task
 from ..task import Task
 from . import flixster, movielens, sushi
@@ -19,7 +20,7 @@ DATA_SETS: dict[str, DataSet] = {
 
 def choose_feature(source: str, features: tuple[str, ...], sensitive: str | None) -> str:
     if sensitive is None and len(features) > 1:
-        raise UsageError(f"Choose a feature of {source} with --sensitive: {', '.join(features)}.")
+        raise UsageError(f"Choose a feature of {source} with {setting('sensitive')}: {', '.join(features)}.")
     return look_up(dict(zip(features, features, strict=True)), (sensitive or features[0]).lower(), f"{source} feature")
 
 
@@ -44,6 +45,7 @@ def task_from_data_set(
             raise
         path.unlink()  # with no hash to check, only reading shows that a download is wrong
         raise FairrecError(
-            f"The download from {url} is not {data_set.title}: {error} Or fetch it yourself, and use --from."
+            f"The download from {url} is not {data_set.title}: {error} Or fetch it yourself, "
+            f"and use {setting('origin')}."
         ) from error
     return make_task(name or f"{source}-{feature}", source, feature, ratings, owner, group, rules)

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path, PurePosixPath
 
-from ...core.errors import FairrecError
-from ..columns import Layout
+from ...runtime.errors import FairrecError
+from ...runtime.spelling import setting
+from ...tables.columns import Layout
+from ...tables.reading import parse_table
+from ...tables.table import Categorical, Table
+from ...tables.unpack import open_zip, read_file
 from ..ratings import Ratings, Rules
-from ..reading import parse_table
-from ..table import Coded, Table
 from ..task import Owner
-from ..unpack import open_zip, read_file
 
 _FOLDER_DEPTH = 3
 
@@ -22,7 +23,7 @@ class DataSet:
     title: str
     features: tuple[str, ...]
     scale: tuple[float, float]
-    read: Callable[["Bundle", str, Rules], tuple[Ratings, Owner, Coded]]
+    read: Callable[["Bundle", str, Rules], tuple[Ratings, Owner, Categorical]]
     archive: str
     """The usual name of its zip file."""
     markers: tuple[str, ...]
@@ -41,7 +42,7 @@ class Bundle:
 
     def read(self, file: str) -> bytes:
         if file.lower() not in (names := {name.lower(): name for name in self.files}):
-            raise FairrecError(f"{self.path} has no {file}. Give --from the whole data set.")
+            raise FairrecError(f"{self.path} has no {file}. Give {setting('origin')} the whole data set.")
         if self.path.is_dir():
             return read_file(self.path / names[file.lower()])
         with open_zip(self.path) as (archive, _):
@@ -52,14 +53,16 @@ class Bundle:
         file = str(PurePosixPath(self.ratings).with_name(name)) if name else self.ratings
         table = parse_table(self.read(file), f"{self.path / file}", Layout("latin-1", separator), ())
         if len(table.columns) < width:
-            raise FairrecError(f"{table.name} has fewer than {width} fields a line. Give --from the original files.")
+            raise FairrecError(
+                f"{table.name} has fewer than {width} fields a line. Give {setting('origin')} the original files."
+            )
         return table
 
 
 def open_bundle(path: Path, data_set: DataSet) -> Bundle:
     """Find a data set in an archive, in a folder, or in its usual archive inside a folder."""
     if not path.exists():
-        raise FairrecError(f"There is no file or folder {path}. Check the path given to --from.")
+        raise FairrecError(f"There is no file or folder {path}. Check the path given to {setting('origin')}.")
     if path.is_dir():
         found = (file for depth in range(_FOLDER_DEPTH) for file in sorted(path.glob("*/" * depth + "*")))
         files = [file.relative_to(path).as_posix() for file in found if file.is_file()]
@@ -77,7 +80,7 @@ def open_bundle(path: Path, data_set: DataSet) -> Bundle:
     if not (ratings := [file for marker in data_set.markers for file in named(marker)]):
         raise FairrecError(
             f"{path} does not hold {data_set.title}: it has no {data_set.markers[0]}. "
-            f"Give --from {data_set.archive}, or the folder that it unpacks to."
+            f"Give {setting('origin')} {data_set.archive}, or the folder that it unpacks to."
         )
     # Other data sets use the same file names, so a folder that is named for this one comes first.
     stem = data_set.archive.removesuffix(".zip")
@@ -86,5 +89,5 @@ def open_bundle(path: Path, data_set: DataSet) -> Bundle:
 
 def _lone_file(path: Path, data_set: DataSet) -> str:
     if data_set.sha256 and path.name.lower() not in data_set.markers:
-        raise FairrecError(f"{path} is not a zip archive. Give --from {data_set.archive}, or its folder.")
+        raise FairrecError(f"{path} is not a zip archive. Give {setting('origin')} {data_set.archive}, or its folder.")
     return path.name

@@ -3,10 +3,11 @@
 from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
 
-from ...core import progress
-from ...core.errors import FairrecError
-from ...core.hashing import fingerprint
-from ...core.limits import require_unpackable
+from ...runtime import progress
+from ...runtime.errors import FairrecError
+from ...runtime.hashing import fingerprint
+from ...runtime.limits import require_unpackable
+from ...runtime.spelling import setting
 from ..workspace import file_stem
 from .bundle import DataSet
 
@@ -22,7 +23,7 @@ class _Meter:
     def update(self, size: int) -> None:
         self.received += size
         require_unpackable(max(self.received, self.total), self.url)
-        progress.beat(f"{self.received / 1e6:.1f} of {self.total / 1e6:.1f} MB")
+        progress.advance(f"{self.received / 1e6:.1f} of {self.total / 1e6:.1f} MB")
 
     def reset(self) -> None:
         self.received = 0
@@ -50,7 +51,7 @@ def download(data_set: DataSet, url: str | None, folder: Path) -> Path:
             failures.append(f"{address}: {_cause(error)}")
     raise FairrecError(
         f"Cannot download {data_set.title} ({'; '.join(failures) or 'it has no working address'}). "
-        f"Get {data_set.archive} another way, and name it or its folder with --from."
+        f"Get {data_set.archive} another way, and name it or its folder with {setting('origin')}."
     )
 
 

@@ -1,15 +1,15 @@
 """Flixster (Mohsen Jamali and Martin Ester, 2010): `ratings.txt`, `Ratings.timed.txt` or a re-saved CSV."""
 
-from ..columns import Layout
+from ...tables.columns import Layout
+from ...tables.reading import parse_table
+from ...tables.table import Categorical
 from ..groups import popularity
 from ..ratings import Ratings, Rules, read_ratings
-from ..reading import parse_table
-from ..table import Coded
 from ..task import Owner
 from .bundle import Bundle, DataSet
 
 
-def _read(bundle: Bundle, feature: str, rules: Rules) -> tuple[Ratings, Owner, Coded]:
+def _read(bundle: Bundle, feature: str, rules: Rules) -> tuple[Ratings, Owner, Categorical]:
     roles = ("user", "item", "rating")
     table = parse_table(bundle.read(bundle.ratings), str(bundle.path / bundle.ratings), Layout(), roles)
     user, item, rating = map(table.need, roles)

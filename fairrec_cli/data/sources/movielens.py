@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...core import progress
-from ...core.errors import FairrecError
+from ...runtime import progress
+from ...runtime.errors import FairrecError
+from ...runtime.spelling import setting
+from ...tables.table import Categorical, Table
 from ..groups import join_groups
 from ..ratings import Ratings, Rules, read_ratings
-from ..table import Coded, Table
 from ..task import Owner
 from .bundle import Bundle, DataSet
 
@@ -35,33 +36,33 @@ class _Edition:
     users: str
     user_fields: tuple[str, ...]
 
-    def read(self, bundle: Bundle, feature: str, rules: Rules) -> tuple[Ratings, Owner, Coded]:
+    def read(self, bundle: Bundle, feature: str, rules: Rules) -> tuple[Ratings, Owner, Categorical]:
         ratings, _ = read_ratings(bundle.table(None, self.rating_separator, 3), (0, 1, 2), rules)
         if feature == "year":
             return _by_year(ratings, bundle.table(self.movies, self.separator, 2))
         users = bundle.table(self.users, self.separator, 4)
         column = self.user_fields.index(feature)
         if feature == "age":
-            group = Coded(np.digitize(users.numbers(column), _AGE_BAND_STARTS), _AGE_BANDS)
+            group = Categorical(np.digitize(users.numbers(column), _AGE_BAND_STARTS), _AGE_BANDS)
         else:
             codes, names = users.labels(column)
-            group = Coded(codes, [_SPELLED_OUT[feature].get(name, name) for name in names])
+            group = Categorical(codes, [_SPELLED_OUT[feature].get(name, name) for name in names])
         return ratings, "user", join_groups(users, users.ids(0), group, ratings.user, "user")
 
 
-def _by_year(ratings: Ratings, movies: Table) -> tuple[Ratings, Owner, Coded]:
+def _by_year(ratings: Ratings, movies: Table) -> tuple[Ratings, Owner, Categorical]:
     """A film's year is the last bracketed number in its title."""
     years = [re.findall(r"\((\d{4})\)", title) for title in movies.data[1].to_pylist()]
     era = np.array([int(year[-1]) > _LAST_OLD_YEAR if year else 2 for year in years], np.int32)
-    eras = Coded(era, [f"up to {_LAST_OLD_YEAR}", f"after {_LAST_OLD_YEAR}", "undated"])
+    eras = Categorical(era, [f"up to {_LAST_OLD_YEAR}", f"after {_LAST_OLD_YEAR}", "undated"])
     group = join_groups(movies, movies.ids(0), eras, ratings.item, "item")
     if group.names[-1] != "undated":
         return ratings, "item", group
     dated = np.flatnonzero(group.codes < len(group.names) - 1)
     if not len(dated):
-        raise FairrecError(f"No title in {movies.name} has a year. Give --from the original files.")
+        raise FairrecError(f"No title in {movies.name} has a year. Give {setting('origin')} the original files.")
     progress.note(f"Left out {len(group.codes) - len(dated):,} ratings of films without a year.")
-    return ratings.take(dated), "item", Coded(group.codes[dated], group.names)
+    return ratings.take(dated), "item", Categorical(group.codes[dated], group.names)
 
 
 def _data_set(title: str, archive: str, ratings: str, edition: _Edition, sha256: str) -> DataSet:

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from ...core.errors import FairrecError
+from ...runtime.errors import FairrecError
+from ...runtime.spelling import setting
+from ...tables.table import Categorical
 from ..groups import compact
 from ..ratings import Ratings, Rules
-from ..table import Coded
 from ..task import Owner
 from .bundle import Bundle, DataSet
 
@@ -18,7 +19,7 @@ _FEATURES: dict[str, tuple[Owner, int, list[str]]] = {
 _UNRATED = -1
 
 
-def _read(bundle: Bundle, feature: str, rules: Rules) -> tuple[Ratings, Owner, Coded]:
+def _read(bundle: Bundle, feature: str, rules: Rules) -> tuple[Ratings, Owner, Categorical]:
     """The scores have a row per line of the users' file, and a column per line of the items'."""
     tables = {"user": bundle.table("sushi3.udata", "\t", 3), "item": bundle.table("sushi3.idata", "\t", 4)}
     users, items = tables["user"].ids(0), tables["item"].ids(0)
@@ -26,16 +27,17 @@ def _read(bundle: Bundle, feature: str, rules: Rules) -> tuple[Ratings, Owner, C
     scores = np.column_stack([table.numbers(column) for column in range(len(items.codes))])
     if len(scores) != len(users.names) or len(scores) != len(users.codes) or not np.isin(scores, range(-1, 5)).all():
         raise FairrecError(
-            f"{table.name} should have a line per user, of scores from -1 to 4. Give --from the original files."
+            f"{table.name} should have a line per user, of scores from -1 to 4. "
+            f"Give {setting('origin')} the original files."
         )
     row, column = np.nonzero(scores != _UNRATED)
     user, item = (
-        compact(Coded(users.codes[row], users.names)),
-        compact(Coded(items.codes[column], items.names)),
+        compact(Categorical(users.codes[row], users.names)),
+        compact(Categorical(items.codes[column], items.names)),
     )
     owner, field, names = _FEATURES[feature]
     group = (tables[owner].numbers(field) != 0).astype(np.int32)[row if owner == "user" else column]
-    return Ratings(user, item, scores[row, column]), owner, Coded(group, names)
+    return Ratings(user, item, scores[row, column]), owner, Categorical(group, names)
 
 
 SUSHI = DataSet(

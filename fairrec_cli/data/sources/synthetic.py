@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from ...core import progress
-from ...core.arrays import Floats, Ints
-from ...core.errors import look_up, require
-from ...core.limits import require_memory
+from ...runtime import progress
+from ...runtime.arrays import Floats, Ints
+from ...runtime.errors import look_up, require
+from ...runtime.limits import require_memory
+from ...runtime.spelling import setting
+from ...tables.table import Categorical
 from ..groups import popularity
 from ..ratings import Ratings, Rules, make_task
-from ..table import Coded
 from ..task import Task
 
 USERS, ITEMS, RATINGS_PER_USER = 2000, 500, 30
@@ -33,14 +34,14 @@ def synthetic_task(
     feature = (sensitive or "group").lower()
     default_name = look_up({"group": "synthetic", "popularity": "synthetic-popularity"}, feature, "synthetic feature")
     users, items = USERS if users is None else users, ITEMS if items is None else items
-    require(min(users, items) >= 2, "--users and --items must be at least 2.")
+    require(min(users, items) >= 2, f"{setting('users')} and {setting('items')} must be at least 2.")
     if ratings is None:
         ratings = max(users, items, min(users * RATINGS_PER_USER, users * items // 2))
     require(
         max(users, items) <= ratings <= users * items,
-        f"--ratings must be from {max(users, items):,} to {users * items:,} for these users and items.",
+        f"{setting('ratings')} must be from {max(users, items):,} to {users * items:,} for these users and items.",
     )
-    require_memory(100 * (ratings + users + items), f"Making {ratings:,} ratings", "Lower --ratings.")
+    require_memory(100 * (ratings + users + items), f"Making {ratings:,} ratings", f"Lower {setting('ratings')}.")
     random = np.random.default_rng(seed)
     head = max(1, items // 100)
     user, item = (part.astype(np.int32) for part in np.divmod(_pairs(random, users, items, ratings, head), items))
@@ -51,13 +52,13 @@ def synthetic_task(
     for _ in range(_TASTES):
         score += random.normal(0, 0.5, users)[user] * random.normal(0, 0.5, items)[item]
     table = Ratings(_numbered(user, users), _numbered(item, items), score.round().clip(1, 5))
-    group = popularity(table.item) if feature == "popularity" else Coded(second[user].view(np.uint8), ["a", "b"])
+    group = popularity(table.item) if feature == "popularity" else Categorical(second[user].view(np.uint8), ["a", "b"])
     owner = "item" if feature == "popularity" else "user"
     return make_task(name or default_name, "synthetic", feature, table, owner, group, Rules(scale=(1, 5)))  # type: ignore[arg-type]
 
 
-def _numbered(codes: Ints, count: int) -> Coded:
-    return Coded(codes, [str(number + 1) for number in range(count)])
+def _numbered(codes: Ints, count: int) -> Categorical:
+    return Categorical(codes, [str(number + 1) for number in range(count)])
 
 
 def _pairs(random: np.random.Generator, users: int, items: int, ratings: int, head: int) -> Ints:
@@ -84,5 +85,5 @@ def _add(random: np.random.Generator, pairs: Ints, count: int, activity: Floats,
         )
         pairs = np.sort(np.concatenate((pairs, user * len(appeal) + random.permutation(item))), kind="stable")
         pairs = pairs[np.diff(pairs, prepend=-1) > 0]
-        progress.beat()
+        progress.advance()
     return pairs

@@ -1,1 +1,0 @@
-"""What every layer needs: errors, limits, hashing, compiled kernels, progress and threads."""

@@ -1,1 +1,0 @@
-"""Whole jobs: cross-validation, ranking trials, saved models, audits, and their records."""

@@ -1,0 +1,1 @@
+"""The two papers: their published figures, their markets, and their experiments."""

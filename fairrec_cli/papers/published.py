@@ -1,0 +1,118 @@
+"""Every published figure, in one place. Results are compared with these, and never derived from them."""
+
+import math
+from dataclasses import dataclass
+
+from ..runtime.arrays import Json
+
+PAPER_FOLDS = 5
+PAPER_ETA = 100.0
+
+
+@dataclass(frozen=True)
+class PaperData:
+    """A column of Table 1 in the independence paper (Kamishima and colleagues)."""
+
+    users: int
+    items: int
+    means: tuple[float, ...]
+    factors: int
+    reg: float
+
+
+TABLE_1 = {
+    "ml1m": PaperData(6040, 3706, (3.58,), 7, 1.0),
+    "flixster": PaperData(147_612, 48_794, (3.61,), 20, 30.0),
+    "sushi": PaperData(5000, 100, (1.27, 4 - 1.27), 5, 10.0),  # the 2016 edition reverses the scale
+}
+
+GROUP_SIZES = {
+    "ml1m-year": (456_683, 543_526),
+    "ml1m-gender": (753_769, 246_440),
+    "flixster-popularity": (3_868_842, 4_327_235),
+    "sushi-age": (3150, 46_850),
+    "sushi-gender": (23_730, 26_270),
+    "sushi-seafood": (43_855, 6145),
+}
+
+PAPER_METHODS = ("baseline", "mean-matching", "ldt")
+"""Table 2 of the independence paper."""
+FOLLOW_UP_METHODS = ("shared", "bhattacharyya", "mutual-information")
+"""Figure 2 of Kamishima, Akaho, Asoh and Sakuma, "Recommendation Independence" (2018), at eta = 100."""
+
+# (MAE, KS) for the methods above, in that order.
+_RATING_FIGURES = {
+    "ml1m-year": (
+        ((0.687, 0.1662), (0.697, 0.0271), (0.696, 0.0174)),
+        ((0.685, 0.169), (0.700, 0.012), (0.699, 0.013)),
+    ),
+    "ml1m-gender": (
+        ((0.691, 0.0319), (0.694, 0.0050), (0.692, 0.0047)),
+        ((0.685, 0.039), (0.696, 0.009), (0.696, 0.006)),
+    ),
+    "flixster-popularity": (
+        ((0.645, 0.1416), (0.653, 0.0165), (0.650, 0.0280)),
+        ((0.655, 0.152), (0.657, 0.019), (0.656, 0.018)),
+    ),
+    "sushi-age": (
+        ((0.918, 0.2445), (0.926, 0.0256), (0.915, 0.0462)),
+        ((0.906, 0.111), (0.919, 0.063), (0.924, 0.061)),
+    ),
+    "sushi-gender": (
+        ((0.922, 0.0739), (0.925, 0.0321), (0.925, 0.0235)),
+        ((0.906, 0.050), (0.929, 0.021), (0.925, 0.025)),
+    ),
+    "sushi-seafood": (
+        ((0.908, 0.3306), (0.925, 0.2002), (0.912, 0.2291)),
+        ((0.906, 0.276), (0.914, 0.251), (0.915, 0.220)),
+    ),
+}
+RATING_FIGURES = {
+    task: dict(zip(PAPER_METHODS + FOLLOW_UP_METHODS, paper + follow_up, strict=True))
+    for task, (paper, follow_up) in _RATING_FIGURES.items()
+}
+
+MARKET_SIZE = {"users": 1000, "items": 500, "positions": 10}
+FIXED_SIZE = 250
+"""The users, or the items, while the paper times its solvers against the other."""
+SIZE_STUDY = {"study": "size"}
+"""Marks the params of the records of that experiment."""
+RANKING_KEYS = ("user_utility", "mean_max_envy", "better_off", "worse_off")
+RANKING_FIGURES = {
+    "max-relevance": (4.29, 0.17, 0.069, 0.930),
+    "exposure-fair": (2.97, 0.01, 0.509, 0.432),
+    "greedy": (2.08, 0.00, 0.938, 0.006),
+    "sinkhorn": (2.16, 0.00, 0.973, 0.000),
+    "block-ascent": (2.16, 0.00, 0.973, 0.000),  # the same row: Nash welfare, by any solver
+}
+"""Uehara and colleagues' notebook: the synthetic market at MARKET_SIZE, mean of five seeds."""
+
+
+def data_label(source: str, sensitive: str, summary: Json) -> str:
+    """Say what data is: `published` (in Table 2), `differs` (from that set), `synthetic` or `other`."""
+    if (sizes := GROUP_SIZES.get(f"{source}-{sensitive}")) is None:
+        return "synthetic" if source == "synthetic" else "other"
+    paper = TABLE_1[source]
+    same = (
+        (summary["users"], summary["items"]) == (paper.users, paper.items)
+        and sorted(group["size"] for group in summary["groups"]) == sorted(sizes)
+        and any(math.isclose(summary["mean"], mean, abs_tol=0.006) for mean in paper.means)
+    )
+    return "published" if same else "differs"
+
+
+def rating_verdict(mae: float, ks: float, published: tuple[float, float]) -> str:
+    """`agrees`: MAE from 0.025 below to 0.010 above, and KS within 0.015 or 30%.
+
+    Otherwise `better` if neither is worse than those margins allow, or else `disagrees`.
+    """
+    mae_change, ks_change, margin = mae - published[0], ks - published[1], max(0.015, 0.3 * published[1])
+    if mae_change > 0.010 or ks_change > margin:
+        return "disagrees"
+    return "agrees" if mae_change >= -0.025 and ks_change >= -margin else "better"
+
+
+def ranking_agrees(ours: tuple[float, ...], published: tuple[float, ...]) -> bool:
+    """Utility within 2%, and the shares better and worse off within 3 points."""
+    shares = all(abs(a - b) <= 0.03 for a, b in zip(ours[2:], published[2:], strict=True))
+    return shares and abs(ours[0] / published[0] - 1) <= 0.02

@@ -1,0 +1,1 @@
+"""What every layer needs: errors, limits, progress, threads, Dask and compilation."""

@@ -1,0 +1,88 @@
+"""The seam between work and where it runs. Threads implement it here, and Dask in `experiments.cluster`."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from contextvars import copy_context
+from functools import partial
+from itertools import islice
+from threading import Event
+from typing import Any, Protocol, TypeVar
+
+import psutil
+
+from . import progress
+from .errors import require
+from .spelling import setting
+
+Data = TypeVar("Data")
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+
+class Shards(Protocol):
+    """States that stay where they were placed."""
+
+    def __call__(self, function: Callable[..., Result], /, *arguments: Any) -> list[Result]:
+        """Return `function(state, *arguments)` for every state, in order. It may change the state."""
+
+
+class Pool(Protocol):
+    """Somewhere to run work. No result may depend on which pool it is."""
+
+    workers: int
+
+    def map(
+        self, function: Callable[[Data, Job], Result], data: Data, jobs: Sequence[Job]
+    ) -> Iterator[tuple[Job, Result]]:
+        """Yield each job with `function(data, job)` as it finishes. `data` goes to each worker once."""
+
+    def place(self, states: Sequence[object]) -> Shards:
+        """Place the states on the workers."""
+
+
+class Threads:
+    """A pool of threads in this process. Use it as a context manager."""
+
+    def __init__(self, jobs: int | None = None) -> None:
+        require(jobs is None or jobs >= 1, f"{setting('jobs')} must be at least 1.")
+        self.workers = jobs or cores()
+        self._executor = ThreadPoolExecutor(self.workers)
+        self._stop = Event()
+
+    def __enter__(self) -> "Threads":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._stop.set()
+        self._executor.shutdown(wait=False, cancel_futures=True)
+
+    def _submit(self, function: Callable[..., Result], *arguments: Any) -> Future[Result]:
+        context = copy_context()
+        context.run(progress.stop_signal.set, self._stop)
+        return self._executor.submit(context.run, partial(function, *arguments))
+
+    def map(
+        self, function: Callable[[Data, Job], Result], data: Data, jobs: Sequence[Job]
+    ) -> Iterator[tuple[Job, Result]]:
+        # A job starts only once the last result is dealt with, so the caller's work counts as a thread.
+        waiting = iter(jobs)
+        running = {self._submit(function, data, job): job for job in islice(waiting, self.workers)}
+        while running:
+            future = next(as_completed(running))
+            yield running.pop(future), future.result()
+            running |= {self._submit(function, data, job): job for job in islice(waiting, 1)}
+
+    def place(self, states: Sequence[object]) -> Shards:
+        def call(function: Callable[..., Result], /, *arguments: Any) -> list[Result]:
+            if len(states) == 1:
+                return [function(states[0], *arguments)]
+            futures = [self._submit(function, state, *arguments) for state in states]
+            return [future.result() for future in futures]
+
+        return call
+
+
+def cores() -> int:
+    """Return the number of cores that this process may use."""
+    process = psutil.Process()
+    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count() or 1

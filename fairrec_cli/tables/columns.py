@@ -1,0 +1,81 @@
+"""How a table is laid out, and the usual names of its columns."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..runtime.errors import FairrecError, require
+from ..runtime.spelling import setting
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the user says about a table. Whatever is None is worked out from the table itself."""
+
+    encoding: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    user_column: str | None = None
+    item_column: str | None = None
+    rating_column: str | None = None
+    score_column: str | None = None
+
+    def __post_init__(self) -> None:
+        require(self.decimal in (None, ".", ","), f"{setting('decimal')} must be '.' or ','.")
+
+    def named(self, role: str) -> str | None:
+        """Return the column that a flag gave this role."""
+        name: str | None = getattr(self, f"{_flag_role(role)}_column", None)
+        return name
+
+
+def _ids(stems: str) -> tuple[set[str], set[str]]:
+    return {f"{stem}id" for stem in stems.split()}, set(stems.split())
+
+
+_RATINGS = {"rating", "ratings", "stars", "rate", "starrating", "userrating", "bookrating"}
+_PREDICTIONS = {"prediction", "predicted", "pred", "predictedrating", "est", "estimate"}
+
+# For each role, sets of names from the surest to the loosest. The first set with a match decides.
+USUAL_NAMES: dict[str, tuple[set[str], ...]] = {
+    "user": (*_ids("user"), *_ids("customer member reviewer client account visitor"), {"uid", "username"}),
+    "item": (
+        *_ids("item"),
+        *_ids("movie product book film song track article business game anime"),
+        {"iid", "asin", "isbn", "sku"},
+    ),
+    "rating": (_RATINGS, {"score"}, {"value", "overall", "grade"}),
+    "truth": (_RATINGS | {"truerating", "actual"},),
+    "score": ({"score", "scores"} | _PREDICTIONS, {"relevance"}, {"adjusted"}, _RATINGS),
+    "prediction": (_PREDICTIONS, {"score"}),
+    "relevance": ({"relevance", "rel"}, {"score"} | _PREDICTIONS, _RATINGS),
+    "position": ({"position", "pos"}, {"rank"}),
+    "probability": ({"probability", "prob"},),
+    "id": ({"id"},),
+}
+
+
+def _flag_role(role: str) -> str:
+    return {"truth": "rating", "prediction": "score", "relevance": "score"}.get(role, role)
+
+
+def flag_for(role: str) -> str | None:
+    stem = _flag_role(role)
+    return setting(f"{stem}_column") if hasattr(Layout, f"{stem}_column") else None
+
+
+def plain(name: str) -> str:
+    """Return a column's name without letter case, spaces or punctuation."""
+    return re.sub(r"[\W_]", "", name.casefold()) or name.strip()
+
+
+def match(columns: Sequence[str], tiers: Sequence[set[str]], table: str, remedy: str) -> int | None:
+    """Return the one column in the first set of plain names that has any."""
+    for names in tiers:
+        found = [index for index, column in enumerate(columns) if plain(column) in names]
+        if len(found) > 1:
+            both = " and ".join(repr(columns[index]) for index in found)
+            raise FairrecError(f"{table} has the columns {both}, and either could be meant. {remedy}")
+        if found:
+            return found[0]
+    return None

@@ -1,0 +1,93 @@
+"""Numbers as people write them: with a decimal point or comma, and perhaps marks between thousands."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import DTypeLike, NDArray
+
+from ..runtime.arrays import Floats
+from ..runtime.spelling import setting
+
+NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
+_MISSING = ("", "nan", "na", "n/a", "null")
+_LARGEST = 1e150
+"""Beyond this, squares overflow."""
+
+
+class BadNumberError(Exception):
+    def __init__(self, row: int, problem: str) -> None:
+        self.row, self.problem = row, problem
+
+
+def gather(values: pa.ChunkedArray, convert: Callable[[pa.Array], NDArray[Any]], dtype: DTypeLike) -> NDArray[Any]:
+    """Convert a column a chunk at a time. On large tables, fresh memory costs more than the conversion does."""
+    result, start = np.empty(len(values), dtype), 0
+    for chunk in values.chunks:
+        result[start : start + len(chunk)] = convert(chunk)
+        start += len(chunk)
+    return result
+
+
+def _as_floats(chunk: pa.Array) -> Floats:
+    return np.asarray(chunk.cast(pa.float64(), safe=False))
+
+
+def to_numbers(values: pa.ChunkedArray, decimal: str | None, semicolons: bool, allow_empty: bool) -> Floats:
+    """Convert a column of text or numbers. `semicolons` says that the file is of the kind with decimal commas."""
+    result = None
+    is_text = pa.types.is_string(values.type) or pa.types.is_large_string(values.type)
+    if decimal != "," or not is_text:
+        with suppress(pa.ArrowInvalid):
+            result = gather(values, _as_floats, np.float64)
+    if result is None:
+        result = gather(_parse(values, decimal, semicolons), _as_floats, np.float64)
+    if not -_LARGEST < result.min() <= result.max() < _LARGEST:
+        for row in np.flatnonzero(~(np.abs(result) < _LARGEST))[: None if allow_empty else 1].tolist():
+            shown = values[row].as_py()
+            if shown is not None and str(shown).strip().lower() not in (_MISSING if allow_empty else ("",)):
+                raise BadNumberError(row, f"{shown!r} is not a finite number. Mend it, or drop the row.")
+            if not allow_empty:
+                raise BadNumberError(row, "it is empty or NaN. Fill it in, or drop the row.")
+    return result
+
+
+def _parse(values: pa.ChunkedArray, decimal: str | None, semicolons: bool) -> pa.ChunkedArray:
+    """Return NaN for whatever is no number."""
+    text = pc.replace_substring(pc.utf8_trim_whitespace(values.fill_null("")), "−", "-")
+    decimal = decimal or _decimal_mark(text, semicolons)
+    marks = r"[,' \x{a0}\x{202f}]" if decimal == "." else r"[.' \x{a0}\x{202f}]"
+    grouped = pc.match_substring_regex(text, rf"^[+-]?[1-9]\d{{0,2}}({marks}\d{{3}})+(\{decimal}\d*)?$")
+    if pc.any(grouped).as_py():
+        text = pc.if_else(grouped, pc.replace_substring_regex(text, marks, ""), text)
+    if decimal == ",":
+        text = pc.replace_substring(pc.replace_substring(text, ".", "?"), ",", ".")
+    return pc.if_else(pc.match_substring_regex(text, f"^{NUMBER}$"), text, "nan").cast(pa.float64())
+
+
+def _decimal_mark(text: pa.ChunkedArray, semicolons: bool) -> str:
+    """Return the mark that the column shows to be its decimal one."""
+
+    def first(pattern: str) -> int:
+        return int(pc.index(pc.match_substring_regex(text, pattern), True).as_py())
+
+    if (comma := first(r"^[+-]?[\d.,' \x{a0}\x{202f}]*,[\d.,]+([eE][+-]?\d+)?$")) < 0:
+        return "."
+    # A mark is surely the decimal one if it is the last, and could not stand between thousands.
+    sure = {
+        mark: first(rf"(^[+-]?(0|\d{{4,}})?\{mark}\d+$)|(\{mark}(\d{{1,2}}|\d{{4,}})([eE].*)?$)|(\{other}\d+\{mark})")
+        for mark, other in (".,", ",.")
+    }
+    marks = [mark for mark, row in sure.items() if row >= 0]
+    if len(marks) == 1:
+        return marks[0]
+    if not marks and semicolons:
+        return ","
+    row = max(sure.values()) if marks else comma
+    cause = "the column mixes decimal points and commas" if marks else "the comma may mark decimals or thousands"
+    raise BadNumberError(
+        row, f"in {text[row].as_py()!r}, {cause}. Make them alike, or name the {setting('decimal')} mark."
+    )

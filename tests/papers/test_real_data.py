@@ -1,0 +1,89 @@
+"""The papers' figures, on the real data sets and at the market's published size."""
+
+import numpy as np
+import pytest
+
+import fairrec_cli as fr
+from fairrec_cli.evaluation.markets import MarketSettings, synthetic_catalogue
+from fairrec_cli.evaluation.trial import Trial
+from fairrec_cli.papers.published import (
+    GROUP_SIZES,
+    PAPER_METHODS,
+    RANKING_FIGURES,
+    RANKING_KEYS,
+    RATING_FIGURES,
+    ranking_agrees,
+    rating_verdict,
+)
+from fairrec_cli.ranking.solution import SolverSettings
+
+TASKS = [task for task in GROUP_SIZES if not task.startswith("flixster")]
+
+
+@pytest.fixture(scope="module")
+def tasks(real_data):
+    return {name: fr.prepare(*name.split("-"), origin=real_data) for name in TASKS}
+
+
+@pytest.fixture(scope="module")
+def results(tasks):
+    return {name: {r["method"]: r for r in fr.cross_validate(task, "all")} for name, task in tasks.items()}
+
+
+def verdicts(results, methods):
+    cells = [(results[task][method], RATING_FIGURES[task][method]) for task in TASKS for method in methods]
+    return [rating_verdict(record["mae"], record["ks"], published) for record, published in cells]
+
+
+def test_the_groups_have_the_published_sizes(results):
+    for task in TASKS:
+        assert sorted(group["size"] for group in results[task]["ldt"]["per_group"]) == sorted(GROUP_SIZES[task])
+        assert results[task]["ldt"]["paper_task"] == task
+
+
+def test_table_2_and_the_follow_up_are_reproduced(results):
+    assert verdicts(results, PAPER_METHODS).count("agrees") >= 14
+    assert verdicts(results, ["bhattacharyya", "mutual-information"]).count("disagrees") <= 2
+
+
+@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("seed", [0, 1])
+def test_quantile_beats_every_published_ks(tasks, results, task, seed):
+    record = fr.cross_validate(tasks[task], "quantile", seed=seed)[0] if seed else results[task]["quantile"]
+    assert record["ks"] <= 2.5 * record["ks_floor"]
+    assert record["ks"] < min(ks for _, ks in RATING_FIGURES[task].values())
+    assert record["mae"] <= RATING_FIGURES[task]["ldt"][0] + 0.003
+
+
+def test_the_other_features_and_sets_are_read(fairrec, real_data):
+    expected = {
+        "ml1m --sensitive age": 7,
+        "ml1m --sensitive occupation": 21,
+        "ml100k --sensitive year": 2,
+        "flixster": 2,
+    }
+    for source, groups in expected.items():
+        summary = fairrec.json(f"prepare {source} --from '{real_data}'")
+        assert len(summary["groups"]) == groups
+        assert (summary["data"] == "published") == (summary["ratings"] == sum(GROUP_SIZES["flixster-popularity"]))
+
+
+def test_the_published_ranking_rows_are_reproduced(pool):
+    trials = [Trial(synthetic_catalogue(MarketSettings(seed=seed)), pool) for seed in range(5)]
+    for method, published in RANKING_FIGURES.items():
+        records = [trial.run(method, SolverSettings())[0] for trial in trials]
+        assert ranking_agrees(tuple(np.mean([[r[key] for key in RANKING_KEYS] for r in records], axis=0)), published)
+
+
+@pytest.mark.parametrize(
+    ("mae", "ks", "verdict"),
+    [
+        (0.709, 0.129, "agrees"),
+        (0.676, 0.071, "agrees"),
+        (0.711, 0.1, "disagrees"),
+        (0.6, 0.131, "disagrees"),
+        (0.7, 0.069, "better"),
+    ],
+)
+def test_agreement_has_the_stated_margins(mae, ks, verdict):
+    assert rating_verdict(mae, ks, (0.7, 0.1)) == verdict
