@@ -9,6 +9,7 @@ from ..evaluation import cross_validation, predictions
 from ..evaluation.folds import Split
 from ..rating.training import grid, spell_methods
 from ..runtime.cluster import open_pool
+from ..runtime.results import to_json
 from ..tables.columns import Layout
 from ..tables.reading import Source
 from .keywords import LayoutKeywords, TrainingKeywords, training_from
@@ -37,7 +38,7 @@ def cross_validate(
     )
     with open_pool(jobs, scheduler) as pool:
         results = [result.record for result in cross_validation.cross_validate(split, settings, pool)]
-    return cross_validation.in_order(split, settings, results)
+    return [to_json(record) for record in cross_validation.in_order(split, settings, results)]
 
 
 def score_external(
@@ -50,4 +51,4 @@ def score_external(
     **layout: Unpack[LayoutKeywords],
 ) -> dict[str, Any]:
     """Return the record of your own predictions: a table of `user, item, prediction`, made with `folds`."""
-    return predictions.score_external(Split(task._task, folds, seed), held_out, name, Layout(**layout))
+    return dict(to_json(predictions.score_external(Split(task._task, folds, seed), held_out, name, Layout(**layout))))

@@ -12,6 +12,7 @@ from ..ranking.solution import SolverSettings
 from ..runtime.cluster import open_pool
 from ..runtime.errors import require
 from ..runtime.pool import Threads
+from ..runtime.results import to_json
 from ..tables.columns import Layout
 from ..tables.reading import Source
 from .keywords import LayoutKeywords, as_frame
@@ -43,8 +44,12 @@ class Ranking:
     def evaluate(self, lists: Source, **layout: Unpack[LayoutKeywords]) -> dict[str, Any]:
         """Return the record of other lists, or another policy, on the same market."""
         with Threads() as pool:
-            return Trial(self._catalogue, pool).evaluate(
-                *list_files.read_policy(lists, self._catalogue, Layout(**layout))
+            return dict(
+                to_json(
+                    Trial(self._catalogue, pool).evaluate(
+                        *list_files.read_policy(lists, self._catalogue, Layout(**layout))
+                    )
+                )
             )
 
 
@@ -86,4 +91,4 @@ def rank(
     (chosen,) = choose_methods([method], source.market, options)
     with open_pool(jobs, scheduler) as pool:
         record, policy = Trial(source, pool).run(chosen, options)
-    return Ranking(record, source, policy)
+    return Ranking(to_json(record), source, policy)

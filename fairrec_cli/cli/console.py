@@ -79,5 +79,8 @@ def reporting(quiet: bool) -> Iterator[None]:
         logger.setLevel(logging.NOTSET)
 
 
-def print_json(value: object) -> None:
-    click.echo(json.dumps(value, allow_nan=False))
+def print_json(result: object) -> None:
+    """Print a result, or a list of them, as strict JSON."""
+    from ..runtime.results import to_json
+
+    click.echo(json.dumps(to_json(result)))

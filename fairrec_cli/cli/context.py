@@ -9,6 +9,7 @@ from ..runtime import progress
 if TYPE_CHECKING:
     from ..data.task import Task
     from ..data.workspace import Workspace
+    from ..evaluation.record_store import RecordStore
 
 
 def workspace() -> "Workspace":
@@ -17,8 +18,11 @@ def workspace() -> "Workspace":
     return Workspace.at(click.get_current_context().meta.get("workspace"))
 
 
-def command_line() -> str:
-    return str(click.get_current_context().meta["command"])
+def record_store() -> "RecordStore":
+    """Return where this command keeps its records, each with the command line that made it."""
+    from ..evaluation.record_store import RecordStore
+
+    return RecordStore(workspace(), click.get_current_context().meta["command"])
 
 
 def task(name: str | None) -> "Task":

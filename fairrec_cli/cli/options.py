@@ -50,6 +50,10 @@ threshold = click.option(
     metavar="X",
     help="Split a numeric sensitive column: up to and including X, and over.",
 )
+attributes = combine(
+    click.option("--user-attributes", type=FILE, metavar="FILE", help="A table with a row for each user."),
+    click.option("--item-attributes", type=FILE, metavar="FILE", help="A table with a row for each item."),
+)
 common = combine(
     click.option("--json", "as_json", is_flag=True, help="Print JSON."),
     click.option(

@@ -23,7 +23,6 @@ def predict(model: Path, pairs: Path, output: Path | None, layout: Layout, as_js
     Example:
       fairrec predict model.npz pairs.csv --output predicted.csv
     """
-    from ..evaluation.records import strict
     from ..rating.model import read_model
     from ..tables.writing import require_table_path, write_delimited, write_table
 
@@ -36,6 +35,6 @@ def predict(model: Path, pairs: Path, output: Path | None, layout: Layout, as_js
         write_table(output, [table])
         progress.note(f"Wrote {len(table):,} predictions to {output}.")
     if as_json:
-        console.print_json(strict(table.to_pylist()))
+        console.print_json(table.to_pylist())
     elif not output:
         write_delimited(sys.stdout.buffer, [table], ",")

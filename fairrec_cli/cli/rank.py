@@ -1,5 +1,6 @@
 """`fairrec rank`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -79,12 +80,13 @@ def rank(
     Example:
       fairrec rank --market --keep-utility 0.95 --lists lists.csv
     """
-    from ..evaluation import list_files, records
+    from ..evaluation import list_files
     from ..evaluation.markets import MarketSettings
+    from ..evaluation.rank_record import RankRecord
     from ..evaluation.trial import REFERENCES, Trial, choose_methods, draw_lists
     from ..ranking.solution import SolverSettings
+    from ..reporting.ranking_studies import ranking_studies
     from ..reporting.ranking_tables import study_tables
-    from ..reporting.studies import studies
     from ..reporting.terminal import print_tables
     from ..runtime.cluster import open_pool
     from ..tables.writing import require_table_path, write_table
@@ -105,16 +107,16 @@ def rank(
         theirs = evaluate and list_files.read_policy(evaluate, catalogue, layout)
         trial, results = Trial(catalogue, pool), []
 
-        def keep(record: dict[str, Any]) -> None:
-            results.append(record | {"command": context.command_line()})
-            records.store(context.workspace(), results[-1])
+        def keep(record: RankRecord) -> None:
+            results.append(context.record_store().keep(record))
 
         for name in methods:
             record, found = trial.run(name, settings)
             if policy:
                 write_table(policy, list_files.policy_tables(catalogue, found))
             if lists:
-                drawn, record["lists"] = draw_lists(catalogue, found, scope.seed, pool)
+                drawn, figures = draw_lists(catalogue, found, scope.seed, pool)
+                record = replace(record, lists=figures)
                 list_files.write_lists(catalogue, drawn, lists, name)
             keep(record)
         if theirs:
@@ -122,7 +124,7 @@ def rank(
         for name in REFERENCES:
             if name not in methods:
                 keep(trial.run(name, settings)[0])
-    tables = study_tables(studies(results, "rank", keep_order=True)[0])
+    tables = study_tables(ranking_studies(results)[0])
     if as_json:
         console.print_json(results)
         for note in tables[0].notes[1:]:

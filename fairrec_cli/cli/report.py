@@ -38,8 +38,7 @@ def report(tasks: tuple[str, ...], form: str | None, output: Path | None, figure
     Example:
       fairrec report --format html --output report.html
     """
-    from ..evaluation.folds import with_differences
-    from ..evaluation.records import read_records
+    from ..evaluation.record_store import read_records, with_mae_differences
     from ..reporting.report import FORMATS, tables, write_figures
     from ..reporting.terminal import print_tables
     from ..tables.files import require_writable, write_text
@@ -49,15 +48,13 @@ def report(tasks: tuple[str, ...], form: str | None, output: Path | None, figure
     if output:
         require_writable(output)
     workspace = context.workspace()
-    records, problems = read_records(workspace)
-    for problem in problems:
-        progress.warn(problem)
-    stored = sorted({record["task"] for record in records})
+    records = read_records(workspace)
+    stored = sorted({record.task for record in records})
     for task in set(tasks) - set(stored):
         raise FairrecError(f"There are no results for {task!r}. There are for: {', '.join(stored) or 'nothing'}.")
     if not records:
         progress.warn(f"There are no results in {workspace.results}. Make some with `fairrec run` or `fairrec rank`.")
-    records = with_differences([record for record in records if not tasks or record["task"] in tasks])
+    records = with_mae_differences([record for record in records if not tasks or record.task in tasks])
     if output:
         write_text(output, FORMATS[form](records))
         progress.note(f"Wrote {output}.")

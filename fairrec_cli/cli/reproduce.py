@@ -34,7 +34,7 @@ def reproduce(
     Example:
       fairrec reproduce --synthetic
     """
-    from ..evaluation.folds import with_differences
+    from ..evaluation.record_store import with_mae_differences
     from ..papers.reproduce import Reproduction
     from ..reporting.report import FORMATS, tables
     from ..reporting.terminal import print_tables
@@ -44,9 +44,9 @@ def reproduce(
     require(not (origin and synthetic), "Give --from or --synthetic, not both.")
     workspace = context.workspace()
     with open_pool(jobs, scheduler) as pool:
-        work = Reproduction(workspace, pool, seed, context.command_line())
+        work = Reproduction(workspace, pool, seed, context.record_store())
         work.run(origin, synthetic, full)
-    records = with_differences(work.results)
+    records = with_mae_differences(work.results)
     page = (workspace.results / "report.html").resolve()
     write_text(page, FORMATS["html"](records))
     reasons = dict.fromkeys(work.skipped.values())

@@ -11,7 +11,7 @@ from ..tables.columns import Layout
 from . import console, context, options
 
 if TYPE_CHECKING:
-    from ..runtime.arrays import Json
+    from ..evaluation.run_record import RunRecord
 
 
 @click.command()
@@ -50,7 +50,7 @@ def run(
       fairrec run --method baseline --method quantile --strength 0.5 --strength 1
     """
     from ..reporting import rating_tables
-    from ..reporting.studies import studies
+    from ..reporting.rating_studies import rating_studies
     from ..reporting.terminal import print_tables
 
     require((external is None) == (name is None), "--external and --name go together.")
@@ -63,22 +63,19 @@ def run(
     if as_json:
         console.print_json(records)
         return
-    done = studies(records, "run", keep_order=True)
+    done = rating_studies(records)
     compared = [study for study in done if any(map(rating_tables.published_figures, study.records))]
     print_tables(
         [table for study in done for table in rating_tables.study_tables(study)] + rating_tables.table_2(compared)
     )
 
 
-def _score_external(task: str | None, path: Path, name: str, layout: Layout, folds: int, seed: int) -> "Json":
-    from ..evaluation import records
+def _score_external(task: str | None, path: Path, name: str, layout: Layout, folds: int, seed: int) -> "RunRecord":
     from ..evaluation.folds import Split
     from ..evaluation.predictions import score_external
 
     record = score_external(Split(context.task(task), folds, seed), path, name, layout)
-    record["command"] = context.command_line()
-    records.store(context.workspace(), record)
-    return record
+    return context.record_store().keep(record)
 
 
 def _cross_validate(
@@ -90,7 +87,7 @@ def _cross_validate(
     output: Path | None,
     jobs: int | None,
     scheduler: str | None,
-) -> list["Json"]:
+) -> list["RunRecord"]:
     from ..evaluation.cross_validation import in_order, run_and_store
     from ..evaluation.folds import Split
     from ..rating.training import Training, grid, spell_methods
@@ -99,14 +96,14 @@ def _cross_validate(
     training, methods = Training(**flags), spell_methods(methods)
     tasks = [context.task(name) for name in dict.fromkeys(names) or [None]]
     plans = [(task, grid(task, methods, training)) for task in tasks]
-    workspace, command, records = context.workspace(), context.command_line(), []
+    store, records = context.record_store(), []
 
-    def work() -> Iterator[tuple[Split, "Json", Any]]:
+    def work() -> Iterator[tuple[Split, "RunRecord", Any]]:
         with open_pool(jobs, scheduler) as pool:
             for task, settings in plans:
                 split, done = Split(task, folds, seed), []
                 resume = len(settings) > len(methods) and not output
-                for record, values in run_and_store(split, settings, pool, workspace, resume, command):
+                for record, values in run_and_store(split, settings, pool, store, resume):
                     done.append(record)
                     yield split, record, values
                 records.extend(in_order(split, settings, done))

@@ -6,21 +6,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..data.workspace import Workspace
 from ..rating.events import Events
 from ..rating.methods import Settings, train
 from ..rating.training import Training, grid, require_room, warm_up
 from ..runtime import progress
 from ..runtime.arrays import Floats, Json
 from ..runtime.pool import Pool
-from . import records
-from .folds import Split, with_differences
+from .folds import Split
+from .record_store import RecordStore
+from .run_record import RunRecord, with_differences
 
 
 @dataclass(frozen=True)
 class Result:
     settings: Settings
-    record: Json
+    record: RunRecord
     predictions: Floats
     """In the order of the split's events."""
 
@@ -83,21 +83,19 @@ def _result(split: Split, settings: Settings, outcomes: dict[int, tuple[Floats, 
 
 
 def run_and_store(
-    split: Split, settings: Sequence[Settings], pool: Pool, workspace: Workspace, resume: bool, command: str
-) -> Iterator[tuple[Json, Floats | None]]:
+    split: Split, settings: Sequence[Settings], pool: Pool, store: RecordStore, resume: bool
+) -> Iterator[tuple[RunRecord, Floats | None]]:
     """Store each result as it finishes, and yield it. With `resume`, stored ones come without predictions."""
-    found = {one: records.stored(workspace, split.identity(one.method, one.params)) for one in settings if resume}
+    found = {one: store.finished(split.identity(one.method, one.params), RunRecord) for one in settings if resume}
     finished = {one: record for one, record in found.items() if record}
     if finished:
         progress.note(f"{split.task.name}: {len(finished)} of {len(settings)} results are stored already.")
     yield from ((record, None) for record in finished.values())
     for result in cross_validate(split, [one for one in settings if one not in finished], pool):
-        record = result.record | {"command": command}
-        records.store(workspace, record)
-        yield record, result.predictions
+        yield store.keep(result.record), result.predictions
 
 
-def in_order(split: Split, settings: Sequence[Settings], results: list[Json]) -> list[Json]:
+def in_order(split: Split, settings: Sequence[Settings], results: list[RunRecord]) -> list[RunRecord]:
     """Put records in the order of their settings, and pair them with the baseline."""
-    keys = [records.record_key(split.identity(one.method, one.params)) for one in settings]
-    return with_differences(sorted(results, key=lambda record: keys.index(records.record_key(record))))
+    keys = [split.identity(one.method, one.params).key for one in settings]
+    return with_differences(sorted(results, key=lambda record: keys.index(record.key)))

@@ -13,8 +13,10 @@ from ..rating.events import fold_rows
 from ..rating.training import shuffled_events
 from ..runtime.arrays import Floats, Ints, Json
 from ..runtime.errors import require
+from ..runtime.results import from_json, to_json
 from ..runtime.spelling import setting
-from .records import new_record
+from .records import Params
+from .run_record import RunExperiment, RunRecord
 
 _HISTOGRAM_BINS = 60
 
@@ -43,11 +45,13 @@ class Split:
             result[self.rows[run]] = number
         return result
 
-    def identity(self, method: str, params: Json) -> Json:
-        names = {"kind": "run", "task": self.task.name, "method": method, "params": params}
-        return names | {"seed": self.seed, "folds": self.folds, "fingerprint": self.task.fingerprint}
+    def identity(self, method: str, params: Params) -> RunExperiment:
+        task = self.task
+        return RunExperiment(
+            task=task.name, method=method, params=params, seed=self.seed, folds=self.folds, fingerprint=task.fingerprint
+        )
 
-    def record(self, identity: Json, predictions: Floats, extra: Json, fold_extras: list[Json]) -> Json:
+    def record(self, identity: RunExperiment, predictions: Floats, extra: Json, fold_extras: list[Json]) -> RunRecord:
         """Score all folds' predictions together, then each fold and each group."""
         events, residual = self.events, predictions - self.events.rating
         fold_samples = (by_group(predictions[run], events.group[run], events.groups) for run in self.runs)
@@ -76,7 +80,8 @@ class Split:
             "mae_difference_interval": None,
         }
         details = {"per_fold": per_fold, "per_group": per_group, "histogram_range": edges[[0, -1]]}
-        return new_record(identity, extra | overall | uncertainty | self._about | details | {"mae_draws": draws})
+        figures = extra | overall | uncertainty | self._about | details | {"mae_draws": draws}
+        return from_json(RunRecord, to_json(vars(identity) | figures))
 
     @cached_property
     def _resamples(self) -> Ints:
@@ -92,26 +97,3 @@ class Split:
         label = data_label(task.source, task.sensitive, task.summary())
         paper_task = f"{task.source}-{task.sensitive}" if label == "published" else None
         return {"data": label, "paper_task": paper_task, "ratings": len(task), "unseen": int(unseen.sum())}
-
-
-def with_differences(records: list[Json]) -> list[Json]:
-    """Give each `run` record its MAE less that of a baseline among them on the same data and folds.
-
-    The baseline is the one with the same settings, or else the one with the defaults.
-    """
-
-    def same(record: Json, other: Json) -> bool:
-        return all(record[key] == other[key] for key in ("task", "fingerprint", "folds", "seed"))
-
-    def paired(record: Json) -> Json:
-        others = [other for other in baselines if record["kind"] == "run" and same(record, other)]
-        alike = [other for other in others if other["params"].items() <= record["params"].items()]
-        baseline = next(iter(alike + [other for other in others if other["default_settings"]]), record)
-        if baseline is record or len(baseline["mae_draws"]) != len(record["mae_draws"]):
-            return record
-        difference = record["mae"] - baseline["mae"]
-        interval = bootstrap.normal_interval(difference, np.subtract(record["mae_draws"], baseline["mae_draws"]))
-        return record | {"mae_difference": difference, "mae_difference_interval": interval}
-
-    baselines = [record for record in records if record["kind"] == "run" and record["method"] == "baseline"]
-    return [paired(record) for record in records]

@@ -15,13 +15,14 @@ from ..tables.columns import Layout
 from ..tables.reading import Source, read_table
 from ..tables.writing import id_column
 from .folds import Split
+from .run_record import RunRecord
 
 
-def prediction_table(split: Split, record: Json, predictions: Floats) -> pa.Table:
+def prediction_table(split: Split, record: RunRecord, predictions: Floats) -> pa.Table:
     """Return a row per rating, from which anyone can recompute the record's figures."""
     task, first = split.task, np.zeros(len(split.task), np.int8)
-    params = json.dumps(record["params"], separators=(",", ":"))
-    about = {"task": task.name, "method": record["method"], "params": params}
+    params = json.dumps(record.params, separators=(",", ":"))
+    about = {"task": task.name, "method": record.method, "params": params}
     constants = {name: pa.DictionaryArray.from_arrays(first, [text]) for name, text in about.items()}
     return pa.table(
         constants | {"fold": split.fold} | rating_columns(task) | {"prediction": split.in_task_order(predictions)}
@@ -37,7 +38,7 @@ def rating_columns(task: Task) -> Json:
     }
 
 
-def score_external(split: Split, source: Source, name: str, layout: Layout) -> Json:
+def score_external(split: Split, source: Source, name: str, layout: Layout) -> RunRecord:
     """Score one prediction for every rating of the task. That each was held out is taken on trust."""
     require(bool(name.strip()), f"{setting('name')} cannot be empty.")
     require(name.casefold() not in METHODS, f"{name!r} is one of fairrec's methods. Choose another {setting('name')}.")

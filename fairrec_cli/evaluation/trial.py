@@ -19,9 +19,10 @@ from ..runtime.arrays import Floats, Ints, Json, tally
 from ..runtime.errors import look_up, require
 from ..runtime.hashing import id_keys
 from ..runtime.pool import Pool, Threads
+from ..runtime.results import from_json, to_json
 from ..runtime.spelling import setting
 from .markets import NamedMarket
-from .records import new_record
+from .rank_record import DrawnLists, RankExperiment, RankRecord
 
 REFERENCES = ("max-relevance", "uniform")
 
@@ -48,19 +49,18 @@ def choose_methods(asked: Sequence[str], market: Market, options: SolverSettings
     return methods
 
 
-def identity(catalogue: NamedMarket, method: str, options: SolverSettings, extra: Json | None = None) -> Json:
+def identity(catalogue: NamedMarket, method: str, options: SolverSettings, extra: Json | None = None) -> RankExperiment:
     own = SOLVERS[method].options if method in SOLVERS else ()
-    return {
-        "kind": "rank",
-        "task": catalogue.name,
-        "method": method,
-        "params": catalogue.params | {name: getattr(options, name) for name in own} | (extra or {}),
-        "seed": catalogue.scope.seed,
-        "users": catalogue.market.users,
-        "items": catalogue.market.items,
-        "positions": catalogue.scope.positions,
-        "fingerprint": catalogue.fingerprint,
-    }
+    return RankExperiment(
+        task=catalogue.name,
+        method=method,
+        params=catalogue.params | {name: getattr(options, name) for name in own} | (extra or {}),
+        seed=catalogue.scope.seed,
+        users=catalogue.market.users,
+        items=catalogue.market.items,
+        positions=catalogue.scope.positions,
+        fingerprint=catalogue.fingerprint,
+    )
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class Trial:
         self.references["max-relevance"] = self._solve("max-relevance", SolverSettings())
         self.bound, self.tightened = math.inf, False
 
-    def run(self, method: str, options: SolverSettings, extra: Json | None = None) -> tuple[Json, Policy]:
+    def run(self, method: str, options: SolverSettings, extra: Json | None = None) -> tuple[RankRecord, Policy]:
         solved = self.references.get(method) or self._solve(method, options)
         about = identity(self.catalogue, method, options, extra)
         if not solved.solution.converged:
@@ -91,7 +91,7 @@ class Trial:
             )
         return self._record(about, solved), solved.solution.policy
 
-    def evaluate(self, policy: Policy, label: Json) -> Json:
+    def evaluate(self, policy: Policy, label: Json) -> RankRecord:
         """Score a policy from elsewhere."""
         solved = Solved(Solution(policy), metrics.measure(self.market, policy, self.envious, self.pool), 0.0)
         return self._record(identity(self.catalogue, "evaluated", SolverSettings(), label), solved)
@@ -122,11 +122,11 @@ class Trial:
         value = sum(self.pool.place(self.market.shards())(nash_bound.market_value, price))
         return nash_bound.upper_bound(value, price, self.wanted)
 
-    def _record(self, about: Json, solved: Solved) -> Json:
+    def _record(self, about: RankExperiment, solved: Solved) -> RankRecord:
         solution, outcome = solved.solution, solved.outcome
         uniform, most = (self.references[name].outcome.true_impact for name in ("uniform", "max-relevance"))
         objective = nash_bound.objective(outcome.impact, self.wanted)
-        bound = self._upper_bound(solved, bool(about["params"].get("keep_utility")))
+        bound = self._upper_bound(solved, bool(about.params.get("keep_utility")))
         better, worse = metrics.better_and_worse_off(outcome.true_impact, uniform)
         count = len(solution.history)
         steps = np.unique(np.geomspace(1, count, _HISTORY_POINTS).round().astype(int)) if count else np.arange(0)
@@ -152,7 +152,7 @@ class Trial:
             "lorenz": metrics.lorenz(outcome.true_impact[self.wanted]).round(5),
             "history": [[step, solution.history[step - 1]] for step in steps],
         }
-        return new_record(about, figures)
+        return from_json(RankRecord, to_json(vars(about) | figures))
 
     def _group_shares(self, impact: Floats) -> list[Json]:
         if not (group := self.catalogue.item_group):
@@ -164,13 +164,13 @@ class Trial:
         ]
 
 
-def draw_lists(catalogue: NamedMarket, policy: Policy, seed: int, pool: Pool) -> tuple[Ints, Json]:
+def draw_lists(catalogue: NamedMarket, policy: Policy, seed: int, pool: Pool) -> tuple[Ints, DrawnLists]:
     """Return one list per user, and what those lists really deliver."""
     market = catalogue.market
     with progress.stage("Drawing lists"):
         lists, utility = metrics.draw(market, policy, id_keys(catalogue.user_ids, seed, "list"), pool)
     shown = tally(lists.ravel(), market.items + 1)[:-1] > 0  # the spare place takes the -1 past a list's end
-    return lists, {"user_utility": utility, "items_shown": float(shown.mean())}
+    return lists, DrawnLists(user_utility=utility, items_shown=float(shown.mean()))
 
 
 @cache

@@ -8,10 +8,12 @@ from ..data.sources import task_from_data_set
 from ..data.sources.synthetic import synthetic_task
 from ..data.task import Task
 from ..data.workspace import Workspace
-from ..evaluation import records
 from ..evaluation.cross_validation import run_and_store
 from ..evaluation.folds import Split
 from ..evaluation.markets import MarketSettings, synthetic_catalogue
+from ..evaluation.rank_record import RankRecord
+from ..evaluation.record_store import RecordStore
+from ..evaluation.records import Record
 from ..evaluation.trial import REFERENCES, Trial, identity
 from ..ranking.solution import SolverSettings
 from ..ranking.solvers import SOLVERS
@@ -35,8 +37,8 @@ class Reproduction:
     workspace: Workspace
     pool: Pool
     seed: int
-    command: str
-    results: list[Json] = field(default_factory=list)
+    store: RecordStore
+    results: list[Record] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)
     """Each task that was left out, with the reason."""
 
@@ -51,9 +53,7 @@ class Reproduction:
             progress.note(f"Task: {task.name}")
             settings = grid(task, list(METHODS), Training())
             settings += grid(task, ["quantile"], Training(strength=_PARTIAL_STRENGTHS))
-            done = run_and_store(
-                Split(task, PAPER_FOLDS, self.seed), settings, self.pool, self.workspace, True, self.command
-            )
+            done = run_and_store(Split(task, PAPER_FOLDS, self.seed), settings, self.pool, self.store, True)
             self.results += [record for record, _ in done]
         progress.note("Task: the synthetic market")
         policies = [(method, SolverSettings()) for method in SOLVERS]
@@ -99,9 +99,8 @@ class Reproduction:
     ) -> None:
         catalogue, trial = synthetic_catalogue(scope), None
         for method, options in policies:
-            record = records.stored(self.workspace, identity(catalogue, method, options, extra))
+            record = self.store.finished(identity(catalogue, method, options, extra), RankRecord)
             if record is None:
                 trial = trial or Trial(catalogue, self.pool)
-                record = trial.run(method, options, extra)[0] | {"command": self.command}
-                records.store(self.workspace, record)
+                record = self.store.keep(trial.run(method, options, extra)[0])
             self.results.append(record)

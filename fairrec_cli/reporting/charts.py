@@ -12,6 +12,7 @@ import matplotlib as mpl
 from matplotlib import font_manager
 from matplotlib.figure import Figure
 
+from ..evaluation.records import Record
 from ..runtime import progress
 from ..runtime.arrays import Json
 from .table import printable
@@ -31,7 +32,7 @@ class Chart:
     name: str
     """Part of its file's name."""
     caption: str
-    records: Sequence[Json]
+    records: Sequence[Record]
     draw: Callable[[Figure], None]
 
     def render(self, kind: str) -> bytes:

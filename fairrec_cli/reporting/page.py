@@ -130,9 +130,9 @@ def _grid(table: ReportTable, shown: Sequence[int]) -> str:
 
 def _figure(chart: "Chart") -> str:
     origins = dict.fromkeys(
-        f"<li><code>{_escape(record['command'] or 'made with the library')}</code><br>"
-        + _escape(f"seed {record['seed']}, data {record['fingerprint']}, ")
-        + _escape(", ".join(f"{name} {version}" for name, version in record["versions"].items()))
+        f"<li><code>{_escape(record.command or 'made with the library')}</code><br>"
+        + _escape(f"seed {record.seed}, data {record.fingerprint}, ")
+        + _escape(", ".join(f"{name} {version}" for name, version in record.versions.items()))
         + "</li>"
         for record in chart.records
     )

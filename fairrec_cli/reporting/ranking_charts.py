@@ -6,15 +6,17 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 
+from ..evaluation.rank_record import RankRecord
 from ..papers.published import FIXED_SIZE
 from ..ranking.solvers import SOLVERS
 from ..runtime.arrays import Json
 from .charts import GREY, Chart, add_legend, line_style, log_axis, point_style
+from .ranking_studies import is_size_study
 from .ranking_tables import run_times
-from .studies import Study, is_size_study
+from .studies import Study
 
 
-def charts(study: Study) -> list[Chart]:
+def charts(study: Study[RankRecord]) -> list[Chart]:
     climbers = [record for record in study.records if _gaps(record)]
     figures = [
         Chart(
@@ -34,42 +36,42 @@ def charts(study: Study) -> list[Chart]:
     return figures + [Chart("convergence", caption, climbers, partial(_convergence, study, climbers))] * bool(climbers)
 
 
-def size_charts(records: Sequence[Json]) -> list[Chart]:
+def size_charts(records: Sequence[RankRecord]) -> list[Chart]:
     timed = list(filter(is_size_study, records))
     caption = f"Run time against size, with the other side fixed at {FIXED_SIZE}."
     return [Chart("run-time", caption, timed, partial(_run_time, timed))] if timed else []
 
 
-def _lorenz(study: Study, figure: Figure) -> None:
+def _lorenz(study: Study[RankRecord], figure: Figure) -> None:
     axes = figure.subplots()
     axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.5)
     lines = {}
     for index, record in enumerate(study.records):
-        shares = np.linspace(0, 1, len(record["lorenz"]))
-        lines[study.label(record)] = axes.plot(shares, record["lorenz"], **line_style(index))[0]
+        shares = np.linspace(0, 1, len(record.lorenz))
+        lines[study.label(record)] = axes.plot(shares, record.lorenz, **line_style(index))[0]
     axes.set(xlabel="share of items, least impact first", ylabel="share of impact", xlim=(0, 1), ylim=(0, 1))
     add_legend(figure, lines)
 
 
-def _utility_against_welfare(study: Study, figure: Figure) -> None:
+def _utility_against_welfare(study: Study[RankRecord], figure: Figure) -> None:
     axes, points = figure.subplots(), {}
     for index, record in enumerate(study.records):
-        welfare = 0 if record["objective"] is None else np.exp(record["objective"])
+        welfare = 0 if record.objective is None else np.exp(record.objective)
         style: Json = point_style(index) | {"markersize": 7 - 2.5 * (index > 0), "linestyle": "none"}
-        points[study.label(record)] = axes.plot(record["user_utility"], welfare, **style)[0]
+        points[study.label(record)] = axes.plot(record.user_utility, welfare, **style)[0]
     axes.set(xlabel="user utility", ylabel="Nash welfare")
     add_legend(figure, points)
 
 
-def _gaps(record: Json) -> list[tuple[int, float]]:
+def _gaps(record: RankRecord) -> list[tuple[int, float]]:
     """Under a floor on utility the early policies are not feasible, so their distance means nothing."""
-    bound = record["upper_bound"]
-    if bound is None or record["params"].get("keep_utility"):
+    bound = record.upper_bound
+    if bound is None or record.params.get("keep_utility"):
         return []
-    return [(step, bound - value) for step, value in record["history"] if value is not None and value < bound]
+    return [(step, bound - value) for step, value in record.history if value is not None and value < bound]
 
 
-def _convergence(study: Study, climbers: list[Json], figure: Figure) -> None:
+def _convergence(study: Study[RankRecord], climbers: list[RankRecord], figure: Figure) -> None:
     axes = figure.subplots()
     lines = {
         study.label(record): axes.plot(*zip(*_gaps(record), strict=True), **line_style(index), marker=".")[0]
@@ -80,7 +82,7 @@ def _convergence(study: Study, climbers: list[Json], figure: Figure) -> None:
     add_legend(figure, lines)
 
 
-def _run_time(records: list[Json], figure: Figure) -> None:
+def _run_time(records: list[RankRecord], figure: Figure) -> None:
     times, lines = run_times(records), {}
     pair = figure.subplots(1, 2, sharey=True)
     for side, (axes, name) in enumerate(zip(pair, ("users", "items"), strict=True)):

@@ -5,19 +5,20 @@ from collections.abc import Callable, Sequence
 from statistics import fmean
 
 from ..evaluation.markets import SYNTHETIC_MARKET
+from ..evaluation.rank_record import RankRecord
 from ..papers.published import MARKET_SIZE, RANKING_FIGURES, RANKING_KEYS, ranking_agrees
 from ..ranking.solvers import SOLVERS
-from ..runtime.arrays import Json
 from ..runtime.spelling import setting
-from .studies import Study, is_size_study
+from .ranking_studies import is_size_study
+from .studies import Study
 from .table import MISSING, Cell, ReportTable, columns, figure, fixed, mark_best, panels, percent
 
 _POLICIES_PER_PANEL = 4
 
 
-def policies(study: Study) -> ReportTable:
+def policies(study: Study[RankRecord]) -> ReportTable:
     def column(key: str, write: Callable[[float], str], highest: bool | None = None) -> list[str]:
-        values = [record[key] for record in study.records]
+        values = [getattr(record, key) for record in study.records]
         texts = [MISSING if value is None else write(value) for value in values]
         return texts if highest is None else mark_best(texts, values, highest)
 
@@ -36,43 +37,43 @@ def policies(study: Study) -> ReportTable:
     return ReportTable(study.title, columns(*cells), list(zip(*cells.values(), strict=True)), _notes(study))
 
 
-def _is_papers_market(record: Json) -> bool:
-    return bool(record["task"] == SYNTHETIC_MARKET and record["data"] == "synthetic")
+def _is_papers_market(record: RankRecord) -> bool:
+    return bool(record.task == SYNTHETIC_MARKET and record.data == "synthetic")
 
 
-def _notes(study: Study) -> list[str]:
+def _notes(study: Study[RankRecord]) -> list[str]:
     first = study.first
     notes = ["kept: of max-relevance's utility. Better and worse off: items, against uniform."]
-    if first["unwanted_items"]:
-        notes.append(f"Items that nobody wants are left out of the objective: {first['unwanted_items']:,}.")
-    if first["envy_items"] < first["items"]:
-        notes.append(f"Envy is estimated on a seeded sample of {first['envy_items']:,} items.")
-    if _is_papers_market(first) and any(record["params"].get("keep_utility") for record in study.records):
+    if first.unwanted_items:
+        notes.append(f"Items that nobody wants are left out of the objective: {first.unwanted_items:,}.")
+    if first.envy_items < first.items:
+        notes.append(f"Envy is estimated on a seeded sample of {first.envy_items:,} items.")
+    if _is_papers_market(first) and any(record.params.get("keep_utility") for record in study.records):
         notes.append(f"{setting('keep_utility')} holds on the observed relevance. Utility is measured on the true.")
     for record in study.records:
         label = study.label(record)
-        if record["objective"] is None:
-            notes.append(f"{label} has no finite objective: it starves {record['starved_items']:,} of the items.")
-        if not record["converged"]:
+        if record.objective is None:
+            notes.append(f"{label} has no finite objective: it starves {record.starved_items:,} of the items.")
+        if not record.converged:
             notes.append(f"{label} ran out of iterations.")
-        if (record["excess_exposure"] or 0) > 1e-6:
-            excess = percent(record["excess_exposure"], 2)
+        if (record.excess_exposure or 0) > 1e-6:
+            excess = percent(record.excess_exposure or 0, 2)
             notes.append(f"{label} cannot give every item its due: {excess} of all exposure is in excess.")
-        if record["utility_kept"] < 0.5 and record["method"] != "uniform":
+        if record.utility_kept < 0.5 and record.method != "uniform":
             notes.append(f"{label} keeps under half of the utility. {setting('keep_utility', 0.95)} would keep 95%.")
-        if lists := record["lists"]:
+        if lists := record.lists:
             notes.append(
-                f"The lists drawn from {label} have a utility of {figure(lists['user_utility'], 3)}, "
-                f"and show {percent(lists['items_shown'])} of the items."
+                f"The lists drawn from {label} have a utility of {figure(lists.user_utility, 3)}, "
+                f"and show {percent(lists.items_shown)} of the items."
             )
     return notes
 
 
-def group_shares(study: Study) -> list[ReportTable]:
+def group_shares(study: Study[RankRecord]) -> list[ReportTable]:
     """Records that were stored with different groupings get a table each."""
     groupings = defaultdict(list)
     for record in study.records:
-        groupings[tuple((group["group"], group["items"]) for group in record["per_group"])].append(record)
+        groupings[tuple((group.group, group.items) for group in record.per_group)].append(record)
     return [
         ReportTable(
             f"{study.name}: each group's share of impact",
@@ -80,8 +81,8 @@ def group_shares(study: Study) -> list[ReportTable]:
             [
                 [
                     name,
-                    percent(items / part[0]["items"]),
-                    *(percent(r["per_group"][row]["impact_share"]) for r in part),
+                    percent(items / part[0].items),
+                    *(percent(r.per_group[row].impact_share) for r in part),
                 ]
                 for row, (name, items) in enumerate(groups)
             ],
@@ -92,15 +93,15 @@ def group_shares(study: Study) -> list[ReportTable]:
     ]
 
 
-def beside_published(studies: Sequence[Study]) -> list[ReportTable]:
+def beside_published(studies: Sequence[Study[RankRecord]]) -> list[ReportTable]:
     """The papers' market at its published size and the default settings, averaged over the seeds stored."""
     usual = {"exposure": "inverse", "min_relevance": 0.0}
     by_method = defaultdict(list)
     for study in studies:
         for record in study.records:
-            same_shape = MARKET_SIZE.items() <= record.items() and usual.items() <= record["params"].items()
+            same_shape = MARKET_SIZE.items() <= vars(record).items() and usual.items() <= record.params.items()
             if _is_papers_market(record) and same_shape and study.label(record) in RANKING_FIGURES:
-                by_method[record["method"]].append(record)
+                by_method[record.method].append(record)
 
     def figures(values: tuple[float, ...]) -> list[str]:
         return [fixed(values[0], 2), fixed(values[1], 2), percent(values[2]), percent(values[3])]
@@ -108,7 +109,7 @@ def beside_published(studies: Sequence[Study]) -> list[ReportTable]:
     rows: list[list[Cell]] = []
     for method, published in RANKING_FIGURES.items():
         if records := by_method[method]:
-            ours = tuple(fmean(record[key] for record in records) for key in RANKING_KEYS)
+            ours = tuple(fmean(getattr(record, key) for record in records) for key in RANKING_KEYS)
             verdict = "agrees" if ranking_agrees(ours, published) else "disagrees"
             rows += [
                 [method, str(len(records)), *figures(ours), verdict],
@@ -121,15 +122,15 @@ def beside_published(studies: Sequence[Study]) -> list[ReportTable]:
     )
 
 
-def run_times(records: Sequence[Json]) -> dict[tuple[int, int], dict[str, float]]:
+def run_times(records: Sequence[RankRecord]) -> dict[tuple[int, int], dict[str, float]]:
     """Return each method's seconds, by users and items, from the lowest seed."""
     times: dict[tuple[int, int], dict[str, float]] = {}
-    for record in sorted(filter(is_size_study, records), key=lambda record: -record["seed"]):
-        times.setdefault((record["users"], record["items"]), {})[record["method"]] = record["seconds"]
+    for record in sorted(filter(is_size_study, records), key=lambda record: -record.seed):
+        times.setdefault((record.users, record.items), {})[record.method] = record.seconds
     return dict(sorted(times.items()))
 
 
-def run_time_table(records: Sequence[Json]) -> list[ReportTable]:
+def run_time_table(records: Sequence[RankRecord]) -> list[ReportTable]:
     times = run_times(records)
     methods = [method for method in SOLVERS if any(method in row for row in times.values())]
     rows = [
@@ -143,5 +144,5 @@ def run_time_table(records: Sequence[Json]) -> list[ReportTable]:
     )
 
 
-def study_tables(study: Study) -> list[ReportTable]:
+def study_tables(study: Study[RankRecord]) -> list[ReportTable]:
     return [policies(study), *group_shares(study)]

@@ -5,21 +5,23 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 
+from ..evaluation.run_record import RunRecord
 from ..papers.published import RATING_FIGURES
 from ..rating.methods import METHODS
 from ..runtime.arrays import Json
 from .charts import COLOURS, GREY, Chart, add_legend, line_style, log_axis, point_style, short
-from .studies import Study, on_the_front
+from .rating_studies import on_the_front
+from .studies import Study
 
 
-def charts(study: Study) -> list[Chart]:
+def charts(study: Study[RunRecord]) -> list[Chart]:
     # One panel per method: its default settings, or else its most independent ones.
-    panels: dict[str, Json] = {record["method"]: record for record in study.records}
-    for record in sorted(study.records, key=lambda record: (record["default_settings"], -record["ks"])):
-        panels[record["method"]] = record
+    panels: dict[str, RunRecord] = {record.method: record for record in study.records}
+    for record in sorted(study.records, key=lambda record: (record.default_settings, -record.ks)):
+        panels[record.method] = record
     shown = list(panels.values())
     caption = "Each group's held-out predictions. Where the lines coincide, predictions are independent of the group."
-    if len(study.first["per_group"]) > len(COLOURS):
+    if len(study.first.per_group) > len(COLOURS):
         caption += f" The first {len(COLOURS)} groups are shown."
     return [
         Chart("distributions", caption, shown, partial(_distributions, study, shown)),
@@ -32,15 +34,15 @@ def charts(study: Study) -> list[Chart]:
     ]
 
 
-def _before(record: Json, shown: list[Json]) -> Json | None:
+def _before(record: RunRecord, shown: list[RunRecord]) -> RunRecord | None:
     """Return the same model without its penalty or transform."""
-    method = METHODS.get(record["method"])
+    method = METHODS.get(record.method)
     if not method or not (method.penalty or method.transform):
         return None
-    return next((other for other in shown if other["method"] == ("baseline" if method.per_group else "shared")), None)
+    return next((other for other in shown if other.method == ("baseline" if method.per_group else "shared")), None)
 
 
-def _distributions(study: Study, shown: list[Json], figure: Figure) -> None:
+def _distributions(study: Study[RunRecord], shown: list[RunRecord], figure: Figure) -> None:
     across = min(2, len(shown))
     down = -(-len(shown) // across)
     figure.set_figheight(0.55 + 0.95 * down)
@@ -48,14 +50,14 @@ def _distributions(study: Study, shown: list[Json], figure: Figure) -> None:
     legend = {}
     for axes, record in zip(grid, shown, strict=False):
         for source in filter(None, (_before(record, shown), record)):
-            for index, group in enumerate(source["per_group"][: len(COLOURS)]):
-                edges = np.linspace(*source["histogram_range"], len(group["histogram"]) + 1)  # type: ignore[call-overload]
-                curve = (edges[1:] + edges[:-1]) / 2, group["histogram"]
+            for index, group in enumerate(source.per_group[: len(COLOURS)]):
+                edges = np.linspace(*source.histogram_range, len(group.histogram) + 1)
+                curve = (edges[1:] + edges[:-1]) / 2, group.histogram
                 if source is record:
-                    legend[group["group"]] = axes.plot(*curve, **line_style(index))[0]
+                    legend[group.group] = axes.plot(*curve, **line_style(index))[0]
                 else:
                     axes.fill_between(*curve, color=COLOURS[index], alpha=0.16, linewidth=0)
-        axes.set_title(f"{short(study.label(record), 22)}\nKS {record['ks']:.3f}")
+        axes.set_title(f"{short(study.label(record), 22)}\nKS {record.ks:.3f}")
         axes.set_yticks([])
         axes.spines["left"].set_visible(False)
     for axes in grid[len(shown) :]:
@@ -68,19 +70,23 @@ def _distributions(study: Study, shown: list[Json], figure: Figure) -> None:
     add_legend(figure, legend)
 
 
-def _trade_off(study: Study, figure: Figure) -> None:
+def _trade_off(study: Study[RunRecord], figure: Figure) -> None:
     axes, records, legend = figure.subplots(), study.records, {}
-    floor = study.first["ks_floor"]
+    floor = study.first.ks_floor
     least = floor / 10  # a KS of zero has no place on a logarithmic axis
-    front = sorted((max(r["ks"], least), r["mae"]) for r, on in zip(records, on_the_front(records), strict=True) if on)
+    front = sorted(
+        (max(r.ks, least), r.mae)
+        for r, on in zip(records, on_the_front([(record.mae, record.ks) for record in records]), strict=True)
+        if on
+    )
     axes.plot(*zip(*front, strict=True), color=GREY, linewidth=0.7)
-    methods = list(dict.fromkeys([*METHODS, *(record["method"] for record in records)]))
-    published = RATING_FIGURES.get(study.first["paper_task"], {})
+    methods = list(dict.fromkeys([*METHODS, *(record.method for record in records)]))
+    published = RATING_FIGURES.get(study.first.paper_task or "", {})
     for index, method in enumerate(methods):
         style: Json = point_style(index) | {"linestyle": "none"}
-        if own := [record for record in records if record["method"] == method]:
-            points = [max(record["ks"], least) for record in own], [record["mae"] for record in own]
-            legend[study.label(own[0]) if own[0]["external"] else method] = axes.plot(*points, **style)[0]
+        if own := [record for record in records if record.method == method]:
+            points = [max(record.ks, least) for record in own], [record.mae for record in own]
+            legend[study.label(own[0]) if own[0].external else method] = axes.plot(*points, **style)[0]
         if method in published:
             axes.plot(*published[method][::-1], **style, markerfacecolor="none", markersize=5, markeredgewidth=0.7)
     if published:

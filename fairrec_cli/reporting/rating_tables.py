@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from ..evaluation.run_record import RunRecord
 from ..papers.published import PAPER_FOLDS, PAPER_METHODS, RATING_FIGURES, rating_verdict
 from ..rating.methods import METHODS
-from ..runtime.arrays import Json
-from .studies import Study, on_the_front
+from .rating_studies import on_the_front
+from .studies import Study
 from .table import DATA_NOTES, MISSING, Cell, Column, ReportTable, columns, figure, fixed, mark_best, panels
 
 _TASKS_PER_PANEL = 3
@@ -14,31 +15,31 @@ _GROUPS_PER_PANEL = 5
 _SHORT_NAME = 11
 
 
-def published_figures(record: Json) -> tuple[float, float] | None:
+def published_figures(record: RunRecord) -> tuple[float, float] | None:
     """Return the paper's MAE and KS, if this is its data, its method and its settings."""
-    if not record["default_settings"] or record["folds"] != PAPER_FOLDS:
+    if not record.default_settings or record.folds != PAPER_FOLDS:
         return None
-    return RATING_FIGURES.get(record["paper_task"], {}).get(record["method"])
+    return RATING_FIGURES.get(record.paper_task or "", {}).get(record.method)
 
 
-def table_2(studies: Sequence[Study], intervals: bool = False) -> list[ReportTable]:
+def table_2(studies: Sequence[Study[RunRecord]], intervals: bool = False) -> list[ReportTable]:
     """Methods down and tasks across, at the default settings, from each task's lowest seed."""
-    tasks: dict[str, dict[str, Json]] = {}
+    tasks: dict[str, dict[str, RunRecord]] = {}
     for study in studies:
         for record in study.records:
-            if record["folds"] == PAPER_FOLDS and (record["default_settings"] or record["external"]):
+            if record.folds == PAPER_FOLDS and (record.default_settings or record.external):
                 tasks.setdefault(study.name, {}).setdefault(study.label(record), record)
     shown = [record for cells in tasks.values() for record in cells.values()]
     notes = [
         f"{name}: {DATA_NOTES[label]}."
         for name, cells in tasks.items()
-        if (label := next(iter(cells.values()))["data"]) in DATA_NOTES
+        if (label := next(iter(cells.values())).data) in DATA_NOTES
     ]
     for source, own in ("Table 2", True), ("the follow-up", False):
         verdicts = Counter(
-            rating_verdict(record["mae"], record["ks"], published)
+            rating_verdict(record.mae, record.ks, published)
             for record in shown
-            if (published := published_figures(record)) and (record["method"] in PAPER_METHODS) == own
+            if (published := published_figures(record)) and (record.method in PAPER_METHODS) == own
         )
         if verdicts:
             tally = ", ".join(f"{verdict}: {count}" for verdict, count in sorted(verdicts.items()))
@@ -48,7 +49,7 @@ def table_2(studies: Sequence[Study], intervals: bool = False) -> list[ReportTab
             "To agree, MAE is from 0.025 below to 0.010 above the published one, and KS within 0.015 or 30%. "
             "'better' is below those margins."
         )
-    notes.append(f"Seed {', '.join(map(str, sorted({record['seed'] for record in shown})))}; lower is better.")
+    notes.append(f"Seed {', '.join(map(str, sorted({record.seed for record in shown})))}; lower is better.")
     parts = panels(list(tasks.items()), _TASKS_PER_PANEL)
     return [
         ReportTable(
@@ -61,7 +62,7 @@ def table_2(studies: Sequence[Study], intervals: bool = False) -> list[ReportTab
     ]
 
 
-def _table_2_rows(tasks: list[dict[str, Json]], intervals: bool) -> list[list[Cell]]:
+def _table_2_rows(tasks: list[dict[str, RunRecord]], intervals: bool) -> list[list[Cell]]:
     labels = list(dict.fromkeys(label for cells in tasks for label in cells))
     labels.sort(key=lambda label: list(METHODS).index(label) if label in METHODS else len(METHODS))
     ours = [dict(zip(cells, zip(*_best_figures(list(cells.values()), 3), strict=True), strict=True)) for cells in tasks]
@@ -70,18 +71,18 @@ def _table_2_rows(tasks: list[dict[str, Json]], intervals: bool) -> list[list[Ce
         records = [cells.get(label) for cells in tasks]
         rows.append([label, *(figures.get(label, (MISSING, MISSING)) for figures in ours)])
         if intervals:
-            spans = ((f"±{figure(_margin(r['mae_interval']), 3)}", _ks_range(r)) if r else "" for r in records)
+            spans = ((f"±{figure(_margin(r.mae_interval), 3)}", _ks_range(r)) if r else "" for r in records)
             rows.append(["  95% interval", *spans])
         pairs = [(record, record and published_figures(record)) for record in records]
         if any(published for _, published in pairs):
             source, decimals = ("  published", 4) if label in PAPER_METHODS else ("  follow-up", 3)
             rows.append([source, *((fixed(p[0], 3), fixed(p[1], decimals)) if p else "" for _, p in pairs)])
-            rows.append(["  verdict", *(rating_verdict(r["mae"], r["ks"], p) if r and p else "" for r, p in pairs)])
+            rows.append(["  verdict", *(rating_verdict(r.mae, r.ks, p) if r and p else "" for r, p in pairs)])
     return rows
 
 
-def _best_figures(records: list[Json], mae_decimals: int) -> tuple[list[str], list[str]]:
-    mae, ks = ([record[key] for record in records] for key in ("mae", "ks"))
+def _best_figures(records: list[RunRecord], mae_decimals: int) -> tuple[list[str], list[str]]:
+    mae, ks = ([getattr(record, key) for record in records] for key in ("mae", "ks"))
     return mark_best([figure(value, mae_decimals) for value in mae], mae), mark_best(list(map(fixed, ks)), ks)
 
 
@@ -89,40 +90,40 @@ def _margin(interval: Sequence[float]) -> float:
     return (interval[-1] - interval[0]) / 2
 
 
-def _ks_range(record: Json) -> str:
-    return "–".join(fixed(end, 3) for end in record["ks_interval"])
+def _ks_range(record: RunRecord) -> str:
+    return "–".join(fixed(end, 3) for end in record.ks_interval)
 
 
-def trade_off(study: Study) -> ReportTable:
+def trade_off(study: Study[RunRecord]) -> ReportTable:
     """Every result for one task, with intervals."""
     records = study.records
     rows: list[list[Cell]] = []
-    front = on_the_front(records) if len(records) > 1 else [False]
+    front = on_the_front([(record.mae, record.ks) for record in records]) if len(records) > 1 else [False]
     for record, mae, ks, unbeaten in zip(records, *_best_figures(records, 4), front, strict=True):
         change: Cell = ""
-        if interval := record.get("mae_difference_interval"):
-            change = f"{record['mae_difference']:+z.4f}", f"±{_margin(interval):.4f}"
-        error = mae, f"±{figure(_margin(record['mae_interval']))}"
+        if interval := record.mae_difference_interval:
+            change = f"{record.mae_difference:+z.4f}", f"±{_margin(interval):.4f}"
+        error = mae, f"±{figure(_margin(record.mae_interval))}"
         rows.append([study.label(record) + " *" * unbeaten, error, (ks, _ks_range(record)), change])
-    notes = [f"KS floor: {fixed(study.first['ks_floor'])}. Intervals are 95%, from resampling users."]
+    notes = [f"KS floor: {fixed(study.first.ks_floor)}. Intervals are 95%, from resampling users."]
     notes += ["* Nothing here beats it on both MAE and KS."] * any(front)
-    if unseen := study.first["unseen"]:
+    if unseen := study.first.unseen:
         notes.append(f"{unseen:,} ratings had a user or item unseen in training, and were predicted from the biases.")
     for record in records:
-        if record["params"].get("tune"):
-            picks = Counter(f"K={fold['factors']} reg={fold['reg']:g}" for fold in record["per_fold"])
-            picked = ", ".join(f"{pick} in {count} of {record['folds']} folds" for pick, count in picks.items())
+        if record.params.get("tune"):
+            picks = Counter(f"K={fold.factors} reg={fold.reg:g}" for fold in record.per_fold)
+            picked = ", ".join(f"{pick} in {count} of {record.folds} folds" for pick, count in picks.items())
             notes.append(f"{study.label(record)} picked {picked}.")
     headings = [Column("method"), Column("MAE", ("value", "95%")), Column("KS", ("value", "95%"))]
     headings += [Column("MAE − baseline", ("value", "95%"))] * any(row[-1] for row in rows)
     return ReportTable(study.title, headings, [row[: len(headings)] for row in rows], notes)
 
 
-def mae_per_group(study: Study) -> list[ReportTable]:
-    groups = [group["group"] for group in study.first["per_group"]]
+def mae_per_group(study: Study[RunRecord]) -> list[ReportTable]:
+    groups = [group.group for group in study.first.per_group]
     by_group = [
         mark_best([figure(value) for value in values], values)
-        for values in zip(*([group["mae"] for group in record["per_group"]] for record in study.records), strict=False)
+        for values in zip(*([group.mae for group in record.per_group] for record in study.records), strict=False)
     ]
     per_panel = _GROUPS_PER_PANEL if max(map(len, groups)) <= _SHORT_NAME else _TASKS_PER_PANEL
     return [
@@ -135,5 +136,5 @@ def mae_per_group(study: Study) -> list[ReportTable]:
     ]
 
 
-def study_tables(study: Study) -> list[ReportTable]:
+def study_tables(study: Study[RunRecord]) -> list[ReportTable]:
     return [trade_off(study), *mae_per_group(study)]

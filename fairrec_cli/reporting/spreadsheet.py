@@ -5,8 +5,11 @@ import io
 import json
 from collections.abc import Sequence
 
+from ..evaluation.records import Record
+from ..evaluation.run_record import RunRecord
 from ..papers.published import rating_verdict
 from ..runtime.arrays import Json
+from ..runtime.results import to_json
 from .rating_tables import published_figures
 from .table import printable
 
@@ -18,7 +21,7 @@ _COLUMNS = """
 """
 
 
-def render(records: Sequence[Json]) -> str:
+def render(records: Sequence[Record]) -> str:
     text = io.StringIO()
     writer = csv.DictWriter(text, _COLUMNS.split(), extrasaction="ignore", lineterminator="\n")
     writer.writeheader()
@@ -26,12 +29,12 @@ def render(records: Sequence[Json]) -> str:
     return text.getvalue()
 
 
-def _row(record: Json) -> Json:
-    row = record | {"params": json.dumps(record["params"])}
+def _row(record: Record) -> Json:
+    row: Json = to_json(record) | {"params": json.dumps(record.params)}
     for name in ("mae", "ks", "mae_difference"):
-        row |= zip((f"{name}_low", f"{name}_high"), record.get(f"{name}_interval") or (), strict=False)
-    if record["kind"] == "run" and (published := published_figures(record)):
-        verdict = rating_verdict(record["mae"], record["ks"], published)
+        row |= zip((f"{name}_low", f"{name}_high"), row.get(f"{name}_interval") or (), strict=False)
+    if isinstance(record, RunRecord) and (published := published_figures(record)):
+        verdict = rating_verdict(record.mae, record.ks, published)
         row |= {"published_mae": published[0], "published_ks": published[1], "verdict": verdict}
     return row
 

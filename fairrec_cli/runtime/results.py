@@ -1,5 +1,6 @@
 """Results are frozen dataclasses. At the edge they become plain JSON values, and are checked on the way back."""
 
+from dataclasses import fields, is_dataclass
 from typing import Any, TypeVar
 
 import msgspec
@@ -10,7 +11,7 @@ Result = TypeVar("Result")
 
 def to_json(result: object) -> Any:
     """Return a result as dicts, lists, text and numbers, with None for any figure that is not finite."""
-    return msgspec.json.decode(msgspec.json.encode(result, enc_hook=_plain))
+    return msgspec.json.decode(msgspec.json.encode(_fields_as_dicts(result), enc_hook=_plain))
 
 
 def from_json(kind: type[Result], value: object) -> Result:
@@ -19,6 +20,22 @@ def from_json(kind: type[Result], value: object) -> Result:
         return msgspec.convert(value, kind)
     except msgspec.ValidationError as error:
         raise ValueError(str(error)) from error
+
+
+def as_stored(result: Result) -> Result:
+    """Return a new result as it would be read back: checked, without NumPy's types, and with None for NaN."""
+    return from_json(type(result), to_json(result))
+
+
+def _fields_as_dicts(value: object) -> object:
+    """msgspec would leave out a field that it filled with its default when it read the result."""
+    if is_dataclass(value):
+        return {field.name: _fields_as_dicts(getattr(value, field.name)) for field in fields(value)}
+    if isinstance(value, dict):
+        return {key: _fields_as_dicts(item) for key, item in value.items()}
+    if isinstance(value, list | tuple) and value and not isinstance(value[0], float):
+        return [_fields_as_dicts(item) for item in value]
+    return value
 
 
 def _plain(value: object) -> Any:

@@ -72,7 +72,9 @@ def test_the_published_ranking_rows_are_reproduced(pool):
     trials = [Trial(synthetic_catalogue(MarketSettings(seed=seed)), pool) for seed in range(5)]
     for method, published in RANKING_FIGURES.items():
         records = [trial.run(method, SolverSettings())[0] for trial in trials]
-        assert ranking_agrees(tuple(np.mean([[r[key] for key in RANKING_KEYS] for r in records], axis=0)), published)
+        assert ranking_agrees(
+            tuple(np.mean([[getattr(r, key) for key in RANKING_KEYS] for r in records], axis=0)), published
+        )
 
 
 @pytest.mark.parametrize(

@@ -125,5 +125,5 @@ def test_training_a_block_of_users_at_a_time_finds_the_same_model(monkeypatch, p
 
 @pytest.mark.parametrize("epochs", [1, 30])
 def test_divergence_is_an_error_with_the_remedy(epochs):
-    with pytest.raises(FairrecError, match="--learning-rate"):
+    with pytest.raises(FairrecError, match="learning_rate"):
         fitted(random_events(), learning_rate=5, epochs=epochs)

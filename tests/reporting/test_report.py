@@ -9,13 +9,23 @@ import pytest
 from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
+from fairrec_cli.evaluation.record_store import parse_record
 from fairrec_cli.papers.published import MARKET_SIZE, RATING_FIGURES, SIZE_STUDY
-from fairrec_cli.reporting.report import FORMATS, sections
-from fairrec_cli.reporting.studies import on_the_front
+from fairrec_cli.reporting import report
+from fairrec_cli.reporting.rating_studies import on_the_front
+from fairrec_cli.reporting.report import FORMATS
 from tests.conftest import Fairrec
 from tests.samples import AWKWARD_NAMES, ratings_frame
 
 LATIN_NAMES = [name for name in AWKWARD_NAMES if name.isascii()]
+
+
+def render(form, records):
+    return FORMATS[form](list(map(parse_record, records)))
+
+
+def sections(records):
+    return report.sections(list(map(parse_record, records)))
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +51,7 @@ def paper_records(records):
 
 
 def test_table_2_has_the_papers_shape_and_says_what_disagrees(paper_records):
-    lines = [line.split() for line in FORMATS["table"](paper_records).splitlines()]
+    lines = [line.split() for line in render("table", paper_records).splitlines()]
     assert lines[1] == ["ml1m-year", "ml1m-gender", "flixster-popularity"]
     assert lines[4][:3] == ["baseline", "0.680", "0.1600"]
     assert lines[5] == ["published", "0.687", "0.1662", "0.691", "0.0319", "0.645", "0.1416"]
@@ -50,11 +60,11 @@ def test_table_2_has_the_papers_shape_and_says_what_disagrees(paper_records):
 
 @pytest.mark.parametrize("change", [{"default_settings": False}, {"folds": 3}, {"paper_task": None}])
 def test_only_the_papers_settings_and_data_are_compared(paper_records, change):
-    assert "verdict" not in FORMATS["table"]([record | change for record in paper_records])
+    assert "verdict" not in render("table", [record | change for record in paper_records])
 
 
 def test_terminal_tables_fit_80_columns_and_keep_names(records, paper_records):
-    text = FORMATS["table"](records + paper_records)
+    text = render("table", records + paper_records)
     assert max(map(cell_len, text.splitlines())) <= 80 and "…" not in text
     assert all(name in text for name in AWKWARD_NAMES)
 
@@ -62,23 +72,23 @@ def test_terminal_tables_fit_80_columns_and_keep_names(records, paper_records):
 def test_long_group_names_are_not_broken_within_a_word(records):
     names = ["academic/educator", "clerical/admin", "doctor/health care", "executive/managerial", "farmer"]
     groups = [records[-1]["per_group"][0] | {"group": name} for name in names]
-    assert set(" ".join(names).split()) <= set(FORMATS["table"]([records[-1] | {"per_group": groups}]).split())
+    assert set(" ".join(names).split()) <= set(render("table", [records[-1] | {"per_group": groups}]).split())
 
 
 def test_control_characters_are_spelled_out(records):
     for form in ("table", "markdown", "csv", "latex"):
-        assert "\x1b" not in FORMATS[form]([records[0] | {"task": "\x1b[2Jname"}])
+        assert "\x1b" not in render(form, [records[0] | {"task": "\x1b[2Jname"}])
 
 
 def test_names_stay_text_in_markdown(records):
-    tokens = MarkdownIt().enable("table").parse(FORMATS["markdown"](records))
+    tokens = MarkdownIt().enable("table").parse(render("markdown", records))
     inline = [child for token in tokens for child in token.children or []]
     assert {child.type for child in inline} == {"text", "strong_open", "strong_close"}
     assert set(AWKWARD_NAMES) <= {child.content for child in inline}
 
 
 def test_no_csv_cell_is_a_formula(records):
-    rows = list(csv.DictReader(io.StringIO(FORMATS["csv"](records))))
+    rows = list(csv.DictReader(io.StringIO(render("csv", records))))
     assert {row["task"] for row in rows} == {name.replace("=1", "'=1") for name in AWKWARD_NAMES}
     assert [float(row["mae"]) for row in rows if row["mae"]] == [r["mae"] for r in records if r["kind"] == "run"]
 
@@ -87,7 +97,7 @@ def test_latex_compiles_and_keeps_names(records, paper_records):
     if not all(map(shutil.which, ("pdflatex", "pdftotext"))):
         pytest.skip("pdflatex or pdftotext is not installed")
     latin = [records[0] | {"task": "".join(map(chr, range(start, start + 16)))} for start in range(0xA0, 0x180, 16)]
-    source = FORMATS["latex"](records + paper_records + latin)
+    source = render("latex", records + paper_records + latin)
     assert r"\toprule" in source and r"\textbf{0." in source
     Path("report.tex").write_text(source)
     log = subprocess.run(["pdflatex", "-halt-on-error", "report.tex"], capture_output=True, check=False).stdout
@@ -110,7 +120,7 @@ def test_the_page_loads_in_chromium_without_errors_or_network(records, paper_rec
     path = Path("report.html").resolve()
     chosen = [record for record in records if record["task"] in (AWKWARD_NAMES[0], AWKWARD_NAMES[-1])]
     market = records[0] | MARKET_SIZE | {"task": "synthetic-market", "data": "synthetic", "history": []}
-    path.write_text(FORMATS["html"]([*chosen, *paper_records[:2], market]))
+    path.write_text(render("html", [*chosen, *paper_records[:2], market]))
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium).new_page()
         events, requests = [], []
@@ -154,7 +164,7 @@ def test_run_times_are_drawn_against_users_and_against_items(records):
 
 
 def test_the_front_holds_what_nothing_beats_on_both():
-    points = [{"mae": mae, "ks": ks} for mae, ks in [(1, 3), (2, 2), (2, 3), (3, 1), (3, 1)]]
+    points = [(1, 3), (2, 2), (2, 3), (3, 1), (3, 1)]
     assert on_the_front(points) == [True, True, False, True, True]
 
 

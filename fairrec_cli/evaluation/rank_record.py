@@ -1,0 +1,66 @@
+"""The record of one ranking policy on one market."""
+
+from dataclasses import dataclass
+
+from .records import Experiment, Record
+
+
+@dataclass(frozen=True, kw_only=True)
+class RankExperiment(Experiment):
+    """One method, with its settings, on one market."""
+
+    kind: str = "rank"
+    users: int
+    items: int
+    positions: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupImpact:
+    """One group of items, and its share of all impact."""
+
+    group: str
+    items: int
+    impact_share: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class DrawnLists:
+    """What one draw of lists from a policy delivers."""
+
+    user_utility: float
+    items_shown: float
+    """The share of the items that appear in any list."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RankRecord(RankExperiment, Record):
+    """What a policy delivers in expectation, and how far it is from the best possible."""
+
+    objective: float | None
+    """The welfare. It is None where Nash welfare is not finite, because a unit is starved."""
+    upper_bound: float | None
+    """A welfare that no policy exceeds, under the same floors."""
+    gap: float | None
+    converged: bool
+    iterations: int
+    user_utility: float
+    utility_kept: float
+    """`user_utility` over that of `max-relevance`."""
+    mean_max_envy: float
+    envy_items: int
+    """How many items envy was measured on."""
+    better_off: float
+    worse_off: float
+    unwanted_items: int
+    """Items with no relevance for anyone, which Nash welfare leaves out."""
+    starved_items: int
+    """Other items that get no impact."""
+    excess_exposure: float | None
+    """For `exposure-fair`, the share of all exposure that goes to items beyond their due."""
+    lists: DrawnLists | None = None
+    per_group: list[GroupImpact]
+    lorenz: list[float]
+    """The share of impact held by the poorest 0%, 2%, ... 100% of the items."""
+    history: list[tuple[int, float | None]]
+    """Some of the iterations, each with its objective."""

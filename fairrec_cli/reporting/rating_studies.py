@@ -1,0 +1,72 @@
+"""The order of `run` records, and what to call each."""
+
+from collections.abc import Sequence
+
+from ..evaluation.records import Params
+from ..evaluation.run_record import RunRecord
+from ..papers.published import GROUP_SIZES, PAPER_FOLDS
+from ..rating.methods import METHODS
+from .studies import Study, numbers_in, place_in, side_by_side, varying_params, written_param
+
+_USUAL_PARAMS: Params = {"eta": 100.0, "strength": 1.0, "clip": False, "tune": False}
+
+
+def rating_studies(records: Sequence[RunRecord]) -> list[Study[RunRecord]]:
+    """Gather the records by their data, seed and folds, keeping their order."""
+    return [
+        Study(name, [f"{members[0].folds} folds"], members, _labels(members))
+        for name, members in side_by_side(records, lambda record: record.folds)
+    ]
+
+
+def in_report_order(records: Sequence[RunRecord]) -> list[RunRecord]:
+    """Put published tasks first, in the paper's order, and then the methods in theirs, with default settings first."""
+    return sorted(
+        records,
+        key=lambda record: (
+            place_in(GROUP_SIZES, record.task),
+            record.task,
+            record.seed,
+            record.folds != PAPER_FOLDS,
+            record.fingerprint,
+            place_in(METHODS, record.method),
+            not record.default_settings,
+            numbers_in(record.params),
+        ),
+    )
+
+
+def _labels(records: list[RunRecord]) -> list[str]:
+    varying = varying_params(records)
+    defaults = next((record.params for record in records if record.default_settings), {})
+
+    def is_unusual(method: str, name: str, value: object) -> bool:
+        if name in _USUAL_PARAMS:
+            return value != _USUAL_PARAMS[name]
+        if not defaults and name in ("factors", "reg"):
+            return True
+        return (method, name) in varying or defaults.get(name, value) != value
+
+    def label(record: RunRecord) -> str:
+        if record.external:
+            return f"{record.method} (external)"
+        if record.default_settings:
+            return record.method
+        settings = [
+            f"of {len(value)}" if isinstance(value, list) else written_param(name, value)
+            for name, value in record.params.items()
+            if is_unusual(record.method, name, value)
+        ]
+        return " ".join([record.method, *settings])
+
+    return [label(record) for record in records]
+
+
+def on_the_front(points: Sequence[tuple[float, float]]) -> list[bool]:
+    """Mark the pairs of MAE and KS that no other beats on both."""
+    unbeaten, lowest_ks = set(), float("inf")
+    for mae, ks in sorted(set(points)):
+        if ks < lowest_ks:
+            unbeaten.add((mae, ks))
+            lowest_ks = ks
+    return [point in unbeaten for point in points]
