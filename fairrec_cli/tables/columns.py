@@ -1,8 +1,9 @@
 """How a table is laid out, and the usual names of its columns."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from ..runtime.errors import FairrecError, require
 from ..runtime.spelling import setting
@@ -24,17 +25,34 @@ class Layout:
         require(self.decimal in (None, ".", ","), f"{setting('decimal')} must be '.' or ','.")
 
     def named(self, role: str) -> str | None:
-        """Return the column that a flag gave this role."""
-        name: str | None = getattr(self, f"{_flag_role(role)}_column", None)
-        return name
+        """Return the column that a flag gave this role: its name, or its number from 1."""
+        name = getattr(self, f"{_flag_role(role)}_column", None)
+        return None if name is None else str(name)
+
+    def where_present(self) -> "Layout":
+        """Return the layout for a job's further tables, in which a column's flag holds only if it has that column."""
+        return SharedLayout(**asdict(self))
+
+
+class SharedLayout(Layout):
+    """A layout whose flags may have been meant for another of the job's tables."""
 
 
 def _ids(stems: str) -> tuple[set[str], set[str]]:
     return {f"{stem}id" for stem in stems.split()}, set(stems.split())
 
 
+def _joined(firsts: str, lasts: str) -> set[str]:
+    return {first + last for first in firsts.split() for last in lasts.split()}
+
+
 _RATINGS = {"rating", "ratings", "stars", "rate", "starrating", "userrating", "bookrating"}
 _PREDICTIONS = {"prediction", "predicted", "pred", "predictedrating", "est", "estimate"}
+_OTHER_PREDICTIONS = (
+    {"predictions", "preds"}
+    | _joined("predicted prediction pred estimated est model", "score rating relevance value")
+    | _joined("score rating y r", "pred predicted prediction hat")
+)
 
 # For each role, sets of names from the surest to the loosest. The first set with a match decides.
 USUAL_NAMES: dict[str, tuple[set[str], ...]] = {
@@ -44,13 +62,15 @@ USUAL_NAMES: dict[str, tuple[set[str], ...]] = {
         *_ids("movie product book film song track article business game anime"),
         {"iid", "asin", "isbn", "sku"},
     ),
-    "rating": (_RATINGS, {"score"}, {"value", "overall", "grade"}),
-    "truth": (_RATINGS | {"truerating", "actual"},),
-    "score": ({"score", "scores"} | _PREDICTIONS, {"relevance"}, {"adjusted"}, _RATINGS),
-    "prediction": (_PREDICTIONS, {"score"}),
-    "relevance": ({"relevance", "rel"}, {"score"} | _PREDICTIONS, _RATINGS),
+    "rating": (_RATINGS, {"score"}, {"value", "overall", "grade"}, {"rui"}),
+    "truth": (_RATINGS | {"truerating", "actual"}, {"rui", "ytrue"}),
+    "score": ({"score", "scores"} | _PREDICTIONS, {"relevance"}, {"adjusted"}, _OTHER_PREDICTIONS, _RATINGS),
+    "prediction": (_PREDICTIONS, {"score"}, _OTHER_PREDICTIONS),
+    "relevance": ({"relevance", "rel"}, {"score", "scores"} | _PREDICTIONS, _OTHER_PREDICTIONS, _RATINGS),
     "position": ({"position", "pos"}, {"rank"}),
     "probability": ({"probability", "prob"},),
+    "request": ({"request", "requestid"},),
+    "grade": ({"grade"},),
     "id": ({"id"},),
 }
 
@@ -60,13 +80,15 @@ def _flag_role(role: str) -> str:
 
 
 def flag_for(role: str) -> str | None:
+    """Return the setting that names a role's column, as a message spells it, if there is one."""
     stem = _flag_role(role)
     return setting(f"{stem}_column") if hasattr(Layout, f"{stem}_column") else None
 
 
 def plain(name: str) -> str:
-    """Return a column's name without letter case, spaces or punctuation."""
-    return re.sub(r"[\W_]", "", name.casefold()) or name.strip()
+    """Return a column's name without letter case, spaces, punctuation or RecBole's type, as in `user_id:token`."""
+    untyped = re.sub(r":(token|float)(_seq)?\s*$", "", unicodedata.normalize("NFKC", name).casefold())
+    return re.sub(r"[\W_]", "", untyped) or name.strip()
 
 
 def match(columns: Sequence[str], tiers: Sequence[set[str]], table: str, remedy: str) -> int | None:
@@ -74,7 +96,7 @@ def match(columns: Sequence[str], tiers: Sequence[set[str]], table: str, remedy:
     for names in tiers:
         found = [index for index, column in enumerate(columns) if plain(column) in names]
         if len(found) > 1:
-            both = " and ".join(repr(columns[index]) for index in found)
+            both = " and ".join(f"{columns[index]!r} (number {index + 1})" for index in found)
             raise FairrecError(f"{table} has the columns {both}, and either could be meant. {remedy}")
         if found:
             return found[0]

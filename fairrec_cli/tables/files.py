@@ -1,45 +1,165 @@
-"""Files that are written whole or not at all."""
+"""Output files: checked before the work, and written whole or not at all."""
 
 import os
+import shutil
+import signal
+import sys
+import threading
 import uuid
-from collections.abc import Iterator
+import zipfile
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from ..runtime.errors import FairrecError
+from ..runtime.errors import FairrecError, UsageError, require
+
+_TASK_ARRAYS = {"header.npy", "user.npy", "item.npy", "group.npy", "rating.npy"}
+_drafts: set[Path] = set()
+"""The unfinished files of this process."""
+
+
+def is_standard_input(source: object) -> bool:
+    """Whether a source is `-`."""
+    return isinstance(source, str | os.PathLike) and os.fspath(source) == "-"
+
+
+def is_standard_output(path: object) -> bool:
+    """Whether an output is `-` or `/dev/stdout`, so that nothing else may be printed there."""
+    return isinstance(path, str | os.PathLike) and os.fspath(path) in ("-", "/dev/stdout")
+
+
+def is_stream(path: Path) -> bool:
+    """Whether an output is standard output, a pipe or a device, which are written through and never replaced."""
+    return is_standard_output(path) or path.is_fifo() or path.is_char_device()
 
 
 def require_writable(path: Path) -> None:
     """Refuse an output path before the work that it would waste."""
+    if is_stream(path):
+        return
     if path.is_dir():
         raise FairrecError(f"Cannot write {path}: it is a folder. Name a file.")
-    if not path.parent.is_dir():
-        raise FairrecError(f"Cannot write {path}: there is no folder {path.parent}. Create it first.")
+    folder = _real(path).parent if path.is_symlink() else path.parent
+    if not folder.is_dir():
+        raise FairrecError(f"Cannot write {path}: there is no folder {folder}. Create it first.")
+
+
+def require_outputs(outputs: Iterable[object], inputs: Iterable[object] = (), *, may_replace: object = None) -> None:
+    """Refuse, before any work, an output that cannot be written, or is an input, a stored task or another output.
+
+    Links and other spellings of a path are seen through. Whatever is not a path, such as None or a DataFrame, is
+    passed over. `may_replace` is an input of which the output holds everything, as when a job only adds a column.
+    """
+    written, read = _paths(outputs), _paths(inputs)
+    require(sum(map(is_standard_input, read)) < 2, "Only one table can come from standard input. Save the others.")
+    require(sum(map(is_standard_output, written)) < 2, "Only one output can go to standard output. Name a file.")
+    for path in written:
+        require_writable(path)
+    if may_replace is not None:
+        spared = [source for source in _paths([may_replace]) if source in read and source.is_file()]
+        for source in spared:
+            read.remove(source)  # only once: the same file may be read for a second purpose
+    files = [path for path in written if not is_stream(path)]
+    for index, path in enumerate(files):
+        for source in read:
+            if _same_file(path, source):
+                raise UsageError(f"Writing {path} would destroy the input {source}. Name another file.")
+            if source.is_dir() and _real(source) in _real(path).parents and _is_parquet_part(path):
+                raise UsageError(f"{path} would become a part of the input {source}. Name a file outside it.")
+        if any(_same_file(path, other) for other in files[:index]):
+            raise UsageError(f"Two outputs would be written to {path}, and one lost. Name a file for each.")
+        if _holds_task(path):
+            raise UsageError(f"Writing {path} would destroy a prepared task. Name another file.")
+
+
+def _paths(values: Iterable[object]) -> list[Path]:
+    return [Path(value) for value in values if isinstance(value, str | os.PathLike)]
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def _same_file(first: Path, second: Path) -> bool:
+    return first.samefile(second) if first.exists() and second.exists() else _real(first) == _real(second)
+
+
+def _is_parquet_part(path: Path) -> bool:
+    return path.exists() or path.suffix.lower() == ".parquet"
+
+
+def _holds_task(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return set(archive.namelist()) >= _TASK_ARRAYS
+    except (OSError, zipfile.BadZipFile):
+        return False
 
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[IO[bytes]]:
-    """Yield a file that takes the place of `path` only once it is complete and on disk."""
-    if path.is_char_device() or path.is_fifo():  # such as /dev/stdout, which must not be replaced
-        with path.open("wb") as stream:
-            yield stream
-        return
-    draft = path.with_name(f".{uuid.uuid4().hex}.part")
+    """Yield a file that takes the place of `path` only once it is complete and on disk.
+
+    A link is followed, and an existing file keeps its mode. `-`, a pipe or a device is written through.
+    """
     try:
-        with draft.open("xb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
+        if is_standard_output(path):
+            sys.stdout.flush()
+            yield sys.stdout.buffer
+            sys.stdout.buffer.flush()
+        elif is_stream(path):
+            with path.open("wb") as stream:
+                yield stream
+        else:
+            with _replacing(_real(path)) as file:
+                yield file
+    except BrokenPipeError:  # the reader has had enough, as `head` does
+        raise
     except OSError as error:
         raise FairrecError(
             f"Cannot write {path}: {error.strerror or error}. Check the disk's space and the folder's rights."
         ) from error
+
+
+@contextmanager
+def _replacing(target: Path) -> Iterator[IO[bytes]]:
+    draft = target.with_name(f".{uuid.uuid4().hex}.part")
+    with _removed_at_the_end(draft):
+        with draft.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+
+
+@contextmanager
+def _removed_at_the_end(draft: Path) -> Iterator[None]:
+    """Remove a draft however the block ends, by SIGTERM too. A program's own handler of that is left alone."""
+    handles = threading.current_thread() is threading.main_thread()
+    handles = handles and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
+    _drafts.add(draft)
+    if handles:
+        signal.signal(signal.SIGTERM, _remove_drafts_and_end)
+    try:
+        yield
     finally:
         draft.unlink(missing_ok=True)
+        _drafts.discard(draft)
+        if handles:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
+def _remove_drafts_and_end(number: int, _frame: object) -> None:
+    for draft in list(_drafts):
+        draft.unlink(missing_ok=True)
+    signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write text as UTF-8, whole or not at all."""
     with atomic_write(path) as file:
         file.write(text.encode())

@@ -13,7 +13,7 @@ from ..runtime.arrays import Floats
 from ..runtime.spelling import setting
 
 NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
-_MISSING = ("", "nan", "na", "n/a", "null")
+MISSING_MARKERS = ("", "nan", "na", "n/a", "#n/a", "<na>", "null", "none", "\\n", "?", "-")
 _LARGEST = 1e150
 """Beyond this, squares overflow."""
 
@@ -48,7 +48,7 @@ def to_numbers(values: pa.ChunkedArray, decimal: str | None, semicolons: bool, a
     if not -_LARGEST < result.min() <= result.max() < _LARGEST:
         for row in np.flatnonzero(~(np.abs(result) < _LARGEST))[: None if allow_empty else 1].tolist():
             shown = values[row].as_py()
-            if shown is not None and str(shown).strip().lower() not in (_MISSING if allow_empty else ("",)):
+            if shown is not None and str(shown).strip().lower() not in (MISSING_MARKERS if allow_empty else ("",)):
                 raise BadNumberError(row, f"{shown!r} is not a finite number. Mend it, or drop the row.")
             if not allow_empty:
                 raise BadNumberError(row, "it is empty or NaN. Fill it in, or drop the row.")

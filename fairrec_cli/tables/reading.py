@@ -1,12 +1,13 @@
 """One reader for every table: a text file, a Parquet file or a DataFrame."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+import numpy as np
 import pyarrow as pa
 
 from ..runtime import progress
@@ -29,6 +30,8 @@ def read_table(source: Source, layout: Layout, roles: Sequence[str], names: Iter
 
     Without a header, a file's first columns take the roles in order, and a note says so.
     """
+    if isinstance(source, str | PathLike) and (trec := _as_trec(Path(source), layout, roles)):
+        return trec
     if not isinstance(source, str | PathLike):
         table = Table("The DataFrame", _from_frame(source), layout)
     elif format_suffix(path := Path(source)) in (".parquet", ".pq"):
@@ -38,6 +41,30 @@ def read_table(source: Source, layout: Layout, roles: Sequence[str], names: Iter
     if not len(table):
         raise FairrecError(f"{table.name} has no rows. Check that it is the right one.")
     return table
+
+
+def read_batches(
+    source: Source, layout: Layout, roles: Sequence[str], names: Iterable[str | None] = ()
+) -> Iterator[Table]:
+    """Yield a table's rows in order, a batch at a time. Errors still give the line in the whole file."""
+    table = read_table(source, layout, roles, names)
+    for start in range(0, len(table), 1 << 16):
+        yield table.take(np.arange(start, min(len(table), start + (1 << 16))))
+
+
+def _as_trec(path: Path, layout: Layout, roles: Sequence[str]) -> Table | None:
+    if format_suffix(path) not in (".trec", ".txt", ".qrels", ".run", "") or not path.is_file():
+        return None
+    rows = [line.split() for line in read_file(path).decode(errors="replace").splitlines() if line.strip()]
+    kind: Any
+    if rows and all(len(row) == 6 and row[1] == "Q0" for row in rows):
+        kind, fields = "run", {"user": 0, "item": 2, "rank": 3, "score": 4}
+    elif rows and "grade" in roles and all(len(row) == 4 and row[1] in ("0", "Q0") for row in rows):
+        kind, fields = "qrels", {"user": 0, "item": 2, "grade": 3}
+    else:
+        return None
+    data = pa.table({name: [row[index] for row in rows] for name, index in fields.items()})
+    return Table(str(path), data, Layout(), trec=kind)
 
 
 def parse_table(raw: bytes, name: str, layout: Layout, roles: Sequence[str], names: Iterable[str | None] = ()) -> Table:

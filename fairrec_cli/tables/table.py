@@ -5,19 +5,20 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..runtime.arrays import Floats, Ints, tally
+from ..runtime.arrays import Floats, Ints, Mask, tally
 from ..runtime.errors import FairrecError
 from ..runtime.limits import MAX_GROUPS, MAX_ID_LENGTH
 from ..runtime.spelling import setting
 from . import delimited
-from .columns import USUAL_NAMES, Layout, flag_for, match, plain
-from .numbers import BadNumberError, gather, to_numbers
+from .columns import USUAL_NAMES, Layout, SharedLayout, flag_for, match, plain
+from .numbers import MISSING_MARKERS, BadNumberError, gather, to_numbers
+from .values import as_id_text, is_text
 
 _MANY_ROWS = 50_000
 
@@ -51,6 +52,10 @@ class Table:
     text: delimited.Text | None = None
     rows: Ints | None = None
     """Where its rows were in the source, if it is a part."""
+    can_skip: bool = False
+    """Whether the job has the setting `skip_missing`, which messages about missing values then name."""
+    trec: Literal["run", "qrels"] | None = None
+    """Which of TREC's layouts the file had, if either."""
 
     def __len__(self) -> int:
         return int(self.data.num_rows)
@@ -61,7 +66,8 @@ class Table:
 
     def find(self, role: str) -> int | None:
         """Return the column with a role, such as `user`: the one that a flag names, or else a usual name."""
-        if named := self.layout.named(role):
+        named = self.layout.named(role)
+        if named and not (isinstance(self.layout, SharedLayout) and self.lookup(named) is None):
             return self.column(named)
         flag = flag_for(role)
         remedy = f"Name one with {flag}." if flag else "Rename one."
@@ -103,7 +109,22 @@ class Table:
         return rows.compress(pc.binary_length(text).to_numpy() > 0)
 
     def take(self, rows: Ints) -> "Table":
-        return replace(self, data=self.data.take(rows), rows=rows)
+        return replace(self, data=self.data.take(rows), rows=rows if self.rows is None else self.rows[rows])
+
+    @property
+    def has_header(self) -> bool:
+        return self.text is None or self.text.has_header
+
+    def missing(self, column: int, markers: bool = True) -> Mask:
+        """Return which cells are empty or NaN. With `markers`, so are `NA`, `null` and the like."""
+        text = pc.utf8_lower(pc.utf8_trim_whitespace(self._text(column).fill_null("")))
+        return np.asarray(pc.is_in(text, pa.array(MISSING_MARKERS if markers else [""], text.type)))
+
+    def for_output(self, typed: bool) -> pa.Table:
+        data = self.data
+        if typed and (k := self.find("score")) is not None and is_text(data[k].type):
+            data = data.set_column(k, self.columns[k], pa.array(self.numbers(k, True), from_pandas=True))
+        return data
 
     def where(self, row: int) -> str:
         row = int(row if self.rows is None else self.rows[row])
@@ -164,15 +185,7 @@ class Table:
         return f" The row is for {' and '.join(found)}." if found else ""
 
     def _text(self, column: int) -> pa.ChunkedArray:
-        values = self.data[column]
-        try:
-            if pa.types.is_floating(values.type):  # as pandas holds whole numbers beside missing ones
-                values = pc.if_else(pc.is_nan(values), None, values)
-                if pc.all(pc.and_(pc.equal(pc.floor(values), values), pc.less(pc.abs(values), 2.0**62))).as_py():
-                    values = values.cast(pa.int64())
-            return values if values.type == pa.large_string() else values.cast(pa.string())
-        except pa.ArrowException as error:
-            raise self.fault(0, column, f"it holds {values.type}, not text or numbers. Convert it.") from error
+        return as_id_text(self.data[column])
 
 
 def _plain_numbers(text: pa.ChunkedArray) -> Categorical | None:

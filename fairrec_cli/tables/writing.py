@@ -1,28 +1,99 @@
-"""Tables out: CSV, TSV or Parquet by extension, streamed, and written whole or not at all."""
+"""Tables out: in the format that the name ends with, streamed, and written whole or not at all."""
 
 import csv
 import io
-from collections import deque
-from collections.abc import Iterable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import chain
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.csv
 
 from ..runtime.arrays import Ints
 from ..runtime.errors import UsageError
-from .files import atomic_write, require_writable
+from ..runtime.pool import Threads
+from .files import atomic_write, is_stream, require_writable
+from .table import Table
+from .values import json_rows, writable_as_text
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".parquet")
-_ROWS_PER_BATCH = 1 << 17
-_BATCHES_AHEAD = 2
+_ROWS_PER_BATCH = 1 << 16
+_BATCHES_PER_THREAD = 4
+
+
+def write_delimited(
+    file: IO[bytes], parts: Iterable[pa.Table], separator: str, header: bool = True, jobs: int | None = None
+) -> None:
+    """Write delimited text. Up to `jobs` threads turn the rows into text, a few batches at a time."""
+    with Threads(jobs) as pool:
+        for part in parts:
+            if header:
+                line = io.StringIO()
+                csv.writer(line, delimiter=separator).writerow(part.column_names)
+                file.write(line.getvalue().removesuffix("\r\n").encode() + b"\n")
+                header = False
+            batches = enumerate(writable_as_text(part).to_batches(_ROWS_PER_BATCH))
+            while turn := list(islice(batches, _BATCHES_PER_THREAD * pool.workers)):
+                texts = {index: text for (index, _), text in pool.map(_as_lines, separator, turn)}
+                file.writelines(texts[index] for index in sorted(texts))
+
+
+def _as_lines(separator: str, numbered: tuple[int, pa.RecordBatch]) -> pa.Buffer:
+    def lines(quoting: str) -> pa.Buffer:
+        sink = pa.BufferOutputStream()
+        options = pyarrow.csv.WriteOptions(include_header=False, delimiter=separator, quoting_style=quoting)
+        pyarrow.csv.write_csv(numbered[1], sink, options)
+        return sink.getvalue()
+
+    try:
+        return lines("none")
+    except pa.ArrowInvalid:  # Arrow quotes either all text or none, and refuses none where a value needs quotes
+        return lines("needed")
+
+
+def _write_parquet(file: IO[bytes], parts: Iterable[pa.Table], jobs: int | None) -> None:
+    import pyarrow.parquet
+
+    _write_typed(partial(pyarrow.parquet.ParquetWriter, file), iter(parts))
+
+
+def _write_feather(file: IO[bytes], parts: Iterable[pa.Table], jobs: int | None) -> None:
+    # The format allows a column one dictionary, and each part may bring its own.
+    _write_typed(partial(pa.ipc.new_file, file), map(_without_dictionaries, parts))
+
+
+def _without_dictionaries(part: pa.Table) -> pa.Table:
+    fields = [
+        field.with_type(field.type.value_type) if pa.types.is_dictionary(field.type) else field for field in part.schema
+    ]
+    return part.cast(pa.schema(fields))
+
+
+def _write_typed(open_writer: Callable[[pa.Schema], Any], parts: Iterator[pa.Table]) -> None:
+    first = next(parts)
+    with open_writer(first.schema) as writer:
+        for part in chain([first], parts):
+            writer.write_table(part)
+
+
+def _write_json_lines(file: IO[bytes], parts: Iterable[pa.Table], jobs: int | None) -> None:
+    for part in parts:
+        for start in range(0, len(part), _ROWS_PER_BATCH):
+            rows = json_rows(part.slice(start, _ROWS_PER_BATCH))
+            file.write("".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows).encode())
+
+
+_TEXT_WRITERS = {".csv": partial(write_delimited, separator=","), ".tsv": partial(write_delimited, separator="\t")}
+_TYPED_WRITERS = {".parquet": _write_parquet, ".feather": _write_feather, ".jsonl": _write_json_lines}
+_WRITERS: dict[str, Callable[..., None]] = {**_TEXT_WRITERS, **_TYPED_WRITERS}
+TABLE_SUFFIXES = tuple(_WRITERS)
 
 
 def require_table_path(path: Path, suffixes: Sequence[str] = TABLE_SUFFIXES) -> None:
-    if path.suffix.lower() not in suffixes:
+    """Refuse an output whose format cannot be told, or that cannot be written. A stream with no suffix gets CSV."""
+    if path.suffix.lower() not in suffixes and not is_stream(path):
         raise UsageError(f"Cannot tell the format of {path}. End its name with {', '.join(suffixes)}.")
     require_writable(path)
 
@@ -32,45 +103,19 @@ def id_column(names: Sequence[str] | pa.Array, index: Ints) -> pa.Array:
     return pa.array(names, pa.large_string()).take(index)
 
 
-def write_table(path: Path, parts: Iterable[pa.Table]) -> None:
-    """Write one or more parts with the same columns."""
+def write_table(path: Path, parts: Iterable[pa.Table], jobs: int | None = None) -> None:
+    """Write one or more parts with the same columns, on up to `jobs` threads."""
     with atomic_write(path) as file:
-        if path.suffix.lower() == ".parquet":
-            import pyarrow.parquet as pq
-
-            rest = iter(parts)
-            first = next(rest)
-            with pq.ParquetWriter(file, first.schema) as writer:
-                for part in chain([first], rest):
-                    writer.write_table(part)
-        else:
-            write_delimited(file, parts, "\t" if path.suffix.lower() == ".tsv" else ",")
+        _WRITERS.get(path.suffix.lower(), _WRITERS[".csv"])(file, parts, jobs=jobs)
 
 
-def write_delimited(file: IO[bytes], parts: Iterable[pa.Table], separator: str, header: bool = True) -> None:
-    """Threads turn the next batches into text while this one writes."""
-    ahead: deque[Future[pa.Buffer]] = deque()
-    with ThreadPoolExecutor(_BATCHES_AHEAD) as threads:
-        for part in parts:
-            if header:
-                line = io.StringIO()
-                csv.writer(line, delimiter=separator, lineterminator="\n").writerow(part.column_names)
-                file.write(line.getvalue().encode())
-                header = False
-            for batch in part.to_batches(_ROWS_PER_BATCH):
-                ahead.append(threads.submit(_as_text, batch, separator))
-                if len(ahead) > _BATCHES_AHEAD:
-                    file.write(ahead.popleft().result())
-        file.writelines(text.result() for text in ahead)
+def write_extended(path: Path, table: Table, added: Mapping[str, Any], jobs: int | None = None) -> None:
+    """Write a user's table with columns added, in which NaN becomes an empty cell.
 
-
-def _as_text(batch: pa.RecordBatch, separator: str, quoting: str = "none") -> pa.Buffer:
-    sink = pa.BufferOutputStream()
-    options = pyarrow.csv.WriteOptions(include_header=False, delimiter=separator, quoting_style=quoting)
-    try:
-        pyarrow.csv.write_csv(batch, sink, options)
-    except pa.ArrowInvalid:  # Arrow quotes either all text or none, and refuses none where a value needs quotes
-        if quoting != "none":
-            raise
-        return _as_text(batch, separator, "needed")
-    return sink.getvalue()
+    Text stays as it was, except for scores and ratings: they become numbers in a format that has types, and get
+    a decimal point in one that has none.
+    """
+    data = table.for_output(typed=path.suffix.lower() in _TYPED_WRITERS)
+    for name, values in added.items():
+        data = data.append_column(name, pa.array(values, from_pandas=True))
+    write_table(path, [data], jobs)
