@@ -1,17 +1,30 @@
-"""Where a sensitive group comes from: a column, a threshold on one, a table of attributes, or popularity."""
+"""Sensitive groups: read from a column, split at a threshold, crossed with others, or made from popularity."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 
 import numpy as np
 
 from ..runtime.arrays import Ints, tally
-from ..runtime.errors import FairrecError
+from ..runtime.errors import FairrecError, UsageError, require
+from ..runtime.spelling import setting
 from ..tables.columns import Layout
-from ..tables.reading import Source, read_table
+from ..tables.reading import Source
 from ..tables.table import Categorical, Table
 from .task import Owner
 
 _POPULAR_SHARE = 0.01
+
+
+def column_names(sensitive: str | Sequence[str] | None) -> tuple[str, ...]:
+    """Return the columns that a `sensitive` setting names, each once, in their order."""
+    if sensitive is None:
+        return ()
+    return (sensitive,) if isinstance(sensitive, str) else tuple(dict.fromkeys(sensitive))
+
+
+def crossed_name(parts: Sequence[str]) -> str:
+    """Name crossed columns, or one of their groups, as in `gender, age` and `F, over 30`."""
+    return ", ".join(parts)
 
 
 def read_groups(table: Table, column: int, threshold: float | None) -> Categorical:
@@ -20,6 +33,60 @@ def read_groups(table: Table, column: int, threshold: float | None) -> Categoric
         return table.labels(column)
     above = table.numbers(column) > threshold
     return Categorical(above.astype(np.int32), [f"up to {threshold:.12g}", f"over {threshold:.12g}"])
+
+
+def thresholds_for(columns: Sequence[tuple[Table, int]], threshold: float | None) -> list[float | None]:
+    """Return each column's threshold. Among several columns, it goes to the one that holds numbers."""
+    if threshold is None:
+        return [None] * len(columns)
+    require(bool(np.isfinite(threshold)), f"{setting('threshold')} must be a finite number.")
+    if len(columns) == 1:
+        return [threshold]
+    numeric = [_holds_numbers(table, column) for table, column in columns]
+    if sum(numeric) != 1:
+        found = [repr(table.columns[column]) for (table, column), holds in zip(columns, numeric, strict=True) if holds]
+        cause = f"{' and '.join(found)} are all numeric" if found else "none of them holds only numbers"
+        raise UsageError(
+            f"{setting('threshold')} splits the one numeric column of {setting('sensitive')}, but {cause}. "
+            "Put the numbers into bands beforehand, or leave it out."
+        )
+    return [threshold if holds else None for holds in numeric]
+
+
+def _holds_numbers(table: Table, column: int) -> bool:
+    try:
+        return not np.isnan(table.numbers(column, allow_empty=True)).all()
+    except FairrecError:
+        return False
+
+
+def cross(features: Sequence[Categorical]) -> Categorical:
+    """Return a group for each combination of the features' groups that some row has, such as `F, over 30`."""
+    if len(features) == 1:
+        return compact(features[0])
+    codes, combinations = cross_parts(features)
+    return Categorical(codes, combination_names(combinations))
+
+
+def cross_parts(features: Sequence[Categorical]) -> tuple[Ints, list[tuple[str, ...]]]:
+    """Return the combinations of groups that occur, in order, and each row's place among them."""
+    codes, names = compact(features[0])
+    combinations: list[tuple[str, ...]] = [(name,) for name in names]
+    for feature in features[1:]:
+        width = len(feature.names)
+        both = codes.astype(np.int64) * width + feature.codes
+        present = np.sort(np.unique_values(both))
+        codes = present.searchsorted(both).astype(np.int32)
+        combinations = [(*combinations[code // width], feature.names[code % width]) for code in present.tolist()]
+    return codes, combinations
+
+
+def combination_names(combinations: Sequence[Sequence[str]]) -> list[str]:
+    """Name crossed groups. Where commas inside the parts would give two of them one name, the parts are quoted."""
+    names = [crossed_name(parts) for parts in combinations]
+    if len(set(names)) == len(names):
+        return names
+    return [crossed_name([repr(part) for part in parts]) for parts in combinations]
 
 
 def compact(column: Categorical) -> Categorical:
@@ -57,48 +124,38 @@ def find_owner(members: dict[Owner, Categorical], group: Ints) -> Owner:
     return "event"
 
 
-def from_attributes(
-    source: Source, layout: Layout, sensitive: str, threshold: float | None, members: dict[Owner, Categorical]
-) -> tuple[Owner, Categorical]:
-    """Return whose attributes a table holds, and the group of each row of those members."""
-    table = read_table(source, layout, ["id", *members], [sensitive])
-    # Flags that name the main table's columns need not fit this one.
-    absent = {f"{role}_column": None for role in members if table.lookup(layout.named(role) or "\0") is None}
-    table = replace(table, layout=replace(layout, **absent))
-    column = table.column(sensitive)
-    keys = {owner: key for owner in members if (key := table.find(owner)) not in (None, column)}
-    if not keys:
-        headless = table.text and not table.text.has_header
-        key = 0 if headless else table.find("id")
-        keys = dict.fromkeys(members, table.need(next(iter(members))) if key is None else key)
-    ids = {owner: table.ids(key) for owner, key in keys.items() if key is not None}
-    # The table is about whichever it lists once each, and most completely.
-    fit = {
-        owner: (
-            len(own.names) == len(table),
-            len(set(members[owner].names) & set(own.names)) / len(members[owner].names),
-        )
-        for owner, own in ids.items()
-    }
-    owner, *others = sorted(fit, key=fit.__getitem__, reverse=True)
-    if others and fit[owner] == fit[others[0]]:
+def value_of_each(table: Table, ids: Categorical, values: Categorical, owner: str) -> Categorical:
+    """Return one value for each of a table's distinct ids. An id may repeat if its rows agree."""
+    by_id = np.empty(len(ids.names), np.int32)
+    by_id[ids.codes[::-1]] = values.codes[::-1]
+    if (clash := by_id[ids.codes] != values.codes).any():
+        row = int(clash.argmax())
+        raise FairrecError(f"{table.where(row)}: {owner} {ids.at(row)!r} is already in another group. Keep one.")
+    return Categorical(by_id, values.names)
+
+
+def require_listed(table: Table, members: Categorical, places: Ints, owner: str, remedy: str = "Add them.") -> None:
+    """Refuse a table that lacks some members: those of the rows whose place in it is -1."""
+    if places.min() < 0:
+        absent = np.unique(members.codes[places < 0])
         raise FairrecError(
-            f"{table.name} could describe users or items. Keep one id column, and call it 'user' or 'item'."
+            f"{table.name} lacks {len(absent):,} of the {owner}s, such as {members.names[absent[0]]!r}. {remedy}"
         )
-    return owner, join_groups(table, ids[owner], read_groups(table, column, threshold), members[owner], owner)
 
 
 def join_groups(table: Table, own: Categorical, group: Categorical, member: Categorical, owner: str) -> Categorical:
     """Look up each member's group in a table that has `own` ids and their `group`."""
-    by_id = np.empty(len(own.names), np.int32)
-    by_id[own.codes[::-1]] = group.codes[::-1]
-    if (clash := by_id[own.codes] != group.codes).any():
-        row = int(clash.argmax())
-        raise FairrecError(f"{table.where(row)}: {owner} {own.at(row)!r} is already in another group. Keep one.")
-    place = member.index_in(own.names)
-    if place.min() < 0:
-        missing = np.unique(member.codes[place < 0])
-        raise FairrecError(
-            f"{table.name} lacks {len(missing):,} of the {owner}s, such as {member.names[missing[0]]!r}. Add them."
-        )
-    return compact(Categorical(by_id.take(place), group.names))
+    by_id = value_of_each(table, own, group, owner)
+    places = member.index_in(own.names)
+    require_listed(table, member, places, owner)
+    return compact(Categorical(by_id.codes.take(places), group.names))
+
+
+def from_attributes(
+    source: Source, layout: Layout, sensitive: str, threshold: float | None, members: dict[Owner, Categorical]
+) -> tuple[Owner, Categorical]:
+    """Return whose attributes a table holds, and the group of each row of those members."""
+    from .attributes import read_either_attributes
+
+    attributes = read_either_attributes(source, members, layout, [sensitive])
+    return attributes.owner, attributes.look_up(attributes.groups([sensitive], threshold), members[attributes.owner])

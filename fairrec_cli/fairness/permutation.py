@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ..rating.events import arrange
 from ..runtime import progress
 from ..runtime.arrays import Floats, Ints, offsets_of, tally
 from ..runtime.compiled import kernel
 from ..runtime.pool import Pool
+from .arranging import arrange
 from .distances import BINS, bin_counts, binned_ks, quantile_bins
 
 PERMUTATIONS = 399

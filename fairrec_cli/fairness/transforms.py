@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..rating.events import arrange
 from ..runtime.arrays import Floats, Ints, offsets_of, tally
 from ..runtime.compiled import kernel
+from .arranging import arrange
 
 _MAX_KNOTS = 4096
 _BATCH = 64
