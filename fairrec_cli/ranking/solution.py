@@ -2,18 +2,23 @@
 
 import math
 from dataclasses import dataclass
+from typing import cast
 
 from ..runtime.arrays import Floats
-from ..runtime.errors import require
+from ..runtime.errors import look_up, require
 from ..runtime.spelling import setting
 from .policy import Policy
+from .welfare import WELFARES
+
+_BY_WELFARE = cast(float, None)
 
 
 @dataclass(frozen=True)
 class SolverSettings:
     """What to aim for, and how hard to try. Each solver's entry in `SOLVERS` says which of these it honours."""
 
-    tol: float = 1e-4
+    tol: float = _BY_WELFARE
+    """The gap at which to stop. Left out, or None, it becomes the welfare's own."""
     max_iter: int | None = None
     eps: float = 1.0
     keep_utility: float | None = None
@@ -25,12 +30,19 @@ class SolverSettings:
     """The power of a unit's total relevance that weighs it in Nash welfare."""
 
     def __post_init__(self) -> None:
+        welfare = look_up(WELFARES, self.welfare, "welfare")
+        if self.tol is _BY_WELFARE:
+            object.__setattr__(self, "tol", welfare.tol)
         require(0 < self.tol < math.inf, f"{setting('tol')} must be a finite number above 0.")
         require(self.max_iter is None or self.max_iter >= 1, f"{setting('max_iter')} must be at least 1.")
         require(0 < self.eps < math.inf, f"{setting('eps')} must be a finite number above 0.")
         require(
             self.keep_utility is None or 0 <= self.keep_utility <= 1, f"{setting('keep_utility')} must be from 0 to 1."
         )
+        require(self.keep_each is None or 0 <= self.keep_each <= 1, f"{setting('keep_each')} must be from 0 to 1.")
+        require(0 <= self.merit < math.inf, f"{setting('merit')} must be a finite number, 0 or more.")
+        weighted = " or ".join(setting("welfare", name) for name, other in WELFARES.items() if other.weighted)
+        require(welfare.weighted or not self.merit, f"{setting('merit')} applies only to {weighted}.")
 
 
 @dataclass(frozen=True)
@@ -64,3 +76,9 @@ class Solution:
     excess_exposure: float | None = None
     """For `exposure-fair`, the share of all exposure that goes to items beyond their due."""
     prices: Prices | None = None
+    gap: float | None = None
+    """The proven gap, where it is not `upper_bound` less the objective.
+
+    That is when a floor of 1 leaves a unit no way to gain anything, so that Nash welfare and its bound are both
+    -inf. The policy is then the fairest to the other units, and this gap is of their welfare.
+    """

@@ -1,0 +1,53 @@
+"""The Gini index of exposure, as a weighted sum of the sorted totals: Do and Usunier, 2022."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...runtime.arrays import Floats
+from .base import Welfare
+
+_MOST_SORTS = 200
+
+
+@dataclass(frozen=True)
+class Gini(Welfare):
+    """`-Gini(x)`, which is `Σ w[j]·sorted(x)[j]` with `w[j] = (n + 1 - 2j) / (n·Σx)` for j from 1 to n."""
+
+    ceiling: float = 0.0
+
+    def value(self, totals: Floats, weights: Floats) -> float:
+        return float((_rank_prices(totals) * np.sort(totals[0])).sum())
+
+    def proximal_step(self, totals: Floats, prices: Floats, stiffness: Floats, weights: Floats) -> Floats:
+        """Project `y - rho·x` on the hull of the permutations of w, in the metric `1/rho`.
+
+        Given the order of the targets z, that is one isotonic regression. The order is right once the prices
+        fall within each run of equal targets, so those runs are sorted by price until they do. If all units
+        have the same stiffness, the first order is already right.
+        """
+        from scipy.optimize import isotonic_regression  # slow to import, and most users of a welfare only measure
+
+        by_rank, rho = _rank_prices(totals), stiffness[0]
+        start = prices[0] - rho * totals[0]
+        order = np.argsort(totals[0] - prices[0] / rho.min())
+        for _ in range(_MOST_SORTS):
+            ordered, slope = start[order], rho[order]
+            fit = isotonic_regression((by_rank - ordered) / slope, weights=slope)
+            stepped = ordered + slope * fit.x
+            run = np.repeat(np.arange(len(fit.blocks) - 1), np.diff(fit.blocks))
+            key = run - stepped / (3 * np.abs(stepped).max() or 1)
+            if (key[1:] >= key[:-1] - 1e-11).all():
+                break
+            order = order[np.argsort(key)]
+        else:
+            return self.proximal_step(totals, prices, np.full_like(stiffness, rho.min()), weights)
+        result = np.empty_like(prices)
+        result[0, order] = stepped
+        return result
+
+
+def _rank_prices(totals: Floats) -> Floats:
+    """Return w, from the poorest unit to the richest."""
+    units = totals.shape[1]
+    return np.arange(units - 1.0, -units, -2.0) / (units * float(totals.sum()))

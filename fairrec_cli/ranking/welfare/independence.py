@@ -1,0 +1,41 @@
+"""Lists that show each unit alike to every group of users: Usunier, Do and Dohmatob, 2022."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...runtime.arrays import Floats
+from .base import Welfare
+from .clipping import clip_to_sum
+
+
+@dataclass(frozen=True)
+class Independence(Welfare):
+    """`-½·Σ_p Σ_g |s[g, p] - median_g s[g, p]|`, where `s[g]` is group g's shares of its own exposure.
+
+    With two groups, that is minus their total variation. A group that is shown nothing is left out.
+    """
+
+    by_group: bool = True
+    ceiling: float = 0.0
+
+    def value(self, totals: Floats, weights: Floats) -> float:
+        sums = totals.sum(axis=1, keepdims=True)
+        served = sums[:, 0] > 0
+        shares = totals[served] / sums[served]
+        middle = shares[0] if len(shares) <= 2 else np.median(shares, axis=0)  # either of two is a median
+        return 0.0 - float(np.abs(shares - middle).sum()) / 2
+
+    def proximal_step(self, totals: Floats, prices: Floats, stiffness: Floats, weights: Floats) -> Floats:
+        """Project `y - rho·x` on the prices that, per share, are within ±½ and add up to 0 for each unit."""
+        sums = totals.sum(axis=1, keepdims=True)
+        served = sums[:, 0] > 0
+        start, slope = ((prices - stiffness * totals) * sums)[served], (stiffness * sums**2)[served]
+        if len(start) == 2:
+            first = np.clip((start[0] * slope[1] - start[1] * slope[0]) / (slope[0] + slope[1]), -0.5, 0.5)
+            per_share = np.stack((first, -first))
+        else:
+            per_share = clip_to_sum(start, slope, -0.5, 0.5, 0.0)
+        stepped = np.zeros_like(prices)
+        stepped[served] = per_share / sums[served]
+        return stepped
