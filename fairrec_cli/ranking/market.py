@@ -1,30 +1,17 @@
 """A ranking problem: who may be shown what, and whom the lists are to be fair to."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..runtime import progress
 from ..runtime.arrays import Floats, Ints
-from ..runtime.errors import look_up, require
-from ..runtime.spelling import setting
+from .exposure import CURVES as CURVES
+from .exposure import exposure_curve as exposure_curve
 from .relevance import Block, Relevance
 
-CURVES: dict[str, Callable[[Floats], Floats]] = {
-    "inverse": lambda position: 1 / position,
-    "log": lambda position: 1 / np.log2(position + 1),
-    "exp": lambda position: np.exp(1 - position),
-    "flat": np.ones_like,
-}
-
 _VALUES_PER_BLOCK = 1 << 18
-
-
-def exposure_curve(name: str, positions: int) -> Floats:
-    """Return `e`: the attention that each position gets."""
-    require(positions >= 1, f"{setting('positions')} must be at least 1.")
-    return look_up(CURVES, name, "exposure curve")(np.arange(1.0, positions + 1))
 
 
 @dataclass(frozen=True)
