@@ -17,6 +17,10 @@ from .. import __version__
 from ..runtime.errors import FairrecError, UsageError
 from . import adjust, audit, options, predict, prepare, rank, report, reproduce, run, train
 
+_COMMANDS = {
+    "Your own recommender": (rank.rank, audit.audit, adjust.adjust, report.report),
+    "The papers, and models of ratings": (reproduce.reproduce, prepare.prepare, run.run, train.train, predict.predict),
+}
 _GRACE_SECONDS = 1.2
 _INTERRUPTED = "Interrupted. Finished results are kept."
 
@@ -24,6 +28,11 @@ _INTERRUPTED = "Interrupted. Finished results are kept."
 class _Program(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, commands in _COMMANDS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(str(command.name), command.get_short_help_str(90)) for command in commands])
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.meta["command"] = os.fsencode(shlex.join(["fairrec", *args])).decode(errors="replace")
@@ -54,23 +63,21 @@ def _explained(error: Exception) -> click.ClickException:
     return click.ClickException(f"fairrec failed unexpectedly: {error!r}. FAIRREC_DEBUG=1 shows where.")
 
 
-@click.group(cls=_Program, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    cls=_Program,
+    commands=[command for commands in _COMMANDS.values() for command in commands],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(__version__, prog_name="fairrec")
 @options.workspace
 def fairrec() -> None:
     """Fair recommendation: ratings that are independent of a sensitive feature, and rankings that are
-    fair to items.
+    fair to items and sellers.
 
     \b
     Example:
       fairrec reproduce --synthetic
     """
-
-
-for _command in (prepare.prepare, run.run, rank.rank, report.report, reproduce.reproduce):
-    fairrec.add_command(_command)
-for _command in (train.train, predict.predict, audit.audit, adjust.adjust):
-    fairrec.add_command(_command)
 
 
 def _end_soon_after_interrupt() -> None:

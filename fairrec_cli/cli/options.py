@@ -11,6 +11,7 @@ import click
 
 from ..tables.columns import Layout
 from . import console
+from .command import warn_of_repeat
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -31,6 +32,8 @@ def names_in(module: str, table: str, *others: str) -> Callable[[click.Context, 
 
 def _remember_workspace(context: click.Context, _option: click.Parameter, folder: Path | None) -> None:
     if folder is not None:
+        if context.meta.get("workspace", folder) != folder:
+            warn_of_repeat("--workspace")
         context.meta["workspace"] = folder
 
 

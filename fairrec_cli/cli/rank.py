@@ -10,6 +10,7 @@ from ..runtime import progress
 from ..runtime.errors import require
 from ..tables.columns import Layout
 from . import console, context, options
+from .command import Command
 
 if TYPE_CHECKING:
     from ..evaluation.markets import MarketSettings, NamedMarket
@@ -22,7 +23,7 @@ def _count(text: str) -> int | str:
 _count.__name__ = "number or 'all'"
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("task", required=False)
 @click.option("--market", is_flag=True, help="Rank the papers' synthetic market.")
 @click.option("--relevance", type=options.FILE, help="Rank from a table of user, item, relevance, or a .npy matrix.")

@@ -5,9 +5,12 @@ import uuid
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from . import spelling
+from .cluster_shards import ClusterShards
 from .errors import FairrecError
 from .pool import Data, Job, Pool, Result, Shards, Threads, cores
 from .spelling import setting
@@ -53,21 +56,37 @@ def _connect(address: str, jobs: int | None) -> Iterator["Client"]:
                 stack.enter_context(target)
             patience = _LOCAL_START_SECONDS if address == "local" else _PATIENCE_SECONDS
             client = stack.enter_context(distributed.Client(target, timeout=patience, set_as_default=False))
-        except (OSError, RuntimeError, ValueError) as error:
-            raise FairrecError(
-                f"No Dask scheduler answers at {address}. Start one with `dask scheduler`, "
-                f"or use {setting('scheduler', 'local')}."
-            ) from error
+        except (OSError, RuntimeError, TypeError, ValueError) as error:
+            raise FairrecError(_why_unreachable(address, error)) from error
         try:
             yield client
         except (CancelledError, distributed.KilledWorker, CommClosedError) as error:
             raise FairrecError(
-                "The cluster lost a worker or its scheduler, and with it part of this job. "
+                "The cluster lost its scheduler, or worker after worker, and with it part of this job. "
                 "Finished results are kept: run the command again."
             ) from error
 
 
+def _why_unreachable(address: str, error: Exception) -> str:
+    if address == "local":
+        return (
+            f"The local cluster did not start ({error}). Its workers import the calling script, "
+            'so a script must do its work under `if __name__ == "__main__":`.'
+        )
+    if address.lower().startswith(("tls://", "wss://")):
+        return (
+            f"Cannot connect to {address} ({error}). An encrypted connection needs its certificates "
+            "in Dask's configuration, under distributed.comm.tls."
+        )
+    return (
+        f"No Dask scheduler answers at {address}. Start one with `dask scheduler`, "
+        f"or use {setting('scheduler', 'local')}."
+    )
+
+
 class Cluster:
+    """A pool of Dask's workers. See `pool.Pool` for what its methods do."""
+
     def __init__(self, client: "Client") -> None:
         self.client = client
         self._sent: tuple[object, Any] | None = None
@@ -80,31 +99,22 @@ class Cluster:
         if self._sent is None or self._sent[0] is not data:
             # As a task's result rather than scattered, the data can be had again if every copy is lost.
             self._sent = data, self._submit(_Constant(data))
-        running = {self._submit(function, self._sent[1], job, priority=-place): job for place, job in enumerate(jobs)}
+        spelled = partial(_call_with_spelling, spelling.current.get(), function)
+        running = {self._submit(spelled, self._sent[1], job, priority=-place): job for place, job in enumerate(jobs)}
         while running:
             for future in self._finished(list(running), "FIRST_COMPLETED"):
                 yield running.pop(future), future.result()
 
     def place(self, states: Sequence[object]) -> Shards:
-        """Each call passes a state on to the next. Nothing can rebuild a lost one, so its loss is an error."""
-        addresses = sorted(self.client.nthreads())
-        homes = [[addresses[index % len(addresses)]] for index in range(len(states))]
-        held = [
-            self.client.scatter([_Held(state)], workers=home, hash=False)[0]
-            for state, home in zip(states, homes, strict=True)
-        ]
+        return ClusterShards(self.client, states, self._submit, self._all_finished)
 
-        def call(function: Callable[..., Result], /, *arguments: Any) -> list[Result]:
-            step = _Constant((function, arguments))
-            results = []
-            for index, home in enumerate(homes):
-                near = {"workers": home, "allow_other_workers": True}
-                held[index] = self._submit(_advance, held[index], step, **near)
-                results.append(self._submit(_last_result, held[index], **near))
-            self._finished(results, "ALL_COMPLETED")
-            return list(self.client.gather(results))
-
-        return call
+    def _all_finished(self, futures: list[Any]) -> None:
+        """Wait until the futures have finished or are lost. Without any, wait until there is a worker."""
+        if not futures:
+            self._await_workers()
+        for future in futures:
+            with suppress(CancelledError):
+                self._finished([future], "ALL_COMPLETED")
 
     def _submit(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         return self.client.submit(function, *arguments, key=f"fairrec-{uuid.uuid4().hex}", **options)
@@ -126,6 +136,12 @@ class Cluster:
             raise FairrecError("The Dask scheduler has no workers. Start some with `dask worker ADDRESS`.") from error
 
 
+def _call_with_spelling(face: spelling.Spelling, function: Callable[..., Result], *arguments: Any) -> Result:
+    """Make a worker's messages name settings as the client's do."""
+    spelling.current.set(face)
+    return function(*arguments)
+
+
 class _Constant:
     """Holds a value that Dask must not look into."""
 
@@ -134,19 +150,3 @@ class _Constant:
 
     def __call__(self) -> Any:
         return self.value
-
-
-class _Held:
-    """A state on a worker, with the result of the last call on it."""
-
-    def __init__(self, state: object, result: object = None) -> None:
-        self.state, self.result = state, result
-
-
-def _advance(held: _Held, step: _Constant) -> _Held:
-    function, arguments = step()
-    return _Held(held.state, function(held.state, *arguments))
-
-
-def _last_result(held: _Held) -> object:
-    return held.result

@@ -1,7 +1,6 @@
 """The stated limits. Input past one is refused before any work starts."""
 
-from pathlib import Path
-
+import proclimits
 import psutil
 
 from .errors import FairrecError
@@ -10,14 +9,12 @@ MAX_GROUPS = 100
 MAX_ID_LENGTH = 1000
 MAX_UNPACKED_BYTES = 20 * 10**9
 
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
-
 
 def machine_memory() -> int:
     """Return the bytes that this process may use: the machine's, or less in a container or under ulimit."""
     limits = [psutil.virtual_memory().total]
-    if _CONTAINER_LIMIT.exists() and (text := _CONTAINER_LIMIT.read_text().strip()).isdigit():
-        limits.append(int(text))
+    if budget := proclimits.get_memory_budget():
+        limits.append(budget.limit)
     if hasattr(psutil, "RLIMIT_AS"):
         limits.append(psutil.Process().rlimit(psutil.RLIMIT_AS)[0])
     return min(limit for limit in limits if limit > 0)

@@ -1,13 +1,16 @@
-"""The seam between work and where it runs. Threads implement it here, and Dask in `experiments.cluster`."""
+"""The seam between work and where it runs. Threads implement it here, and Dask in `cluster`."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from contextlib import ExitStack
 from contextvars import copy_context
 from functools import partial
 from itertools import islice
 from threading import Event
 from typing import Any, Protocol, TypeVar
 
+import proclimits
 import psutil
 
 from . import progress
@@ -23,7 +26,10 @@ class Shards(Protocol):
     """States that stay where they were placed."""
 
     def __call__(self, function: Callable[..., Result], /, *arguments: Any) -> list[Result]:
-        """Return `function(state, *arguments)` for every state, in order. It may change the state."""
+        """Return `function(state, *arguments)` for every state, in order.
+
+        It may change the state, but in the same way each time, as a lost state is rebuilt by repeating the calls.
+        """
 
 
 class Pool(Protocol):
@@ -48,12 +54,19 @@ class Threads:
         self.workers = jobs or cores()
         self._executor = ThreadPoolExecutor(self.workers)
         self._stop = Event()
+        self._undo = ExitStack()
 
     def __enter__(self) -> "Threads":
+        import pyarrow as pa
+
+        # Arrow reads tables on threads of its own, which must not outnumber the jobs either.
+        self._undo.callback(pa.set_cpu_count, pa.cpu_count())
+        pa.set_cpu_count(min(self.workers, pa.cpu_count()))
         return self
 
     def __exit__(self, *error: object) -> None:
         self._stop.set()
+        self._undo.close()
         self._executor.shutdown(wait=False, cancel_futures=True)
 
     def _submit(self, function: Callable[..., Result], *arguments: Any) -> Future[Result]:
@@ -83,6 +96,7 @@ class Threads:
 
 
 def cores() -> int:
-    """Return the number of cores that this process may use."""
+    """Return the number of cores that this process may use, which its container's quota may lower."""
     process = psutil.Process()
-    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count() or 1
+    allowed = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count() or 1
+    return min(allowed, math.ceil(proclimits.get_cpu_limit() or allowed))

@@ -35,9 +35,9 @@ def test_help_names_every_choice(fairrec, command, names):
 @pytest.mark.parametrize(
     ("typed", "offered"),
     [
-        ("re", ["report", "reproduce"]),
+        ("rep", ["report", "reproduce"]),
         ("run --method m", ["mean-matching", "mutual-information"]),
-        ("rank --ke", ["--keep-utility"]),
+        ("rank --keep-u", ["--keep-utility"]),
     ],
 )
 def test_the_shell_completes_commands_flags_and_methods(typed, offered):
@@ -52,6 +52,23 @@ def test_the_shell_completes_commands_flags_and_methods(typed, offered):
 @pytest.mark.parametrize("line", ["run --method nope", "run --strength 2", "rank --users 0", "prepare ml1m", "audit"])
 def test_wrong_usage_exits_with_2(fairrec, prepared, line):
     fairrec.error(line, code=2)
+
+
+@pytest.mark.parametrize(
+    ("line", "flag"),
+    [
+        ("rank --market --users 9 --items 4 --users=8", "--users"),
+        ("rank --market --users 9 --items 4 --seed 1 --quiet --seed 2", "--seed"),
+        ("--workspace a report --workspace b", "--workspace"),
+    ],
+)
+def test_a_flag_given_twice_with_different_values_is_named(fairrec, line, flag):
+    assert f"{flag} was given more than once" in fairrec(line).stderr
+
+
+def test_a_flag_that_repeats_its_value_or_may_repeat_passes_in_silence(fairrec):
+    line = "rank --market --users 9 --users 9 --items 4 --method greedy --method uniform"
+    assert "more than once" not in fairrec(line).stderr
 
 
 def test_an_unforeseen_failure_is_one_message(monkeypatch):

@@ -1,14 +1,18 @@
 """A real scheduler and worker processes, on loopback."""
 
+import itertools
 import os
 import signal
 import socket
+import subprocess
 import sys
+from pathlib import Path
 
 import distributed
 import pytest
 
 from fairrec_cli.runtime import progress
+from fairrec_cli.runtime.cluster import Cluster
 from tests.samples import figures, run_process
 
 RUN = "run --method ldt --method quantile --method mutual-information --reg 1 --epochs 20"
@@ -52,11 +56,33 @@ def test_a_worker_killed_during_run_changes_nothing(fairrec, prepared, cluster, 
     assert not victims
 
 
-def test_a_worker_killed_during_rank_ends_clearly_and_stores_nothing(fairrec, cluster, monkeypatch):
-    fairrec(f"{RANK} --workspace threads")
-    kill_a_worker_at(monkeypatch, cluster, lambda status: status.startswith("gap"))
-    assert "lost a worker" in fairrec.error(f"{RANK} --scheduler {cluster.scheduler.address}")
-    assert fairrec.json("report") == []
+@pytest.mark.parametrize("journal_bytes", [1 << 28, 2000], ids=["from the start", "from a checkpoint"])
+def test_a_worker_killed_during_rank_changes_nothing(fairrec, cluster, monkeypatch, journal_bytes):
+    monkeypatch.setattr("fairrec_cli.runtime.cluster_shards._JOURNAL_BYTES", journal_bytes)
+    expected, rounds = figures(fairrec.json(RANK)), itertools.count()
+    victims = kill_a_worker_at(monkeypatch, cluster, lambda status: status.startswith("gap") and next(rounds) == 5)
+    assert figures(fairrec.json(f"{RANK} --scheduler {cluster.scheduler.address}")) == expected
+    assert not victims
+
+
+def test_the_scheduler_keeps_no_history_of_the_rounds(cluster):
+    on_shards = Cluster(cluster).place([[], []])
+    for number in range(40):
+        on_shards(list.append, number)
+    assert on_shards(sum) == [780, 780]
+    assert cluster.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)) <= 8
+
+
+def test_an_encrypted_address_without_certificates_names_the_cause(fairrec, prepared):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        assert "certificates" in fairrec.error(f"run --scheduler tls://127.0.0.1:{unused.getsockname()[1]}")
+
+
+def test_a_script_without_a_main_guard_is_told_so():
+    Path("script.py").write_text("import fairrec_cli, numpy\nfairrec_cli.rank(numpy.eye(2), scheduler='local', jobs=1)")
+    ended = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True, timeout=120, check=False)
+    assert "FairrecError" in ended.stderr.splitlines()[-1] and "__main__" in ended.stderr.splitlines()[-1]
 
 
 def test_local_starts_a_cluster(fairrec, prepared):

@@ -1,54 +1,85 @@
+"""Imports point down the layers, in no circle, and only the commands name flags."""
+
 import ast
+import re
 import subprocess
 import sys
-import time
+from graphlib import TopologicalSorter
+from importlib.util import resolve_name
 
-import numpy as np
 import pytest
 
-from fairrec_cli.runtime import progress
-from fairrec_cli.runtime.hashing import scramble
-from fairrec_cli.runtime.pool import Threads
 from tests.samples import ROOT
 
-LEVELS = {"cli": 5, "reporting": 4, "experiments": 3, "rating": 2, "ranking": 2, "data": 1, "core": 0}
+PACKAGE = "fairrec_cli"
+LAYERS = ["runtime", "tables", "data", "fairness", "rating ranking", "evaluation", "papers", "reporting", "api", "cli"]
+LEVELS = {name: level for level, names in enumerate(LAYERS) for name in names.split()}
+SOURCES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in sorted((ROOT / PACKAGE).rglob("*.py"))
+}
 
 
-@pytest.mark.parametrize("layer", LEVELS)
-def test_imports_point_down_only(layer):
-    for path in (ROOT / "fairrec_cli" / layer).rglob("*.py"):
-        depth = len(path.relative_to(ROOT / "fairrec_cli").parts)
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.level == depth and node.module:
-                assert LEVELS[node.module.split(".")[0]] < LEVELS[layer], path
+def imported_modules(source, package):
+    """The package's modules that some code imports, in any form and at any depth."""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names if alias.name in SOURCES)
+        elif isinstance(node, ast.ImportFrom):
+            base = resolve_name("." * node.level + (node.module or ""), package)
+            for alias in node.names:
+                yield from [name for name in (f"{base}.{alias.name}", base) if name in SOURCES][:1]
+
+
+IMPORTS = {
+    module: set(imported_modules(path.read_text(), ".".join(path.relative_to(ROOT).parent.parts))) - {PACKAGE}
+    for module, path in SOURCES.items()
+    if module not in (PACKAGE, f"{PACKAGE}.__main__")
+}
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "import fairrec_cli.api",
+        "from fairrec_cli import api",
+        "from .. import api",
+        "def late():\n from ..api import x",
+    ],
+)
+def test_every_form_of_import_is_seen(line):
+    assert list(imported_modules(line, "fairrec_cli.data")) == ["fairrec_cli.api"]
+
+
+def test_imports_point_down_only():
+    layer = {module: module.split(".")[1] for module in IMPORTS}
+    wrong = [
+        (module, other)
+        for module, others in IMPORTS.items()
+        for other in others
+        if layer[other] != layer[module] and LEVELS[layer[other]] >= LEVELS[layer[module]]
+    ]
+    assert wrong == []
+
+
+def test_imports_form_no_circle():
+    assert len(list(TopologicalSorter(IMPORTS).static_order())) == len(IMPORTS)
+
+
+def test_only_the_commands_name_flags():
+    below = {module: path for module, path in SOURCES.items() if not module.startswith(f"{PACKAGE}.cli")}
+    flag = re.compile(r"(?<![\w-])--[a-z][\w-]+")
+    named = {module: flag.findall(path.read_text()) for module, path in below.items()}
+    assert {module: flags for module, flags in named.items() if flags and not module.endswith("spelling")} == {}
+
+
+def test_threads_are_started_by_the_pool_alone():
+    assert [module for module, path in SOURCES.items() if "ThreadPoolExecutor" in path.read_text()] == [
+        f"{PACKAGE}.runtime.pool"
+    ]
 
 
 def test_help_loads_no_heavy_library():
     code = "import sys; from fairrec_cli.cli.main import fairrec as f; f(['run', '-h'], standalone_mode=False)"
     shown = subprocess.check_output([sys.executable, "-c", f"{code}; print(*sys.modules)"], text=True)
     assert not {"numpy", "numba", "pandas", "pyarrow", "rich", "scipy", "matplotlib"} & set(shown.split())
-
-
-def test_scramble_is_splitmix64():
-    """The generator's first output for the seed 0."""
-    assert scramble(np.array([0x9E3779B97F4A7C15], np.uint64))[0] == 0xE220A8397B1DCDAF
-
-
-def test_a_failure_stops_the_other_threads():
-    ended = []
-
-    def work(_, job):
-        if job == "fail":
-            time.sleep(0.05)
-            raise ValueError(job)
-        try:
-            for _ in range(3000):
-                progress.advance()
-                time.sleep(0.01)
-        except progress.CancelledError:
-            ended.append(job)
-
-    with pytest.raises(ValueError, match="fail"), Threads(2) as pool:
-        list(pool.map(work, None, ["slow", "fail"]))
-    pool._executor.shutdown()
-    assert ended == ["slow"]
