@@ -1,0 +1,82 @@
+"""Held-out interactions: what users went on to choose, against which the quality of lists is measured."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...data.groups import compact
+from ...data.ratings import pair_keys
+from ...runtime import progress
+from ...runtime.arrays import Ints, Mask, tally
+from ...runtime.errors import FairrecError
+from ...tables.columns import Layout
+from ...tables.reading import Source, read_table
+from ...tables.table import Categorical, Table
+
+_GRADE_NAMES = ("relevance", "rel", "label", "click", "clicked")
+
+
+@dataclass(frozen=True)
+class Interactions:
+    """The rows of a table of `user, item` that count. A pair may repeat."""
+
+    name: str
+    user: Categorical
+    item: Categorical
+
+
+def read_interactions(source: Source, layout: Layout) -> Interactions:
+    """Read a table of `user, item`, or TREC qrels. Where rows have a grade, only those above 0 count."""
+    table = read_table(source, layout, ("user", "item", "grade"))
+    user, item = table.ids(table.need("user")), table.ids(table.need("item"))
+    if (column := _grade_column(table)) is None:
+        if len(table.columns) > 2:
+            progress.note(f"Every row of {table.name} counts as a hit, whatever its other columns hold.")
+        return Interactions(table.name, user, item)
+    counts = _above_zero(table, column)
+    if counts.all():
+        return Interactions(table.name, user, item)
+    grade = repr(table.columns[column])
+    if not counts.any():
+        raise FairrecError(f"No row of {table.name} has a {grade} above 0, so none counts. Check the file.")
+    progress.note(f"{(~counts).sum():,} rows of {table.name} do not count, as their {grade} is not above 0.")
+    return Interactions(table.name, *(compact(Categorical(ids.codes[counts], ids.names)) for ids in (user, item)))
+
+
+def _grade_column(table: Table) -> int | None:
+    found = (table.find("grade"), *map(table.lookup, _GRADE_NAMES))
+    return next((column for column in found if column is not None), None)
+
+
+def _above_zero(table: Table, column: int) -> Mask:
+    """Read grades that are numbers, or true and false."""
+    if str(table.data[column][0].as_py()).strip().lower() in ("true", "false"):
+        words = table.labels(column)
+        if {word.lower() for word in words.names} <= {"true", "false"}:
+            return np.array([word.lower() == "true" for word in words.names])[words.codes]
+    return table.numbers(column) > 0
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """The distinct held-out pairs of a population's users."""
+
+    pairs: Ints
+    """Sorted keys, each `user·2³² + item`. Items outside the catalogue have numbers past its end."""
+    rows: Ints
+    """How many pairs each user has."""
+
+    @staticmethod
+    def of_pairs(user: Ints, item: Ints, users: int) -> "HeldOut":
+        """Build from at least one pair, in any order. A pair counts once, however often it is there."""
+        keys = pair_keys(user, item)
+        keys.sort()
+        distinct = keys[np.append(True, keys[1:] != keys[:-1])]
+        return HeldOut(distinct, tally(distinct >> 32, users))
+
+    def holds(self, user: Ints, item: Ints) -> Mask:
+        """Return which of some pairs are held out. It is quickest for a narrow range of users."""
+        asked = pair_keys(user, item)
+        start, stop = self.pairs.searchsorted([asked.min(), asked.max()])
+        near = self.pairs[min(start, len(self.pairs) - 1) : stop + 1]
+        return np.asarray(near.take(near.searchsorted(asked), mode="clip") == asked)

@@ -1,0 +1,176 @@
+"""Read anyone's lists: by position or rank, by score, as a TREC run, or as a policy with probabilities."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...data.ratings import pair_keys
+from ...runtime import progress
+from ...runtime.arrays import Floats, Ints, Mask, offsets_of, tally
+from ...runtime.errors import FairrecError
+from ...runtime.spelling import setting
+from ...tables.columns import Layout
+from ...tables.reading import Source, read_table
+from ...tables.table import Categorical, Table
+
+_LAST_POSITION = 2**30
+_SLACK = 1e-4
+"""How far past 1 the probabilities in a file may add up, as they may have been rounded."""
+
+
+@dataclass(frozen=True)
+class Lists:
+    """The rows of a table of lists, sorted by user and then by position."""
+
+    name: str
+    user: Categorical
+    item: Categorical
+    position: Ints
+    """From 0."""
+    probability: Floats | None = None
+    """None for lists, and one for each row of a policy."""
+    repeat: Mask | None = None
+    """The rows whose item the user has at an earlier position too. None if there is no such row."""
+
+
+def read_lists(source: Source, layout: Layout, allow_repeats: bool = False) -> Lists:
+    """Read lists or a policy. A position or rank decides the order, or else a score does, as always in a TREC run.
+
+    A user cannot have two items at one position. Nor can they have an item twice, unless with `allow_repeats`.
+    """
+    table = read_table(source, layout, ("user", "item", "position", "probability"))
+    user, item = table.ids(table.need("user")), table.ids(table.need("item"))
+    if table.trec or (column := table.find("position")) is None:
+        rows, position = _order_by_score(table, user, item)
+        probability = None
+    else:
+        position, probability = _positions(table, column), _probabilities(table)
+        if probability is not None:
+            _require_policy(table, user, item, position, probability)
+        rows = _order_by_position(table, user, item, position, allow_repeats, probability is not None)
+        position, probability = position[rows], None if probability is None else probability[rows]
+    user, item = Categorical(user.codes[rows], user.names), Categorical(item.codes[rows], item.names)
+    repeat = _repeats(user.codes, item.codes) if probability is None else None
+    if repeat is not None and not allow_repeats:
+        row = int(repeat.argmax())
+        raise _overfull(table, int(np.arange(len(table))[rows][row]), user.at(row), item.at(row), position[row], "item")
+    return Lists(table.name, user, item, position, probability, repeat)
+
+
+def _positions(table: Table, column: int) -> Ints:
+    """Read positions that count from 1, or from 0 if any is 0, and return them from 0."""
+    position = table.numbers(column)
+    whole = position.clip(0, _LAST_POSITION).astype(np.int32)
+    if (odd := whole != position).any():
+        raise table.fault(int(odd.argmax()), column, "positions are whole numbers from 1, or from 0.")
+    if whole.min() == 0:
+        progress.note(f"The {table.columns[column]!r} of {table.name} counts from 0.")
+        return whole
+    return whole - 1
+
+
+def _probabilities(table: Table) -> Floats | None:
+    if (column := table.find("probability")) is None:
+        return None
+    probability = table.numbers(column)
+    if probability.min() < 0:
+        raise table.fault(int(probability.argmin()), column, "a probability cannot be negative.")
+    return probability
+
+
+def _require_policy(table: Table, user: Categorical, item: Categorical, position: Ints, probability: Floats) -> None:
+    """Refuse probabilities that add up to over 1 for a user's item or position."""
+    for what, other in ("item", item.codes), ("position", position):
+        distinct, pair = np.unique(pair_keys(user.codes, other), return_inverse=True)
+        if (over := np.bincount(pair, probability)[pair] > 1 + _SLACK).any():
+            row = int(np.flatnonzero(over)[-1])
+            raise _overfull(table, row, user.at(row), item.at(row), position[row], what)
+    if len(distinct) == len(table) and probability.min() < 1 - _SLACK:
+        progress.warn(
+            f"{table.name} is read as a policy, in which an item is shown only with its probability, though no "
+            "position has a second item. If that column is a predicted chance of a click, rename it."
+        )
+
+
+def _overfull(table: Table, row: int, user: str, item: str, position: int, what: str) -> FairrecError:
+    return FairrecError(
+        f"{table.where(row)}: user {user!r} has the same {what} more than once, or with probabilities that add up "
+        f"to more than 1 (item {item!r}, position {position + 1}). Mend the file, so that each user has one list."
+    )
+
+
+def _order_by_position(
+    table: Table, user: Categorical, item: Categorical, position: Ints, allow_copies: bool, is_policy: bool
+) -> Ints | slice:
+    """Return the rows in order of user and position, without any that only copy another."""
+    keys = pair_keys(user.codes, position)
+    if (keys[1:] > keys[:-1]).all():
+        return slice(None)
+    if is_policy:
+        return np.lexsort((item.codes, keys))
+    rows = np.argsort(keys)
+    again = np.flatnonzero(np.diff(keys[rows]) == 0) + 1
+    clashes = again[item.codes[rows[again]] != item.codes[rows[again - 1]]] if allow_copies else again
+    if len(clashes):
+        row = int(np.flatnonzero(keys == keys[rows[clashes[0]]])[-1])
+        raise _overfull(table, row, user.at(row), item.at(row), position[row], "position")
+    if len(again):
+        progress.warn(f"{len(again):,} rows of {table.name} repeat an item at the same position, and count once.")
+    return np.delete(rows, again)
+
+
+def _order_by_score(table: Table, user: Categorical, item: Categorical) -> tuple[Ints, Ints]:
+    """Return the rows in order of user and falling score, and the position of each in that order.
+
+    Among equal scores the id that sorts last as text comes first. That is trec_eval's rule, and no order of the rows
+    changes it.
+    """
+    if (column := table.find("score")) is None:
+        raise FairrecError(
+            f"{table.name} has no position column, nor a rank or score to order its lists by. It has: "
+            f"{', '.join(table.columns[:30])}. Add one, or name the score with {setting('score_column')}."
+        )
+    score, rows = table.numbers(column), _stable_order(user.codes)
+    same_user = np.diff(user.codes[rows]) == 0
+    if (same_user & ((steps := np.diff(score[rows])) > 0)).any():
+        falling = np.argsort(-score)
+        rows = falling[_stable_order(user.codes[falling])]
+        steps = np.diff(score[rows])
+    if (tied := same_user & (steps == 0)).any():
+        _break_ties(rows, tied, item)
+        progress.warn(
+            f"{len(np.unique(user.codes[rows[1:][tied]])):,} users of {table.name} have items with equal scores. "
+            "These go by falling id, as in trec_eval. Give positions in place of scores to fix their order."
+        )
+    lengths = tally(user.codes, len(user.names))
+    return rows, (np.arange(len(rows)) - np.repeat(offsets_of(lengths)[:-1], lengths)).astype(np.int32)
+
+
+def _break_ties(rows: Ints, tied: Mask, item: Categorical) -> None:
+    """Sort each run of tied rows by falling id, in place. `tied[k]` says that `rows[k]` and `rows[k + 1]` are tied."""
+    follows = np.append(False, tied)
+    in_run = np.flatnonzero(follows | np.append(tied, False))
+    text_rank = np.asarray(pc.rank(pa.array(item.names, pa.large_string()), "descending")).astype(np.int32)
+    keys = pair_keys(np.cumsum(~follows[in_run]), text_rank[item.codes[rows[in_run]]])
+    rows[in_run] = rows[in_run[np.argsort(keys)]]
+
+
+def _stable_order(codes: Ints) -> Ints:
+    """`np.argsort(codes, kind="stable")`, several times as fast: each code is sorted with its row packed behind it."""
+    keys = pair_keys(codes, np.arange(len(codes), dtype=np.int32))
+    keys.sort()
+    keys &= 0xFFFFFFFF
+    return keys
+
+
+def _repeats(user: Ints, item: Ints) -> Mask | None:
+    """Return which rows have the pair of an earlier row, or None if none has."""
+    keys = pair_keys(user, item)
+    keys.sort()
+    if not (keys[1:] == keys[:-1]).any():
+        return None
+    repeat = np.ones(len(user), bool)
+    repeat[np.unique(pair_keys(user, item), return_index=True)[1]] = False
+    return repeat
