@@ -1,35 +1,97 @@
 """Measure how much scores depend on a group."""
 
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from ..fairness.audit import audit_table, read_scores
+from ..fairness.audit import AuditSettings, audit_table
+from ..fairness.findings import Audit
+from ..fairness.scores import Grouping, read_attribute_tables, read_score_table
+from ..runtime.errors import require
 from ..runtime.pool import Threads
+from ..runtime.results import to_json
+from ..runtime.spelling import setting
 from ..tables.columns import Layout
 from ..tables.reading import Source
-from ..tables.table import Table
-from .keywords import LayoutKeywords
+from .score_arguments import as_table
+
+if TYPE_CHECKING:
+    from .keywords import LayoutKeywords
 
 
 def audit(
     scores: "Source | ArrayLike",
-    sensitive: str | ArrayLike,
+    sensitive: "str | ArrayLike | Source",
     *,
     threshold: float | None = None,
     unit: str | None = None,
     by: str | None = None,
+    user_attributes: "Source | None" = None,
+    item_attributes: "Source | None" = None,
+    skip_missing: bool = False,
+    max_ks: float | None = None,
     seed: int = 0,
-    **layout: Unpack[LayoutKeywords],
+    jobs: int | None = None,
+    **layout: "Unpack[LayoutKeywords]",
 ) -> dict[str, Any]:
-    """Measure how much scores depend on a group. Give a table and a column's name, or two arrays."""
-    table, column = _scores(scores, sensitive, Layout(**layout), unit, by)
-    with Threads() as pool:
-        return audit_table(table, column, threshold, unit, by, seed, pool)
+    """Measure how much any recommender's scores depend on a group, and whether chance explains it.
+
+    Args:
+        scores: A table with a score in each row, as a path or a DataFrame; or an array of scores.
+        sensitive: For a table, the column of groups, or a list of columns to cross. For an array, each score's
+            group, or a DataFrame or dict of several features. Two Series are aligned by their index.
+        threshold: Splits the one numeric sensitive column into those up to and including it, and the rest.
+        unit: The column that the group belongs to, whose values are permuted whole. By default it is the user or
+            the item, whichever keeps to one group. Failing that, rows count as independent.
+        by: A column within each value of which the groups are compared too.
+        user_attributes: A table with a row for each user, in which `sensitive` and `by` are sought first.
+        item_attributes: The same for items.
+        skip_missing: Leave out and count the rows that lack a score, a group or an id, instead of refusing them.
+        max_ks: A limit from 0 to 1. `exceeded` then says whether KS is above it: with `by`, for any value.
+        seed: Of the permutations.
+        jobs: The most threads to use. By default, one for each core.
+        **layout: How to read the tables: `encoding`, `separator`, `decimal`, `user_column`, `item_column`,
+            `rating_column` and `score_column`.
+
+    Returns:
+        What `fairrec audit --json` prints, with `verdict`, `finding`, `significant`, `p_value`, `ks`, `ks_bound`,
+        and figures for each of the `groups`, `pairs`, `features` and `slices`.
+
+    Example:
+        >>> result = audit("scores.csv", ["gender", "age"], threshold=30, max_ks=0.1)
+        >>> print(result["verdict"], result["exceeded"])
+    """
+    result: dict[str, Any] = to_json(
+        run_audit(
+            *as_table(scores, sensitive),
+            AuditSettings(unit, by, max_ks, seed),
+            threshold=threshold,
+            user_attributes=user_attributes,
+            item_attributes=item_attributes,
+            skip_missing=skip_missing,
+            layout=Layout(**layout),
+            jobs=jobs,
+        )
+    )
+    return result
 
 
-def _scores(scores: Any, sensitive: Any, layout: Layout, *names: str | None) -> tuple[Table, str]:
-    if not isinstance(sensitive, str):
-        scores, sensitive = {"score": np.asarray(scores), "group": np.asarray(sensitive)}, "group"
-    return read_scores(scores, layout, sensitive, *names), sensitive
+def run_audit(
+    scores: Source,
+    sensitive: tuple[str, ...],
+    settings: AuditSettings,
+    *,
+    threshold: float | None,
+    user_attributes: "Source | None",
+    item_attributes: "Source | None",
+    skip_missing: bool,
+    layout: Layout,
+    jobs: int | None,
+) -> Audit:
+    """Read the tables and audit them, for the library and the command alike."""
+    require(bool(sensitive), f"Name the column of groups with {setting('sensitive')}.")
+    names = [*sensitive, settings.by] if settings.by else list(sensitive)
+    with Threads(jobs) as pool:
+        attributes = read_attribute_tables(user_attributes, item_attributes, layout, names, skip_missing)
+        table = read_score_table(scores, layout, [*names, settings.unit] if settings.unit else names)
+        return audit_table(table, Grouping(sensitive, threshold, attributes, skip_missing), settings, pool)

@@ -1,39 +1,37 @@
 """`fairrec adjust`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
-from ..tables.columns import Layout
+from ..runtime.errors import require
 from . import console, options
+from .command import Command
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("scores", type=options.FILE)
-@click.option("--sensitive", required=True, metavar="COLUMN", help="The column of groups.")
+@click.option("--sensitive", multiple=True, metavar="COLUMN", help="The column of groups. Repeat to cross several.")
 @options.threshold
+@options.attributes
 @click.option(
     "--method",
-    required=True,
     metavar="M",
     shell_complete=options.names_in("fairness.transforms", "TRANSFORMS"),
     help="ldt matches means and spreads; quantile, whole distributions.",
 )
-@click.option("--strength", type=float, default=1.0, metavar="X", help="From 0 (untouched) to 1, the default.")
+@click.option("--strength", type=float, metavar="X", help="From 0 (untouched) to 1. Default: 1, or the map's.")
 @click.option("--fit-on", type=options.FILE, metavar="SCORES", help="Fit the map on these scores instead.")
-@click.option("--output", type=options.FILE, required=True, help="Write the table here, with `adjusted` added.")
+@click.option("--save", type=options.FILE, metavar="MAP", help="Store the fitted map here.")
+@click.option("--map", type=options.FILE, metavar="MAP", help="Apply a stored map, with its columns and method.")
+@click.option("--skip-missing", is_flag=True, help="Pass over and count rows that lack a score or a known group.")
+@click.option("--output", type=options.FILE, help="Write the table here, with `adjusted` added.")
 @options.layout("user", "item", "score")
+@options.jobs
 @options.common
 def adjust(
-    scores: Path,
-    sensitive: str,
-    threshold: float | None,
-    method: str,
-    strength: float,
-    fit_on: Path | None,
-    output: Path,
-    layout: Layout,
-    as_json: bool,
+    scores: Path, sensitive: tuple[str, ...], output: Path | None, jobs: int | None, as_json: bool, **given: Any
 ) -> None:
     """Make any recommender's scores independent of a group.
 
@@ -41,19 +39,18 @@ def adjust(
     Example:
       fairrec adjust scores.csv --sensitive gender --method quantile --output fair.csv
     """
-    from ..fairness.adjust import adjust_table
-    from ..fairness.audit import read_scores
-    from ..reporting.table import fixed
-    from ..tables.writing import require_table_path, write_table
+    from ..api.adjust import AdjustSettings, run_adjust
+    from ..data.groups import column_names
+    from ..reporting.audit_tables import adjustment_line
+    from ..tables.files import is_standard_output
 
-    require_table_path(output)
-    table = read_scores(scores, layout, sensitive)
-    table.require_free("adjusted")
-    reference = None if fit_on is None else read_scores(fit_on, layout, sensitive)
-    adjusted, summary = adjust_table(table, sensitive, threshold, method, strength, reference)
-    write_table(output, [table.data.append_column("adjusted", [adjusted])])
+    settings = AdjustSettings(sensitive=column_names(sensitive), **given)
+    require(bool(settings.method or settings.map), "Choose --method ldt or --method quantile, or give a saved --map.")
+    require(bool(output or settings.save), "Name the --output, or --save the map.")
+    piped = any(path is not None and is_standard_output(path) for path in (output, settings.save))
+    require(not (piped and as_json), "--json and a file cannot both go to standard output. Name a file.")
+    summary = run_adjust(scores, settings, output, jobs)[1]
     if as_json:
         console.print_json(summary)
     else:
-        before, after, floor = (fixed(summary[key]) for key in ("ks_before", "ks_after", "ks_floor"))
-        click.echo(f"KS before: {before}, after: {after} (floor {floor}). Wrote {len(table):,} rows to {output}.")
+        click.echo(adjustment_line(summary, output, settings.save), err=piped)

@@ -1,8 +1,7 @@
 """A table about users or about items, from which their groups and providers are looked up."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -55,6 +54,17 @@ class Attributes:
         """Turn a value for each row of the table into one for each id, refusing an id whose rows disagree."""
         return groups.value_of_each(self.table, self.id_of_row, values, self.owner)
 
+    def complete_in(self, columns: Sequence[str]) -> "Attributes":
+        """Leave out the rows that lack a value in any of these columns."""
+        missing = np.zeros(len(self.table), bool)
+        for name in columns:
+            missing |= self.table.missing(self.table.column(name))
+        if missing.all():
+            raise FairrecError(f"{self.table.name} has no row with a value for {' and '.join(columns)}. Fill them in.")
+        kept = np.flatnonzero(~missing)
+        ids = groups.compact(Categorical(self.id_of_row.codes[kept], self.ids))
+        return Attributes(self.owner, self.table.take(kept), ids)
+
     def places(self, ids: Sequence[str] | pa.Array) -> Ints:
         """Return the place of each of some other ids among `self.ids`, or -1 where the table lacks it."""
         found = pc.index_in(pa.array(ids, pa.large_string()), pa.array(self.ids, pa.large_string()))
@@ -63,7 +73,8 @@ class Attributes:
     def look_up(self, values: Categorical, members: Categorical) -> Categorical:
         """Given a value for each id, return the value for each row of `members`, all of which must be listed."""
         places = self.places(members.names)[members.codes]
-        groups.require_listed(self.table, members, places, self.owner)
+        remedy = f"Add them, or use {setting('skip_missing')}." if self.table.can_skip else "Add them."
+        groups.require_listed(self.table, members, places, self.owner, remedy)
         return groups.compact(Categorical(values.codes[places], values.names))
 
 
@@ -122,16 +133,12 @@ def holder_of(column: str, attributes: Sequence[Attributes]) -> Attributes | Non
 
 
 def _read(source: Source, owners: Sequence[Owner], layout: Layout, columns: Sequence[str]) -> Table:
-    table = read_table(source, layout, ["id", *owners], columns)
-    # Settings that name the main table's columns need not fit this one.
-    named = {owner: name for owner in owners if (name := layout.named(owner))}
-    absent: dict[str, Any] = {f"{owner}_column": None for owner, name in named.items() if table.lookup(name) is None}
-    return replace(table, layout=replace(table.layout, **absent))
+    return read_table(source, layout.where_present(), ["id", *owners], columns)
 
 
 def _unnamed_key(table: Table, owner: Owner) -> int:
     """Return the column of ids in a table that has none named for users or items."""
-    if table.text and not table.text.has_header:
+    if not table.has_header:
         return 0
     key = table.find("id")
     return table.need(owner) if key is None else key

@@ -1,40 +1,165 @@
-"""Make any recommender's scores independent of a group."""
+"""Make any recommender's scores independent of a group: fit a map for each group, and apply it."""
+
+from dataclasses import dataclass
+
+import numpy as np
 
 from ..data import groups
-from ..evaluation.records import strict
-from ..runtime.arrays import Floats, Json
-from ..runtime.errors import look_up, require
+from ..runtime import progress
+from ..runtime.arrays import Floats, Ints, tally
+from ..runtime.errors import FairrecError
 from ..runtime.spelling import setting
-from ..tables.table import Categorical, Table, group_key, require_groups
-from . import distances, transforms
+from ..tables.table import Categorical, Table, require_groups
+from . import cautions, transforms
+from .distances import distances
+from .group_maps import FittedGroup, GroupMaps, MapHeader
+from .scores import MEMBERS, Scores
+from .units import belongs_to_user, usable_ids
+from .verdicts import counted
 
 
-def adjust_table(
-    table: Table, sensitive: str, threshold: float | None, method: str, strength: float, fit_on: Table | None
-) -> tuple[Floats, Json]:
-    """Return the adjusted scores in the table's order, and the KS before and after."""
-    transform = look_up(transforms.TRANSFORMS, method, "method")
-    require(0 <= strength <= 1, f"{setting('strength')} must be from 0 to 1.")
+@dataclass(frozen=True, kw_only=True)
+class Adjustment:
+    """What adjusting did. This is the schema of its JSON."""
 
-    def read(source: Table) -> tuple[Floats, Categorical]:
-        group = groups.read_groups(source, source.column(sensitive), threshold)
-        return source.numbers(source.need("score")), groups.compact(group)
+    method: str
+    strength: float
+    sensitive: str
+    score_column: str
+    rows: int
+    """Those that were adjusted, over which the figures below are taken."""
+    skipped: int
+    """Rows without a score, which get no adjusted one."""
+    unknown_group: int
+    """Rows whose group is missing or has no map, which keep their score."""
+    ks_before: float | None
+    """The largest over pairs of groups, like the next two. None with only one group."""
+    ks_after: float | None
+    ks_floor: float | None
+    mean_change: float | None
+    """How far a score moves, on average."""
+    can_change_lists: bool | None
+    """False if all of each user's scores pass through one map, which keeps their order. None without users."""
+    warnings: list[str]
 
-    scores, own = read(table)
-    fit_scores, (fit_group, names) = (scores, own) if fit_on is None else read(fit_on)
-    group = own.index_in(names, group_key)
-    if fit_on is not None and group.min() < 0:
-        row = int(group.argmin())
-        problem = (
-            f"the group {own.at(row)!r} is absent from {fit_on.name}. Give {setting('fit_on')} scores of every group."
+
+@dataclass(frozen=True)
+class Grouped:
+    """Scores with their features crossed, and each group's scores sorted."""
+
+    scores: Scores
+    group: Categorical
+    combinations: list[tuple[str, ...]]
+    samples: list[Floats]
+
+
+def group_scores(scores: Scores) -> Grouped:
+    codes, combinations = groups.cross_parts([feature.group for feature in scores.features])
+    group = Categorical(codes, groups.combination_names(combinations))
+    return Grouped(scores, group, combinations, transforms.by_group(scores.values, codes, len(combinations)))
+
+
+def fit_maps(grouped: Grouped, method: str, strength: float) -> GroupMaps:
+    """Fit a map for each group, which brings its scores to the distribution that all are to share."""
+    features = grouped.scores.features
+    sensitive = [feature.name for feature in features]
+    require_groups(grouped.group.names, f"The column {groups.crossed_name(sensitive)!r}")
+    sizes = zip(grouped.combinations, grouped.samples, _count_units(grouped).tolist(), strict=True)
+    header = MapHeader(
+        method,
+        strength,
+        sensitive,
+        [feature.threshold for feature in features],
+        [FittedGroup(list(parts), len(sample), units) for parts, sample, units in sizes],
+    )
+    return GroupMaps(header, transforms.TRANSFORMS[method](grouped.samples), grouped.scores.table.name)
+
+
+def apply_maps(
+    table: Table, grouped: Grouped, fitted: GroupMaps, strength: float, fitted_on: Grouped | None, skip_missing: bool
+) -> tuple[Floats, Adjustment]:
+    """Return an adjusted score for each row of the whole table, and what was done. Warn of any harm.
+
+    `fitted_on` are the scores that the maps were fitted on, where those are at hand.
+    """
+    scores = grouped.scores
+    map_of_group = fitted.places(grouped.combinations)
+    known = np.flatnonzero(map_of_group >= 0).tolist()
+    if len(known) < len(map_of_group) and not skip_missing:
+        raise _unknown_group(grouped, map_of_group, fitted)
+    maps = transforms.weaken((*fitted.maps, transforms.IDENTITY), strength)
+    map_of_row = (map_of_group % (len(fitted.maps) + 1)).astype(np.uint8)[grouped.group.codes]  # -1 is the identity
+    moved = transforms.apply(maps, scores.values, map_of_row)
+    adjusted = moved if len(moved) == len(table) else _with_other_rows(table, scores, moved)
+
+    old = [grouped.samples[group] for group in known]
+    new = transforms.by_group(moved, grouped.group.codes, len(map_of_group))
+    change = cautions.Change(
+        [grouped.group.names[group] for group in known], old, distances(old), distances([new[group] for group in known])
+    )
+    rows, skipped = sum(map(len, old)), int(np.isnan(adjusted).sum())
+    unknown = len(table) - rows - skipped
+    owned_by_user = belongs_to_user(scores, grouped.group)
+    warnings = [
+        *_left_out(skipped, unknown, fitted),
+        *cautions.small_groups(fitted, map_of_group),
+        *(cautions.far_scores(fitted_on.scores, fitted_on.group, fitted_on.samples, fitted) if fitted_on else []),
+        *cautions.remaining_gap(change, fitted, strength, fitted_on is grouped),
+        *cautions.unchanged_lists(owned_by_user),
+    ]
+    for warning in warnings:
+        progress.warn(warning)
+    before, after = (apart.largest() if len(known) > 1 else {} for apart in (change.before, change.after))
+    return adjusted, Adjustment(
+        method=fitted.header.method,
+        strength=strength,
+        sensitive=groups.crossed_name([feature.name for feature in scores.features]),
+        score_column=scores.column_name,
+        rows=rows,
+        skipped=skipped,
+        unknown_group=unknown,
+        ks_before=before.get("ks"),
+        ks_after=after.get("ks"),
+        ks_floor=before.get("ks_floor"),
+        mean_change=float(np.abs(moved - scores.values).sum() / rows) if rows else None,
+        can_change_lists=None if owned_by_user is None else not owned_by_user,
+        warnings=warnings,
+    )
+
+
+def _count_units(grouped: Grouped) -> Ints:
+    """Return each group's users if it belongs to them, or else its items if to them, or else its rows."""
+    codes, count = grouped.group.codes, len(grouped.group.names)
+    for owner in MEMBERS:
+        ids = usable_ids(grouped.scores, owner)
+        if ids is not None and (group_of_unit := groups.group_of_each(ids.codes, len(ids.names), codes)) is not None:
+            return tally(group_of_unit, count)
+    return tally(codes, count)
+
+
+def _with_other_rows(table: Table, scores: Scores, moved: Floats) -> Floats:
+    """Put the moved scores among the rows that were left out, which keep their score if they have one."""
+    adjusted = np.full(len(table), np.nan)
+    scored = np.flatnonzero(~table.missing(scores.column))
+    adjusted[scored] = table.take(scored).numbers(scores.column)
+    adjusted[scores.kept] = moved
+    return adjusted
+
+
+def _unknown_group(grouped: Grouped, map_of_group: Ints, fitted: GroupMaps) -> FairrecError:
+    row = int((map_of_group < 0)[grouped.group.codes].argmax())
+    return FairrecError(
+        f"{grouped.scores.table.where(row)}: the group {grouped.group.at(row)!r} is absent from {fitted.source}. "
+        f"Fit on scores of every group, or let such rows keep their scores with {setting('skip_missing')}."
+    )
+
+
+def _left_out(skipped: int, unknown: int, fitted: GroupMaps) -> list[str]:
+    warnings = []
+    if skipped:
+        warnings.append(f"Left {counted(skipped, 'row')} empty, for want of a score.")
+    if unknown:
+        warnings.append(
+            f"Left {counted(unknown, 'score')} unadjusted, as the group is missing or is absent from {fitted.source}."
         )
-        raise table.fault(row, table.column(sensitive), problem)
-    require_groups(names, f"The column {sensitive!r}")
-    before = transforms.by_group(scores, group, len(names))
-    curves = transform(before if fit_on is None else transforms.by_group(fit_scores, fit_group, len(names)))
-    adjusted = transforms.apply(transforms.weaken(curves, strength), scores, group)
-    old = distances.distances(before).largest()
-    new = distances.distances(transforms.by_group(adjusted, group, len(names))).largest()
-    summary = {"method": method, "strength": strength, "sensitive": sensitive, "rows": len(table)}
-    summary |= {"ks_before": old["ks"], "ks_after": new["ks"], "ks_floor": old["ks_floor"]}
-    return adjusted, strict(summary | {"mean_change": abs(adjusted - scores).mean()})
+    return warnings

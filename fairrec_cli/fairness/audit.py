@@ -1,160 +1,132 @@
-"""Measure how much any recommender's scores depend on a group, and say what that means."""
+"""Measure how much any recommender's scores depend on a group, over all rows and in slices of them."""
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..data import groups
-from ..data.task import Owner
-from ..evaluation.records import strict
+from ..data.features import lacking_groups, read_features
 from ..runtime import progress
-from ..runtime.arrays import Floats, Ints, Json
-from ..runtime.errors import FairrecError, require
+from ..runtime.arrays import Floats, Mask, tally
+from ..runtime.errors import require
 from ..runtime.pool import Pool
-from ..runtime.spelling import job, setting
-from ..tables.columns import Layout
-from ..tables.reading import Source, read_table
+from ..runtime.spelling import setting
 from ..tables.table import Categorical, Table, require_groups
-from .distances import distances, errors
-from .permutation import PERMUTATIONS, permuted_ks
-from .transforms import by_group
+from .findings import Audit, Comparison, Slice
+from .judging import judge
+from .measuring import measure
+from .scores import MEMBERS, Grouping, Scores, read_scores
+from .significance import PERMUTATIONS
+from .units import Rows, belongs_to_user, by_unit, unit_column, with_units
+from .verdicts import audit_verdict, counted, listing, surest_difference
 
-SIGNIFICANCE = 0.05
-_SCORE_ROLES = ("user", "item", "score")
-
-
-def read_scores(source: Source, layout: Layout, *names: str | None) -> Table:
-    return read_table(source, layout, _SCORE_ROLES, names)
+_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
-class _Rows:
-    score: Floats
-    group: Categorical
-    unit: Categorical | None
-    truth: Floats | None
+class AuditSettings:
+    unit: str | None = None
+    """The column whose values are permuted whole. By default, the user or the item."""
+    by: str | None = None
+    """A column within each value of which the groups are compared too."""
+    max_ks: float | None = None
+    seed: int = 0
 
-    def take(self, rows: Ints) -> "_Rows":
-        group = groups.compact(Categorical(self.group.codes[rows], self.group.names))
-        unit = self.unit and groups.compact(Categorical(self.unit.codes[rows], self.unit.names))
-        return _Rows(self.score[rows], group, unit, None if self.truth is None else self.truth[rows])
+    def __post_init__(self) -> None:
+        require(self.seed >= 0, f"{setting('seed')} cannot be negative.")
+        require(self.max_ks is None or 0 <= self.max_ks <= 1, f"{setting('max_ks')} must be from 0 to 1.")
 
 
-def audit_table(
-    table: Table,
-    sensitive: str,
-    threshold: float | None,
-    unit: str | None,
-    by: str | None,
-    seed: int,
-    pool: Pool,
-) -> Json:
-    """Return the audit of all rows, with one of each value of `by` under `slices`."""
-    require(seed >= 0, f"{setting('seed')} cannot be negative.")
-    column, truth = table.need("score"), table.find("truth")
-    group = groups.read_groups(table, table.column(sensitive), threshold)
-    group = groups.compact(group)
-    require_groups(group.names, f"The column {sensitive!r}")
-    unit_column, units = _units(table, group, unit, table.column(sensitive))
-    ratings = None if truth is None or truth == column else table.numbers(truth, allow_empty=True)
-    rows = _Rows(table.numbers(column), group, units, ratings)
-    slices = table.labels(table.column(by)) if by else Categorical(np.empty(0, int), [])
-    require_groups(slices.names, f"The column {by!r}", least=0)
-    if table.lookup("adjusted") not in (None, column) and not table.layout.score_column:
-        progress.note(
-            f"Auditing {table.columns[column]!r}. For the adjusted scores, add {setting('score_column', 'adjusted')}."
+def audit_table(table: Table, grouping: Grouping, settings: AuditSettings, pool: Pool) -> Audit:
+    """Audit a table of scores. All rows together are one question, and the slices together are a second."""
+    scores = read_scores(table, grouping, _unusable(table, grouping, settings) if grouping.skip_missing else None)
+    crossed = groups.cross([feature.group for feature in scores.features])
+    require_groups(crossed.names, f"The column {groups.crossed_name(grouping.sensitive)!r}")
+    rows = Rows(scores.values, _ratings(scores), with_units(scores, settings.unit))
+    slices = _slices(scores, grouping, settings.by)
+    skipped = len(table) - len(scores.values)
+    unowned = [factor.name for factor in by_unit(rows.features) if factor.unit is None]
+    _report_reading(scores, skipped, unowned)
+
+    with progress.stage("Permuting groups", _steps(rows, slices)):
+        (whole,) = judge([measure(rows, (settings.seed, 0), pool)])
+        parts = judge(
+            [
+                measure(rows.take(np.flatnonzero(slices.codes == index)), (settings.seed, 1 + index), pool)
+                for index in range(len(slices.names))
+            ]
         )
-    unit_name = None if unit_column is None else table.columns[unit_column]
-    with progress.stage("Permuting groups", PERMUTATIONS * (1 + len(slices.names))):
-        whole = _audit(rows, unit_name, seed, pool)
-        parts = [
-            {"value": name} | _audit(rows.take(np.flatnonzero(slices.codes == index)), unit_name, seed, pool)
-            for index, name in enumerate(slices.names)
-        ]
-    about = {"sensitive": sensitive, "score_column": table.columns[column], "unit": unit_name, "seed": seed}
-    result: Json = strict(about | {"permutations": PERMUTATIONS} | whole | {"by": by, "slices": parts})
-    return result
+    audit = Audit(
+        **vars(whole),
+        score_column=scores.column_name,
+        seed=settings.seed,
+        permutations=PERMUTATIONS,
+        skipped=skipped,
+        by=settings.by,
+        slices=[Slice(**vars(part), value=name) for name, part in zip(slices.names, parts, strict=True)],
+        ks_from_mix=_gap_from_mix(whole, rows, crossed, slices) if parts and whole.significant else None,
+        max_ks=settings.max_ks,
+        exceeded=False,
+    )
+    if settings.max_ks is not None:
+        audit = replace(audit, exceeded=(audit.gated.ks or 0) > settings.max_ks + _ROUNDING)
+    owned_by_user = whole.significant and belongs_to_user(scores, crossed) is True
+    return replace(audit, verdict=audit_verdict(audit, bool(unowned), owned_by_user))
 
 
-def _units(table: Table, group: Categorical, unit: str | None, sensitive: int) -> tuple[int | None, Categorical | None]:
-    """Return the column whose values keep one group each, and which are therefore permuted whole."""
-    if unit is not None:
-        usual = unit in ("user", "item") and table.lookup(unit) is None
-        column = table.need(unit) if usual else table.column(unit)
-        ids = table.ids(column)
-        if groups.group_of_each(ids.codes, len(ids.names), group.codes) is None:
-            raise FairrecError(
-                f"Some values of {unit!r} are in more than one group, so groups cannot be permuted over them. "
-                f"Name the {setting('unit')} that the group belongs to, or leave it out."
-            )
-        return column, ids
-    roles: tuple[Owner, ...] = ("user", "item")
-    columns = {role: found for role in roles if (found := table.find(role)) not in (None, sensitive)}
-    members = {role: table.ids(found) for role, found in columns.items() if found is not None}
-    if (owner := groups.find_owner(members, group.codes)) == "event":
+def _unusable(table: Table, grouping: Grouping, settings: AuditSettings) -> Mask:
+    """Return which rows lack their slice, or an id that groups may be permuted over."""
+    missing = lacking_groups(table, [settings.by] if settings.by else [], grouping.attributes)
+    columns = [unit_column(table, settings.unit)] if settings.unit else [table.find(owner) for owner in MEMBERS]
+    for column in columns:
+        if column is not None:
+            missing |= table.missing(column, markers=False)
+    return missing
+
+
+def _ratings(scores: Scores) -> Floats | None:
+    column = scores.table.find("truth")
+    return None if column is None or column == scores.column else scores.table.numbers(column, allow_empty=True)
+
+
+def _slices(scores: Scores, grouping: Grouping, by: str | None) -> Categorical:
+    if not by:
+        return Categorical(np.empty(0, np.int32), [])
+    (feature,) = read_features(scores.table, [by], None, grouping.attributes, scores.ids_of)
+    require_groups(feature.group.names, f"The column {by!r}", least=0)
+    return feature.group
+
+
+def _steps(rows: Rows, slices: Categorical) -> int | None:
+    """Return how many permutations there will be at most, where that is known beforehand."""
+    return PERMUTATIONS * (1 + len(slices.names)) if len(rows.features) == 1 else None
+
+
+def _report_reading(scores: Scores, skipped: int, unowned: list[str]) -> None:
+    table = scores.table
+    if table.lookup("adjusted") not in (None, scores.column) and not table.layout.score_column:
+        progress.note(
+            f"Auditing {scores.column_name!r}. For the adjusted scores, add {setting('score_column', 'adjusted')}."
+        )
+    if skipped:
+        progress.warn(f"Left out {counted(skipped, 'row')} of {len(table) + skipped:,} for a missing value.")
+    if unowned:
         progress.warn(
-            "No user or item column keeps to one group, so rows count as independent. "
+            f"No user or item column keeps to one group of {listing(unowned)}, so rows count as independent. "
             f"If they are not, the verdict is too quick to find a difference: name the {setting('unit')}."
         )
-        return None, None
-    return columns[owner], members[owner]
 
 
-def _audit(rows: _Rows, unit_name: str | None, seed: int, pool: Pool) -> Json:
-    group, names = rows.group
-    samples = by_group(rows.score, group, len(names))
-    apart = distances(samples)
-    unit = rows.unit and rows.unit.codes
-    labels = group if rows.unit is None else groups.group_of_each(rows.unit.codes, len(rows.unit.names), group)
-    units = np.bincount(np.asarray(labels))
-    # Sorted, the errors have the same sums in any order of rows.
-    residuals = (
-        np.empty((len(names), 0)) if rows.truth is None else by_group(rows.score - rows.truth, group, len(names))
-    )
-    per_group = [
-        {
-            "group": name,
-            "size": len(sample),
-            "units": units[index],
-            "mean": sample.mean(),
-            "std": sample.std(),
-        }
-        | _errors(residuals[index])
-        for index, (name, sample) in enumerate(zip(names, samples, strict=True))
-    ]
-    result: Json = {"rows": len(group), "groups": per_group} | apart.largest()
-    result |= {"ks_chance": None, "p_value": None, "significant": False}
-    if len(names) < 2:
-        return result | {"verdict": f"Only the group {names[0]!r} is here, so there is nothing to compare."}
-    observed, chance = permuted_ks(rows.score, samples, group, unit, seed, pool)
-    p_value = (1 + (chance >= observed - 1e-12).sum()) / (1 + PERMUTATIONS)
-    result |= {"ks_chance": np.quantile(chance, 1 - SIGNIFICANCE), "p_value": p_value}
-    result["significant"] = p_value <= SIGNIFICANCE
-    pair = np.unravel_index(np.nanargmax(apart.ks), apart.ks.shape)
-    ways = math.lgamma(units.sum() + 1) - sum(math.lgamma(count + 1) for count in units)
-    too_few = ways < math.log(2 / SIGNIFICANCE)
-    return result | {"verdict": _verdict(result, [per_group[index] for index in pair], unit_name, too_few)}
+def _gap_from_mix(whole: Comparison, rows: Rows, crossed: Categorical, slices: Categorical) -> float:
+    """Return the gap that the named pair would have at its cut-off, if the two scored alike within each slice.
 
-
-def _errors(residual: Floats) -> Json:
-    residual = residual[~np.isnan(residual)]
-    return errors(residual) | {"mean_error": residual.mean() if len(residual) else None}
-
-
-def _verdict(result: Json, pair: list[Json], unit: str | None, too_few: bool) -> str:
-    low, high = sorted(pair, key=lambda group: group["mean"])
-    distance = f"{100 * result['ks']:.1f}"
-    if result["significant"]:
-        advice = f"If they should not, {job('adjust')} removes the difference."
-        return (
-            f"The scores depend on the group, by more than chance explains: {high['group']!r} averages "
-            f"{high['mean']:.4g} and {low['group']!r} {low['mean']:.4g}, and at some cut-off their shares above it "
-            f"differ by {distance} percentage points. {advice}"
-        )
-    if too_few:
-        return f"There are too few {f'values of {unit!r}' if unit else 'rows'} to tell bias from chance. Get more."
-    return (
-        f"There is no evidence that the scores depend on the group: they differ by {distance} percentage points "
-        f"at most, and chance alone gives up to {100 * result['ks_chance']:.1f}. Nothing here calls for adjusting."
-    )
+    Each is given the pair's joint share of high scores in every slice, and keeps its own mix of slices.
+    """
+    source, pair = surest_difference(whole)
+    group = next((feature.group for feature in rows.features if feature.name == source.sensitive), crossed)
+    first, second = (group.codes == group.names.index(name) for name in pair.groups)
+    sizes = [tally(slices.codes[own], len(slices.names)) for own in (first, second)]
+    high = tally(slices.codes[(first | second) & (rows.scores > pair.cutoff)], len(slices.names))
+    share = high / np.maximum(sizes[0] + sizes[1], 1)
+    gap = share @ (sizes[0] / sizes[0].sum() - sizes[1] / sizes[1].sum())
+    return max(float(gap * np.sign(pair.shares_above[0] - pair.shares_above[1])), 0.0)

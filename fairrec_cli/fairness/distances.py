@@ -9,51 +9,63 @@ from ..runtime.arrays import Floats, Ints, tally
 from ..runtime.compiled import kernel
 
 BINS = 256
+MEAN_KS = 0.87
+"""The mean of Kolmogorov's distribution."""
 
 
 @dataclass(frozen=True)
 class Distances:
-    """Groups × groups, with NaN where either has no scores. The overall figure is the largest."""
+    """How far apart each pair of groups lies. Each table is groups × groups, with NaN where either has no scores."""
 
     ks: Floats
+    """The largest gap, at any cut-off, between the two groups' shares of scores above it."""
     ks_floor: Floats
+    """The KS that two independent samples of these sizes, from one distribution, have on average."""
     cdf_area: Floats
+    """The area between the two CDFs, which is how far a score must move on average to make them equal."""
+    cutoff: Floats
+    """The score at which the gap is largest."""
 
     def largest(self, group: int | slice = slice(None)) -> dict[str, float]:
-        """Return the figures over all pairs, or over those with one group."""
-        return {name: float(np.fmax.reduce(table[group], axis=None)) for name, table in vars(self).items()}
+        """Return the largest of each distance over all pairs, or over those with one group."""
+        tables = {"ks": self.ks, "ks_floor": self.ks_floor, "cdf_area": self.cdf_area}
+        return {name: float(np.fmax.reduce(table[group], axis=None)) for name, table in tables.items()}
 
 
 def distances(samples: list[Floats]) -> Distances:
-    """Compare each pair of groups, given their sorted scores.
-
-    The floor is the KS that two independent samples of one distribution have on average.
-    """
-    ks, floor, area = np.full((3, len(samples), len(samples)), np.nan)
+    """Compare each pair of groups, given their sorted scores."""
+    ks, floor, area, cutoff = np.full((4, len(samples), len(samples)), np.nan)
     for a, b in combinations([group for group, sample in enumerate(samples) if len(sample)], 2):
         pair = [a, b], [b, a]
-        ks[pair], area[pair] = _between_cdfs(samples[a], samples[b])
-        floor[pair] = 0.87 * np.sqrt(1 / len(samples[a]) + 1 / len(samples[b]))
-    return Distances(ks, floor, area)
+        ks[pair], area[pair], cutoff[pair] = _between_cdfs(samples[a], samples[b])
+        floor[pair] = MEAN_KS * np.sqrt(1 / len(samples[a]) + 1 / len(samples[b]))
+    return Distances(ks, floor, area, cutoff)
 
 
 @kernel
-def _between_cdfs(a: Floats, b: Floats) -> tuple[float, float]:
-    """Return the largest vertical distance between two empirical CDFs, and the area between them."""
+def _between_cdfs(a: Floats, b: Floats) -> tuple[float, float, float]:
+    """Return the largest vertical distance between two empirical CDFs, the area between them, and where the first is.
+
+    It walks through both sorted samples in step. With i scores of `a` and j of `b` behind it, the CDFs are i/len(a)
+    and j/len(b) from the previous score up to the next one.
+    """
     i = j = 0
     largest = area = 0.0
-    share_a, share_b, last = 1 / len(a), 1 / len(b), min(a[0], b[0])
+    share_a, share_b = 1 / len(a), 1 / len(b)
+    previous = cutoff = min(a[0], b[0])
     for _ in range(len(a) + len(b)):
         x, y = a[i] if i < len(a) else np.inf, b[j] if j < len(b) else np.inf
         here, distance = min(x, y), abs(i * share_a - j * share_b)
-        largest = max(largest, distance * (here > last))  # within a run of ties, the CDFs have not stepped yet
-        area += distance * (here - last)
-        last = here
+        if distance > largest and here > previous:  # within a run of ties, the CDFs have not stepped yet
+            largest, cutoff = distance, previous
+        area += distance * (here - previous)
+        previous = here
         i, j = i + (x <= y), j + (x > y)
-    return largest, area
+    return largest, area, cutoff
 
 
 def errors(residual: Floats) -> dict[str, float]:
+    """Return the mean absolute error and the root mean square error, or NaN without residuals."""
     if not len(residual):
         return {"mae": np.nan, "rmse": np.nan}
     size = np.abs(residual)
@@ -69,27 +81,10 @@ def quantile_bins(scores: Floats, samples: list[Floats]) -> Ints:
     """Put scores into BINS ordered bins of about equal size. Resampling compares CDFs at their edges."""
     stride = max(1, len(scores) // (64 * BINS))
     pooled = np.sort(np.concatenate([sample[stride // 2 :: stride] for sample in samples]))
-    return _bin(scores, pooled[np.arange(BINS) * len(pooled) // BINS])
-
-
-@kernel
-def _bin(scores: Floats, starts: Floats) -> Ints:
-    """`searchsorted` without branches."""
-    bins = np.empty(len(scores), np.uint8)
-    for event in range(len(scores)):
-        place = 0
-        for bit in range(7, -1, -1):
-            place += (scores[event] >= starts[place + (1 << bit)]) << bit
-        bins[event] = place
-    return bins
+    starts = pooled[np.arange(1, BINS) * len(pooled) // BINS]
+    return starts.searchsorted(scores, "right").astype(np.uint8)
 
 
 def bin_counts(group: Ints, bins: Ints, groups: int) -> Ints:
     """Return groups × BINS."""
     return tally(group.astype(np.uint16) * BINS + bins, groups * BINS).reshape(groups, BINS)
-
-
-def binned_ks(counts: Ints) -> Floats:
-    """Return the largest KS over pairs of groups, from counts of shape ... × groups × BINS."""
-    cdf = counts.cumsum(axis=-1) / counts.sum(axis=-1, keepdims=True)
-    return np.asarray(np.ptp(cdf, axis=-2).max(axis=-1))

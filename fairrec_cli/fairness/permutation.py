@@ -1,4 +1,11 @@
-"""The KS that chance alone gives: groups are dealt out again, over whole users or items."""
+"""The KS that chance alone gives: the groups are dealt out again, over whole users or items, or over rows.
+
+Each draw's KS is divided by the spread that its two groups' sizes and ties give it (it is *studentised*). If the
+groups are interchangeable, that changes nothing about the level. It also keeps the level, approximately, where they
+are not: where one group's users have many more rows than another's, or where a third group is unlike both.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -7,67 +14,173 @@ from ..runtime.arrays import Floats, Ints, offsets_of, tally
 from ..runtime.compiled import kernel
 from ..runtime.pool import Pool
 from .arranging import arrange
-from .distances import BINS, bin_counts, binned_ks, quantile_bins
+from .distances import BINS
+from .significance import PERMUTATIONS
 
-PERMUTATIONS = 399
-_PER_JOB = 21
-_BUSY = 32
+Stream = tuple[int, ...]
+"""The seed, and then whatever sets one test's random numbers apart from another's."""
+
+_FINE_CELLS = 4096
+"""Groups × bins, where finer bins cost little: for independent rows, and for few rows."""
+_SHUFFLED_ROWS = 8192
+"""Up to here, independent rows are shuffled. Beyond, it is faster to draw each group's counts."""
+_DRAWS_PER_JOB = 21
+_SMALL_JOB = 1024
+
+
+@dataclass(frozen=True)
+class _Units:
+    """Users or items, each with the bins of its rows at `bins[offsets[unit]:offsets[unit + 1]]`."""
+
+    group: Ints
+    offsets: Ints
+    bins: Ints
+    correlation: float
+    """Between two rows of one unit."""
 
 
 def permuted_ks(
-    scores: Floats, samples: list[Floats], group: Ints, unit: Ints | None, seed: int, pool: Pool
-) -> tuple[float, Floats]:
-    """Return the observed KS and one for each permutation, all taken at the edges of the same bins.
+    scores: Floats, samples: list[Floats], group: Ints, unit: Ints | None, stream: Stream, pool: Pool
+) -> Floats:
+    """Return draws × pairs of groups: the KS as observed, and then in each permutation, brought to the same spread.
 
-    `unit` numbers the users or items from 0, each being in one group. Without it, each row is its own.
+    `samples` are the groups' sorted scores. `unit` numbers the users or items from 0, each being in one group.
+    Without it, each row is its own. Every draw is measured at the same `cutoffs`.
     """
-    bins, groups = quantile_bins(scores, samples), len(samples)
-    counts = bin_counts(group, bins, groups)
-    if unit is None:
-        random = np.random.default_rng(seed)
-        return float(binned_ks(counts)), binned_ks(np.array([_deal(counts, random) for _ in range(PERMUTATIONS)]))
-    label = np.empty(unit.max() + 1, np.uint8)
-    label[unit] = group
-    offsets = offsets_of(tally(unit, len(label)))
-    jobs = [(seed, job) for job in range(PERMUTATIONS // _PER_JOB)]
+    independent = unit is None or int(unit.max()) + 1 == len(scores)
+    fine = max(BINS, _FINE_CELLS // len(samples))
+    cuts = cutoffs(samples, fine if independent or len(scores) <= fine else BINS)
+    seen = np.array([np.diff(one.searchsorted(cuts, "right"), prepend=0, append=len(one)) for one in samples])
+    if unit is not None and not independent:
+        units = _whole_units(cuts.searchsorted(scores).astype(np.uint16), group, unit, seen)
+    else:
+        units = _single_rows(seen) if len(scores) <= _SHUFFLED_ROWS else None
+
+    size = seen.size if units is None else max(seen.size, len(units.group))
+    draws = PERMUTATIONS if size <= _SMALL_JOB else _DRAWS_PER_JOB
+    jobs = [(*stream, job) for job in range(PERMUTATIONS // draws)]
     done = {}
-    for job, draws in pool.map(_permute, (label, offsets, arrange(bins, unit, offsets), groups), jobs):
-        done[job] = draws
-        progress.advance(steps=_PER_JOB)
-    return float(binned_ks(counts)), np.concatenate([done[job] for job in jobs])
+    for job, figures in pool.map(_permute, (seen, units, draws), jobs):
+        done[job] = figures
+        progress.advance(steps=draws)
+
+    squares = seen.sum(axis=1) if units is None else np.bincount(units.group, np.diff(units.offsets) ** 2)
+    ks, spread = pair_figures(seen[None], squares[None], units.correlation if units else 0.0)
+    return np.concatenate([ks, *(done[job] * spread for job in jobs)])
 
 
-def _deal(counts: Ints, random: np.random.Generator) -> Ints:
+def cutoffs(samples: list[Floats], bins: int) -> Floats:
+    """Choose the scores at which to compare CDFs, without regard to the groups. They make at most `bins` bins.
+
+    With few distinct scores, each has its own bin. Otherwise half of the cut-offs are spread evenly over the rows,
+    and half over the distinct scores, so that a heap of ties cannot take them all from the rare values.
+    """
+    pooled = np.sort(np.concatenate(samples), kind="stable")  # which merges the sorted runs
+    distinct = pooled[np.append(True, pooled[1:] > pooled[:-1])]
+    if len(distinct) <= bins:
+        return distinct[:-1]
+    half = bins // 2
+    by_rows = distinct.searchsorted(pooled[np.arange(1, half) * len(pooled) // half])
+    by_rows[1:] -= by_rows[1:] == by_rows[:-1]  # a score that is met twice is a heap, and is cut off below too
+    by_values = (2 * np.arange(half) + 1) * len(distinct) // bins
+    return distinct[np.union1d(by_rows, by_values).clip(0)]
+
+
+def pair_figures(counts: Ints, squares: Floats | Ints, correlation: float) -> tuple[Floats, Floats]:
+    """Return each pair's KS and its standard error, as draws × pairs, from counts of draws × groups × bins.
+
+    A group has N rows, and `squares` is the sum over its units of their rows squared. Its share of scores below a
+    cut-off, whose true value is F, has the variance F·(1 - F)·(correlation·squares + (1 - correlation)·N) / N².
+    F is taken from the pair's rows together, at the cut-off where F·(1 - F) is largest.
+    """
+    below = counts.cumsum(axis=2, dtype=np.float64)
+    rows = below[..., -1:]
+    cdf = below / rows
+    noise = (correlation * squares + (1 - correlation) * rows[..., 0]) / rows[..., 0] ** 2
+    ks, variance = [], []
+    for group in range(counts.shape[1] - 1):
+        own, later = slice(group, group + 1), slice(group + 1, None)
+        ks.append(np.abs(cdf[:, own] - cdf[:, later]).max(axis=2))
+        shared = (below[:, own] + below[:, later]) / (rows[:, own] + rows[:, later])
+        variance.append((shared * (1 - shared)).max(axis=2) * (noise[:, own] + noise[:, later]))
+    return np.concatenate(ks, axis=1), np.sqrt(np.concatenate(variance, axis=1))
+
+
+def _single_rows(seen: Ints) -> _Units:
+    """Make each row a unit, in an order that does not depend on the table's."""
+    group, bins = np.divmod(np.repeat(np.arange(seen.size), seen.ravel()), seen.shape[1])
+    return _Units(group.astype(np.uint8), np.arange(len(group) + 1), bins.astype(np.uint16), 0.0)
+
+
+def _whole_units(bins: Ints, group: Ints, unit: Ints, seen: Ints) -> _Units:
+    sizes = tally(unit, int(unit.max()) + 1)
+    offsets = offsets_of(sizes)
+    group_of_unit = np.empty(len(sizes), np.uint8)
+    group_of_unit[unit] = group
+    arranged = arrange(bins, unit, offsets)
+    middle = np.abs(seen.sum(axis=0).cumsum() / len(bins) - 0.5).argmin()
+    low_rows = np.add.reduceat(arranged <= int(middle), offsets[:-1], dtype=np.int32)
+    return _Units(group_of_unit, offsets, arranged, _correlation(low_rows, sizes))
+
+
+def _correlation(low_rows: Ints, sizes: Ints) -> float:
+    """Estimate how alike two rows of one unit are, given how many of each unit's rows score below the middle.
+
+    With a share F of low rows, (low_rows - F·size)² has the mean F·(1 - F)·(size + correlation·size·(size - 1)).
+    """
+    share = low_rows.sum() / sizes.sum()
+    if share == 1:
+        return 0.0
+    excess = np.square(low_rows - share * sizes).sum() / (share * (1 - share)) - sizes.sum()
+    return float(np.clip(excess / (sizes * (sizes - 1.0)).sum(), 0, 1))
+
+
+def _permute(data: tuple[Ints, _Units | None, int], stream: Stream) -> Floats:
+    """Return draws × pairs: the studentised KS in some permutations."""
+    seen, units, draws = data
+    random = np.random.default_rng(stream)
+    if units is None:
+        counts = np.array([_deal_rows(seen, random) for _ in range(draws)])
+        ks, spread = pair_figures(counts, counts.sum(axis=2), 0.0)
+    else:
+        dealt = random.permuted(np.tile(units.group, (draws, 1)), axis=1)
+        counts, squares = np.zeros((draws, *seen.shape), np.int32), np.zeros((draws, len(seen)))
+        count_dealt(dealt, units.offsets, units.bins, np.zeros(seen.shape[1], np.int32), counts, squares)
+        ks, spread = pair_figures(counts, squares, units.correlation)
+    return np.asarray(np.divide(ks, spread, out=np.zeros_like(ks), where=spread > 0))
+
+
+def _deal_rows(seen: Ints, random: np.random.Generator) -> Ints:
     """Permute rows without touching them: each group draws its size from the bins that are left."""
-    left, dealt = counts.sum(axis=0), np.empty_like(counts)
-    for group, size in enumerate(counts.sum(axis=1)):
-        dealt[group] = random.multivariate_hypergeometric(left, size)
-        left -= dealt[group]
-    return dealt
-
-
-def _permute(data: tuple[Ints, Ints, Ints, int], seed: tuple[int, int]) -> Floats:
-    label, offsets, bins, groups = data
-    random, counts = np.random.default_rng(seed), np.zeros((_PER_JOB, groups, BINS), np.int32)
-    _count(np.array([random.permutation(label) for _ in range(_PER_JOB)]), offsets, bins, counts)
-    return binned_ks(counts)
+    left, counts = seen.sum(axis=0), np.empty_like(seen)
+    for group, size in enumerate(seen.sum(axis=1)[:-1]):
+        counts[group] = random.multivariate_hypergeometric(left, size)
+        left -= counts[group]
+    counts[-1] = left
+    return counts
 
 
 @kernel
-def _count(labels: Ints, offsets: Ints, bins: Ints, counts: Ints) -> None:
-    """In each permutation, add every unit's rows to the group that it is dealt. A busy unit's go as one vector."""
-    own = np.zeros(BINS, np.int32)
+def count_dealt(dealt: Ints, offsets: Ints, bins: Ints, histogram: Ints, counts: Ints, squares: Floats) -> None:
+    """In each draw, add every unit's rows to `counts[draw, dealt[draw, unit]]`, and their number squared to `squares`.
+
+    A unit with few rows adds them one by one. A busy one adds its whole `histogram`, which vectorises.
+    """
     for unit in range(len(offsets) - 1):
-        rows = bins[offsets[unit] : offsets[unit + 1]]
-        if len(rows) < _BUSY:
-            for turn in range(len(labels)):
-                for place in rows:
-                    counts[turn, labels[turn, unit], place] += 1
+        own = bins[offsets[unit] : offsets[unit + 1]]
+        for draw in range(len(dealt)):
+            squares[draw, dealt[draw, unit]] += len(own) ** 2
+        if 8 * len(own) < len(histogram):
+            for draw in range(len(dealt)):
+                group = dealt[draw, unit]
+                for place in own:
+                    counts[draw, group, place] += 1
             continue
-        own[:] = 0
-        for place in rows:
-            own[place] += 1
-        for turn in range(len(labels)):
-            group = labels[turn, unit]
-            for place in range(BINS):
-                counts[turn, group, place] += own[place]
+        for place in own:
+            histogram[place] += 1
+        for draw in range(len(dealt)):
+            group = dealt[draw, unit]
+            for place in range(len(histogram)):
+                counts[draw, group, place] += histogram[place]
+        for place in own:
+            histogram[place] = 0

@@ -1,0 +1,102 @@
+"""What an audit finds. These classes are the schema of its JSON."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Finding = Literal["differs", "no evidence", "not enough data", "one group"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupFigures:
+    group: str
+    size: int
+    """Its rows."""
+    units: int
+    """Its users or items, or its rows where those count as independent."""
+    mean: float
+    std: float
+    mae: float | None
+    """Against the ratings, like the next two. None without any."""
+    rmse: float | None
+    mean_error: float | None
+    """The mean of score less rating."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PairFigures:
+    groups: tuple[str, str]
+    ks: float
+    """The largest gap, at any cut-off, between the two groups' shares of scores above it."""
+    cutoff: float
+    """The score at which that gap lies."""
+    shares_above: tuple[float, float]
+    """Each group's share of scores above the cut-off."""
+    ks_floor: float
+    cdf_area: float
+    ks_chance: float | None
+    """The KS that 95% of the permutations stay within, for this pair alone."""
+    ks_bound: float
+    """The true KS is at most this, with 95% confidence: the size of difference that could have been missed."""
+    p_value: float | None
+    """Allows for all that is tested with it. None where the groups differ in features of both users and items."""
+    significant: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    """The groups of one feature, or of several crossed, compared on some rows."""
+
+    sensitive: str
+    unit: str | None
+    """The column over whose whole values the groups are permuted. None for rows."""
+    rows: int
+    groups: list[GroupFigures]
+    pairs: list[PairFigures]
+    ks: float | None
+    """The largest over the pairs, like the next four. None with only one group."""
+    ks_floor: float | None
+    cdf_area: float | None
+    ks_chance: float | None
+    ks_bound: float | None
+    p_value: float | None
+    """For there being no difference in any of its pairs or `features`. A slice's allows for the other slices."""
+    significant: bool
+    finding: Finding
+    pair: tuple[str, str] | None
+    """The two groups that differ most surely, if any do."""
+    too_small: list[str]
+    """The groups of ten units or fewer. They are tested too, but the verdict never clears them."""
+    verdict: str
+    features: list["Comparison"]
+    """Where features are crossed, each of them alone."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Slice(Comparison):
+    """The comparison among the rows that have one value of `by`."""
+
+    value: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Audit(Comparison):
+    """The comparison over all rows, and how it was made. Its verdict also covers the slices and the limit."""
+
+    score_column: str
+    seed: int
+    permutations: int
+    skipped: int
+    """Rows that were left out for a missing value."""
+    by: str | None
+    slices: list[Slice]
+    ks_from_mix: float | None
+    """The part of `pair`'s gap that would remain if the groups scored alike within each value of `by`."""
+    max_ks: float | None
+    exceeded: bool
+    """Whether KS is above `max_ks`: with `by`, in any slice."""
+
+    @property
+    def gated(self) -> Comparison:
+        """The comparison that `max_ks` is held against."""
+        comparable = [part for part in self.slices if part.ks is not None]
+        return max(comparable, key=lambda part: part.ks or 0) if comparable else self
