@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Unpack
+from typing import Literal, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -23,10 +23,8 @@ from ..tables.files import require_outputs
 from ..tables.reading import Source
 from ..tables.table import Table
 from ..tables.writing import require_table_path, write_extended
+from .keywords import LayoutKeywords
 from .score_arguments import ARRAY_COLUMN, as_table
-
-if TYPE_CHECKING:
-    from .keywords import LayoutKeywords
 
 
 def adjust(
@@ -43,7 +41,7 @@ def adjust(
     save: str | PathLike[str] | None = None,
     map: str | PathLike[str] | None = None,
     jobs: int | None = None,
-    **layout: "Unpack[LayoutKeywords]",
+    **layout: Unpack[LayoutKeywords],
 ) -> NDArray[np.float64]:
     """Make any recommender's scores independent of a group, keeping their order within each group.
 

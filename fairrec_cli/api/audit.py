@@ -1,6 +1,6 @@
 """Measure how much scores depend on a group."""
 
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 from numpy.typing import ArrayLike
 
@@ -13,10 +13,8 @@ from ..runtime.results import to_json
 from ..runtime.spelling import setting
 from ..tables.columns import Layout
 from ..tables.reading import Source
+from .keywords import LayoutKeywords
 from .score_arguments import as_table
-
-if TYPE_CHECKING:
-    from .keywords import LayoutKeywords
 
 
 def audit(
@@ -32,7 +30,7 @@ def audit(
     max_ks: float | None = None,
     seed: int = 0,
     jobs: int | None = None,
-    **layout: "Unpack[LayoutKeywords]",
+    **layout: Unpack[LayoutKeywords],
 ) -> dict[str, Any]:
     """Measure how much any recommender's scores depend on a group, and whether chance explains it.
 
