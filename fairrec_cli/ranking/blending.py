@@ -1,62 +1,98 @@
-"""From each user's exposures to the probabilities of a policy that has them."""
+"""From each user's exposures to the probabilities of a policy that has them.
+
+A *slot* is a mixture of positions, and its worth is the exposure that it gives. At first each position is a slot, in
+order of worth, and behind them lies a blank one for every item too many. The items choose in turn, the most exposed
+first. Each takes the blend of two neighbouring slots that is worth its exposure, and what remains of the two becomes
+one slot. The other items' exposures stay within reach of the remaining slots, as in Hardy, Littlewood and Pólya's proof
+that a majorised vector is a mixture of permutations. Whatever the rounding, every position is given out exactly once.
+"""
 
 import numpy as np
 
 from ..runtime.arrays import Floats, Ints
-from ..runtime.compiled import kernel
-from .solvers.working_set import WorkingSet
+from ..runtime.compiled import bare_kernel, helper
+from .policy import Placements
+from .relevance import Block, row_of
 
 _SLIVER = 1e-11
+"""A slot that is worth no more than this share over an exposure is taken whole."""
 
 
-@kernel
-def to_placements(work: WorkingSet, curve: Floats) -> tuple[Ints, Ints, Ints, Floats]:
-    """Turn exposures into probabilities that are feasible by construction.
+def to_placements(exposures: Block, curve: Floats) -> Placements:
+    """Return a policy that gives these exposures. Each user's items must run from the most exposed to the least."""
+    offsets, slots = np.zeros(exposures.users + 1, np.int64), np.empty((len(curve) + 1, len(curve) + 1))
+    room = 2 * len(exposures.values) + len(curve)
+    while True:
+        columns = np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room)
+        if _blend(exposures, curve, slots, offsets, *columns):
+            return Placements(offsets, *(column[: offsets[-1]].copy() for column in columns))
+        room *= 4
 
-    A slot is a mixture of positions, and slots are kept in order of exposure. Each item takes the blend of
-    two neighbouring slots that has its exposure, and what remains of the two becomes one slot.
+
+@bare_kernel
+def _blend(
+    exposures: Block, curve: Floats, slots: Floats, offsets: Ints, item: Ints, position: Ints, probability: Floats
+) -> bool:
+    """Fill the columns of the placements, and say whether they had room.
+
+    A row of `slots` holds the share of each position, and then the worth. Rows `top` to `blank - 1` are still to give.
     """
-    users, positions = len(work.offsets) - 1, len(curve)
-    offsets, room, end = np.zeros(users + 1, np.int64), len(work.item) + positions, 0
-    item, position, probability = np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room)
-    slots, worth = np.empty((positions + 1, positions)), np.empty(positions + 1)
-    for user in range(users):
-        start, count = work.offsets[user], work.offsets[user + 1] - work.offsets[user]
-        while count > positions and work.exposure[start + count - 1] <= 0:
+    positions, end = len(curve), 0
+    for user in range(len(offsets) - 1):
+        items, exposure = row_of(exposures, user)
+        count = len(items)
+        while count > positions and exposure[count - 1] <= 0:
             count -= 1
-        # Slots first to last - 1 are live. Behind them wait blank ones, one for each item too many.
-        first, last = 0, min(count, positions)
-        slots[:] = 0.0
-        worth[:] = 0.0
-        for k in range(last):
-            slots[k, k], worth[k] = 1.0, curve[k]
+        top, blank = 0, min(count, positions)
+        _lay_out_slots(slots, curve, blank)
         for j in range(count):
-            if end + positions > room:
-                room *= 2
-                item, position = np.concatenate((item, item)), np.concatenate((position, position))
-                probability = np.concatenate((probability, probability))
-            due, upper = work.exposure[start + j], first
-            final = last if count - j > last - first else last - 1
-            while upper + 1 < final and worth[upper + 1] > due:
-                upper += 1
-            lower = min(upper + 1, final)
-            share = 1.0
-            if worth[upper] - due > _SLIVER * worth[upper] and lower > upper:
-                share = max(due - worth[lower], 0.0) / max(worth[upper] - worth[lower], 1e-300)
+            if end + positions > len(item):
+                return False
+            bottom = blank if count - j > blank - top else blank - 1
+            upper, lower, share = _choose_blend(slots, top, bottom, exposure[j])
             for k in range(positions):
-                mass = share * slots[upper, k] + (1 - share) * slots[lower, k]
-                if mass > 0:
-                    item[end], position[end], probability[end] = work.item[start + j], k, mass
+                chance = share * slots[upper, k] + (1 - share) * slots[lower, k]
+                if chance > 0:
+                    item[end], position[end], probability[end] = items[j], k, chance
                     end += 1
-            rest = upper if lower == last else lower
-            for k in range(positions):
-                slots[rest, k] = (1 - share) * slots[upper, k] + share * slots[lower, k]
-            worth[rest] = (1 - share) * worth[upper] + share * worth[lower]
-            if lower < last:
-                for slot in range(upper, first, -1):
-                    worth[slot] = worth[slot - 1]
-                    for k in range(positions):
-                        slots[slot, k] = slots[slot - 1, k]
-                first += 1
+            top = _merge_remains(slots, top, blank, upper, lower, share)
         offsets[user + 1] = end
-    return offsets, item[:end].copy(), position[:end].copy(), probability[:end].copy()
+    return True
+
+
+@helper
+def _lay_out_slots(slots: Floats, curve: Floats, filled: int) -> None:
+    """Make a slot of each of the first `filled` positions, and one blank slot behind them."""
+    for slot in range(filled + 1):
+        for k in range(len(curve) + 1):
+            slots[slot, k] = 0.0
+        if slot < filled:
+            slots[slot, slot], slots[slot, -1] = 1.0, curve[slot]
+
+
+@helper
+def _choose_blend(slots: Floats, top: int, bottom: int, exposure: float) -> tuple[int, int, float]:
+    """Return the two neighbouring slots whose worths lie around `exposure`, and the share to take of the upper one."""
+    upper = top
+    while upper + 1 < bottom and slots[upper + 1, -1] > exposure:
+        upper += 1
+    lower = min(upper + 1, bottom)
+    high, low = slots[upper, -1], slots[lower, -1]
+    if lower == upper or high - exposure <= _SLIVER * high:
+        return upper, lower, 1.0
+    return upper, lower, max(exposure - low, 0.0) / max(high - low, 1e-300)
+
+
+@helper
+def _merge_remains(slots: Floats, top: int, blank: int, upper: int, lower: int, share: float) -> int:
+    """Make one slot of what an item left of two, and close the gap from above. Return the new top."""
+    merged = upper if lower == blank else lower  # the blank row stands for all blank slots, and stays as it is
+    for k in range(slots.shape[1]):
+        slots[merged, k] = (1 - share) * slots[upper, k] + share * slots[lower, k]
+    if lower == blank:
+        return top
+    while upper > top:
+        for k in range(slots.shape[1]):
+            slots[upper, k] = slots[upper - 1, k]
+        upper -= 1
+    return top + 1

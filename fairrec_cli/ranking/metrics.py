@@ -1,115 +1,145 @@
 """What a policy delivers, measured a block of users at a time."""
 
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 
 from ..runtime.arrays import Floats, Ints, Keys
-from ..runtime.compiled import vector_kernel
+from ..runtime.compiled import bare_kernel
 from ..runtime.pool import Pool
+from .envy import MOST_CELLS, EnvyTable
+from .envy import envy_sample as envy_sample
 from .market import Market
-from .policy import Placements, Policy
+from .policy import Placements, Policy, Uniform
 from .relevance import Block, row_of
-
-_EXACT_ENVY_WORK = 10**10
-_EXACT_ENVY_CELLS = 4 * 10**6
-_LEAST_ENVY_SAMPLE = 32
 
 
 @dataclass(frozen=True)
 class Outcome:
-    impact: Floats
-    """On the relevance that the solver saw."""
+    """A policy's totals. All but `true_impact` and the envy are on the relevance that the solver saw."""
+
+    group_impact: Floats
+    """Groups × items: each item's impact from each group of users. Without groups there is one row."""
+    group_exposure: Floats
+    """Groups × items: each item's exposure to each group of users."""
+    utility: Floats
+    """Each user's `Σ_i r·E`."""
     true_impact: Floats
-    """On the market's true relevance, where it has one."""
+    """Each item's impact on the market's true relevance, where it has one, and otherwise the same as `impact`."""
     mean_max_envy: float
+    """On the true relevance too. It is 0 if no item's envy was asked for."""
 
+    @property
+    def impact(self) -> Floats:
+        """Each item's `Σ_u r·E`."""
+        return np.asarray(self.group_impact.sum(axis=0))
 
-def envy_sample(market: Market, seed: int) -> Ints:
-    """Return the items whose envy is measured: all of them, unless that is too dear."""
-    affordable = min(_EXACT_ENVY_WORK // max(market.relevance.pairs, 1), _EXACT_ENVY_CELLS // market.items)
-    size = max(affordable, _LEAST_ENVY_SAMPLE)
-    return np.sort(np.random.default_rng(seed).permutation(market.items)[:size])
+    @property
+    def exposure(self) -> Floats:
+        """Each item's `Σ_u E`."""
+        return np.asarray(self.group_exposure.sum(axis=0))
 
 
 def measure(market: Market, policy: Policy, envious: Ints, pool: Pool) -> Outcome:
-    """Envy is the mean over `envious` items i of `max_j Σ_u r[u, i]·(E[u, j] - E[u, i]) / users`."""
-    # Each shard fills an items × envious table, so a wide catalogue gets fewer shards.
-    count = min(market.shard_count, 4 * _EXACT_ENVY_CELLS // (market.items * max(len(envious), 1)))
-    each = pool.place([(market.take(users), policy.take(users)) for users in market.runs(count)])
-    impact, true_impact, swapped = (reduce(np.add, parts) for parts in zip(*each(_measure, envious), strict=True))
-    envy = swapped.max(axis=0) - swapped[envious, np.arange(len(envious))]
-    return Outcome(impact, true_impact, float(envy.sum()) / max(len(envious), 1) / market.users)
+    """Return the policy's totals, with the envy of the items in `envious`, which must rise and may be empty."""
+    if isinstance(policy, Uniform):
+        envious = envious[:0]  # whoever may see an item shows it as much as any other, so it envies none
+    # Each shard fills tables with a row per item, so a market with many items gets fewer shards.
+    cells = market.items * (len(envious) + 2 * _group_count(market))
+    runs = market.runs(min(market.shard_count, 5 * MOST_CELLS // cells))
+    parts = pool.place([(market.take(users), policy.take(users)) for users in runs])(_measure_shard, envious)
+    observed, true_impact, envy = zip(*parts, strict=True)
+    return Outcome(
+        np.sum([totals.impact for totals in observed], axis=0),
+        np.sum([totals.exposure for totals in observed], axis=0),
+        np.concatenate([totals.utility for totals in observed]),
+        np.sum(true_impact, axis=0),
+        EnvyTable.mean_max_envy(envy) / market.users,
+    )
 
 
-def _measure(shard: tuple[Market, Policy], envious: Ints) -> tuple[Floats, Floats, Floats]:
+def _measure_shard(shard: tuple[Market, Policy], envious: Ints) -> tuple["_Totals", Floats, EnvyTable]:
     market, policy = shard
-    impact, true_impact = np.zeros(market.items), np.zeros(market.items)
-    swapped = np.zeros((market.items, len(envious)))
+    observed_totals, envy = _Totals(market), EnvyTable(market.items, envious)
+    true_totals = _Totals(market) if market.truth else observed_totals
     for users, piece in market.pieces():
-        observed = piece.relevance.read()
+        observed = truth = piece.relevance.read()
         exposures = policy.take(users).exposures(observed, market.exposure)
-        truth = observed
+        observed_totals.add(users, observed, exposures)
         if piece.truth:
-            _add_impact(observed, exposures, impact)
             truth = piece.truth.read()
-            truth = truth._replace(values=np.where(observed.values < 0, 0.0, truth.values))
-        _accumulate(truth, exposures, envious, true_impact, swapped)
-    return impact if market.truth else true_impact, true_impact, swapped
+            true_totals.add(users, truth, exposures)
+        envy.add(observed, truth, exposures)
+    return observed_totals, true_totals.impact.sum(axis=0), envy
 
 
-@vector_kernel
-def _accumulate(relevance: Block, exposures: Block, envious: Ints, impact: Floats, swapped: Floats) -> None:
-    """Add to `impact`, and to `swapped[j, s]`: the impact that item `envious[s]` would have in j's place."""
-    scattered, own = np.zeros(len(impact)), np.empty(len(envious))
-    for user in range(len(relevance.offsets) - 1):
+def _group_count(market: Market) -> int:
+    return market.user_groups.count if market.user_groups else 1
+
+
+class _Totals:
+    """Impact and exposure by group and item, and utility by user, as they add up over a market's pieces."""
+
+    def __init__(self, market: Market) -> None:
+        groups = market.user_groups
+        self.group = groups.of_user.astype(np.int64) if groups else np.zeros(market.users, np.int64)
+        self.impact, self.exposure = np.zeros((2, _group_count(market), market.items))
+        self.utility, self._zeros = np.zeros(market.users), np.zeros(market.items)
+
+    def add(self, users: Ints, relevance: Block, exposures: Block) -> None:
+        """Count a run of neighbouring users."""
+        run = slice(users[0], users[-1] + 1)
+        _add_totals(relevance, exposures, self.group[run], self._zeros, self.impact, self.exposure, self.utility[run])
+
+
+@bare_kernel
+def _add_totals(
+    relevance: Block, exposures: Block, group: Ints, zeros: Floats, impact: Floats, exposure: Floats, utility: Floats
+) -> None:
+    """Add each shown pair to its item's and its user's totals. A sparse row is spread over `zeros` for the while."""
+    for user in range(len(group)):
         items, row = row_of(relevance, user)
-        if not relevance.dense:
-            for j in range(len(row)):
-                scattered[items[j]] = row[j]
-        full = row if relevance.dense else scattered
-        for s in range(len(envious)):
-            own[s] = max(full[envious[s]], 0.0)
-        shown, exposure = row_of(exposures, user)
+        spread = 0 if relevance.dense else len(row)
+        for j in range(spread):
+            zeros[np.uint32(items[j])] = row[j]
+        by_item = row if relevance.dense else zeros
+        shown, attention = row_of(exposures, user)
+        group_impact, group_exposure, gained = impact[group[user]], exposure[group[user]], 0.0
         for j in range(len(shown)):
-            i, attention = np.uint32(shown[j]), exposure[j]
-            impact[i] += max(full[i], 0.0) * attention
-            for s in range(len(own)):
-                swapped[i, s] += own[s] * attention
-        if not relevance.dense:
-            for i in items:
-                scattered[i] = 0.0
+            item = np.uint32(shown[j])
+            gain = max(by_item[item], 0.0) * attention[j]
+            group_impact[item] += gain
+            group_exposure[item] += attention[j]
+            gained += gain
+        utility[user] = gained
+        for j in range(spread):
+            zeros[np.uint32(items[j])] = 0.0
 
 
 def draw(market: Market, policy: Policy, keys: Keys, pool: Pool) -> tuple[Ints, float]:
-    """Return a list for each user, drawn with that user's key, and the lists' user utility."""
+    """Return a list for each user, drawn with that user's key, and the lists' mean utility on the true relevance."""
     runs = market.runs(market.shard_count)
-    parts = pool.place([(market.take(users), policy.take(users), keys[users]) for users in runs])(_draw)
+    parts = pool.place([(market.take(users), policy.take(users), keys[users]) for users in runs])(_draw_shard)
     return np.concatenate([lists for lists, _ in parts]), sum(utility for _, utility in parts) / market.users
 
 
-def _draw(shard: tuple[Market, Policy, Keys]) -> tuple[Ints, float]:
+def _draw_shard(shard: tuple[Market, Policy, Keys]) -> tuple[Ints, float]:
     market, policy, keys = shard
-    lists, impact = np.empty((market.users, market.positions), np.int32), np.zeros(market.items)
+    lists, totals = np.empty((market.users, market.positions), np.int32), _Totals(market)
     for users, piece in market.pieces():
         observed = piece.relevance.read()
-        lists[users] = policy.take(users).draw(observed, market.positions, keys[users])
-        exposures = Placements.from_lists(lists[users]).exposures(observed, market.exposure)
-        _add_impact(piece.truth.read() if piece.truth else observed, exposures, impact)
-    return lists, float(impact.sum())
-
-
-def _add_impact(relevance: Block, exposures: Block, impact: Floats) -> None:
-    _accumulate(relevance, exposures, np.empty(0, np.int64), impact, np.empty((len(impact), 0)))
+        lists[users] = drawn = policy.take(users).draw(observed, market.positions, keys[users])
+        exposures = Placements.from_lists(drawn).exposures(observed, market.exposure)
+        totals.add(users, piece.truth.read() if piece.truth else observed, exposures)
+    return lists, float(totals.utility.sum())
 
 
 def better_and_worse_off(impact: Floats, uniform: Floats) -> tuple[float, float]:
-    """The shares of items with over 1.1, and under 0.9, times their impact under the uniform policy."""
+    """Return the shares of items with over 1.1, and under 0.9, times their impact under the uniform policy."""
     return float((impact > 1.1 * uniform).mean()), float((impact < 0.9 * uniform).mean())
 
 
 def lorenz(impact: Floats, points: int = 50) -> Floats:
-    """The share of all impact held by the poorest 0, 1/points, 2/points, ... of the items."""
+    """Return the share of all impact held by the poorest 0, 1/points, 2/points, ... of the items."""
     held = np.concatenate(([0], np.sort(impact).cumsum())) / (impact.sum() or 1)
     return np.interp(np.linspace(0, len(impact), points + 1), np.arange(len(held)), held)

@@ -6,11 +6,9 @@ from typing import Protocol
 
 import numpy as np
 
-from ..runtime.arrays import Floats, Ints, Keys, offsets_of, take_runs
-from ..runtime.compiled import kernel
-from ..runtime.pool import Threads, cores
+from ..runtime.arrays import Floats, Ints, Keys, offsets_of
 from .lists import draw_by_rounding, draw_uniformly
-from .relevance import Block, entries, row_of
+from .relevance import Block, entries, take_users
 
 
 class Policy(Protocol):
@@ -45,12 +43,12 @@ class Placements:
         order = kept[np.lexsort((position[kept], item[kept], user[kept]))]
         user, item, position = user[order], item[order], position[order]
         changes = [np.diff(column, prepend=-1) != 0 for column in (user, item, position)]
-        first = np.flatnonzero(np.any(changes, axis=0))
+        starts = np.flatnonzero(np.any(changes, axis=0))
         return Placements(
-            offsets_of(np.bincount(user[first], minlength=users)),
-            item[first].astype(np.int32),
-            position[first].astype(np.int32),
-            np.add.reduceat(probability[order], first),
+            offsets_of(np.bincount(user[starts], minlength=users)),
+            item[starts].astype(np.int32),
+            position[starts].astype(np.int32),
+            np.add.reduceat(probability[order], starts),
         )
 
     @staticmethod
@@ -74,23 +72,16 @@ class Placements:
         )
 
     @staticmethod
-    def interleave(parts: Sequence["Placements"], users: Sequence[Ints], jobs: int) -> "Placements":
-        """Put together parts that each hold some of the users, in any order, on up to `jobs` threads."""
-        counts = np.empty(sum(map(len, users)), np.int64)
-        counts[np.concatenate(users)] = np.concatenate([np.diff(part.offsets) for part in parts])
-        offsets = offsets_of(counts)
-        columns = np.empty(offsets[-1], np.int32), np.empty(offsets[-1], np.int32), np.empty(offsets[-1])
-
-        def copy(index: int) -> None:
-            part = parts[index]
-            _copy_runs(part.offsets, part.item, part.position, part.probability, offsets[users[index]], *columns)
-
-        with Threads(min(jobs, cores())) as threads:
-            threads.place(range(len(parts)))(copy)
-        return Placements(offsets, *columns)
+    def interleave(parts: Sequence["Placements"], users: Sequence[Ints], jobs: int = 1) -> "Placements":
+        """Put together parts that each hold some of the users, in any order. `users` has each part's."""
+        joined_users = np.concatenate(users)
+        place = np.empty_like(joined_users)
+        place[joined_users] = np.arange(len(place))
+        return Placements.join(parts).take(place)
 
     @property
     def user(self) -> Ints:
+        """The user of each entry."""
         return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
 
     def mix(self, other: "Placements", share: float) -> "Placements":
@@ -102,14 +93,19 @@ class Placements:
         return Placements.from_entries(users, both.user % users, both.item, both.position, probability)
 
     def take(self, users: Ints) -> "Placements":
-        offsets, rows = take_runs(self.offsets, users)
-        return Placements(offsets, self.item[rows], self.position[rows], self.probability[rows])
+        offsets, item, probability = take_users(self.offsets, self.item, self.probability, users)
+        return Placements(offsets, item, take_users(self.offsets, self.item, self.position, users)[2], probability)
 
     def placements(self, relevance: Block, positions: int) -> "Placements":
         return self
 
     def exposures(self, relevance: Block, exposure: Floats) -> Block:
-        return Block(*_sum_by_item(self.offsets, self.item, self.probability * exposure[self.position]), False)
+        starts_pair = np.ones(len(self.item) + 1, bool)
+        starts_pair[1:-1] = self.item[1:] != self.item[:-1]
+        starts_pair[self.offsets] = True
+        pair = offsets_of(starts_pair[:-1])
+        sums = np.bincount(pair[1:], self.probability * exposure.take(self.position), 1)[1:].astype(float, copy=False)
+        return Block(pair[self.offsets], self.item[starts_pair[:-1]], sums, False)
 
     def draw(self, relevance: Block, positions: int, keys: Keys) -> Ints:
         return draw_by_rounding(self.offsets, self.item, self.position, self.probability, positions, keys)
@@ -129,46 +125,12 @@ class Uniform:
         return Placements(offsets, item[pair], position.astype(np.int32), 1 / allowed[user[pair]])
 
     def exposures(self, relevance: Block, exposure: Floats) -> Block:
-        return relevance._replace(values=_even_exposure(relevance, exposure))
+        sizes, forbidden = np.diff(relevance.offsets), np.flatnonzero(relevance.values < 0)
+        allowed = sizes - np.diff(forbidden.searchsorted(relevance.offsets))
+        attention = np.cumsum(exposure).take(allowed - 1, mode="clip")
+        values = np.repeat(attention / np.maximum(allowed, 1), sizes)
+        values[forbidden] = 0.0
+        return relevance._replace(values=values)
 
     def draw(self, relevance: Block, positions: int, keys: Keys) -> Ints:
         return draw_uniformly(relevance, positions, keys)
-
-
-@kernel
-def _copy_runs(
-    offsets: Ints, item: Ints, position: Ints, chance: Floats, starts: Ints, items: Ints, places: Ints, chances: Floats
-) -> None:
-    for user in range(len(starts)):
-        for entry in range(offsets[user], offsets[user + 1]):
-            to = starts[user] + entry - offsets[user]
-            items[to], places[to], chances[to] = item[entry], position[entry], chance[entry]
-
-
-@kernel
-def _sum_by_item(offsets: Ints, item: Ints, amount: Floats) -> tuple[Ints, Ints, Floats]:
-    starts, items, sums = np.zeros_like(offsets), np.empty_like(item), np.zeros_like(amount)
-    count = 0
-    for user in range(len(offsets) - 1):
-        for entry in range(offsets[user], offsets[user + 1]):
-            if entry == offsets[user] or item[entry] != item[entry - 1]:
-                items[count] = item[entry]
-                count += 1
-            sums[count - 1] += amount[entry]
-        starts[user + 1] = count
-    return starts, items[:count], sums[:count]
-
-
-@kernel
-def _even_exposure(relevance: Block, exposure: Floats) -> Floats:
-    result = np.empty_like(relevance.values)
-    for user in range(len(relevance.offsets) - 1):
-        row = row_of(relevance, user)[1]
-        allowed = 0
-        for j in range(len(row)):
-            allowed += row[j] >= 0
-        each = exposure[:allowed].sum() / max(allowed, 1)
-        out = result[relevance.offsets[user] :]
-        for j in range(len(row)):
-            out[j] = each if row[j] >= 0 else 0.0
-    return result

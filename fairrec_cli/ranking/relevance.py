@@ -1,11 +1,12 @@
 """Relevance, read a block of users at a time, so that users × items never has to be in memory."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ..runtime.arrays import Floats, Ints, take_runs
+from ..runtime.arrays import Floats, Ints
 from ..runtime.compiled import inlined
 
 FORBIDDEN = -1.0
@@ -30,11 +31,12 @@ class Block(NamedTuple):
 def row_of(block: Block, user: int) -> tuple[Ints, Floats]:
     """Return one user's items and values."""
     start, stop = block.offsets[user], block.offsets[user + 1]
-    first = 0 if block.dense else start
-    return block.items[first : first + stop - start], block.values[start:stop]
+    items_start = start * (1 - block.dense)  # a branch here would slow the compiling of every caller
+    return block.items[items_start : items_start + stop - start], block.values[start:stop]
 
 
 def dense_block(values: Floats) -> Block:
+    """Return a users × items array as a block."""
     users, items = values.shape
     return Block(np.arange(users + 1) * items, np.arange(items, dtype=np.int32), values.reshape(-1), True)
 
@@ -45,6 +47,18 @@ def entries(block: Block) -> tuple[Ints, Ints, Floats]:
     item = np.tile(block.items, block.users) if block.dense else block.items
     allowed = block.values >= 0
     return user[allowed], item[allowed], block.values[allowed]
+
+
+def take_users(offsets: Ints, items: Ints, values: NDArray[Any], users: Ints) -> tuple[Ints, Ints, NDArray[Any]]:
+    """Pick some users' runs of items and values, in a new order. Return their offsets, items and values."""
+    if len(users) and (np.diff(users) == 1).all():  # neighbours need no copy
+        offsets = offsets[users[0] : users[-1] + 2]
+        return offsets - offsets[0], items[offsets[0] : offsets[-1]], values[offsets[0] : offsets[-1]]
+    from scipy.sparse import csr_array, get_index_dtype
+
+    narrow_offsets = offsets.astype(get_index_dtype(maxval=len(items)))  # or SciPy would widen all the items
+    taken = csr_array((values, items, narrow_offsets), shape=(len(offsets) - 1, np.iinfo(np.int32).max))[users]
+    return taken.indptr.astype(np.int64), taken.indices.astype(items.dtype, copy=False), taken.data
 
 
 class Relevance(Protocol):
@@ -111,19 +125,18 @@ class Candidates:
     offsets: Ints
     items: Ints
     values: Floats
-    catalogue: int
+    item_count: int
 
     @property
     def shape(self) -> tuple[int, int]:
-        return len(self.offsets) - 1, self.catalogue
+        return len(self.offsets) - 1, self.item_count
 
     @property
     def pairs(self) -> int:
         return len(self.values)
 
     def take(self, users: Ints) -> "Candidates":
-        offsets, rows = take_runs(self.offsets, users)
-        return Candidates(offsets, self.items[rows], self.values[rows], self.catalogue)
+        return Candidates(*take_users(self.offsets, self.items, self.values, users), self.item_count)
 
     def read(self) -> Block:
         return Block(self.offsets, self.items, self.values, False)

@@ -1,85 +1,89 @@
-"""One pass over relevance: each user's best items at given prices, and the upper bound that they give."""
+"""One pass over relevance: each user's best items at given prices, or each item's impact under random lists."""
 
 import numpy as np
 
-from ..runtime.arrays import Floats, Ints, Mask
-from ..runtime.compiled import helper, kernel
+from ..runtime.arrays import Floats, Ints
+from ..runtime.compiled import bare_kernel, helper
 from ..runtime.simd import LANES, lowest_bit, products_reaching
 from .relevance import Block, row_of
 
-
-@helper
-def _insert(places: Ints, gains: Floats, count: int, place: int, gain: float) -> int:
-    """Put an entry into a list that falls by gain, behind its equals. Return the list's new length."""
-    slot = min(count, len(gains) - 1)
-    while slot > 0 and gains[slot - 1] < gain:
-        places[slot], gains[slot] = places[slot - 1], gains[slot - 1]
-        slot -= 1
-    places[slot], gains[slot] = place, gain
-    return min(count + 1, len(gains))
+_BITS = 64
 
 
 @helper
-def best_entries(block: Block, user: int, price: Floats, floor: float, skip: Mask, places: Ints, gains: Floats) -> int:
-    """Fill `places` and `gains` with the user's largest `price·relevance`, best first, and count them.
+def best_entries(
+    items: Ints, row: Floats, dense: bool, price: Floats, floor: float, places: Ints, gains: Floats
+) -> int:
+    """Fill `gains` with one user's largest `relevance·price`, best first, and `places` with where they are in `row`.
 
-    Items marked in `skip` and gains under `floor` are passed over. Prices are positive and the floor is
-    not negative, which leaves out forbidden pairs. Ties go to the earlier item.
+    Return how many there are. Gains under `floor` are passed over, and so is an item whose price is NaN. Prices are
+    positive and the floor is not negative, which leaves out forbidden pairs. Ties go to the earlier item.
+
+    Few gains reach the floor. So 64 at a time are compared with it without a branch, each giving one bit, and only
+    those with a set bit are inserted in the list. Once the list is full, its last gain is the floor.
     """
-    items, row = row_of(block, user)
     count, size = 0, len(gains)
-    vectorised = len(row) - len(row) % LANES if block.dense else 0
-    for start in range(0, vectorised, LANES):
-        bits = products_reaching(row, price, start, floor)
-        while bits:
-            j = start + lowest_bit(bits)
-            bits &= bits - 1
-            gain = row[j] * price[j]
-            if not skip[j] and (count < size or gain > floor):
-                count = _insert(places, gains, count, j, gain)
-                floor = gains[size - 1] if count == size else floor
-    for j in range(vectorised, len(row)):
-        gain = row[j] * price[items[j]]
-        if gain >= floor and not skip[items[j]] and (count < size or gain > floor):
-            count = _insert(places, gains, count, j, gain)
-            floor = gains[size - 1] if count == size else floor
+    for start in range(0, len(row), _BITS):
+        reaching, place, stop = 0, start, min(start + _BITS, len(row))
+        while dense and place + LANES <= stop:
+            reaching |= products_reaching(row, price, place, floor) << (place - start)
+            place += LANES
+        while place < stop:
+            reaching |= (row[np.uint64(place)] * price[np.uint32(items[np.uint64(place)])] >= floor) << (place - start)
+            place += 1
+        while reaching:
+            place = start + lowest_bit(reaching)
+            reaching &= reaching - 1
+            gain = row[place] * price[np.uint32(items[place])]
+            if count < size or gain > floor:
+                count = min(count + 1, size)
+                slot = count - 1
+                while slot > 0 and gains[slot - 1] < gain:
+                    places[slot], gains[slot] = places[slot - 1], gains[slot - 1]
+                    slot -= 1
+                places[slot], gains[slot] = place, gain
+                if count == size:
+                    floor = gains[size - 1]
     return count
 
 
-@kernel
-def best_lists(block: Block, price: Floats, positions: int, floors: Floats) -> tuple[Ints, Floats]:
-    """Return each user's best items and their gains, as users × positions, padded with -1 and 0.
+@bare_kernel
+def _fill_best_lists(block: Block, price: Floats, floors: Floats, lists: Ints, gains: Floats) -> None:
+    for user in range(len(lists)):
+        items, row = row_of(block, user)
+        places = lists[user]
+        for position in range(best_entries(items, row, block.dense, price, floors[user], places, gains[user])):
+            places[position] = items[places[position]]
+
+
+def best_lists(block: Block, price: Floats, positions: int, floors: Floats | None = None) -> tuple[Ints, Floats]:
+    """Return each user's best items by `relevance·price` and those gains, as users × positions, padded with -1 and 0.
 
     `floors` may speed the scan with a gain that each user's last position is known to reach.
     """
-    users = len(block.offsets) - 1
-    lists, gains = np.full((users, positions), -1, np.int32), np.zeros((users, positions))
-    skip, places = np.zeros(len(price), np.bool_), np.empty(positions, np.int64)
-    for user in range(users):
-        items = row_of(block, user)[0]
-        for k in range(best_entries(block, user, price, floors[user], skip, places, gains[user])):
-            lists[user, k] = items[places[k]]
+    lists, gains = np.full((block.users, positions), -1, np.int32), np.zeros((block.users, positions))
+    _fill_best_lists(block, price, np.zeros(block.users) if floors is None else floors, lists, gains)
     return lists, gains
 
 
 def best_value(block: Block, price: Floats, exposure: Floats, floors: Floats | None = None) -> float:
-    """Return T: the most that `Σ price·impact` can be for these users."""
-    gains = best_lists(block, price, len(exposure), np.zeros(block.users) if floors is None else floors)[1]
-    return float((gains.sum(axis=0) * exposure).sum())
+    """Return the most that `Σ price·impact` can be for these users, which they reach by sorting their items by gain."""
+    gains = best_lists(block, price, len(exposure), floors)[1]
+    return float(np.einsum("uk,k->", gains, exposure))
 
 
-@kernel
+@bare_kernel
 def add_uniform_impact(block: Block, exposure: Floats, impact: Floats) -> None:
-    """Add these users' part of each item's impact under the uniform policy."""
+    """Add these users' part of each item's impact under the uniform policy.
+
+    A user fills as many positions as it has allowed items, at most, and those items share their attention equally.
+    """
     for user in range(len(block.offsets) - 1):
         items, row = row_of(block, user)
-        allowed = 0
+        allowed, attention = 0, 0.0
         for j in range(len(row)):
             allowed += row[j] >= 0
-        each = exposure[:allowed].sum() / max(allowed, 1)
-        if block.dense:
-            for j in range(len(row)):
-                impact[j] += max(row[j], 0.0) * each
-        else:
-            for j in range(len(row)):
-                impact[items[j]] += max(row[j], 0.0) * each
+        for position in range(min(allowed, len(exposure))):
+            attention += exposure[position] / allowed
+        for j in range(len(row)):
+            impact[np.uint64(j if block.dense else items[j])] += row[j] * attention if row[j] > 0 else 0.0

@@ -1,18 +1,25 @@
-"""How hot loops are compiled: cached on disk, and free of the GIL so that threads run side by side."""
+"""How hot loops are compiled: cached on disk, and free of the GIL so that threads run side by side.
+
+Every user's first run compiles the kernels that it meets. That is quickest for a `bare_kernel` made of helpers and
+plain loops: each use of `np.empty`, an array expression or a slice assignment has Numba compile a function of its own.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import register_jitable
 
 from .kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_REORDERED_SUMS = {"reassoc", "contract", "nsz", "arcp", "afn"}
+
 
 def _compile(function: Function, **options: Any) -> Function:
-    dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
     # Beside a read-only package Numba caches in the user's folder. With neither, each process compiles.
     with suppress(RuntimeError):
         dispatcher._cache = KernelCache(function)
@@ -24,18 +31,23 @@ def kernel(function: Function) -> Function:
     return _compile(function)
 
 
+def bare_kernel(function: Function) -> Function:
+    """Compile a kernel that neither allocates nor returns an array: its caller passes the arrays to fill."""
+    return _compile(function, _nrt=False)
+
+
 def vector_kernel(function: Function) -> Function:
     """Compile with leave to reorder sums, so that loops vectorise. NaN and infinity keep their meaning."""
-    return _compile(function, fastmath={"reassoc", "contract", "nsz", "arcp", "afn"})
+    return _compile(function, fastmath=_REORDERED_SUMS)
 
 
 def helper(function: Function) -> Function:
-    """Compile a small function for kernels to call in their inner loops.
+    """Let kernels call a small function in their inner loops, with their arithmetic. From Python it runs as written.
 
     Its arrays are not reference-counted, which would cost more than its work. So it may neither allocate
     nor return an array.
     """
-    return _compile(function, _nrt=False, forceinline=True)
+    return cast(Function, register_jitable(_nrt=False, forceinline=True, error_model="numpy")(function))
 
 
 def inlined(function: Function) -> Function:

@@ -2,166 +2,226 @@
 
 import math
 from collections.abc import Callable
+from functools import reduce
 
 import numpy as np
 
 from ...runtime import progress
-from ...runtime.arrays import Floats, Ints
+from ...runtime.arrays import Floats
 from ...runtime.pool import Pool, Shards
 from ..blending import to_placements
 from ..market import Market
 from ..policy import Placements
 from ..relevance import Block
-from ..scan import best_value
+from ..scan import add_uniform_impact, best_lists, best_value
 from ..solution import Solution, SolverSettings
-from . import nash_bound, working_set
+from . import nash_bound
 from .simple import most_relevant, most_relevant_impact
 from .utility_floor import UtilityFloor
+from .working_set import Round, WorkingSet, renew_and_sweep, sweep
 
 MAX_ROUNDS = 10_000
 
 _OPENING_SCANS, _ROUNDS_PER_SCAN = 2, 4
 _MAX_MOMENTUM = 0.97
 _PRICE_SMOOTHING = 0.3
+_LEAST_PLACES_PER_ITEM = 4
+"""How many places in its users' lists a shard needs for each item, to hold a typical part of that item's impact."""
 
 
-def block_ascent(market: Market, options: SolverSettings, pool: Pool) -> Solution:
-    """Maximise the mean over items of `log Σ_u r[u, i]·E[u, i]`, until the gap is under `options.tol`.
+def block_ascent(market: Market, settings: SolverSettings, pool: Pool) -> Solution:
+    """Maximise Nash welfare over items (problem 4 of Uehara and colleagues), with a floor on utility if one is set.
 
-    In each round, shards of users sweep side by side, each against an equal part of the items' totals.
-    As the objective is concave, their gains add up. Rounds carry Nesterov momentum, which restarts when
-    one loses ground.
+        maximise    the mean over items i of log Σ_u r[u, i]·E[u, i]
+        subject to  each E[u, ·] is a mixture of rankings of the user's allowed items
+                    Σ r·E ≥ keep_utility · (the most that Σ r·E can be)
+
+    In each round, shards of users take their exact steps (see `working_set`) side by side, each against an equal part
+    of the items' totals. As the objective is concave, their gains add up. Rounds carry Nesterov momentum, which
+    restarts when one loses ground (O'Donoghue and Candès, 2015).
+
+    Args:
+        market: The relevance r, users × items, and the exposure curve, with a value per position.
+        settings: `tol`, the gap at which to stop; `max_iter`, the most rounds; and `keep_utility`.
+        pool: Where the shards run. The result does not depend on it.
+
+    Returns:
+        A feasible policy that meets the floor, a proven upper bound on the optimum, and the prices that prove it.
+        It has `converged` if its objective is within `tol` of that bound.
     """
     # Users in a meaningful order would make the shards unlike each other, and the rounds many times more.
-    shuffled = np.random.default_rng(0).permutation(market.users)
-    members = np.array_split(shuffled, market.shard_count)
-    each = pool.place([_Shard(market.take(users)) for users in members])
-    ascent = _Ascent(each, len(members), options)
-    gap, next_check, scan = math.inf, 1, True
-    for round_ in range(1, 1 + (options.max_iter or MAX_ROUNDS)):
-        ascent.climb(scan or round_ <= _OPENING_SCANS or round_ % _ROUNDS_PER_SCAN == 0)
-        scan = False
-        if round_ >= next_check:
-            # The working sets give a cheap estimate, never too high. Only a full scan certifies.
-            gap = ascent.bound(_Shard.local_value) - ascent.objective()
-            if gap <= options.tol:
-                gap, scan = ascent.certify(), True
-                if gap <= options.tol:
-                    break
-            next_check = round_ + int(min(max(1, 1.5 * math.log2(gap / options.tol)), 8))
-        progress.advance(f"gap {gap:.1e}", steps=1)
-    else:
-        gap = ascent.certify()
-    policy = Placements.interleave(each(_Shard.finish, ascent.repair()), members, pool.workers)
-    return Solution(policy, gap <= options.tol, len(ascent.history), ascent.best_bound, tuple(ascent.history))
+    members = np.array_split(np.random.default_rng(0).permutation(market.users), shard_count(market))
+    on_shards = pool.place([_Shard(market.take(users)) for users in members])
+    ascent = _Ascent(on_shards, len(members), settings)
+    gap = ascent.run(settings.tol, settings.max_iter or MAX_ROUNDS)
+    policy = Placements.interleave(on_shards(_Shard.policy, ascent.repair()), members)
+    prices = nash_bound.solution_prices(market, *ascent.best_prices, ascent.repaired_impact(), ascent.wanted)
+    history = tuple(ascent.history)
+    return Solution(policy, gap <= settings.tol, len(history), ascent.best_bound, history, prices=prices)
+
+
+def shard_count(market: Market) -> int:
+    """Return how many shards step side by side: the market's number, but fewer where items have few users each.
+
+    A shard steps as if every other moved the same items in the same way. On a long tail none does, so with many shards
+    the steps would be far too short. Two shards cost few rounds on any market.
+    """
+    typical = market.users * market.positions // (_LEAST_PLACES_PER_ITEM * market.items)
+    return min(market.shard_count, 1 << (max(typical, 2).bit_length() - 1))
 
 
 def memory_needed(market: Market) -> float:
+    """Return the bytes of the working sets and the items' totals."""
     return 64 * (market.users * (min(market.positions, market.items) + 8) + 4 * market.items)
 
 
 class _Shard:
-    """Some users with their working sets. It stays on one worker, and only item totals come and go."""
+    """Some users with their working sets. It stays on one worker, and only vectors over items come and go."""
 
     def __init__(self, market: Market) -> None:
         self.market = market
         self.random = np.random.default_rng(0)
         self.pieces: list[Market] = []
-        self.sets: list[working_set.WorkingSet] = []
+        self.sets: list[WorkingSet] = []
         self.only_block: Block | None = None
 
     def start(self) -> Floats:
+        """Cut the users into pieces with empty sets, and return their impact under the uniform policy."""
         self.pieces = [piece for _, piece in self.market.pieces()]
-        self.sets = [working_set.empty_set(piece.users) for piece in self.pieces]
+        self.sets = [WorkingSet.empty(piece.users) for piece in self.pieces]
         if len(self.pieces) == 1:  # small enough to keep, rather than to read at every scan
             self.only_block = self.market.relevance.read()
-        return nash_bound.uniform_impact(self.market)
-
-    def best_impact(self) -> Floats:
-        return most_relevant_impact(self.market)
-
-    def climb(self, total: Floats, bonus: float, momentum: float, scan: bool) -> Floats:
-        """Step every user against `total`, and return the shard's impact."""
-        impact = np.zeros(len(total))
-        state = self.market.exposure, total.copy(), bonus, momentum, impact
-        for index in self.random.permutation(len(self.sets)):
-            work, piece = self.sets[index], self.pieces[index]
-            if scan:
-                self.sets[index] = working_set.refresh(work, self.only_block or piece.relevance.read(), *state)
-            else:
-                order: Ints = self.random.permutation(piece.users)
-                working_set.sweep(work, order, *state)
-            progress.advance()
+        impact = np.zeros(self.market.items)
+        for piece in self.pieces:
+            add_uniform_impact(self._read(piece), self.market.exposure, impact)
         return impact
 
-    def local_value(self, price: Floats) -> float:
-        return sum(working_set.local_value(work, self.market.exposure, price)[0] for work in self.sets)
+    def _read(self, piece: Market) -> Block:
+        progress.advance()
+        return self.only_block or piece.relevance.read()
+
+    def most_relevant_impact(self) -> Floats:
+        return most_relevant_impact(self.market)
+
+    def climb(self, total: Floats, utility_price: float, momentum: float, scan: bool) -> Floats:
+        """Step every user against `total`, and return the shard's impact. A scan also renews the working sets."""
+        round_ = Round(self.market.exposure, utility_price, momentum, total.copy(), np.zeros(len(total)))
+        order = self.random.permutation(len(self.sets))
+        if scan:
+            price = 1 / total + utility_price
+            for index in order:
+                self.sets[index] = renew_and_sweep(self.sets[index], self._read(self.pieces[index]), price, round_)
+        else:
+            for index in order:
+                sweep(self.sets[index], self.random.permutation(self.pieces[index].users), round_)
+                progress.advance()
+        return round_.impact
+
+    def value_of_sets(self, price: Floats) -> float:
+        """Return the most that `Σ price·impact` could be if users had only the items in their working sets."""
+        return sum(best_value(work.block(work.relevance), price, self.market.exposure) for work in self.sets)
 
     def value(self, price: Floats) -> float:
-        curve, value = self.market.exposure, 0.0
+        """Return the most that `Σ price·impact` can be."""
+        value = 0.0
         for work, piece in zip(self.sets, self.pieces, strict=True):
-            floors = working_set.local_value(work, curve, price)[1]
-            value += best_value(self.only_block or piece.relevance.read(), price, curve, floors)
-            progress.advance()
+            floors = best_lists(work.block(work.relevance), price, piece.positions)[1][:, -1].copy()
+            value += best_value(self._read(piece), price, piece.exposure, floors)
         return value
 
-    def finish(self, repair: float) -> Placements:
-        policy = Placements.join([Placements(*to_placements(work, self.market.exposure)) for work in self.sets])
-        self.sets = []
+    def policy(self, repair: float) -> Placements:
+        """Return the users' policy, which follows `max-relevance` with probability `repair`, and let go of the sets."""
+        parts = [to_placements(work.block(work.exposure), self.market.exposure) for work in self.sets]
+        policy, self.sets = Placements.join(parts), []
         return policy.mix(most_relevant(self.market), repair) if repair else policy
 
 
 class _Ascent:
     """The items' side of the ascent: totals, prices and the bound."""
 
-    def __init__(self, each: Shards, shards: int, options: SolverSettings) -> None:
-        self.each, self.shards = each, shards
-        # A cushion of the uniform policy's impact, halved each round, keeps every total above zero.
-        self.uniform, self.cushion = np.sum(each(_Shard.start), axis=0), 1.0
-        self.wanted = nash_bound.wanted_items(self.uniform)
-        self.impact = self.previous = np.zeros(len(self.uniform))
-        self.price = nash_bound.prices(self.uniform, self.wanted)
-        self.streak, self.best_bound = 0, math.inf
+    def __init__(self, on_shards: Shards, shards: int, settings: SolverSettings) -> None:
+        self.on_shards, self.shards = on_shards, shards
+        uniform = self._sum(_Shard.start)
+        self.wanted = nash_bound.wanted_items(uniform)
+        # Items start with their impact under the uniform policy, halved each round, so that no total is ever zero.
+        self.head_start, self.least_head_start = np.where(self.wanted, uniform, 1.0), 1e-30 * uniform + ~self.wanted
+        self.impact = self.previous_impact = np.zeros(len(uniform))
+        self.log_price = -np.log(self.head_start)
+        self.rounds_gaining, self.best_bound, self.best_prices = 0, math.inf, (1 / self.head_start, 0.0)
         self.history: list[float] = []
         self.floor = None
-        if options.keep_utility:
-            best = np.sum(each(_Shard.best_impact), axis=0)
-            self.floor = UtilityFloor(best, options.keep_utility, int(self.wanted.sum()), options.tol)
+        if settings.keep_utility:
+            best_impact = self._sum(_Shard.most_relevant_impact)
+            self.floor = UtilityFloor(best_impact, settings.keep_utility, int(self.wanted.sum()), settings.tol)
+
+    def _sum(self, method: Callable[..., Floats], *arguments: object) -> Floats:
+        return reduce(np.add, self.on_shards(method, *arguments))
+
+    @property
+    def utility_price(self) -> float:
+        return self.floor.price if self.floor else 0.0
+
+    def run(self, tol: float, most_rounds: int) -> float:
+        """Climb until the gap is proven to be within `tol`, or the rounds run out. Return the proven gap."""
+        gap, next_check, sets_are_stale = math.inf, 1, False
+        for round_ in range(1, most_rounds + 1):
+            self.climb(scan=sets_are_stale or round_ <= _OPENING_SCANS or round_ % _ROUNDS_PER_SCAN == 0)
+            sets_are_stale = False
+            if round_ >= next_check:
+                # The working sets give a cheap estimate, never too high. Only a full scan certifies.
+                gap = self.bound(_Shard.value_of_sets) - self.objective()
+                if gap <= tol:
+                    if (gap := self.certify()) <= tol:
+                        return gap
+                    sets_are_stale = True
+                next_check = round_ + int(min(max(1, 1.5 * math.log2(gap / tol)), 8))
+            progress.advance(f"gap {gap:.1e}", steps=1)
+        return self.certify()
 
     def climb(self, scan: bool) -> None:
+        """Take one round."""
         if self.floor and self.history:
             self.floor.steer(self.impact)
-        bonus = self.floor.bonus if self.floor else 0.0
-        momentum = min(_MAX_MOMENTUM, self.streak / (self.streak + 4)) if len(self.history) > 1 else 0.0
-        ahead = np.maximum(self.impact + momentum * (self.impact - self.previous), 0.3 * self.impact)
-        total = np.where(self.wanted, ahead + self.cushion * self.uniform, 1.0)
-        impacts = self.each(_Shard.climb, total / self.shards, bonus * self.shards, momentum, scan)
-        self.previous, self.impact = self.impact, np.sum(impacts, axis=0)
-        self.cushion = max(self.cushion / 2, 1e-30)
-        self.history.append(nash_bound.objective(self.impact, self.wanted))
-        paid = bonus * (self.impact.sum() - self.previous.sum()) / self.wanted.sum()
-        lost_ground = len(self.history) > 1 and self.history[-1] + paid < self.history[-2]
-        self.streak = 0 if lost_ground else self.streak + 1
-        # Prices jitter from round to round, and their running mean gives the tighter bound.
-        latest = nash_bound.prices(self.impact + self.cushion * self.uniform, self.wanted)
-        self.price = self.price * (latest / self.price) ** _PRICE_SMOOTHING
+        momentum = min(_MAX_MOMENTUM, self.rounds_gaining / (self.rounds_gaining + 4)) if len(self.history) > 1 else 0.0
+        ahead = np.maximum(self.impact + momentum * (self.impact - self.previous_impact), 0.3 * self.impact)
+        part = (ahead + self.head_start) / self.shards
+        impact = self._sum(_Shard.climb, part, self.utility_price * self.shards, momentum, scan)
+        self.previous_impact, self.impact = self.impact, impact
+        self.head_start = np.maximum(self.head_start / 2, self.least_head_start)
+        self.history.append(nash_bound.objective(impact, self.wanted))
+        self.rounds_gaining = 0 if self._lost_ground() else self.rounds_gaining + 1
+        # Prices jitter from round to round, and their running geometric mean gives the tighter bound.
+        self.log_price -= _PRICE_SMOOTHING * (np.log(impact + self.head_start) + self.log_price)
+
+    def _lost_ground(self) -> bool:
+        """Say whether the last round lowered the welfare plus what the utility is worth."""
+        earned = self.floor.worth(self.impact - self.previous_impact) if self.floor else 0.0
+        return len(self.history) > 1 and self.history[-1] + earned < self.history[-2]
 
     def repair(self) -> float:
+        """Return how often the policy must follow `max-relevance` to meet the floor."""
         return self.floor.repair(self.impact) if self.floor else 0.0
 
+    def repaired_impact(self) -> Floats:
+        """Return the impact of the policy that would be returned now."""
+        share = self.repair()
+        return (1 - share) * self.impact + share * self.floor.best_impact if self.floor else self.impact
+
     def objective(self) -> float:
-        """The objective of the policy that would be returned now."""
-        if self.floor and (share := self.repair()):
-            return nash_bound.objective((1 - share) * self.impact + share * self.floor.best_impact, self.wanted)
-        return self.history[-1]
+        """Return the objective of the policy that would be returned now."""
+        return nash_bound.objective(self.repaired_impact(), self.wanted) if self.repair() else self.history[-1]
 
     def bound(self, value: Callable[[_Shard, Floats], float]) -> float:
-        """`log((T(b + t) - t·V) / items) - mean(log b)`, where t is 0 without a floor on utility."""
-        bonus, required = (self.floor.bonus, self.floor.required) if self.floor else (0.0, 0.0)
-        total = sum(self.each(value, self.price + bonus)) - bonus * required
-        return nash_bound.upper_bound(total, self.price, self.wanted)
+        """Return the upper bound at the present prices, with the shards' `value` for the most that they can earn.
+
+        Under a floor V with the price t, a policy that earns T at prices `b + t` earns at most `T - t·V` at prices b.
+        """
+        price, owed = np.exp(self.log_price), self.floor.price * self.floor.required if self.floor else 0.0
+        earned = sum(self.on_shards(value, price + self.utility_price))
+        return nash_bound.upper_bound(earned - owed, price, self.wanted)
 
     def certify(self) -> float:
         """Return the proven gap."""
-        self.best_bound = min(self.best_bound, self.bound(_Shard.value))
+        if (bound := self.bound(_Shard.value)) < self.best_bound:
+            self.best_bound, self.best_prices = bound, (np.exp(self.log_price), self.utility_price)
         return self.best_bound - self.objective()

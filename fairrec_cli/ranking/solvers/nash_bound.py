@@ -9,6 +9,7 @@ from ...runtime.errors import FairrecError
 from ...runtime.spelling import setting
 from ..market import Market
 from ..scan import add_uniform_impact, best_value
+from ..solution import Prices
 
 _ROUNDING = 1e-12
 
@@ -45,8 +46,17 @@ def upper_bound(value: float, price: Floats, wanted: Mask) -> float:
     return math.log(value / wanted.sum()) - float(np.log(price[wanted]).mean()) + _ROUNDING
 
 
+def solution_prices(market: Market, price: Floats, utility_price: float, impact: Floats, wanted: Mask) -> Prices:
+    """Restate prices of about `1 / impact`, item by item, as a solution carries them: by unit, for a mean of logs."""
+    count = int(wanted.sum())
+    of_unit, totals, weights = np.zeros((3, market.units.count))
+    unit = market.units.of_item
+    of_unit[unit], totals[unit], weights[unit] = np.where(wanted, price / count, 0.0), impact, wanted / count
+    return Prices(of_unit[None], utility_price / count, totals[None], weights)
+
+
 def market_value(market: Market, price: Floats) -> float:
-    """T, over all of the market's users."""
+    """Return the most that `Σ price·impact` can be under any policy."""
     return sum(best_value(block, price, market.exposure) for block in market.blocks())
 
 

@@ -1,7 +1,10 @@
 """The kernels of block ascent, on the few items that each user is shown or is about to be.
 
-A user's exposures range over the convex hull of the permutations of `e`. With `z` the others' impact over
-the user's own relevance, its best row maximises `Σ log(z + E)`, which is the projection of `-z` on that hull.
+Hold all other users fixed, and let an item's *level* z be their impact on it, over this user's relevance r. The item's
+whole impact is then `r·(z + E)`. So the user's best exposures E maximise `Σ log(z + E)`, which `project` does exactly.
+
+With a price t on utility, an item's price is `1/total + t` rather than `1/total`. Its level is then set so that
+`log(z + E)` has that slope at the present E. That logarithm lies below the objective, so the same step still climbs.
 """
 
 from typing import NamedTuple
@@ -9,14 +12,16 @@ from typing import NamedTuple
 import numpy as np
 
 from ...runtime.arrays import Floats, Ints
-from ...runtime.compiled import helper, kernel
+from ...runtime.compiled import bare_kernel, helper
 from ..relevance import Block, row_of
 from ..scan import best_entries
+from .projection import project
 
 _NEWCOMERS = 6
-_NEVER = 1e200
-"""The z of an item without relevance, which only fills a list."""
-_TINY = 1e-300
+"""How many items a scan usually adds to a user's set."""
+_HIGHEST_LEVEL = 1e200
+"""The level of an item without relevance, which only fills a list."""
+_LEAST_TOTAL = 1e-300
 
 
 class WorkingSet(NamedTuple):
@@ -29,157 +34,146 @@ class WorkingSet(NamedTuple):
     velocity: Floats
     """How much each exposure changed at the user's last step."""
 
+    @staticmethod
+    def empty(users: int, room: int = 0) -> "WorkingSet":
+        """Return a set in which no user has an item yet, with space for `room` entries."""
+        amounts = (np.empty(room) for _ in range(3))
+        return WorkingSet(np.zeros(users + 1, np.int64), np.empty(room, np.int32), *amounts)
 
-def empty_set(users: int) -> WorkingSet:
-    return WorkingSet(np.zeros(users + 1, np.int64), np.empty(0, np.int32), np.empty(0), np.empty(0), np.empty(0))
+    def block(self, values: Floats) -> Block:
+        """Return the set's relevance, or its exposure, as a block."""
+        return Block(self.offsets, self.item, values, False)
 
 
-@helper
-def _step(
-    work: WorkingSet,
-    user: int,
-    curve: Floats,
-    total: Floats,
-    bonus: float,
-    momentum: float,
-    scratch: Floats,
-    sizes: Ints,
-) -> None:
-    """Give one user its best row, and update `total` to match.
+class Round(NamedTuple):
+    """What the users of one shard share during a round. The kernels update the arrays over items."""
 
-    The step starts from the row carried forward by `momentum`, which `total` already counts.
-    With a `bonus` t on all impact, the price is `1/total + t`. The logarithm with that gradient lies below
-    the objective, so the same step still climbs.
+    curve: Floats
+    utility_price: float
+    momentum: float
+    total: Floats
+    """Each item's impact as of this moment, with the momentum of the users still to come."""
+    impact: Floats
+    """Each item's impact from the users that have taken their step."""
+
+
+def sweep(work: WorkingSet, order: Ints, round_: Round) -> None:
+    """Give each user in `order` its best exposures over the items in its set."""
+    widest = int(np.diff(work.offsets).max())
+    _visit(work, work, work.block(work.relevance), np.empty(0), order, round_, *_scratch(widest))
+
+
+def renew_and_sweep(old: WorkingSet, block: Block, price: Floats, round_: Round) -> WorkingSet:
+    """As `sweep`, but each user first swaps its idle items for the best others in `block`. Return the new set.
+
+    `price` must be `1/total + utility_price`, and is kept so. Users who all chose at one set of prices would all
+    rush to the same few items.
     """
-    start, stop = work.offsets[user], work.offsets[user + 1]
-    item, relevance, exposure = work.item[start:stop], work.relevance[start:stop], work.exposure[start:stop]
-    velocity = work.velocity[start:stop]
-    count, z, level = stop - start, scratch[0], scratch[1]
-    for j in range(count):
-        i, r, own = item[j], relevance[j], exposure[j] + momentum * velocity[j]
-        key = min(total[i] / (r * (1 + bonus * total[i])) - own, _NEVER)
-        total[i] -= r * own
-        slot = j  # insertion sort, as the order changes little between visits
-        while slot > 0 and z[slot - 1] > key:
-            z[slot], item[slot], relevance[slot] = z[slot - 1], item[slot - 1], relevance[slot - 1]
-            velocity[slot] = velocity[slot - 1]
-            slot -= 1
-        z[slot], item[slot], relevance[slot], velocity[slot] = key, i, r, -exposure[j]
-    # Pool adjacent violators of z + e into a sequence that never falls.
-    pools = used = 0
-    while used < count and (used < len(curve) or z[used] < level[pools - 1]):
-        mean, size = z[used] + (curve[used] if used < len(curve) else 0.0), 1
-        while pools > 0 and level[pools - 1] > mean:
-            pools -= 1
-            mean += (level[pools] - mean) * sizes[pools] / (size + sizes[pools])
-            size += sizes[pools]
-        level[pools], sizes[pools] = mean, size
-        pools += 1
-        used += 1
-    j = 0
-    for pool in range(pools):
-        for _ in range(sizes[pool]):
-            exposure[j] = curve[j] if sizes[pool] == 1 else max(level[pool] - z[j], 0.0)
-            j += 1
-    for j in range(used, count):
-        exposure[j] = 0.0
-    for j in range(count):
-        total[item[j]] = max(total[item[j]] + relevance[j] * exposure[j], _TINY)
-        velocity[j] += exposure[j]
+    extra = _NEWCOMERS + len(round_.curve)
+    new = WorkingSet.empty(block.users, 2 * len(old.item) + block.users * extra)
+    widest = 2 * int(np.diff(old.offsets).max()) + extra
+    _visit(old, new, block, price, np.arange(block.users), round_, *_scratch(widest))
+    return WorkingSet(new.offsets, *(column[: new.offsets[-1]].copy() for column in new[1:]))
 
 
-@helper
-def _add_impact(work: WorkingSet, user: int, impact: Floats) -> None:
-    for entry in range(work.offsets[user], work.offsets[user + 1]):
-        impact[work.item[entry]] += work.relevance[entry] * work.exposure[entry]
+def _scratch(size: int) -> tuple[Floats, Floats, Ints]:
+    return np.empty(size), np.empty(size), np.empty(size, np.int32)
 
 
-@helper
-def _widest(offsets: Ints) -> int:
-    widest = 0
-    for user in range(len(offsets) - 1):
-        widest = max(widest, offsets[user + 1] - offsets[user])
-    return widest
-
-
-@kernel
-def sweep(
-    work: WorkingSet, order: Ints, curve: Floats, total: Floats, bonus: float, momentum: float, impact: Floats
+@bare_kernel
+def _visit(
+    old: WorkingSet,
+    new: WorkingSet,
+    block: Block,
+    price: Floats,
+    order: Ints,
+    round_: Round,
+    levels: Floats,
+    spare: Floats,
+    spare_ints: Ints,
 ) -> None:
-    """Step every user in turn, and add their impact to `impact`."""
-    width = _widest(work.offsets)
-    scratch, sizes = np.empty((2, width)), np.empty(width, np.int64)
-    for user in order:
-        _step(work, user, curve, total, bonus, momentum, scratch, sizes)
-        _add_impact(work, user, impact)
+    """Take each user's step on the set `new`. Given prices, first build the user's part of it from `old` and `block`.
+
+    One kernel serves both kinds of sweep, so that the step is compiled once.
+    """
+    renewing, positions = len(price) > 0, len(round_.curve)
+    for turn in range(len(order)):
+        user = order[turn]
+        if renewing:
+            floor, vacancies = _keep_busy_items(old, new, user, positions, price)
+            items, row = row_of(block, user)
+            found = best_entries(items, row, block.dense, price, floor, spare_ints, spare[:vacancies])
+            _admit(new, user, items, row, spare_ints, found)
+        own = slice(new.offsets[user], new.offsets[user + 1])
+        item, relevance, exposure, velocity = new.item[own], new.relevance[own], new.exposure[own], new.velocity[own]
+        _withdraw(item, relevance, exposure, velocity, round_, levels)
+        project(levels, round_.curve, exposure, spare, spare_ints)
+        _deposit(item, relevance, exposure, velocity, round_, price)
 
 
-@kernel
-def refresh(
-    old: WorkingSet, block: Block, curve: Floats, total: Floats, bonus: float, momentum: float, impact: Floats
-) -> WorkingSet:
-    """As `sweep`, but first swap each user's idle items for its best others at the prices of the moment."""
-    users, positions = len(old.offsets) - 1, len(curve)
-    room = 2 * len(old.item) + users * (_NEWCOMERS + positions)
-    new = WorkingSet(
-        np.zeros(users + 1, np.int64),
-        np.empty(room, np.int32),
-        np.empty(room),
-        np.empty(room),
-        np.empty(room),
-    )
-    width = 2 * _widest(old.offsets) + positions + _NEWCOMERS
-    scratch, sizes = np.empty((2, width)), np.empty(width, np.int64)
-    places, gains = np.empty(width, np.int64), np.empty(width)
-    price, held = 1 / total + bonus, np.zeros(len(total), np.bool_)
-    for user in range(users):
-        start = end = new.offsets[user]
-        floor = np.inf
-        for entry in range(old.offsets[user], old.offsets[user + 1]):
-            i = old.item[entry]
-            floor = min(floor, old.relevance[entry] * price[i])
-            if old.exposure[entry] > 0 or old.velocity[entry] != 0 or end - start < positions:
-                new.item[end], new.relevance[end], held[i] = i, old.relevance[entry], True
-                new.exposure[end], new.velocity[end] = old.exposure[entry], old.velocity[entry]
-                end += 1
-        # A user who carries many items may need many more, so its set can double.
-        wanted = max(_NEWCOMERS, end - start - 2 * positions) if end > start else _NEWCOMERS + positions
-        floor = floor if end > start else 0.0
-        items, row = row_of(block, user)
-        for k in range(best_entries(block, user, price, floor, held, places[:wanted], gains[:wanted])):
-            new.item[end], new.relevance[end] = items[places[k]], abs(row[places[k]])
-            new.exposure[end] = new.velocity[end] = 0.0
+@helper
+def _keep_busy_items(old: WorkingSet, new: WorkingSet, user: int, positions: int, price: Floats) -> tuple[float, int]:
+    """Start the user's new set with the items that are shown or moving, and at least enough to fill a list.
+
+    Their prices become NaN, which hides them from the scan. Return the gain that a newcomer must reach, which is the
+    least in the old set, and how many to admit. A user who holds many items may need many more, so a set can double.
+    """
+    start = end = new.offsets[user]
+    floor = np.inf
+    for entry in range(old.offsets[user], old.offsets[user + 1]):
+        item, relevance = old.item[entry], old.relevance[entry]
+        exposure, velocity = old.exposure[entry], old.velocity[entry]
+        floor = min(floor, relevance * price[item])
+        if exposure > 0 or velocity != 0 or end - start < positions:
+            new.item[end], new.relevance[end] = item, relevance
+            new.exposure[end], new.velocity[end] = exposure, velocity
+            price[item] = np.nan
             end += 1
-        new.offsets[user + 1] = end
-        _step(new, user, curve, total, bonus, momentum, scratch, sizes)
-        _add_impact(new, user, impact)
-        for entry in range(start, end):
-            i = new.item[entry]
-            price[i], held[i] = 1 / total[i] + bonus, False
-    used = new.offsets[users]
-    return WorkingSet(
-        new.offsets,
-        new.item[:used].copy(),
-        new.relevance[:used].copy(),
-        new.exposure[:used].copy(),
-        new.velocity[:used].copy(),
-    )
+    new.offsets[user + 1] = end
+    if end == start:
+        return 0.0, _NEWCOMERS + positions
+    return floor, max(_NEWCOMERS, end - start - 2 * positions)
 
 
-@kernel
-def local_value(work: WorkingSet, curve: Floats, price: Floats) -> tuple[float, Floats]:
-    """Return T if users had only their working sets, and each user's gain at its last position."""
-    users = len(work.offsets) - 1
-    floors, gains, value = np.zeros(users), np.empty(_widest(work.offsets)), 0.0
-    for user in range(users):
-        start, count = work.offsets[user], work.offsets[user + 1] - work.offsets[user]
-        for j in range(count):
-            gain, slot = work.relevance[start + j] * price[work.item[start + j]], j
-            while slot > 0 and gains[slot - 1] < gain:
-                gains[slot] = gains[slot - 1]
-                slot -= 1
-            gains[slot] = gain
-        for k in range(min(count, len(curve))):
-            value += curve[k] * gains[k]
-            floors[user] = gains[k]
-    return value, floors
+@helper
+def _admit(new: WorkingSet, user: int, items: Ints, row: Floats, places: Ints, count: int) -> None:
+    """Add the first `count` of these places in the user's row to its set, as yet without exposure."""
+    end = new.offsets[user + 1]
+    for rank in range(count):
+        place = places[rank]
+        new.item[end], new.relevance[end] = items[place], abs(row[place])  # -0.0 would give a level of -inf
+        new.exposure[end] = new.velocity[end] = 0.0
+        end += 1
+    new.offsets[user + 1] = end
+
+
+@helper
+def _withdraw(item: Ints, relevance: Floats, exposure: Floats, velocity: Floats, round_: Round, levels: Floats) -> None:
+    """Take one user's impact out of the totals, and sort its items by rising level.
+
+    The totals count the user's exposures as carried forward by the momentum. Each velocity is left as minus the old
+    exposure, for `_deposit` to add the new one to. The order changes little between steps, so the sort is by insertion.
+    """
+    total = round_.total
+    for j in range(len(item)):
+        i, r, ahead = np.uint32(item[j]), relevance[j], exposure[j] + round_.momentum * velocity[j]
+        level = min(total[i] / (r * (1 + round_.utility_price * total[i])) - ahead, _HIGHEST_LEVEL)
+        total[i] -= r * ahead
+        slot = j
+        while slot > 0 and levels[slot - 1] > level:
+            levels[slot], item[slot] = levels[slot - 1], item[slot - 1]
+            relevance[slot], velocity[slot] = relevance[slot - 1], velocity[slot - 1]
+            slot -= 1
+        levels[slot], item[slot], relevance[slot], velocity[slot] = level, i, r, -exposure[j]
+
+
+@helper
+def _deposit(item: Ints, relevance: Floats, exposure: Floats, velocity: Floats, round_: Round, price: Floats) -> None:
+    """Add one user's new impact to the totals, and bring its items' prices up to date if there are any."""
+    for j in range(len(item)):
+        i, impact = np.uint32(item[j]), relevance[j] * exposure[j]
+        round_.total[i] = max(round_.total[i] + impact, _LEAST_TOTAL)
+        round_.impact[i] += impact
+        velocity[j] += exposure[j]
+        if len(price):
+            price[i] = 1 / round_.total[i] + round_.utility_price
