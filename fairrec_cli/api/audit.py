@@ -52,7 +52,7 @@ def audit(
             `rating_column` and `score_column`.
 
     Returns:
-        What `fairrec audit --json` prints, with `verdict`, `finding`, `significant`, `p_value`, `ks`, `ks_bound`,
+        The dict that the command prints as JSON, with `verdict`, `finding`, `significant`, `p_value`, `ks`, `ks_bound`,
         and figures for each of the `groups`, `pairs`, `features` and `slices`.
 
     Example:

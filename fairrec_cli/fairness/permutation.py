@@ -36,7 +36,7 @@ class _Units:
     offsets: Ints
     bins: Ints
     correlation: float
-    """Between two rows of one unit."""
+    """Between two rows of one unit, as far as it bears on KS."""
 
 
 def permuted_ks(
@@ -120,7 +120,7 @@ def _whole_units(bins: Ints, group: Ints, unit: Ints, seen: Ints) -> _Units:
     arranged = arrange(bins, unit, offsets)
     middle = np.abs(seen.sum(axis=0).cumsum() / len(bins) - 0.5).argmin()
     low_rows = np.add.reduceat(arranged <= int(middle), offsets[:-1], dtype=np.int32)
-    return _Units(group_of_unit, offsets, arranged, _correlation(low_rows, sizes))
+    return _Units(group_of_unit, offsets, arranged, _as_felt_by_ks(_correlation(low_rows, sizes), seen.shape[1]))
 
 
 def _correlation(low_rows: Ints, sizes: Ints) -> float:
@@ -133,6 +133,17 @@ def _correlation(low_rows: Ints, sizes: Ints) -> float:
         return 0.0
     excess = np.square(low_rows - share * sizes).sum() / (share * (1 - share)) - sizes.sum()
     return float(np.clip(excess / (sizes * (sizes - 1.0)).sum(), 0, 1))
+
+
+def _as_felt_by_ks(correlation: float, bins: int) -> float:
+    """Discount a correlation for KS being the largest error over many cut-offs.
+
+    What a unit's rows share shifts the CDF smoothly, so its largest error stays within about 2 standard errors 95%
+    of the time. The rows' own noise is ragged, and reaches 2.7. So the shared variance counts for (2/2.7)², or
+    about half, if there are many cut-offs, and in full if there is one.
+    """
+    shared = correlation * (0.5 + 0.5 / max(bins - 1, 1))
+    return shared / (shared + 1 - correlation)
 
 
 def _permute(data: tuple[Ints, _Units | None, int], stream: Stream) -> Floats:
