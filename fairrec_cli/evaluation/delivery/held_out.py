@@ -1,5 +1,6 @@
 """Held-out interactions: what users went on to choose, against which the quality of lists is measured."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +24,8 @@ class Interactions:
     name: str
     user: Categorical
     item: Categorical
+    columns: Sequence[str] = ()
+    """All that the table has."""
 
 
 def read_interactions(source: Source, layout: Layout) -> Interactions:
@@ -32,15 +35,16 @@ def read_interactions(source: Source, layout: Layout) -> Interactions:
     if (column := _grade_column(table)) is None:
         if len(table.columns) > 2:
             progress.note(f"Every row of {table.name} counts as a hit, whatever its other columns hold.")
-        return Interactions(table.name, user, item)
+        return Interactions(table.name, user, item, table.columns)
     counts = _above_zero(table, column)
     if counts.all():
-        return Interactions(table.name, user, item)
+        return Interactions(table.name, user, item, table.columns)
     grade = repr(table.columns[column])
     if not counts.any():
         raise FairrecError(f"No row of {table.name} has a {grade} above 0, so none counts. Check the file.")
     progress.note(f"{(~counts).sum():,} rows of {table.name} do not count, as their {grade} is not above 0.")
-    return Interactions(table.name, *(compact(Categorical(ids.codes[counts], ids.names)) for ids in (user, item)))
+    user, item = (compact(Categorical(ids.codes[counts], ids.names)) for ids in (user, item))
+    return Interactions(table.name, user, item, table.columns)
 
 
 def _grade_column(table: Table) -> int | None:

@@ -1,5 +1,6 @@
 """Read anyone's lists: by position or rank, by score, as a TREC run, or as a policy with probabilities."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,6 +34,8 @@ class Lists:
     """None for lists, and one for each row of a policy."""
     repeat: Mask | None = None
     """The rows whose item the user has at an earlier position too. None if there is no such row."""
+    columns: Sequence[str] = ()
+    """All that the table has."""
 
 
 def read_lists(source: Source, layout: Layout, allow_repeats: bool = False) -> Lists:
@@ -47,6 +50,8 @@ def read_lists(source: Source, layout: Layout, allow_repeats: bool = False) -> L
         probability = None
     else:
         position, probability = _positions(table, column), _probabilities(table)
+        if (score := layout.named("score")) and table.lookup(score) is not None:
+            progress.warn(f"{table.name} goes by its {table.columns[column]!r}, not by {setting('score_column')}.")
         if probability is not None:
             _require_policy(table, user, item, position, probability)
         rows = _order_by_position(table, user, item, position, allow_repeats, probability is not None)
@@ -56,7 +61,7 @@ def read_lists(source: Source, layout: Layout, allow_repeats: bool = False) -> L
     if repeat is not None and not allow_repeats:
         row = int(repeat.argmax())
         raise _overfull(table, int(np.arange(len(table))[rows][row]), user.at(row), item.at(row), position[row], "item")
-    return Lists(table.name, user, item, position, probability, repeat)
+    return Lists(table.name, user, item, position, probability, repeat, table.columns)
 
 
 def _positions(table: Table, column: int) -> Ints:

@@ -173,12 +173,12 @@ def _held_out_items(held_out: Interactions, item_ids: list[str], catalogue_given
 
 def _require_some_match(unmatched: list[str], ids: list[str], what: str, table: str, its_ids: list[str]) -> None:
     if len(unmatched) == len(ids):
-        raise no_match(ids, what, table, its_ids)
+        raise no_match(ids, f"{what} of the lists", table, its_ids)
 
 
 def no_match(ids: list[str], what: str, table: str, its_ids: list[str]) -> FairrecError:
     """Return the error for a table that shares no id with the lists, as every figure from it would be void."""
     return FairrecError(
-        f"{table} has none of the {what} of the lists: it has {its_ids[0]!r} and they have {ids[0]!r}."
+        f"{table} has none of the {what}, such as {ids[0]!r}. Its own are like {its_ids[0]!r}."
         f"{spelling_hint(ids, its_ids)} Check that it is the right file, and the right column."
     )

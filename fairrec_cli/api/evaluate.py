@@ -1,0 +1,243 @@
+"""Measure what any recommender's lists deliver, and to whom."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Unpack
+
+import numpy as np
+
+from ..data.attributes import read_both_attributes
+from ..data.groups import column_names
+from ..data.workspace import Workspace
+from ..evaluation.delivery import comparing
+from ..evaluation.delivery.held_out import read_interactions
+from ..evaluation.delivery.list_reading import Lists, read_lists
+from ..evaluation.delivery.matching import union
+from ..evaluation.delivery.measuring import measure
+from ..evaluation.delivery.population import Population, gather_population
+from ..evaluation.delivery.record import EvaluateRecord
+from ..evaluation.delivery.requirements import check_requirements, misses, parse_requirements
+from ..evaluation.delivery.totals import Totals, add_up
+from ..evaluation.delivery.verdicts import Permutations
+from ..evaluation.record_store import RecordStore
+from ..evaluation.records import Params
+from ..ranking.exposure import exposure_curve
+from ..runtime import errors, progress
+from ..runtime.hashing import fingerprint
+from ..runtime.pool import Pool, Threads
+from ..runtime.results import as_stored, to_json
+from ..runtime.spelling import setting
+from ..tables.columns import Layout, flag_for, plain
+from ..tables.files import is_standard_input
+from ..tables.reading import Source
+
+if TYPE_CHECKING:
+    from .keywords import LayoutKeywords
+
+
+def evaluate(
+    *lists: "Source | Sequence[Source]",
+    held_out: "Source | None" = None,
+    user_attributes: "Source | None" = None,
+    item_attributes: "Source | None" = None,
+    provider: str | None = None,
+    sensitive: str | Sequence[str] | None = None,
+    threshold: float | None = None,
+    positions: int | None = None,
+    exposure: Literal["inverse", "log", "exp", "flat"] = "log",
+    require: str | Sequence[str] = (),
+    seed: int = 0,
+    jobs: int | None = None,
+    workspace: str | PathLike[str] | None = None,
+    **layout: Unpack["LayoutKeywords"],
+) -> list[dict[str, Any]]:
+    """Measure how lists share out exposure, how good they are, and whether groups of users fare alike.
+
+    Args:
+        lists: One or more files or DataFrames of `user, item` with a `position`, `rank` or `score`, or policies, or
+            TREC runs. The later ones are compared with the first.
+        held_out: A table of `user, item` that users went on to choose, or TREC qrels. It gives NDCG and recall.
+        user_attributes: A table with a row for each user.
+        item_attributes: A table with a row for each item. It is the catalogue, without which items that are never
+            listed cannot be counted.
+        provider: The column of `item_attributes` that names each item's provider.
+        sensitive: Columns of either table that hold groups. Those of one table are crossed.
+        threshold: Splits the one numeric column of `sensitive`: up to and including it, and over.
+        positions: How many positions count. By default, as many as the longest list has.
+        exposure: How attention falls with the position. NDCG always uses `log`.
+        require: Limits on the last record's figures, such as `"item_gini<=0.8"`. One that is missed is warned of, and
+            is not `met` in that record's `requirements`.
+        seed: For the permutation tests.
+        jobs: Threads. By default, one for each core.
+        workspace: A folder in which to store the records for a report. By default none is stored.
+        layout: How the tables are laid out, such as `user_column="shopper"`.
+
+    Returns:
+        A record for each of `lists`, as the command prints them in JSON.
+
+    Example:
+        today, new = fairrec.evaluate("today.csv", "new.csv", held_out="clicks.csv", item_attributes="items.csv")
+        new["item_gini"], new["ndcg_change"]
+    """
+    sources = [one for given in lists for one in (given if isinstance(given, list | tuple) else [given])]
+    evaluation = Evaluation(
+        lists=sources,
+        held_out=held_out,
+        user_attributes=user_attributes,
+        item_attributes=item_attributes,
+        provider=provider,
+        sensitive=column_names(sensitive),
+        threshold=threshold,
+        positions=positions,
+        exposure=exposure,
+        require=require,
+        seed=seed,
+        layout=Layout(**layout),
+    )
+    records = run_evaluation(evaluation, jobs, RecordStore(None if workspace is None else Workspace.at(workspace)))
+    for miss in misses(records[-1].requirements):
+        progress.warn(miss)
+    return list(to_json(records))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evaluation:
+    """What to evaluate. `evaluate` says what each field means."""
+
+    lists: Sequence[Any]
+    held_out: "Source | None"
+    user_attributes: "Source | None"
+    item_attributes: "Source | None"
+    provider: str | None
+    sensitive: tuple[str, ...]
+    threshold: float | None
+    positions: int | None
+    exposure: str
+    require: str | Sequence[str]
+    seed: int
+    layout: Layout
+
+    def __post_init__(self) -> None:
+        errors.require(len(self.lists) > 0, "Give at least one table of lists.")
+        errors.require(
+            self.positions is None
+            or (isinstance(self.positions, int | np.integer) and 1 <= self.positions <= comparing.MAX_POSITIONS),
+            f"{setting('positions')} must be a whole number from 1 to {comparing.MAX_POSITIONS:,}.",
+        )
+        errors.require(self.seed >= 0, f"{setting('seed')} cannot be negative.")
+        errors.require(
+            self.provider is None or self.item_attributes is not None,
+            f"{setting('provider')} names a column of {setting('item_attributes')}. Give that table.",
+        )
+        inputs = [*self.lists, self.held_out, self.user_attributes, self.item_attributes]
+        errors.require(sum(map(is_standard_input, inputs)) < 2, "Only one table can come from standard input.")
+        exposure_curve(self.exposure, 1)
+
+
+def run_evaluation(evaluation: Evaluation, jobs: int | None, store: RecordStore) -> list[EvaluateRecord]:
+    """Read the tables, measure each file of lists against the first, and store and return a record for each."""
+    requirements = parse_requirements(evaluation.require, EvaluateRecord)
+    with Threads(jobs) as pool:
+        with progress.stage("Reading"):
+            files, positions, population, held_out_name = _read(evaluation)
+        records = _measure_each(evaluation, files, positions, population, held_out_name, pool)
+    checks = check_requirements(requirements, to_json(records[-1]))
+    records[-1] = replace(records[-1], requirements=checks)
+    if not population.catalogue_given:
+        tell = progress.warn if any(check.key.startswith(("item_", "worst")) for check in checks) else progress.note
+        tell(
+            f"Items that are never listed cannot be counted without {setting('item_attributes')}, the catalogue. "
+            "Coverage and the Gini look better than they are."
+        )
+    return [store.keep(record) for record in records]
+
+
+def _read(evaluation: Evaluation) -> tuple[list[Lists], int, Population, str]:
+    """Return the files of lists cut to one length, that length, their population and the held-out table's name."""
+    layout = evaluation.layout.where_present()
+    files = [read_lists(source, layout, allow_repeats=True) for source in evaluation.lists]
+    held_out = None if evaluation.held_out is None else read_interactions(evaluation.held_out, layout)
+    wanted = (*evaluation.sensitive, *column_names(evaluation.provider))
+    attributes = read_both_attributes(evaluation.user_attributes, evaluation.item_attributes, layout, wanted)
+    with_users = [*files, held_out] if held_out else files
+    tables = [*with_users, *(one.table for one in attributes)]
+    _require_named_columns(layout, [column for table in tables for column in table.columns])
+
+    positions = int(evaluation.positions or comparing.longest_list(files))
+    if len(files) > 1:
+        files = [
+            lists if isinstance(source, str | PathLike) else replace(lists, name=label)
+            for lists, source, label in zip(files, evaluation.lists, _labels(evaluation.lists), strict=True)
+        ]
+    files = [comparing.top_of(lists, positions) for lists in files]
+    for lists in files[1:]:
+        comparing.warn_of_other_spellings(lists, files[0])
+    population = gather_population(
+        union([table.user.names for table in with_users]),
+        union([lists.item.names for lists in files]),
+        attributes,
+        provider=evaluation.provider,
+        sensitive=evaluation.sensitive,
+        threshold=evaluation.threshold,
+        held_out=held_out,
+    )
+    return files, positions, population, held_out.name if held_out else ""
+
+
+def _require_named_columns(layout: Layout, columns: Sequence[str]) -> None:
+    """A setting that names a column holds for whichever tables have it. Refuse one that fits none."""
+    for role in ("user", "item", "score"):
+        name = layout.named(role)
+        if name and not name.isdecimal() and plain(name) not in map(plain, columns):
+            listing = ", ".join(list(dict.fromkeys(columns))[:30])
+            raise errors.FairrecError(f"No table has the column {name!r} of {flag_for(role)}. They have: {listing}.")
+
+
+def _measure_each(
+    evaluation: Evaluation, files: list[Lists], positions: int, population: Population, held_out_name: str, pool: Pool
+) -> list[EvaluateRecord]:
+    # Far down a list the `exp` curve rounds to 0, though an item there is shown.
+    curve = np.maximum(exposure_curve(evaluation.exposure, positions), 1e-300)
+    labels, digests = _labels(evaluation.lists), [comparing.lists_fingerprint(lists) for lists in files]
+    in_common = fingerprint(comparing.population_fingerprint(population), digests[0])
+    params: Params = {
+        "exposure": evaluation.exposure,
+        "provider": evaluation.provider,
+        "sensitive": list(evaluation.sensitive),
+        "threshold": evaluation.threshold,
+    }
+    first: Totals | None = None
+    records = []
+    for lists, label, digest in zip(files, labels, digests, strict=True):
+        started = time.perf_counter()
+        totals = add_up(population, [comparing.as_shown(lists, population)], curve, keep_rows=True)
+        comparing.require_held_out_users(lists.name, totals, population, held_out_name)
+        delivery = measure(population, totals, first, Permutations(evaluation.seed, pool))
+        comparing.warn_of_flaws(lists.name, delivery, totals, population)
+        record = EvaluateRecord(
+            task=labels[0],
+            method=label,
+            params=params | {"file_fingerprint": digest},
+            seed=evaluation.seed,
+            fingerprint=in_common,
+            seconds=time.perf_counter() - started,
+            users=len(population.user_ids),
+            positions=positions,
+            reference=labels[0] if first else None,
+            **vars(delivery),
+        )
+        records.append(as_stored(record))
+        first = first or replace(totals, rows=[])
+    return records
+
+
+def _labels(sources: Sequence[Any]) -> list[str]:
+    """Give each table of lists a name of its own: its file's, or its whole path, or failing those its number too."""
+    paths = [Path(source) if isinstance(source, str | PathLike) else Path("DataFrame") for source in sources]
+    names = [path.name or str(path) for path in paths]
+    names = [name if names.count(name) == 1 else str(path) for name, path in zip(names, paths, strict=True)]
+    names = [name if names.count(name) == 1 else f"{name} {number}" for number, name in enumerate(names, 1)]
+    return [name.encode(errors="replace").decode() for name in names]

@@ -1,0 +1,115 @@
+"""Put several files of lists on one footing: the same users, the same catalogue and the same number of positions."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ...data.groups import compact
+from ...runtime import progress
+from ...runtime.errors import FairrecError
+from ...runtime.hashing import fingerprint
+from ...runtime.spelling import setting
+from ...tables.table import Categorical
+from .figures import Delivery
+from .list_reading import Lists
+from .matching import picked, places, spelling_hint, unclaimed
+from .population import Population, no_match
+from .totals import Shown, Totals
+
+MAX_POSITIONS = 1_000_000
+
+
+def longest_list(files: Sequence[Lists]) -> int:
+    """Return the last position that any of the files uses."""
+    longest = max(files, key=lambda lists: int(lists.position.max()))
+    if (positions := int(longest.position.max()) + 1) > MAX_POSITIONS:
+        raise FairrecError(
+            f"{longest.name} has a position of {positions:,}, past the limit of {MAX_POSITIONS:,}. "
+            f"Check that positions start again for each user, or set {setting('positions')}."
+        )
+    return positions
+
+
+def top_of(lists: Lists, positions: int) -> Lists:
+    """Keep what is shown within the first positions, just as if the file held nothing else. All its users stay."""
+    shown = lists.position < positions
+    if not shown.all():
+        progress.note(f"{(~shown).sum():,} rows of {lists.name} lie past position {positions}, and are left out.")
+    if lists.probability is not None:
+        shown &= lists.probability > 0
+    if shown.all():
+        return lists
+    if not shown.any():
+        raise FairrecError(f"{lists.name} shows nothing within {positions:,} positions. Check the file.")
+    return replace(
+        lists,
+        user=Categorical(lists.user.codes[shown], lists.user.names),
+        item=compact(Categorical(lists.item.codes[shown], lists.item.names)),
+        position=lists.position[shown],
+        probability=None if lists.probability is None else lists.probability[shown],
+        repeat=None if lists.repeat is None else lists.repeat[shown],
+    )
+
+
+def as_shown(lists: Lists, population: Population) -> Shown:
+    """Return a file's rows with the population's numbers for users and items, all of which it must have."""
+    user = places(lists.user.names, population.user_ids).take(lists.user.codes)
+    item = places(lists.item.names, population.item_ids).take(lists.item.codes)
+    return Shown(user, item, lists.position, lists.probability, lists.repeat)
+
+
+def warn_of_other_spellings(lists: Lists, first: Lists) -> None:
+    """Warn if a file seems to spell items otherwise than the first, which would count each of them twice."""
+    shared = places(lists.item.names, first.item.names)
+    if hint := spelling_hint(picked(lists.item.names, shared < 0), unclaimed(first.item.names, shared)):
+        progress.warn(f"{lists.name} has items that {first.name} seems to spell otherwise.{hint}")
+
+
+def require_held_out_users(name: str, totals: Totals, population: Population, held_out_name: str) -> None:
+    """Refuse lists that are for none of the held-out users. An NDCG of 0 would say nothing about them."""
+    if population.held_out and not totals.filled[judged := population.held_out.rows > 0].any():
+        served = picked(population.user_ids, totals.filled > 0)
+        raise no_match(served, f"users of {name}", held_out_name, picked(population.user_ids, judged))
+
+
+def warn_of_flaws(name: str, delivery: Delivery, totals: Totals, population: Population) -> None:
+    """Warn of users without a list, of short lists and of repeated items."""
+    users, positions = len(population.user_ids), len(totals.curve)
+    if unserved := picked(population.user_ids, totals.filled == 0):
+        hint = spelling_hint(unserved, picked(population.user_ids, totals.filled > 0))
+        scoring = " Those with held-out rows score 0." if population.held_out else ""
+        progress.warn(
+            f"{name} has no list for {len(unserved):,} of the {users:,} users, such as {unserved[0]!r}.{scoring}{hint}"
+        )
+    if delivery.short_lists:
+        progress.warn(
+            f"{name} has short lists: {delivery.short_lists:,} of the {users:,} users get fewer than {positions:,} "
+            f"items. To measure fewer positions, set {setting('positions')}."
+        )
+    if delivery.repeated_items:
+        progress.warn(
+            f"{delivery.repeated_items:,} rows of {name} repeat an item within a user's list. "
+            "They count as exposure, but not as a second hit."
+        )
+
+
+def lists_fingerprint(lists: Lists) -> str:
+    """Return a digest of what a file shows, whatever the order of its rows."""
+    probability = np.empty(0) if lists.probability is None else lists.probability
+    return fingerprint(*_digestible(lists.user), *_digestible(lists.item), lists.position, probability)
+
+
+def population_fingerprint(population: Population) -> str:
+    """Return a digest of the users, the catalogue, their groups and providers, and the held-out rows."""
+    columns = (population.provider, population.item_group, population.user_group)
+    return fingerprint(
+        "\0".join(population.user_ids),
+        "\0".join(population.item_ids),
+        *(fingerprint(*_digestible(column)) if column else "" for column in columns),
+        population.held_out.pairs if population.held_out else "",
+    )
+
+
+def _digestible(column: Categorical) -> tuple[str, np.ndarray]:
+    return "\0".join(column.names), column.codes.astype(np.int32, copy=False)
