@@ -1,66 +1,110 @@
-"""Make a task, or open a stored one."""
+"""Make a task."""
 
+from collections.abc import Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Literal, Unpack
 
-import pandas as pd
 import pooch
-import pyarrow as pa
 
-from ..data.preparing import TaskSettings, prepare_task
-from ..data.task import Task as _Task
+from ..data.groups import column_names
+from ..data.preparing import make_from_source
+from ..data.task import TaskSummary
+from ..data.task_settings import TaskSettings
 from ..data.workspace import Workspace
-from ..evaluation import predictions
+from ..papers.published import task_label
+from ..runtime import progress
+from ..runtime.pool import Threads
 from ..tables.columns import Layout
+from ..tables.files import require_outputs
 from ..tables.reading import Source
-from .keywords import LayoutKeywords, as_frame
-
-
-class Task:
-    """Ratings with a sensitive feature. Get one from `prepare` or `load_task`."""
-
-    def __init__(self, task: _Task) -> None:
-        self._task = task
-
-    def __repr__(self) -> str:
-        return f"<Task {self.name!r}: {len(self._task):,} ratings, {len(self._task.group_names)} groups>"
-
-    @property
-    def name(self) -> str:
-        return self._task.name
-
-    def ratings(self) -> pd.DataFrame:
-        """Return the columns `user, item, group, rating`, in the source's order."""
-        return as_frame([pa.table(predictions.rating_columns(self._task))])
+from .keywords import LayoutKeywords
+from .task import Task as Task
+from .task import load_task as load_task
 
 
 def prepare(
     source: Source,
-    sensitive: str | None = None,
+    sensitive: str | Sequence[str] | None = None,
     *,
     name: str | None = None,
     origin: str | PathLike[str] | None = None,
+    url: str | None = None,
+    users: int | None = None,
+    items: int | None = None,
+    ratings: int | None = None,
+    seed: int | None = None,
     attributes: "Source | None" = None,
+    user_attributes: "Source | None" = None,
+    item_attributes: "Source | None" = None,
     threshold: float | None = None,
     duplicates: Literal["error", "last", "mean"] = "error",
     scale: tuple[float, float] | None = None,
+    workspace: str | PathLike[str] | None = None,
+    jobs: int | None = None,
     **layout: Unpack[LayoutKeywords],
 ) -> Task:
-    """Make a task from a table of ratings, or from the name of a data set, which `origin` may hold."""
-    recipe = TaskSettings(
-        sensitive,
-        name,
-        duplicates,
-        None if origin is None else Path(origin),
+    """Make a task: ratings, each with a sensitive group.
+
+    Args:
+        source: A table of `user, item, rating`, or one of `ml1m`, `ml100k`, `sushi`, `flixster` and `synthetic`.
+        sensitive: The feature: a column of the ratings or of the attributes, a data set's own feature, or
+            `popularity` for the 1% most rated items against the rest. Several are crossed, as in `F, over 30`.
+        name: What to call the task. By default, the source and the features, such as `ml1m-year`.
+        origin: A data set's archive or folder, in place of downloading it.
+        url: Another address to download the data set from.
+        users: How many users synthetic data has. The default is 2,000.
+        items: How many items it has. The default is 500.
+        ratings: How many ratings it has. The default is 30 a user.
+        seed: What it is drawn with. The default is 0.
+        attributes: A table of users or of items that has the feature. It is refused if it could be either.
+        user_attributes: A table with a row for each user, in which features are sought first.
+        item_attributes: Likewise, for each item.
+        threshold: Splits the one numeric feature into the values up to and including this, and the rest.
+        duplicates: What to do with a pair that is rated twice: refuse it, or keep the `last` rating or the `mean`.
+        scale: The lowest and the highest possible rating. Others are refused.
+        workspace: A folder in which to store the task and any download, as the command does. By default no task is
+            stored, and downloads go to the user's cache.
+        jobs: How many threads to use. By default, one for each core.
+        **layout: How the tables are written, where that cannot be told: `encoding`, `separator`, `decimal`, and the
+            `user_column`, `item_column` and `rating_column`.
+
+    Returns:
+        The task, for `cross_validate`, `train` or `rank`.
+
+    Example:
+        >>> task = fairrec.prepare("ratings.csv", ["gender", "age"], user_attributes="users.csv", threshold=30)
+    """
+    settings = TaskSettings(
+        sensitive=column_names(sensitive),
+        name=name,
+        origin=None if origin is None else Path(origin),
+        url=url,
+        users=users,
+        items=items,
+        ratings=ratings,
+        seed=seed,
         attributes=attributes,
+        user_attributes=user_attributes,
+        item_attributes=item_attributes,
         threshold=threshold,
+        duplicates=duplicates,
         scale=scale,
         layout=Layout(**layout),
+        jobs=jobs,
     )
-    return Task(prepare_task(source, recipe, pooch.os_cache("fairrec")))
+    return prepare_task(source, settings, None if workspace is None else Workspace.at(workspace))[0]
 
 
-def load_task(name: str, workspace: str | PathLike[str] | None = None) -> Task:
-    """Open a task that `fairrec prepare` stored."""
-    return Task(Workspace.at(workspace).load_task(name))
+def prepare_task(source: Source, settings: TaskSettings, workspace: Workspace | None) -> tuple[Task, TaskSummary]:
+    """Make a task, store it if there is a workspace, and return it with its summary."""
+    require_outputs([], [source, *settings.attribute_tables])
+    downloads = workspace.datasets if workspace else pooch.os_cache("fairrec")
+    with Threads(settings.jobs) as pool, progress.stage("Preparing"):
+        task = make_from_source(source, settings, downloads, pool)
+        # The task remembers these passes over its ratings, which can run side by side.
+        pool.place(["fingerprint", "group_sums", "group_sizes"])(partial(getattr, task))
+    if workspace:
+        workspace.save_task(task)
+    return Task(task), task.summary(task_label(task))

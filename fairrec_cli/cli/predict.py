@@ -1,16 +1,17 @@
 """`fairrec predict`."""
 
-import sys
 from pathlib import Path
 
 import click
 
 from ..runtime import progress
+from ..runtime.errors import require
 from ..tables.columns import Layout
 from . import console, options
+from .command import Command
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("model", type=options.FILE)
 @click.argument("pairs", type=options.FILE)
 @click.option("--output", type=options.FILE, help="Write the table here. Default: CSV on standard output.")
@@ -23,18 +24,14 @@ def predict(model: Path, pairs: Path, output: Path | None, layout: Layout, as_js
     Example:
       fairrec predict model.npz pairs.csv --output predicted.csv
     """
-    from ..rating.model import read_model
-    from ..tables.writing import require_table_path, write_delimited, write_table
+    from ..api.train import predict_pairs
+    from ..tables.files import is_standard_output
+    from ..tables.values import json_rows
 
-    if output:
-        require_table_path(output)
-    fitted = read_model(model)
-    progress.note(f"Model: {fitted.about['method']}, trained on {fitted.about['task']}")
-    table = fitted.predict(pairs, layout)
-    if output:
-        write_table(output, [table])
+    to_file = output is not None and not is_standard_output(output)
+    require(to_file or not (as_json and output), "--json and --output cannot both go to standard output.")
+    table = predict_pairs(model, pairs, layout, output if to_file or as_json else Path("-"))
+    if to_file:
         progress.note(f"Wrote {len(table):,} predictions to {output}.")
     if as_json:
-        console.print_json(table.to_pylist())
-    elif not output:
-        write_delimited(sys.stdout.buffer, [table], ",")
+        console.print_json(json_rows(table))

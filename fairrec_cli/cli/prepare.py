@@ -5,18 +5,33 @@ from typing import Any
 import click
 
 from . import console, context, options
+from .command import Command
 
 
-@click.command()
+@click.command(
+    cls=Command,
+    headings={
+        "Data sets": ["--from", "--url"],
+        "Synthetic data": ["--users", "--items", "--ratings", "--seed"],
+        "Your own ratings": ["--user-attributes", "--item-attributes", "--attributes", "--threshold", "--scale"],
+    },
+)
 @click.argument("source", type=click.Path())
-@click.option("--sensitive", metavar="FEATURE", help="A data set's feature, a column, or popularity.")
+@click.option(
+    "--sensitive",
+    multiple=True,
+    metavar="FEATURE",
+    help="A data set's feature, a column, or popularity. Repeat it to cross several.",
+)
 @click.option("--name", metavar="TASK", help="Default: the source and the feature, such as ml1m-year.")
 @click.option("--from", "origin", type=options.FILE, help="A data set's archive or folder, in place of downloading.")
 @click.option("--url", help="Download the data set from here.")
 @click.option("--users", type=int, help="Synthetic users. Default: 2000.")
 @click.option("--items", type=int, help="Synthetic items. Default: 500.")
 @click.option("--ratings", type=int, help="Synthetic ratings. Default: 30 a user.")
-@click.option("--attributes", type=options.FILE, help="A table of users or of items that has the sensitive column.")
+@click.option("--seed", type=click.IntRange(0, 2**63 - 1), metavar="N", help="Of synthetic data. Default: 0.")
+@options.attributes
+@click.option("--attributes", type=options.FILE, help="Either of those, if it is plain which.")
 @options.threshold
 @click.option(
     "--duplicates",
@@ -26,9 +41,9 @@ from . import console, context, options
 )
 @click.option("--scale", type=float, nargs=2, metavar="LOW HIGH", help="Refuse ratings outside this.")
 @options.layout("user", "item", "rating")
-@options.seed
+@options.jobs
 @options.common
-def prepare(source: str, as_json: bool, **recipe: Any) -> None:
+def prepare(source: str, sensitive: tuple[str, ...], as_json: bool, **settings: Any) -> None:
     """Make a task: ratings with a sensitive feature.
 
     \b
@@ -42,26 +57,13 @@ def prepare(source: str, as_json: bool, **recipe: Any) -> None:
     Example:
       fairrec prepare ratings.csv --sensitive gender
     """
-    from concurrent.futures import ThreadPoolExecutor
-
-    from ..data.preparing import TaskSettings, prepare_task
-    from ..papers.published import data_label
-    from ..reporting.summaries import task_table
+    from ..api.prepare import prepare_task
+    from ..data.groups import column_names
+    from ..data.task_settings import TaskSettings
+    from ..reporting.task_table import task_table
     from ..reporting.terminal import print_tables
 
-    workspace = context.workspace()
-    task = prepare_task(source, TaskSettings(**recipe), workspace.datasets)
-    with ThreadPoolExecutor(1) as thread:
-        figures = thread.submit(lambda: (task.summary(), task.fingerprint))
-        workspace.save_task(task)
-    summary, fingerprint = figures.result()
-    summary = {
-        "task": task.name,
-        "data": data_label(task.source, task.sensitive, summary),
-        "sensitive": task.sensitive,
-        "owner": task.owner,
-        "fingerprint": fingerprint,
-    } | summary
+    _, summary = prepare_task(source, TaskSettings(sensitive=column_names(sensitive), **settings), context.workspace())
     if as_json:
         console.print_json(summary)
     else:

@@ -1,20 +1,28 @@
 """`fairrec run`."""
 
-from collections.abc import Iterator
+import sys
+from collections.abc import Mapping
+from contextlib import redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+from ..runtime import progress
 from ..runtime.errors import require
+from ..runtime.spelling import setting
 from ..tables.columns import Layout
 from . import console, context, options
-
-if TYPE_CHECKING:
-    from ..evaluation.run_record import RunRecord
+from .command import Command
 
 
-@click.command()
+@click.command(
+    cls=Command,
+    headings={
+        "Training": ["--factors", "--reg", "--eta", "--strength", "--epochs", "--learning-rate", "--tune", "--clip"],
+        "Your own method": ["--external", "--name"],
+    },
+)
 @click.argument("tasks", metavar="[TASK]...", nargs=-1)
 @options.rating_method(multiple=True)
 @click.option("--folds", type=click.IntRange(min=2), default=5, metavar="N", help="Default: 5.")
@@ -39,7 +47,7 @@ def run(
     jobs: int | None,
     scheduler: str | None,
     as_json: bool,
-    **training: Any,
+    **choices: Any,
 ) -> None:
     """Cross-validate rating methods, and store their records.
 
@@ -49,72 +57,42 @@ def run(
     Example:
       fairrec run --method baseline --method quantile --strength 0.5 --strength 1
     """
-    from ..reporting import rating_tables
-    from ..reporting.rating_studies import rating_studies
+    from ..api.cross_validate import run_external, run_methods
+    from ..api.task import Task
+    from ..reporting.rating_tables import run_tables
     from ..reporting.terminal import print_tables
+    from ..tables.files import is_standard_output
 
     require((external is None) == (name is None), "--external and --name go together.")
+    trains = method or predictions or any(choices.values())
+    require(not external or (len(tasks) <= 1 and not trains), "--external takes one task, and no flags for training.")
+    piped = predictions is not None and is_standard_output(predictions)
+    require(not (piped and as_json), "--json and --predictions cannot both go to standard output.")
+    chosen, store = [Task(context.task(task)) for task in dict.fromkeys(tasks) or [None]], context.record_store()
     if external and name is not None:
-        trains = method or predictions or any(training.values())
-        require(len(tasks) <= 1 and not trains, "--external takes one task, and no flags for training.")
-        records = [_score_external(tasks[0] if tasks else None, external, name, layout, folds, seed)]
+        _warn_of_unused({"jobs": jobs, "scheduler": scheduler}, "with --external")
+        records = [run_external(chosen[0], external, name, layout, folds=folds, seed=seed, store=store)]
     else:
-        records = _cross_validate(tasks, method, training, folds, seed, predictions, jobs, scheduler)
+        _warn_of_unused(vars(layout), "without --external")
+        records = run_methods(
+            chosen,
+            method,
+            choices,
+            folds=folds,
+            seed=seed,
+            predictions=predictions,
+            store=store,
+            jobs=jobs,
+            scheduler=scheduler,
+        )
     if as_json:
         console.print_json(records)
-        return
-    done = rating_studies(records)
-    compared = [study for study in done if any(map(rating_tables.published_figures, study.records))]
-    print_tables(
-        [table for study in done for table in rating_tables.study_tables(study)] + rating_tables.table_2(compared)
-    )
-
-
-def _score_external(task: str | None, path: Path, name: str, layout: Layout, folds: int, seed: int) -> "RunRecord":
-    from ..evaluation.folds import Split
-    from ..evaluation.predictions import score_external
-
-    record = score_external(Split(context.task(task), folds, seed), path, name, layout)
-    return context.record_store().keep(record)
-
-
-def _cross_validate(
-    names: tuple[str, ...],
-    methods: tuple[str, ...],
-    flags: dict[str, Any],
-    folds: int,
-    seed: int,
-    output: Path | None,
-    jobs: int | None,
-    scheduler: str | None,
-) -> list["RunRecord"]:
-    from ..evaluation.cross_validation import in_order, run_and_store
-    from ..evaluation.folds import Split
-    from ..rating.training import Training, grid, spell_methods
-    from ..runtime.cluster import open_pool
-
-    training, methods = Training(**flags), spell_methods(methods)
-    tasks = [context.task(name) for name in dict.fromkeys(names) or [None]]
-    plans = [(task, grid(task, methods, training)) for task in tasks]
-    store, records = context.record_store(), []
-
-    def work() -> Iterator[tuple[Split, "RunRecord", Any]]:
-        with open_pool(jobs, scheduler) as pool:
-            for task, settings in plans:
-                split, done = Split(task, folds, seed), []
-                resume = len(settings) > len(methods) and not output
-                for record, values in run_and_store(split, settings, pool, store, resume):
-                    done.append(record)
-                    yield split, record, values
-                records.extend(in_order(split, settings, done))
-
-    if output:
-        from ..evaluation.predictions import prediction_table
-        from ..tables.writing import require_table_path, write_table
-
-        require_table_path(output)
-        write_table(output, (prediction_table(*result) for result in work()))
     else:
-        for _ in work():
-            pass
-    return records
+        with redirect_stdout(sys.stderr if piped else sys.stdout):
+            print_tables(run_tables(records))
+
+
+def _warn_of_unused(given: Mapping[str, object], when: str) -> None:
+    for keyword, value in given.items():
+        if value is not None:
+            progress.warn(f"{setting(keyword)} makes no difference {when}.")

@@ -5,34 +5,34 @@ from typing import Any
 
 import click
 
+from ..runtime.errors import require
 from . import console, context, options
+from .command import Command
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("task", required=False)
 @options.rating_method(required=True)
 @options.training(grid=False)
 @click.option("--output", type=options.FILE, required=True, metavar="MODEL", help="Save the model here.")
 @options.seed
 @options.common
-def train(task: str | None, method: str, output: Path, seed: int, as_json: bool, **training: Any) -> None:
+def train(task: str | None, method: str, output: Path, seed: int, as_json: bool, **choices: Any) -> None:
     """Train one method on all of a task's ratings, and save it.
 
     \b
     Example:
       fairrec train --method quantile --output model.npz
     """
-    from ..rating.model import fit_model, save_model
-    from ..rating.training import Training
-    from ..tables.files import require_writable
+    from ..api.task import Task
+    from ..api.train import train_model
+    from ..tables.files import is_standard_output
 
-    require_writable(output)
-    model = fit_model(context.task(task), method, Training(**training), seed)
-    save_model(model, output)
+    piped = is_standard_output(output)
+    require(not (piped and as_json), "--json and --output cannot both go to standard output.")
+    summary = train_model(Task(context.task(task)), method, choices, seed, output).summary
     if as_json:
-        console.print_json(model.about)
+        console.print_json(summary)
     else:
-        params = model.about["params"]
-        click.echo(
-            f"Saved {method} (K={params['factors']}, reg={params['reg']:g}) of {model.about['task']} to {output}."
-        )
+        sizes = f"K={summary.params['factors']}, reg={summary.params['reg']:g}"
+        click.echo(f"Saved {method} ({sizes}) of {summary.task} to {output}.", err=piped)

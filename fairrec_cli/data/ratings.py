@@ -1,31 +1,39 @@
 """From a table of ratings to a task."""
 
 import math
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..runtime import progress
 from ..runtime.arrays import Floats, Ints
 from ..runtime.errors import FairrecError, require
+from ..runtime.pool import Threads
 from ..runtime.spelling import setting
-from ..tables.columns import Layout, plain
-from ..tables.reading import Source, read_table
 from ..tables.table import Categorical, Table, require_groups
 from . import groups
-from .task import Owner, Task
+from .features import Feature
+from .grouping import GroupFeature, Owner, joint_owner
+from .task import Task
 
 DUPLICATES = ("error", "last", "mean")
+MAX_NAME_LENGTH = 200
 
 
 @dataclass(frozen=True)
 class Rules:
-    """What to accept as ratings."""
+    """How ratings are read, and what is accepted."""
 
     duplicates: str = "error"
+    """What to do with a pair that is rated twice: refuse it, or keep the `last` rating or the `mean`."""
     scale: tuple[float, float] | None = None
+    """The lowest and the highest rating to accept."""
+    jobs: int | None = None
+    """How many columns to read at once. None allows one for each core."""
 
     def __post_init__(self) -> None:
         require(self.duplicates in DUPLICATES, f"{setting('duplicates')} must be one of {', '.join(DUPLICATES)}.")
@@ -34,23 +42,37 @@ class Rules:
 
 
 class Ratings(NamedTuple):
+    """Who rated what, and how, with a row per rating."""
+
     user: Categorical
     item: Categorical
     rating: Floats
 
     def take(self, rows: Ints) -> "Ratings":
+        """Return some of the rows, without the ids that are then left with none."""
         user, item = (groups.compact(Categorical(codes[rows], names)) for codes, names in self[:2])
         return Ratings(user, item, self.rating[rows])
 
 
 def read_ratings(table: Table, columns: tuple[int, int, int], rules: Rules) -> tuple[Ratings, Ints | None]:
     """Read the user, item and rating columns. Also return the rows kept, if duplicates were dropped."""
+    with Threads(rules.jobs) as pool:
+        ratings = Ratings(*pool.place(column_readers(table, columns))(operator.call))
+    return apply_rules(table, columns, ratings, rules)
+
+
+def column_readers(table: Table, columns: tuple[int, int, int]) -> list[Callable[[], Any]]:
+    """Return calls that read the user, the item and the rating, and can run side by side."""
     if len(set(columns)) < 3:
         raise FairrecError(f"{table.name}: the user, item and rating must be three different columns.")
-    with ThreadPoolExecutor() as threads:
-        user, item = (threads.submit(table.ids, column) for column in columns[:2])
-        rating = table.numbers(columns[2])
-        ratings = Ratings(user.result(), item.result(), rating)
+    return [partial(table.ids, columns[0]), partial(table.ids, columns[1]), partial(table.numbers, columns[2])]
+
+
+def apply_rules(
+    table: Table, columns: tuple[int, int, int], ratings: Ratings, rules: Rules
+) -> tuple[Ratings, Ints | None]:
+    """Refuse ratings off the scale, and refuse or merge repeats. Also return the rows kept, if any were dropped."""
+    rating = ratings.rating
     if rules.scale and not rules.scale[0] <= rating.min() <= rating.max() <= rules.scale[1]:
         row = int(((rating < rules.scale[0]) | (rating > rules.scale[1])).argmax())
         problem = f"{rating[row]:.12g} is outside the scale {rules.scale[0]:g} to {rules.scale[1]:g}."
@@ -63,12 +85,18 @@ def read_ratings(table: Table, columns: tuple[int, int, int], rules: Rules) -> t
             f"{table.where(repeat)}: user {ratings.user.at(repeat)!r} rates item {ratings.item.at(repeat)!r} "
             f"again. Choose {setting('duplicates', 'last')} or {setting('duplicates', 'mean')}."
         )
-    _, from_end, pair = np.unique(pair_keys(ratings.user.codes, ratings.item.codes)[::-1], True, True)
+    return _merge_repeats(ratings, rules.duplicates)
+
+
+def _merge_repeats(ratings: Ratings, rule: str) -> tuple[Ratings, Ints]:
+    """Keep each pair's last row, with its own rating or the mean of the pair's. Also return the rows kept."""
+    rating, backwards = ratings.rating, pair_keys(ratings.user.codes, ratings.item.codes)[::-1]
+    _, from_end, pair = np.unique(backwards, return_index=True, return_inverse=True)
     kept = np.sort(len(rating) - 1 - from_end)
-    if rules.duplicates == "mean":
+    if rule == "mean":
         means = np.bincount(pair, rating[::-1]) / np.bincount(pair)
         ratings = ratings._replace(rating=means[pair[::-1]])
-    progress.note(f"Merged {len(rating) - len(kept):,} repeated ratings, keeping the {rules.duplicates}.")
+    progress.note(f"Merged {len(rating) - len(kept):,} repeated ratings, keeping the {rule}.")
     return ratings.take(kept), kept
 
 
@@ -98,44 +126,62 @@ def first_repeat(first: Ints, second: Ints) -> int | None:
 def make_task(
     name: str, source: str, sensitive: str, ratings: Ratings, owner: Owner, group: Categorical, rules: Rules
 ) -> Task:
-    require(0 < len(name.strip()) <= len(name) <= 200, "A task's name must have 1 to 200 characters.")
-    user, item, rating = ratings
-    group = groups.compact(group)
-    require_groups(group.names, f"The feature {sensitive!r}")
-    scale = rules.scale and (float(rules.scale[0]), float(rules.scale[1]))
-    codes = user.codes.astype(np.int32, copy=False), item.codes.astype(np.int32, copy=False)
-    names = user.names, item.names, group.names
-    return Task(name, source, sensitive, owner, *names, scale, *codes, group.codes.astype(np.uint8), rating)
+    """Make a task with one feature, given each rating's group."""
+    return crossed_task(name, source, ratings, [Feature(sensitive, group, owner)], rules.scale)
 
 
-def task_from_table(
-    source: Source,
-    name: str,
-    sensitive: str,
-    layout: Layout,
-    rules: Rules,
-    attributes: "Source | None" = None,
-    threshold: float | None = None,
+def crossed_task(
+    name: str, source: str, ratings: Ratings, features: Sequence[Feature], scale: tuple[float, float] | None
 ) -> Task:
-    """Make a task of a user's own ratings."""
-    roles = ("user", "item", "rating")
-    table = read_table(source, layout, roles, [sensitive])
-    user, item, rating = map(table.need, roles)
-    derived = plain(sensitive) == "popularity" and table.lookup(sensitive) is None
-    column = None if derived or attributes is not None else table.column(sensitive)
-    with ThreadPoolExecutor() as threads:
-        own = None if column is None else threads.submit(groups.read_groups, table, column, threshold)
-        ratings, kept = read_ratings(table, (user, item, rating), rules)
-    members: dict[Owner, Categorical] = {"user": ratings.user, "item": ratings.item}
-    owner: Owner
-    if own:
-        group = own.result()
-        group = group if kept is None else Categorical(group.codes[kept], group.names)
+    """Make a task whose groups are the combinations of one or more features that occur among the ratings."""
+    require(
+        bool(name.strip()) and len(name) <= MAX_NAME_LENGTH,
+        f"A task's name must have 1 to {MAX_NAME_LENGTH} characters.",
+    )
+    user, item, rating = ratings
+    columns = [groups.compact(feature.group) for feature in features]
+    for feature, column in zip(features, columns, strict=True):
+        require_groups(column.names, f"The feature {feature.name!r}")
+    owners = [
+        feature.owner or groups.find_owner({"user": user, "item": item}, column.codes)
+        for feature, column in zip(features, columns, strict=True)
+    ]
+    sensitive = groups.crossed_name([feature.name for feature in features])
+    group, threshold, crossed = columns[0], features[0].threshold, []
+    if len(features) > 1:
+        group, threshold = groups.cross(columns), None
         require_groups(group.names, f"The feature {sensitive!r}")
-        owner = groups.find_owner(members, group.codes)
-    elif attributes is not None:
-        owner, group = groups.from_attributes(attributes, layout, sensitive, threshold, members)
-    else:
-        require(threshold is None, f"Popularity is the 1% most rated items, and takes no {setting('threshold')}.")
-        owner, group = "item", groups.popularity(ratings.item)
-    return replace(make_task(name, "file", sensitive, ratings, owner, group, rules), threshold=threshold)
+        examples = example_rows(group)
+        crossed = [
+            GroupFeature(
+                name=feature.name,
+                owner=owner,
+                threshold=feature.threshold,
+                values=column.names,
+                value_of_group=column.codes[examples].tolist(),
+            )
+            for feature, owner, column in zip(features, owners, columns, strict=True)
+        ]
+    return Task(
+        name=name,
+        source=source,
+        sensitive=sensitive,
+        owner=joint_owner(owners),
+        group_names=group.names,
+        threshold=threshold,
+        crossed=crossed,
+        user_ids=user.names,
+        item_ids=item.names,
+        declared_scale=scale and (float(scale[0]), float(scale[1])),
+        user=user.codes.astype(np.int32, copy=False),
+        item=item.codes.astype(np.int32, copy=False),
+        group=group.codes.astype(np.uint8),
+        rating=rating,
+    )
+
+
+def example_rows(column: Categorical) -> Ints:
+    """Return one row for each name of a column in which every name occurs."""
+    rows = np.empty(len(column.names), np.int64)
+    rows[column.codes] = np.arange(len(column.codes))
+    return rows

@@ -1,14 +1,17 @@
 """Archives of arrays that carry a format number, and hold no pickle."""
 
 import json
+import math
 import zipfile
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from ..runtime.arrays import Json
 from ..runtime.errors import FairrecError
@@ -16,24 +19,33 @@ from ..runtime.limits import require_unpackable
 from ..tables.files import atomic_write
 
 FORMAT = 1
+"""The format of whatever is stored, unless its header gives a later one because it needs more."""
+
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, NotImplementedError, TypeError, ValueError)
 
 
-def require_format(stored: Json, path: Path) -> None:
-    if stored["format"] > FORMAT:
+def require_format(stored: Json, path: Path, newest: int = FORMAT) -> None:
+    """Refuse a file whose format is later than the newest known for its kind."""
+    if stored["format"] > newest:
         raise FairrecError(
-            f"{path} has format {stored['format']}, and this fairrec reads up to format {FORMAT}. Upgrade it."
+            f"{path} has format {stored['format']}, and this fairrec reads up to format {newest}. Upgrade it."
         )
+
+
+def header_of(stored: object, header: type[Any]) -> Json:
+    """Return those of an object's fields that the dataclass `header` has."""
+    return {field.name: getattr(stored, field.name) for field in fields(header)}
 
 
 def save_arrays(path: Path, kind: str, header: Json, arrays: dict[str, NDArray[Any]]) -> None:
     """Write a NumPy archive, with everything that is not an array as JSON under `header`."""
-    text = json.dumps({"format": FORMAT, "kind": kind} | header, ensure_ascii=False)
+    text = json.dumps({"format": FORMAT, "kind": kind} | header, ensure_ascii=False, default=asdict)
     with atomic_write(path) as file:
         np.savez(file, allow_pickle=False, header=np.frombuffer(text.encode(), np.uint8), **arrays)
 
 
 @contextmanager
-def open_arrays(path: Path, kind: str, remedy: str) -> Iterator[tuple[Json, Any]]:
+def open_arrays(path: Path, kind: str, remedy: str, newest: int = FORMAT) -> Iterator[tuple[Json, Any]]:
     """Yield what `save_arrays` wrote. Anything missing or malformed inside the block is reported as damage."""
     if not path.is_file():
         raise FairrecError(f"There is no {kind} file {path}. {remedy}")
@@ -42,15 +54,35 @@ def open_arrays(path: Path, kind: str, remedy: str) -> Iterator[tuple[Json, Any]
             members: Any = arrays.zip
             require_unpackable(sum(member.file_size for member in members.infolist()), str(path))
             header = json.loads(arrays["header"].tobytes())
-            require_format(header, path)
+            require_format(header, path, newest)
             if header["kind"] != kind:
                 raise FairrecError(f"{path} holds a {header['kind']}, not a {kind}. {remedy}")
             yield header, arrays
-    except (zipfile.BadZipFile, EOFError, LookupError, NotImplementedError, TypeError, ValueError) as error:
+    except _DAMAGE as error:
         raise FairrecError(f"{path} is damaged, or is not a fairrec {kind}. {remedy}") from error
 
 
 def require_indices(index: NDArray[Any], size: int) -> None:
-    """Kernels do not check bounds, so what is read from disk is checked once."""
+    """Raise ValueError unless these are places among `size` things. Kernels do not check bounds."""
     if index.dtype.kind not in "iu" or (index.size and not 0 <= index.min() <= index.max() < size):
         raise ValueError("index out of range")
+
+
+def require_array(array: NDArray[Any], kind: DTypeLike, shape: tuple[int, ...]) -> None:
+    """Raise ValueError unless an array has this type and shape, is laid out by rows, and holds finite numbers."""
+    if array.dtype != kind or array.shape != shape or not array.flags.c_contiguous:
+        raise ValueError("an array has the wrong type or shape")
+    if array.dtype.kind == "f" and not np.isfinite(array).all():
+        raise ValueError("an array holds NaN or infinity")
+
+
+def require_ids(ids: Sequence[str]) -> None:
+    """Raise ValueError unless there are some ids, and no two are the same."""
+    if not 0 < len(ids) == len(set(ids)):
+        raise ValueError("the ids are not distinct")
+
+
+def require_range(ends: tuple[float, float]) -> None:
+    """Raise ValueError unless these are two finite numbers, with the lower first."""
+    if not -math.inf < ends[0] <= ends[1] < math.inf:
+        raise ValueError("a range is out of order")

@@ -3,60 +3,88 @@
 import json
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
-from ..runtime.arrays import Floats, Ints, Json, Keys, tally
+from ..runtime.arrays import Floats, Ints, Keys, tally
 from ..runtime.errors import FairrecError
 from ..runtime.hashing import fingerprint, id_keys, scramble
 from ..runtime.spelling import setting
-from .storage import open_arrays, require_indices, save_arrays
+from .grouping import GroupFeature, Grouping, GroupOwner
+from .grouping import Owner as Owner
 
-Owner = Literal["user", "item", "event"]
-
-_HEADER = (
-    "name",
-    "source",
-    "sensitive",
-    "owner",
-    "user_ids",
-    "item_ids",
-    "group_names",
-    "declared_scale",
-    "threshold",
-)
-_ARRAYS = ("user", "item", "group", "rating")
 _ROWS_PER_CHUNK = 1 << 16
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Task:
+@dataclass(frozen=True, kw_only=True)
+class GroupSummary:
+    """One group's number of ratings, and their mean."""
+
+    group: str
+    size: int
+    mean: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskSummary:
+    """What `prepare` reports: the figures of the paper's Table 1, and each group's."""
+
+    task: str
+    data: str
+    """What the data is: `published`, `differs` (from the published set), `synthetic` or `other`."""
+    sensitive: str
+    owner: GroupOwner
+    fingerprint: str
+    users: int
+    items: int
+    ratings: int
+    mean: float
+    scale: tuple[float, float]
+    groups: list[GroupSummary]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class TaskHeader(Grouping):
+    """All of a task but its arrays."""
+
     name: str
     source: str
     """The built-in data set that it came from, or `file`."""
-    sensitive: str
-    owner: Owner
-    """What the group belongs to."""
     user_ids: list[str]
     """In sorted order, as are items and groups, so that no index depends on the order of rows."""
     item_ids: list[str]
-    group_names: list[str]
     declared_scale: tuple[float, float] | None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Task(TaskHeader):
+    """Parallel arrays with a row per rating. Users, items and groups are places in the header's lists."""
+
     user: Ints
     item: Ints
     group: Ints
     rating: Floats
-    threshold: float | None = None
-    """Where the sensitive column was split, if it was."""
 
     def __len__(self) -> int:
         return len(self.rating)
 
     @cached_property
     def scale(self) -> tuple[float, float]:
+        """The declared scale, or else the lowest and the highest rating."""
         return self.declared_scale or (float(self.rating.min()), float(self.rating.max()))
+
+    @cached_property
+    def group_sizes(self) -> Ints:
+        return tally(self.group, len(self.group_names))
+
+    @cached_property
+    def group_sums(self) -> Floats:
+        """The sum of each group's ratings."""
+        return tally(self.group, len(self.group_names), self.rating)
+
+    @property
+    def mean(self) -> float:
+        return float(self.group_sums.sum() / len(self))
 
     @cached_property
     def fingerprint(self) -> str:
@@ -72,6 +100,19 @@ class Task:
         """Runs of rows that fit the processor's cache."""
         return [slice(start, start + _ROWS_PER_CHUNK) for start in range(0, len(self), _ROWS_PER_CHUNK)]
 
+    def members(self, owner: Owner) -> tuple[Ints, list[str]]:
+        """Return each row's user and the users' ids, or the same for items."""
+        return (self.user, self.user_ids) if owner == "user" else (self.item, self.item_ids)
+
+    def member_values(self, feature: GroupFeature) -> Ints:
+        """Return a feature's value for each user or for each item, whichever is its owner. An event's has none."""
+        if feature.owner == "event":
+            return np.empty(0, np.int16)
+        member, ids = self.members(feature.owner)
+        group = np.zeros(len(ids), self.group.dtype)
+        group[member] = self.group  # any of a member's ratings will do
+        return np.array(feature.value_of_group, np.int16)[group]
+
     def shuffled(self, seed: int) -> Ints:
         """Return the rows in an order that depends on the ids and the seed alone."""
         users, items = id_keys(self.user_ids, seed, "user"), id_keys(self.item_ids, seed, "item")
@@ -80,23 +121,26 @@ class Task:
             keys[rows] = scramble(users.take(self.user[rows]) ^ items.take(self.item[rows]))
         return stable_order(keys)
 
-    def summary(self) -> Json:
-        """The figures of the paper's Table 1, and each group's size and mean."""
-        sizes, sums = (tally(self.group, len(self.group_names), amounts) for amounts in (None, self.rating))
-        return {
-            "users": len(self.user_ids),
-            "items": len(self.item_ids),
-            "ratings": len(self),
-            "mean": float(sums.sum() / len(self)),
-            "scale": list(self.scale),
-            "groups": [
-                {"group": name, "size": int(size), "mean": float(total / size)}
-                for name, size, total in zip(self.group_names, sizes, sums, strict=True)
-            ],
-        }
+    def summary(self, data: str = "other") -> TaskSummary:
+        """Return the task's figures. `data` says what it is, which only a comparison with the paper can tell."""
+        groups = zip(self.group_names, self.group_sizes, self.group_sums, strict=True)
+        return TaskSummary(
+            task=self.name,
+            data=data,
+            sensitive=self.sensitive,
+            owner=self.owner,
+            fingerprint=self.fingerprint,
+            users=len(self.user_ids),
+            items=len(self.item_ids),
+            ratings=len(self),
+            mean=self.mean,
+            scale=self.scale,
+            groups=[GroupSummary(group=name, size=int(size), mean=float(total / size)) for name, size, total in groups],
+        )
 
     def require_group_sizes(self, folds: int) -> None:
-        for name, size in zip(self.group_names, tally(self.group, len(self.group_names)), strict=True):
+        """Refuse a group with fewer ratings than there are folds."""
+        for name, size in zip(self.group_names, self.group_sizes, strict=True):
             if size < folds:
                 raise FairrecError(
                     f"Group {name!r} of task {self.name!r} has {size} ratings, fewer than the {folds} folds. "
@@ -116,21 +160,3 @@ def stable_order(keys: Keys) -> Ints:
     places = np.union1d(tied, tied + 1)
     order[places] = order[places][np.argsort(keys[order[places]])]
     return order
-
-
-def save_task(task: Task, path: Path) -> None:
-    header = {field: getattr(task, field) for field in _HEADER}
-    save_arrays(path, "task", header, {field: getattr(task, field) for field in _ARRAYS})
-
-
-def load_task(path: Path) -> Task:
-    with open_arrays(path, "task", "Run `fairrec prepare` again.") as (header, arrays):
-        header["declared_scale"] = header["declared_scale"] and tuple(header["declared_scale"])
-        task = Task(**{field: header[field] for field in _HEADER}, **{key: arrays[key] for key in _ARRAYS})
-        for index, names in (
-            (task.user, task.user_ids),
-            (task.item, task.item_ids),
-            (task.group, task.group_names),
-        ):
-            require_indices(index.reshape(len(task)), len(names))
-        return task

@@ -9,9 +9,10 @@ from pathlib import Path
 from ..runtime.arrays import Json
 from ..runtime.errors import FairrecError
 from ..runtime.hashing import fingerprint
+from ..runtime.spelling import job
 from ..tables.files import write_text
-from .storage import open_arrays
-from .task import Task, load_task, save_task
+from .task import Task
+from .task_file import read_task, read_task_name, save_task
 
 
 def file_stem(name: str) -> str:
@@ -23,10 +24,13 @@ def file_stem(name: str) -> str:
 
 @dataclass(frozen=True)
 class Workspace:
+    """Where tasks and records are kept. Its folders are made when something is first stored."""
+
     root: Path
 
     @staticmethod
     def at(folder: str | os.PathLike[str] | None) -> "Workspace":
+        """Return the workspace in this folder, or else in FAIRREC_WORKSPACE, or else in the current one."""
         return Workspace(Path(folder or os.environ.get("FAIRREC_WORKSPACE") or "."))
 
     @property
@@ -47,17 +51,20 @@ class Workspace:
         return self._task_path(name).is_file()
 
     def load_task(self, name: str) -> Task:
+        """Open a stored task, or say which there are."""
         if not self.has_task(name):
             known = ", ".join(self._task_names()) or "none"
             raise FairrecError(
-                f"There is no task {name!r} in {self.datasets}. Make it with `fairrec prepare`. Prepared: {known}."
+                f"There is no task {name!r} in {self.datasets}. Make it with {job('prepare')}. Prepared: {known}."
             )
-        return load_task(self._task_path(name))
+        return read_task(self._task_path(name))
 
     def last_prepared(self) -> str | None:
+        """Return the name of the task that was stored last, if any was."""
         return self._pointer.read_bytes().decode(errors="replace") if self._pointer.is_file() else None
 
     def save_record(self, key: str, record: Json) -> None:
+        """Store a record's JSON under its key, in place of any other."""
         self.results.mkdir(parents=True, exist_ok=True)
         write_text(self.record_path(key), json.dumps(record, allow_nan=False, ensure_ascii=False) + "\n")
 
@@ -78,8 +85,7 @@ class Workspace:
         names = []
         for path in sorted(self.datasets.glob("*.npz")):
             try:
-                with open_arrays(path, "task", "") as (header, _):
-                    names.append(header["name"])
+                names.append(read_task_name(path))
             except FairrecError:
                 names.append(f"{path.name} (unreadable)")
         return names

@@ -2,100 +2,109 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ..rating.events import Events
-from ..rating.methods import Settings, train
-from ..rating.training import Training, grid, require_room, warm_up
+from ..rating.grid import grid
+from ..rating.settings import TrainingSettings
+from ..rating.training import require_room, train, warm_up
 from ..runtime import progress
-from ..runtime.arrays import Floats, Json
+from ..runtime.arrays import Floats
 from ..runtime.pool import Pool
-from .folds import Split
+from .folds import Split, fold_figures
 from .record_store import RecordStore
-from .run_record import RunRecord, with_differences
+from .run_record import FoldFigures, RunRecord, with_differences
 
 
-@dataclass(frozen=True)
-class Result:
-    settings: Settings
+class Result(NamedTuple):
+    """One setting's record, with its held-out predictions."""
+
     record: RunRecord
-    predictions: Floats
-    """In the order of the split's events."""
+    predictions: Floats | None
+    """In the order of the split's events. None for a record that was stored already."""
 
 
 @dataclass(frozen=True)
 class _Job:
-    family: tuple[Settings, ...]
+    """One fold of the settings that share a factorisation."""
+
+    family: tuple[TrainingSettings, ...]
     fold: int
     folds: int
     seed: int
     scale: tuple[float, float] | None
 
 
-def cross_validate(split: Split, settings: Sequence[Settings], pool: Pool) -> Iterator[Result]:
-    """Yield each result as soon as all its folds are done."""
-    if not settings:
-        return
+class _FoldResult(NamedTuple):
+    predictions: Floats
+    figures: FoldFigures
+
+
+def run_and_store(
+    split: Split, settings: Sequence[TrainingSettings], pool: Pool, store: RecordStore, resume: bool
+) -> Iterator[Result]:
+    """Store each result as soon as all its folds are done, and yield it. With `resume`, stored ones are not redone."""
+    found = {one: store.finished(split.identity(one.method, one.params), RunRecord) for one in settings if resume}
+    finished = {one: record for one, record in found.items() if record}
+    if finished:
+        progress.note(f"{split.task.name}: {len(finished)} of {len(settings)} results are stored already.")
+    yield from (Result(record, None) for record in finished.values())
+    if remaining := [one for one in settings if one not in finished]:
+        for record, predictions in _cross_validate(split, remaining, pool):
+            yield Result(store.keep(record), predictions)
+
+
+def in_order(split: Split, settings: Sequence[TrainingSettings], records: Sequence[RunRecord]) -> list[RunRecord]:
+    """Put records in the order of their settings, and pair them with the baseline."""
+    by_key = {record.key: record for record in records}
+    return with_differences([by_key[split.identity(one.method, one.params).key] for one in settings])
+
+
+def _cross_validate(split: Split, settings: Sequence[TrainingSettings], pool: Pool) -> Iterator[Result]:
     require_room(split.task, settings, min(pool.workers, split.folds * len(settings)))
     families = defaultdict(list)
     for one in settings:
-        families[one.fit, one.candidates].append(one)
+        families[one.fit_key].append(one)
     jobs = [
         _Job(tuple(family), fold, split.folds, split.seed, split.task.declared_scale)
         for family in families.values()
         for fold in range(split.folds)
     ]
-    done: dict[Settings, dict[int, tuple[Floats, Json]]] = defaultdict(dict)
+    done: dict[TrainingSettings, dict[int, _FoldResult]] = defaultdict(dict)
     with progress.stage(split.task.name, len(jobs)):
-        for job, outcomes in pool.map(_predict_fold, split.events, jobs):
+        for count, (job, results) in enumerate(pool.map(_predict_fold, split.events, jobs), 1):
             progress.advance(steps=1)
-            for one, outcome in zip(job.family, outcomes, strict=True):
-                done[one][job.fold] = outcome
+            if len(jobs) - count < pool.workers:  # a worker has nothing left to start, so a core is free
+                split.groundwork()
+            for one, result in zip(job.family, results, strict=True):
+                done[one][job.fold] = result
                 if len(done[one]) == split.folds:
-                    yield _result(split, one, done.pop(one))
+                    yield _join_folds(split, one, done.pop(one))
 
 
-def _predict_fold(events: Events, job: _Job) -> list[tuple[Floats, Json]]:
-    """Train without the fold, and predict it. Its ratings are never read."""
+def _predict_fold(events: Events, job: _Job) -> list[_FoldResult]:
+    """Train each setting without the fold, then predict the fold and score it."""
     warm_up()
     training, test = events.split(job.fold, job.folds)
-    return [
-        (
-            trained.predictor.predict(test.user, test.item, test.group),
-            {"factors": trained.fit.factors, "reg": trained.fit.reg, "seconds": trained.seconds},
-        )
-        for trained in train(training, job.family, job.seed, job.scale)
-    ]
+    results = []
+    for trained in train(training, job.family, job.seed, job.scale):
+        predictions = trained.predictor.predict(test.user, test.item, test.group)
+        figures = fold_figures(events, job.fold, job.folds, predictions)
+        figures = replace(figures, factors=trained.factors, reg=trained.reg, seconds=trained.seconds)
+        results.append(_FoldResult(predictions, figures))
+    return results
 
 
-def _result(split: Split, settings: Settings, outcomes: dict[int, tuple[Floats, Json]]) -> Result:
-    predictions = np.concatenate([outcomes[fold][0] for fold in range(split.folds)])
-    per_fold = [outcomes[fold][1] for fold in range(split.folds)]
-    extra = {
-        "seconds": sum(fold["seconds"] for fold in per_fold),
-        "external": False,
-        "default_settings": [settings] == grid(split.task, [settings.method], Training()),
-    }
-    record = split.record(split.identity(settings.method, settings.params), predictions, extra, per_fold)
-    return Result(settings, record, predictions)
-
-
-def run_and_store(
-    split: Split, settings: Sequence[Settings], pool: Pool, store: RecordStore, resume: bool
-) -> Iterator[tuple[RunRecord, Floats | None]]:
-    """Store each result as it finishes, and yield it. With `resume`, stored ones come without predictions."""
-    found = {one: store.finished(split.identity(one.method, one.params), RunRecord) for one in settings if resume}
-    finished = {one: record for one, record in found.items() if record}
-    if finished:
-        progress.note(f"{split.task.name}: {len(finished)} of {len(settings)} results are stored already.")
-    yield from ((record, None) for record in finished.values())
-    for result in cross_validate(split, [one for one in settings if one not in finished], pool):
-        yield store.keep(result.record), result.predictions
-
-
-def in_order(split: Split, settings: Sequence[Settings], results: list[RunRecord]) -> list[RunRecord]:
-    """Put records in the order of their settings, and pair them with the baseline."""
-    keys = [split.identity(one.method, one.params).key for one in settings]
-    return with_differences(sorted(results, key=lambda record: keys.index(record.key)))
+def _join_folds(split: Split, settings: TrainingSettings, results: dict[int, _FoldResult]) -> Result:
+    folds = [results[fold] for fold in range(split.folds)]
+    predictions = np.concatenate([fold.predictions for fold in folds])
+    record = split.record(
+        split.identity(settings.method, settings.params),
+        predictions,
+        [fold.figures for fold in folds],
+        default_settings=[settings] == grid(split.task, [settings.method], {}),
+    )
+    return Result(record, predictions)

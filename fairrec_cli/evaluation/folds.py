@@ -1,38 +1,50 @@
 """A task dealt into folds, and the record of any held-out predictions for it."""
 
+from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from ..data.task import Task
-from ..fairness.distances import distances, errors, histogram
+from ..fairness.distances import Distances, distances, errors, histogram
 from ..fairness.transforms import by_group
-from ..papers.published import data_label
 from ..rating import bootstrap
-from ..rating.events import fold_rows
-from ..rating.training import shuffled_events
-from ..runtime.arrays import Floats, Ints, Json
+from ..rating.events import Events, fold_rows, shuffled_events
+from ..runtime.arrays import Floats, Ints
 from ..runtime.errors import require
-from ..runtime.results import from_json, to_json
+from ..runtime.results import as_stored
 from ..runtime.spelling import setting
 from .records import Params
-from .run_record import RunExperiment, RunRecord
+from .run_record import FoldFigures, GroupFigures, RunExperiment, RunRecord
 
 _HISTOGRAM_BINS = 60
 
 
-class Split:
-    """Predictions go in the order of `events`, in which each fold is one run."""
+class _Groundwork(NamedTuple):
+    """What every record of a split needs, whatever its predictions."""
 
-    def __init__(self, task: Task, folds: int, seed: int) -> None:
+    resamples: Ints
+    unseen: int
+
+
+class Split:
+    """A task's ratings in folds. Predictions go in the order of `events`, in which each fold is one of `runs`.
+
+    `data` says what the task's data is, as in its summary.
+    """
+
+    def __init__(self, task: Task, folds: int, seed: int, data: str = "other") -> None:
         require(folds >= 2, f"{setting('folds')} must be at least 2.")
         require(seed >= 0, f"{setting('seed')} cannot be negative.")
         task.require_group_sizes(folds)
-        self.task, self.folds, self.seed = task, folds, seed
+        self.task, self.folds, self.seed, self.data = task, folds, seed, data
         self.events, self.rows = shuffled_events(task, seed)
         self.runs = [fold_rows(len(task), fold, folds) for fold in range(folds)]
+        self._groundwork: _Groundwork | None = None
 
     def in_task_order(self, values: Floats) -> Floats:
+        """Put values that follow `events` into the order of the task's rows."""
         result = np.empty_like(values)
         result[self.rows] = values
         return result
@@ -46,54 +58,97 @@ class Split:
         return result
 
     def identity(self, method: str, params: Params) -> RunExperiment:
+        """Return the experiment of running a method on this split."""
         task = self.task
         return RunExperiment(
             task=task.name, method=method, params=params, seed=self.seed, folds=self.folds, fingerprint=task.fingerprint
         )
 
-    def record(self, identity: RunExperiment, predictions: Floats, extra: Json, fold_extras: list[Json]) -> RunRecord:
-        """Score all folds' predictions together, then each fold and each group."""
-        events, residual = self.events, predictions - self.events.rating
-        fold_samples = (by_group(predictions[run], events.group[run], events.groups) for run in self.runs)
+    def groundwork(self) -> _Groundwork:
+        """Return the part of scoring that needs no predictions. It is done once, and may be done ahead of time."""
+        if self._groundwork is None:
+            self._groundwork = _Groundwork(bootstrap.resample_users(self.events.users, self.seed), self._count_unseen())
+        return self._groundwork
+
+    def record(
+        self,
+        identity: RunExperiment,
+        predictions: Floats,
+        per_fold: Sequence[FoldFigures],
+        *,
+        external: bool = False,
+        default_settings: bool = False,
+    ) -> RunRecord:
+        """Score all folds' predictions together, and each group's."""
+        task, events, residual = self.task, self.events, predictions - self.events.rating
+        resamples, unseen = self.groundwork()
         samples = by_group(predictions, events.group, events.groups)
-        apart = distances(samples)
-        overall = errors(residual) | apart.largest()
-        draws = bootstrap.mae_draws(self._resamples, events.user, residual)
+        apart, error = distances(samples), errors(residual)
+        largest, draws = apart.largest(), bootstrap.mae_draws(resamples, events.user, residual)
+        first, second = np.unravel_index(np.nanargmax(apart.ks), apart.ks.shape)
+        record = RunRecord(
+            **vars(identity),
+            data=self.data,
+            seconds=sum(fold.seconds or 0.0 for fold in per_fold),
+            external=external,
+            default_settings=default_settings,
+            paper_task=f"{task.source}-{task.sensitive}" if self.data == "published" else None,
+            ratings=len(task),
+            unseen=unseen,
+            mae=error["mae"],
+            rmse=error["rmse"],
+            ks=largest["ks"],
+            ks_floor=largest["ks_floor"],
+            cdf_area=largest["cdf_area"],
+            ks_pair=(task.group_names[first], task.group_names[second]),
+            mae_interval=bootstrap.normal_interval(error["mae"], draws),
+            ks_interval=bootstrap.ks_interval(resamples, events, predictions, samples, largest["ks"]),
+            per_fold=list(per_fold),
+            per_group=[self._group_figures(group, sample, residual, apart) for group, sample in enumerate(samples)],
+            histogram_range=self._histogram_range,
+            mae_draws=draws.tolist(),
+        )
+        return as_stored(record)
+
+    @property
+    def _histogram_range(self) -> tuple[float, float]:
+        """The rating scale, with room on either side for predictions beyond it."""
         low, high = self.task.scale
         margin = (high - low) / 8 or 1.0
-        edges = np.linspace(low - margin, high + margin, _HISTOGRAM_BINS + 1)
-        per_fold = [
-            {"fold": number} | errors(residual[run]) | distances(parts).largest() | more
-            for number, (run, parts, more) in enumerate(zip(self.runs, fold_samples, fold_extras, strict=True), 1)
-        ]
-        per_group = [
-            {"group": name, "size": len(sample), "mean": sample.mean(), "std": sample.std()}
-            | errors(residual.compress(events.group == group))
-            | apart.largest(group)
-            | {"histogram": histogram(sample, edges).round(5)}
-            for group, (name, sample) in enumerate(zip(self.task.group_names, samples, strict=True))
-        ]
-        uncertainty = {
-            "mae_interval": bootstrap.normal_interval(overall["mae"], draws),
-            "ks_interval": bootstrap.ks_interval(self._resamples, events, predictions, samples, overall["ks"]),
-            "mae_difference": None,
-            "mae_difference_interval": None,
-        }
-        details = {"per_fold": per_fold, "per_group": per_group, "histogram_range": edges[[0, -1]]}
-        figures = extra | overall | uncertainty | self._about | details | {"mae_draws": draws}
-        return from_json(RunRecord, to_json(vars(identity) | figures))
+        return low - margin, high + margin
 
-    @cached_property
-    def _resamples(self) -> Ints:
-        return bootstrap.resample_users(self.events.users, self.seed)
+    def _group_figures(self, group: int, sample: Floats, residual: Floats, apart: Distances) -> GroupFigures:
+        edges = np.linspace(*self._histogram_range, _HISTOGRAM_BINS + 1)
+        return GroupFigures(
+            group=self.task.group_names[group],
+            size=len(sample),
+            mean=float(sample.mean()),
+            std=float(sample.std()),
+            **errors(residual.compress(self.events.group == group)),
+            **apart.largest(group),
+            histogram=histogram(sample, edges).round(5).tolist(),
+        )
 
-    @cached_property
-    def _about(self) -> Json:
-        task, unseen = self.task, np.zeros(len(self.task), bool)
+    def _count_unseen(self) -> int:
+        """Count the ratings whose user, or whose item, has none in another fold."""
+        unseen = np.zeros(len(self.task), bool)
         for index, size in (self.events.user, self.events.users), (self.events.item, self.events.items):
             counts = np.array([np.bincount(index[run], minlength=size) for run in self.runs])
             in_one_fold = counts.max(axis=0) == counts.sum(axis=0)
             unseen |= in_one_fold.take(index)
-        label = data_label(task.source, task.sensitive, task.summary())
-        paper_task = f"{task.source}-{task.sensitive}" if label == "published" else None
-        return {"data": label, "paper_task": paper_task, "ratings": len(task), "unseen": int(unseen.sum())}
+        return int(unseen.sum())
+
+
+def fold_figures(events: Events, fold: int, folds: int, predictions: Floats) -> FoldFigures:
+    """Score the predictions for one fold of the events, which is counted from 0."""
+    held_out = events.take(fold_rows(len(events), fold, folds))
+    error = errors(predictions - held_out.rating)
+    largest = distances(by_group(predictions, held_out.group, events.groups)).largest()
+    return FoldFigures(
+        fold=fold + 1,
+        mae=error["mae"],
+        rmse=error["rmse"],
+        ks=largest["ks"],
+        ks_floor=largest["ks_floor"],
+        cdf_area=largest["cdf_area"],
+    )

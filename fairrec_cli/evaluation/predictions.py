@@ -8,13 +8,13 @@ import pyarrow as pa
 from ..data.ratings import first_repeat, pair_keys
 from ..data.task import Task
 from ..rating.methods import METHODS
-from ..runtime.arrays import Floats, Json
+from ..runtime.arrays import Floats
 from ..runtime.errors import FairrecError, require
 from ..runtime.spelling import setting
 from ..tables.columns import Layout
 from ..tables.reading import Source, read_table
 from ..tables.writing import id_column
-from .folds import Split
+from .folds import Split, fold_figures
 from .run_record import RunRecord
 
 
@@ -29,7 +29,8 @@ def prediction_table(split: Split, record: RunRecord, predictions: Floats) -> pa
     )
 
 
-def rating_columns(task: Task) -> Json:
+def rating_columns(task: Task) -> dict[str, pa.Array]:
+    """Return the columns `user, item, group, rating`, in the task's order."""
     return {
         "user": id_column(task.user_ids, task.user),
         "item": id_column(task.item_ids, task.item),
@@ -38,7 +39,7 @@ def rating_columns(task: Task) -> Json:
     }
 
 
-def score_external(split: Split, source: Source, name: str, layout: Layout) -> RunRecord:
+def external_record(split: Split, source: Source, name: str, layout: Layout) -> RunRecord:
     """Score one prediction for every rating of the task. That each was held out is taken on trust."""
     require(bool(name.strip()), f"{setting('name')} cannot be empty.")
     require(name.casefold() not in METHODS, f"{name!r} is one of fairrec's methods. Choose another {setting('name')}.")
@@ -70,5 +71,5 @@ def score_external(split: Split, source: Source, name: str, layout: Layout) -> R
             raise FairrecError(
                 f"{table.name} has other folds than this run. Use the same {setting('folds')} and {setting('seed')}."
             )
-    extra = {"seconds": 0.0, "external": True, "default_settings": False}
-    return split.record(split.identity(name, {}), predictions, extra, [{}] * split.folds)
+    folds = [fold_figures(split.events, fold, split.folds, predictions[run]) for fold, run in enumerate(split.runs)]
+    return split.record(split.identity(name, {}), predictions, folds, external=True)

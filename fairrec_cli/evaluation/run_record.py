@@ -1,5 +1,6 @@
 """The record of a rating method under cross-validation."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,6 +9,9 @@ import numpy as np
 
 from ..rating.bootstrap import normal_interval
 from .records import Experiment, Record
+
+_LEAST_SPREAD = 0.1
+"""Predictions whose spread is this share of their RMSE can explain about 1% of the ratings' variance at most."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,6 +72,8 @@ class RunRecord(RunExperiment, Record):
     ks: float
     ks_floor: float
     cdf_area: float
+    ks_pair: tuple[str, str] | None = None
+    """The two groups that are `ks` apart. Records of the first release lack it."""
     mae_interval: tuple[float, float]
     ks_interval: tuple[float, float]
     mae_difference: float | None = None
@@ -78,6 +84,16 @@ class RunRecord(RunExperiment, Record):
     histogram_range: tuple[float, float]
     mae_draws: list[float]
     """The MAE of each resample, for pairing with other records."""
+
+    @property
+    def spread_within_groups(self) -> float:
+        """The standard deviation of the predictions around their own group's mean."""
+        return math.sqrt(sum(group.size * group.std**2 for group in self.per_group) / max(self.ratings, 1))
+
+    @property
+    def is_all_but_constant(self) -> bool:
+        """Whether the predictions vary so little beside their errors that they tell no user or item from another."""
+        return self.spread_within_groups <= _LEAST_SPREAD * self.rmse
 
 
 def with_differences(records: Sequence[RunRecord]) -> list[RunRecord]:

@@ -3,10 +3,9 @@
 import math
 from dataclasses import dataclass
 
-from ..runtime.arrays import Json
+from ..data.task import Task, TaskSummary
 
 PAPER_FOLDS = 5
-PAPER_ETA = 100.0
 
 
 @dataclass(frozen=True)
@@ -16,14 +15,12 @@ class PaperData:
     users: int
     items: int
     means: tuple[float, ...]
-    factors: int
-    reg: float
 
 
 TABLE_1 = {
-    "ml1m": PaperData(6040, 3706, (3.58,), 7, 1.0),
-    "flixster": PaperData(147_612, 48_794, (3.61,), 20, 30.0),
-    "sushi": PaperData(5000, 100, (1.27, 4 - 1.27), 5, 10.0),  # the 2016 edition reverses the scale
+    "ml1m": PaperData(6040, 3706, (3.58,)),
+    "flixster": PaperData(147_612, 48_794, (3.61,)),
+    "sushi": PaperData(5000, 100, (1.27, 4 - 1.27)),  # the 2016 edition reverses the scale
 }
 
 GROUP_SIZES = {
@@ -88,17 +85,23 @@ RANKING_FIGURES = {
 """Uehara and colleagues' notebook: the synthetic market at MARKET_SIZE, mean of five seeds."""
 
 
-def data_label(source: str, sensitive: str, summary: Json) -> str:
-    """Say what data is: `published` (in Table 2), `differs` (from that set), `synthetic` or `other`."""
-    if (sizes := GROUP_SIZES.get(f"{source}-{sensitive}")) is None:
-        return "synthetic" if source == "synthetic" else "other"
-    paper = TABLE_1[source]
+def task_label(task: Task) -> str:
+    """Say what a task's data is: `published` (in Table 2), `differs` (from that set), `synthetic` or `other`."""
+    if (sizes := GROUP_SIZES.get(f"{task.source}-{task.sensitive}")) is None:
+        return "synthetic" if task.source == "synthetic" else "other"
+    paper = TABLE_1[task.source]
     same = (
-        (summary["users"], summary["items"]) == (paper.users, paper.items)
-        and sorted(group["size"] for group in summary["groups"]) == sorted(sizes)
-        and any(math.isclose(summary["mean"], mean, abs_tol=0.006) for mean in paper.means)
+        (len(task.user_ids), len(task.item_ids)) == (paper.users, paper.items)
+        and sorted(task.group_sizes.tolist()) == sorted(sizes)
+        and any(math.isclose(task.mean, mean, abs_tol=0.006) for mean in paper.means)
     )
     return "published" if same else "differs"
+
+
+def data_label(source: str, sensitive: str, summary: TaskSummary) -> str:
+    """Superseded by `task_label`."""
+    sizes = sorted(group.size for group in summary.groups)
+    return "published" if sizes == sorted(GROUP_SIZES[f"{source}-{sensitive}"]) else "differs"
 
 
 def rating_verdict(mae: float, ks: float, published: tuple[float, float]) -> str:

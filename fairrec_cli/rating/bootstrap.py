@@ -28,12 +28,13 @@ def mae_draws(weights: Ints, user: Ints, residual: Floats) -> Floats:
     return np.asarray(np.einsum("u,ud->d", error, weights) / np.einsum("u,ud->d", count, weights))
 
 
-def normal_interval(estimate: float, draws: Floats) -> list[float]:
+def normal_interval(estimate: float, draws: Floats) -> tuple[float, float]:
+    """Return the estimate less and plus 1.96 standard deviations of its resampled values."""
     margin = _Z * float(draws.std(ddof=1))
-    return [estimate - margin, estimate + margin]
+    return estimate - margin, estimate + margin
 
 
-def ks_interval(weights: Ints, events: Events, scores: Floats, samples: list[Floats], ks: float) -> list[float]:
+def ks_interval(weights: Ints, events: Events, scores: Floats, samples: list[Floats], ks: float) -> tuple[float, float]:
     """Return an interval for KS that holds near its floor too.
 
     Noise can only raise a largest distance, so resampled KS values would give an interval that never
@@ -58,17 +59,17 @@ def ks_interval(weights: Ints, events: Events, scores: Floats, samples: list[Flo
     at = widest.argmax()
     at_peak = error[cdf[:, at].argmax(), at] - error[cdf[:, at].argmin(), at]
     low, high = peak - np.quantile(inflation, 0.975), ks + _Z * at_peak.std(ddof=1)
-    return [float(np.clip(low, 0, ks)), float(min(high, 1))]
+    return float(np.clip(low, 0, ks)), float(min(high, 1))
 
 
 @vector_kernel
 def _weighted_counts(weights: Ints, user: Ints, group: Ints, bins: Ints, groups: int) -> Ints:
-    """Return groups × BINS × DRAWS."""
+    """Return groups × BINS × DRAWS: how many of each resample's events fall in each group and bin."""
     counts = np.zeros((groups, BINS, DRAWS), np.int32)
     for event in range(len(user)):
         for draw in range(0, DRAWS + 64, 64):
             prefetch(weights, user[min(event + 16, len(user) - 1)] * DRAWS + draw)
-        x, s, b = np.uint32(user[event]), group[event], bins[event]
+        own_user, own_group, own_bin = np.uint32(user[event]), group[event], bins[event]
         for draw in range(DRAWS):
-            counts[s, b, draw] += weights[x, draw]
+            counts[own_group, own_bin, draw] += weights[own_user, draw]
     return counts

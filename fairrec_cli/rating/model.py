@@ -1,163 +1,137 @@
-"""A trained method with all that it needs to predict for ids, in this process or from a file."""
+"""A trained method with all that it needs to predict for ids."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from os import PathLike
-from pathlib import Path
-from typing import Any
+import json
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
-from ..data import groups
+from ..data.grouping import Grouping
 from ..data.ratings import pair_keys
-from ..data.storage import open_arrays, require_indices, save_arrays
-from ..data.task import Owner, Task
-from ..fairness.transforms import ScoreMap
-from ..papers.published import data_label
+from ..data.storage import header_of
+from ..data.task import Task
 from ..runtime import progress
-from ..runtime.arrays import Floats, Ints, Json, offsets_of
-from ..runtime.errors import FairrecError, require
+from ..runtime.arrays import Floats, Ints, Mask, offsets_of
+from ..runtime.errors import require
+from ..runtime.hashing import fingerprint
 from ..runtime.spelling import job, setting
-from ..tables.columns import Layout
-from ..tables.files import require_writable
-from ..tables.reading import Source, read_table
-from ..tables.table import Table, group_key
-from .factorisation import Factors
-from .methods import Predictor, train
-from .training import Training, grid, require_room, shuffled_events
-
-_HEADER = ("about", "sensitive", "threshold", "owner", "user_ids", "item_ids", "group_names", "scale")
-_ARRAYS = ("member_group", "group_share", "rated_offsets", "rated_items")
+from ..tables.table import Table
+from .events import shuffled_events
+from .grid import Choices, grid
+from .membership import Membership
+from .settings import Params
+from .training import Predictor, require_room, train
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class FittedModel:
-    about: Json
-    """The task, method, params, seed, data and fingerprint behind it."""
-    sensitive: str
-    threshold: float | None
-    owner: Owner
+@dataclass(frozen=True, kw_only=True)
+class ModelSummary:
+    """What `train` reports: where a model came from."""
+
+    task: str
+    method: str
+    params: Params
+    """The settings that bear on the method, with the `factors` and `reg` that any tuning picked."""
+    seed: int
+    data: str
+    """What the task's data is, as in its own summary."""
+    fingerprint: str
+    """The task's."""
+
+
+class Predictions(NamedTuple):
+    """The columns that a model adds to a table of pairs."""
+
+    prediction: Floats
+    known: Mask
+    """Whether both the user and the item were trained on."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class FittedModel(Grouping):
+    """A predictor, with the ids and groups of the task that it was trained on."""
+
+    summary: ModelSummary
     user_ids: list[str]
     item_ids: list[str]
-    group_names: list[str]
-    scale: Sequence[float]
-    member_group: Ints
-    """Each user's or item's group, whichever is the owner."""
-    group_share: Floats
+    scale: tuple[float, float]
+    membership: Membership
     rated_offsets: Ints
     rated_items: Ints
+    """User u has rated `rated_items[rated_offsets[u] : rated_offsets[u + 1]]`, which are in rising order."""
     predictor: Predictor
 
-    def predict(self, source: Source, layout: Layout) -> pa.Table:
-        """Add each row's `prediction`, and as `known` whether both its user and its item were trained on."""
-        pairs = read_table(source, layout, ("user", "item"), [self.sensitive])
-        pairs.require_free("prediction", "known")
+    @property
+    def fingerprint(self) -> str:
+        """A digest of the data, the settings and the seed, which together decide the model."""
+        return fingerprint(json.dumps(asdict(self.summary), sort_keys=True))
+
+    @property
+    def about(self) -> dict[str, Any]:
+        """Superseded by `summary`."""
+        return asdict(self.summary)
+
+    @property
+    def member_group(self) -> Ints:
+        """Superseded by `membership.groups_of`."""
+        return self.membership.groups_of(self.owner).codes  # type: ignore
+
+    def predict(self, pairs: Table) -> Predictions:
+        """Predict each row of a table that has a user and an item, and warn of the rows that need a stand-in."""
         user = pairs.ids(pairs.need("user")).index_in(self.user_ids)
         item = pairs.ids(pairs.need("item")).index_in(self.item_ids)
-        group = self._groups(pairs, user if self.owner == "user" else item)
-        prediction = self.predictor.predict(user, item, group.clip(min=0))
-        if len(rows := np.flatnonzero(group < 0)):  # a stranger might be in any group
-            prediction[rows] = sum(
-                share * self.predictor.predict(user[rows], item[rows], np.full(len(rows), index))
-                for index, share in enumerate(self.group_share)
-            )
+        combination, values = self.membership.combinations_in(pairs, {"user": user, "item": item})
+        mixtures = [self.membership.mixture(one) for one in values]
+        group = np.array([next(iter(mixture)) for mixture in mixtures], np.uint8)[combination]
+        prediction = self.predictor.predict(user, item, group)
+        for index, mixture in enumerate(mixtures):
+            if len(mixture) > 1:
+                rows = np.flatnonzero(combination == index)
+                prediction[rows] = sum(
+                    weight * self.predictor.predict(user[rows], item[rows], np.full(len(rows), member, np.uint8))
+                    for member, weight in mixture.items()
+                )
         known = (user >= 0) & (item >= 0)
         if not known.all():
             progress.warn(
                 f"{(~known).sum():,} of {len(known):,} pairs have an unknown user or item, "
                 "and are predicted from the biases."
             )
-        return pairs.data.append_column("prediction", [prediction]).append_column("known", [known])
-
-    def _groups(self, pairs: Table, member: Ints) -> Ints:
-        """Return each row's group: the stored one, or else the one that the row gives, or else -1."""
-        column = pairs.lookup(self.sensitive)
-        if self.owner == "event":
-            if column is None:
-                raise FairrecError(
-                    f"This model's groups belong to the event, so {pairs.name} needs the column {self.sensitive!r}."
-                )
-            given = groups.read_groups(pairs, column, self.threshold)
-            group = given.index_in(self.group_names, group_key)
-            if group.min() < 0:
-                row = int(group.argmin())
-                raise pairs.fault(row, column, f"{given.at(row)!r} is none of: {', '.join(self.group_names)}.")
-            return group
-        group = np.where(member >= 0, self.member_group[member], -1)
-        if column is not None and len(rows := pairs.filled(column, np.flatnonzero(member < 0))):
-            given = groups.read_groups(pairs.take(rows), column, self.threshold)
-            group[rows] = given.index_in(self.group_names, group_key)
-        return group
+        if new := np.array([self.membership.is_new(one) for one in values])[combination].sum():
+            progress.warn(
+                f"{new:,} of {len(known):,} pairs are in a group of {self.sensitive!r} that no rating had, "
+                "and are predicted from the groups most like it."
+            )
+        return Predictions(prediction, known)
 
 
-def fit_model(task: Task, method: str, training: Training, seed: int) -> FittedModel:
-    """Train on all of a task's ratings."""
-    settings, *others = grid(task, [method], training)
-    require(not others, f"One model takes one value of each setting. Grids are for `run`, or use {setting('tune')}.")
+def fit_model(task: Task, method: str, choices: Choices, seed: int, data: str = "other") -> FittedModel:
+    """Train one method on all of a task's ratings. `data` says what those are, as in the task's summary."""
+    settings, *others = grid(task, [method], choices)
+    require(
+        not others, f"One model takes one value of each setting. Grids are for {job('run')}, or use {setting('tune')}."
+    )
     require(seed >= 0, f"{setting('seed')} cannot be negative.")
     require_room(task, [settings], 1)
     with progress.stage(f"Training {method} on {task.name}"):
         trained = next(train(shuffled_events(task, seed)[0], [settings], seed, task.declared_scale))
-    member, members = (task.user, task.user_ids) if task.owner == "user" else (task.item, task.item_ids)
-    member_group = groups.group_of_each(member, len(members), task.group)
-    about = {
-        "task": task.name,
-        "method": settings.method,
-        "params": settings.params | {"factors": trained.fit.factors, "reg": trained.fit.reg},
-        "seed": seed,
-        "data": data_label(task.source, task.sensitive, task.summary()),
-        "fingerprint": task.fingerprint,
-    }
+    params = settings.params | {"factors": trained.factors, "reg": trained.reg}
     return FittedModel(
-        about,
-        **{field: getattr(task, field) for field in _HEADER[1:]},
-        member_group=np.empty(0, np.int16) if member_group is None else member_group,
-        group_share=np.bincount(task.group) / len(task),
+        **header_of(task, Grouping),
+        summary=ModelSummary(
+            task=task.name, method=method, params=params, seed=int(seed), data=data, fingerprint=task.fingerprint
+        ),
+        user_ids=task.user_ids,
+        item_ids=task.item_ids,
+        scale=task.scale,
+        membership=Membership.of_task(task),
         rated_offsets=offsets_of(np.bincount(task.user)),
         rated_items=np.sort(pair_keys(task.user, task.item)).astype(np.int32),
         predictor=trained.predictor,
     )
 
 
-def save_model(model: FittedModel, path: str | PathLike[str]) -> None:
-    require_writable(Path(path))
-    predictor = model.predictor
-    header = {field: getattr(model, field) for field in _HEADER} | {
-        "factors": [{"mean": factors.mean, "unit": factors.unit} for factors in predictor.models],
-        "slopes": [curve.slope for curve in predictor.curves],
-        "bounds": predictor.bounds,
-    }
-    arrays: dict[str, Any] = {field: getattr(model, field) for field in _ARRAYS}
-    for index, factors in enumerate(predictor.models):
-        arrays |= {f"users_{index}": factors.users, f"items_{index}": factors.items}
-    for index, curve in enumerate(predictor.curves):
-        arrays |= {f"knots_{index}": curve.knots, f"values_{index}": curve.values}
-    save_arrays(Path(path), "model", header, arrays)
+def read_model(path: Any) -> FittedModel:
+    """Superseded by `model_file.read_model`."""
+    from . import model_file
 
-
-def read_model(path: str | PathLike[str]) -> FittedModel:
-    with open_arrays(Path(path), "model", f"Make one with {job('train')}.") as (header, arrays):
-        users, items = len(header["user_ids"]), len(header["item_ids"])
-        models = tuple(
-            Factors(users=arrays[f"users_{index}"], items=arrays[f"items_{index}"], **scalars)
-            for index, scalars in enumerate(header["factors"])
-        )
-        for factors in models:
-            factors.require_shape(users, items)
-        curves = tuple(
-            ScoreMap(arrays[f"knots_{index}"], arrays[f"values_{index}"], slope)
-            for index, slope in enumerate(header["slopes"])
-        )
-        model = FittedModel(
-            **{field: header[field] for field in _HEADER},
-            **{field: arrays[field] for field in _ARRAYS},
-            predictor=Predictor(models, curves, header["bounds"] and tuple(header["bounds"])),
-        )
-        count = len(model.group_names)
-        if len(models) not in (1, count) or len(curves) not in (0, count) or len(model.group_share) != count:
-            raise ValueError("the parts do not fit the groups")
-        require_indices(model.rated_items, items)
-        require_indices(model.rated_offsets.reshape(users + 1), len(model.rated_items) + 1)
-        require_indices(model.member_group, count)
-        return model
+    return model_file.read_model(path)

@@ -1,103 +1,126 @@
-"""Training options as users give them, their defaults, and the grid of settings that they make."""
+"""Training a method on events: tune it, factorise, and fit its transform."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import product
 
 import numpy as np
 
 from ..data.task import Task
-from ..papers.published import PAPER_ETA, PAPER_METHODS, TABLE_1
-from ..runtime.arrays import Ints
-from ..runtime.errors import look_up
+from ..fairness import transforms
+from ..fairness.transforms import ScoreMap
+from ..runtime.arrays import Floats, Ints
 from ..runtime.limits import require_memory
 from ..runtime.spelling import setting
 from .events import Events
-from .factorisation import parameter_count
-from .methods import METHODS, Method, Settings, train
+from .factorisation import Factors, factorise, predict
+from .grid import grid as grid
+from .settings import TrainingSettings
 
-_LEARNING_RATE = 0.04
-_SMALL, _LARGE = 200_000, 2_000_000
-_RIDGE = 15
-"""`reg·ratings/P`, the pull on each parameter. At their authors' settings, ML1M has 13 and Sushi 16."""
-_TUNING_FACTORS = (3, 7, 15, 31)
-_TUNING_RIDGES = (7.5, 15, 22, 30)
+INNER_FOLDS = 5
+_BYTES_PER_RATING = 60
+
+Training = dict
+"""Superseded by `grid.Choices`."""
 
 
 @dataclass(frozen=True)
-class Training:
-    """Whatever is empty takes its default. Several values make a grid or, with `tune`, the candidates."""
+class Predictor:
+    """What training learns."""
 
-    factors: Sequence[int] = ()
-    reg: Sequence[float] = ()
-    eta: Sequence[float] = ()
-    strength: Sequence[float] = ()
-    epochs: int | None = None
-    learning_rate: float | None = None
-    tune: bool = False
-    clip: bool = False
+    models: tuple[Factors, ...]
+    """One for everyone, or one per group."""
+    maps: tuple[ScoreMap, ...]
+    """The transform, as a map per group. Without one, there are none."""
+    bounds: tuple[float, float] | None
+    """What predictions are clipped to, if they are."""
 
-
-def spell_methods(asked: Sequence[str]) -> tuple[str, ...]:
-    """With none, the paper's three."""
-    return tuple(METHODS if "all" in asked else dict.fromkeys(asked or PAPER_METHODS))
+    def predict(self, user: Ints, item: Ints, group: Ints) -> Floats:
+        """Predict each event. A user or an item of -1 is a stranger."""
+        scores = transforms.apply(self.maps, predict(self.models, user, item, group), group)
+        return scores.clip(*self.bounds) if self.bounds else scores
 
 
-def grid(task: Task, methods: Sequence[str], training: Training) -> list[Settings]:
-    """Return every distinct combination, leaving out what makes no difference to a method."""
-    epochs = (60 if len(task) < _SMALL else 30) if training.epochs is None else training.epochs
-    rate = _LEARNING_RATE if training.learning_rate is None else training.learning_rate
-    sizes = _sizes(task, training)
-    settings = []
-    for name in methods:
-        method = look_up(METHODS, name, "method")
-        for (factors, reg), eta, strength in product(sizes, training.eta or [PAPER_ETA], training.strength or [1]):
-            one = Settings(name, factors, reg, float(eta), float(strength), epochs, float(rate), training.clip)
-            settings.append(_relevant(one, method, sizes if training.tune else ()))
-    return list(dict.fromkeys(settings))
+@dataclass(frozen=True)
+class Trained:
+    """A predictor, with the `factors` and `reg` that it was given or that tuning picked."""
+
+    predictor: Predictor
+    factors: int
+    reg: float
+    seconds: float
+    """What this method alone would have taken, counting the work that it shared."""
 
 
-def _relevant(settings: Settings, method: Method, candidates: Sequence[tuple[int, float]]) -> Settings:
-    if candidates:
-        settings = replace(settings, factors=0, reg=0.0, candidates=tuple(candidates))
-    eta, strength = settings.eta if method.penalty else 0.0, settings.strength if method.transform else 1.0
-    return replace(settings, eta=eta, strength=strength)
+def train(
+    events: Events, family: Sequence[TrainingSettings], seed: int, scale: tuple[float, float] | None = None
+) -> Iterator[Trained]:
+    """Train each of some settings that have the same `fit_key`, doing shared work once.
+
+    Clipping is to `scale`, or else to the range of these events, so that no other rating has any say.
+    """
+    started = time.perf_counter()
+    tuned = _tune(events, family[0], seed)
+    models = factorise(events, tuned, seed)
+    bounds = scale or (float(events.rating.min()), float(events.rating.max()))
+    fit_seconds = time.perf_counter() - started
+    fitted: dict[str, tuple[tuple[ScoreMap, ...], float]] = {}
+    for settings in family:
+        if settings.method not in fitted:
+            started = time.perf_counter()
+            maps = _fit_transform(events, replace(tuned, method=settings.method), models, seed)
+            fitted[settings.method] = maps, time.perf_counter() - started
+        maps, seconds = fitted[settings.method]
+        predictor = Predictor(models, transforms.weaken(maps, settings.strength), bounds if settings.clip else None)
+        yield Trained(predictor, tuned.factors, tuned.reg, fit_seconds + seconds)
 
 
-def _sizes(task: Task, training: Training) -> list[tuple[int, float]]:
-    """Return the (factors, reg) to try: the paper's for its data sets, or else ones that suit the size."""
-
-    def reg_for(factors: int, ridge: float) -> float:
-        count = parameter_count(len(task.user_ids), len(task.item_ids), factors)
-        return float(f"{ridge * count / len(task):.2g}")
-
-    paper = None if training.tune else TABLE_1.get(task.source)
-    usual = paper.factors if paper else 5 if len(task) < _SMALL else 15 if len(task) < _LARGE else 20
-    ridges = _TUNING_RIDGES if training.tune else (_RIDGE,)
-    return [
-        (int(factors), float(reg))
-        for factors in training.factors or (_TUNING_FACTORS if training.tune else [usual])
-        for reg in training.reg or ([paper.reg] if paper else [reg_for(factors, ridge) for ridge in ridges])
-    ]
-
-
-def shuffled_events(task: Task, seed: int) -> tuple[Events, Ints]:
-    """Return the task's events in the seed's order, and the row that each came from."""
-    rows = task.shuffled(seed)
-    sizes = len(task.user_ids), len(task.item_ids), len(task.group_names)
-    return Events(task.user, task.item, task.group, task.rating, *sizes).take(rows), rows
+def _fit_transform(
+    events: Events, settings: TrainingSettings, models: tuple[Factors, ...], seed: int
+) -> tuple[ScoreMap, ...]:
+    """Return each group's map at full strength, or none if the method has no transform."""
+    method = settings.definition
+    if not method.transform:
+        return ()
+    if method.cross_fitted:
+        # Predictions on a model's own training events are spread differently from those on new ones.
+        folds = min(INNER_FOLDS, len(events))
+        scores = np.concatenate([_held_out(events, fold, folds, settings, seed)[0] for fold in range(folds)])
+    else:
+        scores = predict(models, events.user, events.item, events.group)
+    return method.transform(transforms.by_group(scores, events.group, events.groups))
 
 
-def require_room(task: Task, settings: Sequence[Settings], at_once: int) -> None:
-    """Refuse training whose tables and copies of the ratings would not fit."""
+def _held_out(events: Events, fold: int, folds: int, settings: TrainingSettings, seed: int) -> tuple[Floats, Floats]:
+    """Return the predictions and the ratings of one inner fold."""
+    training, test = events.split(fold, folds)
+    return predict(factorise(training, settings, seed), test.user, test.item, test.group), test.rating
 
-    def table_bytes(one: Settings) -> int:
+
+def _tune(events: Events, settings: TrainingSettings, seed: int) -> TrainingSettings:
+    """Return the settings with the candidate, if they have any, whose MAE is lowest on a validation fold."""
+
+    def error(candidate: TrainingSettings) -> float:
+        # The ridge is reg times the number of events. Without a fold, reg must rise to try the final fit's ridge.
+        candidate = replace(candidate, reg=candidate.reg * INNER_FOLDS / (INNER_FOLDS - 1))
+        scores, rating = _held_out(events, INNER_FOLDS - 1, INNER_FOLDS, candidate, seed)
+        return float(np.abs(scores - rating).mean())
+
+    candidates = [replace(settings, factors=factors, reg=reg, candidates=()) for factors, reg in settings.candidates]
+    return min(candidates, key=error, default=settings)
+
+
+def require_room(task: Task, settings: Sequence[TrainingSettings], at_once: int) -> None:
+    """Refuse training whose tables and copies of the ratings would not fit, with `at_once` fits side by side."""
+
+    def table_bytes(one: TrainingSettings) -> int:
         factors = max([one.factors, *(factors for factors, _ in one.candidates)])
-        models = len(task.group_names) if one.fit.per_group else 2
+        models = len(task.group_names) if one.definition.per_group else 2
         return 4 * (models + 1) * (factors + 10) * (len(task.user_ids) + len(task.item_ids))
 
-    needed = at_once * (max(map(table_bytes, settings)) + 60 * len(task)) + 60 * len(task)
+    rating_bytes = _BYTES_PER_RATING * len(task)
+    needed = at_once * (max(map(table_bytes, settings)) + rating_bytes) + rating_bytes
     require_memory(needed, f"Training on {task.name!r}", f"Lower {setting('factors')} or {setting('jobs')}.")
 
 
@@ -106,4 +129,4 @@ def warm_up() -> None:
     """Load or compile the kernels, so that no record counts that time."""
     index = np.zeros(2, np.int32)
     events = Events(index, index, np.zeros(2, np.uint8), np.zeros(2), 1, 1, 1)
-    next(train(events, [Settings("shared", 1, 1, 0, 1, 1, _LEARNING_RATE)], 0))
+    factorise(events, TrainingSettings(method="shared", factors=1, reg=1.0, epochs=1), 0)

@@ -1,4 +1,4 @@
-"""The order of `run` records, and what to call each."""
+"""The order of `run` records, what to call each, and which stand out."""
 
 from collections.abc import Sequence
 
@@ -6,9 +6,15 @@ from ..evaluation.records import Params
 from ..evaluation.run_record import RunRecord
 from ..papers.published import GROUP_SIZES, PAPER_FOLDS
 from ..rating.methods import METHODS
+from ..rating.settings import TrainingSettings
 from .studies import Study, numbers_in, place_in, side_by_side, varying_params, written_param
 
-_USUAL_PARAMS: Params = {"eta": 100.0, "strength": 1.0, "clip": False, "tune": False}
+_USUAL_PARAMS: Params = {
+    "eta": TrainingSettings.eta,
+    "strength": TrainingSettings.strength,
+    "clip": False,
+    "tune": False,
+}
 
 
 def rating_studies(records: Sequence[RunRecord]) -> list[Study[RunRecord]]:
@@ -37,6 +43,7 @@ def in_report_order(records: Sequence[RunRecord]) -> list[RunRecord]:
 
 
 def _labels(records: list[RunRecord]) -> list[str]:
+    """Name each record by its method, and by the settings that are unusual or tell it from another."""
     varying = varying_params(records)
     defaults = next((record.params for record in records if record.default_settings), {})
 
@@ -70,3 +77,20 @@ def on_the_front(points: Sequence[tuple[float, float]]) -> list[bool]:
             unbeaten.add((mae, ks))
             lowest_ks = ks
     return [point in unbeaten for point in points]
+
+
+def ks_pair(record: RunRecord) -> tuple[str, ...] | None:
+    """Return the two groups behind a record's KS. An older record shows them only if no other pair ties."""
+    farthest = tuple(group.group for group in record.per_group if group.ks == record.ks)
+    return record.ks_pair or (farthest if len(farthest) == 2 else None)
+
+
+def constant_warning(study: Study[RunRecord]) -> str | None:
+    """Return a warning that names the results whose predictions are all but constant, if there are any."""
+    constant = [study.label(record) for record in study.records if record.is_all_but_constant]
+    if not constant:
+        return None
+    return (
+        f"{study.name}: the predictions of {', '.join(constant)} are all but constant within each group. "
+        "They recommend nothing, whatever their KS."
+    )

@@ -1,12 +1,12 @@
 """Tables of `run` records: Table 2, each task's trade-off, and who pays."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from ..evaluation.run_record import RunRecord
 from ..papers.published import PAPER_FOLDS, PAPER_METHODS, RATING_FIGURES, rating_verdict
 from ..rating.methods import METHODS
-from .rating_studies import on_the_front
+from .rating_studies import constant_warning, ks_pair, on_the_front, rating_studies
 from .studies import Study
 from .table import DATA_NOTES, MISSING, Cell, Column, ReportTable, columns, figure, fixed, mark_best, panels
 
@@ -29,6 +29,20 @@ def table_2(studies: Sequence[Study[RunRecord]], intervals: bool = False) -> lis
         for record in study.records:
             if record.folds == PAPER_FOLDS and (record.default_settings or record.external):
                 tasks.setdefault(study.name, {}).setdefault(study.label(record), record)
+    notes = _table_2_notes(tasks)
+    parts = panels(list(tasks.items()), _TASKS_PER_PANEL)
+    return [
+        ReportTable(
+            "Table 2" + (", continued" if index else f": MAE and KS over {PAPER_FOLDS} folds"),
+            [Column("method"), *(Column(name, ("MAE", "KS")) for name, _ in part)],
+            _table_2_rows([cells for _, cells in part], intervals),
+            notes if index == len(parts) - 1 else [],
+        )
+        for index, part in enumerate(parts)
+    ]
+
+
+def _table_2_notes(tasks: dict[str, dict[str, RunRecord]]) -> list[str]:
     shown = [record for cells in tasks.values() for record in cells.values()]
     notes = [
         f"{name}: {DATA_NOTES[label]}."
@@ -50,16 +64,7 @@ def table_2(studies: Sequence[Study[RunRecord]], intervals: bool = False) -> lis
             "'better' is below those margins."
         )
     notes.append(f"Seed {', '.join(map(str, sorted({record.seed for record in shown})))}; lower is better.")
-    parts = panels(list(tasks.items()), _TASKS_PER_PANEL)
-    return [
-        ReportTable(
-            "Table 2" + (", continued" if index else f": MAE and KS over {PAPER_FOLDS} folds"),
-            [Column("method"), *(Column(name, ("MAE", "KS")) for name, _ in part)],
-            _table_2_rows([cells for _, cells in part], intervals),
-            notes if index == len(parts) - 1 else [],
-        )
-        for index, part in enumerate(parts)
-    ]
+    return notes
 
 
 def _table_2_rows(tasks: list[dict[str, RunRecord]], intervals: bool) -> list[list[Cell]]:
@@ -104,22 +109,50 @@ def trade_off(study: Study[RunRecord]) -> ReportTable:
         if interval := record.mae_difference_interval:
             change = f"{record.mae_difference:+z.4f}", f"±{_margin(interval):.4f}"
         error = mae, f"±{figure(_margin(record.mae_interval))}"
-        rows.append([study.label(record) + " *" * unbeaten, error, (ks, _ks_range(record)), change])
+        rows.append(
+            [f"{study.label(record)} *" if unbeaten else study.label(record), error, (ks, _ks_range(record)), change]
+        )
+    headings = [Column("method"), Column("MAE", ("value", "95%")), Column("KS", ("value", "95%"))]
+    if any(row[-1] for row in rows):
+        headings.append(Column("MAE − baseline", ("value", "95%")))
+    notes = _trade_off_notes(study, any(front))
+    return ReportTable(study.title, headings, [row[: len(headings)] for row in rows], notes)
+
+
+def _trade_off_notes(study: Study[RunRecord], has_front: bool) -> list[str]:
     notes = [f"KS floor: {fixed(study.first.ks_floor)}. Intervals are 95%, from resampling users."]
-    notes += ["* Nothing here beats it on both MAE and KS."] * any(front)
+    if has_front:
+        notes.append("* Nothing here beats it on both MAE and KS.")
+    if len(study.first.per_group) > 2:
+        notes += _pair_notes(study)
+    if warning := constant_warning(study):
+        notes.append(warning)
     if unseen := study.first.unseen:
         notes.append(f"{unseen:,} ratings had a user or item unseen in training, and were predicted from the biases.")
-    for record in records:
+    for record in study.records:
         if record.params.get("tune"):
             picks = Counter(f"K={fold.factors} reg={fold.reg:g}" for fold in record.per_fold)
             picked = ", ".join(f"{pick} in {count} of {record.folds} folds" for pick, count in picks.items())
             notes.append(f"{study.label(record)} picked {picked}.")
-    headings = [Column("method"), Column("MAE", ("value", "95%")), Column("KS", ("value", "95%"))]
-    headings += [Column("MAE − baseline", ("value", "95%"))] * any(row[-1] for row in rows)
-    return ReportTable(study.title, headings, [row[: len(headings)] for row in rows], notes)
+    return notes
+
+
+def _pair_notes(study: Study[RunRecord]) -> list[str]:
+    """Name the two groups behind each KS, with their sizes, as a small group's distance is mostly noise."""
+    sizes = {group.group: group.size for group in study.first.per_group}
+    labels = defaultdict(list)
+    for record in study.records:
+        if pair := ks_pair(record):
+            labels[pair].append(study.label(record))
+    return [
+        f"The KS of {', '.join(methods)} is between {first!r} ({sizes.get(first, 0):,} ratings) "
+        f"and {second!r} ({sizes.get(second, 0):,})."
+        for (first, second), methods in labels.items()
+    ]
 
 
 def mae_per_group(study: Study[RunRecord]) -> list[ReportTable]:
+    """Methods down and groups across, which shows who pays for independence."""
     groups = [group.group for group in study.first.per_group]
     by_group = [
         mark_best([figure(value) for value in values], values)
@@ -137,4 +170,12 @@ def mae_per_group(study: Study[RunRecord]) -> list[ReportTable]:
 
 
 def study_tables(study: Study[RunRecord]) -> list[ReportTable]:
+    """Return all the tables of one task."""
     return [trade_off(study), *mae_per_group(study)]
+
+
+def run_tables(records: Sequence[RunRecord]) -> list[ReportTable]:
+    """Return what `run` prints: each task's tables, then Table 2 for the tasks that can be compared with it."""
+    studies = rating_studies(records)
+    compared = [study for study in studies if any(map(published_figures, study.records))]
+    return [table for study in studies for table in study_tables(study)] + table_2(compared)

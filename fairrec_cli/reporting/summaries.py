@@ -1,27 +1,7 @@
 """Tables for what `prepare` and `audit` find."""
 
 from ..runtime.arrays import Json
-from .table import DATA_NOTES, ReportTable, columns, figure, fixed, percent
-
-
-def task_table(summary: Json) -> ReportTable:
-    low, high = summary["scale"]
-    notes = [
-        f"{summary['users']:,} users, {summary['items']:,} items and {summary['ratings']:,} ratings "
-        f"from {low:g} to {high:g}, with a mean of {figure(summary['mean'], 2)}.",
-        f"The feature {summary['sensitive']!r} belongs to the {summary['owner']}.",
-    ]
-    notes += [f"This is {DATA_NOTES[summary['data']]}."] if summary["data"] in DATA_NOTES else []
-    rows = [
-        [
-            group["group"],
-            f"{group['size']:,}",
-            percent(group["size"] / summary["ratings"]),
-            figure(group["mean"], 2),
-        ]
-        for group in summary["groups"]
-    ]
-    return ReportTable(f"Task {summary['task']}", columns("group", "ratings", "share", "mean"), rows, notes)
+from .table import ReportTable, columns, figure, fixed
 
 
 def audit_tables(audit: Json) -> list[ReportTable]:
