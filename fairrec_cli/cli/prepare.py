@@ -12,7 +12,7 @@ from .command import Command
     cls=Command,
     headings={
         "Data sets": ["--from", "--url"],
-        "Synthetic data": ["--users", "--items", "--ratings", "--seed"],
+        "Synthetic data": ["--users", "--items", "--ratings"],
         "Your own ratings": ["--user-attributes", "--item-attributes", "--attributes", "--threshold", "--scale"],
     },
 )

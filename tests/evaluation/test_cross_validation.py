@@ -7,7 +7,7 @@ import pytest
 from scipy.stats import ks_2samp, wasserstein_distance
 
 import fairrec_cli as fr
-from fairrec_cli.rating import methods
+from fairrec_cli.rating import methods, training
 from tests.samples import figures, ratings_frame
 
 
@@ -68,16 +68,16 @@ def test_figures_do_not_depend_on_jobs_company_or_row_order():
 
 @pytest.fixture
 def fits(monkeypatch):
-    calls, factorise = [], methods.factorise
+    calls, factorise = [], training.factorise
     fr.cross_validate(fr.prepare(ratings_frame(), "gender"), "shared", epochs=1)  # past the warm-up
-    monkeypatch.setattr(methods, "factorise", lambda *arguments: calls.append(1) or factorise(*arguments))
+    monkeypatch.setattr(training, "factorise", lambda *arguments: calls.append(1) or factorise(*arguments))
     return calls
 
 
 def test_a_grid_shares_fits_and_resumes(fairrec, prepared, fits):
     line = "run --method baseline --method ldt --method shared --method quantile --strength 0 --strength 1"
     first = fairrec.json(line)
-    assert len(first) == 6 and len(fits) == 5 + 5 * (1 + methods.INNER_FOLDS)
+    assert len(first) == 6 and len(fits) == 5 + 5 * (1 + training.INNER_FOLDS)
     assert (first[1]["mae"], first[4]["mae"]) == (first[0]["mae"], first[3]["mae"])
     fits.clear()
     next(Path("results").glob("run-own-baseline-*")).unlink()
@@ -100,13 +100,13 @@ def test_tuning_picks_the_better_candidate_and_records_it(fairrec, prepared):
 
 
 def test_tuning_validates_the_ridge_that_the_final_fit_gets(monkeypatch):
-    ridges, factorise = [], methods.factorise
+    ridges, factorise = [], training.factorise
 
     def watched(events, fit, seed):
         ridges.append(fit.reg * len(events))
         return factorise(events, fit, seed)
 
-    monkeypatch.setattr(methods, "factorise", watched)
+    monkeypatch.setattr(training, "factorise", watched)
     fr.train(fr.prepare(ratings_frame(), "gender"), "shared", tune=True, factors=2, reg=3)
     assert ridges == pytest.approx([3 * 900] * 2)
 

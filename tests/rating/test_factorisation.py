@@ -6,12 +6,15 @@ from scipy.optimize import approx_fprime, minimize
 
 from fairrec_cli import FairrecError
 from fairrec_cli.rating import penalties
-from fairrec_cli.rating.factorisation import Fit, factorise, predict
+from fairrec_cli.rating.factorisation import factorise, predict
+from fairrec_cli.rating.methods import METHODS
+from fairrec_cli.rating.settings import TrainingSettings
 from fairrec_cli.rating.sgd import deviations, empty_table, score_grid, sgd_pass
 from tests.samples import random_events
 
 PENALTIES = [penalties.mean_gap, penalties.bhattacharyya, penalties.mutual_information]
-FIT = Fit(per_group=True, penalty=None, eta=0, factors=2, reg=1, epochs=60, learning_rate=0.04)
+PENALISED = [name for name, method in METHODS.items() if method.penalty]
+BASELINE = TrainingSettings(method="baseline", factors=2, reg=1, epochs=60)
 
 
 def random_table(rows, factors, random):
@@ -21,12 +24,25 @@ def random_table(rows, factors, random):
 
 
 def fitted(events, **changes):
-    return predict(factorise(events, replace(FIT, **changes), 0), events.user, events.item, events.group)
+    return predict(factorise(events, replace(BASELINE, **changes), 0), events.user, events.item, events.group)
 
 
 def moments(scores, group):
     parts = [scores[group == index] for index in range(group.max() + 1)]
     return np.bincount(group) / len(group), np.array([p.mean() for p in parts]), np.array([p.var() for p in parts])
+
+
+def plain_sgd_pass(users, items, user, item, target, user_shrink, item_shrink, step, slope, offset):
+    """What `sgd_pass` must do, in NumPy."""
+    sums = np.zeros(3)
+    for x, y, rating in zip(user, item, target, strict=True):
+        deviation = users[x, 0] + items[y, 0] + users[x, 1:] @ items[y, 1:]
+        residual = rating + offset - slope * deviation
+        by_user, by_item = np.r_[1, items[y, 1:]], np.r_[1, users[x, 1:]]
+        users[x] = (users[x] + step * residual * by_user) * user_shrink[x]
+        items[y] = (items[y] + step * residual * by_item) * item_shrink[y]
+        sums += deviation, deviation**2, residual**2
+    return sums
 
 
 @pytest.mark.parametrize("factors", [0, 3, 7, 8, 20])
@@ -36,20 +52,14 @@ def test_kernels_compute_equation_1_and_its_steps(factors):
     user, item = random.integers(5, size=50, dtype=np.int32), random.integers(4, size=50, dtype=np.int32)
     target = random.normal(size=50).astype(np.float32)
     shrink = [random.uniform(0.9, 1, rows).astype(np.float32) for rows in (5, 4)]
-    p, q, seen = users.astype(float), items.astype(float), []
-    for x, y, r in zip(user, item, target, strict=True):
-        seen.append(p[x, 0] + q[y, 0] + p[x, 1:] @ q[y, 1:])
-        move = 0.05 * (r + 0.2 - 1.3 * seen[-1])
-        p[x], q[y] = (
-            (p[x] + move * np.r_[1, q[y, 1:]]) * shrink[0][x],
-            (q[y] + move * np.r_[1, p[x, 1:]]) * shrink[1][y],
-        )
+    p, q = users.astype(float), items.astype(float)
+    expected = plain_sgd_pass(p, q, user, item, target, *shrink, 0.05, 1.3, 0.2)
 
     sums = sgd_pass(users, items, user, item, target, *shrink, 0.05, 1.3, 0.2)
 
     np.testing.assert_allclose(users, p, atol=1e-5)
     np.testing.assert_allclose(items, q, atol=1e-5)
-    np.testing.assert_allclose(sums[:2], [np.sum(seen), np.sum(np.square(seen))], atol=1e-4)
+    np.testing.assert_allclose(sums, expected, atol=1e-4)
     grid = p[:, :1] + q[:, 0] + p[:, 1:] @ q[:, 1:].T
     np.testing.assert_allclose(deviations(users, items, user, item), grid[user, item], atol=1e-5)
     np.testing.assert_allclose(score_grid(users, items.T.copy(), 3.0, 2.0), 3 + 2 * grid, atol=1e-5)
@@ -84,14 +94,14 @@ def test_mean_matching_meets_its_closed_form(eta, groups):
     share, mean, _ = moments(baseline, events.group)
     pairs = (1 - share @ share) / 2  # w0·w1 for two groups
     shift = (mean - share @ mean) * (pairs / (eta + pairs) - 1)
-    matched = fitted(events, penalty=penalties.mean_gap, eta=eta)
+    matched = fitted(events, method="mean-matching", eta=eta)
     np.testing.assert_allclose(matched, baseline + shift[events.group], atol=1e-4)
 
 
-@pytest.mark.parametrize("penalty", PENALTIES)
+@pytest.mark.parametrize("method", PENALISED)
 @pytest.mark.parametrize("eta", [1, 100])
-def test_training_reaches_the_minimum_of_the_stated_objective(penalty, eta):
-    events = random_events(users=18, items=12)
+def test_training_reaches_the_minimum_of_the_stated_objective(method, eta):
+    events, penalty = random_events(users=18, items=12), METHODS[method].penalty
     events.rating[:2] = 1, 5
     size, reg = 1 + events.users + events.items, 0.3
 
@@ -102,25 +112,25 @@ def test_training_reaches_the_minimum_of_the_stated_objective(penalty, eta):
         ridge = reg / size * share @ ((b**2).sum(axis=1) + (c**2).sum(axis=1))
         return np.mean((scores - events.rating) ** 2) + ridge + eta * penalty(share, mean, variance)[0]
 
-    models = factorise(events, replace(FIT, penalty=penalty, eta=eta, factors=0, reg=reg, epochs=150), 0)
+    models = factorise(events, replace(BASELINE, method=method, eta=eta, factors=0, reg=reg, epochs=150), 0)
     ours = np.concatenate([np.r_[model.mean, model.users[:, 0], model.items[:, 0]] for model in models])
     assert objective(ours) == pytest.approx(minimize(objective, ours).fun, rel=2e-3)
 
 
-@pytest.mark.parametrize("penalty", [None, *PENALTIES])
-def test_the_unit_of_the_ratings_changes_nothing(penalty):
+@pytest.mark.parametrize("method", ["baseline", *PENALISED])
+def test_the_unit_of_the_ratings_changes_nothing(method):
     events = random_events()
     rescaled = replace(events, rating=1000 * events.rating - 7)
-    settings = {"penalty": penalty, "eta": 100, "epochs": 15}
+    settings = {"method": method, "eta": 100, "epochs": 15}
     np.testing.assert_allclose((fitted(rescaled, **settings) + 7) / 1000, fitted(events, **settings), atol=1e-3)
 
 
-@pytest.mark.parametrize("per_group", [False, True])
-def test_training_a_block_of_users_at_a_time_finds_the_same_model(monkeypatch, per_group):
+@pytest.mark.parametrize("method", ["shared", "baseline"])
+def test_training_a_block_of_users_at_a_time_finds_the_same_model(monkeypatch, method):
     events = random_events(groups=3)
-    whole = fitted(events, per_group=per_group, factors=0)
+    whole = fitted(events, method=method, factors=0)
     monkeypatch.setattr("fairrec_cli.rating.factorisation._VALUES_PER_BLOCK", 20)
-    assert 0 < np.abs(fitted(events, per_group=per_group, factors=0) - whole).max() < 0.03
+    assert 0 < np.abs(fitted(events, method=method, factors=0) - whole).max() < 0.03
 
 
 @pytest.mark.parametrize("epochs", [1, 30])
