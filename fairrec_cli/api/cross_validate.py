@@ -92,7 +92,7 @@ def cross_validate(
         scheduler: The address of a Dask cluster to run on, or `local` to start one.
 
     Returns:
-        A record for each method and setting, as `fairrec run --json` prints it, with `mae` and `ks` among its keys.
+        A record for each method and setting, as `fairrec run` stores it, with `mae` and `ks` among its keys.
 
     Example:
         >>> shared, quantile = fairrec.cross_validate(task, ["shared", "quantile"], factors=3)

@@ -46,7 +46,7 @@ class Task:
         """Return the task's figures.
 
         Returns:
-            What `fairrec prepare --json` prints: the numbers of `users`, `items` and `ratings`, the `scale`, the
+            The JSON of `fairrec prepare`: the numbers of `users`, `items` and `ratings`, the `scale`, the
             `owner` of the feature, and the size and mean of each of the `groups`.
 
         Example:

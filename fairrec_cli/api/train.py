@@ -59,7 +59,7 @@ class Model:
         """Say where the model came from.
 
         Returns:
-            What `fairrec train --json` prints: the `task`, its `data` and `fingerprint`, the `method`, the `seed`, and
+            The JSON of `fairrec train`: the `task`, its `data` and `fingerprint`, the `method`, the `seed`, and
             the `params`, with the `factors` and `reg` that any tuning picked.
 
         Example:

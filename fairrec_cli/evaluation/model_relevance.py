@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..ranking.relevance import FORBIDDEN, Block, dense_block
+from ..ranking.relevance import FORBIDDEN, Block, dense_block, take_users
 from ..rating.block_scores import BlockScorer, block_scorer
 from ..rating.model import FittedModel
-from ..runtime.arrays import Floats, Ints, offsets_of, take_runs
+from ..runtime.arrays import Floats, Ints, offsets_of
 from ..runtime.compiled import vector_kernel
 
 _LEAST_RELEVANCE = 0.001
@@ -35,9 +35,8 @@ class ModelRelevance:
 
     def take(self, users: Ints) -> "ModelRelevance":
         """Return these users, in this order."""
-        offsets, rows = take_runs(self.hidden_offsets, users)
-        scorer = self.scorer.take(users)
-        return replace(self, scorer=scorer, hidden_offsets=offsets, hidden_items=self.hidden_items[rows])
+        offsets, hidden, _ = take_users(self.hidden_offsets, self.hidden_items, self.hidden_items, users)
+        return replace(self, scorer=self.scorer.take(users), hidden_offsets=offsets, hidden_items=hidden)
 
     def read(self) -> Block:
         """Return every value. Call it on a few users."""
