@@ -1,0 +1,123 @@
+"""`evaluate` on generated lists, against pytrec_eval on the same TREC files, and at a million users."""
+
+import io
+import json
+from collections.abc import Iterator
+from contextlib import redirect_stdout
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from .measure import Row, fairrec, in_turns, isolated, ratio, timed
+
+TINY, SMALL, LARGE = 1000, 100_000, 1_000_000
+POSITIONS, HELD_OUT = 10, 5
+PEER_ITEMS = 20_000
+
+FAIRNESS = "--item-attributes items-{0}.csv --provider seller --sensitive tier"
+GROUPS = " --user-attributes users-{0}.csv --sensitive gender"
+ON_TREC = "evaluate run-{0}.trec --held-out held-out-{0}.qrels " + FAIRNESS
+ON_CSV = "evaluate lists-{0}.csv --held-out held-out-{0}.csv " + FAIRNESS
+
+
+def suite(data: Path) -> Iterator[Row]:
+    yield from against_the_peer()
+    yield from at_scale()
+
+
+def against_the_peer() -> Iterator[Row]:
+    """Both sides have loaded their libraries before the clock starts."""
+    for users in (TINY, SMALL):
+        isolated(write_files, users, min(users, PEER_ITEMS), 2000)
+    (ours, figures), (peer, expected) = in_turns(partial(isolated, command, ON_TREC, SMALL), partial(isolated, pytrec))
+    assert np.allclose(figures, expected, rtol=0, atol=1e-9), (figures, expected)
+    yield ratio(
+        "100,000 users, TREC files to NDCG and recall: pytrec_eval's time over `evaluate`'s, which adds the figures "
+        "of items, their groups and providers",
+        peer,
+        ours,
+        least=5,
+    )
+    with_verdicts, _ = isolated(command, ON_TREC + GROUPS, SMALL)
+    yield ratio("The same, adding user groups and both permutation verdicts", peer, with_verdicts)
+
+
+def at_scale() -> Iterator[Row]:
+    """There are as many items and providers as users."""
+    for users in (TINY, SMALL, LARGE):
+        isolated(write_files, users, users, users)
+    (small, _), (large, _) = in_turns(*(partial(isolated, command, ON_CSV, users) for users in (SMALL, LARGE)))
+    yield ratio("`evaluate`: time for a million users, items and providers over 100,000", large, small, most=13)
+    small, large = (fairrec((ON_CSV + GROUPS).format(users)) for users in (SMALL, LARGE))
+    assert large.output[0]["catalogue_providers"] == large.output[0]["users"] == LARGE
+    yield ratio("The same, as whole commands with both permutation verdicts", large.seconds, small.seconds, most=13)
+    yield Row("Peak memory of that command for a million", large.gb, " GB", most=2)
+
+
+def command(line: str, users: int) -> tuple[float, list[float]]:
+    """Return the time of a command, after tiny files have made it load its libraries, with its NDCG and recall."""
+    from fairrec_cli.cli.main import fairrec as program
+
+    def run(size: int) -> list[float]:
+        with redirect_stdout(io.StringIO()) as printed:
+            program(f"{line.format(size)} --json --quiet --workspace .".split(), standalone_mode=False)
+        (record,) = json.loads(printed.getvalue())
+        return [record["ndcg"], record["recall"]]
+
+    run(TINY)
+    return timed(partial(run, users))
+
+
+def pytrec() -> tuple[float, list[float]]:
+    """Return the same of pytrec_eval, called as its own example does."""
+    import pytrec_eval
+
+    def run() -> list[float]:
+        with Path(f"held-out-{SMALL}.qrels").open() as qrels, Path(f"run-{SMALL}.trec").open() as lists:
+            truth, shown = pytrec_eval.parse_qrel(qrels), pytrec_eval.parse_run(lists)
+        by_user = pytrec_eval.RelevanceEvaluator(truth, {"ndcg_cut.10", "recall.10"}).evaluate(shown)
+        return [sum(scores[key] for scores in by_user.values()) / len(by_user) for key in ("ndcg_cut_10", "recall_10")]
+
+    return timed(run)
+
+
+def write_files(users: int, items: int, providers: int) -> None:
+    """Ids are text, and users come in no order. A user's items lie at steps from a start that favours the first few."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+    import pyarrow.csv
+
+    def ids(prefix: str, numbers: np.ndarray) -> pa.Array:
+        return pc.binary_join_element_wise(prefix, pa.array(numbers.ravel()).cast(pa.string()), "")
+
+    def write(name: str, columns: dict[str, object], trec: bool = False) -> None:
+        options = pyarrow.csv.WriteOptions(
+            include_header=not trec, delimiter=" " if trec else ",", quoting_style="none"
+        )
+        pyarrow.csv.write_csv(pa.table(columns), name.format(users), options)
+
+    random = np.random.default_rng(0)
+    order, start = random.permutation(users), (items * random.random((users, 1)) ** 3).astype(int)
+    user, item = ids("u", order.repeat(POSITIONS)), ids("i", (start + 7 * np.arange(POSITIONS)) % items)
+    position = np.tile(np.arange(1, POSITIONS + 1), users)
+    write("lists-{}.csv", {"user": user, "position": position, "item": item})
+    steps = random.integers(1, 12, (users, HELD_OUT)).cumsum(axis=1) - 1
+    chooser, chosen = ids("u", order.repeat(HELD_OUT)), ids("i", (start + 7 * steps) % items)
+    write("held-out-{}.csv", {"user": chooser, "item": chosen})
+    every = np.arange(items)
+    tier = pa.array(["head", "tail"]).take((every > items // 5).astype(int))
+    write(
+        "items-{}.csv",
+        {"item": ids("i", every), "seller": ids("s", random.permutation(items) % providers), "tier": tier},
+    )
+    write(
+        "users-{}.csv", {"user": ids("u", order), "gender": pa.array(["F", "M"]).take(random.integers(2, size=users))}
+    )
+    if users <= SMALL:
+        score = (1 - (position + random.random(len(user)) / 2) / 12).round(6)
+        fixed = {text: pa.repeat(text, len(user)) for text in ("Q0", "mine")}
+        run = {"user": user, "Q0": fixed["Q0"], "item": item, "rank": position, "score": score, "tag": fixed["mine"]}
+        write("run-{}.trec", run, trec=True)
+        ones = np.ones(len(chosen), int)
+        write("held-out-{}.qrels", {"user": chooser, "round": ones - 1, "item": chosen, "grade": ones}, trec=True)
