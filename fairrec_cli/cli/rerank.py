@@ -1,0 +1,54 @@
+"""`fairrec rerank`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from ..runtime import progress
+from ..runtime.errors import require
+from ..tables.columns import Layout
+from . import console, options
+from .command import Command
+
+
+@click.command(cls=Command)
+@click.argument("ranker", type=options.FILE)
+@click.argument("candidates", type=options.FILE)
+@click.option("--lists", type=options.FILE, required=True, metavar="FILE", help="Write each request's list here.")
+@click.option("--save", type=options.FILE, metavar="RANKER", help="Save the ranker afterwards, to go on from there.")
+@options.attributes
+@options.layout("user", "item", "score")
+@options.common
+def rerank(
+    ranker: Path,
+    candidates: Path,
+    lists: Path,
+    save: Path | None,
+    user_attributes: Path | None,
+    item_attributes: Path | None,
+    layout: Layout,
+    as_json: bool,
+) -> None:
+    """Make fair lists one request at a time, with a RANKER from `rank --ranker`.
+
+    CANDIDATES has the columns user, item and score, and optionally request. It is taken in order, so keep each
+    request's rows together.
+
+    \b
+    Example:
+      fairrec rerank ranker.npz relevance.csv --lists lists.csv
+    """
+    from ..api.rerank import rerank as run
+    from ..reporting.stream_tables import stream_table
+    from ..reporting.terminal import print_tables
+    from ..tables.files import is_standard_output
+
+    piped = is_standard_output(lists) or is_standard_output(save)
+    require(not (piped and as_json), "--json needs standard output to itself. Name a file for --lists and --save.")
+    report = run(ranker, candidates, lists, save, user_attributes, item_attributes, layout)
+    progress.note(f"Wrote the lists to {lists}" + (f", and the ranker to {save}." if save else "."))
+    if as_json:
+        console.print_json(report)
+    else:
+        print_tables([stream_table(report)], sys.stderr if piped else None)

@@ -1,0 +1,134 @@
+"""Stream a table of requests through a ranker, a batch of rows at a time."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from ...data.attributes import read_attributes
+from ...runtime import progress
+from ...runtime.arrays import Floats
+from ...runtime.errors import FairrecError, require
+from ...runtime.spelling import setting
+from ...tables.columns import Layout
+from ...tables.reading import Source, read_batches
+from ...tables.table import Table, group_key
+from .fit import Fit
+from .server import Server
+
+_ROWS_PER_PART = 1 << 15
+_REQUESTS_REMEMBERED = 50_000
+
+
+@dataclass
+class Request:
+    """A run of rows with the same user, and the same `request` if there is such a column."""
+
+    key: dict[str, str]
+    items: list[str]
+    scores: list[Floats]
+    """A piece from each batch that it spans."""
+    where: Callable[[], str]
+
+
+def read_requests(source: Source, layout: Layout) -> Iterator[Request]:
+    """Yield each request once its last row has been read."""
+    pending = None
+    for batch in read_batches(source, layout, ("user", "item", "score", "request")):
+        for request in _runs(batch):
+            if pending and pending.key == request.key:
+                pending.items += request.items
+                pending.scores += request.scores
+                continue
+            if pending:
+                yield pending
+            pending = request
+    if pending:
+        yield pending
+
+
+def _runs(batch: Table) -> Iterator[Request]:
+    columns = {"request": batch.find("request"), "user": batch.need("user")}
+    keys = {name: batch.ids(column) for name, column in columns.items() if column is not None}
+    item, scores = batch.ids(batch.need("item")), batch.numbers(batch.need("score"))
+    items = np.array(item.names, object)[item.codes].tolist()
+    changes = np.any([np.diff(key.codes, prepend=-1) for key in keys.values()], axis=0)
+    starts = np.flatnonzero(changes).tolist()
+    for start, stop in zip(starts, [*starts[1:], len(batch)], strict=True):
+        key = {name: ids.at(start) for name, ids in keys.items()}
+        yield Request(key, items[start:stop], [scores[start:stop]], partial(batch.where, start))
+
+
+def add_catalogue(server: Server, item_attributes: Source, layout: Layout) -> None:
+    """Enter the items of a table that the ranker does not have yet."""
+    column = server.fit.columns.provider
+    attributes = read_attributes(item_attributes, "item", layout, [column] if column else [])
+    if column is None:
+        server.add(attributes.ids)
+    else:
+        provider = attributes.providers(column)
+        server.add(attributes.ids, [provider.names[code] for code in provider.codes.tolist()])
+
+
+def read_user_groups(fit: Fit, user_attributes: "Source | None", layout: Layout) -> dict[str, str] | None:
+    """Return each user's group as the fit spelled it, or None if the ranker has no use for groups."""
+    if fit.groups is None:
+        require(user_attributes is None, f"This ranker treats all users alike. Leave out {setting('user_attributes')}.")
+        return None
+    columns = fit.columns.sensitive
+    wanted = " and ".join(map(repr, columns))
+    require(user_attributes is not None, f"This ranker needs each user's {wanted}. Give {setting('user_attributes')}.")
+    assert user_attributes is not None
+    attributes = read_attributes(user_attributes, "user", layout, columns)
+    group = attributes.groups(columns, fit.columns.threshold)
+    spelled = {group_key(name): name for name in fit.groups}
+    names = [spelled.get(group_key(name), name) for name in group.names]
+    return {user: names[code] for user, code in zip(attributes.ids, group.codes.tolist(), strict=True)}
+
+
+def ranked_tables(server: Server, requests: Iterable[Request], group_of: dict[str, str] | None) -> Iterator[pa.Table]:
+    """Serve the requests in order. Yield their lists in parts, as `request` if any, `user`, `position` and `item`."""
+    part: list[tuple[dict[str, str], list[str]]] = []
+    for request in _warning_of_returns(requests):
+        if len(part) * len(server.fit.curve) >= _ROWS_PER_PART:
+            yield _as_table(part)
+            part = []
+        user = request.key["user"]
+        try:
+            if group_of is not None and user not in group_of:
+                raise FairrecError(f"That user is not in {setting('user_attributes')}. Add them, or drop the request.")
+            group = None if group_of is None else group_of[user]
+            part.append((request.key, server.rank(request.items, np.concatenate(request.scores), group)))
+        except FairrecError as error:
+            raise FairrecError(f"{request.where()}, the request of user {user!r}: {error}") from error
+        progress.advance(steps=1)
+    yield _as_table(part)
+
+
+def _warning_of_returns(requests: Iterable[Request]) -> Iterator[Request]:
+    """Pass requests on, and warn once if a recent one's key comes back, as it does when rows are not kept together."""
+    rest = iter(requests)
+    recent: set[int] = set()
+    for request in rest:
+        if (key := hash(tuple(request.key.values()))) in recent:
+            progress.warn(
+                f"{request.where()}: user {request.key['user']!r} comes back, and gets another list. Keep each "
+                "request's rows together, and tell a user's requests apart in a column `request`."
+            )
+            yield request
+            yield from rest
+            return
+        if len(recent) == _REQUESTS_REMEMBERED:
+            recent.clear()
+        recent.add(key)
+        yield request
+
+
+def _as_table(part: list[tuple[dict[str, str], list[str]]]) -> pa.Table:
+    text = partial(pa.array, type=pa.large_string())
+    keys = {name: text([key[name] for key, items in part for _ in items]) for name in part[0][0]}
+    positions = [position for _, items in part for position in range(1, len(items) + 1)]
+    listed = text([item for _, items in part for item in items])
+    return pa.table(keys | {"position": pa.array(positions, pa.int64()), "item": listed})
