@@ -8,9 +8,9 @@ from typing import Literal, Unpack
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..fairness.adjust import Adjustment, Grouped, apply_maps, fit_maps, group_scores
+from ..fairness.adjust import Adjustment, Grouped, apply_maps, fit_maps, group_scores, leave_unadjusted
 from ..fairness.group_maps import GroupMaps, load_maps, save_maps
-from ..fairness.scores import Grouping, read_attribute_tables, read_score_table, read_scores
+from ..fairness.scores import Grouping, NoCompleteRowError, read_attribute_tables, read_score_table, read_scores
 from ..fairness.transforms import TRANSFORMS
 from ..fairness.verdicts import counted, listing
 from ..runtime import progress
@@ -138,12 +138,14 @@ def run_adjust(
 
     grouping = Grouping(sensitive, settings.threshold, attributes, skip_missing)
     fitted, fitted_on = (saved, None) if saved else _fit(reference, grouping, settings)
-    if fitted_on is not None and settings.fit_on is None:
-        grouped = fitted_on
-    else:
-        grouped = group_scores(read_scores(table, replace(grouping, threshold=fitted.header.thresholds)))
     strength = fitted.header.strength if settings.strength is None else float(settings.strength)
-    adjusted, summary = apply_maps(table, grouped, fitted, strength, fitted_on, skip_missing)
+    try:
+        grouped = fitted_on if settings.fit_on is None else None
+        grouped = grouped or group_scores(read_scores(table, replace(grouping, threshold=fitted.header.thresholds)))
+    except NoCompleteRowError:
+        adjusted, summary = leave_unadjusted(table, fitted, strength)
+    else:
+        adjusted, summary = apply_maps(table, grouped, fitted, strength, fitted_on, skip_missing)
 
     if output is not None:
         write_extended(output, table, {"adjusted": adjusted}, jobs)

@@ -46,7 +46,7 @@ def read_features(
         group = groups.read_groups(source, column, cut)
         if holder is not None:
             group = holder.look_up(holder.per_id(group), ids_of(holder.owner))
-        features.append(Feature(name, group, holder and holder.owner, cut))
+        features.append(Feature(name, group, holder.owner if holder else None, cut))
     return features
 
 

@@ -32,13 +32,13 @@ class Adjustment:
     """Rows without a score, which get no adjusted one."""
     unknown_group: int
     """Rows whose group is missing or has no map, which keep their score."""
-    ks_before: float | None
+    ks_before: float | None = None
     """The largest over pairs of groups, like the next two. None with only one group."""
-    ks_after: float | None
-    ks_floor: float | None
-    mean_change: float | None
+    ks_after: float | None = None
+    ks_floor: float | None = None
+    mean_change: float | None = None
     """How far a score moves, on average."""
-    can_change_lists: bool | None
+    can_change_lists: bool | None = None
     """False if all of each user's scores pass through one map, which keeps their order. None without users."""
     warnings: list[str]
 
@@ -90,7 +90,10 @@ def apply_maps(
     maps = transforms.weaken((*fitted.maps, transforms.IDENTITY), strength)
     map_of_row = (map_of_group % (len(fitted.maps) + 1)).astype(np.uint8)[grouped.group.codes]  # -1 is the identity
     moved = transforms.apply(maps, scores.values, map_of_row)
-    adjusted = moved if len(moved) == len(table) else _with_other_rows(table, scores, moved)
+    adjusted = moved
+    if len(moved) < len(table):
+        adjusted = _own_scores(table)
+        adjusted[scores.kept] = moved
 
     old = [grouped.samples[group] for group in known]
     new = transforms.by_group(moved, grouped.group.codes, len(map_of_group))
@@ -100,6 +103,8 @@ def apply_maps(
     rows, skipped = sum(map(len, old)), int(np.isnan(adjusted).sum())
     unknown = len(table) - rows - skipped
     owned_by_user = belongs_to_user(scores, grouped.group)
+    if owned_by_user and len(moved) + skipped < len(table) and not all(one.owner == "user" for one in scores.features):
+        owned_by_user = None  # a user's rows without a group stay put while the others move
     warnings = [
         *_left_out(skipped, unknown, fitted),
         *cautions.small_groups(fitted, map_of_group),
@@ -127,6 +132,25 @@ def apply_maps(
     )
 
 
+def leave_unadjusted(table: Table, fitted: GroupMaps, strength: float) -> tuple[Floats, Adjustment]:
+    """Return what `apply_maps` would, for a table in which no row has both a score and a group."""
+    scores = _own_scores(table)
+    skipped = int(np.isnan(scores).sum())
+    warnings = _left_out(skipped, len(table) - skipped, fitted)
+    for warning in warnings:
+        progress.warn(warning)
+    return scores, Adjustment(
+        method=fitted.header.method,
+        strength=strength,
+        sensitive=groups.crossed_name(fitted.header.sensitive),
+        score_column=table.columns[table.need("score")],
+        rows=0,
+        skipped=skipped,
+        unknown_group=len(table) - skipped,
+        warnings=warnings,
+    )
+
+
 def _count_units(grouped: Grouped) -> Ints:
     """Return each group's users if it belongs to them, or else its items if to them, or else its rows."""
     codes, count = grouped.group.codes, len(grouped.group.names)
@@ -137,13 +161,13 @@ def _count_units(grouped: Grouped) -> Ints:
     return tally(codes, count)
 
 
-def _with_other_rows(table: Table, scores: Scores, moved: Floats) -> Floats:
-    """Put the moved scores among the rows that were left out, which keep their score if they have one."""
-    adjusted = np.full(len(table), np.nan)
-    scored = np.flatnonzero(~table.missing(scores.column))
-    adjusted[scored] = table.take(scored).numbers(scores.column)
-    adjusted[scores.kept] = moved
-    return adjusted
+def _own_scores(table: Table) -> Floats:
+    """Return each row's score, or NaN if it has none."""
+    column = table.need("score")
+    scores = np.full(len(table), np.nan)
+    if len(scored := np.flatnonzero(~table.missing(column))):
+        scores[scored] = table.take(scored).numbers(column)
+    return scores
 
 
 def _unknown_group(grouped: Grouped, map_of_group: Ints, fitted: GroupMaps) -> FairrecError:

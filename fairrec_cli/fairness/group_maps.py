@@ -7,7 +7,7 @@ import numpy as np
 
 from ..data import groups
 from ..data.storage import open_arrays, save_arrays
-from ..runtime.arrays import Ints
+from ..runtime.arrays import Floats, Ints
 from ..runtime.limits import MAX_GROUPS
 from ..runtime.results import from_json, to_json
 from ..runtime.spelling import job, setting
@@ -57,7 +57,7 @@ class GroupMaps:
 
 
 def save_maps(path: Path, fitted: GroupMaps) -> None:
-    arrays = {"slopes": np.array([one.slope for one in fitted.maps], np.float64)}
+    arrays: dict[str, Floats] = {"slopes": np.array([one.slope for one in fitted.maps], np.float64)}
     for place, one in enumerate(fitted.maps):
         arrays |= {f"knots_{place}": one.knots, f"values_{place}": one.values}
     save_arrays(path, _KIND, to_json(fitted.header), arrays)

@@ -86,7 +86,8 @@ def _comparison(measured: Measured, pairs: list[PairFigures], features: list[Com
     differing = [pair for pair in pairs if pair.significant]
     among_large = [pair for pair in differing if set(pair.groups).isdisjoint(too_small)]
     surest = min(among_large or differing, key=lambda pair: (pair.p_value, -pair.ks), default=None)
-    p_values = [one.p_value for one in (*pairs, *features) if one.p_value is not None]
+    tested: list[PairFigures | Comparison] = [*pairs, *features]
+    p_values = [one.p_value for one in tested if one.p_value is not None]
     chance = np.quantile(measured.chance.max(axis=1), 1 - SIGNIFICANCE) if len(measured.tested) else None
     comparison = Comparison(
         sensitive=measured.sensitive,
@@ -102,7 +103,7 @@ def _comparison(measured: Measured, pairs: list[PairFigures], features: list[Com
         p_value=min(p_values, default=None),
         significant=min(p_values, default=1) <= SIGNIFICANCE,
         finding="one group",
-        pair=surest and surest.groups,
+        pair=surest.groups if surest else None,
         too_small=too_small,
         verdict="",
         features=features,

@@ -55,7 +55,8 @@ def _measure(rows: Rows, features: list[Factor], stream: Stream, pool: Pool) -> 
     first, second = pairs_of(count)
     pair_number = np.zeros((count, count), np.int64)
     pair_number[first, second] = np.arange(len(first))
-    numbers, draws = [np.empty(0, np.int64)], [np.empty((1 + PERMUTATIONS, 0))]
+    numbers: list[Ints] = [np.empty(0, np.int64)]
+    draws: list[Floats] = [np.empty((1 + PERMUTATIONS, 0))]
     for place, (present, scores, codes, unit) in enumerate(_strata(rows.scores, group, factors)):
         own = [samples[index] for index in present]
         draws.append(permuted_ks(scores, own, codes, unit, (*stream, place), pool))
@@ -86,7 +87,8 @@ def _strata(
     """
     if len(factors) == 1:
         if len(group.names) > 1:
-            yield np.arange(len(group.names)), scores, group.codes, factors[0].unit and factors[0].unit.ids.codes
+            only = factors[0].unit
+            yield np.arange(len(group.names)), scores, group.codes, only.ids.codes if only else None
         return
     for factor in factors:
         fixed = groups.cross([other.group for other in factors if other is not factor])
@@ -94,7 +96,7 @@ def _strata(
             rows = np.flatnonzero(fixed.codes == value)
             present = np.flatnonzero(tally(group.codes[rows], len(group.names)))
             if len(present) > 1:
-                unit = factor.unit and take_rows(factor.unit.ids, rows).codes
+                unit = take_rows(factor.unit.ids, rows).codes if factor.unit else None
                 yield present, scores[rows], take_rows(group, rows).codes, unit
 
 
@@ -112,7 +114,7 @@ def _count_units(factor: Factor, group: Categorical, in_one_group: bool) -> Ints
 
 
 def _describe(rows: Rows, group: Categorical, samples: list[Floats], units: Ints) -> list[GroupFigures]:
-    residuals = [np.empty(0)] * len(samples)
+    residuals: list[Floats] = [np.empty(0)] * len(samples)
     if rows.ratings is not None:  # sorted, the errors have the same sums in any order of rows
         residuals = by_group(rows.scores - rows.ratings, group.codes, len(samples))
     described = []

@@ -51,6 +51,7 @@ def permuted_ks(
     fine = max(BINS, _FINE_CELLS // len(samples))
     cuts = cutoffs(samples, fine if independent or len(scores) <= fine else BINS)
     seen = np.array([np.diff(one.searchsorted(cuts, "right"), prepend=0, append=len(one)) for one in samples])
+    units: _Units | None
     if unit is not None and not independent:
         units = _whole_units(cuts.searchsorted(scores).astype(np.uint16), group, unit, seen)
     else:
@@ -76,7 +77,7 @@ def cutoffs(samples: list[Floats], bins: int) -> Floats:
     and half over the distinct scores, so that a heap of ties cannot take them all from the rare values.
     """
     pooled = np.sort(np.concatenate(samples), kind="stable")  # which merges the sorted runs
-    distinct = pooled[np.append(True, pooled[1:] > pooled[:-1])]
+    distinct: Floats = pooled[np.append(True, pooled[1:] > pooled[:-1])]
     if len(distinct) <= bins:
         return distinct[:-1]
     half = bins // 2

@@ -107,7 +107,7 @@ def by_unit(features: Sequence[Factor]) -> list[Factor]:
     """Cross the features that share a unit. If one unit keeps to one group of them all, that leaves one factor."""
     sharing: dict[str | None, list[Factor]] = {}
     for feature in features:
-        sharing.setdefault(feature.unit and feature.unit.name, []).append(feature)
+        sharing.setdefault(feature.unit.name if feature.unit else None, []).append(feature)
     if len(sharing) > 1:
         for unit in (feature.unit for feature in features if feature.unit):
             if all(keeps_to_one_group(unit.ids, feature.group) for feature in features):

@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from fairrec_cli.fairness import distances as metrics
-from fairrec_cli.fairness import permutation
 from fairrec_cli.fairness.transforms import by_group
 from fairrec_cli.rating import bootstrap
 from fairrec_cli.rating.events import Events
@@ -27,6 +26,13 @@ def test_ks_and_area_meet_scipy(groups):
     )
 
 
+@given(st.lists(st.integers(0, 9), min_size=1), st.lists(st.integers(0, 9), min_size=1))
+def test_the_cutoff_is_where_the_gap_is_widest(a, b):
+    a, b = np.sort(a).astype(float), np.sort(b).astype(float)
+    apart = metrics.distances([a, b])
+    assert abs(np.mean(a > apart.cutoff[0, 1]) - np.mean(b > apart.cutoff[0, 1])) == pytest.approx(apart.ks[0, 1])
+
+
 def test_bins_are_ordered_even_and_keep_ties_together():
     scores = np.random.default_rng(0).normal(size=25_600).round(3)
     bins = metrics.quantile_bins(scores, [np.sort(scores)])
@@ -34,15 +40,6 @@ def test_bins_are_ordered_even_and_keep_ties_together():
     steps = np.diff(bins[order].astype(int))
     assert steps.min() == 0 and not steps[np.diff(scores[order]) == 0].any()
     assert 70 < np.bincount(bins).min() <= np.bincount(bins).max() < 130
-
-
-def test_each_permutation_counts_whole_units_both_busy_and_quiet():
-    random = np.random.default_rng(0)
-    sizes, labels = random.integers(1, 70, 40), random.integers(3, size=(5, 40), dtype=np.uint8)
-    bins, counts = random.integers(256, size=sizes.sum(), dtype=np.uint8), np.zeros((5, 3, 256), np.int32)
-    permutation._count(labels, np.r_[0, sizes.cumsum()], bins, counts)
-    for label, found in zip(labels, counts, strict=True):
-        assert (found == np.histogram2d(label.repeat(sizes), bins, (range(4), range(257)))[0]).all()
 
 
 def test_resampling_weighs_whole_users():

@@ -47,16 +47,16 @@ def test_order_and_ties_within_a_group_are_kept(method, rows, strength):
 
 @pytest.mark.parametrize("method", TRANSFORMS)
 def test_a_group_without_spread_is_only_moved(method):
-    curves = TRANSFORMS[method]([np.full(7, 0.1), np.arange(7.0)])
-    np.testing.assert_allclose(curves[0](np.array([0.1, 1.1])), [1.55, 2.55])
+    maps = TRANSFORMS[method]([np.full(7, 0.1), np.arange(7.0)])
+    np.testing.assert_allclose(maps[0](np.array([0.1, 1.1])), [1.55, 2.55])
 
 
-def test_curves_meet_numpys_interpolation():
+def test_maps_meet_numpys_interpolation():
     random = np.random.default_rng(0)
-    curves = [ScoreMap(*np.sort(random.normal(size=(2, size))), slope=size / 2) for size in (1, 2, 3, 64, 1000)]
-    scores = np.concatenate([random.normal(0, 2, 5000), *(curve.knots for curve in curves)])
-    group = random.integers(len(curves), size=len(scores))
-    for index, curve in enumerate(curves):
-        inside = scores.clip(curve.knots[0], curve.knots[-1])
-        expected = np.interp(inside, curve.knots, curve.values) + curve.slope * (scores - inside)
-        np.testing.assert_allclose(apply(curves, scores, group)[group == index], expected[group == index], atol=1e-12)
+    maps = [ScoreMap(*np.sort(random.normal(size=(2, size))), slope=size / 2) for size in (1, 2, 3, 64, 1000)]
+    scores = np.concatenate([random.normal(0, 2, 5000), *(one.knots for one in maps)])
+    group = random.integers(len(maps), size=len(scores))
+    for index, one in enumerate(maps):
+        inside = scores.clip(one.knots[0], one.knots[-1])
+        expected = np.interp(inside, one.knots, one.values) + one.slope * (scores - inside)
+        np.testing.assert_allclose(apply(maps, scores, group)[group == index], expected[group == index], atol=1e-12)

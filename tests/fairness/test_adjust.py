@@ -1,0 +1,228 @@
+"""What `adjust` changes, what it warns of, and its saved maps."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
+import pytest
+from scipy.stats import ks_2samp
+
+import fairrec_cli as fr
+from tests.samples import FIXTURES, read_text_table, scores_frame
+
+METHODS = ["ldt", "quantile"]
+
+
+@pytest.fixture
+def warnings_of(caplog):
+    """Adjust in the library, and return its warnings."""
+
+    def adjust(*arguments, **settings):
+        caplog.clear()
+        fr.adjust(*arguments, **settings)
+        return " ".join(record.message for record in caplog.records if record.levelname == "WARNING")
+
+    return adjust
+
+
+def two_groups(size=500, seed=0):
+    group = np.repeat(["a", "b"], size)
+    return pd.DataFrame({"score": np.random.default_rng(seed).normal(3 + (group == "b"), 0.5), "g": group})
+
+
+@pytest.mark.parametrize(("method", "most"), [("ldt", 0.08), ("quantile", 0.003)])
+def test_adjust_removes_the_gap_and_keeps_all_else(fairrec, scores, method, most):
+    scores.assign(note='=1, "x"', zip="00100", spaced=" a ").to_csv("scores.csv", index=False)
+    summary = fairrec.json(f"adjust scores.csv --sensitive gender --method {method} --output fair.csv")
+    pd.testing.assert_frame_equal(read_text_table("fair.csv").iloc[:, :-1], read_text_table("scores.csv"))
+    fair = pd.read_csv("fair.csv").groupby("gender")
+    assert summary["ks_after"] == pytest.approx(ks_2samp(*(rows.adjusted for _, rows in fair))[0])
+    assert summary["ks_after"] < most < 0.3 < summary["ks_before"]
+    assert fair.adjusted.rank().equals(fair.score.rank())
+    assert not fairrec.json("audit fair.csv --sensitive gender --score-column adjusted")["significant"]
+    assert "already" in fairrec.error("adjust fair.csv --sensitive gender --method ldt --output again.csv")
+
+
+def test_the_output_has_one_decimal_mark_and_typed_numbers(fairrec, cases):
+    for output in ("o.csv", "o.parquet"):
+        fairrec(f"adjust decimal-comma.csv --sensitive gender --method ldt --output {output}")
+    assert pd.read_csv("o.csv").score.tolist() == [1.5, 2.5, 3.5, 4.25]
+    assert [str(kind) for kind in pq.read_schema("o.parquet").types][1::2] == ["double", "double"]
+
+
+def test_the_table_may_go_to_standard_output(fairrec, scores):
+    line = "adjust scores.csv --sensitive genre --method ldt --output -"
+    result = fairrec(line)
+    assert len(result.stdout.splitlines()) == 901 and "KS before" in result.stderr
+    fairrec.error(f"{line} --json", 2)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_sound_adjustment_warns_of_nothing(warnings_of, method):
+    assert not any(warnings_of(two_groups(seed=seed), "g", method) for seed in range(10))
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_ties_are_named_as_the_cause(fairrec, cases, warnings_of, method):
+    summary = fairrec.json(f"adjust ties.csv --sensitive group --method {method} --output o.csv")
+    assert (summary["ks_before"], summary["ks_after"]) == pytest.approx((0.1, {"ldt": 0.55, "quantile": 0.1}[method]))
+    for text in " ".join(summary["warnings"]), warnings_of("ties.csv", "group", method):
+        assert "KS did not fall" in text and "Ties are a cause" in text and "random noise" in text
+
+
+def test_each_cause_of_a_remaining_gap_is_named(warnings_of):
+    frame = two_groups(2000)
+    skewed = frame.assign(score=np.where(frame.g == "a", np.exp(2 * frame.score - 6), frame.score))
+    assert "only means and spreads" in warnings_of(skewed, "g", "ldt")
+    assert "stays far above its floor" in (text := warnings_of(frame, "g", strength=0.3)) and "part of the way" in text
+    assert "moves no score" in warnings_of(frame, "g", strength=0)
+    drifted = frame.assign(score=frame.score - (frame.g == "b"))
+    assert "did not fall" in (text := warnings_of(drifted, "g", fit_on=frame)) and "drift" in text
+
+
+def test_a_tiny_group_does_not_hide_harm_to_two_large_ones(warnings_of):
+    frame = pd.DataFrame({"score": [0] * 60 + [1] * 40 + [0] * 55 + [1] * 45 + [9], "g": [*"a" * 100, *"b" * 100, "c"]})
+    assert "KS rose: between 'a' and 'b' it was 0.0500" in warnings_of(frame, "g", "ldt")
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(("filler", "count"), [(-999, 1), (99, 1), (-999, 30)])
+def test_a_filler_score_is_pointed_at(fairrec, method, filler, count):
+    frame = two_groups()
+    frame.loc[600 : 599 + count, "score"] = filler
+    frame.to_csv("s.csv", index=False)
+    two_groups().to_csv("clean.csv", index=False)
+    for source in ("s.csv", "clean.csv --fit-on s.csv"):
+        warned = fairrec(f"adjust {source} --sensitive g --method {method} --output o.csv").stderr
+        assert f"s.csv, line 602: the score {filler} lies far outside" in warned
+
+
+def test_a_group_too_small_to_fit_is_named(fairrec, cases, scores, warnings_of):
+    fitting = fairrec("adjust small-group.csv --sensitive gender --method quantile --save m.npz")
+    applying = fairrec("adjust small-group.csv --map m.npz --output o.csv")
+    assert "'X' is too small to fit" in fitting.stderr and "'X' is too small to fit" in applying.stderr
+    few_users = scores.assign(gender=scores.gender.mask(scores.user.isin(["u1", "u2", "u3"]), "X"))
+    assert "'X' is too small to fit" in warnings_of(few_users, "gender")
+
+
+@pytest.mark.parametrize("sensitive", ["gender", "gender --sensitive age --threshold 30", "genre", "device"])
+def test_it_says_when_no_list_can_change(fairrec, scores, sensitive):
+    result = fairrec(f"adjust scores.csv --sensitive {sensitive} --method quantile --output o.csv --json --quiet")
+    lists = pd.read_csv("o.csv").groupby("user")
+    changed = not lists.adjusted.rank().equals(lists.score.rank())
+    assert json.loads(result.stdout)["can_change_lists"] == changed
+    assert ("changes no user's list" in result.stderr) == ("--welfare independence" in result.stderr) == (not changed)
+
+
+def test_without_usable_users_the_lists_are_left_open(fairrec, scores):
+    scores.assign(user=scores.user.mask(scores.index == 3)).to_csv("s.csv", index=False)
+    result = fairrec("adjust s.csv --sensitive gender --method ldt --output o.csv --json")
+    assert json.loads(result.stdout)["can_change_lists"] is None and "If the group belongs to" in result.stderr
+
+
+def test_fit_on_gives_one_map_for_any_rows(fairrec, scores):
+    women = scores.assign(whole=fr.adjust(scores, "gender")).query("gender == 'F'")
+    women.assign(gender="f").to_csv("women.csv", index=False)
+    fairrec("adjust women.csv --sensitive gender --method quantile --fit-on scores.csv --output out.csv")
+    np.testing.assert_allclose(pd.read_csv("out.csv").adjusted, women.whole)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("strength", [0, 0.5, 1])
+def test_a_saved_map_gives_exactly_what_fit_on_gives(fairrec, scores, method, strength):
+    scores_frame(1).sample(300, random_state=0).to_csv("today.csv", index=False)
+    fit = f"--sensitive genre --sensitive age --threshold 30 --method {method} --strength {strength}"
+    fairrec(f"adjust today.csv {fit} --fit-on scores.csv --output fitted.csv")
+    fairrec(f"adjust scores.csv {fit} --save m.npz")
+    for flags in ("", fit, "--sensitive age --sensitive genre"):
+        fairrec(f"adjust today.csv --map m.npz {flags} --output mapped.csv")
+        assert Path("mapped.csv").read_bytes() == Path("fitted.csv").read_bytes()
+    expected = fr.adjust("today.csv", ["genre", "age"], method, threshold=30, strength=0.8, fit_on=scores)
+    assert (fr.adjust("today.csv", map="m.npz", strength=0.8) == expected).all()
+
+
+def test_a_map_saved_by_the_library_applies_to_arrays(scores):
+    fair = fr.adjust(scores, "gender", save="m.npz")
+    assert (fr.adjust(scores.score[:1], scores.gender[:1], map="m.npz") == fair[:1]).all()
+
+
+def test_skipped_rows_stay_empty_and_unknown_groups_keep_their_score(fairrec, scores):
+    fr.adjust(scores, "gender", save="m.npz")
+    Path("t.csv").write_text("score,gender\n2.5,F\n,M\n3.25,X\n1.5,\nNA,X\n3.5,m\n")
+    summary = fairrec.json("adjust t.csv --map m.npz --skip-missing --output o.csv")
+    assert (summary["rows"], summary["skipped"], summary["unknown_group"]) == (2, 2, 2)
+    known = fr.adjust([2.5, 3.5], ["F", "M"], map="m.npz")
+    np.testing.assert_allclose(pd.read_csv("o.csv").adjusted, [known[0], np.nan, 3.25, 1.5, np.nan, known[1]])
+    assert read_text_table("o.csv").adjusted[1] == ""
+    Path("t.csv").write_text("score,gender\n2.5,F\n0.1,X\n")
+    message = fairrec.error("adjust t.csv --map m.npz --output o.csv")
+    assert "line 3: the group 'X' is absent from m.npz" in message and "--skip-missing" in message
+
+
+@pytest.mark.parametrize("groups", [["X", "Y"], [None, None]])
+def test_a_batch_without_a_known_group_keeps_its_scores_exactly(scores, groups):
+    fr.adjust(scores, "gender", strength=0.3, save="m.npz")
+    batch = pd.DataFrame({"score": [0.1, 0.7], "gender": groups})
+    assert fr.adjust(batch, map="m.npz", skip_missing=True).tolist() == [0.1, 0.7]
+
+
+@pytest.mark.parametrize(
+    ("flags", "code", "cause"),
+    [
+        ("--map m.npz --method ldt --output o.csv", 2, "was fitted with --method quantile"),
+        ("--map m.npz --threshold 3 --output o.csv", 2, "not fitted with --threshold"),
+        ("--map m.npz --sensitive gender --sensitive genre --output o.csv", 2, "fitted on 'gender'"),
+        ("--map m.npz --fit-on scores.csv --output o.csv", 2, "fitted already"),
+        ("--map m.npz --save n.npz", 2, "fitted already"),
+        ("--method ldt --output o.csv", 2, "--sensitive"),
+        ("--method ldt --sensitive gender", 2, "--output"),
+        ("--map scores.csv --output o.csv", 1, "not a fairrec map"),
+        ("--map absent.npz --output o.csv", 1, "no map file"),
+    ],
+)
+def test_settings_that_do_not_fit_a_map_are_refused(fairrec, scores, flags, code, cause):
+    fr.adjust(scores, "gender", save="m.npz")
+    assert cause in fairrec.error(f"adjust scores.csv {flags}", code)
+
+
+@pytest.mark.parametrize("settings", [{"save": "scores.csv"}, {"save": "old.csv", "fit_on": "old.csv"}])
+def test_a_map_never_replaces_an_input(scores, settings):
+    scores.to_csv("old.csv", index=False)
+    with pytest.raises(fr.FairrecError):
+        fr.adjust("scores.csv", "gender", **settings)
+    assert len(pd.read_csv(settings["save"])) == len(scores)
+
+
+def edited_header(**changes):
+    return lambda old: np.frombuffer(json.dumps(json.loads(old.tobytes()) | changes).encode(), np.uint8)
+
+
+@pytest.mark.parametrize(
+    ("name", "damage"),
+    [
+        ("knots_0", lambda old: old[::-1]),
+        ("knots_0", lambda old: old[1:]),
+        ("values_1", lambda old: old * np.nan),
+        ("values_1", lambda old: old.astype(str)),
+        ("slopes", lambda old: old[:1]),
+        ("slopes", lambda old: -old),
+        ("header", edited_header(strength=7)),
+        ("header", edited_header(thresholds=[])),
+        ("header", edited_header(groups="F")),
+    ],
+)
+def test_a_damaged_map_is_refused(scores, name, damage):
+    fr.adjust(scores, "gender", save="m.npz")
+    with np.load("m.npz") as stored:
+        arrays = dict(stored)
+    np.savez("m.npz", **arrays | {name: damage(arrays[name])})
+    with pytest.raises(fr.FairrecError, match="is damaged"):
+        fr.adjust(scores, map="m.npz")
+
+
+def test_a_map_of_format_1_opens_whole():
+    """It was fitted at strength 0.5 on the scores 1, 2, 3 of `F, up to 30` and 10, 20, 30 of `M, over 30`."""
+    batch = {"score": [1, 2.5, 30, 31], "gender": ["F", "F", "M", "M"], "age": [30, 18, 31, 60]}
+    assert fr.adjust(batch, map=FIXTURES / "format-1" / "map.npz").tolist() == [3.25, 8.125, 23.25, 24.25]
