@@ -2,11 +2,17 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 
 from ..runtime.errors import FairrecError, require
 from ..runtime.spelling import setting
+
+DOUBLE_COLON = "\x1f"
+"""Stands in for MovieLens' `::`, as parsers take one character."""
+SEPARATORS = ",;\t|" + DOUBLE_COLON
+VALUE_ROLES = ("rating", "score", "prediction", "relevance")
+_SPELLED = {"tab": "\t", "\\t": "\t", "space": " ", "::": DOUBLE_COLON}
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,13 @@ class Layout:
 
     def __post_init__(self) -> None:
         require(self.decimal in (None, ".", ","), f"{setting('decimal')} must be '.' or ','.")
+        mark = self.separator_mark() or ","
+        usable = len(mark.encode()) == 1 and mark not in '"\r\n'
+        require(usable, f"{setting('separator')} must be one plain character, 'tab' or '::'.")
+
+    def separator_mark(self) -> str | None:
+        """Return the one character that `separator` spells."""
+        return _SPELLED.get(self.separator or "", self.separator)
 
     def named(self, role: str) -> str | None:
         """Return the column that a flag gave this role: its name, or its number from 1."""
@@ -38,6 +51,27 @@ class SharedLayout(Layout):
     """A layout whose flags may have been meant for another of the job's tables."""
 
 
+@dataclass(frozen=True)
+class Wanted:
+    """What a job wants of a table, by which a reader knows its header."""
+
+    layout: Layout
+    roles: tuple[str, ...]
+    names: tuple[str, ...] = ()
+    """Columns that the user named for other purposes, such as the groups."""
+    whole: bool = True
+    """False if it is wanted a batch at a time."""
+
+    def labels(self) -> list[str]:
+        """Return every name or number by which the user named a column."""
+        return [*self.names, *filter(None, map(self.layout.named, self.roles))]
+
+    def known_names(self) -> dict[str, str]:
+        """Return the plain names that a header may hold, each with what it would be used for."""
+        usual = {name: role for role in self.roles for names in USUAL_NAMES[role] for name in names}
+        return usual | {plain(label): f"the column {label}" for label in self.labels() if not label.isdecimal()}
+
+
 def _ids(stems: str) -> tuple[set[str], set[str]]:
     return {f"{stem}id" for stem in stems.split()}, set(stems.split())
 
@@ -47,9 +81,8 @@ def _joined(firsts: str, lasts: str) -> set[str]:
 
 
 _RATINGS = {"rating", "ratings", "stars", "rate", "starrating", "userrating", "bookrating"}
-_PREDICTIONS = {"prediction", "predicted", "pred", "predictedrating", "est", "estimate"}
-_OTHER_PREDICTIONS = (
-    {"predictions", "preds"}
+_PREDICTIONS = (
+    {"prediction", "predictions", "predicted", "pred", "preds", "est", "estimate"}
     | _joined("predicted prediction pred estimated est model", "score rating relevance value")
     | _joined("score rating y r", "pred predicted prediction hat")
 )
@@ -64,9 +97,9 @@ USUAL_NAMES: dict[str, tuple[set[str], ...]] = {
     ),
     "rating": (_RATINGS, {"score"}, {"value", "overall", "grade"}, {"rui"}),
     "truth": (_RATINGS | {"truerating", "actual"}, {"rui", "ytrue"}),
-    "score": ({"score", "scores"} | _PREDICTIONS, {"relevance"}, {"adjusted"}, _OTHER_PREDICTIONS, _RATINGS),
-    "prediction": (_PREDICTIONS, {"score"}, _OTHER_PREDICTIONS),
-    "relevance": ({"relevance", "rel"}, {"score", "scores"} | _PREDICTIONS, _OTHER_PREDICTIONS, _RATINGS),
+    "score": ({"score", "scores"} | _PREDICTIONS, {"relevance"}, {"adjusted"}, _RATINGS),
+    "prediction": (_PREDICTIONS, {"score"}),
+    "relevance": ({"relevance", "rel"}, {"score", "scores"} | _PREDICTIONS, _RATINGS),
     "position": ({"position", "pos"}, {"rank"}),
     "probability": ({"probability", "prob"},),
     "request": ({"request", "requestid"},),
@@ -89,6 +122,28 @@ def plain(name: str) -> str:
     """Return a column's name without letter case, spaces, punctuation or RecBole's type, as in `user_id:token`."""
     untyped = re.sub(r":(token|float)(_seq)?\s*$", "", unicodedata.normalize("NFKC", name).casefold())
     return re.sub(r"[\W_]", "", untyped) or name.strip()
+
+
+def natural_order(names: Iterable[str]) -> list[str]:
+    """Sort names so that the numbers in them go by value: `part-9` before `part-10`."""
+    from natsort import natsorted
+
+    return natsorted(sorted(names))
+
+
+def find_by_role(columns: Sequence[str], role: str, table: str, reserved: Sequence[str]) -> int | None:
+    """Return the column with a role's usual name, if there is one.
+
+    Ratings stand in for scores, but not beside a column such as `als_score`, unless that is `reserved` for another use.
+    """
+    flag = flag_for(role)
+    remedy = f"Name one with {flag}." if flag else "Rename one."
+    column = match(columns, USUAL_NAMES[role], table, remedy)
+    if column is not None and role in ("score", "relevance") and plain(columns[column]) in _RATINGS:
+        free = set(map(plain, columns)) - set(map(plain, reserved))
+        rivals = {name for name in free if re.search("scores?$|pred$|predict|logit|proba(bility)?$|prob$", name)}
+        return match(columns, [rivals | {plain(columns[column])}], table, remedy)
+    return column
 
 
 def match(columns: Sequence[str], tiers: Sequence[set[str]], table: str, remedy: str) -> int | None:

@@ -1,61 +1,51 @@
 """A table's columns, found by name and read as checked ids, groups and numbers."""
 
 import re
-import unicodedata
-from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..runtime.arrays import Floats, Ints, Mask, tally
+from ..runtime import progress
+from ..runtime.arrays import Floats, Ints, Mask
 from ..runtime.errors import FairrecError
 from ..runtime.limits import MAX_GROUPS, MAX_ID_LENGTH
 from ..runtime.spelling import setting
-from . import delimited
-from .columns import USUAL_NAMES, Layout, SharedLayout, flag_for, match, plain
-from .numbers import MISSING_MARKERS, BadNumberError, gather, to_numbers
-from .values import as_id_text, is_text
+from .columns import Layout, SharedLayout, find_by_role, flag_for, match, plain
+from .delimited import Text
+from .labels import Categorical, encode, group_key, merge_spellings
+from .numbers import MISSING_MARKERS, BadNumberError, decimal_mark, to_numbers
+from .values import as_id_text, is_number
 
-_MANY_ROWS = 50_000
-
-
-class Categorical(NamedTuple):
-    """A column as an index per row into its sorted distinct values."""
-
-    codes: Ints
-    names: list[str]
-
-    def index_in(self, names: Sequence[str], key: Callable[[str], str] = str) -> Ints:
-        """Return each row's place among other names, or -1."""
-        places = {key(name): place for place, name in enumerate(names)}
-        return np.array([places.get(key(name), -1) for name in self.names], np.int32)[self.codes]
-
-    def at(self, row: int) -> str:
-        return self.names[int(self.codes[row])]
-
-
-def group_key(name: str) -> str:
-    """Spellings with one key are one group: `F` and `f.`, `1` and `1.0`, or any of Unicode's ways to write `é`."""
-    folded = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", folded).removesuffix(".")
+__all__ = ["Categorical", "Table", "group_key", "require_groups"]
 
 
 @dataclass(frozen=True)
 class Table:
+    """A user's table as it was read, which can say where each of its rows came from."""
+
     name: str
     data: pa.Table
     layout: Layout
-    text: delimited.Text | None = None
+    text: Text | None = None
+    """The lines that it was split from, if it was text."""
     rows: Ints | None = None
     """Where its rows were in the source, if it is a part."""
-    can_skip: bool = False
-    """Whether the job has the setting `skip_missing`, which messages about missing values then name."""
+    rows_above: int = 0
+    """1 if the first row of `text` is the header."""
+    has_header: bool = True
     trec: Literal["run", "qrels"] | None = None
     """Which of TREC's layouts the file had, if either."""
+    can_skip: bool = False
+    """Whether the job has the setting `skip_missing`, which messages about missing values then name."""
+    reserved: tuple[str, ...] = ()
+    """The columns that the user named for other purposes, such as the groups."""
+    announced: set[str] = field(default_factory=set, compare=False)
+    """What the user has been told already. A table shares it with its parts."""
 
     def __len__(self) -> int:
         return int(self.data.num_rows)
@@ -66,153 +56,167 @@ class Table:
 
     def find(self, role: str) -> int | None:
         """Return the column with a role, such as `user`: the one that a flag names, or else a usual name."""
-        named = self.layout.named(role)
-        if named and not (isinstance(self.layout, SharedLayout) and self.lookup(named) is None):
-            return self.column(named)
-        flag = flag_for(role)
-        remedy = f"Name one with {flag}." if flag else "Rename one."
-        return match(self.columns, USUAL_NAMES[role], self.name, remedy)
-
-    def need(self, role: str) -> int:
-        if (column := self.find(role)) is None:
-            flag = flag_for(role)
-            remedy = f"Name it with {flag}." if flag else "Add it."
-            raise FairrecError(f"{self.name} has no {role} column. {self._listing()} {remedy}")
+        column = self._find(role)
+        self.announce([role])
         return column
 
+    def _find(self, role: str) -> int | None:
+        if (column := self.flagged(role)) is not None:
+            return column
+        return find_by_role(self.columns, role, self.name, self.reserved)
+
+    def flagged(self, role: str) -> int | None:
+        """Return the column that a flag gives a role in this table, if one does."""
+        if not (name := self.layout.named(role)):
+            return None
+        if not isinstance(self.layout, SharedLayout):
+            return self.column(name)
+        return None if name.isdecimal() and self.has_header and name not in self.columns else self.lookup(name)
+
+    def peek(self, role: str) -> int | None:
+        """As `find`, for a column that the job does not depend on: it says nothing, and is None if in doubt."""
+        with suppress(FairrecError):
+            return self._find(role)
+        return None
+
+    def announce(self, roles: Iterable[str]) -> None:
+        """Say which columns have these roles, unless that has been said."""
+        found = {
+            role: column for role in roles if role not in self.announced and (column := self.peek(role)) is not None
+        }
+        self.announced.update(found)
+        if found:
+            uses = ", ".join(f"{_spoken(role)} is {self.columns[column]!r}" for role, column in found.items())
+            progress.note(f"{self.name}: {uses}.")
+
+    def need(self, role: str) -> int:
+        """As `find`, but a table without such a column is an error."""
+        if (column := self.find(role)) is not None:
+            return column
+        flag = flag_for(role)
+        remedy = f"Name it with {flag}." if flag else "Add it."
+        if role in ("user", "item") and len(self.columns) > 3:
+            remedy += " A matrix, with a column for each item, needs a row for each pair instead: user, item, value."
+        raise FairrecError(f"{self.name} has no {role} column. {self._listing()} {remedy}")
+
     def lookup(self, name: str) -> int | None:
-        """Return the column with this name, as typed or else in any letter case and punctuation."""
+        """Return the column with this name: as typed, in any letter case and punctuation, or as a number from 1."""
         if self.columns.count(name) == 1:
             return self.columns.index(name)
-        return match(self.columns, [{plain(name)}], self.name, "Rename one.")
+        column = match(self.columns, [{plain(name)}], self.name, "Give its number, or rename one.")
+        if column is None and re.fullmatch("[0-9]{1,9}", name) and 1 <= int(name) <= len(self.columns):
+            return int(name) - 1
+        return column
 
     def column(self, name: str) -> int:
+        """As `lookup`, but a table without such a column is an error."""
         if (column := self.lookup(name)) is None:
             raise FairrecError(f"{self.name} has no column {name!r}. {self._listing()} Name one of those.")
         return column
 
     def _listing(self) -> str:
-        if self.text and not self.text.has_header:
-            first = ", ".join(repr(column[0].as_py()[:40]) for column in self.data.columns[:12])
-            return f"No header was recognised, so its columns go by number, from 1. It starts: {first}."
         hint = f" If that should be several, name the {setting('separator')}." if len(self.columns) == 1 else ""
-        return f"It has: {', '.join(self.columns[:30])}.{hint}"
+        if not self.has_header:
+            first = ", ".join(repr(column[0].as_py()[:40]) for column in self.data.columns[:12])
+            return f"No header was recognised, so its columns go by number, from 1. It starts: {first}.{hint}"
+        return f"It has: {', '.join(self.columns[:30])}.{hint if self.text else ''}"
 
     def require_free(self, *names: str) -> None:
         """Refuse to add a column that the table has already."""
         for name in set(names) & set(self.columns):
             raise FairrecError(f"{self.name} has a column {name!r} already, which would be lost. Rename it.")
 
-    def filled(self, column: int, rows: Ints) -> Ints:
-        """Return those of the rows in which the column is not empty."""
-        text = pc.utf8_trim_whitespace(self._text(column).take(rows).fill_null(""))
-        return rows.compress(pc.binary_length(text).to_numpy() > 0)
-
-    def take(self, rows: Ints) -> "Table":
-        return replace(self, data=self.data.take(rows), rows=rows if self.rows is None else self.rows[rows])
-
-    @property
-    def has_header(self) -> bool:
-        return self.text is None or self.text.has_header
-
     def missing(self, column: int, markers: bool = True) -> Mask:
         """Return which cells are empty or NaN. With `markers`, so are `NA`, `null` and the like."""
-        text = pc.utf8_lower(pc.utf8_trim_whitespace(self._text(column).fill_null("")))
-        return np.asarray(pc.is_in(text, pa.array(MISSING_MARKERS if markers else [""], text.type)))
+        if is_number(self.data[column].type):
+            return np.array(pc.is_null(self.data[column], nan_is_null=True))
+        text = pc.ascii_lower(pc.utf8_trim_whitespace(self._text(column).fill_null("")))
+        return np.array(pc.is_in(text, pa.array(MISSING_MARKERS if markers else [""], text.type)))
 
-    def for_output(self, typed: bool) -> pa.Table:
-        data = self.data
-        if typed and (k := self.find("score")) is not None and is_text(data[k].type):
-            data = data.set_column(k, self.columns[k], pa.array(self.numbers(k, True), from_pandas=True))
-        return data
+    def filled(self, column: int, rows: Ints) -> Ints:
+        """Return those of the rows in which the column is not empty."""
+        return rows[~self.missing(column, markers=False)[rows]]
+
+    def take(self, rows: Ints) -> "Table":
+        """Return some rows, whose errors still give their place in the source."""
+        return replace(self, data=self.data.take(rows), rows=rows if self.rows is None else self.rows[rows])
 
     def where(self, row: int) -> str:
+        """Return the name of the source, and a row's line or number in it."""
         row = int(row if self.rows is None else self.rows[row])
-        return f"{self.name}, " + (f"line {self.text.line_of(row)}" if self.text else f"row {row + 1}")
+        return f"{self.name}, " + (
+            f"line {self.text.line_of(row + self.rows_above)}" if self.text else f"row {row + 1}"
+        )
 
     def fault(self, row: int, column: int, problem: str) -> FairrecError:
+        """Return the error for one cell."""
         return FairrecError(f"{self.where(row)}, column {self.columns[column]!r}: {problem}")
 
     def ids(self, column: int) -> Categorical:
         """Read text, without the spaces around it. Whole numbers sort by value, as they go by length first."""
-        text = self._text(column)
-        if numbered := _plain_numbers(text):
-            return numbered
-        encoded = pc.dictionary_encode(text, null_encoding="encode")  # its chunks share a dictionary
-        spelled = pc.utf8_trim_whitespace(encoded.chunk(0).dictionary.fill_null(""))
-
-        def by_row(values: Ints) -> Ints:
-            return gather(encoded, lambda chunk: values.take(chunk.indices.to_numpy()), np.int32)
-
-        length = pc.utf8_length(spelled).to_numpy()
-        if length.min() == 0:
-            raise self.fault(int(by_row(length).argmin()), column, "it is empty. Fill it in, or drop the row.")
-        if length.max() > MAX_ID_LENGTH:
-            problem = f"{length.max():,} characters are past the limit of {MAX_ID_LENGTH:,} an id. Shorten it."
-            raise self.fault(int(by_row(length).argmax()), column, problem)
-        names = pc.unique(spelled)
-        keys = pa.table({"length": pc.utf8_length(names), "name": names})
-        names = keys.sort_by([("length", "ascending"), ("name", "ascending")])["name"].combine_chunks()
-        return Categorical(by_row(pc.index_in(spelled, names).to_numpy()), names.to_pylist())
+        ids = encode(self._text(column))
+        if not ids.names[0]:
+            raise self.fault(ids.first_row_of(""), column, f"it is empty. {self._remedy_for_missing()}")
+        if (length := len(ids.names[-1])) > MAX_ID_LENGTH:
+            problem = f"{length:,} characters are past the limit of {MAX_ID_LENGTH:,} an id. Shorten it."
+            raise self.fault(ids.first_row_of(ids.names[-1]), column, problem)
+        return ids
 
     def labels(self, column: int) -> Categorical:
-        """Read names, of which spellings that differ in case or spacing are one, shown as the most common."""
-        spelled = self.ids(column)
-        counts = Counter(dict(zip(spelled.names, tally(spelled.codes, len(spelled.names)).tolist(), strict=True)))
-        shown: dict[str, str] = {}
-        for name, _ in counts.most_common():
-            shown.setdefault(group_key(name), name)
-        if "nan" in shown:
-            row = int((spelled.codes == spelled.names.index(shown["nan"])).argmax())
-            raise self.fault(row, column, f"{shown['nan']!r} is a missing value. Fill it in, or drop the row.")
-        names = [shown[key] for key in sorted(shown, key=_natural)]
-        return Categorical(spelled.index_in(names, group_key), names)
+        """Read names, of which spellings that differ in case or spacing are one, shown as the most common.
+
+        A name such as `NA` may mark a missing value, or may be Namibia. It stays a group, with a warning.
+        """
+        groups = merge_spellings(self.ids(column))
+        for name in (name for name in groups.names if name.lower() in MISSING_MARKERS):
+            if name.lower() == "nan":
+                problem = f"{name!r} is a missing value. {self._remedy_for_missing()}"
+                raise self.fault(groups.first_row_of(name), column, problem)
+            about = f"{self.name}, column {self.columns[column]!r}: {name!r} counts as a group"
+            if about not in self.announced:
+                self.announced.add(about)
+                remedy = f"{setting('skip_missing', True)} leaves out" if self.can_skip else "fill in or drop"
+                progress.warn(f"{about}. If it marks a missing value, {remedy} its rows.")
+        return groups
 
     def numbers(self, column: int, allow_empty: bool = False) -> Floats:
-        """Read finite numbers. With `allow_empty`, an empty cell is NaN."""
-        values = self.data[column]
+        """Read finite numbers. With `allow_empty`, a missing one is NaN."""
+        values = self.data[column] if is_number(self.data[column].type) else self._text(column)
         try:
-            if not (pa.types.is_integer(values.type) or pa.types.is_floating(values.type)):
-                values = self._text(column)
-            semicolons = bool(self.text and self.text.separator == ";")
-            return to_numbers(values, self.layout.decimal, semicolons, allow_empty)
+            return to_numbers(values, self.layout.decimal, self._has_semicolons(), allow_empty)
         except BadNumberError as error:
-            raise self.fault(error.row, column, error.problem + self._pair(error.row)) from None
+            remedy = error.remedy or self._remedy_for_missing()
+            raise self.fault(error.row, column, f"{error.problem} {remedy}{self._pair(error.row)}") from None
+
+    def decimal_mark(self, column: int) -> str:
+        """Return the decimal mark of a column of text that `numbers` has read."""
+        return self.layout.decimal or decimal_mark(pc.utf8_trim_whitespace(self._text(column)), self._has_semicolons())
+
+    def _has_semicolons(self) -> bool:
+        return self.text is not None and self.text.dialect.delimiter == ";"
+
+    def _remedy_for_missing(self) -> str:
+        return (
+            f"Fill it in, or add {setting('skip_missing', True)}." if self.can_skip else "Fill it in, or drop the row."
+        )
 
     def _pair(self, row: int) -> str:
-        named = [(role, self.find(role)) for role in ("user", "item")]
+        named = [(role, self.peek(role)) for role in ("user", "item")]
         found = [f"{role} {self.data[k][row].as_py()!r}" for role, k in named if k is not None]
         return f" The row is for {' and '.join(found)}." if found else ""
 
     def _text(self, column: int) -> pa.ChunkedArray:
+        if pa.types.is_nested(kind := self.data[column].type):
+            raise self.fault(0, column, f"it holds {kind}, not text or numbers. Give each value a row of its own.")
         return as_id_text(self.data[column])
 
 
-def _plain_numbers(text: pa.ChunkedArray) -> Categorical | None:
-    """Code ids that are all small whole numbers, written the one plain way. It spares hashing millions of them."""
-    if len(text) < _MANY_ROWS or text.null_count:
-        return None
-    try:
-        numbers = gather(text, lambda chunk: chunk.cast(pa.uint32()).to_numpy(), np.uint32)
-    except pa.ArrowInvalid:
-        return None
-    if numbers.max() > len(text):
-        return None
-    counts = tally(numbers, int(numbers.max()) + 1)
-    present = np.flatnonzero(counts)
-    names = pa.array(present).cast(pa.string())
-    # Arrow also reads `007` and `0x7`. The one is longer than the plain way, and the other starts with a zero.
-    padded = pc.sum(pc.binary_length(text)).as_py() != counts[present] @ pc.binary_length(names).to_numpy()
-    if padded or pc.sum(pc.starts_with(text, "0")).as_py() != counts[0]:
-        return None
-    return Categorical((np.cumsum(counts > 0, dtype=np.int32) - 1)[numbers], names.to_pylist())
-
-
-def _natural(name: str) -> list[tuple[int, int, str]]:
-    return [(0, int(part), part) if part.isdecimal() else (1, 0, part) for part in re.split(r"(\d+)", name)]
+def _spoken(role: str) -> str:
+    return "true rating" if role == "truth" else role
 
 
 def require_groups(names: Sequence[str], what: str, least: int = 2) -> None:
+    """Refuse fewer groups than `least`, or more than the limit."""
     if len(names) < least:
         raise FairrecError(f"{what} has only one group, {names[0]!r}. Comparing takes at least two.")
     if len(names) > MAX_GROUPS:

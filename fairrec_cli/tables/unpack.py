@@ -1,12 +1,16 @@
-"""A file's bytes, from plain, compressed or archived files, within the limit on unpacked size."""
+"""A source's bytes: from a file, a pipe or standard input, unpacked, and within the limit on unpacked size."""
 
 import bz2
 import gzip
+import io
 import lzma
+import re
+import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -14,14 +18,87 @@ import pyarrow as pa
 
 from ..runtime.errors import FairrecError
 from ..runtime.limits import require_unpackable
+from .files import is_standard_input
 
-_OPENERS: dict[str, Callable[[Path], Any]] = {
-    ".gz": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
-    ".zst": lambda path: pa.input_stream(path, compression="zstd"),
+# By how a packed file starts. Arrow alone would do, but that it has no xz.
+_UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh\d1AY": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
+    rb"\x28\xb5\x2f\xfd": lambda stream: pa.CompressedInputStream(stream, "zstd"),
 }
-_CHUNK_BYTES = 1 << 26
+_PACKED_SUFFIXES = (".gz", ".gzip", ".bz2", ".xz", ".zst", ".zip")
+_BLOCK_BYTES = 1 << 22
+
+
+@dataclass(frozen=True)
+class InputFile:
+    """An open source of bytes, which can be read once."""
+
+    name: str
+    suffix: str
+    """The extension that says what is inside, in lower case."""
+    stream: io.BufferedReader
+    plain_path: Path | None = None
+    """Set for a file on disk that was not packed, whose size is known and in which a reader may seek."""
+
+    def starts_with(self, pattern: bytes) -> bool:
+        """Whether the first bytes match a regular expression. They stay unread."""
+        with _unpacking(self.name):
+            return re.match(pattern, self.stream.peek(64)) is not None
+
+    def blocks(self) -> Iterator[bytes]:
+        """Yield the content a few megabytes at a time, however long it is."""
+        with _unpacking(self.name):
+            while block := self.stream.read(_BLOCK_BYTES):
+                yield block
+
+    def read(self) -> bytes:
+        """Return the whole content, unless it is past the limit."""
+        if self.plain_path:
+            require_unpackable(self.plain_path.stat().st_size, self.name)
+            return self.plain_path.read_bytes()
+        content = io.BytesIO()
+        for block in self.blocks():  # such a stream does not say how long it is
+            require_unpackable(content.tell() + len(block), self.name)
+            content.write(block)
+        return content.getvalue()
+
+
+@contextmanager
+def open_input(path: Path) -> Iterator[InputFile]:
+    """Open a file, a pipe or `-`, and unpack it if it is compressed, or alone in a zip archive."""
+    with ExitStack() as stack:
+        if is_standard_input(path):
+            file = InputFile("standard input", "", _buffered(sys.stdin.buffer))
+            stack.callback(file.stream.detach)  # so that it is not closed
+        elif path.is_dir() or not path.exists():
+            raise FairrecError(f"There is no file {path}. Check the path.")
+        else:
+            stream = stack.enter_context(_open(path))
+            file = InputFile(str(path), format_suffix(path), stream, path if path.is_file() else None)
+        if path.suffix.lower() == ".zip":
+            archive, members = stack.enter_context(open_zip(path))
+            if len(members) != 1:
+                raise FairrecError(f"{path} holds {len(members)} files. Unpack it, and name one of them.")
+            file = InputFile(
+                file.name, file.suffix or format_suffix(Path(members[0])), _buffered(archive.open(members[0]))
+            )
+        for start, unpacker in _UNPACKERS.items():
+            if file.starts_with(start):
+                file = InputFile(file.name, file.suffix, stack.enter_context(_buffered(unpacker(file.stream))))
+        yield file
+
+
+def _open(path: Path) -> io.BufferedReader:
+    try:
+        return path.open("rb")
+    except OSError as error:
+        raise FairrecError(f"Cannot read {path}: {error.strerror}. Check its rights.") from error
+
+
+def _buffered(stream: Any) -> io.BufferedReader:
+    return io.BufferedReader(stream)
 
 
 def format_suffix(path: Path) -> str:
@@ -30,42 +107,28 @@ def format_suffix(path: Path) -> str:
 
 
 def inner_path(path: Path) -> Path:
-    return path.with_suffix("") if path.suffix.lower() in (*_OPENERS, ".zip") else path
+    """Return a path without the extension of its packing."""
+    return path.with_suffix("") if path.suffix.lower() in _PACKED_SUFFIXES else path
 
 
 def read_file(path: Path) -> bytes:
-    """Return the content of a file, unpacked if its extension says so."""
-    if path.is_dir() or not path.exists():
-        raise FairrecError(f"There is no file {path}. Check the path.")
-    suffix = path.suffix.lower()
-    if suffix == ".zip":
-        with open_zip(path) as (archive, members):
-            if len(members) != 1:
-                raise FairrecError(f"{path} holds {len(members)} files. Unpack it, and name one of them.")
-            return archive.read(members[0])
-    if suffix not in _OPENERS:
-        require_unpackable(path.stat().st_size, str(path))
-        return path.read_bytes()
-    with _unpacking(path), _OPENERS[suffix](path) as stream:
-        chunks: list[bytes] = []
-        while chunk := stream.read(_CHUNK_BYTES):  # such a stream does not say how long it is
-            chunks.append(chunk)
-            require_unpackable(sum(map(len, chunks)), str(path))
-        return b"".join(chunks)
+    """Return the whole content of a file, unpacked."""
+    with open_input(path) as file:
+        return file.read()
 
 
 @contextmanager
 def open_zip(path: Path) -> Iterator[tuple[zipfile.ZipFile, list[str]]]:
     """Yield an archive and its files, less those that a system added. Nothing is ever unpacked to disk."""
-    with _unpacking(path), zipfile.ZipFile(path) as archive:
+    with _unpacking(str(path)), zipfile.ZipFile(path) as archive:
         require_unpackable(sum(member.file_size for member in archive.infolist()), str(path))
         names = [member.filename for member in archive.infolist() if not member.is_dir()]
         yield archive, [name for name in names if not PurePosixPath(name).name.startswith(".")]
 
 
 @contextmanager
-def _unpacking(path: Path) -> Iterator[None]:
+def _unpacking(name: str) -> Iterator[None]:
     try:
         yield
     except (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
-        raise FairrecError(f"Cannot unpack {path}: {error}. Get a whole copy, or unpack it yourself.") from error
+        raise FairrecError(f"Cannot unpack {name}: {error}. Get a whole copy, or unpack it yourself.") from error

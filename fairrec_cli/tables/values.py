@@ -3,19 +3,36 @@
 import datetime
 import json
 import math
+import uuid
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..runtime.errors import FairrecError
+
 
 def is_text(kind: pa.DataType) -> bool:
     return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
 
 
+def is_text_or_bytes(kind: pa.DataType) -> bool:
+    return is_text(kind) or bool(pa.types.is_binary(kind) or pa.types.is_large_binary(kind))
+
+
 def is_number(kind: pa.DataType) -> bool:
     return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind))
+
+
+def from_python(values: list[Any]) -> pa.Array:
+    """Return a column of one type: text, if the values have several, or are whole numbers too large for Arrow."""
+    kinds = set(map(type, values)) - {type(None)}
+    if len(kinds) == 1 or kinds == {int, float}:
+        with suppress(pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):
+            return pa.array(values)
+    return pa.array(map(_text_of, values), pa.string() if kinds else pa.null())
 
 
 def as_text(values: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -25,10 +42,16 @@ def as_text(values: pa.ChunkedArray) -> pa.ChunkedArray:
         return values
     if pa.types.is_dictionary(kind):
         return as_text(values.cast(kind.value_type))
-    if pa.types.is_decimal(kind) or not _arrow_can_write(kind):
+    if _arrow_can_write(kind):
+        return values.cast(pa.string())
+    if pa.types.is_decimal(kind):
+        with suppress(pa.ArrowInvalid):  # whole numbers need no loop in Python
+            return values.cast(pa.int64()).cast(pa.string())
+    if kind == pa.binary(16):  # as older writers of Parquet leave a UUID
+        texts = [value and str(uuid.UUID(bytes=value)) for value in values.to_pylist()]
+    else:
         texts = [_text_of(value) for value in values.to_pylist()]
-        return pa.chunked_array([pa.array(texts, pa.large_string())])
-    return values.cast(pa.string())
+    return pa.chunked_array([pa.array(texts, pa.large_string())])
 
 
 def as_id_text(values: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -49,15 +72,21 @@ def writable_as_text(table: pa.Table) -> pa.Table:
 
 def json_rows(table: pa.Table) -> list[dict[str, Any]]:
     """Return a dict per row that strict JSON can hold: times are ISO 8601 text, and NaN is None."""
-    rows: list[dict[str, Any]] = _json_value(table.to_pylist())
-    return rows
+    if len(set(table.column_names)) < table.num_columns:
+        raise FairrecError("Two columns have one name, which JSON cannot hold. Rename one, or write CSV.")
+    columns = [column.to_pylist() for column in table.columns]
+    columns = [
+        cells if is_text(kind) else _json_value(cells) for cells, kind in zip(columns, table.schema.types, strict=True)
+    ]
+    names = table.column_names
+    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
 def _arrow_can_write(kind: pa.DataType) -> bool:
     if pa.types.is_dictionary(kind):
         return _arrow_can_write(kind.value_type)
     simple = pa.types.is_primitive(kind) and not (pa.types.is_duration(kind) or pa.types.is_interval(kind))
-    return bool(simple or is_text(kind) or pa.types.is_decimal(kind))
+    return bool(simple or is_text(kind))
 
 
 def _text_of(value: Any) -> str | None:
@@ -81,6 +110,8 @@ def _json_value(value: Any) -> Any:
         case datetime.date() | datetime.time():
             return value.isoformat()
         case bytes():
-            return value.decode(errors="backslashreplace")
+            with suppress(UnicodeDecodeError):
+                return value.decode()
+            return value.hex()
         case _:
             return str(value)

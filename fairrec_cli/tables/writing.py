@@ -4,20 +4,23 @@ import csv
 import io
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from ..runtime.arrays import Ints
-from ..runtime.errors import UsageError
+from ..runtime.errors import FairrecError, UsageError
 from ..runtime.pool import Threads
+from .columns import VALUE_ROLES
 from .files import atomic_write, is_stream, require_writable
 from .table import Table
-from .values import json_rows, writable_as_text
+from .values import is_text, json_rows, writable_as_text
 
 _ROWS_PER_BATCH = 1 << 16
 _BATCHES_PER_THREAD = 4
@@ -115,7 +118,29 @@ def write_extended(path: Path, table: Table, added: Mapping[str, Any], jobs: int
     Text stays as it was, except for scores and ratings: they become numbers in a format that has types, and get
     a decimal point in one that has none.
     """
-    data = table.for_output(typed=path.suffix.lower() in _TYPED_WRITERS)
+    data = _with_numbers(table, typed=path.suffix.lower() in _TYPED_WRITERS)
     for name, values in added.items():
         data = data.append_column(name, pa.array(values, from_pandas=True))
     write_table(path, [data], jobs)
+
+
+def _with_numbers(table: Table, typed: bool) -> pa.Table:
+    """Turn scores and ratings from text into numbers: always if `typed`, and else unless they are plainly written.
+
+    If they have decimal commas, other columns that hold nothing but such numbers get points too.
+    """
+    data = table.data
+    names = {*map(table.peek, ("user", "item")), *map(table.lookup, table.reserved)}
+    texts = {k for k, kind in enumerate(data.schema.types) if is_text(kind)} - names
+    values = texts & set(map(table.peek, (*VALUE_ROLES, "truth")))
+    with_commas = {k for k in values if any(b"," in bytes(chunk.buffers()[2] or b"") for chunk in data[k].chunks)}
+    decimal_commas = table.layout.decimal == ","
+    for k in values if typed or decimal_commas else with_commas:
+        with suppress(FairrecError):  # a column that the job never read may hold words
+            numbers = table.numbers(k, allow_empty=True)
+            decimal_commas |= k in with_commas and table.decimal_mark(k) == ","
+            data = data.set_column(k, table.columns[k], pa.array(numbers, from_pandas=True))
+    for k in texts - values if decimal_commas else ():
+        if pc.all(pc.match_substring_regex(data[k], r"^\s*(-?\d+(,\d+)?)?\s*$")).as_py():
+            data = data.set_column(k, table.columns[k], pc.replace_substring(data[k], ",", "."))
+    return data

@@ -32,11 +32,12 @@ def task_from_data_set(
     url: str | None = None,
     duplicates: str = "error",
     name: str | None = None,
+    jobs: int | None = None,
 ) -> Task:
     """Read a data set from `origin`, an archive or a folder, or else download it."""
     data_set = look_up(DATA_SETS, source, "data set")
     feature = choose_feature(source, data_set.features, sensitive)
-    rules = Rules(duplicates, data_set.scale)
+    rules = Rules(duplicates, data_set.scale, jobs)
     path = origin or download(data_set, url, downloads)
     try:
         ratings, owner, group = data_set.read(open_bundle(path, data_set), feature, rules)

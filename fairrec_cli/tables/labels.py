@@ -1,0 +1,92 @@
+"""Columns of ids and of group names, as an index per row into their distinct values."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..runtime.arrays import Ints, tally
+from .columns import natural_order
+from .numbers import gather
+
+_MANY_ROWS = 50_000
+
+
+class Categorical(NamedTuple):
+    """A column as an index per row into its sorted distinct values."""
+
+    codes: Ints
+    names: list[str]
+
+    def index_in(self, names: Sequence[str], key: Callable[[str], str] = str) -> Ints:
+        """Return each row's place among other names, or -1."""
+        places = {key(name): place for place, name in enumerate(names)}
+        return np.array([places.get(key(name), -1) for name in self.names], np.int32)[self.codes]
+
+    def at(self, row: int) -> str:
+        return self.names[int(self.codes[row])]
+
+    def first_row_of(self, name: str) -> int:
+        return int((self.codes == self.names.index(name)).argmax())
+
+
+def encode(text: pa.ChunkedArray) -> Categorical:
+    """Code text without the spaces around it; a null is empty. Names sort by length first, so numbers go by value."""
+    if numbered := _encode_plain_numbers(text):
+        return numbered
+    encoded = pc.dictionary_encode(text, null_encoding="encode")  # its chunks share a dictionary
+    spelled = pc.utf8_trim_whitespace(encoded.chunk(0).dictionary.fill_null(""))
+    names = pc.unique(spelled)
+    keys = pa.table({"length": pc.utf8_length(names), "name": names})
+    names = keys.sort_by([("length", "ascending"), ("name", "ascending")])["name"].combine_chunks()
+    place = pc.index_in(spelled, names).to_numpy()
+    return Categorical(gather(encoded, lambda chunk: place.take(chunk.indices.to_numpy()), np.int32), names.to_pylist())
+
+
+def _encode_plain_numbers(text: pa.ChunkedArray) -> Categorical | None:
+    """Code ids that are all small whole numbers, written the one plain way, by counting them.
+
+    Arrow's hashing gives the same codes, but makes `prepare` on 10 million rows over a tenth slower.
+    """
+    if len(text) < _MANY_ROWS or text.null_count:
+        return None
+    try:
+        numbers = gather(text, lambda chunk: chunk.cast(pa.uint32()).to_numpy(), np.uint32)
+    except pa.ArrowInvalid:
+        return None
+    if numbers.max() > len(text):
+        return None
+    counts = tally(numbers, int(numbers.max()) + 1)
+    present = np.flatnonzero(counts)
+    names = pa.array(present).cast(pa.string())
+    # Arrow also reads `007` and `0x7`. The one is longer than the plain way, and the other starts with a zero.
+    padded = pc.sum(pc.binary_length(text)).as_py() != counts[present] @ pc.binary_length(names).to_numpy()
+    if padded or pc.sum(pc.starts_with(text, "0")).as_py() != counts[0]:
+        return None
+    return Categorical((np.cumsum(counts > 0, dtype=np.int32) - 1)[numbers], names.to_pylist())
+
+
+def group_key(name: str) -> str:
+    """Spellings with one key are one group: `F` and `f.`, `1` and `1.0`, or any of Unicode's ways to write `é`.
+
+    `10,000` and `10.000` are not `10`, as their mark may stand between thousands.
+    """
+    folded = " ".join(unicodedata.normalize("NFKC", name).casefold().split()).removesuffix(".")
+    if re.fullmatch(r"-?[1-9]\d{0,2}[.,]000", folded):
+        return folded
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", folded)
+
+
+def merge_spellings(spelled: Categorical) -> Categorical:
+    """Make one group of the spellings with one key, shown as the most common of them."""
+    counts = Counter(dict(zip(spelled.names, tally(spelled.codes, len(spelled.names)).tolist(), strict=True)))
+    shown: dict[str, str] = {}
+    for name, _ in counts.most_common():
+        shown.setdefault(group_key(name), name)
+    names = [shown[key] for key in natural_order(shown)]
+    return Categorical(spelled.index_in(names, group_key), names)
