@@ -15,7 +15,7 @@ from ..tables.columns import Layout
 from ..tables.reading import Source, read_table
 from ..tables.table import Categorical, Table, require_groups
 from . import groups
-from .task import Owner
+from .grouping import Owner
 
 _CLOSE_MATCH = 0.9
 """The share of two sets of ids that they must have in common to be taken for the same set."""

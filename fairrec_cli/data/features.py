@@ -11,7 +11,7 @@ from ..runtime.errors import FairrecError
 from ..tables.table import Categorical, Table
 from . import groups
 from .attributes import Attributes, holder_of
-from .task import Owner
+from .grouping import Owner
 
 
 @dataclass(frozen=True)

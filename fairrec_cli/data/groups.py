@@ -10,7 +10,7 @@ from ..runtime.spelling import setting
 from ..tables.columns import Layout
 from ..tables.reading import Source
 from ..tables.table import Categorical, Table
-from .task import Owner
+from .grouping import Owner
 
 _POPULAR_SHARE = 0.01
 

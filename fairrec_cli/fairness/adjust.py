@@ -6,15 +6,15 @@ import numpy as np
 
 from ..data import groups
 from ..runtime import progress
-from ..runtime.arrays import Floats, Ints, tally
+from ..runtime.arrays import Floats, Ints
 from ..runtime.errors import FairrecError
 from ..runtime.spelling import setting
 from ..tables.table import Categorical, Table, require_groups
 from . import cautions, transforms
 from .distances import distances
 from .group_maps import FittedGroup, GroupMaps, MapHeader
-from .scores import MEMBERS, Scores
-from .units import belongs_to_user, usable_ids
+from .scores import Scores
+from .units import members_per_group, usable_ids
 from .verdicts import counted
 
 
@@ -51,12 +51,15 @@ class Grouped:
     group: Categorical
     combinations: list[tuple[str, ...]]
     samples: list[Floats]
+    users: Ints | None
+    """How many users each group has, if every user is known and keeps to one."""
 
 
 def group_scores(scores: Scores) -> Grouped:
     codes, combinations = groups.cross_parts([feature.group for feature in scores.features])
     group = Categorical(codes, groups.combination_names(combinations))
-    return Grouped(scores, group, combinations, transforms.by_group(scores.values, codes, len(combinations)))
+    samples = transforms.by_group(scores.values, codes, len(combinations))
+    return Grouped(scores, group, combinations, samples, members_per_group(scores, "user", group))
 
 
 def fit_maps(grouped: Grouped, method: str, strength: float) -> GroupMaps:
@@ -102,9 +105,7 @@ def apply_maps(
     )
     rows, skipped = sum(map(len, old)), int(np.isnan(adjusted).sum())
     unknown = len(table) - rows - skipped
-    owned_by_user = belongs_to_user(scores, grouped.group)
-    if owned_by_user and len(moved) + skipped < len(table) and not all(one.owner == "user" for one in scores.features):
-        owned_by_user = None  # a user's rows without a group stay put while the others move
+    owned_by_user = _owned_by_user(grouped, len(table) - skipped)
     warnings = [
         *_left_out(skipped, unknown, fitted),
         *cautions.small_groups(fitted, map_of_group),
@@ -153,12 +154,20 @@ def leave_unadjusted(table: Table, fitted: GroupMaps, strength: float) -> tuple[
 
 def _count_units(grouped: Grouped) -> Ints:
     """Return each group's users if it belongs to them, or else its items if to them, or else its rows."""
-    codes, count = grouped.group.codes, len(grouped.group.names)
-    for owner in MEMBERS:
-        ids = usable_ids(grouped.scores, owner)
-        if ids is not None and (group_of_unit := groups.group_of_each(ids.codes, len(ids.names), codes)) is not None:
-            return tally(group_of_unit, count)
-    return tally(codes, count)
+    if grouped.users is not None:
+        return grouped.users
+    items = members_per_group(grouped.scores, "item", grouped.group)
+    return np.array([len(sample) for sample in grouped.samples]) if items is None else items
+
+
+def _owned_by_user(grouped: Grouped, scored_rows: int) -> bool | None:
+    """Return whether all of each user's scores pass through one map, or None if that cannot be told."""
+    scores = grouped.scores
+    if grouped.users is None:
+        return None if usable_ids(scores, "user") is None else False
+    # Rows without a group stay put, and their users may have other rows that move.
+    settled = len(scores.values) == scored_rows or all(feature.owner == "user" for feature in scores.features)
+    return True if settled else None
 
 
 def _own_scores(table: Table) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..runtime.arrays import Ints
-from ..runtime.compiled import kernel
+from ..runtime.compiled import bare_kernel
 
 
 def arrange(values: NDArray[Any], key: Ints, offsets: Ints) -> NDArray[Any]:
@@ -16,7 +16,7 @@ def arrange(values: NDArray[Any], key: Ints, offsets: Ints) -> NDArray[Any]:
     return arranged
 
 
-@kernel
+@bare_kernel
 def _deal(values: NDArray[Any], key: Ints, free: Ints, arranged: NDArray[Any]) -> None:
     for row in range(len(values)):
         arranged[free[key[row]]] = values[row]

@@ -17,7 +17,7 @@ from .judging import judge
 from .measuring import measure
 from .scores import MEMBERS, Grouping, Scores, read_scores
 from .significance import PERMUTATIONS
-from .units import Rows, belongs_to_user, by_unit, unit_column, with_units
+from .units import Rows, by_unit, members_per_group, unit_column, with_units
 from .verdicts import audit_verdict, counted, listing, surest_difference
 
 _ROUNDING = 1e-12
@@ -70,7 +70,7 @@ def audit_table(table: Table, grouping: Grouping, settings: AuditSettings, pool:
     )
     if settings.max_ks is not None:
         audit = replace(audit, exceeded=(audit.gated.ks or 0) > settings.max_ks + _ROUNDING)
-    owned_by_user = whole.significant and belongs_to_user(scores, crossed) is True
+    owned_by_user = whole.significant and members_per_group(scores, "user", crossed) is not None
     return replace(audit, verdict=audit_verdict(audit, bool(unowned), owned_by_user))
 
 

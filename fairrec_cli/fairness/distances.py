@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from ..runtime.arrays import Floats, Ints, tally
-from ..runtime.compiled import kernel
+from ..runtime.compiled import bare_kernel
 
 BINS = 256
 MEAN_KS = 0.87
@@ -42,7 +42,7 @@ def distances(samples: list[Floats]) -> Distances:
     return Distances(ks, floor, area, cutoff)
 
 
-@kernel
+@bare_kernel
 def _between_cdfs(a: Floats, b: Floats) -> tuple[float, float, float]:
     """Return the largest vertical distance between two empirical CDFs, the area between them, and where the first is.
 

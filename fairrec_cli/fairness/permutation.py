@@ -11,7 +11,7 @@ import numpy as np
 
 from ..runtime import progress
 from ..runtime.arrays import Floats, Ints, offsets_of, tally
-from ..runtime.compiled import kernel
+from ..runtime.compiled import bare_kernel
 from ..runtime.pool import Pool
 from .arranging import arrange
 from .distances import BINS
@@ -26,6 +26,8 @@ _SHUFFLED_ROWS = 8192
 """Up to here, independent rows are shuffled. Beyond, it is faster to draw each group's counts."""
 _DRAWS_PER_JOB = 21
 _SMALL_JOB = 1024
+"""With no more units or counts than this, all the draws are one job."""
+_ROWS_PER_JOB = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ def permuted_ks(
     seen = np.array([np.diff(one.searchsorted(cuts, "right"), prepend=0, append=len(one)) for one in samples])
     units: _Units | None
     if unit is not None and not independent:
-        units = _whole_units(cuts.searchsorted(scores).astype(np.uint16), group, unit, seen)
+        units = _whole_units(_bins(scores, cuts, pool), group, unit, seen)
     else:
         units = _single_rows(seen) if len(scores) <= _SHUFFLED_ROWS else None
 
@@ -105,6 +107,19 @@ def pair_figures(counts: Ints, squares: Floats | Ints, correlation: float) -> tu
         shared = (below[:, own] + below[:, later]) / (rows[:, own] + rows[:, later])
         variance.append((shared * (1 - shared)).max(axis=2) * (noise[:, own] + noise[:, later]))
     return np.concatenate(ks, axis=1), np.sqrt(np.concatenate(variance, axis=1))
+
+
+def _bins(scores: Floats, cuts: Floats, pool: Pool) -> Ints:
+    """Return how many cut-offs lie below each score."""
+    bins = np.empty(len(scores), np.uint16)
+    for start, found in pool.map(_bins_from, (scores, cuts), range(0, len(scores), _ROWS_PER_JOB)):
+        bins[start : start + len(found)] = found
+    return bins
+
+
+def _bins_from(data: tuple[Floats, Floats], start: int) -> Ints:
+    scores, cuts = data
+    return cuts.searchsorted(scores[start : start + _ROWS_PER_JOB])
 
 
 def _single_rows(seen: Ints) -> _Units:
@@ -172,7 +187,7 @@ def _deal_rows(seen: Ints, random: np.random.Generator) -> Ints:
     return counts
 
 
-@kernel
+@bare_kernel
 def count_dealt(dealt: Ints, offsets: Ints, bins: Ints, histogram: Ints, counts: Ints, squares: Floats) -> None:
     """In each draw, add every unit's rows to `counts[draw, dealt[draw, unit]]`, and their number squared to `squares`.
 

@@ -8,7 +8,7 @@ import numpy as np
 from ..data import groups
 from ..data.attributes import Attributes, read_both_attributes
 from ..data.features import Feature, lacking_groups, read_features
-from ..data.task import Owner
+from ..data.grouping import Owner
 from ..runtime import progress
 from ..runtime.arrays import Floats, Ints, Mask
 from ..runtime.errors import FairrecError

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..runtime.arrays import Floats, Ints, offsets_of, tally
-from ..runtime.compiled import inlined, kernel
+from ..runtime.compiled import bare_kernel, inlined
 from .arranging import arrange
 
 _MAX_KNOTS = 4096
@@ -101,20 +101,28 @@ def apply(maps: tuple[ScoreMap, ...], scores: Floats, group: Ints) -> Floats:
     offsets = offsets_of(np.array([len(one.knots) for one in maps]))
     slopes = np.array([one.slope for one in maps], np.float64)
     mapped = np.empty(len(scores))
-    _interpolate(offsets, knots, values, slopes, scores, group.astype(np.uint8, copy=False), mapped)
+    room = np.empty((2, _BATCH), np.uint32)
+    _interpolate(offsets, knots, values, slopes, scores, group.astype(np.uint8, copy=False), room, mapped)
     return mapped
 
 
-@kernel
+@bare_kernel
 def _interpolate(
-    offsets: Ints, knots: Floats, values: Floats, slopes: Floats, scores: Floats, group: Ints, mapped: Floats
+    offsets: Ints,
+    knots: Floats,
+    values: Floats,
+    slopes: Floats,
+    scores: Floats,
+    group: Ints,
+    room: Ints,
+    mapped: Floats,
 ) -> None:
     """Fill `mapped` with each score's value on its group's map, whose knots start at `offsets[group]`.
 
     This is `np.interp` for each group, continued beyond the ends. That call takes five times as long, as its
     searches branch and wait for one another, and would slow all of `adjust` by a quarter.
     """
-    knot, candidates = np.empty(_BATCH, np.uint32), np.empty(_BATCH, np.uint32)
+    knot, candidates = room[0], room[1]
     for start in range(0, len(scores), _BATCH):
         batch, own = scores[start : start + _BATCH], group[start : start + _BATCH]
         _find_knots(offsets, knots, batch, own, knot, candidates)

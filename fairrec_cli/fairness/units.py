@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from ..data import groups
 from ..data.features import Feature
-from ..data.task import Owner
-from ..runtime.arrays import Floats, Ints
+from ..data.grouping import Owner
+from ..runtime.arrays import Floats, Ints, tally
 from ..runtime.errors import FairrecError
 from ..runtime.spelling import setting
 from ..tables.table import Categorical, Table
@@ -65,10 +65,11 @@ def usable_ids(scores: Scores, owner: Owner) -> Categorical | None:
         return None
 
 
-def belongs_to_user(scores: Scores, group: Categorical) -> bool | None:
-    """Return whether all the rows of each user are in one group, or None if the users are not known."""
-    users = usable_ids(scores, "user")
-    return None if users is None else keeps_to_one_group(users, group)
+def members_per_group(scores: Scores, owner: Owner, group: Categorical) -> Ints | None:
+    """Return how many users, or items, each group has. None if they are unknown, or if one is in several groups."""
+    ids = usable_ids(scores, owner)
+    group_of_member = None if ids is None else groups.group_of_each(ids.codes, len(ids.names), group.codes)
+    return None if group_of_member is None else tally(group_of_member, len(group.names))
 
 
 def unit_column(table: Table, unit: str) -> int:
