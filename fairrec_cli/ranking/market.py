@@ -28,6 +28,11 @@ class Units:
         """Make each item a unit of its own."""
         return Units(np.arange(count, dtype=np.int32), count)
 
+    @property
+    def are_items(self) -> bool:
+        """Whether item i is unit i. The catalogue's other items may follow them."""
+        return np.array_equal(self.of_item, np.arange(len(self.of_item)))
+
 
 @dataclass(frozen=True)
 class UserGroups:

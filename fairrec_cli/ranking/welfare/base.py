@@ -4,7 +4,9 @@ import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-from ...runtime.arrays import Floats
+import numpy as np
+
+from ...runtime.arrays import Floats, Mask
 
 
 @dataclass(frozen=True)
@@ -13,7 +15,8 @@ class Welfare(ABC):
 
     Totals, prices and stiffness are arrays of groups × units, with one row unless the welfare is `by_group`.
     `weights` has one value per unit, from `unit_weights`. Lists are always filled, so each row of exposure has
-    the same sum under every policy, and a welfare may treat that sum as a constant.
+    the same sum under every policy, and a welfare may treat that sum as a constant. A welfare that is neither
+    `weighted` nor `by_group` is a weighted sum of the sorted totals.
     """
 
     counts_impact: bool = False
@@ -24,12 +27,14 @@ class Welfare(ABC):
     """Whether it reads `weights`, and so honours `merit`. Such a welfare needs every weighted total above 0."""
     tol: float = 1e-3
     """The gap to solve to, unless another is asked for."""
-    ceiling: float = math.inf
-    """The value of perfect fairness, if there is one."""
 
     @abstractmethod
     def value(self, totals: Floats, weights: Floats) -> float:
         """Return W(x), which is the `objective` of a policy with these totals."""
+
+    @abstractmethod
+    def gradient(self, totals: Floats, weights: Floats) -> Floats:
+        """Return what one more of each total adds to W. Where totals tie, it is one of the supergradients."""
 
     @abstractmethod
     def proximal_step(self, totals: Floats, prices: Floats, stiffness: Floats, weights: Floats) -> Floats:
@@ -45,3 +50,13 @@ class Welfare(ABC):
         It is 0 for a welfare that is the least of `y·x` over a set of prices.
         """
         return 0.0
+
+    def ceiling(self, totals: Floats, weights: Floats, reachable: Mask) -> float:
+        """Return a value that no policy exceeds, given any policy's totals and the units that can get anything.
+
+        No spread of exposure is fairer than an even one, or than one in proportion to the weights.
+        """
+        if self.counts_impact:
+            return math.inf
+        due = np.where(reachable, weights if self.weighted else 1.0, 0.0)
+        return self.value(totals.sum(axis=1, keepdims=True) * (due / due.sum()), weights)

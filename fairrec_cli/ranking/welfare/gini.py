@@ -14,10 +14,13 @@ _MOST_SORTS = 200
 class Gini(Welfare):
     """`-Gini(x)`, which is `Σ w[j]·sorted(x)[j]` with `w[j] = (n + 1 - 2j) / (n·Σx)` for j from 1 to n."""
 
-    ceiling: float = 0.0
-
     def value(self, totals: Floats, weights: Floats) -> float:
         return float((_rank_prices(totals) * np.sort(totals[0])).sum())
+
+    def gradient(self, totals: Floats, weights: Floats) -> Floats:
+        prices = np.empty_like(totals)
+        prices[0, np.argsort(totals[0], kind="stable")] = _rank_prices(totals)
+        return prices
 
     def proximal_step(self, totals: Floats, prices: Floats, stiffness: Floats, weights: Floats) -> Floats:
         """Project `y - rho·x` on the hull of the permutations of w, in the metric `1/rho`.

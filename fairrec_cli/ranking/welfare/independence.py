@@ -17,7 +17,6 @@ class Independence(Welfare):
     """
 
     by_group: bool = True
-    ceiling: float = 0.0
 
     def value(self, totals: Floats, weights: Floats) -> float:
         sums = totals.sum(axis=1, keepdims=True)
@@ -25,6 +24,15 @@ class Independence(Welfare):
         shares = totals[served] / sums[served]
         middle = shares[0] if len(shares) <= 2 else np.median(shares, axis=0)  # either of two is a median
         return 0.0 - float(np.abs(shares - middle).sum()) / 2
+
+    def gradient(self, totals: Floats, weights: Floats) -> Floats:
+        """Per share, ½ for the lower half of a unit's groups and -½ for the upper half."""
+        sums = totals.sum(axis=1, keepdims=True)
+        served = sums[:, 0] > 0
+        rank = np.argsort(np.argsort(totals[served] / sums[served], axis=0), axis=0)
+        prices = np.zeros_like(totals)
+        prices[served] = np.sign(len(rank) - 1 - 2 * rank) / (2 * sums[served])
+        return prices
 
     def proximal_step(self, totals: Floats, prices: Floats, stiffness: Floats, weights: Floats) -> Floats:
         """Project `y - rho·x` on the prices that, per share, are within ±½ and add up to 0 for each unit."""

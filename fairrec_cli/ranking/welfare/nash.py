@@ -25,6 +25,10 @@ class Nash(Welfare):
         held = totals[0][counted]
         return float((weights[counted] * np.log(held)).sum()) if held.min() > 0 else -math.inf
 
+    def gradient(self, totals: Floats, weights: Floats) -> Floats:
+        """`m/x`, for totals above 0. Any of the units may be passed alone."""
+        return weights / totals
+
     def proximal_step(self, totals: Floats, prices: Floats, stiffness: Floats, weights: Floats) -> Floats:
         """The new price p is `m/z` and `y - rho·(x - z)`, so it is the positive root of `p² - b·p - rho·m`."""
         b = prices - stiffness * totals

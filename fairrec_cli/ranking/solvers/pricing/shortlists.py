@@ -1,0 +1,239 @@
+"""The kernels that visit users, each on a shortlist: the items that it is shown, and a few that come close.
+
+A cell is one unit's total in one group of users. Arrays of cells have one more value at the end, for the utility.
+Item j gains `g = t·r + c·y`, where y is its cell's price, t the utility's, and c is r for impact and 1 for exposure.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ....runtime.arrays import Floats, Ints, Mask
+from ....runtime.compiled import bare_kernel, helper
+from ...relevance import Block
+from .best_row import Scratch, best_row
+
+_LEAST_CURVATURE = 1e-10
+"""As a share of the user's largest gain."""
+
+
+class Shortlists(NamedTuple):
+    """User u has `count[u]` entries from `start[u]` on. The other arrays have a value for each entry."""
+
+    start: Ints
+    count: Ints
+    item: Ints
+    cell: Ints
+    crowd: Ints
+    """How many of the user's entries share this one's cell."""
+    order: Ints
+    """The user's entries, counted from 0, from the most exposed to the least."""
+    relevance: Floats
+    exposure: Floats
+
+
+class Users(NamedTuple):
+    """A value for each user."""
+
+    first_cell: Ints
+    """Where the cells of its group start."""
+    first_position: Ints
+    """The first position that it fills, which is 0 unless it is part of a list."""
+    least_utility: Floats
+    reward: Floats
+    """lambda: what its own floor adds to the price of utility."""
+
+
+class Rules(NamedTuple):
+    """What all users share."""
+
+    curve: Floats
+    unit_of_item: Ints
+    counts_impact: bool
+    scale: float
+    """What relevance is multiplied by as it is read, to be near 1."""
+
+
+class Search(NamedTuple):
+    """Room for a scan of one user's candidates."""
+
+    held: Mask
+    """For each item, whether it is on the shortlist."""
+    crowd: Ints
+    """For each unit, how many of its items are."""
+    places: Ints
+    gains: Floats
+
+
+@helper
+def _gain(relevance: float, utility_price: float, price: float, counts_impact: bool) -> float:
+    return relevance * (utility_price + price) if counts_impact else relevance * utility_price + price
+
+
+@helper
+def _insert(search: Search, count: int, size: int, place: int, gain: float) -> int:
+    """Put an entry into a list of at most `size` that falls by gain. Return the list's new length."""
+    slot = min(count, size - 1)
+    while slot > 0 and search.gains[slot - 1] < gain:
+        search.places[slot], search.gains[slot] = search.places[slot - 1], search.gains[slot - 1]
+        slot -= 1
+    search.places[slot], search.gains[slot] = place, gain
+    return min(count + 1, size)
+
+
+@helper
+def _scan(
+    block: Block, user: int, rules: Rules, prices: Floats, t: float, floor: float, count: int, size: int, search: Search
+) -> int:
+    """Add to the search's `count` best the user's items that are not held and gain over `floor`, and count again.
+
+    `prices` are those of the user's group. An item's place is its place in the user's row.
+    """
+    row = block.values[block.offsets[user] : block.offsets[user + 1]]
+    items = block.items[0 if block.dense else block.offsets[user] :]
+    for place in range(len(row)):
+        item = np.uint32(items[place])
+        gain = _gain(row[place] * rules.scale, t, prices[np.uint32(rules.unit_of_item[item])], rules.counts_impact)
+        if gain > floor and row[place] >= 0 and not search.held[item]:
+            count = _insert(search, count, size, place, gain)
+            if count == size:
+                floor = search.gains[size - 1]
+    return count
+
+
+@helper
+def _renew(
+    old: Shortlists,
+    new: Shortlists,
+    user: int,
+    block: Block,
+    users: Users,
+    rules: Rules,
+    prices: Floats,
+    wanted: int,
+    search: Search,
+) -> None:
+    """Copy a user's shown entries to `new.start[user]`, and add its `wanted` best other items."""
+    t, first_cell = prices[-1] + users.reward[user], users.first_cell[user]
+    start = end = new.start[user]
+    floor = np.inf
+    for place in range(old.count[user]):
+        entry = old.start[user] + old.order[old.start[user] + place]
+        floor = min(floor, _gain(old.relevance[entry], t, prices[old.cell[entry]], rules.counts_impact))
+        if place < len(rules.curve) or old.exposure[entry] > 0:
+            new.item[end], new.relevance[end] = old.item[entry], old.relevance[entry]
+            new.exposure[end], search.held[old.item[entry]] = old.exposure[entry], True
+            end += 1
+    # A shortlist that has idle entries shows how low a newcomer's gain may be, which speeds the scan.
+    floor = floor - abs(floor) * 1e-15 if end - start < old.count[user] else -np.inf
+    first_value = block.offsets[user]
+    for found in range(_scan(block, user, rules, prices[first_cell:], t, floor, 0, wanted, search)):
+        place = search.places[found]
+        new.item[end] = block.items[place if block.dense else first_value + place]
+        new.relevance[end], new.exposure[end] = block.values[first_value + place] * rules.scale, 0.0
+        end += 1
+    new.count[user] = end - start
+    for entry in range(start, end):
+        unit = rules.unit_of_item[new.item[entry]]
+        search.crowd[unit] += 1
+        new.cell[entry], new.order[entry], search.held[new.item[entry]] = first_cell + unit, entry - start, False
+    for entry in range(start, end):
+        new.crowd[entry] = search.crowd[new.cell[entry] - first_cell]
+    for entry in range(start, end):
+        search.crowd[new.cell[entry] - first_cell] = 0
+
+
+@helper
+def _step(
+    lists: Shortlists,
+    user: int,
+    users: Users,
+    rules: Rules,
+    prices: Floats,
+    stiffness: Floats,
+    totals: Floats,
+    scratch: Scratch,
+) -> None:
+    """Give one user its best row, lower each price by its stiffness times what its total gained, and add to `totals`.
+
+    The stiffness costs `rho·(Σ c·d)²/2` for each cell. That is at most `Σ rho·n·c²·d²/2` over the cell's n entries,
+    which gives each a curvature of its own. For the utility, c may be any `r - constant`, as the d add up to 0.
+    """
+    start, count = lists.start[user], lists.count[user]
+    cell, crowd = lists.cell[start : start + count], lists.crowd[start : start + count]
+    relevance, exposure = lists.relevance[start : start + count], lists.exposure[start : start + count]
+    largest, mean = 1e-100, 0.0
+    for j in range(count):
+        scratch.gain[j] = _gain(relevance[j], prices[-1], prices[np.uint32(cell[j])], rules.counts_impact)
+        largest, mean = max(largest, abs(scratch.gain[j])), mean + relevance[j]
+    mean /= count
+    for j in range(count):
+        c, apart = relevance[j] if rules.counts_impact else 1.0, relevance[j] - mean
+        own = stiffness[np.uint32(cell[j])] * crowd[j] * c * c
+        scratch.curvature[j] = own + stiffness[-1] * count * apart * apart + _LEAST_CURVATURE * largest
+    order, curve = lists.order[start : start + count], rules.curve[users.first_position[user] :]
+    least = users.least_utility[user]
+    users.reward[user] = best_row(order, exposure, relevance, curve, least, users.reward[user], scratch)
+    utility = gained = 0.0
+    for j in range(count):
+        c, shown = relevance[j] if rules.counts_impact else 1.0, max(scratch.row[j], 0.0)
+        prices[np.uint32(cell[j])] -= stiffness[np.uint32(cell[j])] * c * (shown - exposure[j])
+        totals[np.uint32(cell[j])] += c * shown
+        utility, gained = utility + relevance[j] * shown, gained + relevance[j] * (shown - exposure[j])
+        exposure[j] = shown
+    prices[-1] -= stiffness[-1] * gained
+    totals[-1] += utility
+
+
+@bare_kernel
+def sweep(
+    old: Shortlists,
+    new: Shortlists,
+    turns: Ints,
+    block: Block,
+    newcomers: Ints,
+    users: Users,
+    rules: Rules,
+    prices: Floats,
+    stiffness: Floats,
+    totals: Floats,
+    scratch: Scratch,
+    search: Search,
+) -> None:
+    """Step the users in the order of `turns`, each at the prices of the moment.
+
+    If `newcomers` has a number for each user, its shortlist is first renewed from the block, into `new`.
+    If it is empty, `new` is `old`, and the block is not read.
+    """
+    for user in turns:
+        if len(newcomers):
+            _renew(old, new, user, block, users, rules, prices, newcomers[user], search)
+        _step(new, user, users, rules, prices, stiffness, totals, scratch)
+
+
+@bare_kernel
+def best_value(lists: Shortlists, block: Block, users: Users, rules: Rules, prices: Floats, search: Search) -> float:
+    """Return T: the sum of each user's best `Σ (g + lambda·r)·e`, less lambda times its floor.
+
+    With a block of no users, each has only its shortlist to choose from, which gives a T that is never too high.
+    """
+    value = 0.0
+    for user in range(len(lists.start)):
+        t, curve = prices[-1] + users.reward[user], rules.curve[users.first_position[user] :]
+        start, stop = lists.start[user], lists.start[user] + lists.count[user]
+        count, size = 0, len(curve)
+        for place in range(start, stop):
+            entry = start + lists.order[place]
+            gain = _gain(lists.relevance[entry], t, prices[lists.cell[entry]], rules.counts_impact)
+            if count < size or gain > search.gains[size - 1]:
+                count = _insert(search, count, size, 0, gain)
+        if len(block.offsets) > 1 and count == size:  # a shorter shortlist holds all the user's candidates
+            for entry in range(start, stop):
+                search.held[lists.item[entry]] = True
+            _scan(block, user, rules, prices[users.first_cell[user] :], t, search.gains[size - 1], count, size, search)
+            for entry in range(start, stop):
+                search.held[lists.item[entry]] = False
+        for position in range(count):
+            value += curve[position] * search.gains[position]
+        value -= users.reward[user] * users.least_utility[user]
+    return value
