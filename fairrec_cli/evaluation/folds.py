@@ -11,6 +11,7 @@ from ..fairness.distances import Distances, distances, errors, histogram
 from ..fairness.transforms import by_group
 from ..rating import bootstrap
 from ..rating.events import Events, fold_rows, shuffled_events
+from ..rating.intervals import normal_interval
 from ..runtime.arrays import Floats, Ints
 from ..runtime.errors import require
 from ..runtime.results import as_stored
@@ -101,7 +102,7 @@ class Split:
             ks_floor=largest["ks_floor"],
             cdf_area=largest["cdf_area"],
             ks_pair=(task.group_names[first], task.group_names[second]),
-            mae_interval=bootstrap.normal_interval(error["mae"], draws),
+            mae_interval=normal_interval(error["mae"], draws),
             ks_interval=bootstrap.ks_interval(resamples, events, predictions, samples, largest["ks"]),
             per_fold=list(per_fold),
             per_group=[self._group_figures(group, sample, residual, apart) for group, sample in enumerate(samples)],

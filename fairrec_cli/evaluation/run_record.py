@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..rating.bootstrap import normal_interval
+from ..rating.intervals import normal_interval
 from .records import Experiment, Record
 
 _LEAST_SPREAD = 0.1

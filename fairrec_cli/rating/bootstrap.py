@@ -4,15 +4,19 @@ from itertools import combinations
 
 import numpy as np
 
-from ..fairness.distances import BINS, bin_counts, quantile_bins
 from ..runtime import progress
 from ..runtime.arrays import Floats, Ints, tally
-from ..runtime.compiled import vector_kernel
+from ..runtime.compiled import bare_kernel
 from ..runtime.simd import prefetch
 from .events import Events
+from .intervals import Z_95
 
 DRAWS = 200
-_Z = 1.96
+_BIN_BITS = 8
+_BINS = 1 << _BIN_BITS
+"""CDFs are compared at the ends of this many bins of about equal size."""
+_LOOK_AHEAD = 16
+_CACHE_LINE = 64
 
 
 def resample_users(users: int, seed: int) -> Ints:
@@ -28,12 +32,6 @@ def mae_draws(weights: Ints, user: Ints, residual: Floats) -> Floats:
     return np.asarray(np.einsum("u,ud->d", error, weights) / np.einsum("u,ud->d", count, weights))
 
 
-def normal_interval(estimate: float, draws: Floats) -> tuple[float, float]:
-    """Return the estimate less and plus 1.96 standard deviations of its resampled values."""
-    margin = _Z * float(draws.std(ddof=1))
-    return estimate - margin, estimate + margin
-
-
 def ks_interval(weights: Ints, events: Events, scores: Floats, samples: list[Floats], ks: float) -> tuple[float, float]:
     """Return an interval for KS that holds near its floor too.
 
@@ -41,11 +39,12 @@ def ks_interval(weights: Ints, events: Events, scores: Floats, samples: list[Flo
     reaches zero. This resamples the error in the difference between two CDFs instead. The truth is at least
     the observed KS less the largest error among the points that might be the peak. It is at most the
     observed KS plus the error at the peak itself.
+
+    `scores` follow the events, and `samples` holds each group's, sorted.
     """
-    bins = quantile_bins(scores, samples)
-    counts = _weighted_counts(weights, events.user, events.group, bins, events.groups).cumsum(axis=1)
-    seen = bin_counts(events.group, bins, events.groups)
-    cdf = seen.cumsum(axis=1) / seen.sum(axis=1, keepdims=True)
+    ends = _bin_ends(samples)
+    counts = weighted_counts(weights, events, scores, ends).cumsum(axis=1)
+    cdf = np.array([np.append(sample.searchsorted(ends), len(sample)) / len(sample) for sample in samples])
     # A resample without some group says nothing about that group's error.
     error = np.where(counts[:, -1:] > 0, counts / np.maximum(counts[:, -1:], 1) - cdf[..., None], 0)
     pairs = list(combinations(range(events.groups), 2))
@@ -58,18 +57,45 @@ def ks_interval(weights: Ints, events: Events, scores: Floats, samples: list[Flo
         progress.advance()
     at = widest.argmax()
     at_peak = error[cdf[:, at].argmax(), at] - error[cdf[:, at].argmin(), at]
-    low, high = peak - np.quantile(inflation, 0.975), ks + _Z * at_peak.std(ddof=1)
+    low, high = peak - np.quantile(inflation, 0.975), ks + Z_95 * at_peak.std(ddof=1)
     return float(np.clip(low, 0, ks)), float(min(high, 1))
 
 
-@vector_kernel
-def _weighted_counts(weights: Ints, user: Ints, group: Ints, bins: Ints, groups: int) -> Ints:
-    """Return groups × BINS × DRAWS: how many of each resample's events fall in each group and bin."""
-    counts = np.zeros((groups, BINS, DRAWS), np.int32)
+def _bin_ends(samples: list[Floats]) -> Floats:
+    """Return the scores that part the pooled samples into bins of about equal size."""
+    stride = max(1, sum(map(len, samples)) // (64 * _BINS))
+    pooled = np.sort(np.concatenate([sample[stride // 2 :: stride] for sample in samples]))
+    return pooled[np.arange(1, _BINS) * len(pooled) // _BINS]
+
+
+def weighted_counts(weights: Ints, events: Events, scores: Floats, ends: Floats) -> Ints:
+    """Return groups × bins × DRAWS: how many of each resample's events fall in each group and bin."""
+    bins, counts = np.empty(len(scores), np.uint8), np.zeros((events.groups, _BINS, DRAWS), np.int32)
+    _find_bins(scores, ends, bins)
+    _add_events(weights, events.user, events.group, bins, counts)
+    return counts
+
+
+@bare_kernel
+def _find_bins(scores: Floats, ends: Floats, bins: Ints) -> None:
+    """Fill in `ends.searchsorted(scores, "right")`, bit by bit and without branches.
+
+    NumPy's own search would add about a tenth to the time of five folds on a million ratings.
+    """
+    for event in range(len(scores)):
+        place = 0
+        for bit in range(_BIN_BITS - 1, -1, -1):
+            place += (ends[np.uint64(place + (1 << bit) - 1)] <= scores[event]) << bit
+        bins[event] = place
+
+
+@bare_kernel
+def _add_events(weights: Ints, user: Ints, group: Ints, bins: Ints, counts: Ints) -> None:
+    """Add each event's user's weights to the counts of its group and bin."""
     for event in range(len(user)):
-        for draw in range(0, DRAWS + 64, 64):
-            prefetch(weights, user[min(event + 16, len(user) - 1)] * DRAWS + draw)
+        later_user = user[min(event + _LOOK_AHEAD, len(user) - 1)]
+        for draw in range(0, DRAWS + _CACHE_LINE, _CACHE_LINE):
+            prefetch(weights, later_user * DRAWS + draw)
         own_user, own_group, own_bin = np.uint32(user[event]), group[event], bins[event]
         for draw in range(DRAWS):
             counts[own_group, own_bin, draw] += weights[own_user, draw]
-    return counts
