@@ -56,8 +56,10 @@ class Grouped:
 
 
 def group_scores(scores: Scores) -> Grouped:
+    """Cross the features, and refuse more groups than the limit."""
     codes, combinations = groups.cross_parts([feature.group for feature in scores.features])
     group = Categorical(codes, groups.combination_names(combinations))
+    require_groups(group.names, f"The column {scores.sensitive!r}", least=1)
     samples = transforms.by_group(scores.values, codes, len(combinations))
     return Grouped(scores, group, combinations, samples, members_per_group(scores, "user", group))
 
@@ -65,13 +67,12 @@ def group_scores(scores: Scores) -> Grouped:
 def fit_maps(grouped: Grouped, method: str, strength: float) -> GroupMaps:
     """Fit a map for each group, which brings its scores to the distribution that all are to share."""
     features = grouped.scores.features
-    sensitive = [feature.name for feature in features]
-    require_groups(grouped.group.names, f"The column {groups.crossed_name(sensitive)!r}")
+    require_groups(grouped.group.names, f"The column {grouped.scores.sensitive!r}")
     sizes = zip(grouped.combinations, grouped.samples, _count_units(grouped).tolist(), strict=True)
     header = MapHeader(
         method,
         strength,
-        sensitive,
+        [feature.name for feature in features],
         [feature.threshold for feature in features],
         [FittedGroup(list(parts), len(sample), units) for parts, sample, units in sizes],
     )
@@ -119,7 +120,7 @@ def apply_maps(
     return adjusted, Adjustment(
         method=fitted.header.method,
         strength=strength,
-        sensitive=groups.crossed_name([feature.name for feature in scores.features]),
+        sensitive=scores.sensitive,
         score_column=scores.column_name,
         rows=rows,
         skipped=skipped,

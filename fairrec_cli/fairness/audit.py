@@ -41,7 +41,7 @@ def audit_table(table: Table, grouping: Grouping, settings: AuditSettings, pool:
     """Audit a table of scores. All rows together are one question, and the slices together are a second."""
     scores = read_scores(table, grouping, _unusable(table, grouping, settings) if grouping.skip_missing else None)
     crossed = groups.cross([feature.group for feature in scores.features])
-    require_groups(crossed.names, f"The column {groups.crossed_name(grouping.sensitive)!r}")
+    require_groups(crossed.names, f"The column {scores.sensitive!r}")
     rows = Rows(scores.values, _ratings(scores), with_units(scores, settings.unit))
     slices = _slices(scores, grouping, settings.by)
     skipped = len(table) - len(scores.values)
@@ -65,7 +65,7 @@ def audit_table(table: Table, grouping: Grouping, settings: AuditSettings, pool:
         by=settings.by,
         slices=[Slice(**vars(part), value=name) for name, part in zip(slices.names, parts, strict=True)],
         ks_from_mix=_gap_from_mix(whole, rows, crossed, slices) if parts and whole.significant else None,
-        max_ks=settings.max_ks,
+        max_ks=None if settings.max_ks is None else float(settings.max_ks),
         exceeded=False,
     )
     if settings.max_ks is not None:

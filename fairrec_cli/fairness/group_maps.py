@@ -57,6 +57,7 @@ class GroupMaps:
 
 
 def save_maps(path: Path, fitted: GroupMaps) -> None:
+    """Write the maps as an archive of arrays, whole or not at all."""
     arrays: dict[str, Floats] = {"slopes": np.array([one.slope for one in fitted.maps], np.float64)}
     for place, one in enumerate(fitted.maps):
         arrays |= {f"knots_{place}": one.knots, f"values_{place}": one.values}

@@ -52,6 +52,11 @@ class Scores:
     def column_name(self) -> str:
         return self.table.columns[self.column]
 
+    @property
+    def sensitive(self) -> str:
+        """The name of the features, crossed."""
+        return groups.crossed_name([feature.name for feature in self.features])
+
     def ids(self, column: int) -> Categorical:
         """Read a column of ids, once."""
         if column not in self._ids:

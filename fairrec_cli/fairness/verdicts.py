@@ -29,7 +29,9 @@ def audit_verdict(audit: Audit, independent_rows: bool, owned_by_user: bool) -> 
             findings.reverse()  # so that the first sentence cannot be quoted as a clean bill
     caveats = []
     if independent_rows:
-        caveats.append("This takes the rows to be independent. If many come from one user or item, it is too sure.")
+        caveats.append(
+            "This takes the rows to be independent. If many share a user or item, it overstates what is known."
+        )
     if audit.skipped:
         caveats.append(f"It says nothing of the {counted(audit.skipped, 'row')} left out for a missing value.")
     return _join(*findings, _mix(audit), _advice(audit, owned_by_user), *caveats, limit_verdict(audit))
@@ -189,7 +191,9 @@ def _advice(audit: Audit, owned_by_user: bool) -> str:
 
 
 def _units(comparison: Comparison) -> str:
-    return f"values of {comparison.unit!r}" if comparison.unit else "rows"
+    if comparison.unit is None:
+        return "rows"
+    return f"values of {' or of '.join(map(repr, comparison.unit.split(', ')))}"
 
 
 def _decimals(share: float) -> int:
