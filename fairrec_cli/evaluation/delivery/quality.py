@@ -68,7 +68,7 @@ def mean_interval(scores: Floats) -> Interval | None:
         return None
     mean = float(scores.mean())
     flips = users * mean * (1 - mean) / float(scores.var(ddof=1)) if np.ptp(scores) > 1e-12 else users
-    pull = _student(users) ** 2 / flips
+    pull = _student(users - 1) ** 2 / flips
     centre = (mean + pull / 2) / (1 + pull)
     reach = math.sqrt(pull * mean * (1 - mean) + pull**2 / 4) / (1 + pull)
     return min(max(centre - reach, 0.0), mean), max(min(centre + reach, 1.0), mean)
@@ -88,7 +88,7 @@ def relative_change(new: Floats, old: Floats | None) -> tuple[float | None, Inte
         return change, None
     # About the estimate, with d = c - change: (d·base)² ≤ t²·var(residual - d·old) / users.
     residual, spread = gain - change * old, old - base
-    scale = _student(users) ** 2 / (users * (users - 1))
+    scale = _student(_freedom(residual)) ** 2 / (users * (users - 1))
     square = base**2 - scale * float((spread * spread).sum())
     linear, constant = scale * float((residual * spread).sum()), scale * float((residual * residual).sum())
     if square <= 0:
@@ -97,8 +97,18 @@ def relative_change(new: Floats, old: Floats | None) -> tuple[float | None, Inte
     return change, (max(centre - reach, -1.0), centre + reach)
 
 
-def _student(users: int) -> float:
-    """Return how many standard errors an interval over this many users reaches."""
+def _freedom(residual: Floats) -> float:
+    """Return the degrees of freedom of a variance, by Satterthwaite's rule.
+
+    Where two sets of lists differ for only a few users, the variance rests on those few, however many there are.
+    """
+    squares = residual**2
+    unevenness = float(((squares - squares.mean()) ** 2).sum())
+    return min(len(residual) - 1, 2 * float(squares.sum()) ** 2 / unevenness) if unevenness else len(residual) - 1
+
+
+def _student(freedom: float) -> float:
+    """Return how many standard errors an interval reaches, by Student's t."""
     from scipy.special import stdtrit
 
-    return float(stdtrit(users - 1, (1 + CONFIDENCE) / 2))
+    return float(stdtrit(freedom, (1 + CONFIDENCE) / 2))

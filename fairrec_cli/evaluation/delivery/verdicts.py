@@ -14,7 +14,7 @@ from .dependence import ExposureByUser
 from .figures import GroupVerdict
 from .totals import Totals
 
-_MOST_DEALINGS_A_JOB = 20
+_MOST_DEALINGS_A_JOB = 100
 _MOST_CELLS_A_JOB = 1 << 23
 
 
@@ -125,9 +125,9 @@ def _deal_all(comparison: Comparison, group: Ints, groups: int, permutations: Pe
 
 
 def _deal(data: tuple[Comparison, Ints, int, int], draws: range) -> tuple[Floats, Floats]:
-    """Draw 0 is the groups as they are. Each of the others has a seed of its own."""
+    """Compare the groups in some of the draws, of which draw 0 is the groups as they are."""
     comparison, group, groups, seed = data
-    dealings = np.empty((len(draws), len(group)), np.uint8)
-    for dealt, draw in zip(dealings, draws, strict=True):
-        dealt[:] = np.random.default_rng((seed, draw)).permutation(group) if draw else group
+    dealings = np.tile(group.astype(np.uint8), (len(draws), 1))
+    permuted = dealings[1:] if draws.start == 0 else dealings
+    np.random.default_rng((seed, draws.start)).permuted(permuted, axis=1, out=permuted)
     return comparison.compare(dealings, groups)
