@@ -1,9 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.stats import binom
 
 from fairrec_cli.ranking import metrics
-from fairrec_cli.ranking.market import Market, Units
+from fairrec_cli.ranking.market import Market, Units, UserGroups
 from fairrec_cli.ranking.relevance import Matrix
 from fairrec_cli.ranking.solution import SolverSettings
 from fairrec_cli.ranking.solvers import SOLVERS
@@ -28,6 +30,32 @@ def test_impact_and_envy_are_as_defined(method, kind, sparse, pool):
         outcome = metrics.measure(market, policy, envious, pool)
         np.testing.assert_allclose(outcome.impact, swapped.diagonal())
         assert outcome.mean_max_envy == pytest.approx(envy[envious].mean())
+
+
+@pytest.mark.parametrize("method", ["uniform", "block-ascent"])
+@pytest.mark.parametrize("sparse", [False, True])
+def test_totals_by_user_and_group_add_up_over_shards_and_pieces(method, sparse, pool):
+    random = np.random.default_rng(0)
+    r, curve, group = random.uniform(-0.1, 1, (4100, 150)), np.array([1, 0.5]), random.integers(3, size=4100)
+    r[r < 0] = -1
+    market = as_market(r, curve, sparse)
+    policy = SOLVERS[method].solve(market, SolverSettings(max_iter=3), pool).policy
+    exposure, member = dense_policy(policy, market) @ curve, np.eye(3)[group].T
+    envious = np.array([0, 7, 149])
+    outcome = metrics.measure(replace(market, user_groups=UserGroups(group, 3)), policy, envious, pool)
+    np.testing.assert_allclose(outcome.group_exposure, member @ exposure)
+    np.testing.assert_allclose(outcome.group_impact, member @ (r * exposure))
+    np.testing.assert_allclose(outcome.utility, (r * exposure).sum(axis=1))
+    np.testing.assert_allclose(outcome.exposure, exposure.sum(axis=0))
+    swapped = r.clip(min=0).T @ exposure
+    assert outcome.mean_max_envy == pytest.approx((swapped.max(axis=1) - swapped.diagonal())[envious].mean() / 4100)
+
+
+def test_a_forbidden_pair_has_no_true_relevance_to_envy_with(pool):
+    observed, truth = np.array([[-1.0, 2.0]]), np.array([[5.0, 3.0]])
+    market = Market(Matrix.whole(observed), np.ones(1), Units.items(2), Matrix.whole(truth))
+    policy = SOLVERS["max-relevance"].solve(market, SolverSettings(), pool).policy
+    assert metrics.measure(market, policy, np.arange(2), pool).mean_max_envy == 0
 
 
 def test_outcomes_are_measured_on_the_truth(pool):

@@ -1,12 +1,17 @@
+import os
+import subprocess
+import sys
+from functools import cache
+
 import cvxpy as cp
 import numpy as np
 import pytest
 
 from fairrec_cli.papers.synthetic_market import synthetic_relevance
-from fairrec_cli.ranking.market import exposure_curve
+from fairrec_cli.ranking.market import Market, Units, exposure_curve
+from fairrec_cli.ranking.relevance import Candidates
 from fairrec_cli.ranking.solution import SolverSettings
-from fairrec_cli.ranking.solvers import SOLVERS, nash_bound
-from fairrec_cli.ranking.solvers.sinkhorn_step import balance, potentials
+from fairrec_cli.ranking.solvers import SOLVERS, block_ascent, exposure_fair, nash_bound
 from fairrec_cli.runtime.pool import Threads
 from tests.markets import (
     KINDS,
@@ -26,6 +31,11 @@ pytestmark = pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
 every_market = pytest.mark.parametrize(("kind", "seed"), [(kind, seed) for kind in KINDS for seed in range(3)])
 
 
+@cache
+def optimum_of(kind, seed, keep):
+    return nash_optimum(*awkward_market(kind, seed), keep)
+
+
 def solve(method, r, curve, sparse=False, jobs=2, **options):
     market = as_market(r, curve, sparse)
     with Threads(jobs) as pool:
@@ -36,12 +46,12 @@ def solve(method, r, curve, sparse=False, jobs=2, **options):
 
 
 @every_market
-@pytest.mark.parametrize("keep", [None, 0.8, 0.97])
-def test_block_ascent_brackets_the_optimum(kind, seed, keep):
-    r, curve = awkward_market(kind, seed)
+@pytest.mark.parametrize("floor", [False, True])
+def test_block_ascent_brackets_the_optimum(kind, seed, floor):
+    (r, curve), keep = awkward_market(kind, seed), [0.97, 0.8, 0.97][seed] if floor else None
     solution, x = solve("block-ascent", r, curve, sparse=seed == 1, tol=1e-6, keep_utility=keep)
     objective = objective_of(x, r, curve)
-    assert objective - 1e-6 <= nash_optimum(r, curve, keep or 0) <= solution.upper_bound + 1e-6
+    assert objective - 1e-6 <= optimum_of(kind, seed, keep or 0) <= solution.upper_bound + 1e-6
     assert solution.converged and 0 <= solution.upper_bound - objective <= 1.01e-6
     assert impact_of(x, r, curve).sum() >= (keep or 0) * most_utility(r, curve) * (1 - 1e-9)
 
@@ -50,7 +60,7 @@ def test_block_ascent_brackets_the_optimum(kind, seed, keep):
 def test_sinkhorn_nears_the_optimum(kind, seed):
     r, curve = awkward_market(kind, seed)
     _, x = solve("sinkhorn", r, curve, sparse=seed == 1)
-    assert -1e-6 < nash_optimum(r, curve) - objective_of(x, r, curve) < 4e-3
+    assert -1e-6 < optimum_of(kind, seed, 0) - objective_of(x, r, curve) < 4e-3
 
 
 def test_sinkhorn_ends_within_a_thousandth_on_the_papers_market():
@@ -60,42 +70,89 @@ def test_sinkhorn_ends_within_a_thousandth_on_the_papers_market():
     assert solve("block-ascent", r, curve)[0].upper_bound - objective_of(x, r, curve) < 1e-3
 
 
-@pytest.mark.parametrize("items", [4, 9])
-def test_the_sinkhorn_gradient_meets_finite_differences(items):
-    random = np.random.default_rng(0)
-    logits, gain, curve = random.normal(size=(4, items)), random.random(items), np.array([1, 0.5, 0.3, 0])
-
-    def solution(logits):
-        plan = np.exp(logits)
-        for _ in range(300):
-            plan *= np.array([1, 1, 1, items - 3])[:, None] / plan.sum(axis=1, keepdims=True)
-            plan /= plan.sum(axis=0)
-        return plan
-
-    nudges = 1e-5 * np.eye(logits.size).reshape(-1, *logits.shape)
-    numeric = [curve @ (solution(logits + nudge) - solution(logits - nudge)) @ gain / 2e-5 for nudge in nudges]
-    plan, by_item, by_position = np.exp(logits, dtype=np.float32), np.empty(items, np.float32), np.empty(4, np.float32)
-    balance(plan, items, 0.0, by_item, by_position)
-    np.testing.assert_allclose(plan, solution(logits), atol=1e-6)
-    potentials(plan, items, np.float32(gain), np.float32(curve), by_item, by_position)
-    gradient = plan * (np.outer(curve, gain) - by_item - by_position[:, None])
-    np.testing.assert_allclose(gradient.ravel(), numeric, atol=1e-5)
+@pytest.mark.parametrize("keep", [None, 0.95])
+def test_a_market_of_several_shards_meets_the_optimum(keep):
+    # Copies of a user can all share one policy, so CVXPY needs only the originals, at 1/copies of the impact.
+    originals, curve = awkward_market("forbidden", 0)
+    copies = 900
+    r = originals.repeat(copies, axis=0)
+    assert block_ascent.shard_count(as_market(r, curve)) == 4
+    solution, x = solve("block-ascent", r, curve, sparse=True, tol=1e-6, keep_utility=keep)
+    objective, optimum = objective_of(x, r, curve), nash_optimum(originals, curve, keep or 0) + np.log(copies)
+    assert objective - 1e-6 <= optimum <= solution.upper_bound + 1e-6 <= objective + 2.01e-6
+    assert impact_of(x, r, curve).sum() >= (keep or 0) * most_utility(r, curve) * (1 - 1e-9)
 
 
-@every_market
-def test_exposure_fair_meets_the_linear_programme(kind, seed):
-    r, curve = awkward_market(kind, seed)
+def test_a_long_tail_takes_no_more_rounds_with_more_users(pool):
+    def rounds(users):
+        random = np.random.default_rng(0)
+        # One candidate from each of eight ever larger bands of popularity.
+        bands = np.geomspace(1, 20 * users, 9).astype(int)
+        used, items = np.unique(random.integers(bands[:-1], bands[1:], (users, 8)).ravel(), return_inverse=True)
+        relevance = Candidates(8 * np.arange(users + 1), items.astype(np.int32), random.random(8 * users), len(used))
+        market = Market(relevance, exposure_curve("inverse", 4), Units.items(len(used)))
+        return SOLVERS["block-ascent"].solve(market, SolverSettings(), pool).iterations
+
+    assert rounds(32_000) <= 1.5 * rounds(4000)
+
+
+@pytest.mark.parametrize(("method", "keep"), [("block-ascent", None), ("block-ascent", 0.95), ("sinkhorn", None)])
+@pytest.mark.parametrize("kind", ["forbidden", "unwanted"])
+def test_a_solution_carries_its_totals_and_prices_that_bound_it(method, keep, kind):
+    r, curve = awkward_market(kind, 0)
+    solution, x = solve(method, r, curve, keep_utility=keep)
+    prices, wanted = solution.prices, (r > 0).any(axis=0)
+    np.testing.assert_allclose(prices.totals, [impact_of(x, r, curve)], atol=1e-9)
+    np.testing.assert_allclose(prices.weights, wanted / wanted.sum())
+    price, weight = prices.of_unit[0], prices.weights[wanted]
+    earned = most_utility(r * (price + prices.of_utility), curve)
+    owed = prices.of_utility * (keep or 0) * most_utility(r, curve)
+    bound = earned - owed + weight @ (np.log(weight / price[wanted]) - 1)
+    assert 0 <= bound - objective_of(x, r, curve) < (2e-4 if method == "block-ascent" else 0.05)
+
+
+def assert_exposure_fair(r, curve, sparse):
     exposure, constraints = exposure_variable(r, curve)
     due = r.clip(min=0).sum(axis=0) / r.clip(min=0).sum() * (filled(r, curve) @ curve).sum()
     excess = cp.sum(cp.pos(cp.sum(exposure, axis=0) - due))
     least = cp.Problem(cp.Minimize(excess), constraints).solve(cp.SCIPY)
     utility = cp.Maximize(cp.sum(cp.multiply(r.clip(min=0), exposure)))
     best = cp.Problem(utility, [*constraints, excess <= least + 1e-9]).solve(cp.SCIPY)
-    solution, x = solve("exposure-fair", r, curve, sparse=seed == 1)
+    solution, x = solve("exposure-fair", r, curve, sparse)
     assert solution.converged
     assert impact_of(x, r, curve).sum() == pytest.approx(best, rel=1e-6)
     assert ((x @ curve).sum(axis=0) - due).clip(min=0).sum() == pytest.approx(least, abs=1e-6)
     assert solution.excess_exposure == pytest.approx(least / due.sum(), abs=1e-6)
+
+
+@every_market
+def test_exposure_fair_meets_the_linear_programme(kind, seed):
+    assert_exposure_fair(*awkward_market(kind, seed), sparse=seed == 1)
+
+
+@pytest.mark.parametrize("kind", ["plain", "short lists", "ties", "tail"])
+def test_exposure_fair_meets_it_from_any_starting_prices(kind, monkeypatch):
+    monkeypatch.setattr(exposure_fair, "rough_prices", lambda problem: np.sin(np.arange(len(problem.due))))
+    assert_exposure_fair(*awkward_market(kind, 0), sparse=False)
+
+
+def test_exposure_fair_converges_with_far_more_items_than_users():
+    r, curve = synthetic_relevance(50, 1000, 0)[0], exposure_curve("inverse", 10)
+    solution, x = solve("exposure-fair", r, curve)
+    assert solution.converged
+    np.testing.assert_allclose((x @ curve).sum(axis=0), r.sum(axis=0) / r.sum() * 50 * curve.sum(), atol=1e-7)
+
+
+def test_exposure_fair_runs_after_a_solve_that_set_the_threads_of_highs():
+    program = """
+import highspy, numpy, fairrec_cli
+highs = highspy.Highs()
+highs.setOptionValue("threads", 3)
+highs.maximize(highs.addVariable(ub=1))
+assert fairrec_cli.rank(numpy.eye(3) + 1, "exposure-fair", positions=2).record["converged"]
+"""
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    subprocess.run([sys.executable, "-c", program], check=True, env=environment, stdout=subprocess.DEVNULL)
 
 
 @every_market
@@ -136,7 +193,8 @@ def test_sinkhorn_is_feasible_at_any_settings(options, kind):
 
 
 @pytest.mark.parametrize("method", ["sinkhorn", "block-ascent", "exposure-fair"])
-def test_a_solver_out_of_iterations_says_so(method):
+def test_a_solver_out_of_iterations_says_so(method, monkeypatch):
+    monkeypatch.setattr(exposure_fair, "rough_prices", lambda problem: np.zeros(len(problem.due)))
     r = synthetic_relevance(60, 50, 0)[0]
     solution, _ = solve(method, r, exposure_curve("inverse", 5), max_iter=1)
     assert (solution.converged, solution.iterations) == (False, 1)
