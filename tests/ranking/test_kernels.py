@@ -237,7 +237,7 @@ def test_no_prices_in_the_box_rank_across_ties(random):
     high = low + random.uniform(0, 0.1, 12)
     ties = find_ties(problem, low, high)
     tie = np.repeat(np.arange(len(ties.sizes)), ties.sizes)
-    assert 1 < ties.sizes.max() and len(ties.pair) < 120
+    assert ties.sizes.max() > 1 and len(ties.pair) < 120
     for _ in range(20):
         gain = problem.relevance.reshape(10, 12) - np.where(random.random(12) < 0.5, low, high)
         exposure = padded(CURVE, 12)[np.argsort(np.argsort(-gain))].ravel()
