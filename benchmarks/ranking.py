@@ -55,7 +55,7 @@ def _against_cvxpy(size: tuple[int, int]) -> Iterator[Row]:
 
 
 def _relevance(size: tuple[int, int]) -> np.ndarray:
-    from fairrec_cli.papers.synthetic_market import synthetic_relevance
+    from fairrec_cli.papers.markets import synthetic_relevance
 
     return synthetic_relevance(*size, seed=0)[0]
 

@@ -9,21 +9,28 @@ if TYPE_CHECKING:
     from .api.adjust import adjust
     from .api.audit import audit
     from .api.cross_validate import cross_validate, folds, score_external
-    from .api.prepare import Task, load_task, prepare
-    from .api.rank import Ranking, rank
+    from .api.evaluate import evaluate
+    from .api.prepare import prepare
+    from .api.rank import rank
+    from .api.ranking import Ranking
+    from .api.rerank import Ranker, load_ranker
+    from .api.task import Task, load_task
     from .api.train import Model, load_model, train
 
 __version__ = "0.2.0"
 __all__ = [
     "FairrecError",
     "Model",
+    "Ranker",
     "Ranking",
     "Task",
     "adjust",
     "audit",
     "cross_validate",
+    "evaluate",
     "folds",
     "load_model",
+    "load_ranker",
     "load_task",
     "prepare",
     "rank",
@@ -35,8 +42,12 @@ _NAMES_BY_JOB = {
     "adjust": ("adjust",),
     "audit": ("audit",),
     "cross_validate": ("cross_validate", "folds", "score_external"),
-    "prepare": ("Task", "load_task", "prepare"),
-    "rank": ("Ranking", "rank"),
+    "evaluate": ("evaluate",),
+    "prepare": ("prepare",),
+    "rank": ("rank",),
+    "ranking": ("Ranking",),
+    "rerank": ("Ranker", "load_ranker"),
+    "task": ("Task", "load_task"),
     "train": ("Model", "load_model", "train"),
 }
 

@@ -1,16 +1,15 @@
-"""The keywords that several of the library's functions share, and the DataFrames that they return."""
+"""The keywords that the library's functions share, and the DataFrames that they return."""
 
-from collections.abc import Sequence
-from typing import Any, TypedDict
+from typing import TYPE_CHECKING, TypedDict
 
-import numpy as np
-import pandas as pd
-import pyarrow as pa
-
-from ..rating.training import Training
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
 
 
 class LayoutKeywords(TypedDict, total=False):
+    """How a table is written, where that cannot be told from it. Each is the keyword of the same flag."""
+
     encoding: str
     separator: str
     decimal: str
@@ -20,24 +19,9 @@ class LayoutKeywords(TypedDict, total=False):
     score_column: str
 
 
-class TrainingKeywords(TypedDict, total=False):
-    factors: int | Sequence[int]
-    reg: float | Sequence[float]
-    eta: float | Sequence[float]
-    strength: float | Sequence[float]
-    epochs: int
-    learning_rate: float
-    tune: bool
-    clip: bool
+def as_frame(parts: "list[pa.Table]") -> "pd.DataFrame":
+    """Join tables that have the same columns into one DataFrame."""
+    import pyarrow as pa
 
-
-def training_from(options: TrainingKeywords) -> Training:
-    given: dict[str, Any] = dict(options)
-    return Training(
-        **given | {key: np.ravel(given[key]).tolist() for key in given.keys() & {"factors", "reg", "eta", "strength"}}
-    )
-
-
-def as_frame(parts: list[pa.Table]) -> pd.DataFrame:
     frame: pd.DataFrame = pa.concat_tables(parts).to_pandas()
     return frame

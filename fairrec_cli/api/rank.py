@@ -1,94 +1,150 @@
 """Rank fairly, and measure what it costs."""
 
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
 from typing import Any, Literal, Unpack
 
-import pandas as pd
-from numpy.typing import NDArray
+import numpy as np
 
-from ..evaluation import list_files, markets
-from ..evaluation.trial import Trial, choose_methods, draw_lists
-from ..ranking.policy import Policy
-from ..ranking.solution import SolverSettings
-from ..runtime.cluster import open_pool
-from ..runtime.errors import require
-from ..runtime.pool import Threads
-from ..runtime.results import to_json
+from ..data.groups import column_names
+from ..data.workspace import Workspace
+from ..evaluation.delivery.requirements import misses
+from ..evaluation.markets.settings import MarketSettings
+from ..evaluation.record_store import RecordStore
+from ..runtime import progress
 from ..tables.columns import Layout
 from ..tables.reading import Source
-from .keywords import LayoutKeywords, as_frame
-from .prepare import Task
-from .train import Model
-
-
-class Ranking:
-    """A policy and its figures. Get one from `rank`."""
-
-    record: dict[str, Any]
-
-    def __init__(self, record: dict[str, Any], source: markets.NamedMarket, policy: Policy) -> None:
-        self.record, self._catalogue, self._policy = record, source, policy
-
-    def __repr__(self) -> str:
-        return f"<Ranking by {self.record['method']}: objective {self.record['objective']}, gap {self.record['gap']}>"
-
-    def policy(self) -> pd.DataFrame:
-        """Return the columns `user, item, position, probability`."""
-        return as_frame(list(list_files.policy_tables(self._catalogue, self._policy)))
-
-    def lists(self, seed: int = 0) -> pd.DataFrame:
-        """Draw one ranking per user, as the columns `user, position, item`."""
-        with Threads() as pool:
-            drawn, _ = draw_lists(self._catalogue, self._policy, seed, pool)
-        return as_frame(list(list_files.list_tables(self._catalogue, drawn)))
-
-    def evaluate(self, lists: Source, **layout: Unpack[LayoutKeywords]) -> dict[str, Any]:
-        """Return the record of other lists, or another policy, on the same market."""
-        with Threads() as pool:
-            return dict(
-                to_json(
-                    Trial(self._catalogue, pool).evaluate(
-                        *list_files.read_policy(lists, self._catalogue, Layout(**layout))
-                    )
-                )
-            )
+from .keywords import LayoutKeywords
+from .rank_job import RankJob, run_ranking
+from .ranking import Ranking
 
 
 def rank(
-    relevance: "Task | Model | NDArray[Any] | Source",
-    method: str = "auto",
+    relevance: Any = None,
+    method: str | Sequence[str] = "auto",
     *,
+    model: str | PathLike[str] | None = None,
+    market: bool = False,
     users: int | Literal["all"] | None = None,
     items: int | Literal["all"] | None = None,
     positions: int = 10,
-    exposure: Literal["inverse", "log", "exp"] = "inverse",
-    keep_utility: float | None = None,
-    min_relevance: float = 0.0,
+    exposure: Literal["inverse", "log", "exp", "flat"] = "inverse",
+    exclude: "Source | None" = None,
     include_rated: bool = False,
-    tol: float = 1e-4,
+    min_relevance: float | None = None,
+    calibrate_on: "Source | None" = None,
+    welfare: str = "nash",
+    provider: str | None = None,
+    merit: float | None = None,
+    keep_utility: float | Sequence[float] | None = None,
+    keep_each: float | None = None,
+    tol: float | None = None,
     max_iter: int | None = None,
-    eps: float = 1.0,
+    eps: float | None = None,
+    user_attributes: "Source | None" = None,
+    item_attributes: "Source | None" = None,
     attributes: "Source | None" = None,
-    sensitive: str | None = None,
+    sensitive: str | Sequence[str] | None = None,
     threshold: float | None = None,
+    held_out: "Source | None" = None,
+    evaluate: "Source | Sequence[Source]" = (),
+    require: str | Sequence[str] = (),
+    policy: str | PathLike[str] | None = None,
+    lists: str | PathLike[str] | None = None,
+    ranker: str | PathLike[str] | None = None,
     seed: int = 0,
     jobs: int | None = None,
     scheduler: str | None = None,
+    workspace: str | PathLike[str] | None = None,
     **layout: Unpack[LayoutKeywords],
 ) -> Ranking:
-    """Rank fairly to items, from a task, a model, a users × items matrix or a table of `user, item, relevance`."""
-    require(method != "all", "rank takes a single method.")
-    require((attributes is None) == (sensitive is None), "attributes and sensitive go together.")
-    scope = markets.MarketSettings(users, items, positions, exposure, min_relevance, include_rated, seed)
-    options = SolverSettings(tol, max_iter, eps, keep_utility)
-    if isinstance(relevance, Task):
-        source = markets.task_catalogue(relevance._task, scope)
-    elif isinstance(relevance, Model):
-        source = markets.model_catalogue(relevance._model, relevance._model.about["task"], scope)
-    else:
-        source = markets.relevance_catalogue(relevance, scope, Layout(**layout))
-    if attributes is not None and sensitive is not None:
-        source = source.with_attributes(attributes, sensitive, threshold, Layout(**layout))
-    (chosen,) = choose_methods([method], source.market, options)
-    with open_pool(jobs, scheduler) as pool:
-        record, policy = Trial(source, pool).run(chosen, options)
-    return Ranking(to_json(record), source, policy)
+    """Find the lists that are fairest to items or their providers, among those that keep enough of the users' utility.
+
+    Args:
+        relevance: The scores. They may be a table of `user, item, relevance`; a users × items matrix, as an array,
+            a masked array, a SciPy sparse matrix or a wide DataFrame; a mapping or an object with `user_factors` and
+            `item_factors`, and perhaps `user_ids` and `item_ids`; the path of any of these; a `Task`; or a `Model`.
+        method: `block-ascent`, `sinkhorn`, `greedy`, `exposure-fair`, `max-relevance` or `uniform`; or several, or
+            `all`. `auto` is `block-ascent`, except that the papers' experiments use `sinkhorn`.
+        model: The file of a `Model`, in place of `relevance`.
+        market: Whether to rank the papers' synthetic market, in place of `relevance`.
+        users: How many users to sample. The default is all of them, or 1,000 of a task or the synthetic market.
+        items: How many of the highest-scored or most rated items to keep. The default is all, or likewise 500.
+        positions: The length of a list.
+        exposure: How attention falls with the position.
+        exclude: A table of `user, item` that must not be shown, such as what each user has seen.
+        include_rated: Whether the users of a task or a model may be shown what they have rated.
+        min_relevance: Pairs with less relevance, after any calibration, are never shown. Giving it drops negative
+            scores, which are otherwise refused.
+        calibrate_on: A table of `user, item` that the recommender was not trained on. Scores become chances of a hit.
+        welfare: What fair means: `nash`, `nash-exposure`, `gini`, `worst-off` or `independence`.
+        provider: The column of `item_attributes` whose values to be fair to, in place of single items.
+        merit: For the two Nash welfares, the power of its total relevance that weighs an item or provider. At the
+            default of 0 all count alike, and at 1 worthless listings earn nothing.
+        keep_utility: The share of the most useful lists' utility to keep, or several shares for a trade-off. The
+            default is none for the paper's problem, and 0.95 with `provider`, `merit` or another `welfare`.
+        keep_each: The share of their own best utility that every user keeps.
+        tol: The proven gap at which `block-ascent` stops. The default is 1e-4 for Nash welfare, and otherwise 1e-3.
+        max_iter: The most iterations that a solver may take.
+        eps: The weight of entropy in `sinkhorn`. The default is 1.
+        user_attributes: A table with a row for each user.
+        item_attributes: A table with a row for each item. It is the catalogue, over which fairness is measured.
+        attributes: The older name of `item_attributes`.
+        sensitive: Columns of either table that hold groups. Those of one table are crossed.
+        threshold: Splits the one numeric column of `sensitive`: up to and including it, and over.
+        held_out: A table of `user, item` that users went on to choose. It gives NDCG and recall.
+        evaluate: Other lists or policies to measure beside these.
+        require: Limits on the figures of each policy asked for, such as `"ndcg_change>=-0.03"`. One that is missed
+            is warned of, and is not `met` in the record's `requirements`.
+        policy: A file to write the probabilities to.
+        lists: A file to write one drawn list per user to. Their figures join the record, under `lists`.
+        ranker: A file to save the per-request ranker to.
+        seed: For the sample of users, the draw of `lists` and the permutation tests.
+        jobs: Threads, or local Dask workers. The default is one for each core.
+        scheduler: The address of a Dask cluster to work on, or `local` to start one.
+        workspace: A folder in which to store the records for a report. By default none is stored.
+        **layout: How the tables are written, where that cannot be told, such as `user_column="shopper"`.
+
+    Returns:
+        The ranking, whose `record` has the figures, and which can draw lists or become a per-request ranker.
+
+    Example:
+        >>> ranking = fairrec.rank(scores, item_attributes=items, provider="seller", welfare="nash-exposure")
+        >>> ranking.record["provider_gini"], ranking.lists(seed=1)
+    """
+    job = RankJob(
+        relevance=relevance,
+        model=model,
+        market=market,
+        market_settings=MarketSettings(users, items, positions, exposure, min_relevance, include_rated, seed),
+        exclude=exclude,
+        calibrate_on=calibrate_on,
+        methods=column_names(method),
+        welfare=welfare,
+        merit=merit,
+        keep_utility=() if keep_utility is None else np.ravel(keep_utility).tolist(),
+        keep_each=keep_each,
+        tol=tol,
+        max_iter=max_iter,
+        eps=eps,
+        attributes=attributes,
+        user_attributes=user_attributes,
+        item_attributes=item_attributes,
+        provider=provider,
+        sensitive=column_names(sensitive),
+        threshold=threshold,
+        held_out=held_out,
+        evaluate=evaluate if isinstance(evaluate, list | tuple) else [evaluate],
+        require=require,
+        policy=None if policy is None else Path(policy),
+        lists=None if lists is None else Path(lists),
+        ranker=None if ranker is None else Path(ranker),
+        layout=Layout(**layout),
+        jobs=jobs,
+        scheduler=scheduler,
+    )
+    results = run_ranking(job, RecordStore(None if workspace is None else Workspace.at(workspace)))
+    for miss in misses([check for ranked in results.asked for check in ranked.record.requirements]):
+        progress.warn(miss)
+    return Ranking(results, jobs)

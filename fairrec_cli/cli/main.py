@@ -15,10 +15,10 @@ import click
 
 from .. import __version__
 from ..runtime.errors import FairrecError, UsageError
-from . import adjust, audit, options, predict, prepare, rank, report, reproduce, run, train
+from . import adjust, audit, evaluate, options, predict, prepare, rank, report, reproduce, rerank, run, train
 
 _COMMANDS = {
-    "Your own recommender": (rank.rank, audit.audit, adjust.adjust, report.report),
+    "Your own recommender": (evaluate.evaluate, rank.rank, rerank.rerank, audit.audit, adjust.adjust, report.report),
     "The papers, and models of ratings": (reproduce.reproduce, prepare.prepare, run.run, train.train, predict.predict),
 }
 _GRACE_SECONDS = 1.2

@@ -91,7 +91,7 @@ def layout(*roles: str) -> Decorator:
 
 
 def training(grid: bool) -> Decorator:
-    """Add the flags that make a `Training`."""
+    """Add the flags that choose `TrainingSettings`."""
     repeat = " Repeat for a grid." * grid
     return combine(
         click.option("--factors", type=int, multiple=True, metavar="K", help="Latent factors." + repeat),
@@ -108,6 +108,15 @@ def training(grid: bool) -> Decorator:
         click.option("--learning-rate", type=float, metavar="X", help="The first step's size. Default: 0.04."),
         click.option("--tune", is_flag=True, help="Pick factors and reg on validation data, among any given."),
         click.option("--clip", is_flag=True, help="Keep predictions within the rating scale."),
+    )
+
+
+def exposure(default: str) -> Decorator:
+    return click.option(
+        "--exposure",
+        type=click.Choice(["inverse", "log", "exp", "flat"]),
+        default=default,
+        help=f"How attention falls with the position. Default: {default}.",
     )
 
 

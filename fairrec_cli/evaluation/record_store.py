@@ -13,11 +13,12 @@ from ..data.workspace import Workspace
 from ..runtime import progress
 from ..runtime.errors import FairrecError
 from ..runtime.results import from_json, to_json
+from .delivery.record import EvaluateRecord
 from .rank_record import RankRecord
 from .records import Experiment, Record
 from .run_record import RunRecord, with_differences
 
-KINDS: dict[str, type[Record]] = {"run": RunRecord, "rank": RankRecord}
+KINDS: dict[str, type[Record]] = {"run": RunRecord, "rank": RankRecord, "evaluate": EvaluateRecord}
 
 AnyRecord = TypeVar("AnyRecord", bound=Record)
 

@@ -59,6 +59,3 @@ class Record(Experiment):
     versions: dict[str, str] = field(default_factory=versions)
     command: str | None = None
     """The command line that made it, or None if the library did."""
-
-
-strict = to_json

@@ -10,21 +10,22 @@ from ..data.task import Task
 from ..data.workspace import Workspace
 from ..evaluation.cross_validation import run_and_store
 from ..evaluation.folds import Split
-from ..evaluation.markets import MarketSettings, synthetic_catalogue
+from ..evaluation.markets.named_market import name_market
+from ..evaluation.markets.settings import MarketSettings
 from ..evaluation.rank_record import RankRecord
 from ..evaluation.record_store import RecordStore
-from ..evaluation.records import Record
-from ..evaluation.trial import REFERENCES, Trial, identity
+from ..evaluation.records import Params, Record
+from ..evaluation.trial import REFERENCES, Trial, rank_experiment
 from ..ranking.solution import SolverSettings
 from ..ranking.solvers import SOLVERS
+from ..rating.grid import grid
 from ..rating.methods import METHODS
-from ..rating.training import Training, grid
 from ..runtime import progress
-from ..runtime.arrays import Json
 from ..runtime.errors import FairrecError
 from ..runtime.pool import Pool
 from ..runtime.spelling import setting
-from .published import FIXED_SIZE, GROUP_SIZES, PAPER_FOLDS, SIZE_STUDY, data_label
+from .markets import synthetic_scores
+from .published import FIXED_SIZE, GROUP_SIZES, PAPER_FOLDS, SIZE_STUDY, task_label
 
 _FULL_SEEDS = 5
 _SIZES = (50, 100, 200, 400, 800, 1600)
@@ -51,9 +52,11 @@ class Reproduction:
             self.skipped = dict.fromkeys(GROUP_SIZES, f"{setting('synthetic')} leaves out real data.")
         for task in [synthetic_task(seed=self.seed)] if synthetic else self._tasks(origin):
             progress.note(f"Task: {task.name}")
-            settings = grid(task, list(METHODS), Training())
-            settings += grid(task, ["quantile"], Training(strength=_PARTIAL_STRENGTHS))
-            done = run_and_store(Split(task, PAPER_FOLDS, self.seed), settings, self.pool, self.store, True)
+            settings = grid(task, list(METHODS), {})
+            settings += grid(task, ["quantile"], {"strength": _PARTIAL_STRENGTHS})
+            done = run_and_store(
+                Split(task, PAPER_FOLDS, self.seed, task_label(task)), settings, self.pool, self.store, True
+            )
             self.results += [record for record, _ in done]
         progress.note("Task: the synthetic market")
         policies = [(method, SolverSettings()) for method in SOLVERS]
@@ -78,7 +81,7 @@ class Reproduction:
             if task and task.source != source:
                 self.skipped[name] = "Another data set is stored under this name."
                 continue
-            complete = task and data_label(source, feature, task.summary()) == "published"
+            complete = task and task_label(task) == "published"
             if not complete and (origin or not task) and source not in unavailable:
                 try:
                     task = task_from_data_set(source, feature, self.workspace.datasets, origin)
@@ -95,12 +98,12 @@ class Reproduction:
         return self.workspace.load_task(name) if self.workspace.has_task(name) else None
 
     def _rank(
-        self, scope: MarketSettings, policies: Sequence[tuple[str, SolverSettings]], extra: Json | None = None
+        self, scope: MarketSettings, policies: Sequence[tuple[str, SolverSettings]], extra: Params | None = None
     ) -> None:
-        catalogue, trial = synthetic_catalogue(scope), None
+        named, trial = name_market(synthetic_scores(scope), scope, self.pool), None
         for method, options in policies:
-            record = self.store.finished(identity(catalogue, method, options, extra), RankRecord)
+            record = self.store.finished(rank_experiment(named, method, options, extra), RankRecord)
             if record is None:
-                trial = trial or Trial(catalogue, self.pool)
-                record = self.store.keep(trial.run(method, options, extra)[0])
+                trial = trial or Trial(named, SolverSettings(), self.pool)
+                record = self.store.keep(trial.run(method, options, self.pool, extra).record)
             self.results.append(record)

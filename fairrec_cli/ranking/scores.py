@@ -9,10 +9,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ..runtime.arrays import Floats, Ints, take_runs
-from ..runtime.compiled import kernel
+from ..runtime.arrays import Floats, Ints, Mask
+from ..runtime.compiled import bare_kernel
 from .calibration import Calibration
-from .relevance import FORBIDDEN, Block, Relevance, dense_block
+from .relevance import FORBIDDEN, Block, Relevance, dense_block, take_users
 
 
 @dataclass(frozen=True)
@@ -49,13 +49,19 @@ class Pairs:
     offsets: Ints
     items: Ints
 
+    @property
+    def users(self) -> Ints:
+        """The user of each pair."""
+        return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
+
     def take(self, users: Ints) -> "Pairs":
-        offsets, rows = take_runs(self.offsets, users)
-        return Pairs(offsets, self.items[rows])
+        """Return the pairs of these users, in this order."""
+        offsets, items, _ = take_users(self.offsets, self.items, self.items, users)
+        return Pairs(offsets, items)
 
     def places_in(self, block: Block) -> Ints:
         """Return where the pairs stand among the values of the same users' block, leaving out any that it lacks."""
-        user = np.repeat(np.arange(block.users), np.diff(self.offsets))
+        user = self.users
         if block.dense:
             return np.asarray(block.offsets[user] + self.items)
         if not len(block.items):
@@ -64,6 +70,13 @@ class Pairs:
         asked = (user << 32) + self.items
         places = held.searchsorted(asked).clip(max=len(held) - 1)
         return np.asarray(places[held[places] == asked])
+
+
+def count_per_user(block: Block, marked: Mask) -> Ints:
+    """Return how many of each user's values are marked."""
+    if block.dense:
+        return np.asarray(np.count_nonzero(marked.reshape(block.users, -1), axis=1))
+    return np.diff(np.flatnonzero(marked).searchsorted(block.offsets))
 
 
 class SteppedCalibration:
@@ -89,7 +102,7 @@ class SteppedCalibration:
         return density, cells.searchsorted(np.arange(cells[-1] + 2)).astype(np.int32)
 
 
-@kernel
+@bare_kernel
 def _look_up_rates(
     scores: Floats, points: Floats, rates: Floats, density: float, cell_starts: Ints, found: Floats
 ) -> None:
@@ -139,13 +152,17 @@ class Screened:
     def read_scores(self) -> Block:
         """Return the raw scores, with `-inf` for the pairs that are excluded or have none."""
         block = self.scores.read()
-        # A dense block is made anew at each reading, and a sparse one is a view of what is stored.
-        values = block.values if block.dense else block.values.copy()
         if self.lowest_score > -np.inf:
-            values[values < self.lowest_score] = -np.inf
-        if self.excluded:
-            values[self.excluded.places_in(block)] = -np.inf
-        return block._replace(values=values)
+            block = block._replace(values=np.where(block.values < self.lowest_score, -np.inf, block.values))
+        return self.without_excluded(block)
+
+    def without_excluded(self, scores: Block) -> Block:
+        """Return a copy of these users' raw scores, with `-inf` for the excluded pairs."""
+        if not self.excluded:
+            return scores
+        values = scores.values.copy()
+        values[self.excluded.places_in(scores)] = -np.inf
+        return scores._replace(values=values)
 
     def screen(self, scores: Block) -> Block:
         """Turn what `read_scores` gave into relevance."""

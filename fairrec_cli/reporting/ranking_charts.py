@@ -12,11 +12,14 @@ from ..ranking.solvers import SOLVERS
 from ..runtime.arrays import Json
 from .charts import GREY, Chart, add_legend, line_style, log_axis, point_style
 from .ranking_studies import is_size_study
-from .ranking_tables import run_times
+from .ranking_tables import is_papers_problem, run_times
 from .studies import Study
 
 
 def charts(study: Study[RankRecord]) -> list[Chart]:
+    """Return the figures of the paper's problem: impact, Nash welfare and convergence."""
+    if not is_papers_problem(study.first):
+        return []
     climbers = [record for record in study.records if _gaps(record)]
     figures = [
         Chart(
@@ -32,8 +35,10 @@ def charts(study: Study[RankRecord]) -> list[Chart]:
             partial(_utility_against_welfare, study),
         ),
     ]
-    caption = "Each iteration's distance from the final upper bound."
-    return figures + [Chart("convergence", caption, climbers, partial(_convergence, study, climbers))] * bool(climbers)
+    if climbers:
+        caption = "Each iteration's distance from the final upper bound."
+        figures.append(Chart("convergence", caption, climbers, partial(_convergence, study, climbers)))
+    return figures
 
 
 def size_charts(records: Sequence[RankRecord]) -> list[Chart]:
@@ -66,7 +71,7 @@ def _utility_against_welfare(study: Study[RankRecord], figure: Figure) -> None:
 def _gaps(record: RankRecord) -> list[tuple[int, float]]:
     """Under a floor on utility the early policies are not feasible, so their distance means nothing."""
     bound = record.upper_bound
-    if bound is None or record.params.get("keep_utility"):
+    if bound is None or record.params.get("keep_utility") or record.params.get("keep_each"):
         return []
     return [(step, bound - value) for step, value in record.history if value is not None and value < bound]
 

@@ -1,15 +1,30 @@
 """The order of `rank` records, and what to call each."""
 
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ..evaluation.rank_record import RankRecord
-from ..evaluation.records import Params
 from ..papers.published import SIZE_STUDY
 from ..ranking.solvers import SOLVERS
+from ..ranking.welfare import WELFARES
 from .studies import Study, numbers_in, place_in, side_by_side, varying_params, written_param
 
-_MARKET_PARAMS = ("exposure", "min_relevance", "include_rated")
-_USUAL_PARAMS: Params = {"tol": 1e-4, "eps": 1.0}
+_MARKET_PARAMS = (
+    *("exposure", "min_relevance", "include_rated", "calibrated"),
+    *("welfare", "merit", "provider", "sensitive", "threshold", "other_inputs"),
+)
+"""Records are compared only if they agree on all of these."""
+_CONDITIONS = {
+    "welfare": "{} welfare",
+    "merit": "merit {}",
+    "provider": "providers by {}",
+    "sensitive": "groups by {}",
+    "threshold": "split at {}",
+    "calibrated": "calibrated",
+    "min_relevance": "relevance from {}",
+    "include_rated": "rated items included",
+}
 
 
 def is_size_study(record: RankRecord) -> bool:
@@ -20,10 +35,18 @@ def is_size_study(record: RankRecord) -> bool:
 def ranking_studies(records: Sequence[RankRecord]) -> list[Study[RankRecord]]:
     """Gather the records by their market and seed, keeping their order."""
     compared = [record for record in records if not is_size_study(record)]
-    return [
+    studies = [
         Study(name, _conditions(members[0]), members, _labels(members))
         for name, members in side_by_side(compared, _market_of, seed_makes_data=True)
     ]
+    titles = Counter(study.title for study in studies)
+    return [_with_inputs_named(study) if titles[study.title] > 1 else study for study in studies]
+
+
+def _with_inputs_named(study: Study[RankRecord]) -> Study[RankRecord]:
+    """Tell a study from one that has the same scores and settings, but other attributes or interactions."""
+    digest = study.first.params.get("other_inputs")
+    return replace(study, conditions=[*study.conditions, f"other tables #{str(digest)[:6]}"]) if digest else study
 
 
 def in_report_order(records: Sequence[RankRecord]) -> list[RankRecord]:
@@ -46,13 +69,11 @@ def _market_of(record: RankRecord) -> tuple[object, ...]:
 
 def _conditions(record: RankRecord) -> list[str]:
     params = record.params
-    conditions = [f"{record.users:,} users × {record.items:,} items, K = {record.positions}"]
-    conditions.append(f"{params.get('exposure')} exposure")
-    if params.get("min_relevance"):
-        conditions.append(f"relevance from {params['min_relevance']}")
-    if params.get("include_rated"):
-        conditions.append("rated items included")
-    return conditions
+    return [
+        f"{record.users:,} users × {record.items:,} items, K = {record.positions}",
+        f"{params.get('exposure')} exposure",
+        *(wording.format(params[name]) for name, wording in _CONDITIONS.items() if params.get(name)),
+    ]
 
 
 def _labels(records: list[RankRecord]) -> list[str]:
@@ -60,13 +81,14 @@ def _labels(records: list[RankRecord]) -> list[str]:
 
     def label(record: RankRecord) -> str:
         words = [record.method]
+        usual = {"tol": WELFARES.get(str(record.params.get("welfare")), WELFARES["nash"]).tol, "eps": 1.0}
         for name, value in record.params.items():
             if name == "file":
                 words.append(str(value))
             elif name == "file_fingerprint":
                 if (record.method, name) in varying:
                     words.append(str(value)[:6])
-            elif name not in _MARKET_PARAMS and value not in (_USUAL_PARAMS.get(name), None):
+            elif name not in _MARKET_PARAMS and value not in (usual.get(name), None):
                 words.append(written_param(name, value))
         return " ".join(words)
 

@@ -1,22 +1,27 @@
 """Tables of `rank` records: the policies, each group's share, the published rows and run times."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from statistics import fmean
 
-from ..evaluation.markets import SYNTHETIC_MARKET
 from ..evaluation.rank_record import RankRecord
+from ..papers.markets import SYNTHETIC_MARKET
 from ..papers.published import MARKET_SIZE, RANKING_FIGURES, RANKING_KEYS, ranking_agrees
 from ..ranking.solvers import SOLVERS
 from ..runtime.spelling import setting
+from . import cost_tables
+from .delivery_tables import delivery_tables, share
 from .ranking_studies import is_size_study
 from .studies import Study
 from .table import MISSING, Cell, ReportTable, columns, figure, fixed, mark_best, panels, percent
 
 _POLICIES_PER_PANEL = 4
+_PAPERS_COLUMNS = ("max envy", "better off", "worse off")
 
 
 def policies(study: Study[RankRecord]) -> ReportTable:
+    """Show how near each policy is to the best welfare, and for the paper's problem the paper's figures too."""
+
     def column(key: str, write: Callable[[float], str], highest: bool | None = None) -> list[str]:
         values = [getattr(record, key) for record in study.records]
         texts = [MISSING if value is None else write(value) for value in values]
@@ -34,7 +39,14 @@ def policies(study: Study[RankRecord]) -> ReportTable:
         "worse off": column("worse_off", lambda share: percent(share, 0), highest=False),
         "secs": column("seconds", lambda seconds: fixed(seconds, 2 if seconds < 10 else 0)),
     }
+    if not is_papers_problem(study.first):
+        cells = {heading: column for heading, column in cells.items() if heading not in _PAPERS_COLUMNS}
     return ReportTable(study.title, columns(*cells), list(zip(*cells.values(), strict=True)), _notes(study))
+
+
+def is_papers_problem(record: RankRecord) -> bool:
+    """Whether the aim is Nash welfare of single items, all weighed alike."""
+    return not {"welfare", "merit", "provider"} & record.params.keys()
 
 
 def _is_papers_market(record: RankRecord) -> bool:
@@ -42,31 +54,40 @@ def _is_papers_market(record: RankRecord) -> bool:
 
 
 def _notes(study: Study[RankRecord]) -> list[str]:
+    """The first note explains the columns, and the others say what is particular to these results."""
     first = study.first
-    notes = ["kept: of max-relevance's utility. Better and worse off: items, against uniform."]
-    if first.unwanted_items:
-        notes.append(f"Items that nobody wants are left out of the objective: {first.unwanted_items:,}.")
-    if first.envy_items < first.items:
-        notes.append(f"Envy is estimated on a seeded sample of {first.envy_items:,} items.")
+    notes = ["gap: at most how far the objective is from the best. kept: of max-relevance's utility."]
+    if is_papers_problem(first):
+        notes[0] += " Better and worse off: items, against uniform."
+        if first.unwanted_items:
+            notes.append(f"Items that nobody wants are left out of the objective: {first.unwanted_items:,}.")
+        if first.envy_items < first.items:
+            notes.append(f"Envy is estimated on a seeded sample of {first.envy_items:,} items.")
     if _is_papers_market(first) and any(record.params.get("keep_utility") for record in study.records):
         notes.append(f"{setting('keep_utility')} holds on the observed relevance. Utility is measured on the true.")
-    for record in study.records:
-        label = study.label(record)
-        if record.objective is None:
-            notes.append(f"{label} has no finite objective: it starves {record.starved_items:,} of the items.")
-        if not record.converged:
-            notes.append(f"{label} ran out of iterations.")
-        if (record.excess_exposure or 0) > 1e-6:
-            excess = percent(record.excess_exposure or 0, 2)
-            notes.append(f"{label} cannot give every item its due: {excess} of all exposure is in excess.")
-        if record.utility_kept < 0.5 and record.method != "uniform":
-            notes.append(f"{label} keeps under half of the utility. {setting('keep_utility', 0.95)} would keep 95%.")
-        if lists := record.lists:
-            notes.append(
-                f"The lists drawn from {label} have a utility of {figure(lists.user_utility, 3)}, "
-                f"and show {percent(lists.items_shown)} of the items."
-            )
-    return notes
+    return notes + [note for record in study.records for note in _record_notes(study.label(record), record)]
+
+
+def _record_notes(label: str, record: RankRecord) -> Iterator[str]:
+    if record.objective is None and record.starved_providers is not None:
+        yield f"{label} has no finite objective: it starves {record.starved_providers:,} of the providers."
+    elif record.objective is None:
+        yield f"{label} has no finite objective: it starves {record.starved_items:,} of the items."
+    if not record.converged:
+        yield f"{label} ran out of iterations."
+    if record.excess_exposure and record.excess_exposure > 1e-6:
+        excess = percent(record.excess_exposure, 2)
+        yield f"{label} cannot give every item its due: {excess} of all exposure is in excess."
+    if record.utility_kept < 0.5 and record.method not in ("uniform", "evaluated"):
+        yield f"{label} keeps under half of the utility. {setting('keep_utility', 0.95)} would keep 95%."
+    if lists := record.lists:
+        unfair = cost_tables.unfairness(record)
+        drawn = getattr(lists, unfair.key)
+        yield (
+            f"The lists drawn from {label} have a utility of {figure(lists.user_utility, 3)}, and show "
+            f"{share(lists.items_shown)} of the items."
+            + (f" Their {unfair.name} is {drawn:.3f}, as one draw is noisier than the average." if drawn else "")
+        )
 
 
 def group_shares(study: Study[RankRecord]) -> list[ReportTable]:
@@ -100,7 +121,13 @@ def beside_published(studies: Sequence[Study[RankRecord]]) -> list[ReportTable]:
     for study in studies:
         for record in study.records:
             same_shape = MARKET_SIZE.items() <= vars(record).items() and usual.items() <= record.params.items()
-            if _is_papers_market(record) and same_shape and study.label(record) in RANKING_FIGURES:
+            if (
+                _is_papers_market(record)
+                and same_shape
+                and is_papers_problem(record)
+                and "other_inputs" not in record.params
+                and study.label(record) in RANKING_FIGURES
+            ):
                 by_method[record.method].append(record)
 
     def figures(values: tuple[float, ...]) -> list[str]:
@@ -145,4 +172,10 @@ def run_time_table(records: Sequence[RankRecord]) -> list[ReportTable]:
 
 
 def study_tables(study: Study[RankRecord]) -> list[ReportTable]:
-    return [policies(study), *group_shares(study)]
+    """Return every table of one market, from the solver's own figures to what each group gets."""
+    tables = [policies(study), *cost_tables.trade_off(study), *cost_tables.who_pays(study), *group_shares(study)]
+    if _is_papers_market(study.first) and "other_inputs" not in study.first.params:
+        return tables
+    records = cost_tables.worth_serving(study)
+    labels, curve = list(map(study.label, records)), str(study.first.params.get("exposure"))
+    return tables + delivery_tables(labels, records, curve, study.first.positions, "max-relevance")

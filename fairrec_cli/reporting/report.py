@@ -5,12 +5,13 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+from ..evaluation.delivery.record import EvaluateRecord
 from ..evaluation.rank_record import RankRecord
 from ..evaluation.records import Record
 from ..evaluation.run_record import RunRecord
 from ..runtime.results import to_json
 from ..tables.files import atomic_write
-from . import latex, markdown, page, ranking_sections, rating_sections, spreadsheet, terminal
+from . import delivery_sections, latex, markdown, page, ranking_sections, rating_sections, spreadsheet, terminal
 from .section import Section
 from .table import ReportTable
 
@@ -18,6 +19,7 @@ from .table import ReportTable
 def sections(records: Sequence[Record], intervals: bool = True) -> list[Section]:
     """Return the parts of the report that have results."""
     parts = [
+        *delivery_sections.sections([record for record in records if isinstance(record, EvaluateRecord)]),
         *rating_sections.sections([record for record in records if isinstance(record, RunRecord)], intervals),
         *ranking_sections.sections([record for record in records if isinstance(record, RankRecord)]),
     ]

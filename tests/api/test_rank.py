@@ -42,9 +42,8 @@ def test_the_record_describes_the_files_written(fairrec, relevance, method):
     assert not drawn[x == 0].any()
     assert (record["task"], record["unwanted_items"]) == ("shop", 1)
     assert record["user_utility"] == pytest.approx(impact_of(x, relevance, CURVE).mean() * 2)
-    assert record["lists"] == pytest.approx(
-        {"user_utility": impact_of(drawn, relevance, CURVE).sum() / 9, "items_shown": drawn.any(axis=(0, 2)).mean()}
-    )
+    assert record["lists"]["user_utility"] == pytest.approx(impact_of(drawn, relevance, CURVE).sum() / 9)
+    assert record["lists"]["items_shown"] == pytest.approx(drawn.any(axis=(0, 2)).mean())
     assert record["upper_bound"] == pytest.approx(nash_optimum(relevance, CURVE), abs=1.1e-5)
     if record["starved_items"]:
         assert record["objective"] is record["gap"] is None
@@ -75,9 +74,9 @@ def test_a_trec_run_has_six_fields_and_no_spaces_in_ids(fairrec):
     [
         ("1,1,5\n1,2,5\n", 1, "the same item"),
         ("1,1,5\n1,1,6\n", 1, "the same position"),
-        ("1,0,5\n", 1, "from 1"),
+        ("1,-1,5\n", 1, "from 1"),
         ("77,1,5\n", 1, "No row"),
-        ("0,1,1\n0,2,2\n", 0, "1 rows of l.csv count for nothing, as their pairs may not be shown"),
+        ("0,1,1\n0,2,2\n", 0, "1 rows of l.csv add nothing to utility or welfare, as their pairs may not be shown"),
     ],
 )
 def test_faults_in_evaluated_lists_are_named(fairrec, relevance, rows, code, cause):
@@ -112,15 +111,18 @@ def test_bad_relevance_is_named_with_its_user_and_item(fairrec, value):
 
 def test_notes_explain_nulls_unwanted_items_and_lost_utility(fairrec):
     np.save("m.npy", np.tile(np.r_[1, np.full(8, 0.01), 0], (5, 1)))
-    result = fairrec("rank --relevance m.npy --positions 1 --max-iter 1")
+    result = fairrec("rank --relevance m.npy --positions 1 --method sinkhorn --max-iter 1")
     shown = " ".join(result.stdout.split())
     assert "nobody wants are left out of the objective: 1" in shown and "it starves 8" in shown
     assert "--keep-utility" in shown and "ran out of iterations" in result.stderr
     assert "has any relevance" in fairrec.error("rank --relevance m.npy --min-relevance 2")
 
 
-def test_auto_picks_by_size_and_by_keep_utility(fairrec, relevance):
-    assert "auto chose sinkhorn" in fairrec("rank --relevance shop.csv").stderr
+def test_auto_picks_sinkhorn_only_for_the_papers_experiments(fairrec, relevance):
+    for flags in "--market --users 9 --items 5", "--relevance shop.csv --eps 1":
+        assert "auto chose sinkhorn" in fairrec(f"rank {flags}").stderr
+    for flags in "--market --users 9 --items 5 --tol 1e-3", "--relevance shop.csv":
+        assert "auto chose block-ascent" in fairrec(f"rank {flags}").stderr
     kept, most, _ = fairrec.json("rank --relevance shop.csv --positions 2 --keep-utility 0.99")
     assert kept["method"] == "block-ascent" and kept["user_utility"] >= 0.99 * most["user_utility"]
     assert kept["upper_bound"] < most["upper_bound"] - 0.01
@@ -170,7 +172,18 @@ def test_ranking_from_factors_never_holds_users_by_items():
         "--items many",
         "--market",
         "--sensitive seller",
-        "--lists l.xlsx",
+        "--lists l.doc",
+        "--lists shop.csv",
+        "--lists both.csv --policy both.csv",
+        "--keep-utility 0.9 --keep-utility 0.95 --lists l.csv",
+        "--method sinkhorn --welfare gini",
+        "--method greedy --method block-ascent --keep-each 0.5",
+        "--method uniform --keep-each 0.5",
+        "--method greedy --ranker r.npz",
+        "--welfare independence",
+        "--welfare gini --merit 1",
+        "--provider seller",
+        "--require gini<=1",
     ],
 )
 def test_wrong_usage_exits_with_2(fairrec, relevance, flags):

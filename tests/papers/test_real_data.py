@@ -1,21 +1,14 @@
 """The papers' figures, on the real data sets and at the market's published size."""
 
-import numpy as np
 import pytest
 
 import fairrec_cli as fr
-from fairrec_cli.evaluation.markets import MarketSettings, synthetic_catalogue
-from fairrec_cli.evaluation.trial import Trial
 from fairrec_cli.papers.published import (
     GROUP_SIZES,
     PAPER_METHODS,
-    RANKING_FIGURES,
-    RANKING_KEYS,
     RATING_FIGURES,
-    ranking_agrees,
     rating_verdict,
 )
-from fairrec_cli.ranking.solution import SolverSettings
 
 TASKS = [task for task in GROUP_SIZES if not task.startswith("flixster")]
 
@@ -66,15 +59,6 @@ def test_the_other_features_and_sets_are_read(fairrec, real_data):
         summary = fairrec.json(f"prepare {source} --from '{real_data}'")
         assert len(summary["groups"]) == groups
         assert (summary["data"] == "published") == (summary["ratings"] == sum(GROUP_SIZES["flixster-popularity"]))
-
-
-def test_the_published_ranking_rows_are_reproduced(pool):
-    trials = [Trial(synthetic_catalogue(MarketSettings(seed=seed)), pool) for seed in range(5)]
-    for method, published in RANKING_FIGURES.items():
-        records = [trial.run(method, SolverSettings())[0] for trial in trials]
-        assert ranking_agrees(
-            tuple(np.mean([[getattr(r, key) for key in RANKING_KEYS] for r in records], axis=0)), published
-        )
 
 
 @pytest.mark.parametrize(

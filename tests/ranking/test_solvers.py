@@ -7,7 +7,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 
-from fairrec_cli.papers.synthetic_market import synthetic_relevance
+from fairrec_cli.papers.markets import synthetic_relevance
 from fairrec_cli.ranking.market import Market, Units, exposure_curve
 from fairrec_cli.ranking.relevance import Candidates
 from fairrec_cli.ranking.solution import SolverSettings

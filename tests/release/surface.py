@@ -2,6 +2,7 @@
 
 import inspect
 import json
+from operator import attrgetter
 from pathlib import Path
 
 import pandas as pd
@@ -38,19 +39,11 @@ def parameters(function):
     return found
 
 
-def library():
-    """Every public function, method and property. A property has no parameters."""
-    found = {}
-    for name in fr.__all__:
-        value = getattr(fr, name)
-        if not inspect.isclass(value):
-            found[name] = parameters(value)
-            continue
-        found[name] = []
-        for member_name, member in vars(value).items():
-            if not member_name.startswith("_"):
-                found[f"{name}.{member_name}"] = parameters(member) if callable(member) else []
-    return found
+def library(name):
+    """The parameters of a public function or method, such as `Model.save`. A class or a property has none."""
+    assert name.split(".")[0] in fr.__all__
+    value = attrgetter(name)(fr)
+    return parameters(value) if inspect.isfunction(value) else []
 
 
 def commands():

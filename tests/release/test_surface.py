@@ -15,7 +15,7 @@ RELEASED = json.loads(Path(__file__).with_name("0.1.0.json").read_text())
 @pytest.mark.parametrize("name", RELEASED["library"])
 def test_a_released_call_still_binds(name):
     """A default may become None, which leaves the choice to fairrec, but a new parameter needs one."""
-    released, today = RELEASED["library"][name], surface.library()[name]
+    released, today = RELEASED["library"][name], surface.library(name)
     by_name = {parameter: (place, kind, default) for place, (parameter, kind, default) in enumerate(today)}
     for place, (parameter, kind, default) in enumerate(released):
         place_today, kind_today, default_today = by_name.pop(parameter)

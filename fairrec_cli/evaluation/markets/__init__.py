@@ -1,0 +1,1 @@
+"""From any recommender's output, with its ids, to the market that the solvers see."""

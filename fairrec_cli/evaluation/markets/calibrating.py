@@ -1,0 +1,86 @@
+"""Fit a calibration to a market's scores, from interactions that the recommender has not seen."""
+
+import numpy as np
+
+from ...ranking.calibration import Calibration, ScoreRanks, fit_calibration, top_heavy_places
+from ...ranking.scores import Pairs, Screened
+from ...runtime import progress
+from ...runtime.arrays import Floats, Ints
+from ...runtime.errors import FairrecError
+from ...runtime.pool import Pool
+
+_MOST_POINTS = 1 << 18
+"""Up to so many distinct scores are all told apart. Of more, those within about 0.01% in rank may tie."""
+_MOST_PAIRS = 200_000_000
+"""Of a larger market, a seeded sample of the users is read."""
+_SUMMARY_SIZE = 1 << 21
+_PAIRS_PER_RUN = 1 << 20
+_NARROWEST_BIN = 100
+_FEW_HITS = 200
+
+
+def calibrate(scores: Screened, hits: Pairs, title: str, seed: int, pool: Pool) -> Calibration:
+    """Return the map from score to hit rate, among the users who have a row in the file called `title`.
+
+    Which points the map has, and where its bins lie, depend only on the order of the scores.
+    """
+    everyone = _runs(scores, np.arange(scores.shape[0]), seed)
+    parts = pool.place([scores.take(users) for users in everyone])(_summarise, _SUMMARY_SIZE // len(everyone))
+    points, counts = (np.concatenate(column) for column in zip(*parts, strict=True))
+    if not len(points):
+        raise FairrecError("No pair may be shown, so there are no scores to calibrate. Check the input.")
+    summary = ScoreRanks.merged(points, counts, _MOST_POINTS)
+    bin_starts = summary.bin_starts(max(_NARROWEST_BIN, sum(map(len, everyone)) / 4))
+    known = _runs(scores, np.flatnonzero(np.diff(hits.offsets)), seed)
+    on_runs = pool.place([(scores.take(users), hits.take(users)) for users in known])
+    pairs_in_bin, hits_in_bin = np.sum(on_runs(_count_bins, bin_starts), axis=0)
+    _require_evidence(hits_in_bin, title)
+    calibration = fit_calibration(summary, bin_starts, pairs_in_bin, hits_in_bin)
+    progress.note(
+        f"Calibrated on {hits_in_bin.sum():,} hits among {pairs_in_bin.sum():,} pairs. The chance of a hit goes from "
+        f"{calibration.rates[0]:.2g} at the lowest score to {calibration.rates[-1]:.2g} at the highest."
+    )
+    if calibration.rates[-1] < 1.1 * calibration.rates[0]:
+        progress.warn(
+            f"Higher scores get no more hits in {title} than lower ones. Calibrated, all items are about equally "
+            "useful, so a floor on utility restrains nothing. Check that a higher score means a better item."
+        )
+    return calibration
+
+
+def _runs(scores: Screened, users: Ints, seed: int) -> list[Ints]:
+    """Cut the users, or a sample of them if they have too many pairs, into runs small enough to read at once."""
+    pairs_each = max(scores.pairs / scores.shape[0], 1)
+    if len(users) * pairs_each > _MOST_PAIRS:
+        users = np.sort(np.random.default_rng(seed).choice(users, max(1, int(_MOST_PAIRS / pairs_each)), replace=False))
+    return np.array_split(users, max(1, min(len(users), int(len(users) * pairs_each) // _PAIRS_PER_RUN)))
+
+
+def _summarise(scores: Screened, most: int) -> tuple[Floats, Ints]:
+    """Return at most `most` of the scores, each with how many it stands for: itself, and those up to the next."""
+    values = scores.read_scores().values
+    values = np.sort(values[values > -np.inf])
+    kept = top_heavy_places(len(values), most)
+    return values[kept], np.diff(kept, append=len(values))
+
+
+def _count_bins(run: tuple[Screened, Pairs], bin_starts: Floats) -> Ints:
+    """Return the pairs in each bin, and under them the hits."""
+    scores, hits = run
+    block = scores.read_scores()
+
+    def in_bins(values: Floats) -> Ints:
+        values = np.sort(values[values > -np.inf])
+        return np.diff(values.searchsorted(bin_starts[1:]), prepend=0, append=len(values))
+
+    return np.array([in_bins(block.values), in_bins(block.values[hits.places_in(block)])])
+
+
+def _require_evidence(hits_in_bin: Ints, title: str) -> None:
+    if not (hits := int(hits_in_bin.sum())):
+        raise FairrecError(
+            f"No row of {title} is a pair that has a score and may be shown, so there is nothing to calibrate on. "
+            "Give interactions that came after the recommender was trained, and that are not excluded."
+        )
+    if hits < _FEW_HITS:
+        progress.warn(f"Only {hits:,} rows of {title} are among the scored pairs, so the calibration is rough.")

@@ -1,0 +1,87 @@
+"""A recommender's raw scores, with the ids of their users and items."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...ranking.relevance import Candidates, Relevance
+from ...runtime.arrays import Ints, offsets_of
+from ...runtime.errors import FairrecError
+from ...tables.table import Categorical
+from .settings import MarketSettings
+
+
+@dataclass(frozen=True, kw_only=True)
+class NamedScores:
+    """The scores of the users and items that take part. `ranking.scores` says how raw scores are read."""
+
+    name: str
+    """What records call the market."""
+    fingerprint: str
+    data: str = "other"
+    """What the data is, as records say it."""
+    scores: Relevance
+    user_ids: list[str]
+    item_ids: list[str]
+    is_relevance: bool = False
+    """Whether the scores can be solved on as they are: none is negative, and a dense row has no `-inf`."""
+    lowest_score: float = -math.inf
+    """A value under this marks a pair that has no score."""
+    first_negative: str | None = None
+    """Where a negative score stands, if negative scores have to be settled by the user."""
+    truth: Relevance | None = None
+    """The relevance that outcomes are measured on, where the scores are a noisy copy of it."""
+    rating_scale: tuple[float, float] | None = None
+    """The ratings that were moved to [0.001, 1], if the scores are a model's predictions."""
+    item_group: Categorical | None = None
+    """Each item's group, where the source knows it."""
+
+
+def ids_at(ids: Sequence[str], places: Ints) -> list[str]:
+    """Return the ids at some places, which are in rising order."""
+    return list(ids) if len(places) == len(ids) else [ids[place] for place in places.tolist()]
+
+
+def numbered(count: int) -> list[str]:
+    """Return the ids of a matrix's rows or columns, which count from 0."""
+    return list(map(str, range(count)))
+
+
+def require_distinct(ids: list[str], title: str, owner: str) -> list[str]:
+    """Return the ids of a matrix's rows or columns, unless one stands twice."""
+    if len(set(ids)) < len(ids):
+        repeated = next(name for name, count in Counter(ids).items() if count > 1)
+        raise FairrecError(f"{title} has the {owner} {repeated!r} more than once. Give each {owner} once.")
+    return ids
+
+
+def from_candidates(
+    name: str,
+    fingerprint: str,
+    candidates: Candidates,
+    ids: tuple[list[str], list[str]],
+    first_negative: str | None,
+    settings: MarketSettings,
+) -> NamedScores:
+    """Pick the users and items of scores that exist for some pairs only. `ids` are the users', then the items'."""
+    user_ids, item_ids = ids
+    users, items = settings.pick_users(user_ids), np.arange(len(item_ids))
+    if isinstance(settings.items, int) and settings.items < len(item_ids):
+        items = settings.pick_items(np.bincount(candidates.items, candidates.values, len(item_ids)))
+        column = np.full(len(item_ids), -1, np.int32)
+        column[items] = np.arange(len(items))
+        kept = column[candidates.items] >= 0
+        offsets = offsets_of(kept)[candidates.offsets]
+        candidates = Candidates(offsets, column[candidates.items[kept]], candidates.values[kept], len(items))
+    return NamedScores(
+        name=name,
+        fingerprint=fingerprint,
+        scores=candidates.take(users),
+        user_ids=ids_at(user_ids, users),
+        item_ids=ids_at(item_ids, items),
+        is_relevance=first_negative is None,
+        first_negative=first_negative,
+    )

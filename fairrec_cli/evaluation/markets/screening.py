@@ -1,0 +1,116 @@
+"""From raw scores to relevance: leave out what users have seen, calibrate, and say what that costs their lists."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...data.ratings import pair_keys
+from ...ranking.calibration import Calibration
+from ...ranking.market import Market, Units
+from ...ranking.relevance import Candidates, Relevance
+from ...ranking.scores import Pairs, Screened, SteppedCalibration, count_per_user
+from ...runtime import progress
+from ...runtime.arrays import Ints, offsets_of, tally
+from ...runtime.errors import FairrecError
+from ...runtime.pool import Pool
+from ...runtime.spelling import setting
+from ..delivery.held_out import Interactions
+from ..delivery.matching import picked, places, spelling_hint, unclaimed
+from .calibrating import calibrate
+from .named_scores import NamedScores
+from .settings import MarketSettings
+
+
+def market_pairs(rows: Interactions, scores: NamedScores, quiet: bool = False) -> Pairs:
+    """Return the distinct pairs of a table that lie in the market, and unless `quiet`, account for the other rows."""
+    inside, codes = np.ones(len(rows.user.codes), bool), []
+    for owner, column, ids in ("users", rows.user, scores.user_ids), ("items", rows.item, scores.item_ids):
+        found = places(column.names, ids)
+        if not quiet and (strangers := picked(column.names, found < 0)):
+            hint = spelling_hint(strangers, unclaimed(ids, found))
+            (progress.warn if hint or len(strangers) == len(found) else progress.note)(
+                f"{len(strangers):,} of the {len(found):,} {owner} of {rows.name}, such as {strangers[0]!r}, "
+                f"are not in this market, so their rows have no effect.{hint}"
+            )
+        codes.append(found[column.codes])
+        inside &= codes[-1] >= 0
+    keys = np.sort(pair_keys(codes[0][inside], codes[1][inside]))
+    keys = keys[np.diff(keys, prepend=-1) > 0]
+    return Pairs(offsets_of(tally(keys >> 32, len(scores.user_ids))), keys.astype(np.int32))
+
+
+def screen(
+    scores: NamedScores,
+    settings: MarketSettings,
+    excluded: Pairs | None,
+    calibrate_on: Interactions | None,
+    pool: Pool,
+) -> tuple[Relevance, Calibration | None]:
+    """Return the relevance to solve on, and the calibration that made it, if there is one."""
+    if scores.first_negative and not calibrate_on and settings.min_relevance is None:
+        raise FairrecError(
+            f"{scores.first_negative}. Relevance cannot be negative, and shifting the scores would make any floor on "
+            f"utility meaningless. Give {setting('calibrate_on')} to turn them into chances of a hit, or "
+            f"{setting('min_relevance', 0)} never to show such pairs."
+        )
+    if scores.is_relevance and not (excluded or calibrate_on or settings.min_relevance):
+        return scores.scores, None
+    screened, calibration = (
+        Screened(scores.scores, scores.lowest_score, excluded, least=settings.min_relevance or 0.0),
+        None,
+    )
+    if calibrate_on:
+        with progress.stage("Calibrating"):
+            hits = market_pairs(calibrate_on, scores)
+            calibration = calibrate(screened, hits, calibrate_on.name, settings.seed, pool)
+        screened = replace(screened, calibration=SteppedCalibration(calibration))
+    with progress.stage("Counting the pairs that may be shown"):
+        _account_for_losses(screened, scores, settings, pool)
+    return (_written_out(screened) if isinstance(scores.scores, Candidates) else screened), calibration
+
+
+def _written_out(screened: Screened) -> Candidates:
+    """Candidates are in memory already, so they are screened once, and not at every scan."""
+    block = screened.read()
+    kept = block.values >= 0
+    return Candidates(offsets_of(kept)[block.offsets], block.items[kept], block.values[kept], screened.shape[1])
+
+
+def _account_for_losses(screened: Screened, scores: NamedScores, settings: MarketSettings, pool: Pool) -> None:
+    """Count the negative scores, and warn of the users whose lists the screening has made short or empty."""
+    market = Market(screened, np.ones(1), Units.items(screened.shape[1]))
+    scored, not_excluded, negative, allowed = np.concatenate(pool.place(market.shards())(_count_pairs), axis=1)
+    if negative.any() and not screened.calibration:
+        progress.note(
+            f"{negative.sum():,} of the {not_excluded.sum():,} scores are negative, and those pairs are never shown. "
+            f"With {setting('calibrate_on')} they could be."
+        )
+    if screened.excluded:
+        progress.note(f"{(scored - not_excluded).sum():,} of the {scored.sum():,} scored pairs are excluded.")
+    wanted = np.minimum(scored, settings.positions)
+    if not (cut := allowed < wanted).any():
+        return
+    causes = [setting("exclude")] if (not_excluded < wanted).any() else []
+    if (allowed < np.minimum(not_excluded, wanted)).any():
+        causes.append(setting("min_relevance") if settings.min_relevance is not None else "negative scores")
+    progress.warn(
+        f"Because of {' and '.join(causes)}, {(cut & (allowed > 0)).sum():,} of the {len(cut):,} users get lists "
+        f"shorter than {settings.positions}, and {(cut & (allowed == 0)).sum():,} get no list. "
+        f"One of them is {scores.user_ids[int(cut.argmax())]!r}."
+    )
+
+
+def _count_pairs(market: Market) -> Ints:
+    """Count each user's scored pairs, those not excluded, the negative ones among those, and the allowed ones."""
+    counts = []
+    for _, piece in market.pieces():
+        screened = piece.relevance
+        assert isinstance(screened, Screened)
+        scored = replace(screened, excluded=None).read_scores()
+        left = screened.without_excluded(scored)
+        present = left.values > -np.inf
+        # Every calibrated score is allowed unless there is a threshold, which spares looking them all up.
+        allowed = present if screened.calibration and not screened.least else screened.screen(left).values >= 0
+        masks = scored.values > -np.inf, present, present & (left.values < 0), allowed
+        counts.append([count_per_user(scored, mask) for mask in masks])
+    return np.concatenate(counts, axis=1)
