@@ -72,7 +72,7 @@ class Placements:
         )
 
     @staticmethod
-    def interleave(parts: Sequence["Placements"], users: Sequence[Ints], jobs: int = 1) -> "Placements":
+    def interleave(parts: Sequence["Placements"], users: Sequence[Ints]) -> "Placements":
         """Put together parts that each hold some of the users, in any order. `users` has each part's."""
         joined_users = np.concatenate(users)
         place = np.empty_like(joined_users)

@@ -23,7 +23,7 @@ from .working_set import Round, WorkingSet, renew_and_sweep, sweep
 MAX_ROUNDS = 10_000
 
 _OPENING_SCANS, _ROUNDS_PER_SCAN = 2, 4
-_MAX_MOMENTUM = 0.97
+_MAX_MOMENTUM, _MOMENTUM_LAG = 0.97, 4
 _PRICE_SMOOTHING = 0.3
 _LEAST_PLACES_PER_ITEM = 4
 """How many places in its users' lists a shard needs for each item, to hold a typical part of that item's impact."""
@@ -182,7 +182,7 @@ class _Ascent:
         """Take one round."""
         if self.floor and self.history:
             self.floor.steer(self.impact)
-        momentum = min(_MAX_MOMENTUM, self.rounds_gaining / (self.rounds_gaining + 4)) if len(self.history) > 1 else 0.0
+        momentum = self._momentum()
         ahead = np.maximum(self.impact + momentum * (self.impact - self.previous_impact), 0.3 * self.impact)
         part = (ahead + self.head_start) / self.shards
         impact = self._sum(_Shard.climb, part, self.utility_price * self.shards, momentum, scan)
@@ -192,6 +192,12 @@ class _Ascent:
         self.rounds_gaining = 0 if self._lost_ground() else self.rounds_gaining + 1
         # Prices jitter from round to round, and their running geometric mean gives the tighter bound.
         self.log_price -= _PRICE_SMOOTHING * (np.log(impact + self.head_start) + self.log_price)
+
+    def _momentum(self) -> float:
+        """Return Nesterov's weight, which grows with the rounds since one last lost ground."""
+        if len(self.history) < 2:
+            return 0.0
+        return min(_MAX_MOMENTUM, self.rounds_gaining / (self.rounds_gaining + _MOMENTUM_LAG))
 
     def _lost_ground(self) -> bool:
         """Say whether the last round lowered the welfare plus what the utility is worth."""

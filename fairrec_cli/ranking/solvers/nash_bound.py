@@ -1,58 +1,46 @@
-"""Nash welfare, and the bound that no policy exceeds. Items that nobody wants are left out of both."""
+"""The paper's objective, its prices and its bound: Nash welfare over items, all of the same weight.
+
+Items that nobody wants are left out. Prices are kept at about `1 / impact`, the gradient of the sum of logarithms, so
+that a user's step does not depend on how many items there are.
+"""
 
 import math
 
 import numpy as np
 
 from ...runtime.arrays import Floats, Mask
-from ...runtime.errors import FairrecError
-from ...runtime.spelling import setting
 from ..market import Market
-from ..scan import add_uniform_impact, best_value
+from ..scan import best_value
 from ..solution import Prices
+from ..welfare.nash import Nash, unit_weights
 
+_NASH = Nash(counts_impact=True)
 _ROUNDING = 1e-12
 
 
 def wanted_items(impact: Floats) -> Mask:
     """Return the items that count, given their impact under a policy that shows every allowed pair."""
-    if not (impact > 0).any():
-        raise FairrecError(
-            f"No pair that may be shown has any relevance. Check the input and {setting('min_relevance')}."
-        )
-    if not np.isfinite(impact.sum()):
-        raise FairrecError("The relevance is too large to add up. Divide it by a constant.")
-    return impact > 0
+    return unit_weights(impact) > 0
 
 
 def objective(impact: Floats, wanted: Mask) -> float:
-    """The mean of `log impact` (F of problem 4, per item). It is -inf if an item is starved."""
-    counted = impact[wanted]
-    return float(np.log(counted).mean()) if counted.min() > 0 else -math.inf
+    """Return the mean of `log impact` (F of problem 4, per item). It is -inf if an item is starved."""
+    return _NASH.value(impact[None], _weights(wanted))
 
 
 def prices(impact: Floats, wanted: Mask) -> Floats:
-    """The objective's gradient, `1 / impact`. An unwanted item gains nothing at any price, so it gets 1."""
-    return 1 / np.where(wanted, impact, 1.0)
+    """Return `1 / impact`. An unwanted item gains nothing at any price, so it gets 1."""
+    return _NASH.gradient(np.where(wanted, impact, 1.0), np.ones(1))
 
 
 def upper_bound(value: float, price: Floats, wanted: Mask) -> float:
-    """`log(T / items) - mean(log price)`, where `value` is T, or anything above `Σ price·impact`.
+    """Return `log(value / items) - mean(log price)`, which no policy exceeds if `Σ price·impact` cannot pass `value`.
 
-    It holds for any positive prices, as a geometric mean never exceeds the arithmetic one.
+    That is the welfare's bound at the best multiple of these prices, which is the one that makes the value 1.
     """
     if value <= 0:
         return math.inf
-    return math.log(value / wanted.sum()) - float(np.log(price[wanted]).mean()) + _ROUNDING
-
-
-def solution_prices(market: Market, price: Floats, utility_price: float, impact: Floats, wanted: Mask) -> Prices:
-    """Restate prices of about `1 / impact`, item by item, as a solution carries them: by unit, for a mean of logs."""
-    count = int(wanted.sum())
-    of_unit, totals, weights = np.zeros((3, market.units.count))
-    unit = market.units.of_item
-    of_unit[unit], totals[unit], weights[unit] = np.where(wanted, price / count, 0.0), impact, wanted / count
-    return Prices(of_unit[None], utility_price / count, totals[None], weights)
+    return 1 + _NASH.conjugate(price[None] / value, _weights(wanted)) + _ROUNDING
 
 
 def market_value(market: Market, price: Floats) -> float:
@@ -60,9 +48,14 @@ def market_value(market: Market, price: Floats) -> float:
     return sum(best_value(block, price, market.exposure) for block in market.blocks())
 
 
-def uniform_impact(market: Market) -> Floats:
-    """Each item's impact under the uniform policy. It is zero only for items that nobody wants."""
-    impact = np.zeros(market.items)
-    for block in market.blocks():
-        add_uniform_impact(block, market.exposure, impact)
-    return impact
+def solution_prices(market: Market, price: Floats, utility_price: float, impact: Floats, wanted: Mask) -> Prices:
+    """Restate the items' prices as a solution carries them: by unit, and for the mean of the logarithms."""
+    of_unit, totals, weights = np.zeros((3, market.units.count))
+    unit = market.units.of_item
+    totals[unit], weights[unit] = impact, _weights(wanted)
+    of_unit[unit] = price * weights[unit]
+    return Prices(of_unit[None], utility_price * weights.max(), totals[None], weights)
+
+
+def _weights(wanted: Mask) -> Floats:
+    return wanted / np.count_nonzero(wanted)
