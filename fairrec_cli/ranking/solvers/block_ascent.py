@@ -22,9 +22,7 @@ from .working_set import Round, WorkingSet, renew_and_sweep, sweep
 
 MAX_ROUNDS = 10_000
 
-_OPENING_SCANS, _ROUNDS_PER_SCAN = 2, 4
 _MAX_MOMENTUM, _MOMENTUM_LAG = 0.97, 4
-_PRICE_SMOOTHING = 0.3
 _LEAST_PLACES_PER_ITEM = 4
 """How many places in its users' lists a shard needs for each item, to hold a typical part of that item's impact."""
 
@@ -73,6 +71,18 @@ def shard_count(market: Market) -> int:
 def memory_needed(market: Market) -> float:
     """Return the bytes of the working sets and the items' totals."""
     return 64 * (market.users * (min(market.positions, market.items) + 8) + 4 * market.items)
+
+
+def _scan_is_due(round_: int) -> bool:
+    """Say whether to renew the working sets. A scan is the dearest part of a round, and finds less as prices settle."""
+    period = 4 if round_ < 16 else 8 if round_ < 64 else 16
+    return round_ <= 2 or round_ % period == 0
+
+
+def _rounds_to_wait(round_: int, gap_over_tol: float) -> int:
+    """Return how long the gap is not worth checking: a few rounds for each halving to come, and more later on."""
+    hopeful = max(1.5, round_ / 8) * math.log2(gap_over_tol)
+    return int(min(max(hopeful, 1), max(8, round_ / 6)))
 
 
 class _Shard:
@@ -165,7 +175,7 @@ class _Ascent:
         """Climb until the gap is proven to be within `tol`, or the rounds run out. Return the proven gap."""
         gap, next_check, sets_are_stale = math.inf, 1, False
         for round_ in range(1, most_rounds + 1):
-            self.climb(scan=sets_are_stale or round_ <= _OPENING_SCANS or round_ % _ROUNDS_PER_SCAN == 0)
+            self.climb(scan=sets_are_stale or _scan_is_due(round_))
             sets_are_stale = False
             if round_ >= next_check:
                 # The working sets give a cheap estimate, never too high. Only a full scan certifies.
@@ -174,7 +184,7 @@ class _Ascent:
                     if (gap := self.certify()) <= tol:
                         return gap
                     sets_are_stale = True
-                next_check = round_ + int(min(max(1, 1.5 * math.log2(gap / tol)), 8))
+                next_check = round_ + _rounds_to_wait(round_, gap / tol)
             progress.advance(f"gap {gap:.1e}", steps=1)
         return self.certify()
 
@@ -190,8 +200,9 @@ class _Ascent:
         self.head_start = np.maximum(self.head_start / 2, self.least_head_start)
         self.history.append(nash_bound.objective(impact, self.wanted))
         self.rounds_gaining = 0 if self._lost_ground() else self.rounds_gaining + 1
-        # Prices jitter from round to round, and their running geometric mean gives the tighter bound.
-        self.log_price -= _PRICE_SMOOTHING * (np.log(impact + self.head_start) + self.log_price)
+        # Prices jitter from round to round. Their geometric mean over about the last sixth gives the tighter bound.
+        weight = min(max(6 / len(self.history), 0.1), 0.6)
+        self.log_price -= weight * (np.log(impact + self.head_start) + self.log_price)
 
     def _momentum(self) -> float:
         """Return Nesterov's weight, which grows with the rounds since one last lost ground."""
