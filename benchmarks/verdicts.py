@@ -1,9 +1,11 @@
 """How often the audit's verdict is wrong, by seeded simulation. The tests run a smaller number of the same trials."""
 
+import multiprocessing
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from .measure import Row, isolated
+from .measure import Row
 
 TRIALS = 400
 GROUPS = {"balanced": (30, 30), "lopsided": (100, 12), "tiny": (40, 30, 1, 3, 8)}
@@ -13,13 +15,18 @@ LARGE_GROUPS, TINY_GROUPS = (60, 60), (1, 4, 10, 10)
 
 
 def suite(data: Path) -> Iterator[Row]:
-    most = 5 + 300 * (0.05 * 0.95 / TRIALS) ** 0.5  # three standard errors
-    for kind in SHIFTS:
-        for name, users in GROUPS.items():
-            alarms = isolated(alarm_rate, kind, users, [0] * len(users), TRIALS, 3)
-            yield Row(f"False alarms: {kind} scores, {name} groups", 100 * alarms, "%", f"{TRIALS} trials", most=most)
-    for kind in SHIFTS:
-        alone, joined = isolated(power_without_and_with_tiny_groups, kind, TRIALS)
+    most = round(5 + 300 * (0.05 * 0.95 / TRIALS) ** 0.5, 1)  # three standard errors
+    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as processes:
+        alarms = {
+            f"{kind} scores, {name} groups": processes.submit(alarm_rate, kind, users, [0] * len(users), TRIALS, 3)
+            for kind in SHIFTS
+            for name, users in GROUPS.items()
+        }
+        powers = {kind: processes.submit(power_without_and_with_tiny_groups, kind, TRIALS) for kind in SHIFTS}
+    for design, rate in alarms.items():
+        yield Row(f"False alarms: {design}", 100 * rate.result(), "%", f"{TRIALS} trials", most=most)
+    for kind, power in powers.items():
+        alone, joined = power.result()
         measure = f"Power lost to four groups of 1 to 10 users: {kind} scores"
         yield Row(measure, 100 * (alone - joined), " points", f"{alone:.1%} - {joined:.1%}", most=10)
 
