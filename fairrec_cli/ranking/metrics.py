@@ -8,7 +8,6 @@ from ..runtime.arrays import Floats, Ints, Keys
 from ..runtime.compiled import bare_kernel
 from ..runtime.pool import Pool
 from .envy import MOST_CELLS, EnvyTable
-from .envy import envy_sample as envy_sample
 from .market import Market
 from .policy import Placements, Policy, Uniform
 from .relevance import Block, row_of

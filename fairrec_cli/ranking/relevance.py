@@ -87,8 +87,6 @@ class Matrix:
     """FORBIDDEN marks a pair that may not be shown."""
     rows: Ints
     columns: Ints | None = None
-    least: float = 0.0
-    """Pairs with less relevance may not be shown."""
 
     @staticmethod
     def whole(values: Floats) -> "Matrix":
@@ -109,8 +107,6 @@ class Matrix:
         values = np.asarray(self.values[self.rows], np.float64)
         if self.columns is not None:
             values = values.take(self.columns, axis=1)
-        if self.least:
-            values[values < self.least] = FORBIDDEN
         return dense_block(values)
 
     def __reduce__(self) -> tuple[object, ...]:

@@ -22,12 +22,3 @@ def tally(codes: Ints, size: int, amounts: Floats | None = None) -> NDArray[Any]
 def offsets_of(counts: Ints | Mask) -> Ints:
     """Return where each of a series of runs starts, and where the last one ends."""
     return np.concatenate(([0], np.cumsum(counts, dtype=np.int64)))
-
-
-def take_runs(offsets: Ints, runs: Ints) -> tuple[Ints, Ints | slice]:
-    """Pick some runs in a new order. Return their new offsets, and where their entries were."""
-    counts = offsets[runs + 1] - offsets[runs]
-    taken = offsets_of(counts)
-    if len(runs) and (np.diff(runs) == 1).all():  # neighbours need no copy
-        return taken, slice(offsets[runs[0]], offsets[runs[-1] + 1])
-    return taken, np.repeat(offsets[runs] - taken[:-1], counts) + np.arange(taken[-1])

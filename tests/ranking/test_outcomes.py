@@ -5,6 +5,7 @@ import pytest
 from scipy.stats import binom
 
 from fairrec_cli.ranking import metrics
+from fairrec_cli.ranking.envy import envy_sample
 from fairrec_cli.ranking.market import Market, Units, UserGroups
 from fairrec_cli.ranking.relevance import Matrix
 from fairrec_cli.ranking.solution import SolverSettings
@@ -26,7 +27,7 @@ def test_impact_and_envy_are_as_defined(method, kind, sparse, pool):
     policy = SOLVERS[method].solve(market, SolverSettings(), pool).policy
     swapped = r.clip(min=0).T @ (dense_policy(policy, market) @ curve)
     envy = (swapped.max(axis=1) - swapped.diagonal()) / len(r)
-    for envious in (metrics.envy_sample(market, 0), np.array([1, 3])):
+    for envious in (envy_sample(market, 0), np.array([1, 3])):
         outcome = metrics.measure(market, policy, envious, pool)
         np.testing.assert_allclose(outcome.impact, swapped.diagonal())
         assert outcome.mean_max_envy == pytest.approx(envy[envious].mean())
