@@ -1,23 +1,29 @@
 """Measure what any recommender's lists deliver, and to whom."""
 
+import operator
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import numpy as np
 
-from ..data.attributes import read_both_attributes
+from ..data.attributes import Attributes, read_both_attributes
 from ..data.groups import column_names
 from ..data.workspace import Workspace
-from ..evaluation.delivery import comparing
-from ..evaluation.delivery.held_out import read_interactions
+from ..evaluation.delivery.comparing import (
+    MAX_POSITIONS,
+    Footing,
+    common_footing,
+    lists_fingerprint,
+    population_fingerprint,
+)
+from ..evaluation.delivery.held_out import Interactions, read_interactions
 from ..evaluation.delivery.list_reading import Lists, read_lists
-from ..evaluation.delivery.matching import union
 from ..evaluation.delivery.measuring import measure
-from ..evaluation.delivery.population import Population, gather_population
 from ..evaluation.delivery.record import EvaluateRecord
 from ..evaluation.delivery.requirements import check_requirements, misses, parse_requirements
 from ..evaluation.delivery.totals import Totals, add_up
@@ -33,6 +39,7 @@ from ..runtime.spelling import setting
 from ..tables.columns import Layout, flag_for, plain
 from ..tables.files import is_standard_input
 from ..tables.reading import Source
+from ..tables.unpack import inner_path
 
 if TYPE_CHECKING:
     from .keywords import LayoutKeywords
@@ -124,8 +131,8 @@ class Evaluation:
         errors.require(len(self.lists) > 0, "Give at least one table of lists.")
         errors.require(
             self.positions is None
-            or (isinstance(self.positions, int | np.integer) and 1 <= self.positions <= comparing.MAX_POSITIONS),
-            f"{setting('positions')} must be a whole number from 1 to {comparing.MAX_POSITIONS:,}.",
+            or (isinstance(self.positions, int | np.integer) and 1 <= self.positions <= MAX_POSITIONS),
+            f"{setting('positions')} must be a whole number from 1 to {MAX_POSITIONS:,}.",
         )
         errors.require(self.seed >= 0, f"{setting('seed')} cannot be negative.")
         errors.require(
@@ -142,67 +149,57 @@ def run_evaluation(evaluation: Evaluation, jobs: int | None, store: RecordStore)
     requirements = parse_requirements(evaluation.require, EvaluateRecord)
     with Threads(jobs) as pool:
         with progress.stage("Reading"):
-            files, positions, population, held_out_name = _read(evaluation)
-        records = _measure_each(evaluation, files, positions, population, held_out_name, pool)
+            footing = common_footing(
+                *_read(evaluation, pool),
+                positions=evaluation.positions,
+                provider=evaluation.provider,
+                sensitive=evaluation.sensitive,
+                threshold=evaluation.threshold,
+            )
+        records = _measure_each(evaluation, footing, pool)
     checks = check_requirements(requirements, to_json(records[-1]))
     records[-1] = replace(records[-1], requirements=checks)
-    if not population.catalogue_given:
+    if not footing.population.catalogue_given:
         tell = progress.warn if any(check.key.startswith(("item_", "worst")) for check in checks) else progress.note
         tell(
             f"Items that are never listed cannot be counted without {setting('item_attributes')}, the catalogue. "
-            "Coverage and the Gini look better than they are."
+            "Coverage and the Gini may look better than they are."
         )
     return [store.keep(record) for record in records]
 
 
-def _read(evaluation: Evaluation) -> tuple[list[Lists], int, Population, str]:
-    """Return the files of lists cut to one length, that length, their population and the held-out table's name."""
+def _read(evaluation: Evaluation, pool: Pool) -> tuple[list[Lists], list[Attributes], Interactions | None]:
+    """Read all the tables side by side. A column's name holds for whichever have it, and its number for the lists."""
     layout = evaluation.layout.where_present()
-    files = [read_lists(source, layout, allow_repeats=True) for source in evaluation.lists]
-    held_out = None if evaluation.held_out is None else read_interactions(evaluation.held_out, layout)
+    named = {role: name for role in ("user", "item", "score") if (name := layout.named(role))}
+    of_lists = evaluation.layout if any(map(str.isdecimal, named.values())) else layout
     wanted = (*evaluation.sensitive, *column_names(evaluation.provider))
-    attributes = read_both_attributes(evaluation.user_attributes, evaluation.item_attributes, layout, wanted)
-    with_users = [*files, held_out] if held_out else files
-    tables = [*with_users, *(one.table for one in attributes)]
-    _require_named_columns(layout, [column for table in tables for column in table.columns])
+    readers = [
+        *(partial(read_lists, source, of_lists, allow_repeats=True) for source in evaluation.lists),
+        lambda: None if evaluation.held_out is None else read_interactions(evaluation.held_out, layout),
+        partial(read_both_attributes, evaluation.user_attributes, evaluation.item_attributes, layout, wanted),
+    ]
+    tables: list[Any] = pool.place(readers)(operator.call)
+    *files, held_out, attributes = tables
 
-    positions = int(evaluation.positions or comparing.longest_list(files))
-    if len(files) > 1:
-        files = [
-            lists if isinstance(source, str | PathLike) else replace(lists, name=label)
-            for lists, source, label in zip(files, evaluation.lists, _labels(evaluation.lists), strict=True)
-        ]
-    files = [comparing.top_of(lists, positions) for lists in files]
-    for lists in files[1:]:
-        comparing.warn_of_other_spellings(lists, files[0])
-    population = gather_population(
-        union([table.user.names for table in with_users]),
-        union([lists.item.names for lists in files]),
-        attributes,
-        provider=evaluation.provider,
-        sensitive=evaluation.sensitive,
-        threshold=evaluation.threshold,
-        held_out=held_out,
-    )
-    return files, positions, population, held_out.name if held_out else ""
-
-
-def _require_named_columns(layout: Layout, columns: Sequence[str]) -> None:
-    """A setting that names a column holds for whichever tables have it. Refuse one that fits none."""
-    for role in ("user", "item", "score"):
-        name = layout.named(role)
-        if name and not name.isdecimal() and plain(name) not in map(plain, columns):
-            listing = ", ".join(list(dict.fromkeys(columns))[:30])
+    with_columns = filter(None, [*files, held_out, *(one.table for one in attributes)])
+    columns = list(dict.fromkeys(column for table in with_columns for column in table.columns))
+    for role, name in named.items():
+        if not name.isdecimal() and plain(name) not in map(plain, columns):
+            listing = ", ".join(columns[:30])
             raise errors.FairrecError(f"No table has the column {name!r} of {flag_for(role)}. They have: {listing}.")
+    for place, (source, label) in enumerate(zip(evaluation.lists, _labels(evaluation.lists), strict=True)):
+        if not isinstance(source, str | PathLike):
+            files[place] = replace(files[place], name=label)
+    return files, attributes, held_out
 
 
-def _measure_each(
-    evaluation: Evaluation, files: list[Lists], positions: int, population: Population, held_out_name: str, pool: Pool
-) -> list[EvaluateRecord]:
+def _measure_each(evaluation: Evaluation, footing: Footing, pool: Pool) -> list[EvaluateRecord]:
     # Far down a list the `exp` curve rounds to 0, though an item there is shown.
-    curve = np.maximum(exposure_curve(evaluation.exposure, positions), 1e-300)
-    labels, digests = _labels(evaluation.lists), [comparing.lists_fingerprint(lists) for lists in files]
-    in_common = fingerprint(comparing.population_fingerprint(population), digests[0])
+    curve = np.maximum(exposure_curve(evaluation.exposure, footing.positions), 1e-300)
+    population, labels = footing.population, _labels(evaluation.lists)
+    digests = [lists_fingerprint(lists) for lists in footing.files]
+    in_common = fingerprint(population_fingerprint(population), digests[0])
     params: Params = {
         "exposure": evaluation.exposure,
         "provider": evaluation.provider,
@@ -211,21 +208,21 @@ def _measure_each(
     }
     first: Totals | None = None
     records = []
-    for lists, label, digest in zip(files, labels, digests, strict=True):
+    for lists, label, digest in zip(footing.files, labels, digests, strict=True):
         started = time.perf_counter()
-        totals = add_up(population, [comparing.as_shown(lists, population)], curve, keep_rows=True)
-        comparing.require_held_out_users(lists.name, totals, population, held_out_name)
+        totals = add_up(population, [footing.shown(lists)], curve, keep_rows=True)
+        footing.require_held_out_users(lists, totals)
         delivery = measure(population, totals, first, Permutations(evaluation.seed, pool))
-        comparing.warn_of_flaws(lists.name, delivery, totals, population)
+        footing.warn_of_flaws(lists, totals, delivery)
         record = EvaluateRecord(
-            task=labels[0],
+            task=inner_path(Path(labels[0])).stem or labels[0],
             method=label,
             params=params | {"file_fingerprint": digest},
             seed=evaluation.seed,
             fingerprint=in_common,
             seconds=time.perf_counter() - started,
             users=len(population.user_ids),
-            positions=positions,
+            positions=footing.positions,
             reference=labels[0] if first else None,
             **vars(delivery),
         )

@@ -40,13 +40,7 @@ def exit_if_missed(checks: Sequence["Check"]) -> None:
 @click.argument("lists", nargs=-1, required=True, type=options.FILE)
 @click.option("--held-out", type=options.FILE, metavar="FILE", help="What users went on to choose: user, item.")
 @click.option("--positions", type=options.POSITIVE, metavar="K", help="How many count. Default: the longest list's.")
-@click.option(
-    "--exposure",
-    default="log",
-    metavar="CURVE",
-    shell_complete=options.names_in("ranking.exposure", "CURVES"),
-    help="How attention falls with the position: log (the default), inverse, exp or flat.",
-)
+@options.exposure("log")
 @require
 @options.attributes
 @click.option("--provider", metavar="COLUMN", help="The column of the item attributes that names providers.")

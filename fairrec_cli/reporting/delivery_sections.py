@@ -72,7 +72,7 @@ def _curve(records: Sequence[EvaluateRecord]) -> str:
 
 
 def _tables(labels: Sequence[str], records: Sequence[EvaluateRecord]) -> list[ReportTable]:
-    return delivery_tables(labels, records, _curve(records), records[0].positions, records[0].task)
+    return delivery_tables(labels, records, _curve(records), records[0].positions, records[-1].reference)
 
 
 def _findings(labels: Sequence[str], records: Sequence[EvaluateRecord]) -> list[str]:

@@ -1,26 +1,103 @@
 """Put several files of lists on one footing: the same users, the same catalogue and the same number of positions."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ...data.attributes import Attributes
 from ...data.groups import compact
 from ...runtime import progress
+from ...runtime.arrays import Ints
 from ...runtime.errors import FairrecError
 from ...runtime.hashing import fingerprint
 from ...runtime.spelling import setting
 from ...tables.table import Categorical
 from .figures import Delivery
+from .held_out import Interactions
 from .list_reading import Lists
-from .matching import picked, places, spelling_hint, unclaimed
-from .population import Population, no_match
+from .matching import picked, places, spelling_hint, unclaimed, union
+from .population import Population, gather_population, no_match
 from .totals import Shown, Totals
 
 MAX_POSITIONS = 1_000_000
 
 
-def longest_list(files: Sequence[Lists]) -> int:
+@dataclass(frozen=True)
+class Footing:
+    """Files of lists, cut to one number of positions, with the population that they all are measured on."""
+
+    files: list[Lists]
+    positions: int
+    population: Population
+    held_out_name: str
+
+    def shown(self, lists: Lists) -> Shown:
+        """Return a file's rows with the population's numbers for users and items."""
+        user = places(lists.user.names, self.population.user_ids).take(lists.user.codes)
+        item = places(lists.item.names, self.population.item_ids).take(lists.item.codes)
+        return Shown(user, item, lists.position, lists.probability, lists.repeat)
+
+    def require_held_out_users(self, lists: Lists, totals: Totals) -> None:
+        """Refuse lists that are for none of the held-out users. An NDCG of 0 would say nothing about them."""
+        held_out, ids = self.population.held_out, self.population.user_ids
+        if held_out and not totals.filled[held_out.rows > 0].any():
+            served, judged = picked(ids, totals.filled > 0), picked(ids, held_out.rows > 0)
+            raise no_match(served, f"users of {lists.name}", self.held_out_name, judged)
+
+    def warn_of_flaws(self, lists: Lists, totals: Totals, delivery: Delivery) -> None:
+        """Warn of users without a list, of short lists and of repeated items."""
+        ids = self.population.user_ids
+        if unserved := picked(ids, totals.filled == 0):
+            scoring = " Those with held-out rows score 0." if self.population.held_out else ""
+            progress.warn(
+                f"{lists.name} has no list for {len(unserved):,} of the {len(ids):,} users, such as {unserved[0]!r}."
+                f"{scoring}{spelling_hint(unserved, picked(ids, totals.filled > 0))}"
+            )
+        if delivery.short_lists:
+            progress.warn(
+                f"{lists.name} has short lists: {delivery.short_lists:,} of the {len(ids):,} users get fewer than "
+                f"{self.positions:,} items. To measure fewer positions, set {setting('positions')}."
+            )
+        if delivery.repeated_items:
+            progress.warn(
+                f"{delivery.repeated_items:,} rows of {lists.name} repeat an item within a user's list. "
+                "They count as exposure, but not as a second hit."
+            )
+
+
+def common_footing(
+    files: Sequence[Lists],
+    attributes: Sequence[Attributes],
+    held_out: Interactions | None,
+    *,
+    positions: int | None,
+    provider: str | None,
+    sensitive: Sequence[str],
+    threshold: float | None,
+) -> Footing:
+    """Gather the users of all the files and of the held-out rows, and the items that any file shows.
+
+    Without `positions`, all that any file uses count. The other settings are those of `gather_population`.
+    """
+    positions = int(positions or _longest_list(files))
+    cut = [_top_of(lists, positions) for lists in files]
+    for lists in cut[1:]:
+        _warn_of_other_spellings(lists, cut[0])
+    user_ids = [lists.user.names for lists in cut]
+    population = gather_population(
+        union([*user_ids, held_out.user.names] if held_out else user_ids),
+        union([lists.item.names for lists in cut]),
+        attributes,
+        provider=provider,
+        sensitive=sensitive,
+        threshold=threshold,
+        held_out=held_out,
+    )
+    return Footing(cut, positions, population, held_out.name if held_out else "")
+
+
+def _longest_list(files: Sequence[Lists]) -> int:
     """Return the last position that any of the files uses."""
     longest = max(files, key=lambda lists: int(lists.position.max()))
     if (positions := int(longest.position.max()) + 1) > MAX_POSITIONS:
@@ -31,7 +108,7 @@ def longest_list(files: Sequence[Lists]) -> int:
     return positions
 
 
-def top_of(lists: Lists, positions: int) -> Lists:
+def _top_of(lists: Lists, positions: int) -> Lists:
     """Keep what is shown within the first positions, just as if the file held nothing else. All its users stay."""
     shown = lists.position < positions
     if not shown.all():
@@ -52,46 +129,11 @@ def top_of(lists: Lists, positions: int) -> Lists:
     )
 
 
-def as_shown(lists: Lists, population: Population) -> Shown:
-    """Return a file's rows with the population's numbers for users and items, all of which it must have."""
-    user = places(lists.user.names, population.user_ids).take(lists.user.codes)
-    item = places(lists.item.names, population.item_ids).take(lists.item.codes)
-    return Shown(user, item, lists.position, lists.probability, lists.repeat)
-
-
-def warn_of_other_spellings(lists: Lists, first: Lists) -> None:
+def _warn_of_other_spellings(lists: Lists, first: Lists) -> None:
     """Warn if a file seems to spell items otherwise than the first, which would count each of them twice."""
     shared = places(lists.item.names, first.item.names)
     if hint := spelling_hint(picked(lists.item.names, shared < 0), unclaimed(first.item.names, shared)):
         progress.warn(f"{lists.name} has items that {first.name} seems to spell otherwise.{hint}")
-
-
-def require_held_out_users(name: str, totals: Totals, population: Population, held_out_name: str) -> None:
-    """Refuse lists that are for none of the held-out users. An NDCG of 0 would say nothing about them."""
-    if population.held_out and not totals.filled[judged := population.held_out.rows > 0].any():
-        served = picked(population.user_ids, totals.filled > 0)
-        raise no_match(served, f"users of {name}", held_out_name, picked(population.user_ids, judged))
-
-
-def warn_of_flaws(name: str, delivery: Delivery, totals: Totals, population: Population) -> None:
-    """Warn of users without a list, of short lists and of repeated items."""
-    users, positions = len(population.user_ids), len(totals.curve)
-    if unserved := picked(population.user_ids, totals.filled == 0):
-        hint = spelling_hint(unserved, picked(population.user_ids, totals.filled > 0))
-        scoring = " Those with held-out rows score 0." if population.held_out else ""
-        progress.warn(
-            f"{name} has no list for {len(unserved):,} of the {users:,} users, such as {unserved[0]!r}.{scoring}{hint}"
-        )
-    if delivery.short_lists:
-        progress.warn(
-            f"{name} has short lists: {delivery.short_lists:,} of the {users:,} users get fewer than {positions:,} "
-            f"items. To measure fewer positions, set {setting('positions')}."
-        )
-    if delivery.repeated_items:
-        progress.warn(
-            f"{delivery.repeated_items:,} rows of {name} repeat an item within a user's list. "
-            "They count as exposure, but not as a second hit."
-        )
 
 
 def lists_fingerprint(lists: Lists) -> str:
@@ -111,5 +153,5 @@ def population_fingerprint(population: Population) -> str:
     )
 
 
-def _digestible(column: Categorical) -> tuple[str, np.ndarray]:
+def _digestible(column: Categorical) -> tuple[str, Ints]:
     return "\0".join(column.names), column.codes.astype(np.int32, copy=False)

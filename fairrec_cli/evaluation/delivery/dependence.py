@@ -1,11 +1,9 @@
 """Whether groups of users are shown different things."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from ...runtime.arrays import Floats, Ints
-from .totals import Shown
+from .totals import Totals
 
 _DECIMALS = 12
 """Sums that differ only by their order must not look like a difference between groups."""
@@ -33,17 +31,23 @@ def dependence(exposure: Floats) -> float | None:
 class ExposureByUser:
     """Each user's exposure per item, from which dependence follows for any way of dealing the users into groups."""
 
-    def __init__(self, rows: Sequence[Shown], curve: Floats, in_group: Ints) -> None:
+    def __init__(self, totals: Totals, in_group: Ints) -> None:
         """Keep the users whose group in `in_group` is not -1 and who are shown something. They are `self.users`."""
-        from scipy.sparse import csr_array
+        from scipy.sparse import csc_array
 
-        user, item = np.concatenate([part.user for part in rows]), np.concatenate([part.item for part in rows])
-        attention = np.concatenate([part.weigh(curve) for part in rows])
-        matrix = csr_array((attention, (user, item)), shape=(len(in_group), int(item.max()) + 1))
-        self.users = np.flatnonzero((in_group >= 0) & (matrix.sum(axis=1) > 0))
-        matrix = matrix[self.users]
-        totals = matrix.sum(axis=0)
-        self._by_item, self._totals = matrix[:, np.flatnonzero(totals)].T, totals[totals > 0]
+        takes_part, all_groups = (in_group >= 0) & (totals.filled > 0), totals.group_exposure[:-1].sum(axis=0)
+        self.users, self._totals = np.flatnonzero(takes_part), all_groups[all_groups > 0]
+        user_place, item_place = (np.cumsum(kept, dtype=np.int32) - 1 for kept in (takes_part, all_groups > 0))
+        attention, item, user = [], [], []
+        for rows in totals.rows:
+            worth = rows.weigh(totals.curve)
+            kept = takes_part[rows.user] & (worth > 0)
+            attention.append(worth[kept])
+            item.append(item_place[rows.item[kept]])
+            user.append(user_place[rows.user[kept]])
+        entries = np.concatenate(attention), (np.concatenate(item), np.concatenate(user))
+        del attention, item, user
+        self._by_item = csc_array(entries, shape=(len(self._totals), len(self.users)))
 
     def cells(self, groups: int) -> int:
         """Return about how many numbers one dealing takes in memory."""

@@ -50,7 +50,7 @@ def read_lists(source: Source, layout: Layout, allow_repeats: bool = False) -> L
         probability = None
     else:
         position, probability = _positions(table, column), _probabilities(table)
-        if (score := layout.named("score")) and table.lookup(score) is not None:
+        if table.flagged("score") is not None:
             progress.warn(f"{table.name} goes by its {table.columns[column]!r}, not by {setting('score_column')}.")
         if probability is not None:
             _require_policy(table, user, item, position, probability)

@@ -66,7 +66,7 @@ def dependence_verdict(
     totals: Totals, group: Categorical, permutations: Permutations
 ) -> tuple[GroupVerdict | None, float | None]:
     """Judge whether groups are shown different items. Also return the dependence that 95% of dealings stay within."""
-    exposure = ExposureByUser(totals.rows, totals.curve, group.codes)
+    exposure = ExposureByUser(totals, group.codes)
     with progress.stage("Testing what groups are shown", PERMUTATIONS + 1):
         return _judge(exposure, Categorical(group.codes[exposure.users], group.names), permutations)
 

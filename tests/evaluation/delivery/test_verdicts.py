@@ -80,7 +80,7 @@ def test_a_dealing_has_the_dependence_that_those_groups_would_have():
     random, group = np.random.default_rng(0), groups_of(20, 15, 10)
     lists = draw(random, 45)
     dealings = np.array([random.permutation(group) for _ in range(3)])
-    apart, _ = ExposureByUser(totals_of(group, lists)[1].rows, CURVE, group).compare(dealings, 3)
+    apart, _ = ExposureByUser(totals_of(group, lists)[1], group).compare(dealings, 3)
     assert apart.max(axis=1) == pytest.approx([measure(*totals_of(dealt, lists)).dependence for dealt in dealings])
 
 
