@@ -26,7 +26,7 @@ from ..evaluation.delivery.list_reading import Lists, read_lists
 from ..evaluation.delivery.measuring import measure
 from ..evaluation.delivery.record import EvaluateRecord
 from ..evaluation.delivery.requirements import check_requirements, misses, parse_requirements
-from ..evaluation.delivery.totals import Totals, add_up
+from ..evaluation.delivery.totals import Totals
 from ..evaluation.delivery.verdicts import Permutations
 from ..evaluation.record_store import RecordStore
 from ..evaluation.records import Params
@@ -210,7 +210,7 @@ def _measure_each(evaluation: Evaluation, footing: Footing, pool: Pool) -> list[
     records = []
     for lists, label, digest in zip(footing.files, labels, digests, strict=True):
         started = time.perf_counter()
-        totals = add_up(population, [footing.shown(lists)], curve, keep_rows=True)
+        totals = footing.add_up(lists, curve)
         footing.require_held_out_users(lists, totals)
         delivery = measure(population, totals, first, Permutations(evaluation.seed, pool))
         footing.warn_of_flaws(lists, totals, delivery)

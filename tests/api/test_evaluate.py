@@ -185,3 +185,21 @@ def test_the_command_never_loads_the_compiler():
         f"fairrec('evaluate served.csv {EVERYTHING}'.split(), standalone_mode=False); sys.exit('numba' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, check=False).returncode == 0
+
+
+def test_a_columns_number_counts_in_the_lists(fairrec):
+    save(
+        lists=pd.DataFrame({"user": "u", "item": ["a", "b"], "score": [2, 1], "other": [1, 2]}), held=pairs_frame(u="b")
+    )
+    assert fairrec.json("evaluate lists.csv --held-out held.csv --score-column 4")[0]["ndcg"] == 1
+
+
+def test_rank_reports_the_figures_that_evaluate_finds_in_its_lists_and_its_policy(fairrec):
+    shared = f"{EVERYTHING} --exposure log --positions 5"
+    records = fairrec.json(f"rank --relevance relevance.csv {shared} --lists drawn.csv --policy policy.csv")
+    (ranked,) = (record for record in records if record["lists"])
+    fairrec("rank --relevance relevance.csv --method max-relevance --positions 5 --lists best.csv")
+    _, drawn, policy = fairrec.json(f"evaluate best.csv drawn.csv policy.csv {shared}")
+    keys = ("item_gini", "provider_gini", "worst_off_share", "ndcg", "recall", "ndcg_change", "dependence_chance")
+    for theirs, ours in (ranked["lists"], drawn), (ranked, policy):
+        assert [theirs[key] for key in keys] == pytest.approx([ours[key] for key in keys], abs=1e-5)

@@ -8,7 +8,7 @@ import numpy as np
 from ...data.attributes import Attributes
 from ...data.groups import compact
 from ...runtime import progress
-from ...runtime.arrays import Ints
+from ...runtime.arrays import Floats, Ints
 from ...runtime.errors import FairrecError
 from ...runtime.hashing import fingerprint
 from ...runtime.spelling import setting
@@ -18,7 +18,7 @@ from .held_out import Interactions
 from .list_reading import Lists
 from .matching import picked, places, spelling_hint, unclaimed, union
 from .population import Population, gather_population, no_match
-from .totals import Shown, Totals
+from .totals import Shown, Totals, add_up
 
 MAX_POSITIONS = 1_000_000
 
@@ -32,11 +32,17 @@ class Footing:
     population: Population
     held_out_name: str
 
-    def shown(self, lists: Lists) -> Shown:
-        """Return a file's rows with the population's numbers for users and items."""
-        user = places(lists.user.names, self.population.user_ids).take(lists.user.codes)
-        item = places(lists.item.names, self.population.item_ids).take(lists.item.codes)
-        return Shown(user, item, lists.position, lists.probability, lists.repeat)
+    def add_up(self, lists: Lists, curve: Floats) -> Totals:
+        """Return the totals of one of the files, with its rows kept for the verdicts."""
+        user = places(lists.user.names, self.population.user_ids)
+        item = places(lists.item.names, self.population.item_ids)
+        shown = Shown(user[lists.user.codes], item[lists.item.codes], lists.position, lists.probability, lists.repeat)
+        totals = add_up(self.population, [shown], curve, keep_rows=True)
+        if lists.per_user is None:
+            return totals
+        requests = np.ones(len(self.population.user_ids), np.int64)
+        requests[user] = lists.per_user
+        return totals.over_requests(requests)
 
     def require_held_out_users(self, lists: Lists, totals: Totals) -> None:
         """Refuse lists that are for none of the held-out users. An NDCG of 0 would say nothing about them."""
@@ -138,8 +144,8 @@ def _warn_of_other_spellings(lists: Lists, first: Lists) -> None:
 
 def lists_fingerprint(lists: Lists) -> str:
     """Return a digest of what a file shows, whatever the order of its rows."""
-    probability = np.empty(0) if lists.probability is None else lists.probability
-    return fingerprint(*_digestible(lists.user), *_digestible(lists.item), lists.position, probability)
+    extras = [column for column in (lists.probability, lists.per_user) if column is not None]
+    return fingerprint(*_digestible(lists.user), *_digestible(lists.item), lists.position, *extras)
 
 
 def population_fingerprint(population: Population) -> str:

@@ -23,7 +23,7 @@ _SLACK = 1e-4
 
 @dataclass(frozen=True)
 class Lists:
-    """The rows of a table of lists, sorted by user and then by position."""
+    """The rows of a table of lists, sorted by user, then by request, and then by position."""
 
     name: str
     user: Categorical
@@ -33,7 +33,9 @@ class Lists:
     probability: Floats | None = None
     """None for lists, and one for each row of a policy."""
     repeat: Mask | None = None
-    """The rows whose item the user has at an earlier position too. None if there is no such row."""
+    """The rows whose item their list has at an earlier position too. None if there is no such row."""
+    per_user: Ints | None = None
+    """How many lists each of `user.names` has. None if all have one."""
     columns: Sequence[str] = ()
     """All that the table has."""
 
@@ -41,27 +43,45 @@ class Lists:
 def read_lists(source: Source, layout: Layout, allow_repeats: bool = False) -> Lists:
     """Read lists or a policy. A position or rank decides the order, or else a score does, as always in a TREC run.
 
-    A user cannot have two items at one position. Nor can they have an item twice, unless with `allow_repeats`.
+    A list cannot have two items at one position. Only with `allow_repeats` may it have an item twice, and may a user
+    have a list for each value of a column `request`.
     """
     table = read_table(source, layout, ("user", "item", "position", "probability"))
     user, item = table.ids(table.need("user")), table.ids(table.need("item"))
+    owner, per_user = _by_request(table, user) if allow_repeats else (user, None)
     if table.trec or (column := table.find("position")) is None:
-        rows, position = _order_by_score(table, user, item)
+        rows, position = _order_by_score(table, owner, item)
         probability = None
     else:
         position, probability = _positions(table, column), _probabilities(table)
         if table.flagged("score") is not None:
             progress.warn(f"{table.name} goes by its {table.columns[column]!r}, not by {setting('score_column')}.")
         if probability is not None:
-            _require_policy(table, user, item, position, probability)
-        rows = _order_by_position(table, user, item, position, allow_repeats, probability is not None)
+            _require_policy(table, owner, item, position, probability)
+        rows = _order_by_position(table, owner, item, position, allow_repeats, probability is not None)
         position, probability = position[rows], None if probability is None else probability[rows]
     user, item = Categorical(user.codes[rows], user.names), Categorical(item.codes[rows], item.names)
-    repeat = _repeats(user.codes, item.codes) if probability is None else None
+    in_list = user.codes if per_user is None else owner.codes[rows]
+    repeat = _repeats(in_list, item.codes) if probability is None else None
     if repeat is not None and not allow_repeats:
         row = int(repeat.argmax())
         raise _overfull(table, int(np.arange(len(table))[rows][row]), user.at(row), item.at(row), position[row], "item")
-    return Lists(table.name, user, item, position, probability, repeat, table.columns)
+    return Lists(table.name, user, item, position, probability, repeat, per_user, table.columns)
+
+
+def _by_request(table: Table, user: Categorical) -> tuple[Categorical, Ints | None]:
+    """Number the lists, each named after its user. Also return how many each user has, unless that is always one."""
+    if (column := table.find("request")) is None:
+        return user, None
+    lists, of_row = np.unique(pair_keys(user.codes, table.ids(column).codes), return_inverse=True)
+    if len(lists) == len(user.names):
+        return user, None
+    progress.note(
+        f"{table.name} has {len(lists):,} lists for {len(user.names):,} users. All count toward exposure, "
+        "and a user's NDCG and recall are the means over theirs."
+    )
+    names = [user.names[code] for code in (lists >> 32).tolist()]
+    return Categorical(of_row.astype(np.int32), names), tally(lists >> 32, len(user.names))
 
 
 def _positions(table: Table, column: int) -> Ints:
@@ -102,7 +122,7 @@ def _require_policy(table: Table, user: Categorical, item: Categorical, position
 def _overfull(table: Table, row: int, user: str, item: str, position: int, what: str) -> FairrecError:
     return FairrecError(
         f"{table.where(row)}: user {user!r} has the same {what} more than once, or with probabilities that add up "
-        f"to more than 1 (item {item!r}, position {position + 1}). Mend the file, so that each user has one list."
+        f"to more than 1 (item {item!r}, position {position + 1}). Mend the file, so that it is one list."
     )
 
 
@@ -146,7 +166,7 @@ def _order_by_score(table: Table, user: Categorical, item: Categorical) -> tuple
     if (tied := same_user & (steps == 0)).any():
         _break_ties(rows, tied, item)
         progress.warn(
-            f"{len(np.unique(user.codes[rows[1:][tied]])):,} users of {table.name} have items with equal scores. "
+            f"{len(np.unique(user.codes[rows[1:][tied]])):,} lists of {table.name} have items with equal scores. "
             "These go by falling id, as in trec_eval. Give positions in place of scores to fix their order."
         )
     lengths = tally(user.codes, len(user.names))

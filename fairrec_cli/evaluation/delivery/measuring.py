@@ -60,7 +60,7 @@ def measure(
 
 def _with_exposure(delivery: Delivery, population: Population, totals: Totals) -> Delivery:
     """Add the figures of items, of their groups and of providers."""
-    on_offer = len(population.user_ids) * float(totals.curve.sum())
+    on_offer = (len(population.user_ids) + totals.further_lists) * float(totals.curve.sum())
     items = inequality(totals.exposure, on_offer)
     delivery = replace(
         delivery,

@@ -1,17 +1,20 @@
 """What was shown, added up for each item and each user. Every figure follows from these totals."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ...runtime import progress
 from ...runtime.arrays import Floats, Ints, Mask
+from ...runtime.limits import require_memory
 from .held_out import HeldOut
 from .population import Population
 from .quality import discounts
 
 _ROWS_PER_STEP = 1 << 16
+_BYTES_PER_CELL = 40
+"""For each group and item: its exposure, and the copies that dependence takes."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,18 @@ class Totals:
     repeats: int
     rows: list[Shown]
     """The rows themselves, if they were kept for permutations."""
+    further_lists: int = 0
+    """How many lists users have beyond one each."""
+
+    def over_requests(self, lists: Ints) -> "Totals":
+        """Given how many lists each user has, at least one, turn their sums into means. Exposure stays a sum."""
+        return replace(
+            self,
+            filled=self.filled / lists,
+            dcg=self.dcg / lists,
+            hits=self.hits / lists,
+            further_lists=int((lists - 1).sum()),
+        )
 
 
 def add_up(population: Population, blocks: Iterable[Shown], curve: Floats, keep_rows: bool = False) -> Totals:
@@ -75,6 +90,9 @@ def add_up(population: Population, blocks: Iterable[Shown], curve: Floats, keep_
     need `keep_rows`.
     """
     users, items, group = len(population.user_ids), len(population.item_ids), population.user_group
+    if group:
+        work = f"Comparing {len(group.names):,} groups of users over {items:,} items"
+        require_memory(_BYTES_PER_CELL * len(group.names) * items, work, "Merge some groups.")
     exposure, group_exposure = np.zeros(items), np.zeros((len(group.names) + 1 if group else 0, items))
     filled, dcg, hits = np.zeros(users), np.zeros(users), np.zeros(users)
     discount, whole = discounts(len(curve)), np.ones(len(curve))

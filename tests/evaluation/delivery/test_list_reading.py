@@ -44,7 +44,7 @@ def test_tied_scores_go_by_falling_id_whatever_the_order_of_rows(caplog):
     tied = pd.DataFrame({"user": list("uuuuvv"), "item": ["9", "10", "b", "x", "a", "c"], "score": [1, 1, 1, 0, 0, 0]})
     for seed in range(4):
         assert [item for *_, item in rows(tied.sample(frac=1, random_state=seed))] == ["b", "9", "10", "x", "c", "a"]
-    assert "2 users of The DataFrame have items with equal scores" in caplog.text
+    assert "2 lists of The DataFrame have items with equal scores" in caplog.text
 
 
 def test_repeats_are_marked_where_they_are_allowed(caplog):

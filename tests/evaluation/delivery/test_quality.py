@@ -135,3 +135,12 @@ def test_too_little_data_never_gives_a_sure_answer():
     assert mean_interval(np.ones(20))[0] < 0.9
     assert relative_change(np.ones(5), np.zeros(5)) == (None, None)
     assert relative_change(np.array([1.0, 1, 0, 0]), np.array([1.0, 0, 0, 0])) == (1, None)
+
+
+@pytest.mark.parametrize("order", ["position", "score"])
+def test_a_users_requests_all_count_toward_exposure_and_are_averaged_for_quality(order):
+    log = pd.concat([lists_frame(u1="a b", u2="b c").assign(request=1), lists_frame(u1="c a").assign(request=2)])
+    log = log if order == "position" else log.assign(score=-log.position).drop(columns="position")
+    (record,) = evaluate(log, held_out=pairs_frame(u1="a", u2="z"), exposure="flat")
+    assert (record["item_gini"], record["positions"], record["repeated_items"], record["short_lists"]) == (0, 2, 0, 0)
+    assert (record["recall"], record["ndcg"]) == pytest.approx((1 / 2, (1 + 1 / np.log2(3)) / 4))
