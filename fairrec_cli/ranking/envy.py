@@ -1,20 +1,26 @@
-"""Envy: the most that an item i would gain with another's exposure, `max_j Σ_u r[u, i]·(E[u, j] - E[u, i])`."""
+"""Envy: the most that an item i would gain with another's exposure, `max_j Σ_u r[u, i]·(E[u, j] - E[u, i])`.
+
+The work is the table `Σ_u r[u, envious[s]]·E[u, j]`, with a row for each item j and a column for each envious item s:
+the impact that s would have in j's place.
+"""
 
 import operator
 from collections.abc import Sequence
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
-from ..runtime.arrays import Floats, Ints
+from ..runtime.arrays import Floats, Ints, offsets_of
 from ..runtime.compiled import bare_kernel
 from .market import Market
 from .relevance import Block, dense_block, row_of
 
 MOST_CELLS = 4 * 10**6
-"""The size of table, items × envious items, beyond which envy is measured on a sample."""
+"""The size of table beyond which envy is measured on a sample of the items."""
 _MOST_WORK = 10**10
 _LEAST_SAMPLE = 32
+_CELLS_IN_CACHE = 1 << 15
 
 
 def envy_sample(market: Market, seed: int) -> Ints:
@@ -24,50 +30,104 @@ def envy_sample(market: Market, seed: int) -> Ints:
     return np.sort(np.random.default_rng(seed).permutation(market.items)[:size])
 
 
-class EnvyTable:
-    """`swapped[j, s]`, the impact that item `envious[s]` would have with item j's exposure, added up over users."""
+class _Terms(NamedTuple):
+    """What some users add to the table: their relevance for the envious items, and the pairs that they are shown."""
+
+    relevance: Block
+    user: Ints
+    item: Ints
+    exposure: Floats
+
+    @staticmethod
+    def join(parts: Sequence["_Terms"]) -> "_Terms":
+        """Put runs of users with sparse relevance end to end."""
+        blocks = [part.relevance for part in parts]
+        first_users = offsets_of(np.array([block.users for block in blocks]))
+        offsets = offsets_of(np.concatenate([np.diff(block.offsets) for block in blocks]))
+        columns, values = np.concatenate([b.items for b in blocks]), np.concatenate([b.values for b in blocks])
+        return _Terms(
+            Block(offsets, columns, values, False),
+            np.concatenate([part.user + first for part, first in zip(parts, first_users, strict=False)]),
+            np.concatenate([part.item for part in parts]),
+            np.concatenate([part.exposure for part in parts]),
+        )
+
+
+class Envy:
+    """The part of the table that one shard of users accounts for.
+
+    Dense relevance is added to a table at once, as it may be too large to keep. Sparse relevance is in memory anyway,
+    and its table would be mostly empty. So its terms are kept, and the table is only ever made a few rows at a time.
+    """
 
     def __init__(self, items: int, envious: Ints) -> None:
-        self.envious, self.swapped = envious, np.zeros((items, len(envious)))
+        self._items, self._envious = items, envious
         self._column = np.full(items, -1, np.int32)
         self._column[envious] = np.arange(len(envious))
+        self._table: Floats | None = None
+        self._kept: list[_Terms] = []
 
     def add(self, observed: Block, truth: Block, exposures: Block) -> None:
         """Count some users. Relevance is the truth's, but is 0 wherever `observed` forbids the pair."""
-        if not len(self.envious):
+        if not len(self._envious):
             return
         own = self._envious_columns(truth)
         if truth is not observed:
             own = own._replace(values=np.where(self._envious_columns(observed).values < 0, 0.0, own.values))
         user = np.repeat(np.arange(exposures.users), np.diff(exposures.offsets))
-        # Taking the shown pairs item by item keeps each row of the table in the processor's cache.
-        counted = np.flatnonzero(np.diff(own.offsets)[user])
-        order = counted[np.argsort(exposures.items[counted].astype(np.int64) << 32 | counted)]
-        _add_swapped(own, user[order], exposures.items[order], exposures.values[order], self.swapped)
+        if own.dense:
+            self._table = np.zeros((self._items, len(self._envious))) if self._table is None else self._table
+            _add_terms(own, user, exposures.items, exposures.values, self._table)
+        else:
+            counted = np.flatnonzero(np.diff(own.offsets)[user])
+            self._kept.append(_Terms(own, user[counted], exposures.items[counted], exposures.values[counted]))
 
     def _envious_columns(self, block: Block) -> Block:
         """Return the relevance of the envious items alone, each named by its column in the table."""
-        if len(self.envious) == len(self.swapped):
+        if len(self._envious) == self._items:
             return block
         if block.dense:
-            return dense_block(block.values.reshape(block.users, -1).take(self.envious, axis=1))
+            return dense_block(block.values.reshape(block.users, -1).take(self._envious, axis=1))
         column = self._column.take(block.items)
         kept = np.flatnonzero(column >= 0)
         return Block(kept.searchsorted(block.offsets), column[kept], block.values[kept], False)
 
     @staticmethod
-    def mean_max_envy(tables: Sequence["EnvyTable"]) -> float:
-        """Return the mean over the envious items, from the tables of all users. The first table gets their sum."""
-        envious, swapped = tables[0].envious, reduce(operator.iadd, (table.swapped for table in tables))
-        envy = swapped.max(axis=0) - swapped[envious, np.arange(len(envious))]
-        return float(envy.sum()) / max(len(envious), 1)
+    def mean_max(shards: Sequence["Envy"], impact: Floats) -> float:
+        """Return the mean envy of the envious items, given every shard and the items' true impact. It uses them up."""
+        envious = shards[0]._envious
+        if not len(envious):
+            return 0.0
+        if tables := [shard._table for shard in shards if shard._table is not None]:
+            most = reduce(operator.iadd, tables).max(axis=0)
+        else:
+            most = _column_maxima(_Terms.join([terms for shard in shards for terms in shard._kept]), len(envious))
+        envy = most - impact[envious]
+        return float(np.where(envy > 1e-12 * most, envy, 0.0).mean())  # the two sums are rounded differently
+
+
+def _column_maxima(terms: _Terms, columns: int) -> Floats:
+    """Return the largest value in each column of the table, making only as many rows at once as fit the cache."""
+    order = np.argsort(terms.item.astype(np.int64) << 32 | np.arange(len(terms.item)))
+    user, exposure = terms.user[order], terms.exposure[order]
+    row = np.cumsum(np.diff(terms.item[order], prepend=-1) > 0, dtype=np.int32) - 1  # among the items that are shown
+    most, rows = np.zeros(columns), max(_CELLS_IN_CACHE // columns, 1)
+    for top in range(0, row.max(initial=-1) + 1, rows):
+        pairs, table = slice(*row.searchsorted(np.array([top, top + rows], np.int32))), np.zeros((rows, columns))
+        _add_terms(terms.relevance, user[pairs], row[pairs] - top, exposure[pairs], table)
+        most = np.maximum(most, table.max(axis=0))
+    return most
 
 
 @bare_kernel
-def _add_swapped(own: Block, user: Ints, item: Ints, exposure: Floats, swapped: Floats) -> None:
-    """For each shown pair, add its exposure times the user's relevance for the envious items to its item's row."""
+def _add_terms(own: Block, user: Ints, row: Ints, exposure: Floats, table: Floats) -> None:
+    """For each shown pair, add its exposure times the user's relevance for the envious items to its row."""
     for pair in range(len(user)):
         columns, relevance = row_of(own, user[pair])
-        sums, attention = swapped[item[pair]], exposure[pair]
-        for s in range(len(relevance)):
-            sums[np.uint64(s if own.dense else columns[s])] += relevance[s] * attention if relevance[s] > 0 else 0.0
+        sums, attention = table[row[pair]], exposure[pair]
+        if own.dense:
+            for s in range(len(relevance)):
+                sums[s] += max(relevance[s], 0.0) * attention
+        else:
+            for s in range(len(relevance)):
+                sums[np.uint32(columns[s])] += max(relevance[s], 0.0) * attention

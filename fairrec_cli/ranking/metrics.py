@@ -7,7 +7,7 @@ import numpy as np
 from ..runtime.arrays import Floats, Ints, Keys
 from ..runtime.compiled import bare_kernel
 from ..runtime.pool import Pool
-from .envy import MOST_CELLS, EnvyTable
+from .envy import MOST_CELLS, Envy
 from .market import Market
 from .policy import Placements, Policy, Uniform
 from .relevance import Block, row_of
@@ -47,19 +47,20 @@ def measure(market: Market, policy: Policy, envious: Ints, pool: Pool) -> Outcom
     cells = market.items * (len(envious) + 2 * _group_count(market))
     runs = market.runs(min(market.shard_count, 5 * MOST_CELLS // cells))
     parts = pool.place([(market.take(users), policy.take(users)) for users in runs])(_measure_shard, envious)
-    observed, true_impact, envy = zip(*parts, strict=True)
+    observed, true_impacts, envy = zip(*parts, strict=True)
+    true_impact = np.sum(true_impacts, axis=0)
     return Outcome(
         np.sum([totals.impact for totals in observed], axis=0),
         np.sum([totals.exposure for totals in observed], axis=0),
         np.concatenate([totals.utility for totals in observed]),
-        np.sum(true_impact, axis=0),
-        EnvyTable.mean_max_envy(envy) / market.users,
+        true_impact,
+        Envy.mean_max(envy, true_impact) / market.users,
     )
 
 
-def _measure_shard(shard: tuple[Market, Policy], envious: Ints) -> tuple["_Totals", Floats, EnvyTable]:
+def _measure_shard(shard: tuple[Market, Policy], envious: Ints) -> tuple["_Totals", Floats, Envy]:
     market, policy = shard
-    observed_totals, envy = _Totals(market), EnvyTable(market.items, envious)
+    observed_totals, envy = _Totals(market), Envy(market.items, envious)
     true_totals = _Totals(market) if market.truth else observed_totals
     for users, piece in market.pieces():
         observed = truth = piece.relevance.read()
