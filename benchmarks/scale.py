@@ -68,7 +68,7 @@ def bytes_per_shard_and_round() -> float:
     from fairrec_cli.evaluation.markets import MarketSettings, model_catalogue
     from fairrec_cli.ranking.solution import SolverSettings
     from fairrec_cli.ranking.solvers.block_ascent import block_ascent
-    from fairrec_cli.rating.model import read_model
+    from fairrec_cli.rating.model_file import read_model
     from fairrec_cli.runtime.pool import Threads
 
     sizes: list[int] = []

@@ -29,7 +29,7 @@ def make_from_source(source: Source, settings: TaskSettings, downloads: Path, po
         return _built_in(lambda feature: synthetic_task(*sizes, settings.seed or 0, feature, settings.name), settings)
     if built_in in DATA_SETS:
         settings.require_only(built_in, "origin", "url", "duplicates")
-        reading = downloads, settings.origin, settings.url, settings.duplicates, settings.name
+        reading = downloads, settings.origin, settings.url, settings.duplicates, settings.name, settings.jobs
         return _built_in(lambda feature: task_from_data_set(built_in, feature, *reading), settings)
     stem = _stem_of(source)
     settings.require_only("your own ratings", *ATTRIBUTE_TABLES, "threshold", "duplicates", "scale", "layout")

@@ -119,7 +119,7 @@ class Task(TaskHeader):
         keys: Keys = np.empty(len(self), np.uint64)
         for rows in self._chunks():
             keys[rows] = scramble(users.take(self.user[rows]) ^ items.take(self.item[rows]))
-        return stable_order(keys)
+        return np.argsort(keys)
 
     def summary(self, data: str = "other") -> TaskSummary:
         """Return the task's figures. `data` says what it is, which only a comparison with the paper can tell."""
@@ -146,17 +146,3 @@ class Task(TaskHeader):
                     f"Group {name!r} of task {self.name!r} has {size} ratings, fewer than the {folds} folds. "
                     f"Merge it into another group, or lower {setting('folds')}."
                 )
-
-
-def stable_order(keys: Keys) -> Ints:
-    """`np.argsort` of distinct keys, several times faster: each row's number rides in its key's low bits."""
-    bits = np.uint64(len(keys).bit_length())
-    packed = keys >> bits << bits
-    packed |= np.arange(len(keys), dtype=np.uint64)
-    packed.sort()
-    order = (packed & np.uint64((1 << int(bits)) - 1)).view(np.int64)
-    packed >>= bits
-    tied = np.flatnonzero(packed[1:] == packed[:-1])
-    places = np.union1d(tied, tied + 1)
-    order[places] = order[places][np.argsort(keys[order[places]])]
-    return order

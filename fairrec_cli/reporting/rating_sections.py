@@ -5,8 +5,8 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from ..evaluation.run_record import RunRecord
-from . import rating_tables
-from .rating_studies import in_report_order, rating_studies
+from . import rating_findings, rating_tables
+from .rating_studies import constant_warning, in_report_order, rating_studies
 from .section import Section
 from .studies import Study
 
@@ -18,12 +18,28 @@ def sections(records: Sequence[RunRecord], intervals: bool = True) -> list[Secti
     """Return Table 2, with or without its intervals, and then a part for each task."""
     studies = rating_studies(in_report_order(records))
     return [
-        Section("Independent ratings", rating_tables.table_2(studies, intervals)),
-        *(
-            Section(study.title, rating_tables.study_tables(study), study.stem, partial(_charts, study))
-            for study in studies
+        Section(
+            "Independent ratings",
+            rating_tables.table_2(studies, intervals),
+            "ratings",
+            partial(_headline_charts, studies),
+            findings=rating_findings.findings(studies),
+            warnings=rating_findings.paper_warnings(studies),
         ),
+        *map(_study_section, studies),
     ]
+
+
+def _study_section(study: Study[RunRecord]) -> Section:
+    warning = constant_warning(study)
+    tables = rating_tables.study_tables(study)
+    return Section(study.title, tables, study.stem, partial(_charts, study), warnings=[warning] if warning else [])
+
+
+def _headline_charts(studies: Sequence[Study[RunRecord]]) -> list["Chart"]:
+    from .rating_charts import headline_charts
+
+    return headline_charts(studies)
 
 
 def _charts(study: Study[RunRecord]) -> list["Chart"]:

@@ -85,6 +85,32 @@ def ks_pair(record: RunRecord) -> tuple[str, ...] | None:
     return record.ks_pair or (farthest if len(farthest) == 2 else None)
 
 
+def first_of_each_task(studies: Sequence[Study[RunRecord]]) -> list[Study[RunRecord]]:
+    """Leave out the studies that repeat an earlier one's task with another seed or other folds."""
+    first: dict[str, Study[RunRecord]] = {}
+    for study in studies:
+        first.setdefault(study.name, study)
+    return list(first.values())
+
+
+def before_and_after(study: Study[RunRecord]) -> tuple[RunRecord, RunRecord] | None:
+    """Return a study's most accurate result of a method that seeks no independence, and its most independent other.
+
+    Predictions that are all but constant count for neither.
+    """
+    useful = [record for record in study.records if not record.is_all_but_constant]
+    plain = [record for record in useful if not _may_seek_independence(record)]
+    others = [record for record in useful if _may_seek_independence(record)]
+    if not (plain and others):
+        return None
+    return min(plain, key=lambda record: record.mae), min(others, key=lambda record: record.ks)
+
+
+def _may_seek_independence(record: RunRecord) -> bool:
+    method = METHODS.get(record.method)
+    return method is None or bool(method.penalty or method.transform)
+
+
 def constant_warning(study: Study[RunRecord]) -> str | None:
     """Return a warning that names the results whose predictions are all but constant, if there are any."""
     constant = [study.label(record) for record in study.records if record.is_all_but_constant]

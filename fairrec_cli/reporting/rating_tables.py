@@ -22,13 +22,19 @@ def published_figures(record: RunRecord) -> tuple[float, float] | None:
     return RATING_FIGURES.get(record.paper_task or "", {}).get(record.method)
 
 
-def table_2(studies: Sequence[Study[RunRecord]], intervals: bool = False) -> list[ReportTable]:
-    """Methods down and tasks across, at the default settings, from each task's lowest seed."""
+def table_2_cells(studies: Sequence[Study[RunRecord]]) -> dict[str, dict[str, RunRecord]]:
+    """Return, by task and then by label, the first result at the default settings and the paper's number of folds."""
     tasks: dict[str, dict[str, RunRecord]] = {}
     for study in studies:
         for record in study.records:
             if record.folds == PAPER_FOLDS and (record.default_settings or record.external):
                 tasks.setdefault(study.name, {}).setdefault(study.label(record), record)
+    return tasks
+
+
+def table_2(studies: Sequence[Study[RunRecord]], intervals: bool = False) -> list[ReportTable]:
+    """Methods down and tasks across, at the default settings, from each task's lowest seed."""
+    tasks = table_2_cells(studies)
     notes = _table_2_notes(tasks)
     parts = panels(list(tasks.items()), _TASKS_PER_PANEL)
     return [

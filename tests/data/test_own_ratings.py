@@ -1,11 +1,9 @@
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 
 import fairrec_cli as fr
-from fairrec_cli.data.task import stable_order
 from tests.samples import ratings_frame
 
 
@@ -83,8 +81,3 @@ def test_an_id_is_the_same_in_any_type(ids):
     model = fr.train(fr.prepare("r.csv", "g"), "baseline")
     result = model.predict(pd.DataFrame({"user": ids, "item": 1}))
     assert result.known.all() and result.prediction.tolist() == pytest.approx([5, 1], abs=0.01)
-
-
-def test_the_fast_order_is_argsort():
-    keys = np.random.default_rng(0).permutation(5000).astype(np.uint64) * np.uint64(1000)
-    assert (stable_order(keys) == np.argsort(keys)).all()
