@@ -1,5 +1,7 @@
 """What lists deliver, in plain sentences for someone who is no statistician."""
 
+from collections.abc import Mapping
+
 from ..evaluation.delivery.figures import Delivery, GroupVerdict, Unmatched, UserGroup
 from ..fairness.significance import SMALL_GROUP
 from .delivery_tables import change, share
@@ -72,7 +74,7 @@ def population_cautions(delivery: Delivery) -> list[str]:
     return _counted("Ids that found no match", counts)
 
 
-def _counted(heading: str, counts: dict[str, int | None]) -> list[str]:
+def _counted(heading: str, counts: Mapping[str, int | None]) -> list[str]:
     found = [f"{what} ({count:,})" for what, count in counts.items() if count]
     return [f"{heading}: {', '.join(found)}."] if found else []
 

@@ -17,7 +17,7 @@ def total_variations(exposure: Floats) -> Floats:
     """
     shares = exposure / exposure.sum(axis=1, keepdims=True)
     apart = [np.abs(shares[first + 1 :] - shares[first]).sum(axis=1) for first in range(len(shares) - 1)]
-    return (np.concatenate(apart) / 2).round(_DECIMALS)
+    return np.asarray(np.concatenate(apart) / 2).round(_DECIMALS)
 
 
 def dependence(exposure: Floats) -> float | None:

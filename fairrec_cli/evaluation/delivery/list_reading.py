@@ -49,6 +49,7 @@ def read_lists(source: Source, layout: Layout, allow_repeats: bool = False) -> L
     table = read_table(source, layout, ("user", "item", "position", "probability"))
     user, item = table.ids(table.need("user")), table.ids(table.need("item"))
     owner, per_user = _by_request(table, user) if allow_repeats else (user, None)
+    rows: Ints | slice
     if table.trec or (column := table.find("position")) is None:
         rows, position = _order_by_score(table, owner, item)
         probability = None

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...ranking.exposure import exposure_curve
 from ...runtime.arrays import Floats, Ints
 from .figures import Interval, Quality
 
@@ -26,7 +27,7 @@ class UserScores:
 
 def discounts(positions: int) -> Floats:
     """Return the weight that DCG gives a hit at each position."""
-    return 1 / np.log2(np.arange(2.0, positions + 2))
+    return exposure_curve("log", positions)
 
 
 def user_scores(dcg: Floats, hits: Floats, held_out_rows: Ints, positions: int) -> UserScores:
