@@ -9,10 +9,13 @@ from functools import cached_property
 
 import numpy as np
 
-from ..runtime.arrays import Floats, Ints, Mask
+from ..runtime.arrays import Floats, Ints, Mask, offsets_of
 from ..runtime.compiled import bare_kernel
 from .calibration import Calibration
 from .relevance import FORBIDDEN, Block, Relevance, dense_block, take_users
+
+
+_CELLS_PER_POINT = 8
 
 
 @dataclass(frozen=True)
@@ -90,37 +93,53 @@ class SteppedCalibration:
 
     def __call__(self, scores: Floats) -> Floats:
         rates = np.empty(len(scores))
-        _look_up_rates(scores, self.calibration.scores, self.calibration.rates, *self._grid, rates)
+        _look_up_rates(scores, *self._grid, self.calibration.rates, rates)
         return rates
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Send a worker the points alone, as the grid is many times their size."""
+        return SteppedCalibration, (self.calibration,)
+
     @cached_property
-    def _grid(self) -> tuple[float, Ints]:
-        """Cut the range of the points into equal cells. Return the cells per unit, and each cell's first point."""
+    def _grid(self) -> tuple[Floats, float, Ints]:
+        """Cut the points' range into equal cells.
+
+        Return the points with an infinite one behind them, the cells per unit of score, and each cell's first point.
+        """
         points = self.calibration.scores
-        density = len(points) / float(points[-1] - points[0] or 1.0)
+        density = _CELLS_PER_POINT * len(points) / float(points[-1] - points[0] or 1.0)
         cells = ((points - points[0]) * density).astype(np.int64)
-        return density, cells.searchsorted(np.arange(cells[-1] + 2)).astype(np.int32)
+        return np.append(points, np.inf), density, offsets_of(np.bincount(cells)).astype(np.int32)
 
 
 @bare_kernel
 def _look_up_rates(
-    scores: Floats, points: Floats, rates: Floats, density: float, cell_starts: Ints, found: Floats
+    scores: Floats, points: Floats, density: float, cell_starts: Ints, rates: Floats, found: Floats
 ) -> None:
     """Write `rates[searchsorted(points, scores, "right") - 1]`, searching only the cell that a score falls in.
 
     Every scan of a dense market looks up every pair, which `np.searchsorted` would make many times slower.
     """
+    lowest, highest = points[0], points[len(rates) - 1]
     for place in range(len(scores)):
-        score = min(max(scores[place], points[0]), points[-1])
-        cell = int((score - points[0]) * density)
-        low, high = cell_starts[cell], cell_starts[cell + 1]
-        while low < high:
-            middle = (low + high) >> 1
-            if points[middle] <= score:
-                low = middle + 1
-            else:
-                high = middle
-        found[place] = rates[low - 1]
+        score = min(max(scores[place], lowest), highest)
+        cell = np.uint32((score - lowest) * density)
+        low, high = np.uint32(cell_starts[cell]), np.uint32(cell_starts[cell + 1])
+        # Most cells hold two points at most, which these steps pass without a branch.
+        low += np.uint32(points[low] <= score)
+        low += np.uint32(points[low] <= score)
+        while low < high and points[low] <= score:
+            middle = (low + high) >> np.uint32(1)
+            low, high = (middle + np.uint32(1), high) if points[middle] <= score else (low, middle)
+        found[place] = rates[low - np.uint32(1)]
+
+
+@bare_kernel
+def _forbid(scores: Floats, values: Floats, lowest_score: float, least: float, relevance: Floats) -> None:
+    """Write `values`, but FORBIDDEN where a pair has no score or a value under `least`."""
+    for place in range(len(scores)):
+        allowed = (scores[place] > -np.inf) & (scores[place] >= lowest_score) & (values[place] >= least)
+        relevance[place] = values[place] if allowed else FORBIDDEN
 
 
 @dataclass(frozen=True)
@@ -147,7 +166,10 @@ class Screened:
         return replace(self, scores=self.scores.take(users), excluded=self.excluded and self.excluded.take(users))
 
     def read(self) -> Block:
-        return self.screen(self.read_scores())
+        block = self.screen(self.scores.read())
+        if self.excluded:
+            block.values[self.excluded.places_in(block)] = FORBIDDEN
+        return block
 
     def read_scores(self) -> Block:
         """Return the raw scores, with `-inf` for the pairs that are excluded or have none."""
@@ -165,8 +187,8 @@ class Screened:
         return scores._replace(values=values)
 
     def screen(self, scores: Block) -> Block:
-        """Turn what `read_scores` gave into relevance."""
-        values = scores.values
-        if self.calibration:
-            values = np.where(values > -np.inf, self.calibration(values), FORBIDDEN)
-        return scores._replace(values=np.where(values >= self.least, values, FORBIDDEN))
+        """Return a new block of the relevance of these raw scores, whether or not their pairs are excluded."""
+        values = self.calibration(scores.values) if self.calibration else scores.values
+        relevance = np.empty(len(values))
+        _forbid(scores.values, values, self.lowest_score, float(self.least), relevance)
+        return scores._replace(values=relevance)

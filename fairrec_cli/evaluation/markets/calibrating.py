@@ -3,14 +3,20 @@
 import numpy as np
 
 from ...ranking.calibration import Calibration, ScoreRanks, fit_calibration, top_heavy_places
+from ...ranking.relevance import Candidates
 from ...ranking.scores import Pairs, Screened
 from ...runtime import progress
 from ...runtime.arrays import Floats, Ints
 from ...runtime.errors import FairrecError
 from ...runtime.pool import Pool
 
-_MOST_POINTS = 1 << 18
-"""Up to so many distinct scores are all told apart. Of more, those within about 0.01% in rank may tie."""
+_MOST_POINTS = 1 << 16
+"""So many distinct scores are all told apart. Of more, those within about 0.03% in rank may tie.
+
+More points would not fit the processor's cache, in which every scan of a dense market looks them up.
+"""
+_MOST_POINTS_OF_CANDIDATES = 1 << 20
+"""Candidates are looked up only once."""
 _MOST_PAIRS = 200_000_000
 """Of a larger market, a seeded sample of the users is read."""
 _SUMMARY_SIZE = 1 << 21
@@ -29,7 +35,8 @@ def calibrate(scores: Screened, hits: Pairs, title: str, seed: int, pool: Pool) 
     points, counts = (np.concatenate(column) for column in zip(*parts, strict=True))
     if not len(points):
         raise FairrecError("No pair may be shown, so there are no scores to calibrate. Check the input.")
-    summary = ScoreRanks.merged(points, counts, _MOST_POINTS)
+    most_points = _MOST_POINTS_OF_CANDIDATES if isinstance(scores.scores, Candidates) else _MOST_POINTS
+    summary = ScoreRanks.merged(points, counts, most_points)
     bin_starts = summary.bin_starts(max(_NARROWEST_BIN, sum(map(len, everyone)) / 4))
     known = _runs(scores, np.flatnonzero(np.diff(hits.offsets)), seed)
     on_runs = pool.place([(scores.take(users), hits.take(users)) for users in known])
