@@ -7,8 +7,6 @@ import numpy as np
 from ..runtime.arrays import Ints, tally
 from ..runtime.errors import FairrecError, UsageError, require
 from ..runtime.spelling import setting
-from ..tables.columns import Layout
-from ..tables.reading import Source
 from ..tables.table import Categorical, Table
 from .grouping import Owner
 
@@ -149,13 +147,3 @@ def join_groups(table: Table, own: Categorical, group: Categorical, member: Cate
     places = member.index_in(own.names)
     require_listed(table, member, places, owner)
     return compact(Categorical(by_id.codes.take(places), group.names))
-
-
-def from_attributes(
-    source: Source, layout: Layout, sensitive: str, threshold: float | None, members: dict[Owner, Categorical]
-) -> tuple[Owner, Categorical]:
-    """Return whose attributes a table holds, and the group of each row of those members."""
-    from .attributes import read_either_attributes
-
-    attributes = read_either_attributes(source, members, layout, [sensitive])
-    return attributes.owner, attributes.look_up(attributes.groups([sensitive], threshold), members[attributes.owner])

@@ -10,6 +10,7 @@ from fairrec_cli.fairness import distances as metrics
 from fairrec_cli.fairness.transforms import by_group
 from fairrec_cli.rating import bootstrap
 from fairrec_cli.rating.events import Events
+from fairrec_cli.rating.intervals import normal_interval
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -66,8 +67,8 @@ def test_intervals_cover_the_truth_about_as_often_as_they_claim(shift):
         draws, worse_draws = (bootstrap.mae_draws(weights, user, residual) for residual in (noise, worse))
         intervals = [
             bootstrap.ks_interval(weights, Events(user, user, group, scores, users, users, 2), scores, samples, ks),
-            bootstrap.normal_interval(np.abs(noise).mean(), draws),
-            bootstrap.normal_interval(np.abs(worse).mean() - np.abs(noise).mean(), worse_draws - draws),
+            normal_interval(np.abs(noise).mean(), draws),
+            normal_interval(np.abs(worse).mean() - np.abs(noise).mean(), worse_draws - draws),
         ]
         mae = np.sqrt(2 / np.pi)
         truths = [2 * stats.norm.cdf(shift / 2) - 1, mae, mae * (np.sqrt(1.25) - 1)]
