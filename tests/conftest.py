@@ -12,6 +12,7 @@ from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
 from fairrec_cli.cli.main import fairrec as program
+from fairrec_cli.data import delicious
 from fairrec_cli.data.sources import DATA_SETS
 from fairrec_cli.papers import reproduce
 from fairrec_cli.papers.published import MARKET_SIZE
@@ -55,6 +56,7 @@ def empty_folder(tmp_path, monkeypatch):
 def no_real_addresses(monkeypatch):
     for name, data_set in list(DATA_SETS.items()):
         monkeypatch.setitem(DATA_SETS, name, replace(data_set, urls=()))
+    monkeypatch.setattr(delicious, "DOWNLOAD", replace(delicious.DOWNLOAD, urls=()))
 
 
 @pytest.fixture
