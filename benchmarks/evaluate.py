@@ -1,4 +1,4 @@
-"""`evaluate` on generated lists, against pytrec_eval on the same TREC files, and at a million users."""
+"""`evaluate` on generated lists, against ir_measures and pytrec_eval on the same TREC files, and at a million users."""
 
 import io
 import json
@@ -13,7 +13,7 @@ from .measure import Row, fairrec, in_turns, isolated, ratio, timed
 
 TINY, SMALL, LARGE = 1000, 100_000, 1_000_000
 POSITIONS, HELD_OUT = 10, 5
-PEER_ITEMS = 20_000
+ITEMS, PROVIDERS = 20_000, 2000
 
 FAIRNESS = "--item-attributes items-{0}.csv --provider seller --sensitive tier"
 GROUPS = " --user-attributes users-{0}.csv --sensitive gender"
@@ -22,36 +22,40 @@ ON_CSV = "evaluate lists-{0}.csv --held-out held-out-{0}.csv " + FAIRNESS
 
 
 def suite(data: Path) -> Iterator[Row]:
-    yield from against_the_peer()
-    yield from at_scale()
+    isolated(write_files, TINY, TINY, TINY)
+    isolated(write_files, SMALL, ITEMS, PROVIDERS)
+    yield from against_peers()
+    yield from more_users()
+    yield from more_of_everything()
 
 
-def against_the_peer() -> Iterator[Row]:
-    """Both sides have loaded their libraries before the clock starts."""
-    for users in (TINY, SMALL):
-        isolated(write_files, users, min(users, PEER_ITEMS), 2000)
-    (ours, figures), (peer, expected) = in_turns(partial(isolated, command, ON_TREC, SMALL), partial(isolated, pytrec))
-    assert np.allclose(figures, expected, rtol=0, atol=1e-9), (figures, expected)
-    yield ratio(
-        "100,000 users, TREC files to NDCG and recall: pytrec_eval's time over `evaluate`'s, which adds the figures "
-        "of items, their groups and providers",
-        peer,
-        ours,
-        least=5,
-    )
+def against_peers() -> Iterator[Row]:
+    """All have loaded their libraries before the clock starts."""
+    peers = {"ir_measures": partial(isolated, with_ir_measures), "pytrec_eval": partial(isolated, with_pytrec_eval)}
+    (seconds, figures), *theirs = in_turns(partial(isolated, command, ON_TREC, SMALL), *peers.values())
+    for name, (peer_seconds, expected) in zip(peers, theirs, strict=True):
+        assert np.allclose(figures, expected, rtol=0, atol=1e-9), (name, figures, expected)
+        measure = f"100,000 users, TREC files to NDCG and recall: time of {name} over `evaluate` with providers"
+        yield ratio(measure, peer_seconds, seconds, least=5)
     with_verdicts, _ = isolated(command, ON_TREC + GROUPS, SMALL)
-    yield ratio("The same, adding user groups and both permutation verdicts", peer, with_verdicts)
+    yield ratio("`evaluate` with user groups and both permutation verdicts, over without", with_verdicts, seconds)
 
 
-def at_scale() -> Iterator[Row]:
-    """There are as many items and providers as users."""
-    for users in (TINY, SMALL, LARGE):
-        isolated(write_files, users, users, users)
+def more_users() -> Iterator[Row]:
+    """The catalogue stays the same."""
+    isolated(write_files, LARGE, ITEMS, PROVIDERS)
     (small, _), (large, _) = in_turns(*(partial(isolated, command, ON_CSV, users) for users in (SMALL, LARGE)))
-    yield ratio("`evaluate`: time for a million users, items and providers over 100,000", large, small, most=13)
+    yield ratio("`evaluate` on 20,000 items: time for a million users over 100,000", large, small, most=13)
+
+
+def more_of_everything() -> Iterator[Row]:
+    """There are as many items and providers as users. Whole commands are timed, once each."""
+    for users in (SMALL, LARGE):
+        isolated(write_files, users, users, users)
     small, large = (fairrec((ON_CSV + GROUPS).format(users)) for users in (SMALL, LARGE))
     assert large.output[0]["catalogue_providers"] == large.output[0]["users"] == LARGE
-    yield ratio("The same, as whole commands with both permutation verdicts", large.seconds, small.seconds, most=13)
+    measure = "`evaluate` with both verdicts: time for a million users, items and providers over 100,000 of each"
+    yield ratio(measure, large.seconds, small.seconds, most=13)
     yield Row("Peak memory of that command for a million", large.gb, " GB", most=2)
 
 
@@ -69,8 +73,23 @@ def command(line: str, users: int) -> tuple[float, list[float]]:
     return timed(partial(run, users))
 
 
-def pytrec() -> tuple[float, list[float]]:
-    """Return the same of pytrec_eval, called as its own example does."""
+def with_ir_measures() -> tuple[float, list[float]]:
+    """Return the same of ir_measures, called as its own example does."""
+    import ir_measures
+
+    measures = [ir_measures.nDCG @ POSITIONS, ir_measures.R @ POSITIONS]
+
+    def run(users: int) -> list[float]:
+        truth = ir_measures.read_trec_qrels(f"held-out-{users}.qrels")
+        means = ir_measures.calc_aggregate(measures, truth, ir_measures.read_trec_run(f"run-{users}.trec"))
+        return [means[measure] for measure in measures]
+
+    run(TINY)
+    return timed(partial(run, SMALL))
+
+
+def with_pytrec_eval() -> tuple[float, list[float]]:
+    """Return the same of pytrec_eval, which ir_measures is built on, called as its own example does."""
     import pytrec_eval
 
     def run() -> list[float]:

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from ...data.ratings import pair_keys
 from ...runtime import progress
-from ...runtime.arrays import Floats, Ints, Mask, offsets_of, tally
+from ...runtime.arrays import Floats, Ints, Mask, offsets_of, take_runs, tally
 from ...runtime.errors import FairrecError
 from ...runtime.spelling import setting
 from ...tables.columns import Layout
@@ -49,7 +49,6 @@ def read_lists(source: Source, layout: Layout, allow_repeats: bool = False) -> L
     table = read_table(source, layout, ("user", "item", "position", "probability"))
     user, item = table.ids(table.need("user")), table.ids(table.need("item"))
     owner, per_user = _by_request(table, user) if allow_repeats else (user, None)
-    rows: Ints | slice
     if table.trec or (column := table.find("position")) is None:
         rows, position = _order_by_score(table, owner, item)
         probability = None
@@ -66,7 +65,7 @@ def read_lists(source: Source, layout: Layout, allow_repeats: bool = False) -> L
     repeat = _repeats(in_list, item.codes) if probability is None else None
     if repeat is not None and not allow_repeats:
         row = int(repeat.argmax())
-        raise _overfull(table, int(np.arange(len(table))[rows][row]), user.at(row), item.at(row), position[row], "item")
+        raise _overfull(table, int(rows[row]), user.at(row), item.at(row), position[row], "item")
     return Lists(table.name, user, item, position, probability, repeat, per_user, table.columns)
 
 
@@ -129,13 +128,14 @@ def _overfull(table: Table, row: int, user: str, item: str, position: int, what:
 
 def _order_by_position(
     table: Table, user: Categorical, item: Categorical, position: Ints, allow_copies: bool, is_policy: bool
-) -> Ints | slice:
+) -> Ints:
     """Return the rows in order of user and position, without any that only copy another."""
     keys = pair_keys(user.codes, position)
-    if (keys[1:] > keys[:-1]).all():
-        return slice(None)
     if is_policy:
         return np.lexsort((item.codes, keys))
+    rows = _stable_order(user.codes)
+    if (np.diff(keys[rows]) > 0).all():
+        return rows
     rows = np.argsort(keys)
     again = np.flatnonzero(np.diff(keys[rows]) == 0) + 1
     clashes = again[item.codes[rows[again]] != item.codes[rows[again - 1]]] if allow_copies else again
@@ -184,11 +184,12 @@ def _break_ties(rows: Ints, tied: Mask, item: Categorical) -> None:
 
 
 def _stable_order(codes: Ints) -> Ints:
-    """`np.argsort(codes, kind="stable")`, several times as fast: each code is sorted with its row packed behind it."""
-    keys = pair_keys(codes, np.arange(len(codes), dtype=np.int32))
+    """`np.argsort(codes, kind="stable")`, but faster: each run of equal codes is sorted as one key."""
+    offsets = np.flatnonzero(np.concatenate(([True], codes[1:] != codes[:-1], [True])))
+    keys = pair_keys(codes[offsets[:-1]], np.arange(len(offsets) - 1, dtype=np.int32))
     keys.sort()
-    keys &= 0xFFFFFFFF
-    return keys
+    _, rows = take_runs(offsets, keys & 0xFFFFFFFF)
+    return np.arange(len(codes)) if isinstance(rows, slice) else rows
 
 
 def _repeats(user: Ints, item: Ints) -> Mask | None:

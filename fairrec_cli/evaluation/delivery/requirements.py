@@ -38,14 +38,14 @@ class Check:
 
 def parse_requirements(texts: str | Sequence[str], record_type: type) -> list[Requirement]:
     """Read requirements, and refuse any that names no figure of this kind of record. Call it before the work."""
-    known, requirements = list(_figure_keys(record_type)), []
+    requirements = []
     for text in [texts] if isinstance(texts, str) else texts:
         if not (parts := _FORM.fullmatch(text)) or not math.isfinite(float(parts[3])):
             raise UsageError(
                 f"{setting('require')} takes 'KEY<=X' or 'KEY>=X', such as 'item_gini<=0.8', not {text!r}. "
                 "In a shell, put it in quotes."
             )
-        if parts[1] not in known:
+        if parts[1] not in (known := list(_figure_keys(record_type))):
             nearest = difflib.get_close_matches(parts[1], known, 3, cutoff=0)
             raise UsageError(f"{setting('require')} knows no figure {parts[1]!r}. The nearest: {', '.join(nearest)}.")
         requirements.append(Requirement(parts[1], parts[2] == "<=", float(parts[3])))
