@@ -35,7 +35,7 @@ def many_users(data: Path) -> Iterator[Row]:
     whole = yield from _growth("A million users × 1,000 items, with lists", line, "users", most_gb=4)
     record = whole.output[0]
     yield Row("its certified gap", record["gap"], most=TOL)
-    yield Row("its time in the solver", record["seconds"], " s", f"{record['iterations']} rounds")
+    yield Row("its solver's own `seconds`, a part of that time", record["seconds"], " s", f"{record['iterations']} rounds")
     yield Row("Bytes to and from a shard, per round", isolated(bytes_per_shard_and_round))
 
 
@@ -45,8 +45,6 @@ def _growth(title: str, line: str, what: str, most_gb: float) -> Generator[Row, 
     yield Row(f"{title}: time", whole.seconds, " s")
     yield Row("its peak memory", whole.gb, " GB", most=most_gb)
     yield ratio(f"its time over that of a tenth of the {what}", whole.seconds, tenth.seconds, most=13)
-    computing = (sum(record["seconds"] for record in run.output) for run in (whole, tenth))
-    yield ratio("the same, from the records' `seconds` alone", *computing)
     yield ratio(f"its memory over that of a tenth of the {what}", whole.gb, tenth.gb, "GB", most=11)
     yield ratio("its speed on two cores over one", alone.seconds, whole.seconds, least=1.6)
     return whole

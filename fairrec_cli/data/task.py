@@ -121,7 +121,7 @@ class Task(TaskHeader):
             keys[rows] = scramble(users.take(self.user[rows]) ^ items.take(self.item[rows]))
         return np.argsort(keys)
 
-    def summary(self, data: str = "other") -> TaskSummary:
+    def summary(self, data: str) -> TaskSummary:
         """Return the task's figures. `data` says what it is, which only a comparison with the paper can tell."""
         groups = zip(self.group_names, self.group_sizes, self.group_sums, strict=True)
         return TaskSummary(

@@ -35,7 +35,7 @@ class Split:
     `data` says what the task's data is, as in its summary.
     """
 
-    def __init__(self, task: Task, folds: int, seed: int, data: str = "other") -> None:
+    def __init__(self, task: Task, folds: int, seed: int, data: str) -> None:
         require(folds >= 2, f"{setting('folds')} must be at least 2.")
         require(seed >= 0, f"{setting('seed')} cannot be negative.")
         task.require_group_sizes(folds)

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from ..data.task import Task, TaskSummary
+from ..data.task import Task
 
 PAPER_FOLDS = 5
 
@@ -96,12 +96,6 @@ def task_label(task: Task) -> str:
         and any(math.isclose(task.mean, mean, abs_tol=0.006) for mean in paper.means)
     )
     return "published" if same else "differs"
-
-
-def data_label(source: str, sensitive: str, summary: TaskSummary) -> str:
-    """Superseded by `task_label`."""
-    sizes = sorted(group.size for group in summary.groups)
-    return "published" if sizes == sorted(GROUP_SIZES[f"{source}-{sensitive}"]) else "differs"
 
 
 def rating_verdict(mae: float, ks: float, published: tuple[float, float]) -> str:

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import asdict, dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -65,16 +65,6 @@ class FittedModel(Grouping):
         """A digest of the data, the settings and the seed, which together decide the model."""
         return fingerprint(json.dumps(asdict(self.summary), sort_keys=True))
 
-    @property
-    def about(self) -> dict[str, Any]:
-        """Superseded by `summary`."""
-        return asdict(self.summary)
-
-    @property
-    def member_group(self) -> Ints:
-        """Superseded by `membership.groups_of`."""
-        return self.membership.groups_of(self.owner).codes  # type: ignore
-
     def predict(self, pairs: Table) -> Predictions:
         """Predict each row of a table that has a user and an item, and warn of the rows that need a stand-in."""
         user = pairs.ids(pairs.need("user")).index_in(self.user_ids)
@@ -104,7 +94,7 @@ class FittedModel(Grouping):
         return Predictions(prediction, known)
 
 
-def fit_model(task: Task, method: str, choices: Choices, seed: int, data: str = "other") -> FittedModel:
+def fit_model(task: Task, method: str, choices: Choices, seed: int, data: str) -> FittedModel:
     """Train one method on all of a task's ratings. `data` says what those are, as in the task's summary."""
     settings, *others = grid(task, [method], choices)
     require(
@@ -128,10 +118,3 @@ def fit_model(task: Task, method: str, choices: Choices, seed: int, data: str = 
         rated_items=np.sort(pair_keys(task.user, task.item)).astype(np.int32),
         predictor=trained.predictor,
     )
-
-
-def read_model(path: Any) -> FittedModel:
-    """Superseded by `model_file.read_model`."""
-    from . import model_file
-
-    return model_file.read_model(path)

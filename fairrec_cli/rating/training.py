@@ -15,14 +15,10 @@ from ..runtime.limits import require_memory
 from ..runtime.spelling import setting
 from .events import Events
 from .factorisation import Factors, factorise, predict
-from .grid import grid as grid
 from .settings import TrainingSettings
 
 INNER_FOLDS = 5
 _BYTES_PER_RATING = 60
-
-Training = dict
-"""Superseded by `grid.Choices`."""
 
 
 @dataclass(frozen=True)
