@@ -3,13 +3,12 @@
 import pickle
 import zipfile
 from collections.abc import Callable, Generator, Iterator, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import fairrec_cli as fr
 
-from .measure import Finished, Row, fairrec, in_turns, isolated, ratio
+from .measure import Finished, Row, fairrec, isolated, ratio
 
 FLIXSTER = {"users": 147_612, "items": 48_794, "ratings": 8_196_077}
 USERS, ITEMS, RATINGS_PER_USER, TOL = 1_000_000, 1000, 10, 1e-3
@@ -35,13 +34,16 @@ def many_users(data: Path) -> Iterator[Row]:
     whole = yield from _growth("A million users × 1,000 items, with lists", line, "users", most_gb=4)
     record = whole.output[0]
     yield Row("its certified gap", record["gap"], most=TOL)
-    yield Row("its solver's own `seconds`, a part of that time", record["seconds"], " s", f"{record['iterations']} rounds")
+    yield Row(
+        "its solver's own `seconds`, a part of that time", record["seconds"], " s", f"{record['iterations']} rounds"
+    )
     yield Row("Bytes to and from a shard, per round", isolated(bytes_per_shard_and_round))
 
 
 def _growth(title: str, line: str, what: str, most_gb: float) -> Generator[Row, None, Finished]:
-    plans = ("tenth", 2), ("whole", 2), ("whole", 1)
-    tenth, whole, alone = in_turns(*(partial(fairrec, line.format(name), cores=cores) for name, cores in plans))
+    """Time whole commands by the clock. The long ones run once, with two cores first, while memory is coldest."""
+    tenth = fairrec(line.format("tenth"), repeats=3)
+    whole, alone = (fairrec(line.format("whole"), cores=cores) for cores in (2, 1))
     yield Row(f"{title}: time", whole.seconds, " s")
     yield Row("its peak memory", whole.gb, " GB", most=most_gb)
     yield ratio(f"its time over that of a tenth of the {what}", whole.seconds, tenth.seconds, most=13)
@@ -51,19 +53,30 @@ def _growth(title: str, line: str, what: str, most_gb: float) -> Generator[Row, 
 
 
 def write_flixster_files() -> list[str]:
-    ratings = fr.load_task("whole", ".").ratings()[["user", "item", "rating"]]
+    import pyarrow as pa
+    import pyarrow.csv
+
+    table = pa.Table.from_pandas(fr.load_task("whole", ".").ratings()[["user", "item", "rating"]])
+
+    def lines(separator: str, end: bytes) -> bytes:
+        sink = pa.BufferOutputStream()
+        options = pyarrow.csv.WriteOptions(include_header=False, delimiter=separator, quoting_style="none")
+        pyarrow.csv.write_csv(table, sink, options)
+        return sink.getvalue().to_pybytes().replace(b"\n", end)
+
     with zipfile.ZipFile("flixster.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        archive.writestr("ratings.txt", ratings.to_csv(sep="\t", header=False, index=False))
-    ratings.columns = ["userid", "movieid", "rating"]
-    ratings.to_csv("flixster.csv", index=False, lineterminator="\r\n")
-    text = ratings.assign(date="2007-10-23 00:00:00").to_csv(sep="\t", index=False, lineterminator="\r\n\r\n")
-    Path("Ratings.timed.txt").write_bytes(text.encode("utf-16"))
+        archive.writestr("ratings.txt", lines("\t", b"\n"))
+    Path("flixster.csv").write_bytes(b"userid,movieid,rating\r\n" + lines(",", b"\r\n"))
+    dated = b"userid\tmovieid\trating\tdate\r\n\r\n" + lines("\t", b"\t2007-10-23 00:00:00\r\n\r\n")
+    Path("Ratings.timed.txt").write_bytes(dated.decode().encode("utf-16"))
     return ["flixster.zip", "flixster.csv", "Ratings.timed.txt"]
 
 
 def bytes_per_shard_and_round() -> float:
     """Count the pickled calls and answers that a cluster would carry, but for the policy at the end."""
-    from fairrec_cli.evaluation.markets import MarketSettings, model_catalogue
+    from fairrec_cli.evaluation.markets.from_model import model_scores
+    from fairrec_cli.evaluation.markets.named_market import name_market
+    from fairrec_cli.evaluation.markets.settings import MarketSettings
     from fairrec_cli.ranking.solution import SolverSettings
     from fairrec_cli.ranking.solvers.block_ascent import block_ascent
     from fairrec_cli.rating.model_file import read_model
@@ -82,8 +95,9 @@ def bytes_per_shard_and_round() -> float:
 
             return call
 
+    model, settings = read_model("tenth.npz"), MarketSettings()
+    with Threads() as pool:
+        market = name_market(model_scores(model, "tenth", model.fingerprint, settings), settings, pool).market
     with Counting() as pool:
-        solution = block_ascent(
-            model_catalogue(read_model("tenth.npz"), "", MarketSettings()).market, SolverSettings(TOL), pool
-        )
+        solution = block_ascent(market, SolverSettings(tol=TOL), pool)
     return sum(sizes[:-1]) / solution.iterations

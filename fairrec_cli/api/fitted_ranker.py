@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..evaluation.markets.named_market import NamedMarket
-from ..evaluation.model_relevance import _LEAST_RELEVANCE as LEAST_RELEVANCE
+from ..evaluation.model_relevance import LEAST_RELEVANCE
 from ..evaluation.trial import Ranked, Trial
 from ..ranking.calibration import Calibration
 from ..ranking.ranker.building import build_server

@@ -1,11 +1,10 @@
-"""The papers' figures, on the real data sets and at the market's published size."""
+"""The independence paper's figures, on the real data sets."""
 
 import pytest
 
 import fairrec_cli as fr
 from fairrec_cli.papers.published import (
     GROUP_SIZES,
-    PAPER_METHODS,
     RATING_FIGURES,
     rating_verdict,
 )
@@ -23,11 +22,6 @@ def results(tasks):
     return {name: {r["method"]: r for r in fr.cross_validate(task, "all")} for name, task in tasks.items()}
 
 
-def verdicts(results, methods):
-    cells = [(results[task][method], RATING_FIGURES[task][method]) for task in TASKS for method in methods]
-    return [rating_verdict(record["mae"], record["ks"], published) for record, published in cells]
-
-
 def test_the_groups_have_the_published_sizes(results):
     for task in TASKS:
         assert sorted(group["size"] for group in results[task]["ldt"]["per_group"]) == sorted(GROUP_SIZES[task])
@@ -35,8 +29,18 @@ def test_the_groups_have_the_published_sizes(results):
 
 
 def test_table_2_and_the_follow_up_are_reproduced(results):
-    assert verdicts(results, PAPER_METHODS).count("agrees") >= 14
-    assert verdicts(results, ["bhattacharyya", "mutual-information"]).count("disagrees") <= 2
+    """Every cell agrees but these three, which the manual names."""
+    verdicts = {
+        (task, method): rating_verdict(results[task][method]["mae"], results[task][method]["ks"], published)
+        for task in TASKS
+        for method, published in RATING_FIGURES[task].items()
+    }
+    assert len(verdicts) == 30
+    assert {cell: verdict for cell, verdict in verdicts.items() if verdict != "agrees"} == {
+        ("sushi-age", "mean-matching"): "disagrees",
+        ("sushi-age", "bhattacharyya"): "better",
+        ("sushi-age", "mutual-information"): "better",
+    }
 
 
 @pytest.mark.parametrize("task", TASKS)

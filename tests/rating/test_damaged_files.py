@@ -49,7 +49,7 @@ def rewrite(path, name, change):
         ("user", lambda array: array - 1),
         ("item", shortened),
         ("group", np.zeros_like),
-        ("group", np.sort),
+        ("group", lambda array: np.roll(array, 1)),
         ("user_ids", doubled),
         ("item_ids", lambda ids: [*ids, "unrated"]),
         ("group_names", lambda names: [1, 2]),

@@ -22,7 +22,7 @@ def model_scores(model: FittedModel, name: str, fingerprint: str, settings: Mark
         )
     users = settings.pick_users(model.user_ids)
     items = settings.pick_items(np.bincount(model.rated_items, minlength=len(model.item_ids)))
-    relevance = model_relevance(model, items, settings.include_rated, 0.0)
+    relevance = model_relevance(model, items, settings.include_rated)
     group = model.membership.groups_of("item")
     return NamedScores(
         name=name,
