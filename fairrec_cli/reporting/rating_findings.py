@@ -53,7 +53,7 @@ def _agreement(studies: Sequence[Study[RunRecord]]) -> Iterator[str]:
 
 def _trade_off(study: Study[RunRecord]) -> str:
     name = f"{study.name} ({DATA_NOTES['synthetic']})" if study.first.data == "synthetic" else study.name
-    floor = f"Chance alone gives a KS of about {fixed(study.first.ks_floor, 3)}."
+    floor = f"Its KS floor is {fixed(study.first.ks_floor, 3)}."
     if pair := before_and_after(study):
         before, after = pair
         return (
