@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from ...data.ratings import pair_keys
 from ...runtime import progress
-from ...runtime.arrays import Floats, Ints, Mask, offsets_of, take_runs, tally
+from ...runtime.arrays import Floats, Ints, Mask, offsets_of, tally
 from ...runtime.errors import FairrecError
 from ...runtime.spelling import setting
 from ...tables.columns import Layout
@@ -188,8 +188,9 @@ def _stable_order(codes: Ints) -> Ints:
     offsets = np.flatnonzero(np.concatenate(([True], codes[1:] != codes[:-1], [True])))
     keys = pair_keys(codes[offsets[:-1]], np.arange(len(offsets) - 1, dtype=np.int32))
     keys.sort()
-    _, rows = take_runs(offsets, keys & 0xFFFFFFFF)
-    return np.arange(len(codes)) if isinstance(rows, slice) else rows
+    runs = keys & 0xFFFFFFFF
+    lengths = np.diff(offsets)[runs]
+    return np.repeat(offsets[runs] - offsets_of(lengths)[:-1], lengths) + np.arange(len(codes))
 
 
 def _repeats(user: Ints, item: Ints) -> Mask | None:
