@@ -14,7 +14,8 @@ from typing import IO
 
 from ..runtime.errors import FairrecError, UsageError, require
 
-_TASK_ARRAYS = {"header.npy", "user.npy", "item.npy", "group.npy", "rating.npy"}
+_TASK_ARRAYS = ({"header.npy", "user.npy", "item.npy", "rating.npy"}, {"header.npy", "words.npy", "labels.npy"})
+"""What `prepare` stores of ratings, and of Delicious."""
 _drafts: set[Path] = set()
 """The unfinished files of this process."""
 
@@ -92,7 +93,7 @@ def _is_parquet_part(path: Path) -> bool:
 def _holds_task(path: Path) -> bool:
     try:
         with zipfile.ZipFile(path) as archive:
-            return set(archive.namelist()) >= _TASK_ARRAYS
+            return any(arrays <= set(archive.namelist()) for arrays in _TASK_ARRAYS)
     except (OSError, zipfile.BadZipFile):
         return False
 

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from ..runtime.arrays import Ints, tally
 from .columns import natural_order
 from .numbers import gather
+from .values import is_text
 
 _MANY_ROWS = 50_000
 
@@ -35,39 +36,47 @@ class Categorical(NamedTuple):
         return int((self.codes == self.names.index(name)).argmax())
 
 
-def encode(text: pa.ChunkedArray) -> Categorical:
-    """Code text without the spaces around it; a null is empty. Names sort by length first, so numbers go by value."""
-    if numbered := _encode_plain_numbers(text):
+def encode(values: pa.ChunkedArray) -> Categorical:
+    """Code text, less the spaces around it, or whole numbers. A null is empty.
+
+    Names sort by length first, so that numbers go by value.
+    """
+    if numbered := _encode_plain_numbers(values):
         return numbered
-    encoded = pc.dictionary_encode(text, null_encoding="encode")  # its chunks share a dictionary
-    spelled = pc.utf8_trim_whitespace(encoded.chunk(0).dictionary.fill_null(""))
-    names = pc.unique(spelled)
-    keys = pa.table({"length": pc.utf8_length(names), "name": names})
-    names = keys.sort_by([("length", "ascending"), ("name", "ascending")])["name"].combine_chunks()
-    place = pc.index_in(spelled, names).to_numpy()
+    encoded = pc.dictionary_encode(values, null_encoding="encode")  # its chunks share a dictionary
+    spelled = pc.utf8_trim_whitespace(encoded.chunk(0).dictionary.cast(pa.large_string()).fill_null(""))
+    keys = pa.table({"length": pc.utf8_length(spelled), "name": spelled})
+    order = pc.sort_indices(keys, [("length", "ascending"), ("name", "ascending")]).to_numpy()
+    in_order = spelled.take(order)
+    is_new = np.append(True, pc.not_equal(in_order[1:], in_order[:-1]))  # trimming may have made two the same
+    place = np.empty(len(order), np.int32)
+    place[order] = np.cumsum(is_new) - 1
+    names = in_order.filter(is_new)
     return Categorical(gather(encoded, lambda chunk: place.take(chunk.indices.to_numpy()), np.int32), names.to_pylist())
 
 
-def _encode_plain_numbers(text: pa.ChunkedArray) -> Categorical | None:
+def _encode_plain_numbers(values: pa.ChunkedArray) -> Categorical | None:
     """Code ids that are all small whole numbers, written the one plain way, by counting them.
 
     Arrow's hashing gives the same codes, but makes `prepare` on 10 million rows over a tenth slower.
     """
-    if len(text) < _MANY_ROWS or text.null_count:
+    if len(values) < _MANY_ROWS or values.null_count:
         return None
     try:
-        numbers = gather(text, lambda chunk: chunk.cast(pa.uint32()).to_numpy(), np.uint32)
+        values[:64].cast(pa.uint32())  # Arrow is slow to fail on a whole chunk
+        numbers = gather(values, lambda chunk: chunk.cast(pa.uint32()).to_numpy(), np.uint32)
     except pa.ArrowInvalid:
         return None
-    if numbers.max() > len(text):
+    if numbers.max() > len(values):
         return None
     counts = tally(numbers, int(numbers.max()) + 1)
     present = np.flatnonzero(counts)
     names = pa.array(present).cast(pa.string())
-    # Arrow also reads `007` and `0x7`. The one is longer than the plain way, and the other starts with a zero.
-    padded = pc.sum(pc.binary_length(text)).as_py() != counts[present] @ pc.binary_length(names).to_numpy()
-    if padded or pc.sum(pc.starts_with(text, "0")).as_py() != counts[0]:
-        return None
+    if is_text(values.type):
+        # Arrow also reads `007` and `0x7`. The one is longer than the plain way, and the other starts with a zero.
+        padded = pc.sum(pc.binary_length(values)).as_py() != counts[present] @ pc.binary_length(names).to_numpy()
+        if padded or pc.sum(pc.starts_with(values, "0")).as_py() != counts[0]:
+            return None
     return Categorical((np.cumsum(counts > 0, dtype=np.int32) - 1)[numbers], names.to_pylist())
 
 

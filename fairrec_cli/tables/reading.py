@@ -45,7 +45,7 @@ def read_batches(
 def parse_table(raw: bytes, name: str, layout: Layout, roles: Sequence[str]) -> Table:
     """As `read_table`, for delimited text that is in memory."""
     wanted = Wanted(layout, tuple(roles))
-    (table,) = _introduced(text.read_blocks(filter(None, [raw]), name, "", wanted), name, wanted)
+    (table,) = _introduced(text.read_blocks(iter([raw]), name, "", wanted), name, wanted)
     return table
 
 

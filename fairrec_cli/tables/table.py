@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Literal
 
 import numpy as np
@@ -144,9 +145,10 @@ class Table:
     def where(self, row: int) -> str:
         """Return the name of the source, and a row's line or number in it."""
         row = int(row if self.rows is None else self.rows[row])
-        return f"{self.name}, " + (
-            f"line {self.text.line_of(row + self.rows_above)}" if self.text else f"row {row + 1}"
-        )
+        if self.text is None:
+            return f"{self.name}, row {row + 1}"
+        line, _ = next(islice(self.text.rows(), row + self.rows_above, None))
+        return f"{self.name}, line {line}"
 
     def fault(self, row: int, column: int, problem: str) -> FairrecError:
         """Return the error for one cell."""
@@ -154,7 +156,7 @@ class Table:
 
     def ids(self, column: int) -> Categorical:
         """Read text, without the spaces around it. Whole numbers sort by value, as they go by length first."""
-        ids = encode(self._text(column))
+        ids = encode(self.data[column] if pa.types.is_integer(self.data[column].type) else self._text(column))
         if not ids.names[0]:
             raise self.fault(ids.first_row_of(""), column, f"it is empty. {self._remedy_for_missing()}")
         if (length := len(ids.names[-1])) > MAX_ID_LENGTH:

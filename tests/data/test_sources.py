@@ -55,20 +55,22 @@ def test_sushi_rows_follow_the_users_file():
         assert ratings.to_dict("list") == expected | {"group": names.split()}
 
 
-def test_flixsters_three_layouts_give_one_task(fairrec):
+def test_flixsters_four_layouts_give_one_task(fairrec):
     rows = [(user, item, 0.5 + (user + item) % 9 / 2) for user in range(1, 9) for item in range(1, user + 1)]
     write_zip("flixster.zip", {"flixster/ratings.txt": "".join(f"{u}\t{i}\t{r}\n" for u, i, r in rows)})
     timed = "userid\tmovieid\trating\tdate\r\n\r\n" + "".join(
         f"{u}\t{i}\t{r}\t2009-01-01 00:00:00\r\n\r\n" for u, i, r in rows
     )
     Path("Ratings.timed.txt").write_bytes(timed.encode("utf-16"))
+    Path("8-bit.txt").write_text(timed.replace("2009-01-01 00:00:00", "\0".join(" 2009-01-01 ").strip()))
     Path("f.csv").write_text(
         "userid,movieid,rating,date\r\n" + "".join(f"{u},{i},{r},2009/9/1 0:00\r\n" for u, i, r in rows)
     )
     first, *others = (
-        fairrec.json(f"prepare flixster --from {n}") for n in ("flixster.zip", "Ratings.timed.txt", "f.csv")
+        fairrec.json(f"prepare flixster --from {n}")
+        for n in ("flixster.zip", "Ratings.timed.txt", "8-bit.txt", "f.csv")
     )
-    assert others == [first, first] and sizes(first) == {"top 1%": 8, "rest": 28}
+    assert others == [first] * 3 and sizes(first) == {"top 1%": 8, "rest": 28}
     fairrec("run --epochs 2")
     report = fairrec("report").stdout
     assert "not the published set" in report and "agrees" not in report

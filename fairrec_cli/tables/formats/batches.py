@@ -16,14 +16,15 @@ from ..unpack import InputFile
 from ..values import as_text, is_text_or_bytes
 
 ROWS_PER_BATCH = 1 << 16
+_SURELY_FITS = 1 << 26
+"""Bytes for which the machine is not asked how much memory it has, as that takes as long as reading a batch."""
 
 
 def as_tables(name: str, parts: Iterable[pa.Table], wanted: Wanted) -> Iterator[Table]:
     """Yield the parts of a table one by one, or all as one if it is wanted whole."""
     kept, size, rows = [], 0, 0
     for part in parts:
-        size += unpacked_size(part)
-        require_unpackable(size if wanted.whole else unpacked_size(part), name)
+        size = require_room(part, size if wanted.whole else 0, name)
         part = _without_views(part.replace_schema_metadata())
         if wanted.whole:
             kept.append(part)
@@ -34,14 +35,16 @@ def as_tables(name: str, parts: Iterable[pa.Table], wanted: Wanted) -> Iterator[
         yield Table(name, _joined(name, kept), wanted.layout)
 
 
-def unpacked_size(part: pa.Table) -> int:
-    """Return the bytes that a table takes once each use of a dictionary's text is spelled out."""
-    size = 0
+def require_room(part: pa.Table, held: int, name: str) -> int:
+    """Return the bytes `held` plus those of a part with its dictionaries spelled out, unless that is past the limit."""
+    size = held
     for chunk in (chunk for column in part.columns for chunk in column.chunks):
         if pa.types.is_dictionary(chunk.type) and is_text_or_bytes(chunk.type.value_type):
             size += 4 * len(chunk) + (pc.sum(pc.binary_length(chunk.dictionary).take(chunk.indices)).as_py() or 0)
         else:
             size += max(chunk.nbytes, len(chunk))
+    if size > _SURELY_FITS:
+        require_unpackable(size, name)
     return size
 
 

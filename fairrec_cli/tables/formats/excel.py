@@ -63,7 +63,7 @@ def _choose_sheet(workbook: Any, name: str, wanted: Wanted) -> Any:
 def _rows(sheet: Any, name: str) -> Iterator[list[str]]:
     """Yield each row as text, up to its last cell with a value."""
     sheet.reset_dimensions()  # what a file says of its size may be wrong
-    size = 0
+    size = checked = 0
     for number, cells in enumerate(sheet.iter_rows(values_only=True)):
         if number == _MAX_ROWS:
             raise FairrecError(f"{name} is past the limit of {_MAX_ROWS:,} rows a sheet. Save it as CSV or Parquet.")
@@ -71,8 +71,8 @@ def _rows(sheet: Any, name: str) -> Iterator[list[str]]:
         while row and not row[-1]:
             row.pop()
         size += 8 * len(cells) + sum(map(len, row))
-        if number % 256 == 0:
-            require_unpackable(size, name)
+        if size > 2 * checked:  # asking how much memory there is takes far longer than a row
+            require_unpackable(checked := size, name)
         yield row
 
 

@@ -12,7 +12,7 @@ from ..columns import Wanted, natural_order
 from ..table import Table
 from ..unpack import InputFile, open_input
 from ..values import is_text_or_bytes
-from .batches import ROWS_PER_BATCH, as_tables, explaining_damage, seekable, unpacked_size
+from .batches import ROWS_PER_BATCH, as_tables, explaining_damage, require_room, seekable
 
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
@@ -69,11 +69,9 @@ def _parts(file: InputFile, wanted: Wanted) -> Iterator[pa.Table]:
         # Text that is stored once and used often is measured before it is spelled out.
         texts = [field.name for field in schema if is_text_or_bytes(field.type)]
         reader = pq.ParquetFile(source, metadata=about, read_dictionary=texts, pre_buffer=False, buffer_size=1 << 20)
-        size = 0
         for batch in reader.iter_batches(ROWS_PER_BATCH):
             part = pa.table(batch)
-            size = unpacked_size(part) + (size if wanted.whole else 0)
-            require_unpackable(size, file.name)
+            require_room(part, 0, file.name)
             columns = [column.cast(kind) for column, kind in zip(part.columns, schema.types, strict=True)]
             part = pa.table(columns, schema.names)
             part.validate(full=True)

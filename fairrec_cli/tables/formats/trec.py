@@ -4,44 +4,52 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Literal, TypeAlias
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
 from ...runtime import progress
 from ...runtime.errors import FairrecError
 from ..columns import DOUBLE_COLON, Layout, Wanted
-from ..delimited import Dialect, cut_at_rows
+from ..delimited import Dialect, Opening, Text, matches
 from ..numbers import NUMBER
 from ..table import Table
 
 Kind: TypeAlias = Literal["run", "qrels"]
 
+DIALECT = Dialect(" ", quotechar="")
 _FIELDS = {"run": ("user", "Q0", "item", "rank", "score", "tag"), "qrels": ("user", "0", "item", "grade")}
 _KEPT = ("user", "item", "rank", "score", "grade")
 _TITLES = {"run": "a TREC run", "qrels": "TREC qrels"}
 
 
-def recognise(lines: list[str], suffix: str, wanted: Wanted) -> Kind | None:
-    """Return which layout the opening lines of a file have, if either. Qrels are known only where grades are read."""
-
-    def all_like(pattern: str) -> bool:
-        return all(re.fullmatch(pattern.replace(" ", r"\s+"), line.strip()) for line in lines)
-
-    if "grade" in wanted.roles and (suffix == ".qrels" or all_like(rf"\S+ Q?0 \S+ {NUMBER}")):
+def recognise(opening: Opening, suffix: str, wanted: Wanted) -> Kind | None:
+    """Return which layout a file has, if either. Qrels are known only where grades are wanted."""
+    rows = [_fields(line) for line in opening.lines]
+    graded = all(len(row) == 4 and row[1] in ("0", "Q0") and re.fullmatch(NUMBER, row[3]) for row in rows)
+    named = "" if opening.has_header else suffix
+    if "grade" in wanted.roles and (graded or named == ".qrels"):
         return "qrels"
-    return "run" if suffix == ".trec" or re.fullmatch(r"\S+\s+[Qq]0(\s+\S+){4}", lines[0].strip()) else None
+    ranked = len(rows[0]) == 6 and rows[0][1].upper() == "Q0" and re.fullmatch(NUMBER, rows[0][3])
+    return "run" if ranked or named == ".trec" else None
 
 
-def read(blocks: Iterable[bytes], name: str, first_line: int, kind: Kind) -> Iterator[Table]:
+def _fields(line: str) -> list[str]:
+    return re.findall(r"[^ \t]+", line.replace(DOUBLE_COLON, "::"))
+
+
+def read(texts: Iterable[Text], kind: Kind, opening: Opening) -> Iterator[Table]:
     """Yield the columns `user`, `item`, and a run's `rank` and `score` or the qrels' `grade`."""
-    names = _FIELDS[kind]
-    progress.note(f"{name} is read as {_TITLES[kind]}: {' '.join(names)}.")
-    for text in cut_at_rows(blocks, name, first_line, [Dialect(DOUBLE_COLON, quotechar="")]):
-        fields = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(text.split(1)[0]))
-        if (row := pc.index(pc.not_equal(pc.list_value_length(fields), len(names)), True).as_py()) >= 0:
-            raise FairrecError(
-                f"{name}, line {text.line_of(row)}: this is not {_TITLES[kind]}, whose lines have the "
-                f"{len(names)} fields {' '.join(names)}. Mend it."
-            )
-        data = pa.table({key: pc.list_element(fields, index) for index, key in enumerate(names) if key in _KEPT})
-        yield Table(name, data, Layout(), text, trec=kind, announced=set(data.column_names) | {"position"})
+    names, title = _FIELDS[kind], _TITLES[kind]
+    kept = [name for name in names if name in _KEPT]
+    for text in texts:
+        if len(_fields(opening.lines[0])) != len(names):
+            raise FairrecError(f"{text.name} is not {title}, whose lines have the fields {' '.join(names)}.")
+        if text.first_line == opening.line:
+            progress.note(f"{text.name} is read as {title}: {' '.join(names)}.")
+        text = text._replace(body=_single_spaced(text.body))
+        data = text.split(len(names)).rename_columns(names).select(kept)
+        yield Table(text.name, data, Layout(), text, trec=kind, announced={*kept, "position", "relevance"})
+
+
+def _single_spaced(body: bytes) -> bytes:
+    body = body.replace(b"\t", b" ") if b"\t" in body else body
+    if not matches(body, rb"(^|[ \r\n]) | [\r\n]"):
+        return body
+    return b"\n".join(b" ".join(line.split()) for line in body.splitlines()) + b"\n"

@@ -83,19 +83,27 @@ def sample():
 
 
 @pytest.mark.parametrize("name", SAVED)
-def test_every_command_reads_a_saved_file_as_the_clean_one(fairrec, name):
-    Path("clean.csv").write_text(as_csv(sample()))
+def test_a_saved_file_has_the_rows_of_the_clean_one(name):
     content = SAVED[name](sample())
     Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
-    fairrec("prepare clean.csv --sensitive gender --name own")
-    for command, line in COMMANDS.items():
-        saved = line.replace("column rating", "column score") if "snake" in name else line
-        results = [figures(fairrec.json(text)) for text in (line.format("clean.csv"), saved.format(name))]
-        for result in results:
-            for record in result if isinstance(result, list) else [result]:
-                for key in ("task", "score_column", "unit", "verdict"):
-                    record.pop(key, None)
-        assert results[1] == (pytest.approx(results[0]) if command == "adjust" else results[0]), command
+    table = read_table(name, Layout(), ("user", "item", "rating"), ["gender"])
+    columns = table.ids(table.need("user")), table.ids(table.need("item")), table.labels(table.column("gender"))
+    user, item, gender = ([names[code] for code in codes] for codes, names in columns)
+    rows = zip(user, item, table.numbers(table.need("rating")), gender, strict=True)
+    assert sorted(rows) == sorted(sample().itertuples(index=False, name=None))
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_command_reads_a_spreadsheets_file_as_the_clean_one(fairrec, command):
+    def result():
+        found = figures(fairrec.json(COMMANDS[command].format("r.csv")))
+        return found[0] if isinstance(found, list) else found
+
+    Path("r.csv").write_text(as_csv(sample()))
+    fairrec("prepare r.csv --sensitive gender --name own")
+    clean = result()
+    Path("r.csv").write_bytes(f"Export;;;\r\n\r\n{as_csv(sample(), sep=';', decimal=',')};;;\r\n".encode("cp1252"))
+    assert result() == clean
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -233,6 +241,13 @@ def test_ids_among_many_plain_numbers_stay_text(odd):
     expected = [name.strip() for name in ids]
     assert np.array(names)[codes].tolist() == expected
     assert names == sorted(set(expected), key=lambda name: (len(name), name))
+
+
+@pytest.mark.parametrize("odd", [7, -7, 2**40])
+def test_whole_numbers_are_coded_as_their_text_is(odd):
+    ids = np.append(np.arange(60_000) % 9000, odd)
+    as_numbers, as_text = (read_table({"user": column}, Layout(), ()).ids(0) for column in (ids, ids.astype(str)))
+    assert as_numbers.names == as_text.names and np.array_equal(as_numbers.codes, as_text.codes)
 
 
 @pytest.mark.parametrize("top", [9, 2**16 - 1, 2**16, 2**31 - 1])

@@ -1,0 +1,125 @@
+"""Which row is the header and which column is which: said aloud, or refused where it is in doubt."""
+
+from pathlib import Path
+
+import pytest
+
+import fairrec_cli as fr
+from fairrec_cli.tables.columns import Layout
+from fairrec_cli.tables.reading import read_table
+
+ROLES = ("user", "item", "rating")
+
+
+def table_of(content, roles=ROLES, names=(), **layout):
+    Path("t.csv").write_text(content)
+    return read_table("t.csv", Layout(**layout), roles, names)
+
+
+def values_of(table, roles=ROLES):
+    return [table.data[table.need(role)].to_pylist() for role in roles]
+
+
+def test_a_prediction_by_another_name_comes_before_the_rating(fairrec, cases):
+    assert fairrec.json("audit other-score-name.csv --sensitive gender")["ks"] == 1
+    assert fr.audit("other-score-name.csv", "gender")["score_column"] == "predicted_score"
+    for line in (
+        "audit other-score-name.csv --sensitive gender",
+        "adjust other-score-name.csv --sensitive gender --method ldt --output out.csv",
+        "rank --relevance other-score-name.csv --method max-relevance",
+    ):
+        notes = fairrec(line).stderr
+        assert notes.count("user is 'user', item is 'item'") == 1 and "is 'predicted_score'" in notes
+
+
+def test_a_rating_beside_an_unknown_score_is_refused_unless_that_has_another_use():
+    content = "user,item,rating,als_score\na,x,1,2\n"
+    with pytest.raises(fr.FairrecError, match=r"'rating'.*'als_score'.*`score_column`"):
+        table_of(content).need("score")
+    assert table_of(content, names=["als_score"]).need("score") == 2
+
+
+def test_a_title_in_the_data_is_not_a_header(fairrec, cases):
+    summary = fairrec.json("prepare title-ratings.csv --attributes title-as-header.dat --sensitive 3")
+    assert {group["group"]: group["size"] for group in summary["groups"]} == {"old": 6, "new": 6}
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["1,10,5,film\n2,10,4,show\n", "1,10,5,show\n2,10,4,book\n", "a,member\nb,member\n", "a,guest\nb,member\n"],
+)
+def test_a_value_that_is_one_of_our_names_makes_no_header(content):
+    table = table_of(content)
+    assert (len(table), table.has_header) == (2, False)
+
+
+@pytest.mark.parametrize(
+    "above",
+    ["Ratings by user\n\n", "Ratings,,,\n,,,\n", "User,anna\nRows,1\n", "ids,ids,values,values\n", "# film, 2020\n"],
+)
+def test_the_header_is_found_below_a_title(above):
+    assert values_of(table_of(f"{above}user,item,rating,2020\na,x,1,2\n")) == [["a"], ["x"], ["1"]]
+
+
+def test_a_numbered_header_above_numbered_ids_takes_a_flag():
+    content = "0,1,2\n0,2,4\n1,2,5\n"
+    with pytest.raises(fr.FairrecError, match="could be a header or data"):
+        table_of(content)
+    assert values_of(table_of(content, user_column="0")) == [["0", "1"], ["2", "2"], ["4", "5"]]
+    assert values_of(table_of(content, user_column="1")) == [["0", "0", "1"], ["1", "2", "2"], ["2", "4", "5"]]
+
+
+@pytest.mark.parametrize("line", ["rank --relevance {}", "prepare {} --sensitive popularity"])
+@pytest.mark.parametrize(
+    "content",
+    ["wide.csv", "wide-bare.csv", "5,0,3,1\n5,0,0,1\n0,1,5,3\n", "user,1,2,3\n7,5,4,3\n", ",0,1,2\n0,5,4,3\n1,5,4,3\n"],
+)
+def test_a_matrix_is_refused_with_the_shape_that_is_needed(fairrec, cases, line, content):
+    Path("m.csv").write_text(content if "\n" in content else Path(content).read_text())
+    assert "a row for each pair" in fairrec.error(line.format("m.csv"))
+
+
+def test_columns_go_by_number_below_a_header_too(fairrec, cases):
+    assert "--score-column" in fairrec.error("audit twice-named.csv --sensitive sex")
+    assert fairrec.json("audit twice-named.csv --sensitive 3 --score-column 2")["ks"] == 0.5
+    assert values_of(table_of("kunde,artikel,note\na,x,1\n", rating_column="3", user_column="1", item_column="2")) == [
+        ["a"],
+        ["x"],
+        ["1"],
+    ]
+
+
+def test_columns_that_no_flag_names_keep_their_places():
+    assert values_of(table_of("a,x,99,4\nb,x,99,5\n", rating_column="4")) == [["a", "b"], ["x", "x"], ["4", "5"]]
+    with pytest.raises(fr.FairrecError, match="`item_column`"):
+        table_of("x,a,4\n", user_column="2").need("item")
+
+
+def test_a_flag_for_one_file_does_not_break_another(fairrec, cases):
+    line = "rank --relevance rel-shopper.csv --evaluate lists.csv --positions 1 --user-column"
+    assert [record["user_utility"] for record in fairrec.json(f"{line} shopper") if "file" in record["params"]] == [
+        pytest.approx(0.25)
+    ]
+    assert "no column 'shoper'" in fairrec.error(f"{line} shoper")
+
+
+@pytest.mark.parametrize(
+    ("names", "groups"), [(["10,000", "10"], 2), (["10.000", "10"], 2), (["10.0", "10", "10,00"], 1)]
+)
+def test_a_mark_between_thousands_is_not_dropped_from_a_group(names, groups):
+    assert len(read_table({"g": names}, Layout(), ()).labels(0).names) == groups
+
+
+def test_groups_sort_by_the_numbers_in_them():
+    assert read_table({"g": ["b", "a10", "10", "a9", "9"]}, Layout(), ()).labels(0).names == [
+        "9",
+        "10",
+        "a9",
+        "a10",
+        "b",
+    ]
+
+
+def test_a_marker_stays_a_group_with_a_warning(fairrec):
+    Path("t.csv").write_text("user,item,rating,g\na,x,1,NA\nb,x,2,ZA\n")
+    assert fairrec("prepare t.csv --sensitive g").stderr.count("'NA' counts as a group") == 1
