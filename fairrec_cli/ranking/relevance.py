@@ -49,9 +49,14 @@ def entries(block: Block) -> tuple[Ints, Ints, Floats]:
     return user[allowed], item[allowed], block.values[allowed]
 
 
+def _are_neighbours(users: Ints) -> bool:
+    """Say whether the users follow one another, so that their values need no copy."""
+    return len(users) > 0 and bool((users[1:] - users[:-1] == 1).all())
+
+
 def take_users(offsets: Ints, items: Ints, values: NDArray[Any], users: Ints) -> tuple[Ints, Ints, NDArray[Any]]:
     """Pick some users' runs of items and values, in a new order. Return their offsets, items and values."""
-    if len(users) and (np.diff(users) == 1).all():  # neighbours need no copy
+    if _are_neighbours(users):
         offsets = offsets[users[0] : users[-1] + 2]
         return offsets - offsets[0], items[offsets[0] : offsets[-1]], values[offsets[0] : offsets[-1]]
     from scipy.sparse import csr_array, get_index_dtype
@@ -76,7 +81,7 @@ class Relevance(Protocol):
         """Return these users, in this order."""
 
     def read(self) -> Block:
-        """Return every value. Call it on a few users."""
+        """Return every value, perhaps without a copy, so never change the block. Call it on a few users."""
 
 
 @dataclass(frozen=True)
@@ -104,10 +109,11 @@ class Matrix:
         return replace(self, rows=self.rows[users])
 
     def read(self) -> Block:
-        values = np.asarray(self.values[self.rows], np.float64)
+        values = self.values[self.rows[0] : self.rows[-1] + 1] if _are_neighbours(self.rows) else self.values[self.rows]
         if self.columns is not None:
             values = values.take(self.columns, axis=1)
-        return dense_block(values)
+        # Kernels would be compiled a second time for an array that is read-only.
+        return dense_block(np.require(values, np.float64, ["C_CONTIGUOUS", "ALIGNED", "WRITEABLE", "ENSUREARRAY"]))
 
     def __reduce__(self) -> tuple[object, ...]:
         """Send a worker only the rows that it needs."""

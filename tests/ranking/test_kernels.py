@@ -101,7 +101,8 @@ def test_sweeps_give_each_user_in_turn_its_exact_step(random, utility_price, mom
             new[new < 1e-12] = 0
             exposure[user], velocity[user] = new, np.round(new - exposure[user], 13)
         if renew:
-            work = renew_and_sweep(work, block, price := 1 / round_.total + utility_price, round_)
+            price = 1 / round_.total + utility_price
+            work = WorkingSet.join([renew_and_sweep(work, block, price, round_)])
             np.testing.assert_allclose(price, 1 / total + utility_price)
         else:
             sweep(work, order, round_)

@@ -7,7 +7,7 @@ from functools import reduce
 import numpy as np
 
 from ...runtime import progress
-from ...runtime.arrays import Floats
+from ...runtime.arrays import Floats, Ints
 from ...runtime.pool import Pool, Shards
 from ..blending import to_placements
 from ..market import Market
@@ -23,6 +23,7 @@ from .working_set import Round, WorkingSet, renew_and_sweep, sweep
 MAX_ROUNDS = 10_000
 
 _MAX_MOMENTUM, _MOMENTUM_LAG = 0.97, 4
+_USERS_IN_CACHE = 1024
 _LEAST_PLACES_PER_ITEM = 4
 """How many places in its users' lists a shard needs for each item, to hold a typical part of that item's impact."""
 
@@ -91,18 +92,17 @@ class _Shard:
     def __init__(self, market: Market) -> None:
         self.market = market
         self.random = np.random.default_rng(0)
-        self.pieces: list[Market] = []
-        self.sets: list[WorkingSet] = []
+        self.pieces: list[tuple[Ints, Market]] = []
+        self.work = WorkingSet.empty(market.users)
         self.only_block: Block | None = None
 
     def start(self) -> Floats:
-        """Cut the users into pieces with empty sets, and return their impact under the uniform policy."""
-        self.pieces = [piece for _, piece in self.market.pieces()]
-        self.sets = [WorkingSet.empty(piece.users) for piece in self.pieces]
+        """Cut the users into pieces to read, and return their impact under the uniform policy."""
+        self.pieces = list(self.market.pieces())
         if len(self.pieces) == 1:  # small enough to keep, rather than to read at every scan
             self.only_block = self.market.relevance.read()
         impact = np.zeros(self.market.items)
-        for piece in self.pieces:
+        for _, piece in self.pieces:
             add_uniform_impact(self._read(piece), self.market.exposure, impact)
         return impact
 
@@ -116,33 +116,39 @@ class _Shard:
     def climb(self, total: Floats, utility_price: float, momentum: float, scan: bool) -> Floats:
         """Step every user against `total`, and return the shard's impact. A scan also renews the working sets."""
         round_ = Round(self.market.exposure, utility_price, momentum, total.copy(), np.zeros(len(total)))
-        order = self.random.permutation(len(self.sets))
         if scan:
-            price = 1 / total + utility_price
-            for index in order:
-                self.sets[index] = renew_and_sweep(self.sets[index], self._read(self.pieces[index]), price, round_)
+            self._renew_and_sweep(round_)
         else:
-            for index in order:
-                sweep(self.sets[index], self.random.permutation(self.pieces[index].users), round_)
-                progress.advance()
+            self._sweep(round_)
         return round_.impact
+
+    def _renew_and_sweep(self, round_: Round) -> None:
+        price, renewed = 1 / round_.total + round_.utility_price, {}
+        for index in self.random.permutation(len(self.pieces)):
+            users, piece = self.pieces[index]
+            renewed[index] = renew_and_sweep(self.work.of_run(users), self._read(piece), price, round_)
+        del self.work  # so that three copies never exist at once
+        self.work = WorkingSet.join([renewed[index] for index in sorted(renewed)])
+
+    def _sweep(self, round_: Round) -> None:
+        """Take the users in a new random order, which speeds convergence, but a run of neighbours at a time."""
+        for start in _USERS_IN_CACHE * self.random.permutation(math.ceil(self.market.users / _USERS_IN_CACHE)):
+            sweep(self.work, start + self.random.permutation(min(_USERS_IN_CACHE, self.market.users - start)), round_)
+            progress.advance()
 
     def value_of_sets(self, price: Floats) -> float:
         """Return the most that `Σ price·impact` could be if users had only the items in their working sets."""
-        return sum(best_value(work.block(work.relevance), price, self.market.exposure) for work in self.sets)
+        return best_value(self.work.block(self.work.relevance), price, self.market.exposure)
 
     def value(self, price: Floats) -> float:
         """Return the most that `Σ price·impact` can be."""
-        value = 0.0
-        for work, piece in zip(self.sets, self.pieces, strict=True):
-            floors = best_lists(work.block(work.relevance), price, piece.positions)[1][:, -1].copy()
-            value += best_value(self._read(piece), price, piece.exposure, floors)
-        return value
+        floors = best_lists(self.work.block(self.work.relevance), price, self.market.positions)[1][:, -1]
+        return sum(best_value(self._read(piece), price, piece.exposure, floors[users]) for users, piece in self.pieces)
 
     def policy(self, repair: float) -> Placements:
         """Return the users' policy, which follows `max-relevance` with probability `repair`, and let go of the sets."""
-        parts = [to_placements(work.block(work.exposure), self.market.exposure) for work in self.sets]
-        policy, self.sets = Placements.join(parts), []
+        policy = to_placements(self.work.block(self.work.exposure), self.market.exposure)
+        self.work = WorkingSet.empty(0)
         return policy.mix(most_relevant(self.market), repair) if repair else policy
 
 

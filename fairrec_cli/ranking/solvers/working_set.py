@@ -7,11 +7,12 @@ With a price t on utility, an item's price is `1/total + t` rather than `1/total
 `log(z + E)` has that slope at the present E. That logarithm lies below the objective, so the same step still climbs.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ...runtime.arrays import Floats, Ints
+from ...runtime.arrays import Floats, Ints, offsets_of
 from ...runtime.compiled import bare_kernel, helper
 from ..relevance import Block, row_of
 from ..scan import best_entries
@@ -40,6 +41,17 @@ class WorkingSet(NamedTuple):
         amounts = (np.empty(room) for _ in range(3))
         return WorkingSet(np.zeros(users + 1, np.int64), np.empty(room, np.int32), *amounts)
 
+    @staticmethod
+    def join(parts: Sequence["WorkingSet"]) -> "WorkingSet":
+        """Put runs of users end to end, without any space to spare."""
+        offsets = offsets_of(np.concatenate([np.diff(part.offsets) for part in parts]))
+        filled = ([column[: part.offsets[-1]] for column in part[1:]] for part in parts)
+        return WorkingSet(offsets, *map(np.concatenate, zip(*filled, strict=True)))
+
+    def of_run(self, users: Ints) -> "WorkingSet":
+        """Return the set of some neighbouring users, which shares its arrays with this one."""
+        return self._replace(offsets=self.offsets[users[0] : users[-1] + 2])
+
     def block(self, values: Floats) -> Block:
         """Return the set's relevance, or its exposure, as a block."""
         return Block(self.offsets, self.item, values, False)
@@ -59,7 +71,7 @@ class Round(NamedTuple):
 
 def sweep(work: WorkingSet, order: Ints, round_: Round) -> None:
     """Give each user in `order` its best exposures over the items in its set."""
-    widest = int(np.diff(work.offsets).max())
+    widest = int((work.offsets[order + 1] - work.offsets[order]).max())
     _visit(work, work, work.block(work.relevance), np.empty(0), order, round_, *_scratch(widest))
 
 
@@ -70,10 +82,10 @@ def renew_and_sweep(old: WorkingSet, block: Block, price: Floats, round_: Round)
     rush to the same few items.
     """
     extra = _NEWCOMERS + len(round_.curve)
-    new = WorkingSet.empty(block.users, 2 * len(old.item) + block.users * extra)
+    new = WorkingSet.empty(block.users, 2 * int(old.offsets[-1] - old.offsets[0]) + block.users * extra)
     widest = 2 * int(np.diff(old.offsets).max()) + extra
     _visit(old, new, block, price, np.arange(block.users), round_, *_scratch(widest))
-    return WorkingSet(new.offsets, *(column[: new.offsets[-1]].copy() for column in new[1:]))
+    return new
 
 
 def _scratch(size: int) -> tuple[Floats, Floats, Ints]:
