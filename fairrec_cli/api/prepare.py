@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Literal, Unpack
 
-import pooch
+from platformdirs import user_cache_path
 
 from ..data.groups import column_names
 from ..data.preparing import make_from_source
@@ -100,7 +100,7 @@ def prepare(
 def prepare_task(source: Source, settings: TaskSettings, workspace: Workspace | None) -> tuple[Task, TaskSummary]:
     """Make a task, store it if there is a workspace, and return it with its summary."""
     require_outputs([], [source, *settings.attribute_tables])
-    downloads = workspace.datasets if workspace else pooch.os_cache("fairrec")
+    downloads = workspace.datasets if workspace else user_cache_path("fairrec")
     with Threads(settings.jobs) as pool, progress.stage("Preparing"):
         task = make_from_source(source, settings, downloads, pool)
         # The task remembers these passes over its ratings, which can run side by side.
