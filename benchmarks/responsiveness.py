@@ -10,12 +10,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from unittest.mock import patch
 
-from .measure import Row, fairrec, fairrec_arguments, timed
+from .candidates import write_long_tail
+from .measure import Row, fairrec, fairrec_arguments, isolated, ratio, timed
 
 ENDLESS = (
     "run large --method shared --epochs 100000",
     "rank --market --users 20000 --items 1000 --method block-ascent --tol 1e-12",
-    "rank --market --users 250 --items 1600 --method exposure-fair",
+    "rank --relevance tail-40000.parquet --method exposure-fair",
 )
 
 
@@ -24,11 +25,14 @@ def suite(data: Path) -> Iterator[Row]:
     yield Row("`fairrec --help`", timed(lambda: subprocess.check_output(asking), repeats=3)[0], " s")
     fairrec("prepare synthetic --users 100 --items 50")
     for line in ("run", "rank"):
-        with patch.dict(os.environ, NUMBA_CACHE_DIR=str(Path(f"kernels-{line}").resolve())):
-            first, later = fairrec(line).seconds, fairrec(line).seconds
-        yield Row(f"Compiling at the first `{line}`", first - later, " s", f"{first:.1f} s − {later:.1f} s")
+        cold, warm = _cold_and_warm(line, f"kernels-{line}")
+        yield Row(f"Compiling at the first `{line}`", cold - warm, " s", f"{cold:.1f} s − {warm:.1f} s")
+    line = f"rank --relevance {isolated(write_long_tail, 1000)} --keep-utility 0.95 --lists lists.csv"
+    title = "A first `rank --relevance … --keep-utility 0.95 --lists …` on 1,000 users, over a later one"
+    yield ratio(title, *_cold_and_warm(line, "kernels-own-scores"), most=6)
+    isolated(write_long_tail, 40_000)
     fairrec("prepare synthetic --name large --users 100000 --items 5000")
-    waits = [_wait_after_interrupt(line, seconds) for line in ENDLESS for seconds in (2, 8)]
+    waits = [_wait_after_interrupt(line, seconds) for line in ENDLESS for seconds in (2, 6)]
     yield Row("The longest wait after Ctrl-C", max(waits), " s", f"{len(waits)} interruptions", most=2)
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
@@ -37,6 +41,12 @@ def suite(data: Path) -> Iterator[Row]:
     if b"No Dask scheduler" not in failed.stderr:
         raise RuntimeError(failed.stderr)
     yield Row("The wait for a scheduler that is not there", seconds, " s", most=15)
+
+
+def _cold_and_warm(line: str, cache: str) -> tuple[float, float]:
+    """Time a command with an empty cache of kernels, and then again."""
+    with patch.dict(os.environ, NUMBA_CACHE_DIR=str(Path(cache).resolve())):
+        return fairrec(line).seconds, fairrec(line).seconds
 
 
 def _wait_after_interrupt(line: str, seconds: float) -> float:
