@@ -1,5 +1,7 @@
 """The stated limits. Input past one is refused before any work starts."""
 
+from functools import cache
+
 import proclimits
 import psutil
 
@@ -10,6 +12,7 @@ MAX_ID_LENGTH = 1000
 MAX_UNPACKED_BYTES = 20 * 10**9
 
 
+@cache
 def machine_memory() -> int:
     """Return the bytes that this process may use: the machine's, or less in a container or under ulimit."""
     limits = [psutil.virtual_memory().total]

@@ -6,7 +6,7 @@ import proclimits
 import pyarrow as pa
 import pytest
 
-from fairrec_cli.runtime import progress
+from fairrec_cli.runtime import limits, progress
 from fairrec_cli.runtime.hashing import scramble
 from fairrec_cli.runtime.pool import Threads
 
@@ -43,6 +43,7 @@ def test_a_containers_quota_limits_the_threads(monkeypatch):
 
 def test_a_containers_memory_limit_refuses_larger_work(fairrec, monkeypatch):
     monkeypatch.setattr(proclimits, "get_memory_budget", lambda: SimpleNamespace(limit=10**8))
+    monkeypatch.setattr(limits, "machine_memory", limits.machine_memory.__wrapped__)
     assert "limit of 0.1 GB" in fairrec.error("rank --market --users 20000")
 
 
