@@ -11,9 +11,9 @@ import numpy as np
 
 from ..runtime import progress
 from ..runtime.arrays import Floats, Ints, offsets_of, tally
-from ..runtime.compiled import bare_kernel
 from ..runtime.pool import Pool
 from .arranging import arrange
+from .dealing import count_dealt
 from .distances import BINS
 from .significance import PERMUTATIONS
 
@@ -86,7 +86,7 @@ def cutoffs(samples: list[Floats], bins: int) -> Floats:
     by_rows = distinct.searchsorted(pooled[np.arange(1, half) * len(pooled) // half])
     by_rows[1:] -= by_rows[1:] == by_rows[:-1]  # a score that is met twice is a heap, and is cut off below too
     by_values = (2 * np.arange(half) + 1) * len(distinct) // bins
-    return distinct[np.union1d(by_rows, by_values).clip(0)]
+    return distinct.take(np.union1d(by_rows.clip(0), by_values))
 
 
 def pair_figures(counts: Ints, squares: Floats | Ints, correlation: float) -> tuple[Floats, Floats]:
@@ -171,8 +171,7 @@ def _permute(data: tuple[Ints, _Units | None, int], stream: Stream) -> Floats:
         ks, spread = pair_figures(counts, counts.sum(axis=2), 0.0)
     else:
         dealt = random.permuted(np.tile(units.group, (draws, 1)), axis=1)
-        counts, squares = np.zeros((draws, *seen.shape), np.int32), np.zeros((draws, len(seen)))
-        count_dealt(dealt, units.offsets, units.bins, np.zeros(seen.shape[1], np.int32), counts, squares)
+        counts, squares = count_dealt(dealt, units.offsets, units.bins, seen.shape)
         ks, spread = pair_figures(counts, squares, units.correlation)
     return np.asarray(np.divide(ks, spread, out=np.zeros_like(ks), where=spread > 0))
 
@@ -185,29 +184,3 @@ def _deal_rows(seen: Ints, random: np.random.Generator) -> Ints:
         left -= counts[group]
     counts[-1] = left
     return counts
-
-
-@bare_kernel
-def count_dealt(dealt: Ints, offsets: Ints, bins: Ints, histogram: Ints, counts: Ints, squares: Floats) -> None:
-    """In each draw, add every unit's rows to `counts[draw, dealt[draw, unit]]`, and their number squared to `squares`.
-
-    A unit with few rows adds them one by one. A busy one adds its whole `histogram`, which vectorises.
-    """
-    for unit in range(len(offsets) - 1):
-        own = bins[offsets[unit] : offsets[unit + 1]]
-        for draw in range(len(dealt)):
-            squares[draw, dealt[draw, unit]] += len(own) ** 2
-        if 8 * len(own) < len(histogram):
-            for draw in range(len(dealt)):
-                group = dealt[draw, unit]
-                for place in own:
-                    counts[draw, group, place] += 1
-            continue
-        for place in own:
-            histogram[place] += 1
-        for draw in range(len(dealt)):
-            group = dealt[draw, unit]
-            for place in range(len(histogram)):
-                counts[draw, group, place] += histogram[place]
-        for place in own:
-            histogram[place] = 0

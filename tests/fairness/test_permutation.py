@@ -9,6 +9,7 @@ from scipy import stats
 import fairrec_cli as fr
 from benchmarks.verdicts import GROUPS, SHIFTS, alarm_rate, power_without_and_with_tiny_groups, simulated_scores
 from fairrec_cli.fairness import permutation
+from fairrec_cli.fairness.dealing import count_dealt
 from fairrec_cli.fairness.significance import PERMUTATIONS, judge_pairs, single_test, together
 
 
@@ -17,14 +18,14 @@ def plausible(rate, trials, truth=0.05):
     return abs(rate - truth) <= 3 * np.sqrt(truth * (1 - truth) / trials)
 
 
-def test_each_permutation_counts_whole_units_both_busy_and_quiet():
+@pytest.mark.parametrize(("units", "groups"), [(40, 3), (10_000, 2), (10_000, 6), (10_000, 7)])
+def test_each_permutation_counts_whole_units_both_busy_and_quiet(units, groups):
     random = np.random.default_rng(0)
-    sizes, dealt = random.integers(1, 70, 40), random.integers(3, size=(5, 40), dtype=np.uint8)
-    bins = random.integers(256, size=sizes.sum(), dtype=np.uint16)
-    counts, squares = np.zeros((5, 3, 256), np.int32), np.zeros((5, 3))
-    permutation.count_dealt(dealt, np.r_[0, sizes.cumsum()], bins, np.zeros(256, np.int32), counts, squares)
+    sizes, dealt = random.integers(1, 9, units), random.integers(groups, size=(21, units), dtype=np.uint8)
+    bins = random.integers(32, size=sizes.sum(), dtype=np.uint16)
+    counts, squares = count_dealt(dealt, np.r_[0, sizes.cumsum()], bins, (groups, 32))
     for group, own_counts, own_squares in zip(dealt, counts, squares, strict=True):
-        assert (own_counts == np.histogram2d(group.repeat(sizes), bins, (range(4), range(257)))[0]).all()
+        assert (own_counts.ravel() == np.bincount(32 * group.repeat(sizes).astype(int) + bins, None, 32 * groups)).all()
         assert (own_squares == np.bincount(group, sizes**2)).all()
 
 
@@ -35,11 +36,12 @@ def test_ks_from_counts_meets_scipy():
     np.testing.assert_allclose(permutation.pair_figures(counts, counts.sum(axis=2), 0)[0][0], expected)
 
 
-def test_a_heap_of_ties_leaves_cutoffs_for_the_rare_scores():
-    rare = np.random.default_rng(0).normal(size=1000)
+@pytest.mark.parametrize("middle", [-9, 0, 9])
+def test_a_heap_of_ties_leaves_cutoffs_for_the_rare_scores(middle):
+    rare = np.random.default_rng(0).normal(middle, size=1000)
     cuts = permutation.cutoffs([np.sort(np.r_[np.zeros(200_000), rare])], 256)
     assert len(cuts) < 256 and np.bincount(cuts.searchsorted(rare)).max() <= 10
-    assert cuts.searchsorted(0) not in cuts.searchsorted(rare)
+    assert (np.diff(cuts) > 0).all() and cuts.searchsorted(0) not in cuts.searchsorted(rare)
 
 
 def test_whichever_draw_is_the_observed_one_at_most_5_percent_raise_an_alarm():
