@@ -20,12 +20,11 @@ _SLIVER = 1e-11
 
 def to_placements(exposures: Block, curve: Floats) -> Placements:
     """Return a policy that gives these exposures. Each user's items must run from the most exposed to the least."""
-    offsets, slots = np.zeros(exposures.users + 1, np.int64), np.empty((len(curve) + 1, len(curve) + 1))
-    room = 2 * len(exposures.values) + len(curve)
+    slots, room = np.empty((len(curve) + 1, len(curve) + 1)), 2 * len(exposures.values) + len(curve)
     while True:
-        columns = np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room)
-        if _blend(exposures, curve, slots, offsets, *columns):
-            return Placements(offsets, *(column[: offsets[-1]].copy() for column in columns))
+        policy = Placements.with_room(exposures.users, room)
+        if _blend(exposures, curve, slots, policy.offsets, policy.item, policy.position, policy.probability):
+            return policy.trimmed()
         room *= 4
 
 

@@ -60,6 +60,19 @@ class Placements:
         return Placements(offsets, lists[shown].astype(np.int32), position, np.ones(len(position)))
 
     @staticmethod
+    def with_room(users: int, entries: int) -> "Placements":
+        """Return arrays for a kernel to fill. Call `trimmed` afterwards."""
+        item, position = np.empty(entries, np.int32), np.empty(entries, np.int32)
+        return Placements(np.zeros(users + 1, np.int64), item, position, np.empty(entries))
+
+    def trimmed(self) -> "Placements":
+        """Return a copy without the room past the last user's entries."""
+        used = slice(self.offsets[-1])
+        return Placements(
+            self.offsets, self.item[used].copy(), self.position[used].copy(), self.probability[used].copy()
+        )
+
+    @staticmethod
     def join(parts: Sequence["Placements"]) -> "Placements":
         """Put runs of users end to end."""
         if len(parts) == 1:

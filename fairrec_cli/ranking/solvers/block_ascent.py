@@ -160,8 +160,10 @@ class _Ascent:
         uniform = self._sum(_Shard.start)
         self.wanted = nash_bound.wanted_items(uniform)
         # Items start with their impact under the uniform policy, halved each round, so that no total is ever zero.
-        self.head_start, self.least_head_start = np.where(self.wanted, uniform, 1.0), 1e-30 * uniform + ~self.wanted
-        self.impact = self.previous_impact = np.zeros(len(uniform))
+        self.head_start = np.where(self.wanted, uniform, 1.0)
+        self.least_head_start = np.where(self.wanted, 1e-30 * uniform, 1.0)
+        self.impact: Floats = np.zeros(len(uniform))
+        self.previous_impact = self.impact
         self.log_price = -np.log(self.head_start)
         self.rounds_gaining, self.best_bound, self.best_prices = 0, math.inf, (1 / self.head_start, 0.0)
         self.history: list[float] = []

@@ -86,7 +86,7 @@ class _Programme:
         self.highs: Any = highspy.Highs()
         for name, value in _OPTIONS.items():
             self.highs.setOptionValue(name, value)
-        sums = np.concatenate((due, np.bincount(self.tie, ties.attention)))
+        sums = np.concatenate((due, np.bincount(self.tie, ties.attention)), dtype=float)
         self._add(self.highs.addRows, (sums, sums), np.zeros(len(sums), int), np.arange(0))
         least, most = (ties.attention[edge][self.tie] for edge in (self.starts[1:] - 1, self.starts[:-1]))
         rows = np.column_stack((problem.item[ties.pair], self.items + self.tie)).ravel()

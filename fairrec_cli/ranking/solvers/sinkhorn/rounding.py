@@ -12,11 +12,10 @@ _NEGLIGIBLE = 3 * LEAST_PROBABILITY
 
 def round_plans(plans: Plans, exposure: Floats, items: int) -> tuple[Placements, Floats]:
     """Return the policy, and its impact on each of the market's `items`."""
-    size, offsets, impact = int(plans.awake.sum()) * len(exposure), np.zeros_like(plans.offsets), np.zeros(items)
-    columns = np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size)
+    policy, impact = Placements.with_room(len(plans.awake), int(plans.awake.sum()) * len(exposure)), np.zeros(items)
     scratch = np.empty(items, np.int64), np.empty(items), np.empty(len(exposure))
-    _round_all(plans, exposure, offsets, *columns, impact, *scratch)
-    return Placements(offsets, *(column[: offsets[-1]].copy() for column in columns)), impact
+    _round_all(plans, exposure, policy.offsets, policy.item, policy.position, policy.probability, impact, *scratch)
+    return policy.trimmed(), impact
 
 
 @vector_kernel
