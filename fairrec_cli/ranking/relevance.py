@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array, get_index_dtype
 
 from ..runtime.arrays import Floats, Ints
 from ..runtime.compiled import inlined
@@ -59,8 +60,6 @@ def take_users(offsets: Ints, items: Ints, values: NDArray[Any], users: Ints) ->
     if _are_neighbours(users):
         offsets = offsets[users[0] : users[-1] + 2]
         return offsets - offsets[0], items[offsets[0] : offsets[-1]], values[offsets[0] : offsets[-1]]
-    from scipy.sparse import csr_array, get_index_dtype
-
     narrow_offsets = offsets.astype(get_index_dtype(maxval=len(items)))  # or SciPy would widen all the items
     taken = csr_array((values, items, narrow_offsets), shape=(len(offsets) - 1, np.iinfo(np.int32).max))[users]
     return taken.indptr.astype(np.int64), taken.indices.astype(items.dtype, copy=False), taken.data
