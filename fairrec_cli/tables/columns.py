@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
+from functools import lru_cache
 
 from ..runtime.errors import FairrecError, require
 from ..runtime.spelling import setting
@@ -118,6 +119,7 @@ def flag_for(role: str) -> str | None:
     return setting(f"{stem}_column") if hasattr(Layout, f"{stem}_column") else None
 
 
+@lru_cache(4096)
 def plain(name: str) -> str:
     """Return a column's name without letter case, spaces, punctuation or RecBole's type, as in `user_id:token`."""
     untyped = re.sub(r":(token|float)(_seq)?\s*$", "", unicodedata.normalize("NFKC", name).casefold())

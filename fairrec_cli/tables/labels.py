@@ -80,6 +80,21 @@ def _encode_plain_numbers(values: pa.ChunkedArray) -> Categorical | None:
     return Categorical((np.cumsum(counts > 0, dtype=np.int32) - 1)[numbers], names.to_pylist())
 
 
+def first_deceptive(names: list[str]) -> str | None:
+    """Return the first name that looks like other text: its accents stand apart, or it has a no-break space."""
+    if "".join(names).isascii():
+        return None
+    return next((name for name in names if "\xa0" in name or not unicodedata.is_normalized("NFC", name)), None)
+
+
+def first_lookalikes(names: list[str]) -> tuple[str, str] | None:
+    """Return two names that differ only in letter case or a final full stop, if any do."""
+    keys = pc.utf8_rtrim(pc.utf8_lower(pa.array(names, pa.large_string())), ".")
+    first = pc.index_in(keys, keys).to_numpy()
+    again = np.flatnonzero(first != np.arange(len(names)))
+    return (names[first[again[0]]], names[again[0]]) if len(again) else None
+
+
 def group_key(name: str) -> str:
     """Spellings with one key are one group: `F` and `f.`, `1` and `1.0`, or any of Unicode's ways to write `é`.
 

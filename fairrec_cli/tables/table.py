@@ -18,7 +18,7 @@ from ..runtime.limits import MAX_GROUPS, MAX_ID_LENGTH
 from ..runtime.spelling import setting
 from .columns import Layout, SharedLayout, find_by_role, flag_for, match, plain
 from .delimited import Text
-from .labels import Categorical, encode, group_key, merge_spellings
+from .labels import Categorical, encode, first_deceptive, first_lookalikes, group_key, merge_spellings
 from .numbers import MISSING_MARKERS, BadNumberError, decimal_mark, to_numbers
 from .values import as_id_text, is_number
 
@@ -156,6 +156,29 @@ class Table:
 
     def ids(self, column: int) -> Categorical:
         """Read text, without the spaces around it. Whole numbers sort by value, as they go by length first."""
+        ids = self._spellings(column)
+        if name := first_deceptive(ids.names):
+            self._warn_once(
+                column,
+                "ids match only as typed",
+                f", and {name!a} has a no-break space, or accents as separate characters. Spell it alike everywhere.",
+            )
+        return ids
+
+    def providers(self, column: int) -> Categorical:
+        """As `ids`, with a warning if two are probably one, as people type names such as those of sellers."""
+        ids = self.ids(column)
+        if pair := first_lookalikes(ids.names):
+            self._warn_once(column, f"{pair[0]!r} and {pair[1]!r} count as two", ". If they are one, spell them alike.")
+        return ids
+
+    def _warn_once(self, column: int, cause: str, rest: str) -> None:
+        about = f"{self.name}, column {self.columns[column]!r}: {cause}"
+        if about not in self.announced:
+            self.announced.add(about)
+            progress.warn(about + rest)
+
+    def _spellings(self, column: int) -> Categorical:
         ids = encode(self.data[column] if pa.types.is_integer(self.data[column].type) else self._text(column))
         if not ids.names[0]:
             raise self.fault(ids.first_row_of(""), column, f"it is empty. {self._remedy_for_missing()}")
@@ -169,16 +192,13 @@ class Table:
 
         A name such as `NA` may mark a missing value, or may be Namibia. It stays a group, with a warning.
         """
-        groups = merge_spellings(self.ids(column))
+        groups = merge_spellings(self._spellings(column))
         for name in (name for name in groups.names if name.lower() in MISSING_MARKERS):
             if name.lower() == "nan":
                 problem = f"{name!r} is a missing value. {self._remedy_for_missing()}"
                 raise self.fault(groups.first_row_of(name), column, problem)
-            about = f"{self.name}, column {self.columns[column]!r}: {name!r} counts as a group"
-            if about not in self.announced:
-                self.announced.add(about)
-                remedy = f"{setting('skip_missing', True)} leaves out" if self.can_skip else "fill in or drop"
-                progress.warn(f"{about}. If it marks a missing value, {remedy} its rows.")
+            remedy = f"{setting('skip_missing', True)} leaves out" if self.can_skip else "fill in or drop"
+            self._warn_once(column, f"{name!r} counts as a group", f". If it marks a missing value, {remedy} its rows.")
         return groups
 
     def numbers(self, column: int, allow_empty: bool = False) -> Floats:

@@ -123,3 +123,15 @@ def test_groups_sort_by_the_numbers_in_them():
 def test_a_marker_stays_a_group_with_a_warning(fairrec):
     Path("t.csv").write_text("user,item,rating,g\na,x,1,NA\nb,x,2,ZA\n")
     assert fairrec("prepare t.csv --sensitive g").stderr.count("'NA' counts as a group") == 1
+
+
+@pytest.mark.parametrize("odd", ["Cafe\u0301 x", "Café\xa0x"])
+def test_an_id_that_only_looks_like_another_gets_a_warning(caplog, odd):
+    assert len(read_table({"item": ["Café x", odd]}, Layout(), ()).ids(0).names) == 2
+    assert ascii(odd) in caplog.text
+
+
+@pytest.mark.parametrize(("other", "warned"), [("acme", True), ("Acme.", True), ("Acne", False)])
+def test_providers_that_are_probably_one_get_a_warning(caplog, other, warned):
+    assert len(read_table({"seller": ["Acme", other]}, Layout(), ()).providers(0).names) == 2
+    assert ("count as two" in caplog.text) == warned
