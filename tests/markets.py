@@ -1,10 +1,13 @@
 """Awkward markets, and their optima by CVXPY. In a matrix here, -1 marks a pair that may not be shown."""
 
+from dataclasses import replace
+
 import cvxpy as cp
 import numpy as np
 
-from fairrec_cli.ranking.market import Market, Units, exposure_curve
+from fairrec_cli.ranking.market import Market, Units, UserGroups, exposure_curve
 from fairrec_cli.ranking.relevance import Candidates, Matrix
+from fairrec_cli.ranking.solution import SolverSettings
 from fairrec_cli.runtime.arrays import offsets_of
 
 KINDS = [
@@ -100,3 +103,74 @@ def nash_optimum(r, curve, keep=0.0):
     except cp.SolverError:
         value = problem.solve(cp.SCS, eps=1e-9)
     return value + np.log(scale).mean()
+
+
+def random_problem(welfare, number):
+    """Return a matrix, its market and settings. Numbers 0 to 9 go through every kind, with random extras."""
+    random = np.random.default_rng([number, len(welfare)])
+    r, curve = awkward_market(KINDS[number % len(KINDS)], number)
+    market = as_market(r, np.ones_like(curve) if random.random() < 0.25 else curve, sparse=random.random() < 0.5)
+    if number % 2:  # the seventh provider has no items
+        market = replace(market, units=Units(random.integers(0, 6, market.items, np.int32), random.integers(6, 8)))
+    groups = random.integers(2, 5)
+    market = replace(market, user_groups=UserGroups(np.arange(market.users) % groups, groups))
+    settings = SolverSettings(
+        welfare=welfare,
+        merit=random.choice([0, 0.5, 1, 2]) if welfare.startswith("nash") else 0,
+        keep_utility=random.choice([0, 0.8, 0.95, 0.99]),
+        keep_each=random.choice([0, 0, 0.7, 0.95]),
+    )
+    return r, market, settings
+
+
+def best_utilities(r, curve):
+    return -np.sort(-r.clip(min=0))[:, : len(curve)] @ curve
+
+
+def welfare_expression(exposure, r, market, settings, among=True):
+    """State a welfare of the users × items `exposure` from its definition. Nash welfare counts the units `among`."""
+    count, gain = market.units.count, r.clip(min=0)
+    owns = np.eye(count)[market.units.of_item]
+    user_exposure = filled(r, market.exposure) @ market.exposure
+    totals = cp.sum(cp.multiply(gain, exposure) if settings.welfare == "nash" else exposure, axis=0) @ owns
+    if settings.welfare.startswith("nash"):
+        relevance = gain.sum(axis=0) @ owns
+        counted = np.flatnonzero((relevance > 0) & among)
+        weights = relevance[counted] ** settings.merit / (relevance[counted] ** settings.merit).sum()
+        scale = relevance[counted] if settings.welfare == "nash" else np.ones(len(counted))
+        return weights @ cp.log(totals[counted] / scale) + weights @ np.log(scale)
+    shares = totals / user_exposure.sum()
+    if settings.welfare == "gini":
+        first, second = np.triu_indices(count, 1)
+        return -cp.norm1(shares[first] - shares[second]) / count
+    if settings.welfare == "worst-off":
+        whole, part = divmod(count / 5, 1)
+        poorest = [cp.sum_smallest(shares, size) if size else 0 for size in (int(whole), int(whole) + 1)]
+        return 5 * ((1 - part) * poorest[0] + part * poorest[1])
+    members = np.eye(market.user_groups.count)[market.user_groups.of_user].T
+    members = members[members @ user_exposure > 0]
+    by_group = (members / (members @ user_exposure)[:, None]) @ exposure @ owns
+    # The distances to a median add up to the upper half less the lower half.
+    half = len(members) // 2
+    if not half:
+        return cp.Constant(0)
+    return sum(cp.sum_smallest(by_group[:, p], half) - cp.sum_largest(by_group[:, p], half) for p in range(count)) / 2
+
+
+def convex_problem(r, market, settings, among=True):
+    """Return the welfare, the utility and the constraints, floors included, over all policies."""
+    exposure, constraints = exposure_variable(r, market.exposure)
+    utility, best = cp.sum(cp.multiply(r.clip(min=0), exposure), axis=1), best_utilities(r, market.exposure)
+    constraints += [cp.sum(utility) >= (settings.keep_utility or 0) * best.sum()]
+    constraints += [utility >= (settings.keep_each or 0) * best]
+    return welfare_expression(exposure, r, market, settings, among), cp.sum(utility), constraints
+
+
+def maximum(expression, constraints):
+    problem = cp.Problem(cp.Maximize(expression), constraints)
+    if problem.is_lp():
+        return problem.solve(cp.HIGHS)
+    try:
+        return problem.solve(cp.CLARABEL)
+    except cp.SolverError:
+        return problem.solve(cp.SCS, eps=1e-9)

@@ -10,7 +10,7 @@ from ...runtime.spelling import setting
 from ..market import Market
 from ..solution import Solution, SolverSettings
 from . import block_ascent, exposure_fair, simple, sinkhorn
-from .pricing import ascent
+from .pricing import ascent, crowd
 
 AUTO_LIMIT = 20_000_000
 """Up to this many users × items × positions, `auto` may mean `sinkhorn`."""
@@ -45,7 +45,7 @@ def _block_ascent(market: Market, settings: SolverSettings, pool: Pool) -> Solut
 SOLVERS = {
     "sinkhorn": Solver(sinkhorn.sinkhorn, ("eps", "max_iter"), sinkhorn.memory_needed),
     "block-ascent": Solver(
-        _block_ascent, ("tol", "max_iter", "keep_utility", "keep_each", "welfare", "merit"), ascent.memory_needed
+        _block_ascent, ("tol", "max_iter", "keep_utility", "keep_each", "welfare", "merit"), crowd.memory_needed
     ),
     "greedy": Solver(simple.greedy),
     "exposure-fair": Solver(

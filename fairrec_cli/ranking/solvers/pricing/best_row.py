@@ -147,44 +147,63 @@ def _utility_slope(order: Ints, pools: int, relevance: Floats, scratch: Scratch)
 
 @helper
 def best_row(
-    order: Ints, old: Floats, relevance: Floats, curve: Floats, least: float, reward: float, scratch: Scratch
+    order: Ints,
+    old: Floats,
+    relevance: Floats,
+    curve: Floats,
+    stiffness: float,
+    least: float,
+    reward: float,
+    scratch: Scratch,
 ) -> float:
-    """Put in `scratch.row` the best row whose utility is at least `least`, as that of the `old` row is.
+    """Put in `scratch.row` the best row that also pays `stiffness·(r·d)²/2`, and has a utility of at least `least`.
 
-    The floor adds `lambda·r` to the gains, with the least lambda that meets it. The search starts from `reward`,
-    the last lambda, and returns the new one. It takes Newton's step where that stays between the lambdas known to
-    be too low and too high, and else goes to where the rows of those two are worth the same.
-    `order` is left sorted by the new row.
+    Both act through one number, a bonus that is added to the gains as `bonus·r`: it is `lambda - stiffness·(r·d)`,
+    where lambda is the least that meets the floor. The search for it starts from `reward`, the last lambda, and the
+    new lambda is returned. Most users need one try. Others take Newton's step where that stays between the bonuses
+    known to be too low and too high, and else go to where the rows of those two are worth the same.
+    The old row meets the floor, and stays if the search fails. `order` is left sorted by the new row.
     """
-    aim = least * (1 + 2 * _FLOOR_PRECISION)
-    low, high = -1.0, np.inf
+    bonus, low, high = reward, -np.inf, np.inf
     # Each end's row has a utility and a worth, as changes from the old row, which stands in until an end is found.
     low_utility = low_worth = high_utility = high_worth = 0.0
     for _ in range(_MOST_TRIES):
         for item in range(len(old)):
-            scratch.raised[item] = scratch.gain[item] + reward * relevance[item]
+            scratch.raised[item] = scratch.gain[item] + bonus * relevance[item]
         pools = project(order, old, curve, scratch)
         if pools < 0:
             break
-        if least == 0:
-            return 0.0
-        short, utility, worth = aim, 0.0, 0.0
+        below_floor, utility, worth = least * (1 + 2 * _FLOOR_PRECISION), 0.0, 0.0
         for item in range(len(old)):
             change = scratch.row[item] - old[item]
-            short -= relevance[item] * scratch.row[item]
+            below_floor -= relevance[item] * scratch.row[item]
             utility += relevance[item] * change
             worth += (scratch.gain[item] - scratch.curvature[item] * change / 2) * change
-        if abs(short) <= least * _FLOOR_PRECISION or (short < 0 and reward == 0):
-            return reward
-        if short > 0:
-            low, low_utility, low_worth = reward, utility, worth
+        implied = bonus + stiffness * utility
+        if least > 0 and abs(below_floor) <= least * _FLOOR_PRECISION and implied >= 0:
+            return implied
+        # Without a lambda, the row is short of the best by at most implied² / (2·stiffness). Half the best will do.
+        net_worth = max(worth - stiffness * utility * utility / 2, stiffness * _ROUNDING * _ROUNDING)
+        if (least == 0 or below_floor <= 0) and implied * implied <= 2 * stiffness * net_worth:
+            return 0.0
+        if implied < 0 or (least > 0 and below_floor > 0):
+            low, low_utility, low_worth = bonus, utility, worth
         else:
-            high, high_utility, high_worth = reward, utility, worth
-        reward += short / _utility_slope(order, pools, relevance, scratch)
-        if not max(low, 0.0) < reward < high:
-            reward = (low_worth - high_worth) / (high_utility - low_utility)
-        if not max(low, 0.0) < reward < high:
-            reward = 0.0 if low < 0 else min((low + high) / 2, 2 * low + 1e-12)
+            high, high_utility, high_worth = bonus, utility, worth
+        slope = _utility_slope(order, pools, relevance, scratch)
+        crossing = (low_worth - high_worth) / (high_utility - low_utility)
+        step = -implied / (1 + stiffness * slope)
+        if least > 0 and slope > 0:
+            step = max(step, below_floor / slope)
+        elif least > 0 and low < crossing < high:
+            step = max(step, crossing - bonus)
+        bonus += step
+        if not low < bonus < high:
+            bonus = crossing
+        if not low < bonus < high:
+            bonus = (low + high) / 2
+        if not low < bonus < high:
+            break
     for item in range(len(old)):
         scratch.row[item] = old[item]
     sort_falling(order, 0, len(order), old)

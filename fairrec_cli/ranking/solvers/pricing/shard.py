@@ -99,12 +99,12 @@ class Shard:
                 user = np.repeat(np.arange(len(lists.count)), lists.count)
                 np.add.at(piece.users.least_utility, user, keep_each * lists.relevance * lists.exposure)
 
-    def sweep(self, prices: Floats, stiffness: Floats, newcomers: int) -> Floats:
+    def sweep(self, prices: Floats, root_stiffness: Floats, newcomers: int) -> Floats:
         """Step every user, after a scan for so many `newcomers` unless that is 0. Return the cells' totals."""
         prices, totals = prices.copy(), np.zeros(len(prices))
         widest = max(int(piece.lists.count.max(initial=0)) for piece in self.pieces)
         room = 2 * widest + newcomers + self.market.positions
-        shared = self.rules, prices, stiffness, totals, scratch_for(room), self._search(room)
+        shared = self.rules, prices, root_stiffness, totals, scratch_for(room), self._search(room)
         for index in self.random.permutation(len(self.pieces)):
             piece = self.pieces[index]
             old, block, wanted = piece.lists, _NO_BLOCK, _NO_NEWCOMERS

@@ -13,6 +13,7 @@ from ....runtime.compiled import bare_kernel, helper
 from ...relevance import Block
 from .best_row import Scratch, best_row
 
+_REWARD_TRIES = 6
 _LEAST_CURVATURE = 1e-10
 """As a share of the user's largest gain."""
 
@@ -130,7 +131,7 @@ def _renew(
     for found in range(_scan(block, user, rules, prices[first_cell:], t, floor, 0, wanted, search)):
         place = search.places[found]
         new.item[end] = block.items[place if block.dense else first_value + place]
-        new.relevance[end], new.exposure[end] = block.values[first_value + place] * rules.scale, 0.0
+        new.relevance[end] = block.values[first_value + place] * rules.scale
         end += 1
     new.count[user] = end - start
     for entry in range(start, end):
@@ -150,38 +151,47 @@ def _step(
     users: Users,
     rules: Rules,
     prices: Floats,
-    stiffness: Floats,
+    root_stiffness: Floats,
     totals: Floats,
     scratch: Scratch,
 ) -> None:
     """Give one user its best row, lower each price by its stiffness times what its total gained, and add to `totals`.
 
     The stiffness costs `rho·(Σ c·d)²/2` for each cell. That is at most `Σ rho·n·c²·d²/2` over the cell's n entries,
-    which gives each a curvature of its own. For the utility, c may be any `r - constant`, as the d add up to 0.
+    which gives each a curvature of its own. It comes as its square root, which cannot overflow where c is tiny.
     """
     start, count = lists.start[user], lists.count[user]
     cell, crowd = lists.cell[start : start + count], lists.crowd[start : start + count]
     relevance, exposure = lists.relevance[start : start + count], lists.exposure[start : start + count]
-    largest, mean = 1e-100, 0.0
-    for j in range(count):
-        scratch.gain[j] = _gain(relevance[j], prices[-1], prices[np.uint32(cell[j])], rules.counts_impact)
-        largest, mean = max(largest, abs(scratch.gain[j])), mean + relevance[j]
-    mean /= count
-    for j in range(count):
-        c, apart = relevance[j] if rules.counts_impact else 1.0, relevance[j] - mean
-        own = stiffness[np.uint32(cell[j])] * crowd[j] * c * c
-        scratch.curvature[j] = own + stiffness[-1] * count * apart * apart + _LEAST_CURVATURE * largest
     order, curve = lists.order[start : start + count], rules.curve[users.first_position[user] :]
-    least = users.least_utility[user]
-    users.reward[user] = best_row(order, exposure, relevance, curve, least, users.reward[user], scratch)
-    utility = gained = 0.0
+    largest, to_beat, settled = 1e-100, np.inf, users.reward[user] == 0
+    for place in range(count):
+        j = np.uint32(order[place])
+        gain = scratch.gain[j] = _gain(relevance[j], prices[-1], prices[np.uint32(cell[j])], rules.counts_impact)
+        settled &= (gain <= to_beat) & (exposure[j] == (curve[place] if place < len(curve) else 0.0))
+        largest, to_beat = max(largest, abs(gain)), gain if place < len(curve) else to_beat
+    if not settled:  # most users have one list, in the order of their gains, and so nothing to change
+        for j in range(count):
+            root = root_stiffness[np.uint32(cell[j])] * (relevance[j] if rules.counts_impact else 1.0)
+            scratch.curvature[j] = crowd[j] * root * root + _LEAST_CURVATURE * largest
+        least, reward, stiffness = (
+            users.least_utility[user],
+            users.reward[user],
+            root_stiffness[-1] * root_stiffness[-1],
+        )
+        users.reward[user] = best_row(order, exposure, relevance, curve, stiffness, least, reward, scratch)
+        gained = 0.0
+        for j in range(count):
+            c, shown = relevance[j] if rules.counts_impact else 1.0, max(scratch.row[j], 0.0)
+            root = root_stiffness[np.uint32(cell[j])]
+            prices[np.uint32(cell[j])] -= root * (root * c * (shown - exposure[j]))
+            gained += relevance[j] * (shown - exposure[j])
+            exposure[j] = shown
+        prices[-1] -= stiffness * gained
+    utility = 0.0
     for j in range(count):
-        c, shown = relevance[j] if rules.counts_impact else 1.0, max(scratch.row[j], 0.0)
-        prices[np.uint32(cell[j])] -= stiffness[np.uint32(cell[j])] * c * (shown - exposure[j])
-        totals[np.uint32(cell[j])] += c * shown
-        utility, gained = utility + relevance[j] * shown, gained + relevance[j] * (shown - exposure[j])
-        exposure[j] = shown
-    prices[-1] -= stiffness[-1] * gained
+        totals[np.uint32(cell[j])] += relevance[j] * exposure[j] if rules.counts_impact else exposure[j]
+        utility += relevance[j] * exposure[j]
     totals[-1] += utility
 
 
@@ -195,45 +205,76 @@ def sweep(
     users: Users,
     rules: Rules,
     prices: Floats,
-    stiffness: Floats,
+    root_stiffness: Floats,
     totals: Floats,
     scratch: Scratch,
     search: Search,
 ) -> None:
     """Step the users in the order of `turns`, each at the prices of the moment.
 
-    If `newcomers` has a number for each user, its shortlist is first renewed from the block, into `new`.
-    If it is empty, `new` is `old`, and the block is not read.
+    If `newcomers` has a number for each user, its shortlist is first renewed from the block, into `new`, whose
+    exposures must be 0. If it is empty, `new` is `old`, and the block is not read.
     """
     for user in turns:
         if len(newcomers):
             _renew(old, new, user, block, users, rules, prices, newcomers[user], search)
-        _step(new, user, users, rules, prices, stiffness, totals, scratch)
+        _step(new, user, users, rules, prices, root_stiffness, totals, scratch)
+
+
+@helper
+def _best_list(
+    lists: Shortlists, user: int, block: Block, users: Users, rules: Rules, prices: Floats, t: float, search: Search
+) -> tuple[float, float]:
+    """Return what the user's best list gains when utility has the price t, and that list's utility."""
+    start, stop = lists.start[user], lists.start[user] + lists.count[user]
+    count, size = 0, len(rules.curve) - users.first_position[user]
+    for place in range(start, stop):
+        entry = start + lists.order[place]
+        gain = _gain(lists.relevance[entry], t, prices[lists.cell[entry]], rules.counts_impact)
+        if count < size or gain > search.gains[size - 1]:
+            count = _insert(search, count, size, ~entry, gain)  # negative, unlike a place in the block
+    if len(block.offsets) > 1 and count == size:  # a shorter shortlist holds all the user's candidates
+        for entry in range(start, stop):
+            search.held[lists.item[entry]] = True
+        _scan(block, user, rules, prices[users.first_cell[user] :], t, search.gains[size - 1], count, size, search)
+        for entry in range(start, stop):
+            search.held[lists.item[entry]] = False
+    value = utility = 0.0
+    for rank in range(count):
+        place, exposure = search.places[rank], rules.curve[users.first_position[user] + rank]
+        relevance = lists.relevance[~place] if place < 0 else block.values[block.offsets[user] + place] * rules.scale
+        value, utility = value + exposure * search.gains[rank], utility + exposure * relevance
+    return value, utility
 
 
 @bare_kernel
 def best_value(lists: Shortlists, block: Block, users: Users, rules: Rules, prices: Floats, search: Search) -> float:
-    """Return T: the sum of each user's best `Σ (g + lambda·r)·e`, less lambda times its floor.
+    """Return T: the sum over users of the most that each can gain while it meets its floor, or a little more.
 
-    With a block of no users, each has only its shortlist to choose from, which gives a T that is never too high.
+    For any lambda of 0 or more, that is at most the best `Σ (g + lambda·r)·e`, less lambda times the floor. Each list
+    is a line in lambda, so the search goes to where the latest lines from below and above the floor cross.
+    With a block of no users, each has only its shortlist to choose from, which gives an estimate of T.
     """
-    value = 0.0
+    total = 0.0
     for user in range(len(lists.start)):
-        t, curve = prices[-1] + users.reward[user], rules.curve[users.first_position[user] :]
-        start, stop = lists.start[user], lists.start[user] + lists.count[user]
-        count, size = 0, len(curve)
-        for place in range(start, stop):
-            entry = start + lists.order[place]
-            gain = _gain(lists.relevance[entry], t, prices[lists.cell[entry]], rules.counts_impact)
-            if count < size or gain > search.gains[size - 1]:
-                count = _insert(search, count, size, 0, gain)
-        if len(block.offsets) > 1 and count == size:  # a shorter shortlist holds all the user's candidates
-            for entry in range(start, stop):
-                search.held[lists.item[entry]] = True
-            _scan(block, user, rules, prices[users.first_cell[user] :], t, search.gains[size - 1], count, size, search)
-            for entry in range(start, stop):
-                search.held[lists.item[entry]] = False
-        for position in range(count):
-            value += curve[position] * search.gains[position]
-        value -= users.reward[user] * users.least_utility[user]
-    return value
+        reward, least, best = users.reward[user], users.least_utility[user], np.inf
+        # The present row is on the floor, or above it, and stands in for either line until it is found.
+        own_gain = own_utility = 0.0
+        for entry in range(lists.start[user], lists.start[user] + (lists.count[user] if least > 0 else 0)):
+            gain = _gain(lists.relevance[entry], prices[-1], prices[lists.cell[entry]], rules.counts_impact)
+            own_gain += gain * lists.exposure[entry]
+            own_utility += lists.relevance[entry] * lists.exposure[entry]
+        low_gain, low_utility, high_gain, high_utility = own_gain, own_utility, own_gain, own_utility
+        for _ in range(_REWARD_TRIES):
+            value, utility = _best_list(lists, user, block, users, rules, prices, prices[-1] + reward, search)
+            best = min(best, value - reward * least)
+            if utility < least:
+                low_gain, low_utility = value - reward * utility, utility
+            else:
+                high_gain, high_utility = value - reward * utility, utility
+            crossing = (low_gain - high_gain) / (high_utility - low_utility) if high_utility > low_utility else 0.0
+            if (utility >= least and reward == 0) or abs(max(crossing, 0.0) - reward) <= 1e-9 * reward:
+                break
+            reward = max(crossing, 0.0)
+        total += best
+    return total
