@@ -124,7 +124,7 @@ def _synthetic(users: int, items: int, providers: int):
 
 
 def _against_cvxpy(welfare: str) -> list[Row]:
-    """Double the users for as long as the best solver can be expected to finish. Drop any that is wrong or far behind."""
+    """Double the users while the best solver can be expected to finish. Drop any that is wrong or far behind."""
     from fairrec_cli.ranking.market import Market, Units, UserGroups, exposure_curve
     from fairrec_cli.ranking.relevance import Candidates
     from fairrec_cli.ranking.welfare import WELFARES as welfares

@@ -153,7 +153,7 @@ def test_a_seller_of_worthless_listings_gains_next_to_nothing_under_merit(pool):
 
 def test_the_prices_sort_each_user_into_its_list(pool):
     r, market, _ = random_problem("nash-exposure", 10)
-    r, settings = 1000 * r, SolverSettings(1e-6, welfare="nash-exposure", keep_utility=0.9)
+    r, settings = 1000 * r, SolverSettings(1e-6, welfare="nash-exposure", keep_utility=0.995)
     market = as_market(r, market.exposure)
     solution = solve(market, settings, pool)
     gains = solution.prices.of_utility * r + solution.prices.of_unit

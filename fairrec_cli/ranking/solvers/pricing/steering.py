@@ -141,7 +141,7 @@ class Steering:
         self.excess = (prices - self.prices) / stiffness
 
     def balance(self, units_gap: float, users_gap: float) -> None:
-        """Stiffen the prices if the totals are further from their targets than users from their best, or else soften."""
+        """Stiffen the prices if totals are further from their targets than users from their best, or else soften."""
         ratio = (max(units_gap, 0) + 1e-15) / (max(users_gap, 0) + 1e-15)
         change = min(max(ratio, 0.25), 4) ** (_BALANCING / (1 + self.rounds / 30))
         self.firmness = min(max(self.firmness * change, _LEAST_FIRMNESS), _MOST_FIRMNESS)
