@@ -10,7 +10,6 @@ import numpy as np
 from ...runtime.arrays import Ints
 from ...runtime.errors import FairrecError
 from ..calibration import Calibration
-from ..exposure import exposure_curve
 from ..welfare import WELFARES
 from .fit import AttributeColumns, Fit
 from .server import Server
@@ -79,7 +78,7 @@ def build_server(
         columns=columns or AttributeColumns(),
         users=sizes[served],
         exposure=exposure,
-        curve=exposure_curve(exposure, positions),
+        positions=int(positions),
         keep_utility=float(keep_utility or 0),
         keep_each=float(keep_each or 0),
         min_relevance=float(min_relevance),

@@ -62,7 +62,7 @@ def _search(values: Floats, curve: Floats, needed: float) -> Ints:
 def choose_around_unknown(
     priced: Floats, relevance: Floats, curve: Floats, needed: float, known: Mask
 ) -> tuple[Ints, float, float]:
-    """As `choose`, where only the known candidates are priced. Each other keeps the place that its relevance gives it."""
+    """As `choose`, with prices for the known candidates alone. The others keep their places by relevance."""
     chosen = top(relevance, len(curve)).copy()
     free = known[chosen]
     fixed = float(relevance[chosen[~free]].dot(curve[~free]))

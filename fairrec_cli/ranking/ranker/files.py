@@ -57,10 +57,15 @@ def _require_consistent(fit: Fit, state: State) -> None:
     per_unit = [state.weights, *(array for memory in state.memories for array in (memory.totals, memory.least))]
     holds = (
         WELFARES[fit.welfare_name].by_group == (fit.groups is not None)
+        and len(fit.curve) > 0
         and len(fit.items) == len(fit.unit_of_item)
         and len(fit.providers or fit.items) == fitted
         and len(fit.groups or [None]) == len(fit.users) == len(state.memories) == groups
         and state.units == fitted + len(set(state.added.values()).difference(fit.providers or ()))
+        and fit.unit_prices.shape == (groups, *fit.weights.shape) == (groups, fitted)
+        and all(ledger.sums.shape == (len(ledger.rows), groups) for ledger in state.counts.ledgers.values())
+        and state.rule.standings.shape == state.rule.prices.shape
+        and (fit.calibration is None or fit.calibration.scores.shape == fit.calibration.rates.shape)
         and all(array.shape == (state.units,) for array in per_unit)
         and state.anchors.shape == (groups, state.units)
         and state.counts.sums.shape == (FIRST_UNIT + state.units, groups)

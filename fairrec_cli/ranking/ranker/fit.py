@@ -7,6 +7,7 @@ import numpy as np
 
 from ...runtime.arrays import Floats, Ints
 from ..calibration import Calibration
+from ..exposure import exposure_curve
 from ..welfare import WELFARES, Welfare
 
 _FAR = 1e6
@@ -40,7 +41,7 @@ class Fit:
     """How many users it was fitted on, in each group or in all."""
     exposure: str
     """The name of the exposure curve."""
-    curve: Floats
+    positions: int
     keep_utility: float
     keep_each: float
     min_relevance: float
@@ -58,6 +59,10 @@ class Fit:
     @property
     def welfare(self) -> Welfare:
         return WELFARES[self.welfare_name]
+
+    @cached_property
+    def curve(self) -> Floats:
+        return exposure_curve(self.exposure, self.positions)
 
     @cached_property
     def group_shares(self) -> Floats:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...runtime.arrays import Floats, Ints
+from ...runtime.arrays import Floats, Ints, Mask
 
 _HEAVIEST = 1e100
 _TINY = 1e-30
@@ -37,6 +37,10 @@ class Memory:
     def rates(self, units: Ints) -> Floats:
         """Return the rates at which these units would be priced now."""
         return np.asarray(np.maximum(self.totals.take(units) / self.requests, self.least.take(units)))
+
+    def is_present(self, units: Ints) -> Mask:
+        """Tell which units were offered so lately that their rates have not fallen to their least."""
+        return self.totals[units] / self.requests > self.least[units]
 
     def advance(self, half_life: float) -> None:
         """Begin a request, against which all the earlier ones fade a little."""

@@ -105,7 +105,7 @@ def fixed_prices(fit: Fit, state: State) -> tuple[Floats, Floats]:
         pricing.review(fit, state)
     units, utility_price = np.arange(state.units), state.steering.price
     rates = np.array([memory.rates(units) for memory in state.memories])
-    prices = np.array([pricing.pricing_for(fit.welfare)(fit, state, units, row, k) for k, row in enumerate(rates)])
+    prices = pricing.all_prices(fit, state, units)
     usual = np.average(prices, axis=1, weights=rates, keepdims=True)
     if fit.welfare.counts_impact:
         return (utility_price + prices) / (utility_price + usual), np.zeros_like(prices)

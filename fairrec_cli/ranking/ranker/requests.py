@@ -91,7 +91,7 @@ def read_user_groups(fit: Fit, user_attributes: "Source | None", layout: Layout)
 def ranked_tables(server: Server, requests: Iterable[Request], group_of: dict[str, str] | None) -> Iterator[pa.Table]:
     """Serve the requests in order. Yield their lists in parts, as `request` if any, `user`, `position` and `item`."""
     part: list[tuple[dict[str, str], list[str]]] = []
-    for request in _warning_of_returns(requests):
+    for request in _watching_for_returns(requests, len(server.fit.curve)):
         if len(part) * len(server.fit.curve) >= _ROWS_PER_PART:
             yield _as_table(part)
             part = []
@@ -107,19 +107,22 @@ def ranked_tables(server: Server, requests: Iterable[Request], group_of: dict[st
     yield _as_table(part)
 
 
-def _warning_of_returns(requests: Iterable[Request]) -> Iterator[Request]:
-    """Pass requests on, and warn once if a recent one's key comes back, as it does when rows are not kept together."""
-    rest = iter(requests)
+def _watching_for_returns(requests: Iterable[Request], positions: int) -> Iterator[Request]:
+    """Pass requests on, unless a recent one comes back, as it does when its rows are not kept together.
+
+    Without a `request` column, a user who comes back with enough rows for a list is taken to be on another visit.
+    """
     recent: set[int] = set()
-    for request in rest:
+    warned = False
+    for request in requests:
         if (key := hash(tuple(request.key.values()))) in recent:
-            progress.warn(
-                f"{request.where()}: user {request.key['user']!r} comes back, and gets another list. Keep each "
-                "request's rows together, and tell a user's requests apart in a column `request`."
-            )
-            yield request
-            yield from rest
-            return
+            named = " of ".join(f"{column} {value!r}" for column, value in request.key.items())
+            remedy = "Keep each request's rows together, and tell a user's requests apart in a column `request`."
+            if "request" in request.key or len(request.items) < positions:
+                raise FairrecError(f"{request.where()}: {named} comes back after others. {remedy}")
+            if not warned:
+                progress.warn(f"{request.where()}: {named} comes back, and gets another list. {remedy}")
+                warned = True
         if len(recent) == _REQUESTS_REMEMBERED:
             recent.clear()
         recent.add(key)

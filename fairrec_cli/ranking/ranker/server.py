@@ -98,17 +98,20 @@ class Server:
         gains, shown_units = exposure * relevance[shown] if fit.welfare.counts_impact else exposure, units[shown]
         memory.record(offered, rates, shown_units, gains, fit.list_total)
         if best:
-            own_floor = fit.keep_each * best
-            state.steering.record(
-                fit.keep_utility, best, utility if needed == own_floor else max(wanted, own_floor), utility
-            )
+            wanted = utility if needed == fit.keep_each * best else max(wanted, fit.keep_each * best)
+            state.steering.record(fit.keep_utility, best, wanted, utility, state.half_life)
         self._count(candidates, shown_units, exposure, utility, unknown, row)
         return chosen
 
     def _priced(self, units: Ints, rates: Floats, relevance: Floats, row: int) -> Floats:
         """Return `t·r + c·y`, where c is r if the welfare counts impact and 1 if it counts exposure."""
-        prices, utility_price = self._pricing(self.fit, self._state, units, rates, row), self._state.steering.price
-        if self.fit.welfare.counts_impact:
+        fit, state, utility_price = self.fit, self._state, self._state.steering.price
+        if fit.groups is None:
+            prices = self._pricing(fit, state, units, rates)
+        else:
+            each = [rates if group == row else memory.rates(units) for group, memory in enumerate(state.memories)]
+            prices = self._pricing(fit, state, units, np.array(each))[row]
+        if fit.welfare.counts_impact:
             return relevance * (prices + utility_price)
         return relevance * utility_price + prices
 
@@ -226,8 +229,8 @@ class Server:
             units = np.append(np.arange(fitted), np.array(added, np.intp))
             for memory, their_memory in zip(state.memories, theirs.memories, strict=True):
                 memory.mix(their_memory, units, share)
+            state.anchors[:, units] += share * (theirs.anchors - state.anchors[:, units])
             state.steering.mix(theirs.steering, share)
-            state.until_review = 0
             own_sums = self._note_own_requests()
             state.counts.merge(theirs.counts, units)
             self._others_sums = state.counts.sums - own_sums

@@ -10,20 +10,23 @@ from .fit import Fit
 from .memory import Memory
 from .steering import LEAST_WORTH, Steering
 
-_SLOTS_PER_UNIT = 100
+_SLOTS_PER_UNIT = 200
 _LEAST_HALF_LIFE = 1000.0
+_FIT_WORTH = 3.0
 _SAMPLE = 2048
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
 @dataclass(frozen=True)
-class PriceMap:
-    """For a welfare of the sorted totals: how a unit's price depended on its standing at the last review."""
+class PriceRule:
+    """How a welfare without a gradient prices a unit until the next review."""
 
-    anchoring: float
-    stiffness: float
-    standings: Floats
-    prices: Floats
+    anchoring: float = 1.0
+    stiffness: float = 1.0
+    """A unit's standing is `anchoring · anchor - stiffness · rate`."""
+    standings: Floats = field(default_factory=lambda: np.zeros(1))
+    prices: Floats = field(default_factory=lambda: np.zeros(1))
+    """For a welfare of the sorted totals: the price at each of those standings."""
 
 
 @dataclass
@@ -35,16 +38,18 @@ class State:
     """After so many requests, an earlier one counts half as much in the prices."""
     weights: Floats
     anchors: Floats
-    """The fit's prices, as groups × units."""
+    """The prices to which a welfare without a gradient adds its corrections, as groups × units. At first, the fit's."""
     memories: list[Memory]
     """One for each group of users."""
     steering: Steering
     counts: Counts
     added: dict[str, str] = field(default_factory=dict)
     """Each item that came after the fit, in order, with its provider or else its own id again."""
-    price_map: PriceMap | None = None
+    rule: PriceRule = field(default_factory=PriceRule)
     until_review: int = 0
-    """How many more requests `price_map` serves."""
+    """How many more requests there are until the rule and some of the anchors are brought up to date."""
+    next_anchor: int = 0
+    """The unit at which the next review goes on with the anchors."""
 
     def sample(self) -> Ints:
         """Return all the units or, if there are many, a fixed number that are spread evenly and in no rhythm."""
@@ -91,17 +96,23 @@ def resized(array: Floats, rows: int) -> Floats:
 def starting_state(fit: Fit) -> State:
     """Begin as if the users of the fit had just been served its policy.
 
-    The default half-life is the time in which an average unit fills 100 positions. With much less, a unit's rate
+    A change in a unit's price moves its exposure by several times as much, in proportion. So fitted prices are better
+    evidence than the counts of as many requests, and each user counts `_FIT_WORTH` times. Not so for impact, of which
+    many units are due less than one showing, and would wait that much longer for it.
+
+    The default half-life is the time in which an average unit fills 200 positions. With much less, a unit's rate
     would be mostly chance, and so would its price.
     """
     groups, units = fit.rates.shape
+    prior = fit.users if fit.welfare.counts_impact else _FIT_WORTH * fit.users
     state = State(
         units=units,
         half_life=max(_LEAST_HALF_LIFE, _SLOTS_PER_UNIT * units / len(fit.curve)),
         weights=fit.weights.copy(),
         anchors=fit.unit_prices.copy(),
         memories=[
-            Memory(rates * users, rates.copy(), float(users)) for rates, users in zip(fit.rates, fit.users, strict=True)
+            Memory(rates * requests, rates.copy(), requests)
+            for rates, requests in zip(fit.rates, prior.tolist(), strict=True)
         ],
         steering=Steering(max(fit.utility_price * fit.mean_best, LEAST_WORTH), fit.mean_best),
         counts=Counts(np.zeros((FIRST_UNIT + units, groups))),

@@ -1,0 +1,268 @@
+"""A ranker in a server: bad requests, threads, files and replicas."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from threading import Thread
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fairrec_cli as fr
+from fairrec_cli.ranking.ranker import counts
+from tests.samples import FIXTURES, ROOT
+from tests.streams import CATALOGUE, WELFARE_NAMES, as_table, fitted, gini, seller_totals, serve, stream, utilities
+
+BAD_REQUESTS = [
+    ([1, 2, 1], [0.1, 0.2, 0.3], "Item '1' is given 2 times"),
+    (["1", "2", "1"], [0.1, 0.2, 0.3], "Item '1' is given 2 times"),
+    (["1", 1], [0.1, 0.2], "Item '1' is given 2 times"),
+    (["new", " new"], [0.1, 0.2], "Item 'new' is given 2 times"),
+    ([1, 2], [0.1, np.nan], "item 2, nan, is not finite"),
+    ([1, 2], [None, 0.1], "item 1, nan, is not finite"),
+    ([1, 2], [np.inf, 0.1], "item 1, inf, is not finite"),
+    ([1, 2], [0.1, 3e38], "over a million times"),
+    ([1, 2], [0.1], "2 items, and scores of shape"),
+    ([1, 2], [[0.1, 0.2]], "2 items, and scores of shape"),
+    ([1, 2], ["high", "low"], "array of numbers"),
+    (["1", None], [0.1, 0.2], "None is neither"),
+    (["1", ["2"]], [0.1, 0.2], "is neither"),
+    ([1.5, 2], [0.1, 0.2], "1.5 is neither"),
+    ([True, 2], [0.1, 0.2], "True is neither"),
+    ("12", [0.1, 0.2], "not a str"),
+    ({1, 2}, [0.1, 0.2], "not a set"),
+]
+
+
+@pytest.mark.parametrize(("items", "scores", "message"), BAD_REQUESTS)
+def test_a_bad_request_is_refused_and_leaves_no_trace(items, scores, message):
+    ranker, twin, requests = fitted(), fitted(), stream(20, seed=1)
+    with pytest.raises(fr.FairrecError, match=message):
+        ranker.rank(items, scores)
+    assert serve(ranker, requests) == serve(twin, requests)
+    assert ranker.report() == twin.report()
+
+
+@pytest.mark.parametrize("welfare", WELFARE_NAMES)
+def test_few_candidates_give_a_short_list(welfare, caplog):
+    ranker, group = fitted(welfare, users=60, keep_utility=1), "a" if welfare == "independence" else None
+    assert ranker.rank([], [], group) == []
+    assert ranker.report()["utility_kept"] is ranker.report()["provider_gini"] is None
+    assert ranker.rank([3, 40], [0.1, 0.5], group) == [40, 3]
+    assert sorted(ranker.rank([3, 40], [0, 0], group)) == [3, 40]
+    assert ranker.rank([3, 40, 7], [-0.1, 0.5, -np.inf], group) == [40]
+    assert ranker.rank([3, 40], np.ma.array([0.1, 0.5], mask=[0, 1]), group) == [3]
+    assert ranker.rank(["x", "y"], [0.1, 0.5], group) == ["y", "x"]
+    report = ranker.report()
+    assert (report["requests"], report["short_lists"], report["negative_scores"]) == (6, 6, 1)
+    assert "Negative scores are never shown" in caplog.text
+
+
+def test_min_relevance_holds_for_each_request():
+    assert sorted(fitted(min_relevance=0.1).rank([1, 2, 3], [0.09, 0.1, 0.5])) == [2, 3]
+
+
+def test_ids_are_compared_as_text_and_returned_as_given():
+    requests = stream(20, seed=1)
+    expected = serve(fitted(), requests)
+    for spell, form in (int, tuple), (str, list), (str, np.array), (str, pd.Series), (np.int32, list):
+        spelled = [(form([spell(item) for item in items]), pd.Series(scores), None) for items, scores, _ in requests]
+        assert serve(fitted(), spelled) == [[spell(item) for item in shown] for shown in expected]
+
+
+def test_a_group_is_needed_just_where_it_counts():
+    with pytest.raises(fr.FairrecError, match=r"needs the user's group\. Give one of: 'a', 'b', 'c'"):
+        fitted("independence").rank([1], [0.5])
+    with pytest.raises(fr.FairrecError, match="no group 'd'"):
+        fitted("independence").rank([1], [0.5], "d")
+    with pytest.raises(fr.FairrecError, match="Leave out `group`"):
+        fitted().rank([1], [0.5], "a")
+
+
+def test_a_refused_addition_adds_nothing():
+    ranker = fitted()
+    for items, providers in (["new", 0], ["x", "x"]), (["new"], None), (["new"], []), (["new", "\ud800"], ["x", "x"]):
+        with pytest.raises(fr.FairrecError):
+            ranker.add(items, providers)
+    ranker.add(CATALOGUE.item, CATALOGUE.seller)
+    assert ranker.prices().equals(fitted().prices())
+
+
+def test_calibrated_scores_may_be_negative_and_keep_their_order_beyond_the_fit(caplog):
+    table = as_table(stream(200, seed=0))
+    hits = table[np.random.default_rng(0).random(len(table)) < table.score]
+    logits = table.assign(score=np.log(table.score))
+    ranker = fr.rank(logits, item_attributes=CATALOGUE, provider="seller", calibrate_on=hits, tol=1e-2).ranker()
+    assert ranker.rank(range(7), [-90, 7, -3, 8, -80, 6, -np.inf]) == [3, 1, 5, 2, 4, 0]  # all of one seller
+    assert np.interp(np.log(0.3), *ranker.calibration().to_numpy().T) == pytest.approx(0.3, abs=0.05)
+    ranker.prices()
+    assert "apply to calibrated scores" in caplog.text
+    assert fitted().calibration() is None
+
+
+@pytest.mark.parametrize("welfare", WELFARE_NAMES)
+@pytest.mark.parametrize("provider", ["seller", None])
+def test_a_loaded_ranker_goes_on_exactly(welfare, provider):
+    ranker = fitted(welfare, users=60, provider=provider, keep_each=0.8)
+    requests = [(np.append([500, 501], items[2:]), scores, group) for items, scores, group in stream(300, seed=1)]
+    ranker.add([500, "寿司"], ["new", "s3"] if provider else None)
+    ranker.half_life = 77
+    serve(ranker, requests[:100])
+    ranker.save("ranker.npz")
+    loaded = fr.load_ranker("ranker.npz")
+    assert serve(loaded, requests[100:]) == serve(ranker, requests[100:])
+    assert loaded.report() == ranker.report()
+    assert loaded.prices().equals(ranker.prices())
+
+
+def test_a_failed_save_keeps_the_old_file(monkeypatch):
+    fitted().save("ranker.npz")
+    before = Path("ranker.npz").read_bytes()
+
+    def fill_the_disk(file, **_):
+        file.write(b"half")
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(np, "savez", fill_the_disk)
+    with pytest.raises(fr.FairrecError, match="No space"):
+        fitted("gini").save("ranker.npz")
+    assert Path("ranker.npz").read_bytes() == before
+
+
+def test_a_damaged_or_newer_file_is_refused():
+    ranker = fitted("gini")
+    serve(ranker, stream(5, seed=1))
+    ranker.save("ranker.npz")
+    with np.load("ranker.npz") as archive:
+        arrays = dict(archive)
+    newer = json.dumps(json.loads(arrays["header"].tobytes()) | {"format": 99}).encode()
+    damages = [({name: array[:-1]}, "is damaged") for name, array in arrays.items()]
+    for change, message in [*damages, ({"header": np.frombuffer(newer, np.uint8)}, "has format 99")]:
+        np.savez("bad.npz", **arrays | change)
+        with pytest.raises(fr.FairrecError, match=message):
+            fr.load_ranker("bad.npz")
+    with pytest.raises(fr.FairrecError, match="not a ranker"):
+        fr.load_ranker(FIXTURES / "format-1" / "ldt.npz")
+
+
+def test_a_server_loads_numpy_and_nothing_heavier():
+    for welfare in WELFARE_NAMES:
+        fitted(welfare).save(f"{welfare}.npz")
+    code = f"""
+import sys, fairrec_cli
+for welfare in {WELFARE_NAMES}:
+    ranker = fairrec_cli.load_ranker(welfare + ".npz")
+    ranker.add(["new"], ["shop"])
+    assert len(ranker.rank([1, "new", "other"], [0.1, 0.2, 0.3], "a" if welfare == "independence" else None)) == 3
+    ranker.merge(fairrec_cli.load_ranker(welfare + ".npz")), ranker.report(), ranker.save("saved.npz")
+print(*sys.modules)"""
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True, env=os.environ | {"PYTHONPATH": ROOT})
+    assert not {"numba", "llvmlite", "pandas", "pyarrow", "scipy"} & set(loaded.split())
+
+
+def test_threads_lose_no_request():
+    ranker, requests, lists = fitted("gini"), stream(800, seed=1), [None] * 4
+    other = fitted("gini")
+
+    def work(part):
+        lists[part] = serve(ranker, requests[200 * part : 200 * (part + 1)])
+
+    def upkeep(one, two):
+        for number in range(30):
+            one.add([f"new{number}"], ["s1"])
+            one.merge(two)
+
+    threads = [Thread(target=work, args=[part]) for part in range(4)]
+    threads += [Thread(target=upkeep, args=pair) for pair in ((ranker, other), (other, ranker))]
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    try:
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+    finally:
+        sys.setswitchinterval(interval)
+    served, report = [shown for part in lists for shown in part], ranker.report()
+    delivered, best = utilities(requests, served)
+    assert report["requests"] == 800
+    assert report["utility_kept"] == pytest.approx(delivered.sum() / best.sum())
+    assert report["utility_kept"] >= 0.9475
+    assert report["provider_gini"] == pytest.approx(gini(seller_totals(requests, served).sum(axis=0)))
+
+
+def test_replicas_count_each_request_once_however_they_merge():
+    random, requests = np.random.default_rng(0), stream(400, seed=1)
+    replicas, lists = [fitted() for _ in range(4)], []
+    for start in range(0, 400, 10):
+        one, other, restarted = random.integers(4, size=3)
+        lists += serve(replicas[one], requests[start : start + 10])
+        replicas[other].merge(replicas[random.integers(4)])
+        if start % 30 == 0:
+            replicas[restarted].save("ranker.npz")
+            replicas[restarted] = fr.load_ranker("ranker.npz")
+    for replica in replicas:
+        replicas[0].merge(replica)
+    prices, (delivered, best) = replicas[0].prices(), utilities(requests, lists)
+    for replica in [*replicas, fitted()]:
+        replica.merge(replicas[0])
+        replicas[0].merge(replica)
+        report = replica.report()
+        assert report["requests"] == 400
+        assert report["utility_kept"] == pytest.approx(delivered.sum() / best.sum())
+        assert report["provider_gini"] == pytest.approx(gini(seller_totals(requests, lists).sum(axis=0)))
+    assert replicas[0].prices().equals(prices)
+
+
+def test_merging_replicas_that_served_the_same_does_not_move_the_prices():
+    """It would, if the fit that they share were counted twice, or their corrections were added up."""
+    one, other = fitted(), fitted()
+    serve(one, stream(200, seed=1, popularity=1))
+    serve(other, stream(200, seed=1, popularity=1))
+    one.merge(other)
+    pd.testing.assert_frame_equal(one.prices(), other.prices())
+    assert one.report()["requests"] == 400
+
+
+def test_merging_matches_new_providers_by_name():
+    one, other = fitted(), fitted()
+    one.add(["x", "y"], ["first", "second"])
+    other.add(["z", "w", "x"], ["third", "s2", "first"])
+    one.rank(["x"], [0.5])
+    other.rank(["x", "z"], [0.9, 0.1])
+    one.merge(other)
+    assert one.report()["provider_gini"] == pytest.approx(gini(np.array([2, 1 / np.log2(3), *[0] * 21])))
+    assert set(one.prices().item[-4:]) == set("xyzw")
+    other.add(["y"], ["third"])
+    with pytest.raises(fr.FairrecError, match="another provider"):
+        one.merge(other)
+    with pytest.raises(fr.FairrecError, match="different fits"):
+        one.merge(fitted("gini"))
+
+
+def test_a_forked_process_counts_as_another_replica(monkeypatch):
+    ranker = fitted()
+    ranker.rank([1], [0.5])
+    ranker.save("before.npz")
+    monkeypatch.setattr(os, "getpid", lambda: -1)
+    ranker.rank([2], [0.5])
+    assert sorted(ranker._server.snapshot().counts.served_by.values()) == [1, 1]
+    ranker.merge(fr.load_ranker("before.npz"))
+    assert ranker.report()["requests"] == 2
+
+
+def test_replicas_too_far_apart_are_refused(monkeypatch):
+    monkeypatch.setattr(counts, "MAX_LEDGERS", 2)
+    ranker, stale = fitted(), fitted()
+    for _ in range(3):
+        ranker.rank([1], [0.5])
+        ranker.save("ranker.npz")
+        ranker = fr.load_ranker("ranker.npz")
+    stale.rank([2], [0.5])
+    with pytest.raises(fr.FairrecError, match="replicas apart"):
+        stale.merge(ranker)
+    ranker.merge(stale)
+    assert (stale.report()["requests"], ranker.report()["requests"]) == (1, 4)
