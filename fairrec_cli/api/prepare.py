@@ -8,18 +8,22 @@ from typing import Literal, Unpack
 
 from platformdirs import user_cache_path
 
+from ..data import delicious
 from ..data.groups import column_names
 from ..data.preparing import make_from_source
 from ..data.task import TaskSummary
 from ..data.task_settings import TaskSettings
 from ..data.workspace import Workspace
-from ..papers.published import task_label
+from ..papers.published import documents_summary, task_label
 from ..runtime import progress
+from ..runtime.errors import FairrecError, require
 from ..runtime.pool import Threads
+from ..runtime.spelling import setting
 from ..tables.columns import Layout
 from ..tables.files import require_outputs
 from ..tables.reading import Source
 from .keywords import LayoutKeywords
+from .task import DocumentsTask
 from .task import Task as Task
 from .task import load_task as load_task
 
@@ -49,6 +53,7 @@ def prepare(
 
     Args:
         source: A table of `user, item, rating`, or one of `ml1m`, `ml100k`, `sushi`, `flixster` and `synthetic`.
+            Or `delicious`, which has no ratings: it takes only `origin` or `url`, and is only for `rank`.
         sensitive: The feature: a column of the ratings or of the attributes, a data set's own feature, or
             `popularity` for the 1% most rated items against the rest. Several are crossed, as in `F, over 30`.
         name: What to call the task. By default, the source and the features, such as `ml1m-year`.
@@ -97,10 +102,15 @@ def prepare(
     return prepare_task(source, settings, None if workspace is None else Workspace.at(workspace))[0]
 
 
-def prepare_task(source: Source, settings: TaskSettings, workspace: Workspace | None) -> tuple[Task, TaskSummary]:
+def prepare_task(
+    source: Source, settings: TaskSettings, workspace: Workspace | None
+) -> tuple[Task, TaskSummary | delicious.DocumentsSummary]:
     """Make a task, store it if there is a workspace, and return it with its summary."""
     require_outputs([], [source, *settings.attribute_tables])
     downloads = workspace.datasets if workspace else user_cache_path("fairrec")
+    if _names_delicious(source, settings):
+        documents = _prepare_delicious(settings, downloads, workspace)
+        return DocumentsTask(documents), documents_summary(documents)
     with Threads(settings.jobs) as pool, progress.stage("Preparing"):
         task = make_from_source(source, settings, downloads, pool)
         # The task remembers these passes over its ratings, which can run side by side.
@@ -108,3 +118,22 @@ def prepare_task(source: Source, settings: TaskSettings, workspace: Workspace | 
     if workspace:
         workspace.save_task(task)
     return Task(task), task.summary(task_label(task))
+
+
+def _names_delicious(source: Source, settings: TaskSettings) -> bool:
+    """Whether the data set is meant, and not a user's file of ratings that happens to have its name."""
+    is_named = isinstance(source, str) and source.lower() == delicious.NAME
+    return is_named and not (settings.sensitive and Path(str(source)).exists())
+
+
+def _prepare_delicious(settings: TaskSettings, downloads: Path, workspace: Workspace | None) -> delicious.Documents:
+    for name in "sensitive", "name":
+        require(not getattr(settings, name), f"{setting(name)} does not apply to delicious, which is only for ranking.")
+    settings.require_only(delicious.NAME, "origin", "url")
+    if workspace and not workspace.means_delicious(delicious.NAME):
+        raise FairrecError(f"{workspace.datasets} has a task of ratings named delicious. Use another workspace.")
+    with progress.stage("Preparing"):
+        documents = delicious.fetch_documents(downloads, settings.origin, settings.url)
+    if workspace:
+        workspace.save_documents(documents)
+    return documents

@@ -21,6 +21,7 @@ from ..evaluation.rank_record import RankRecord
 from ..evaluation.rank_warnings import warn_of_cost, warn_of_distance
 from ..evaluation.record_store import RecordStore
 from ..evaluation.trial import REFERENCES, Ranked, Trial
+from ..papers.delicious import delicious_scores
 from ..papers.markets import synthetic_scores, task_scores
 from ..ranking.solution import SolverSettings
 from ..rating.model_file import read_model
@@ -34,7 +35,7 @@ from ..tables.files import require_outputs
 from ..tables.reading import Source, read_table
 from ..tables.writing import require_table_path, write_table
 from .fitted_ranker import fitted_ranker
-from .task import Task
+from .task import DocumentsTask, Task
 from .train import Model
 
 
@@ -159,12 +160,14 @@ def _scores(job: RankJob, pool: Pool) -> NamedScores:
     if isinstance(job.relevance, Model):
         model = job.relevance._model
         return model_scores(model, model.summary.task, model.fingerprint, settings)
-    if isinstance(job.relevance, Task):
+    if isinstance(job.relevance, Task) and not isinstance(job.relevance, DocumentsTask):
         return task_scores(job.relevance._task, settings)
     if settings.include_rated:
         progress.warn(
             f"{setting('include_rated')} has no effect, as only a task or a model knows what users have rated."
         )
+    if isinstance(job.relevance, DocumentsTask):
+        return delicious_scores(job.relevance.documents, settings, pool)
     with progress.stage("Reading"):
         return synthetic_scores(settings) if job.market else read_scores(job.relevance, settings, job.layout, pool)
 
@@ -235,10 +238,10 @@ def _write(job: RankJob, trial: Trial, ranked: Ranked, pool: Pool) -> RankRecord
 def _say_what_utility_means(job: RankJob, named: NamedMarket) -> None:
     if named.calibration or named.market.truth:
         return
-    progress.note(
-        "Utility kept is in the scores' own units, and real clicks may fall by much more. "
-        f"With {setting('calibrate_on')} it means expected hits, and {setting('held_out')} measures the real cost."
-    )
+    remedy = f"With {setting('calibrate_on')} it means expected hits"
+    if job.held_out is None:
+        remedy += f", and {setting('held_out')} measures the real cost"
+    progress.note(f"Utility kept is in the scores' own units, and real clicks may fall by much more. {remedy}.")
     if (
         job.relevance is not None
         and not isinstance(job.relevance, Task | Model)

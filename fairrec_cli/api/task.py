@@ -3,9 +3,10 @@
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
+from ..data import delicious
 from ..data.task import Task as TaskData
 from ..data.workspace import Workspace
-from ..papers.published import task_label
+from ..papers.published import documents_summary, task_label
 from ..runtime.results import to_json
 
 if TYPE_CHECKING:
@@ -16,7 +17,12 @@ class Task:
     """Ratings with one or more sensitive features. Get one from `prepare` or `load_task`."""
 
     def __init__(self, task: TaskData) -> None:
-        self._task = task
+        self._ratings = task
+
+    @property
+    def _task(self) -> TaskData:
+        """What the jobs on ratings work on."""
+        return self._ratings
 
     def __repr__(self) -> str:
         return f"<Task {self.name!r}: {len(self._task):,} ratings, {len(self._task.group_names)} groups>"
@@ -55,6 +61,29 @@ class Task:
         return dict(to_json(self._task.summary(task_label(self._task))))
 
 
+class DocumentsTask(Task):
+    """Delicious, which can be ranked. Whatever asks it for ratings is told that it has none."""
+
+    def __init__(self, documents: delicious.Documents) -> None:
+        self.documents = documents
+
+    def __repr__(self) -> str:
+        return f"<Task {self.name!r}: {len(self.documents.labels):,} documents, to be ranked>"
+
+    @property
+    def _task(self) -> TaskData:
+        raise delicious.no_ratings_error()
+
+    @property
+    def name(self) -> str:
+        """What records and the workspace call the task."""
+        return delicious.NAME
+
+    def summary(self) -> dict[str, Any]:
+        """Return what `prepare` reports: how many `users` (documents), `items` (labels) and `words` there are."""
+        return dict(to_json(documents_summary(self.documents)))
+
+
 def load_task(name: str, workspace: str | PathLike[str] | None = None) -> Task:
     """Open a stored task.
 
@@ -68,4 +97,7 @@ def load_task(name: str, workspace: str | PathLike[str] | None = None) -> Task:
     Example:
         >>> task = fairrec.load_task("shop")
     """
-    return Task(Workspace.at(workspace).load_task(name))
+    stored = Workspace.at(workspace)
+    if stored.means_delicious(name):
+        return DocumentsTask(delicious.read_documents(delicious.stored_path(stored.datasets)))
+    return Task(stored.load_task(name))

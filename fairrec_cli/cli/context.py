@@ -7,12 +7,14 @@ import click
 from ..runtime import progress
 
 if TYPE_CHECKING:
+    from ..api.task import Task as PublicTask
     from ..data.task import Task
     from ..data.workspace import Workspace
     from ..evaluation.record_store import RecordStore
 
 
 def workspace() -> "Workspace":
+    """Return the workspace that --workspace names, or else the default one."""
     from ..data.workspace import Workspace
 
     return Workspace.at(click.get_current_context().meta.get("workspace"))
@@ -35,5 +37,17 @@ def task(name: str | None) -> "Task":
         chosen = synthetic_task()
     else:
         chosen = space.load_task(name)
-    progress.note(f"Task: {chosen.name}" + " (synthetic data)" * (chosen.source == "synthetic"))
+    progress.note(f"Task: {chosen.name} (synthetic data)" if chosen.source == "synthetic" else f"Task: {chosen.name}")
     return chosen
+
+
+def task_to_rank(name: str | None) -> "PublicTask":
+    """Choose as `task` does, but also take Delicious, which has no ratings."""
+    from ..api.task import Task, load_task
+
+    space = workspace()
+    name = name or space.last_prepared()
+    if name is None or not space.means_delicious(name):
+        return Task(task(name))
+    progress.note(f"Task: {name}")
+    return load_task(name, space.root)

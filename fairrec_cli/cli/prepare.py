@@ -52,6 +52,7 @@ def prepare(source: str, sensitive: tuple[str, ...], as_json: bool, **settings: 
       sushi          age, gender, seafood
       flixster       popularity
       synthetic      group, popularity
+      delicious      none: it has no ratings, and is for `rank`
 
     \b
     Example:

@@ -119,20 +119,19 @@ _count.__name__ = "number or 'all'"
 def rank(task: str | None, relevance: Path | None, as_json: bool, **given: Any) -> None:
     """Make lists that are fair to items or sellers, and measure what that costs.
 
-    The scores come from --relevance, --model, --market or TASK, which is by default the one last prepared. The most
-    useful lists (max-relevance) and random ones (uniform) are always measured too.
+    The scores come from --relevance, --model, --market or TASK, which is by default the one last prepared and may
+    be delicious. The most useful lists (max-relevance) and random ones (uniform) are always measured too.
 
     \b
     Example:
       fairrec rank --relevance relevance.csv --item-attributes items.csv --provider shop --lists lists.csv
     """
     from ..api.rank_job import RankJob, run_ranking
-    from ..api.task import Task
     from ..data.groups import column_names
     from ..evaluation.markets.settings import MarketSettings
+    from ..reporting.ranking_sections import print_summary
     from ..reporting.ranking_studies import ranking_studies
-    from ..reporting.ranking_tables import study_tables
-    from ..reporting.terminal import print_tables
+    from ..reporting.ranking_tables import policy_notes
     from ..tables.files import is_standard_output
 
     has_file = bool(relevance or given["model"] or given["market"])
@@ -140,17 +139,16 @@ def rank(task: str | None, relevance: Path | None, as_json: bool, **given: Any) 
     prints_a_file = any(is_standard_output(given[name]) for name in ("lists", "policy", "ranker"))
     require(not (as_json and prints_a_file), "Standard output cannot hold both a file and --json.")
     job = RankJob(
-        relevance=relevance if has_file else Task(context.task(task)),
+        relevance=relevance if has_file else context.task_to_rank(task),
         market_settings=MarketSettings(**{field.name: given.pop(field.name) for field in fields(MarketSettings)}),
         sensitive=column_names(given.pop("sensitive")),
         **given,
     )
     records = run_ranking(job, context.record_store()).records
-    tables = study_tables(ranking_studies(records)[0])
     if as_json:
         console.print_json(records)
-        for note in tables[0].notes[1:]:
+        for note in policy_notes(ranking_studies(records)[0]):
             progress.note(note)
     else:
-        print_tables(tables, click.get_text_stream("stderr") if prints_a_file else None)
+        print_summary(records, click.get_text_stream("stderr") if prints_a_file else None)
     evaluate.exit_if_missed([check for record in records for check in record.requirements])

@@ -65,6 +65,21 @@ class Documents:
         return fingerprint(*self.document_ids, *self.label_names, np.packbits(self.words), np.packbits(self.labels))
 
 
+@dataclass(frozen=True, kw_only=True)
+class DocumentsSummary:
+    """What `prepare` reports of Delicious."""
+
+    task: str
+    data: str
+    """`published`, or `differs` if its sizes are not those of the papers."""
+    fingerprint: str
+    users: int
+    """The documents, of which a tenth make the market."""
+    items: int
+    """The labels."""
+    words: int
+
+
 def no_ratings_error() -> FairrecError:
     """Return the error for a job that needs ratings, and is given Delicious."""
     return FairrecError(
@@ -124,8 +139,14 @@ def _not_delicious(path: Path, reason: str) -> FairrecError:
     return FairrecError(f"{path} is not Delicious: {reason}. Give {setting('origin')} the original {DOWNLOAD.archive}.")
 
 
+def stored_path(datasets: Path) -> Path:
+    """Return where a workspace's folder of data sets keeps the documents, apart from its tasks of ratings."""
+    return datasets / "documents" / f"{NAME}.npz"
+
+
 def save_documents(documents: Documents, path: Path) -> None:
     """Store the documents, whole or not at all."""
+    path.parent.mkdir(parents=True, exist_ok=True)
     header = {"document_ids": documents.document_ids, "label_names": documents.label_names}
     save_arrays(path, _STORED_KIND, header, {"words": documents.words, "labels": documents.labels})
 

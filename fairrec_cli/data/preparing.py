@@ -46,9 +46,8 @@ def _stem_of(source: Source) -> str:
     if not isinstance(source, str | PathLike) or is_standard_input(source):
         return "ratings"
     if not Path(source).exists():
-        raise FairrecError(
-            f"There is no file or data set {str(source)!r}. The data sets are: {', '.join(DATA_SETS)}, synthetic."
-        )
+        known = ", ".join([*DATA_SETS, "synthetic", "delicious"])
+        raise FairrecError(f"There is no file or data set {str(source)!r}. The data sets are: {known}.")
     return inner_path(Path(source)).stem
 
 

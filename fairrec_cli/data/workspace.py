@@ -11,6 +11,7 @@ from ..runtime.errors import FairrecError
 from ..runtime.hashing import fingerprint
 from ..runtime.spelling import job
 from ..tables.files import write_text
+from . import delicious
 from .task import Task
 from .task_file import read_task, read_task_name, save_task
 
@@ -47,11 +48,22 @@ class Workspace:
         save_task(task, self._task_path(task.name))
         write_text(self._pointer, task.name)
 
+    def save_documents(self, documents: delicious.Documents) -> None:
+        """Store Delicious, as what commands use by default."""
+        delicious.save_documents(documents, delicious.stored_path(self.datasets))
+        write_text(self._pointer, delicious.NAME)
+
+    def means_delicious(self, name: str) -> bool:
+        """Whether a name stands for the data set Delicious. A task of ratings that was given that name keeps it."""
+        return name == delicious.NAME and not self.has_task(name)
+
     def has_task(self, name: str) -> bool:
         return self._task_path(name).is_file()
 
     def load_task(self, name: str) -> Task:
         """Open a stored task, or say which there are."""
+        if self.means_delicious(name):
+            raise delicious.no_ratings_error()
         if not self.has_task(name):
             known = ", ".join(self._task_names()) or "none"
             raise FairrecError(
@@ -88,4 +100,6 @@ class Workspace:
                 names.append(read_task_name(path))
             except FairrecError:
                 names.append(f"{path.name} (unreadable)")
+        if self.means_delicious(delicious.NAME) and delicious.stored_path(self.datasets).is_file():
+            names.append(delicious.NAME)
         return names

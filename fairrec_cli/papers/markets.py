@@ -14,9 +14,7 @@ from ..runtime.arrays import Floats
 from ..runtime.hashing import fingerprint
 from ..runtime.limits import require_memory
 from ..runtime.spelling import setting
-from .published import MARKET_SIZE, task_label
-
-SYNTHETIC_MARKET = "synthetic-market"
+from .published import MARKET_SIZE, SYNTHETIC_MARKET, task_label
 
 _REVERSED_SHARE = 0.3
 _NOISE = 0.05

@@ -2,7 +2,9 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from ..data import delicious
 from ..data.task import Task
 
 PAPER_FOLDS = 5
@@ -74,15 +76,60 @@ FIXED_SIZE = 250
 """The users, or the items, while the paper times its solvers against the other."""
 SIZE_STUDY = {"study": "size"}
 """Marks the params of the records of that experiment."""
-RANKING_KEYS = ("user_utility", "mean_max_envy", "better_off", "worse_off")
-RANKING_FIGURES = {
-    "max-relevance": (4.29, 0.17, 0.069, 0.930),
-    "exposure-fair": (2.97, 0.01, 0.509, 0.432),
-    "greedy": (2.08, 0.00, 0.938, 0.006),
-    "sinkhorn": (2.16, 0.00, 0.973, 0.000),
-    "block-ascent": (2.16, 0.00, 0.973, 0.000),  # the same row: Nash welfare, by any solver
+DELICIOUS_SIZE = {"users": 10_137, "items": 100, "words": 500}
+"""Its documents, labels and words, once those with few labels or documents are dropped."""
+PAPER_SEEDS = 5
+
+
+class RankingFigures(NamedTuple):
+    """A row of the ranking paper's results, under the names that records give its figures."""
+
+    user_utility: float
+    mean_max_envy: float
+    better_off: float
+    worse_off: float
+
+
+@dataclass(frozen=True)
+class PaperMarket:
+    """A market of the ranking paper, with the figures of Uehara and colleagues' notebook: means of five seeds."""
+
+    title: str
+    data: str
+    """What records call its data."""
+    size: dict[str, int]
+    rows: dict[str, RankingFigures]
+    """By our name for each method. `block-ascent` stands for the exact optimum, which the authors get from Mosek."""
+
+
+SYNTHETIC_MARKET = "synthetic-market"
+PAPER_MARKETS = {
+    SYNTHETIC_MARKET: PaperMarket(
+        "the synthetic market",
+        "synthetic",
+        MARKET_SIZE,
+        {
+            "max-relevance": RankingFigures(4.29, 0.17, 0.069, 0.930),
+            "exposure-fair": RankingFigures(2.97, 0.01, 0.509, 0.432),
+            "greedy": RankingFigures(2.08, 0.00, 0.938, 0.006),
+            "sinkhorn": RankingFigures(2.16, 0.00, 0.973, 0.000),
+            "block-ascent": RankingFigures(2.16, 0.00, 0.973, 0.000),
+        },
+    ),
+    delicious.NAME: PaperMarket(
+        "Delicious",
+        "published",
+        {"users": 1014, "items": 100, "positions": 10},
+        {
+            "max-relevance": RankingFigures(1.80, 0.03, 0.582, 0.376),
+            "exposure-fair": RankingFigures(1.56, 0.01, 0.950, 0.024),
+            "greedy": RankingFigures(1.34, 0.00, 1.000, 0.000),
+            "sinkhorn": RankingFigures(1.33, 0.00, 0.998, 0.000),
+            "block-ascent": RankingFigures(1.35, 0.00, 0.998, 0.000),
+        },
+    ),
 }
-"""Uehara and colleagues' notebook: the synthetic market at MARKET_SIZE, mean of five seeds."""
+"""By the name that records give as their task."""
 
 
 def task_label(task: Task) -> str:
@@ -98,6 +145,13 @@ def task_label(task: Task) -> str:
     return "published" if same else "differs"
 
 
+def documents_summary(documents: delicious.Documents) -> delicious.DocumentsSummary:
+    """Count the documents, labels and words, and compare them with the papers'."""
+    sizes = {"users": len(documents.words), "items": len(documents.label_names), "words": documents.words.shape[1]}
+    data = "published" if sizes == DELICIOUS_SIZE else "differs"
+    return delicious.DocumentsSummary(task=delicious.NAME, data=data, fingerprint=documents.fingerprint, **sizes)
+
+
 def rating_verdict(mae: float, ks: float, published: tuple[float, float]) -> str:
     """`agrees`: MAE from 0.025 below to 0.010 above, and KS within 0.015 or 30%.
 
@@ -109,7 +163,14 @@ def rating_verdict(mae: float, ks: float, published: tuple[float, float]) -> str
     return "agrees" if mae_change >= -0.025 and ks_change >= -margin else "better"
 
 
-def ranking_agrees(ours: tuple[float, ...], published: tuple[float, ...]) -> bool:
-    """Utility within 2%, and the shares better and worse off within 3 points."""
-    shares = all(abs(a - b) <= 0.03 for a, b in zip(ours[2:], published[2:], strict=True))
-    return shares and abs(ours[0] / published[0] - 1) <= 0.02
+def ranking_agrees(ours: RankingFigures, published: RankingFigures) -> bool:
+    """Whether utility is within 2%, envy within 0.01, and the shares better and worse off within 3 points.
+
+    Envy is published to two decimals, mostly as 0.00 or 0.01, so its margin is one unit of the last decimal.
+    """
+    return (
+        abs(ours.user_utility / published.user_utility - 1) <= 0.02
+        and abs(ours.mean_max_envy - published.mean_max_envy) <= 0.01
+        and abs(ours.better_off - published.better_off) <= 0.03
+        and abs(ours.worse_off - published.worse_off) <= 0.03
+    )

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ..data import delicious
 from ..data.sources import task_from_data_set
 from ..data.sources.synthetic import synthetic_task
 from ..data.task import Task
@@ -11,6 +12,7 @@ from ..data.workspace import Workspace
 from ..evaluation.cross_validation import run_and_store
 from ..evaluation.folds import Split
 from ..evaluation.markets.named_market import name_market
+from ..evaluation.markets.named_scores import NamedScores
 from ..evaluation.markets.settings import MarketSettings
 from ..evaluation.rank_record import RankRecord
 from ..evaluation.record_store import RecordStore
@@ -23,61 +25,89 @@ from ..rating.methods import METHODS
 from ..runtime import progress
 from ..runtime.errors import FairrecError
 from ..runtime.pool import Pool
-from ..runtime.spelling import setting
+from .delicious import delicious_scores
 from .markets import synthetic_scores
-from .published import FIXED_SIZE, GROUP_SIZES, PAPER_FOLDS, SIZE_STUDY, task_label
+from .published import FIXED_SIZE, GROUP_SIZES, PAPER_FOLDS, PAPER_SEEDS, SIZE_STUDY, documents_summary, task_label
 
-_FULL_SEEDS = 5
+REAL_DATA = (*GROUP_SIZES, delicious.NAME)
+"""The experiments that need a real data set."""
+
 _SIZES = (50, 100, 200, 400, 800, 1600)
 _PARTIAL_STRENGTHS = (0.5, 0.75)
 _UTILITY_SHARES = (0.75, 0.95)
 
+_Policies = Sequence[tuple[str, SolverSettings]]
+
 
 @dataclass
 class Reproduction:
+    """The experiments, and what has come of those that were run. `origin` is the folder of the data sets, if any."""
+
     workspace: Workspace
+    store: RecordStore
     pool: Pool
     seed: int
-    store: RecordStore
     results: list[Record] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)
-    """Each task that was left out, with the reason."""
+    """Each experiment that was left out, with the reason."""
 
-    def run(self, origin: Path | None, synthetic: bool, full: bool) -> None:
-        if origin and not origin.is_dir():
-            raise FairrecError(
-                f"There is no folder {origin}. Give {setting('origin')} the one that holds the data sets."
-            )
-        if synthetic:
-            self.skipped = dict.fromkeys(GROUP_SIZES, f"{setting('synthetic')} leaves out real data.")
-        for task in [synthetic_task(seed=self.seed)] if synthetic else self._tasks(origin):
-            progress.note(f"Task: {task.name}")
-            settings = grid(task, list(METHODS), {})
-            settings += grid(task, ["quantile"], {"strength": _PARTIAL_STRENGTHS})
-            done = run_and_store(
-                Split(task, PAPER_FOLDS, self.seed, task_label(task)), settings, self.pool, self.store, True
-            )
-            self.results += [record for record, _ in done]
+    def rate_real_tasks(self, origin: Path | None) -> None:
+        """Cross-validate every method on each task of Table 2 that can be had."""
+        for task in self._tasks(origin):
+            self._rate(task)
+
+    def rate_synthetic_task(self) -> None:
+        """Cross-validate every method on synthetic ratings."""
+        self._rate(synthetic_task(seed=self.seed))
+
+    def rank_synthetic_market(self, seeds: int) -> None:
+        """Run every policy for some seeds, and for the first also under floors on utility."""
         progress.note("Task: the synthetic market")
-        policies = [(method, SolverSettings()) for method in SOLVERS]
-        self._rank(
-            MarketSettings(seed=self.seed),
-            policies + [("block-ascent", SolverSettings(keep_utility=x)) for x in _UTILITY_SHARES],
-        )
-        if full:
-            for seed in range(self.seed + 1, self.seed + _FULL_SEEDS):
-                self._rank(MarketSettings(seed=seed), policies)
-            timed = [policy for policy in policies if policy[0] not in REFERENCES]
-            for size in _SIZES:
-                self._rank(MarketSettings(size, FIXED_SIZE, seed=self.seed), timed, SIZE_STUDY)
-                self._rank(MarketSettings(FIXED_SIZE, size, seed=self.seed), timed, SIZE_STUDY)
+        floored = [("block-ascent", SolverSettings(keep_utility=share)) for share in _UTILITY_SHARES]
+        for seed in range(self.seed, self.seed + seeds):
+            settings = MarketSettings(seed=seed)
+            policies = [*_usual_policies(), *floored] if seed == self.seed else _usual_policies()
+            self._rank(synthetic_scores(settings), settings, policies)
+
+    def time_solvers(self) -> None:
+        """Time each solver against the number of users, and against the number of items."""
+        solvers = [policy for policy in _usual_policies() if policy[0] not in REFERENCES]
+        for size in _SIZES:
+            for users, items in (size, FIXED_SIZE), (FIXED_SIZE, size):
+                settings = MarketSettings(users, items, seed=self.seed)
+                self._rank(synthetic_scores(settings), settings, solvers, SIZE_STUDY)
+
+    def rank_delicious(self, origin: Path | None, threads: Pool) -> None:
+        """Run every policy on Delicious, if it can be had, with its classifier fitted on `threads`.
+
+        It always takes the paper's five seeds, as one split is too small a sample for the margins of agreement.
+        """
+        try:
+            documents = self._documents(origin)
+        except FairrecError as error:
+            self.skipped[delicious.NAME] = str(error)
+            return
+        progress.note(f"Task: {delicious.NAME}")
+        for seed in range(self.seed, self.seed + PAPER_SEEDS):
+            settings = MarketSettings(seed=seed)
+            self._rank(delicious_scores(documents, settings, threads), settings, _usual_policies())
+
+    def _documents(self, origin: Path | None) -> delicious.Documents:
+        """Return Delicious as it is stored, unless it is not the published set and `origin` may have that."""
+        path = delicious.stored_path(self.workspace.datasets)
+        stored = delicious.read_documents(path) if path.is_file() else None
+        if stored and (origin is None or documents_summary(stored).data == "published"):
+            return stored
+        documents = delicious.fetch_documents(self.workspace.datasets, origin)
+        delicious.save_documents(documents, path)
+        return documents
 
     def _tasks(self, origin: Path | None) -> Iterator[Task]:
         """Yield each task of Table 2 that is stored or can be prepared."""
         unavailable: dict[str, str] = {}
         for name in GROUP_SIZES:
             source, feature = name.split("-")
-            task = self._stored_task(name)
+            task = self.workspace.load_task(name) if self.workspace.has_task(name) else None
             if task and task.source != source:
                 self.skipped[name] = "Another data set is stored under this name."
                 continue
@@ -94,16 +124,23 @@ class Reproduction:
             else:
                 self.skipped[name] = unavailable[source]
 
-    def _stored_task(self, name: str) -> Task | None:
-        return self.workspace.load_task(name) if self.workspace.has_task(name) else None
+    def _rate(self, task: Task) -> None:
+        progress.note(f"Task: {task.name}")
+        settings = grid(task, list(METHODS), {}) + grid(task, ["quantile"], {"strength": _PARTIAL_STRENGTHS})
+        split = Split(task, PAPER_FOLDS, self.seed, task_label(task))
+        self.results += [record for record, _ in run_and_store(split, settings, self.pool, self.store, True)]
 
     def _rank(
-        self, scope: MarketSettings, policies: Sequence[tuple[str, SolverSettings]], extra: Params | None = None
+        self, scores: NamedScores, settings: MarketSettings, policies: _Policies, extra: Params | None = None
     ) -> None:
-        named, trial = name_market(synthetic_scores(scope), scope, self.pool), None
+        named, trial = name_market(scores, settings, self.pool), None
         for method, options in policies:
             record = self.store.finished(rank_experiment(named, method, options, extra), RankRecord)
             if record is None:
                 trial = trial or Trial(named, SolverSettings(), self.pool)
                 record = self.store.keep(trial.run(method, options, self.pool, extra).record)
             self.results.append(record)
+
+
+def _usual_policies() -> _Policies:
+    return [(method, SolverSettings()) for method in SOLVERS]

@@ -11,6 +11,8 @@ from typing import Any
 import matplotlib as mpl
 from matplotlib import font_manager
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
 
 from ..evaluation.records import Record
 from ..runtime import progress
@@ -24,15 +26,19 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 GREY = "#777777"
 _DASHES = ("-", "--", "-.", ":")
 _MARKERS = "osD^vPX*<>h"
+_LONGEST_LEGEND = 16
 _JAPANESE_FONTS = ("Noto Sans CJK JP", "Hiragino Sans", "Yu Gothic", "Meiryo", "IPAexGothic", "IPAGothic")
 
 
 @dataclass(frozen=True)
 class Chart:
+    """A figure that is drawn only when it is rendered."""
+
     name: str
     """Part of its file's name."""
     caption: str
     records: Sequence[Record]
+    """Where its figures came from."""
     draw: Callable[[Figure], None]
 
     def render(self, kind: str) -> bytes:
@@ -75,10 +81,12 @@ def _style(kind: str) -> Iterator[None]:
 
 
 def line_style(index: int) -> Json:
+    """Return the colour and the dashes of a figure's nth line."""
     return {"color": COLOURS[index % len(COLOURS)], "linestyle": _DASHES[index % len(_DASHES)]}
 
 
 def point_style(index: int) -> Json:
+    """Return the colour and the marker of a figure's nth kind of point."""
     return {"color": COLOURS[index % len(COLOURS)], "marker": _MARKERS[index % len(_MARKERS)]}
 
 
@@ -89,10 +97,19 @@ def short(text: str, width: int = 26) -> str:
 
 def add_legend(figure: Figure, entries: dict[str, Any]) -> None:
     """Put the legend under the axes, and make room for it."""
+    if len(entries) > _LONGEST_LEGEND:
+        unnamed = {f"and {len(entries) - _LONGEST_LEGEND + 1:,} more": Patch(visible=False)}
+        entries = dict(list(entries.items())[: _LONGEST_LEGEND - 1]) | unnamed
     labels = [short(label) for label in entries]
     figure.legend(list(entries.values()), labels, loc="outside lower center", ncols=2, columnspacing=1.2)
     lines = sum(label.count("\n") + 1 for label in labels)
     figure.set_figheight(figure.get_figheight() + 0.14 * ((lines + 1) // 2))
+
+
+def percent_axis(axis: Any) -> None:
+    """Label an axis of shares in percent."""
+    axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(lambda value, _: f"{100 * value:z.4g}%".replace("-", "−"))
 
 
 def log_axis(axis: Any) -> None:

@@ -1,11 +1,15 @@
-"""Tables of what fairness costs, and who pays: the trade-off between the policies of one market."""
+"""Tables of what fairness costs, and who pays. Each takes the study that `policies_to_serve` returns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ..evaluation.delivery.figures import Delivery
 from ..evaluation.rank_record import RankRecord
 from .delivery_tables import change, share
 from .studies import Study
-from .table import ReportTable, columns, fixed
+from .table import ReportTable, columns, fixed, panels
+
+_POLICIES_PER_PANEL = 5
 
 
 @dataclass(frozen=True)
@@ -14,61 +18,90 @@ class Unfairness:
 
     key: str
     name: str
+    unit: str
+    """What is treated fairly: `item` or `provider`."""
+
+    def of(self, delivery: Delivery) -> float | None:
+        """Return this figure of some lists."""
+        value: float | None = getattr(delivery, self.key)
+        return value
+
+    def meaningful_share(self, delivery: Delivery) -> float | None:
+        """Return the share of the units that get at least a tenth of an equal share of exposure."""
+        return delivery.provider_meaningful_share if self.unit == "provider" else delivery.item_meaningful_share
 
 
 def unfairness(record: RankRecord) -> Unfairness:
     """Return the figure that a record's welfare aims at, or else the Gini of its units."""
     unit = "provider" if record.catalogue_providers else "item"
     if record.params.get("welfare") == "independence":
-        return Unfairness("provider_dependence" if record.catalogue_providers else "dependence", f"{unit} dependence")
+        return Unfairness("provider_dependence" if unit == "provider" else "dependence", f"{unit} dependence", unit)
     if record.params.get("welfare") == "worst-off":
-        return Unfairness("worst_off_share", "poorest fifth's share")
-    return Unfairness(f"{unit}_gini", f"{unit} Gini")
+        return Unfairness("worst_off_share", "poorest fifth's share", unit)
+    return Unfairness(f"{unit}_gini", f"{unit} Gini", unit)
 
 
-def worth_serving(study: Study[RankRecord]) -> list[RankRecord]:
-    """Return the records that say what they deliver, without the random lists, and with the most useful lists first."""
-    records = [record for record in study.records if record.least_kept is not None and record.method != "uniform"]
-    return sorted(records, key=lambda record: record.method != "max-relevance")
+def alternatives(study: Study[RankRecord]) -> list[RankRecord]:
+    """Return the policies other than sorting by score."""
+    return [record for record in study.records if record.method != "max-relevance"]
 
 
-def trade_off(study: Study[RankRecord]) -> list[ReportTable]:
+def trade_off(study: Study[RankRecord]) -> ReportTable:
     """Set each policy's fairness beside the utility that it keeps, and beside its quality on held-out rows."""
-    if not (records := worth_serving(study)):
-        return []
-    figure, has_quality = unfairness(records[0]), records[0].ndcg is not None
-    headings = ["policy", figure.name, "utility kept", "worst 5%", "worst user"]
-    notes = [
-        "max-relevance sorts by score, as a recommender does today. Worst 5% and worst user: the share of their own "
-        "best utility that the worst-served keep."
-    ]
+    unfair, has_quality = unfairness(study.first), any(record.ndcg_change is not None for record in study.records)
+    headings = ["policy", unfair.name, f"{unfair.unit}s seen", "utility kept", "worst user"]
+    key = (
+        "Averages over draws. max-relevance sorts by score. Seen: with at least a tenth of an equal share of exposure. "
+        "Worst user: the least that anyone keeps of their own best utility."
+    )
     if has_quality:
-        headings += ["NDCG", "its change", "95% interval"]
-        notes.append("NDCG is measured on held-out rows. Its change is against max-relevance, and paired by user.")
+        headings += ["NDCG change", "95% interval"]
+        key += " NDCG is on held-out rows, against max-relevance."
     rows = []
-    for record in records:
-        kept = record.utility_kept, record.fifth_percentile_kept, record.least_kept
-        row = [study.label(record), fixed(getattr(record, figure.key), 3), *map(share, kept)]
+    for label, record in zip(study.labels, study.records, strict=True):
+        shares = unfair.meaningful_share(record), record.utility_kept, record.least_kept
+        row = [label, fixed(unfair.of(record), 3), *map(share, shares)]
         if has_quality:
-            interval = " to ".join(map(change, record.ndcg_change_interval or ()))
-            row += [fixed(record.ndcg), change(record.ndcg_change) if record.ndcg_change is not None else "", interval]
+            row += [change(record.ndcg_change), " to ".join(map(change, record.ndcg_change_interval or ()))]
         rows.append(row)
-    title = f"What fairness costs, on average over draws ({records[0].params.get('exposure')} exposure)"
-    return [ReportTable(title, columns(*headings), rows, notes)]
+    return ReportTable(f"What fairness costs: {study.title}", columns(*headings), rows, [key])
 
 
 def who_pays(study: Study[RankRecord]) -> list[ReportTable]:
-    """Show the utility that each group of users keeps under each policy but the most useful one."""
-    rows = [
-        [
-            f"{group.group}: {study.label(record)}",
-            f"{group.users:,}",
-            share(group.utility_kept),
-            share(group.least_kept),
-        ]
-        for record in worth_serving(study)
-        if record.method != "max-relevance"
-        for group in record.user_group_utility
+    """Show what the worst-served users and each group of users keep, with a column for each policy."""
+    return [
+        ReportTable(
+            "Who pays, continued" if index else "Who pays",
+            columns("utility kept by", *map(study.label, records)),
+            _payers(records),
+        )
+        for index, records in enumerate(panels(alternatives(study), _POLICIES_PER_PANEL))
     ]
-    headings = columns("group", "users", "utility kept", "worst user")
-    return [ReportTable("What each group of users pays", headings, rows)] if rows else []
+
+
+def _payers(records: Sequence[RankRecord]) -> list[list[str]]:
+    rows = [
+        ["the worst 5%, at most", *(share(record.fifth_percentile_kept) for record in records)],
+        ["the worst user", *(share(record.least_kept) for record in records)],
+    ]
+    utilities = [{group.group: group.utility_kept for group in record.user_group_utility} for record in records]
+    qualities = [{group.group: group.ndcg_change for group in record.user_groups} for record in records]
+    for group in records[0].user_group_utility:
+        rows.append([f"{group.group} ({group.users:,})", *(share(kept.get(group.group)) for kept in utilities)])
+        if any(changes.get(group.group) is not None for changes in qualities):
+            rows.append([" NDCG change", *(change(changes.get(group.group)) for changes in qualities)])
+    return rows
+
+
+def item_group_exposure(study: Study[RankRecord]) -> list[ReportTable]:
+    """Show each group of items' share of exposure, with a column for each policy."""
+    tables = []
+    for records in panels(study.records, _POLICIES_PER_PANEL) if study.first.item_groups else ():
+        exposures = [{group.group: group.exposure_share for group in record.item_groups} for record in records]
+        rows = [
+            [group.group, share(group.catalogue_share), *(share(shares.get(group.group)) for shares in exposures)]
+            for group in study.first.item_groups
+        ]
+        headings = columns("group", "of catalogue", *map(study.label, records))
+        tables.append(ReportTable("Each group of items' share of exposure", headings, rows))
+    return tables

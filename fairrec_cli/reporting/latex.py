@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from .table import Best, Cell, ReportTable, printable
+from .table import Alarm, Best, Cell, ReportTable, printable
 
 _SPECIAL = {character: "\\" + character for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -47,8 +47,9 @@ _ROWS_PER_PAGE = 45
 
 
 def render(tables: Sequence[ReportTable]) -> str:
+    """Return the whole document."""
     body = "\n".join(map(_table, tables)) or "No results.\n"
-    preamble = _PREAMBLE + _JAPANESE_PREAMBLE * (r"\japanese{" in body)
+    preamble = _PREAMBLE + _JAPANESE_PREAMBLE if r"\japanese{" in body else _PREAMBLE
     return f"{preamble}\\begin{{document}}\n\n{body}\n\\end{{document}}\n"
 
 
@@ -57,7 +58,7 @@ def _escape(text: str) -> str:
     spelled = _UNPRINTABLE.sub(lambda found: _code_points(found[0]), printable(text))
     escaped = re.sub(r"-\{\}(?!-)", "-", "".join(_SPECIAL.get(character, character) for character in spelled))
     escaped = re.sub(f"[{_JAPANESE}]+", lambda run: rf"\japanese{{{run[0]}}}{{{_code_points(run[0])}}}", escaped)
-    return rf"\textbf{{{escaped}}}" if isinstance(text, Best) else re.sub(r"^ +", r"\\quad ", escaped)
+    return rf"\textbf{{{escaped}}}" if isinstance(text, Best | Alarm) else re.sub(r"^ +", r"\\quad ", escaped)
 
 
 def _code_points(text: str) -> str:
@@ -92,5 +93,6 @@ def _table(table: ReportTable) -> str:
         ]
         lines += map(line, table.rows[start : start + _ROWS_PER_PAGE])
         lines += [r"\bottomrule", r"\end{tabular}}", r"\end{center}"]
-    lines += [rf"\noindent{{\footnotesize {' '.join(map(_escape, table.notes))}\par}}\medskip"] * bool(table.notes)
+    if table.notes:
+        lines.append(rf"\noindent{{\footnotesize {' '.join(map(_escape, table.notes))}\par}}\medskip")
     return "\n".join(lines) + "\n"

@@ -4,16 +4,18 @@ import html
 import re
 from collections.abc import Iterable, Sequence
 
-from .table import Best, ReportTable, printable
+from .table import Alarm, Best, ReportTable, printable
 
 
 def render(tables: Sequence[ReportTable]) -> str:
+    """Return the tables, each under its title and above its notes."""
     return "\n".join(map(_table, tables))
 
 
 def _escape(text: str) -> str:
+    """Keep text from becoming markup, a link or a formula."""
     escaped = html.escape(re.sub(r"([\\`*_\[\]|$~#]|:(?=//)|(?<=www)\.|@)", r"\\\1", printable(text)), quote=False)
-    return f"**{escaped}**" if isinstance(text, Best) else re.sub(r"^ +", "&emsp;", escaped)
+    return f"**{escaped}**" if isinstance(text, Best | Alarm) else re.sub(r"^ +", "&emsp;", escaped)
 
 
 def _line(cells: Iterable[str]) -> str:

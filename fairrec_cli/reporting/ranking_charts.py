@@ -10,9 +10,10 @@ from ..evaluation.rank_record import RankRecord
 from ..papers.published import FIXED_SIZE
 from ..ranking.solvers import SOLVERS
 from ..runtime.arrays import Json
-from .charts import GREY, Chart, add_legend, line_style, log_axis, point_style
-from .ranking_studies import is_size_study
-from .ranking_tables import is_papers_problem, run_times
+from .charts import GREY, Chart, add_legend, line_style, log_axis, percent_axis, point_style
+from .ranking_published import PublishedRow
+from .ranking_studies import is_papers_problem, is_size_study
+from .ranking_tables import run_times
 from .studies import Study
 
 
@@ -42,9 +43,34 @@ def charts(study: Study[RankRecord]) -> list[Chart]:
 
 
 def size_charts(records: Sequence[RankRecord]) -> list[Chart]:
+    """Return the ranking paper's figure of time against size, if that experiment was run."""
     timed = list(filter(is_size_study, records))
     caption = f"Run time against size, with the other side fixed at {FIXED_SIZE}."
     return [Chart("run-time", caption, timed, partial(_run_time, timed))] if timed else []
+
+
+def published_chart(rows: Sequence[PublishedRow]) -> Chart:
+    """Return our results on the paper's markets, each with the published one around it."""
+    caption = (
+        "What each policy gives users, against the share of items that it leaves better off than random lists do. "
+        "A mark that sits in its ring matches the paper."
+    )
+    return Chart("beside-paper", caption, [record for row in rows for record in row.records], partial(_beside, rows))
+
+
+def _beside(rows: Sequence[PublishedRow], figure: Figure) -> None:
+    markets, legend = list(dict.fromkeys(row.market.title for row in rows)), {}
+    panels = figure.subplots(1, len(markets), sharey=True, squeeze=False)[0]
+    ring: Json = {"marker": "o", "markersize": 9, "markerfacecolor": "none", "markeredgewidth": 0.6, "color": GREY}
+    for row in rows:
+        axes, style = panels[markets.index(row.market.title)], point_style(list(row.market.rows).index(row.method))
+        legend[row.method] = axes.plot(row.ours.user_utility, row.ours.better_off, linestyle="none", **style)[0]
+        published = axes.plot(row.published.user_utility, row.published.better_off, linestyle="none", **ring)[0]
+        axes.set(title=row.market.title, xlabel="user utility", ylim=(-0.02, 1.08))
+        axes.margins(x=0.15)
+    panels[0].set_ylabel("items better off")
+    percent_axis(panels[0].yaxis)
+    add_legend(figure, legend | {"published": published})
 
 
 def _lorenz(study: Study[RankRecord], figure: Figure) -> None:

@@ -1,37 +1,150 @@
-"""What a market's policies show, in plain sentences: how unequal today's lists are, what a change buys, who pays."""
+"""What the policies of a market show, in plain sentences: what a change buys, who pays, and what to beware of."""
 
+from collections.abc import Sequence
+
+from ..evaluation.delivery.figures import UserGroup
 from ..evaluation.rank_record import RankRecord
+from ..fairness.significance import SMALL_GROUP
+from ..runtime.spelling import setting
 from . import delivery_findings
-from .cost_tables import worth_serving
-from .delivery_tables import share
+from .cost_tables import alternatives, unfairness
+from .delivery_tables import change, share
+from .ranking_published import PublishedRow, by_market
+from .ranking_studies import floor_of, is_papers_market
 from .studies import Study
 
-_TODAY = "Sorting by score"
+_NASH_METHODS = ("block-ascent", "sinkhorn")
+_HARMED_USER = 0.499
+"""Under half, with room for rounding."""
+_WORSE_OFF = "worse off than random lists would"
 
 
-def findings(study: Study[RankRecord]) -> list[str]:
-    """Describe the most useful lists in full, and each other policy by how it differs from them."""
-    records = worth_serving(study)
-    today = next((record for record in records if record.method == "max-relevance"), None)
-    sentences = delivery_findings.findings(_TODAY, today) if today else []
-    for record in records:
-        if record is not today:
-            compared = delivery_findings.comparison(study.label(record), record, _TODAY.lower(), today)
-            sentences.append(f"{compared} {_utility(record)}".strip())
+def today(study: Study[RankRecord]) -> list[str]:
+    """Describe what sorting by score delivers. Like `cost` and `who_pays`, it takes the policies to serve."""
+    most_useful = _most_useful(study)
+    return delivery_findings.findings("Sorting by score", most_useful) if most_useful else []
+
+
+def cost(study: Study[RankRecord]) -> list[str]:
+    """Say what the gentlest and the boldest policy buy, and at what price."""
+    return [_cost_of(study, record) for record in _gentlest_and_boldest(study)]
+
+
+def _gentlest_and_boldest(study: Study[RankRecord]) -> list[RankRecord]:
+    others = alternatives(study)
+    return others if len(others) <= 2 else [others[0], others[-1]]
+
+
+def _cost_of(study: Study[RankRecord], record: RankRecord) -> str:
+    unfair, before = unfairness(record), _most_useful(study)
+    kept = f"{share(record.utility_kept)} of the {'expected hits' if record.params.get('calibrated') else 'utility'}"
+    if before is None or unfair.of(before) is None or unfair.of(record) is None:
+        return f"{study.label(record)} keeps {kept}.{_quality_of(record)}"
+    subject = f"{study.label(record)} keeps {kept}. It" if floor_of(record) is None else f"Keeping {kept}"
+    return (
+        f"{subject} takes the {unfair.name} from {unfair.of(before):.3f} to {unfair.of(record):.3f}, and the "
+        f"{unfair.unit}s with meaningful exposure from {share(unfair.meaningful_share(before))} to "
+        f"{share(unfair.meaningful_share(record))}.{_quality_of(record)}"
+    )
+
+
+def _quality_of(record: RankRecord) -> str:
+    if record.ndcg_change is None:
+        return ""
+    moved = f" Quality (NDCG) changes by {change(record.ndcg_change)}"
+    if record.ndcg_change_interval is None:
+        return f"{moved}, on too few hits to be sure."
+    low, high = record.ndcg_change_interval
+    return f"{moved}, which may be chance." if low < 0 < high else f"{moved}."
+
+
+def who_pays(study: Study[RankRecord]) -> list[str]:
+    """Say what the worst-served users give up, and under the boldest policy each group of users."""
+    if not (records := _gentlest_and_boldest(study)):
+        return []
+    first, *second = (share(record.fifth_percentile_kept) for record in records)
+    worst = f"Under '{study.label(records[0])}', one user in twenty keeps at most {first} of their own best utility"
+    boldest = study.label(records[-1])
+    groups = _groups_quality(records[-1].user_groups) or _groups_utility(records[-1])
+    return [
+        f"{worst}, and under '{boldest}' at most {second[0]}." if second else f"{worst}.",
+        *(f"Under '{boldest}', {sentence}" for sentence in groups),
+    ]
+
+
+def harmed_users(study: Study[RankRecord]) -> list[str]:
+    """Warn if a solver's policy takes most of some user's utility, and name the remedy."""
+    solved = [record for record in study.records if record.method in _NASH_METHODS]
+    least, label = min(((record.least_kept or 0, study.label(record)) for record in solved), default=(1, ""))
+    if least >= _HARMED_USER:
+        return []
+    return [
+        f"Under '{label}', the worst-served user keeps only {share(least)} of their best utility. "
+        f"{setting('keep_each', 0.8)} would keep 80% for each."
+    ]
+
+
+def _groups_quality(groups: Sequence[UserGroup]) -> list[str]:
+    known = sorted(
+        (group.ndcg_change, group.ndcg_change_interval, group.group)
+        for group in groups
+        if group.ndcg_change is not None and group.ndcg_change_interval and (group.held_out_users or 0) > SMALL_GROUP
+    )
+    if len(known) < 2:
+        return []
+    (least, (_, worst_at_best), worst), (most, (best_at_worst, _), best) = known[0], known[-1]
+    sentence = (
+        f"the change in quality runs from {change(least)} for the group {worst!r} to {change(most)} for {best!r}."
+    )
+    return [
+        f"{sentence} Their intervals overlap, so that may be chance." if worst_at_best >= best_at_worst else sentence
+    ]
+
+
+def _groups_utility(record: RankRecord) -> list[str]:
+    if len(kept := sorted((group.utility_kept, group.group) for group in record.user_group_utility)) < 2:
+        return []
+    (least, worst), (most, best) = kept[0], kept[-1]
+    return [f"the utility kept runs from {share(least)} for the group {worst!r} to {share(most)} for {best!r}."]
+
+
+def welfare(study: Study[RankRecord]) -> list[str]:
+    """Say, in the paper's terms, what Nash welfare does for the items of any market, and what it costs the users."""
+    solved = [record for record in study.records if record.method in _NASH_METHODS and not floor_of(record)]
+    others = [record for record in study.records if record.method not in ("max-relevance", "uniform")]
+    sentences = []
+    if most_useful := _most_useful(study):
+        sentences.append(f"Sorting by relevance leaves {share(most_useful.worse_off)} of the items {_WORSE_OFF}.")
+    for record in (solved or others)[:1]:
+        sentences.append(
+            f"{study.label(record)} leaves {share(record.worse_off)} worse off and {share(record.better_off)} better "
+            f"off, and keeps {share(record.utility_kept)} of the users' utility."
+        )
     return sentences
 
 
-def _utility(record: RankRecord) -> str:
-    what = "the expected hits" if record.params.get("calibrated") else "the utility in the scores' own units"
-    return f"It keeps {share(record.utility_kept)} of {what}, and the worst-served user {share(record.least_kept)}."
+def beside_paper(rows: Sequence[PublishedRow]) -> list[str]:
+    """Say how many of the published rows agree, and what each market shows."""
+    if not rows:
+        return []
+    agreeing = sum(row.verdict == "agrees" for row in rows)
+    sentences = [f"Of the ranking paper's rows that were run, {agreeing} of {len(rows)} agree with ours."]
+    for title, own in by_market(rows).items():
+        ours = {row.method: row.ours for row in own}
+        before, after = ours.get("max-relevance"), next((ours[name] for name in _NASH_METHODS if name in ours), None)
+        if before and after:
+            sentences.append(
+                f"On {title}, sorting by relevance leaves {share(before.worse_off)} of the items {_WORSE_OFF}. "
+                f"Nash welfare leaves {share(after.worse_off)}, and keeps "
+                f"{share(after.user_utility / before.user_utility)} of the users' utility."
+            )
+    return sentences
 
 
 def warnings(study: Study[RankRecord]) -> list[str]:
-    """Say what in the policies, or in their inputs, makes the figures less than they seem."""
-    records = worth_serving(study)
-    found = delivery_findings.population_cautions(records[0]) if records else []
-    for record in records:
-        label = study.label(record)
+    """Say what in a market's policies, or in their inputs, makes the figures less than they seem."""
+    found = delivery_findings.population_cautions(study.first)
+    for label, record in zip(study.labels, study.records, strict=True):
         if record.method in ("max-relevance", "evaluated"):
             found += delivery_findings.cautions(label, record)
         if not record.converged:
@@ -39,3 +152,15 @@ def warnings(study: Study[RankRecord]) -> list[str]:
         if missed := [check.requirement for check in record.requirements if not check.met]:
             found.append(f"{label} does not meet {' or '.join(missed)}.")
     return found
+
+
+def unmeasured_cost(study: Study[RankRecord]) -> list[str]:
+    """Warn if the only cost on show is in the scores' own units."""
+    first = study.first
+    if first.ndcg is not None or first.params.get("calibrated") or is_papers_market(first) or not alternatives(study):
+        return []
+    return ["The cost was not measured on what users really chose. Clicks may fall by much more than the utility does."]
+
+
+def _most_useful(study: Study[RankRecord]) -> RankRecord | None:
+    return next((record for record in study.records if record.method == "max-relevance"), None)

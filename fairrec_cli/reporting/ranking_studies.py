@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ..evaluation.rank_record import RankRecord
-from ..papers.published import SIZE_STUDY
+from ..evaluation.records import Params
+from ..papers.published import PAPER_MARKETS, SIZE_STUDY
 from ..ranking.solvers import SOLVERS
 from ..ranking.welfare import WELFARES
 from .studies import Study, numbers_in, place_in, side_by_side, varying_params, written_param
@@ -32,6 +33,21 @@ def is_size_study(record: RankRecord) -> bool:
     return SIZE_STUDY.items() <= record.params.items()
 
 
+def is_papers_problem(record: RankRecord) -> bool:
+    """Whether the aim is Nash welfare of single items, all weighed alike."""
+    return not {"welfare", "merit", "provider"} & record.params.keys()
+
+
+def is_papers_market(record: RankRecord) -> bool:
+    """Whether the scores are those of the ranking paper's synthetic market, at any size, or of Delicious."""
+    return record.task in PAPER_MARKETS and record.data in ("synthetic", "published", "differs")
+
+
+def is_papers_experiment(record: RankRecord) -> bool:
+    """Whether it is the paper's problem on one of its markets, with no tables of the user's own."""
+    return is_papers_market(record) and is_papers_problem(record) and "other_inputs" not in record.params
+
+
 def ranking_studies(records: Sequence[RankRecord]) -> list[Study[RankRecord]]:
     """Gather the records by their market and seed, keeping their order."""
     compared = [record for record in records if not is_size_study(record)]
@@ -41,6 +57,35 @@ def ranking_studies(records: Sequence[RankRecord]) -> list[Study[RankRecord]]:
     ]
     titles = Counter(study.title for study in studies)
     return [_with_inputs_named(study) if titles[study.title] > 1 else study for study in studies]
+
+
+def policies_to_serve(study: Study[RankRecord]) -> Study[RankRecord] | None:
+    """Return a study's policies without the random one, the most useful first, and under short labels.
+
+    There are none if the records are from a release that did not measure what lists deliver.
+    """
+    records = [record for record in study.records if record.least_kept is not None and record.method != "uniform"]
+    records.sort(key=lambda record: (record.method != "max-relevance", -record.utility_kept))
+    floors = [record for record in records if floor_of(record) is not None]
+    differ_in_floor_alone = all(other_settings(record) == other_settings(floors[0]) for record in floors)
+    labels = [
+        f"keep {100 * floor:g}%"
+        if differ_in_floor_alone and (floor := floor_of(record)) is not None
+        else study.label(record)
+        for record in records
+    ]
+    return replace(study, records=records, labels=labels) if records else None
+
+
+def floor_of(record: RankRecord) -> float | None:
+    """Return the share of the utility that a policy was asked to keep, if any."""
+    floor = record.params.get("keep_utility")
+    return floor if isinstance(floor, int | float) else None
+
+
+def other_settings(record: RankRecord) -> Params:
+    """Return a policy's settings, apart from its floor on utility."""
+    return {name: value for name, value in record.params.items() if name != "keep_utility"}
 
 
 def _with_inputs_named(study: Study[RankRecord]) -> Study[RankRecord]:

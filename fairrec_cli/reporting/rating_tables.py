@@ -8,7 +8,19 @@ from ..papers.published import PAPER_FOLDS, PAPER_METHODS, RATING_FIGURES, ratin
 from ..rating.methods import METHODS
 from .rating_studies import constant_warning, ks_pair, on_the_front, rating_studies
 from .studies import Study
-from .table import DATA_NOTES, MISSING, Cell, Column, ReportTable, columns, figure, fixed, mark_best, panels
+from .table import (
+    DATA_NOTES,
+    MISSING,
+    Cell,
+    Column,
+    ReportTable,
+    columns,
+    figure,
+    fixed,
+    mark_best,
+    mark_verdict,
+    panels,
+)
 
 _TASKS_PER_PANEL = 3
 _GROUPS_PER_PANEL = 5
@@ -88,7 +100,9 @@ def _table_2_rows(tasks: list[dict[str, RunRecord]], intervals: bool) -> list[li
         if any(published for _, published in pairs):
             source, decimals = ("  published", 4) if label in PAPER_METHODS else ("  follow-up", 3)
             rows.append([source, *((fixed(p[0], 3), fixed(p[1], decimals)) if p else "" for _, p in pairs)])
-            rows.append(["  verdict", *(rating_verdict(r.mae, r.ks, p) if r and p else "" for r, p in pairs)])
+            rows.append(
+                ["  verdict", *(mark_verdict(rating_verdict(r.mae, r.ks, p)) if r and p else "" for r, p in pairs)]
+            )
     return rows
 
 

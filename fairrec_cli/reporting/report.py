@@ -2,7 +2,9 @@
 
 import io
 import json
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..evaluation.delivery.record import EvaluateRecord
@@ -12,21 +14,28 @@ from ..evaluation.run_record import RunRecord
 from ..runtime.results import to_json
 from ..tables.files import atomic_write
 from . import delivery_sections, latex, markdown, page, ranking_sections, rating_sections, spreadsheet, terminal
-from .section import Section
+from .section import Answer, Question, Section
 from .table import ReportTable
 
 
 def sections(records: Sequence[Record], intervals: bool = True) -> list[Section]:
-    """Return the parts of the report that have results."""
+    """Return the parts of the report that have results. `intervals` adds those of Table 2."""
+    evaluated = delivery_sections.sections([record for record in records if isinstance(record, EvaluateRecord)])
+    rated = rating_sections.sections([record for record in records if isinstance(record, RunRecord)], intervals)
     parts = [
-        *delivery_sections.sections([record for record in records if isinstance(record, EvaluateRecord)]),
-        *rating_sections.sections([record for record in records if isinstance(record, RunRecord)], intervals),
+        *(_answering(Question.TODAY, part) for part in evaluated),
+        *(_answering(Question.RATINGS, part) for part in rated),
         *ranking_sections.sections([record for record in records if isinstance(record, RankRecord)]),
     ]
-    return [part for part in parts if part.tables]
+    return [part for part in parts if part.tables or part.findings]
+
+
+def _answering(question: Question, section: Section) -> Section:
+    return replace(section, answers=[Answer(question, section.findings)])
 
 
 def tables(records: Sequence[Record], intervals: bool = True) -> list[ReportTable]:
+    """Return all the report's tables, in order."""
     return [table for section in sections(records, intervals) for table in section.tables]
 
 
@@ -36,26 +45,33 @@ def _plain_text(records: Sequence[Record]) -> str:
     return text.getvalue()
 
 
-FORMATS: dict[str, Callable[[Sequence[Record]], str]] = {
-    "table": _plain_text,
-    "markdown": lambda records: markdown.render(tables(records)),
-    "latex": lambda records: latex.render(tables(records)),
-    "csv": spreadsheet.render,
-    "json": lambda records: json.dumps(to_json(records)) + "\n",
-    "html": lambda records: page.render(sections(records)),
+@dataclass(frozen=True)
+class Format:
+    """A way to write a report, and the extension that chooses it."""
+
+    suffix: str
+    render: Callable[[Sequence[Record]], str]
+
+
+FORMATS = {
+    "table": Format(".txt", _plain_text),
+    "markdown": Format(".md", lambda records: markdown.render(tables(records))),
+    "latex": Format(".tex", lambda records: latex.render(tables(records))),
+    "csv": Format(".csv", spreadsheet.render),
+    "json": Format(".json", lambda records: json.dumps(to_json(records)) + "\n"),
+    "html": Format(".html", lambda records: page.render(sections(records))),
 }
 
 
 def write_figures(records: Sequence[Record], folder: Path) -> Iterator[Path]:
-    """Write every figure as PDF and PNG, and yield the paths."""
-    folder.mkdir(parents=True, exist_ok=True)
-    used: list[str] = []
+    """Write every figure as PDF and PNG, and yield the paths. A name that comes again gets a number."""
+    uses: Counter[str] = Counter()
     for section in sections(records):
         for chart in section.charts():
             name = f"{section.stem}-{chart.name}"
-            used.append(name)
+            uses[name] += 1
             for kind in ("pdf", "png"):
-                path = folder / f"{name}{f'-{used.count(name)}' * (used.count(name) > 1)}.{kind}"
+                path = folder / (f"{name}.{kind}" if uses[name] == 1 else f"{name}-{uses[name]}.{kind}")
                 with atomic_write(path) as file:
                     file.write(chart.render(kind))
                 yield path

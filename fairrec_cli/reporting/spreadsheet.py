@@ -23,6 +23,7 @@ _COLUMNS = """
 
 
 def render(records: Sequence[Record]) -> str:
+    """Return the CSV, with a header."""
     text = io.StringIO()
     writer = csv.DictWriter(text, _COLUMNS.split(), extrasaction="ignore", lineterminator="\n")
     writer.writeheader()
@@ -41,6 +42,7 @@ def _row(record: Record) -> Json:
 
 
 def _inert(value: object) -> object:
+    """Put an apostrophe before text that a spreadsheet would take for a formula."""
     if not isinstance(value, str):
         return value
-    return "'" * value.lstrip().startswith(("=", "+", "-", "@")) + printable(value)
+    return f"'{printable(value)}" if value.lstrip().startswith(("=", "+", "-", "@")) else printable(value)

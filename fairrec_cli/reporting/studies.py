@@ -33,10 +33,12 @@ class Study(Generic[AnyRecord]):
 
     @property
     def first(self) -> AnyRecord:
+        """The first record, which stands for what they all have in common."""
         return self.records[0]
 
     @property
     def title(self) -> str:
+        """The name, with the conditions in brackets."""
         data = [DATA_NOTES[self.first.data]] if self.first.data in DATA_NOTES else []
         return f"{self.name} ({'; '.join([*data, *self.conditions, f'seed {self.first.seed}'])})"
 
@@ -46,6 +48,7 @@ class Study(Generic[AnyRecord]):
         return file_stem(self.name) + (f"-seed-{self.first.seed}" if self.first.seed else "")
 
     def label(self, record: AnyRecord) -> str:
+        """Return what tables call one of the records."""
         return self._label_by_identity[id(record)]
 
     @cached_property

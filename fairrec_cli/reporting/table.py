@@ -18,17 +18,24 @@ class Best(str):
     """A figure to be shown in bold."""
 
 
+class Alarm(str):
+    """A verdict that a reader must not miss."""
+
+
 Cell = str | tuple[str, ...]
 """Text, or a part for each subheading of its column."""
 
 
 @dataclass(frozen=True)
 class Column:
+    """A heading, over one cell or over a cell for each subheading."""
+
     heading: str
     subheadings: tuple[str, ...] = ()
 
     @property
     def span(self) -> int:
+        """How many cells wide it is."""
         return len(self.subheadings) or 1
 
 
@@ -43,6 +50,7 @@ class ReportTable:
 
 
 def columns(*headings: str) -> list[Column]:
+    """Return plain columns with these headings."""
     return [Column(heading) for heading in headings]
 
 
@@ -52,6 +60,7 @@ def printable(text: str) -> str:
 
 
 def figure(value: float | None, decimals: int = 4, sign: str = "") -> str:
+    """Write a figure of any size, with an exponent if it is too large or too small for the decimals."""
     if value is None:
         return MISSING
     plain = abs(value) < 1000 and (abs(value) >= 10**-decimals or abs(value) < 1e-12)
@@ -64,6 +73,7 @@ def fixed(value: float | None, decimals: int = 4) -> str:
 
 
 def percent(value: float, decimals: int = 1) -> str:
+    """Write a share between 0 and 1."""
     return f"{100 * value:.{decimals}f}%"
 
 
@@ -74,7 +84,13 @@ def mark_best(texts: Sequence[str], values: Sequence[float | None], highest: boo
     ]
     if len({text for _, text in ranked}) < 2:
         return list(texts)
-    return [Best(text) if text == min(ranked)[1] else text for text in texts]
+    _, best = min(ranked)
+    return [Best(text) if text == best else text for text in texts]
+
+
+def mark_verdict(verdict: str) -> str:
+    """Make a disagreement with a paper stand out."""
+    return Alarm(verdict) if verdict == "disagrees" else verdict
 
 
 def panels(items: Sequence[T], size: int) -> list[Sequence[T]]:

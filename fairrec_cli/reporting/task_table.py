@@ -1,11 +1,23 @@
 """The table of what `prepare` found."""
 
+from ..data.delicious import DocumentsSummary
 from ..data.task import TaskSummary
 from .table import DATA_NOTES, ReportTable, columns, figure, percent
 
 
-def task_table(summary: TaskSummary) -> ReportTable:
+def _documents_table(summary: DocumentsSummary) -> ReportTable:
+    """Return the sizes of Delicious."""
+    notes = ["A tenth of the documents, drawn by the seed, are the users of the market. The labels are its items."]
+    if summary.data in DATA_NOTES:
+        notes.append(f"This is {DATA_NOTES[summary.data]}.")
+    rows = [["documents", f"{summary.users:,}"], ["labels", f"{summary.items:,}"], ["words", f"{summary.words:,}"]]
+    return ReportTable(f"Task {summary.task}", columns("kept", "number"), rows, notes)
+
+
+def task_table(summary: TaskSummary | DocumentsSummary) -> ReportTable:
     """Return each group's size and mean, above notes on the whole task."""
+    if isinstance(summary, DocumentsSummary):
+        return _documents_table(summary)
     low, high = summary.scale
     owner = "user and the item together" if summary.owner == "pair" else summary.owner
     notes = [

@@ -9,13 +9,15 @@ from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
-from .table import Best, Cell, ReportTable, printable
+from .table import Alarm, Best, Cell, ReportTable, printable
 
 _LEAST_NAME_WIDTH = 13
 _LONGEST_WORD = 12
+_STYLES: dict[type, str] = {Best: "bold", Alarm: "bold red"}
 
 
 def print_tables(tables: Sequence[ReportTable], file: IO[str] | None = None, width: int | None = None) -> None:
+    """Print the tables, by default to standard output and at the terminal's width."""
     console = Console(file=file, width=width, highlight=False)
     for index, table in enumerate(tables):
         if index:
@@ -26,7 +28,21 @@ def print_tables(tables: Sequence[ReportTable], file: IO[str] | None = None, wid
             console.print(Text(printable(note)))
 
 
+def print_paragraphs(paragraphs: Sequence[str], file: IO[str] | None = None) -> None:
+    """Print plain text, broken between words to the terminal's width."""
+    console = Console(file=file, highlight=False)
+    for paragraph in paragraphs:
+        console.print(Text(printable(paragraph), _STYLES.get(type(paragraph), "")))
+
+
+def print_closing(sentences: Sequence[str], warnings: Sequence[str] = (), file: IO[str] | None = None) -> None:
+    """End on a few plain sentences, and then on what must not be missed."""
+    if sentences or warnings:
+        print_paragraphs(["", Best("In short"), *sentences, *map(Alarm, warnings)], file)
+
+
 def _grid(table: ReportTable, room: int) -> Grid:
+    """Lay a table out in so many columns of the terminal."""
     headings, body, widths = [], [], []
     for index, column in enumerate(table.columns):
         subheadings, *cells = _aligned([column.subheadings, *(row[index] for row in table.rows)], column.span)
@@ -57,6 +73,6 @@ def _aligned(cells: list[Cell], span: int) -> list[Text]:
     widths = [max((len(cell[part]) for cell in parted), default=0) for part in range(span)]
 
     def text(part: str, width: int = 0) -> Text:
-        return Text(printable(part).rjust(width), "bold" if isinstance(part, Best) else "")
+        return Text(printable(part).rjust(width), _STYLES.get(type(part), ""))
 
     return [text(cell) if isinstance(cell, str) else Text(" ").join(map(text, cell, widths)) for cell in cells]

@@ -1,23 +1,51 @@
+from dataclasses import replace
 from pathlib import Path
 
+import pytest
+
+from fairrec_cli.api.reproduce import reproduce
+from fairrec_cli.evaluation.record_store import parse_record
+from fairrec_cli.papers.published import RATING_FIGURES
+from fairrec_cli.reporting.reproduction import print_reproduction
+from fairrec_cli.runtime.errors import FairrecError
+from tests.papers.documents import write_arff
 from tests.samples import larger_movielens_files, write_zip
 
 
-def test_it_runs_what_it_finds_lists_the_rest_and_resumes(fairrec, quick_experiments):
+def test_it_runs_what_it_finds_lists_the_rest_and_resumes(fairrec, quick_experiments, caplog):
     Path("data").mkdir()
     write_zip("data/ml-1m.zip", larger_movielens_files())
-    shown = fairrec("reproduce --from data --full").stdout
+    write_arff("data/delicious.arff")
+    shown = " ".join(fairrec("reproduce --from data --full").stdout.split())
     assert "Skipped sushi-age, sushi-gender, sushi-seafood: data does not hold Sushi" in shown
-    assert "Seconds against size" in shown and str(Path("results/report.html").resolve()) in shown
+    assert "Seconds against size" in shown and shown.endswith(str(Path("results/report.html").resolve()))
+    assert Path("datasets/last-prepared.txt").read_text() == "ml1m-gender"
     records = fairrec.json("report")
     assert {record["task"] for record in records if record["kind"] == "run"} == {"ml1m-year", "ml1m-gender"}
-    assert {record["seed"] for record in records if record["method"] == "greedy"} == set(range(5))
+    greedy = {(record["task"], record["seed"]) for record in records if record["method"] == "greedy"}
+    assert greedy == {(task, seed) for task in ("synthetic-market", "delicious") for seed in range(5)}
     lost, *kept = sorted(Path("results").glob("*.json"))
     before = [path.stat().st_mtime_ns for path in kept]
     lost.unlink()
-    fairrec("reproduce --from data --full")
+    again = reproduce(origin="data", full=True)
+    assert {record["fingerprint"] for record in again} == {record["fingerprint"] for record in records}
     assert lost.exists() and [path.stat().st_mtime_ns for path in kept] == before
+    assert "does not hold Sushi" in caplog.text and "`origin`" in caplog.text
 
 
-def test_a_missing_folder_is_an_error(fairrec):
+def test_the_summary_fits_one_screen_even_if_everything_disagrees(fairrec, quick_experiments, capsys):
+    records = list(map(parse_record, fairrec.json("reproduce --synthetic")))
+    runs = [record for record in records if record.kind == "run"]
+    wrong = [replace(run, task=task, paper_task=task, mae=2.0) for task in RATING_FIGURES for run in runs]
+    print_reproduction(wrong + [record for record in records if record.kind == "rank"], {"delicious": "There is no network."})
+    summary = capsys.readouterr().out.split("Summary\n")[1].splitlines()
+    assert len(summary) <= 22 and max(map(len, summary)) <= 80
+    assert summary[2].split() == ["ratings:", "Table", "2", "18", "0", "0", "18"]
+    assert "Not run: delicious." in summary and summary[-1].startswith("The tables above have")
+
+
+def test_bad_settings_are_refused_at_once(fairrec):
     assert "no folder nowhere" in fairrec.error("reproduce --from nowhere")
+    assert "--from or --synthetic, not both" in fairrec.error("reproduce --from . --synthetic", 2)
+    with pytest.raises(FairrecError, match="`seed` cannot be negative"):
+        reproduce(synthetic=True, seed=-1)

@@ -1,0 +1,121 @@
+"""Show stored results."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Literal
+
+from ..data.workspace import Workspace
+from ..evaluation.record_store import read_records, with_mae_differences
+from ..evaluation.records import Record
+from ..reporting.report import FORMATS, write_figures
+from ..runtime import progress
+from ..runtime.errors import FairrecError, look_up, require
+from ..runtime.spelling import job, setting
+from ..tables.files import is_standard_output, require_outputs, write_text
+
+
+def report(
+    tasks: str | Sequence[str] = (),
+    *,
+    format: Literal["table", "markdown", "latex", "csv", "json", "html"] | None = None,
+    output: str | PathLike[str] | None = None,
+    figures: str | PathLike[str] | None = None,
+    workspace: str | PathLike[str] | None = None,
+) -> str:
+    """Show the records that are stored in a workspace, beside the published figures. Nothing is computed again.
+
+    Args:
+        tasks: The name of a task, of a market or of evaluated lists, or several. By default, all are shown.
+        format: `table`, `markdown`, `latex`, `csv`, `json` or `html`. By default, the one that `output`'s extension
+            stands for, or else `table`.
+        output: A file to write the report to.
+        figures: A folder to write each figure to, as PDF and as PNG.
+        workspace: The folder that the records were stored in. By default, FAIRREC_WORKSPACE or else the current one.
+
+    Returns:
+        The report, as text in that format.
+
+    Example:
+        >>> fairrec.evaluate("served.csv", item_attributes="items.csv", workspace="shop")
+        >>> page = fairrec.report(output="report.html", workspace="shop")
+    """
+    names = [tasks] if isinstance(tasks, str) else tasks
+    return make_report(Workspace.at(workspace), names, format, _path(output), _path(figures)).text
+
+
+def _path(name: str | PathLike[str] | None) -> Path | None:
+    return None if name is None else Path(name)
+
+
+@dataclass(frozen=True)
+class Report:
+    """Some records, and the name of the format to show them in."""
+
+    records: Sequence[Record]
+    form: str
+
+    @cached_property
+    def text(self) -> str:
+        """The whole report."""
+        return FORMATS[self.form].render(self.records)
+
+
+def make_report(
+    workspace: Workspace, tasks: Sequence[str], form: str | None, output: Path | None, figures: Path | None
+) -> Report:
+    """Write the report and its figures where they are asked for, and return the report."""
+    by_suffix = {one.suffix: name for name, one in FORMATS.items()}
+    form = form or by_suffix.get(output.suffix.lower() if output else "", "table")
+    look_up(FORMATS, form, "format")
+    if figures:
+        _make_folder(figures)
+    if output:
+        require_outputs([output], _stored_files(workspace))
+    made = Report(_records_of(workspace, tasks), form)
+    if output:
+        write_text(output, made.text)
+        if not is_standard_output(output):
+            progress.note(f"Wrote {output}.")
+    if figures:
+        progress.note(f"Wrote {len(list(write_figures(made.records, figures)))} files to {figures}.")
+    return made
+
+
+def _make_folder(folder: Path) -> None:
+    require(not is_standard_output(folder), f"{setting('figures')} cannot go to standard output. Name a folder.")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise FairrecError(f"Cannot make the folder {folder}: {error.strerror}. Name another.") from error
+
+
+def _stored_files(workspace: Workspace) -> list[Path]:
+    """Return the workspace's data sets and records. A JSON array among the records is only an earlier report."""
+    records = [path for path in workspace.record_paths() if not _holds_array(path)]
+    return records + [path for path in workspace.datasets.rglob("*") if path.is_file()]
+
+
+def _holds_array(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            return file.read(1) == b"["
+    except OSError:
+        return False
+
+
+def _records_of(workspace: Workspace, tasks: Sequence[str]) -> list[Record]:
+    """Return the stored records of some tasks, or without any of all."""
+    records = read_records(workspace)
+    stored = {record.task for record in records}
+    if unknown := [task for task in tasks if task not in stored]:
+        known = ", ".join(sorted(stored)) or "nothing"
+        raise FairrecError(f"There are no results for {unknown[0]!r}. There are for: {known}.")
+    if not records:
+        progress.warn(
+            f"There are no results in {workspace.results}. "
+            f"Make some with {job('evaluate')}, {job('rank')} or {job('run')}."
+        )
+    return with_mae_differences([record for record in records if not tasks or record.task in tasks])
