@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from .api.prepare import prepare
     from .api.rank import rank
     from .api.ranking import Ranking
+    from .api.report import report
+    from .api.reproduce import reproduce
     from .api.rerank import Ranker, load_ranker
     from .api.task import Task, load_task
     from .api.train import Model, load_model, train
@@ -34,6 +36,8 @@ __all__ = [
     "load_task",
     "prepare",
     "rank",
+    "report",
+    "reproduce",
     "score_external",
     "train",
 ]
@@ -46,6 +50,8 @@ _NAMES_BY_JOB = {
     "prepare": ("prepare",),
     "rank": ("rank",),
     "ranking": ("Ranking",),
+    "report": ("report",),
+    "reproduce": ("reproduce",),
     "rerank": ("Ranker", "load_ranker"),
     "task": ("Task", "load_task"),
     "train": ("Model", "load_model", "train"),

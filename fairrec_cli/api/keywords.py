@@ -17,6 +17,8 @@ class LayoutKeywords(TypedDict, total=False):
     item_column: str
     rating_column: str
     score_column: str
+    position_column: str
+    grade_column: str
 
 
 def as_frame(parts: "list[pa.Table]") -> "pd.DataFrame":

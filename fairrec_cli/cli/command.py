@@ -14,6 +14,8 @@ _SHARED_HEADINGS = {
         "--item-column",
         "--rating-column",
         "--score-column",
+        "--position-column",
+        "--grade-column",
     ),
     "Running": ("--seed", "--jobs", "--scheduler", "--json", "--quiet", "--workspace", "--help"),
 }
