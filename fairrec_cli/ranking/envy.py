@@ -13,6 +13,7 @@ import numpy as np
 
 from ..runtime.arrays import Floats, Ints, offsets_of
 from ..runtime.compiled import bare_kernel
+from ..runtime.pool import Pool
 from .market import Market
 from .relevance import Block, dense_block, row_of
 
@@ -20,6 +21,8 @@ MOST_CELLS = 4 * 10**6
 """The size of table beyond which envy is measured on a sample of the items."""
 _MOST_WORK = 10**10
 _LEAST_SAMPLE = 32
+_MOST_PARTS = 4
+"""Each part of a sparse table needs all the envious items' relevance, which a cluster would have to send."""
 _CELLS_IN_CACHE = 1 << 15
 
 
@@ -51,6 +54,11 @@ class _Terms(NamedTuple):
             np.concatenate([part.item for part in parts]),
             np.concatenate([part.exposure for part in parts]),
         )
+
+    def split(self, count: int) -> list["_Terms"]:
+        """Deal the table's rows to `count` parts."""
+        dealt = (np.flatnonzero(self.item % count == part) for part in range(count))
+        return [_Terms(self.relevance, self.user[pairs], self.item[pairs], self.exposure[pairs]) for pairs in dealt]
 
 
 class Envy:
@@ -93,7 +101,7 @@ class Envy:
         return Block(kept.searchsorted(block.offsets), column[kept], block.values[kept], False)
 
     @staticmethod
-    def mean_max(shards: Sequence["Envy"], impact: Floats) -> float:
+    def mean_max(shards: Sequence["Envy"], impact: Floats, pool: Pool) -> float:
         """Return the mean envy of the envious items, given every shard and the items' true impact. It uses them up."""
         envious = shards[0]._envious
         if not len(envious):
@@ -101,14 +109,17 @@ class Envy:
         if tables := [shard._table for shard in shards if shard._table is not None]:
             most = reduce(operator.iadd, tables).max(axis=0)
         else:
-            most = _column_maxima(_Terms.join([terms for shard in shards for terms in shard._kept]), len(envious))
+            terms = _Terms.join([terms for shard in shards for terms in shard._kept])
+            on_parts = pool.place(terms.split(min(len(shards), _MOST_PARTS)))
+            most = np.max(on_parts(_column_maxima, len(envious)), axis=0)
         envy = most - impact[envious]
         return float(np.where(envy > 1e-12 * most, envy, 0.0).mean())  # the two sums are rounded differently
 
 
 def _column_maxima(terms: _Terms, columns: int) -> Floats:
     """Return the largest value in each column of the table, making only as many rows at once as fit the cache."""
-    order = np.argsort(terms.item.astype(np.int64) << 32 | np.arange(len(terms.item)))
+    # Sorting keys that end in their own place is a stable sort by item, and several times as fast as `argsort`.
+    order = np.sort(terms.item.astype(np.int64) << 32 | np.arange(len(terms.item))) & 0xFFFFFFFF
     user, exposure = terms.user[order], terms.exposure[order]
     row = np.cumsum(np.diff(terms.item[order], prepend=-1) > 0, dtype=np.int32) - 1  # among the items that are shown
     most, rows = np.zeros(columns), max(_CELLS_IN_CACHE // columns, 1)

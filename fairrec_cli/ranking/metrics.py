@@ -54,7 +54,7 @@ def measure(market: Market, policy: Policy, envious: Ints, pool: Pool) -> Outcom
         np.sum([totals.exposure for totals in observed], axis=0),
         np.concatenate([totals.utility for totals in observed]),
         true_impact,
-        Envy.mean_max(envy, true_impact) / market.users,
+        Envy.mean_max(envy, true_impact, pool) / market.users,
     )
 
 

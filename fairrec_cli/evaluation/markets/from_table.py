@@ -3,10 +3,10 @@
 import json
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from ...data.ratings import first_repeat, pair_keys
+from ...data.ratings import first_repeat
 from ...ranking.relevance import Candidates
-from ...runtime.arrays import offsets_of, tally
 from ...runtime.errors import FairrecError
 from ...runtime.hashing import fingerprint
 from ...tables.columns import Layout
@@ -24,15 +24,15 @@ def table_scores(source: Source, name: str, settings: MarketSettings, layout: La
     def pair_at(row: int) -> str:
         return f"{table.where(row)}: user {user.at(row)!r} and item {item.at(row)!r}"
 
-    keys = pair_keys(user.codes, item.codes)
-    order = np.argsort(keys)
-    keys = keys[order]
-    if (keys[1:] == keys[:-1]).any():
+    # Transposing sorts each user's items by counting, which is faster than any sort of the pairs.
+    by_item = csr_array((score, (item.codes, user.codes)), shape=(len(item.names), len(user.names)))
+    by_user = by_item.T.tocsr()
+    if by_user.nnz < len(score):
         row = first_repeat(user.codes, item.codes) or 0
         raise FairrecError(f"{pair_at(row)} appear again. Keep one row for each pair.")
     negative = f"{pair_at(int(score.argmin()))} have the score {score.min():g}" if score.min() < 0 else None
-    candidates = Candidates(
-        offsets_of(tally(user.codes, len(user.names))), item.codes[order], score[order], len(item.names)
-    )
-    digest = fingerprint(json.dumps([user.names, item.names]), user.codes[order], candidates.items, candidates.values)
+    items = by_user.indices.astype(np.int32, copy=False)
+    candidates = Candidates(by_user.indptr.astype(np.int64), items, by_user.data, len(item.names))
+    users = np.repeat(np.arange(len(user.names), dtype=np.int32), np.diff(candidates.offsets))
+    digest = fingerprint(json.dumps([user.names, item.names]), users, items, candidates.values)
     return from_candidates(name, digest, candidates, (user.names, item.names), negative, settings)
