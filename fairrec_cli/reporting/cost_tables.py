@@ -49,10 +49,10 @@ def alternatives(study: Study[RankRecord]) -> list[RankRecord]:
 def trade_off(study: Study[RankRecord]) -> ReportTable:
     """Set each policy's fairness beside the utility that it keeps, and beside its quality on held-out rows."""
     unfair, has_quality = unfairness(study.first), any(record.ndcg_change is not None for record in study.records)
-    headings = ["policy", unfair.name, f"{unfair.unit}s seen", "utility kept", "worst user"]
+    headings = ["policy", unfair.name, "meaningful exposure", "utility kept", "worst user"]
     key = (
-        "Averages over draws. max-relevance sorts by score. Seen: with at least a tenth of an equal share of exposure. "
-        "Worst user: the least that anyone keeps of their own best utility."
+        f"Averages over draws. max-relevance sorts by score. Meaningful exposure: the {unfair.unit}s that get at least "
+        "a tenth of an equal share. Worst user: the least that anyone keeps of their own best utility."
     )
     if has_quality:
         headings += ["NDCG change", "95% interval"]

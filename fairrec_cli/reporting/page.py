@@ -25,8 +25,9 @@ class _Detail:
 
     section: Section
     anchor: str
+    findings: list[str]
     charts: list["Chart"]
-    """Those of its figures that the top of the page does not show."""
+    """Like `findings`, those that the top of the page does not show."""
     is_on_top: bool = False
 
 
@@ -56,14 +57,17 @@ def render(sections: Sequence[Section]) -> str:
     )
     templates.filters |= {"image_address": _image_address, "origins": _origins, "phone_slices": _phone_slices}
     templates.tests |= {"best": lambda text: isinstance(text, Best), "alarm": lambda text: isinstance(text, Alarm)}
-    details = [_Detail(section, f"part-{index}", section.charts()) for index, section in enumerate(sections, 1)]
+    details = [
+        _Detail(section, f"part-{index}", list(section.findings), section.charts())
+        for index, section in enumerate(sections, 1)
+    ]
     with progress.stage("Drawing the page", sum(len(detail.charts) for detail in details)):
         cards = _cards(details)
         return templates.get_template("page.html").render(cards=cards, details=details, version=__version__) + "\n"
 
 
 def _cards(details: Sequence[_Detail]) -> list[_Card]:
-    """Answer each question by the first section that can, and move that answer's figure and warnings up with it."""
+    """Answer each question by the first section that can, and move that answer's sentences, figure and warnings up."""
     cards: dict[Question, _Card] = {}
     for detail in details:
         own = []
@@ -72,6 +76,7 @@ def _cards(details: Sequence[_Detail]) -> list[_Card]:
                 cards[answer.question].others.append(detail)
             elif answer.sentences:
                 own.append(_Card(answer, detail, _take_chart(detail.charts, answer.chart), list(answer.warnings)))
+                detail.findings = [sentence for sentence in detail.findings if sentence not in answer.sentences]
         if own:
             detail.is_on_top = True
             claimed = {warning for card in own for warning in card.answer.warnings}

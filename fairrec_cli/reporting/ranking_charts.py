@@ -53,7 +53,7 @@ def published_chart(rows: Sequence[PublishedRow]) -> Chart:
     """Return our results on the paper's markets, each with the published one around it."""
     caption = (
         "What each policy gives users, against the share of items that it leaves better off than random lists do. "
-        "A mark that sits in its ring matches the paper."
+        "The rings are the published results."
     )
     return Chart("beside-paper", caption, [record for row in rows for record in row.records], partial(_beside, rows))
 

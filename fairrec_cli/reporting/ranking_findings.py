@@ -73,15 +73,14 @@ def who_pays(study: Study[RankRecord]) -> list[str]:
 
 
 def harmed_users(study: Study[RankRecord]) -> list[str]:
-    """Warn if a solver's policy takes most of some user's utility, and name the remedy."""
-    solved = [record for record in study.records if record.method in _NASH_METHODS]
-    least, label = min(((record.least_kept or 0, study.label(record)) for record in solved), default=(1, ""))
-    if least >= _HARMED_USER:
-        return []
-    return [
-        f"Under '{label}', the worst-served user keeps only {share(least)} of their best utility. "
-        f"{setting('keep_each', 0.8)} would keep 80% for each."
-    ]
+    """Name the gentlest solved policy that takes most of some user's utility, and the remedy."""
+    for label, record in zip(study.labels, study.records, strict=True):
+        if record.method in _NASH_METHODS and (record.least_kept or 0) < _HARMED_USER:
+            return [
+                f"Under '{label}', the worst-served user keeps only {share(record.least_kept)} of their best utility. "
+                f"{setting('keep_each', 0.8)} would keep 80% for each."
+            ]
+    return []
 
 
 def _groups_quality(groups: Sequence[UserGroup]) -> list[str]:
@@ -128,7 +127,7 @@ def beside_paper(rows: Sequence[PublishedRow]) -> list[str]:
     if not rows:
         return []
     agreeing = sum(row.verdict == "agrees" for row in rows)
-    sentences = [f"Of the ranking paper's rows that were run, {agreeing} of {len(rows)} agree with ours."]
+    sentences = [f"{agreeing} of the {len(rows)} results compared with the ranking paper agree with it."]
     for title, own in by_market(rows).items():
         ours = {row.method: row.ours for row in own}
         before, after = ours.get("max-relevance"), next((ours[name] for name in _NASH_METHODS if name in ours), None)

@@ -52,7 +52,7 @@ def _agreement(studies: Sequence[Study[RunRecord]]) -> Iterator[str]:
 
 
 def _trade_off(study: Study[RunRecord]) -> str:
-    name = f"{study.name} ({DATA_NOTES['synthetic']})" if study.first.data == "synthetic" else study.name
+    name = f"{study.name} ({DATA_NOTES[study.first.data]})" if study.first.data in DATA_NOTES else study.name
     floor = f"Its KS floor is {fixed(study.first.ks_floor, 3)}."
     if pair := before_and_after(study):
         before, after = pair

@@ -32,7 +32,7 @@ def print_reproduction(records: Sequence[Record], skipped: Mapping[str, str]) ->
     ranks = ranking_studies.in_report_order([record for record in records if isinstance(record, RankRecord)])
     tasks, rows = rating_studies.rating_studies(runs), published_rows(ranking_studies.ranking_studies(ranks))
     print_tables([*table_2(tasks), *published_tables(rows), *run_time_table(ranks)])
-    print_paragraphs(["", *reasons_skipped(skipped), ""])
+    print_paragraphs(["", *reasons_skipped(skipped), ""] if skipped else [""])
     if (tally := _tally(runs, rows)).rows:
         print_tables([tally])
     warnings = rating_findings.paper_warnings(tasks) + disagreements(rows)

@@ -34,7 +34,8 @@ def test_a_users_page_answers_a_managers_three_questions(shop_records, blank_fig
     gentle, _, bold, today, _ = shop_records
     for record in gentle, bold:
         assert f"provider Gini from {today['provider_gini']:.3f} to {record['provider_gini']:.3f}" in top
-    assert f"the worst-served user keeps only {bold['least_kept']:.1%}" in top
+    harmful = next(record for record in shop_records if record["least_kept"] < 0.499)
+    assert f"the worst-served user keeps only {harmful['least_kept']:.1%}" in top
 
 
 def test_a_cost_that_was_not_measured_on_clicks_is_warned_of(records, shop_records, blank_figures):
