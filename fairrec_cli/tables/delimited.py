@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections.abc import Iterator
+from functools import reduce
 from itertools import chain, dropwhile, takewhile
 from typing import Any, NamedTuple
 
@@ -45,12 +46,17 @@ class Dialect(NamedTuple):
     escapechar: str = ""
 
     def regex(self, template: str) -> bytes:
-        """Spell out ROW, FIELD, QUOTED, PAD and SEP in a regular expression that both Python and Arrow can run."""
-        field = r'PAD(?:QUOTEDPAD|[^" SEP\r\n][^SEP\r\n]*|)' if self.quotechar else r"[^SEP\r\n]*"
-        quoted = r'"[^"\\]*(?:\\[\s\S][^"\\]*)*"' if self.escapechar else '"[^"]*(?:""[^"]*)*"'
-        text = template.replace("ROW", r"(?:FIELDSEP)*FIELD(?:\r\n?|\n)").replace("FIELD", field)
-        text = text.replace("QUOTED", quoted).replace("PAD", "" if self.delimiter == " " else " *")
-        return text.replace("SEP", rf"\x{ord(self.delimiter):02x}").encode()
+        """Spell out the words in capitals, for a regular expression that both Python and Arrow can run."""
+        words = {
+            "ROW": r"(?:FIELDSEP)*FIELD(?:\r\n?|\n)",
+            "FIELD": "PAD(?:QUOTEDPAD|PHRASE|BARE|)" if self.quotechar else r"[^SEP\r\n]*",
+            "QUOTED": r'"[^"\\]*(?:\\[\s\S][^"\\]*)*"' if self.escapechar else '"[^"]*(?:""[^"]*)*"',
+            "PHRASE": r'"[^"\\SEP\r\n]+"PADBARE',  # such as `"Big" One`, whose quotes are text
+            "BARE": r'[^" SEP\r\n][^SEP\r\n]*',
+            "PAD": "" if self.delimiter == " " else " *",
+            "SEP": rf"\x{ord(self.delimiter):02x}",
+        }
+        return reduce(lambda text, word: text.replace(word, words[word]), words, template).encode()
 
     def whole_rows(self, body: bytes) -> int:
         """Return how many bytes of `body` are whole rows. Arrow would let an open quote swallow rows in silence."""
@@ -60,19 +66,23 @@ class Dialect(NamedTuple):
 
     def standard(self, body: bytes) -> bytes:
         """Rewrite quoted fields as Arrow takes them: with no space before them, and quotes within them doubled."""
-        if not self.escapechar and not (self.quotechar and matches(_up_to_last_quote(body), self.regex('SEP +"'))):
+        unusual = self.regex(r'SEP +"|(?:^|[SEP\r\n])PHRASE')
+        if not self.escapechar and not (self.quotechar and matches(_up_to_last_quote(body), unusual)):
             return body
         escapes = {b'\\"': b'""', b"\\\\": b"\\"} if self.escapechar else {}
 
         def rewrite(field: re.Match[bytes]) -> bytes:
-            return re.sub(rb'\\["\\]', lambda pair: escapes.get(pair[0], pair[0]), field[1])
+            if phrase := field[1]:
+                return b'"%s"' % phrase.replace(b'"', b'""')
+            return re.sub(rb'\\["\\]', lambda pair: escapes.get(pair[0], pair[0]), field[2])
 
-        return re.sub(self.regex(r"(?<![^SEP\r\n])PAD(QUOTED)"), rewrite, body)
+        return re.sub(self.regex(r"(?<![^SEP\r\n])PAD(?:(PHRASE)|(QUOTED))"), rewrite, body)
 
 
 def matches(body: bytes, regex: bytes) -> bool:
     """Whether a regular expression is found in a text. Arrow's engine takes one quick pass, where Python's is slow."""
-    return bool(pc.match_substring_regex(pa.scalar(body, pa.large_binary()), regex).as_py())
+    buffers = [None, pa.array([0, len(body)]).buffers()[1], pa.py_buffer(body)]  # one value, and no copy
+    return bool(pc.match_substring_regex(pa.Array.from_buffers(pa.large_binary(), 1, buffers), regex)[0].as_py())
 
 
 def _up_to_last_quote(body: bytes) -> bytes:

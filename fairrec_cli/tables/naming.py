@@ -92,7 +92,7 @@ def _is_matrix(table: Table) -> bool:
         return False
     if len(rows[0]) > 3 and not rows[0][0] and all(rows[0][1:]):  # the corner between the ids of rows and columns
         return True
-    if any(re.fullmatch(r"\s*-?\d*[.,]\d*[1-9].*", cell) for row in rows for cell in row[:2]):
+    if all(any(re.match(r"\s*-?\d*[.,]\d*[1-9]", row[column]) for row in rows) for column in (0, 1)):
         return True
     ids, values = ({cell for row in rows for cell in row[part]} for part in (slice(2), slice(2, None)))
     repeats = len({row[:2] for row in rows}) < len(rows)

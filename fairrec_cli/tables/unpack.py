@@ -20,7 +20,7 @@ from ..runtime.errors import FairrecError
 from ..runtime.limits import require_unpackable
 from .files import is_standard_input
 
-# By how a packed file starts. Arrow alone would do, but that it has no xz.
+# By how a packed file starts, so that standard input is unpacked too. Arrow has no xz, and Python 3.11 no zstd.
 _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh\d1AY": bz2.open,

@@ -135,3 +135,8 @@ def test_an_id_that_only_looks_like_another_gets_a_warning(caplog, odd):
 def test_providers_that_are_probably_one_get_a_warning(caplog, other, warned):
     assert len(read_table({"seller": ["Acme", other]}, Layout(), ()).providers(0).names) == 2
     assert ("count as two" in caplog.text) == warned
+
+
+def test_a_header_is_found_above_long_texts_and_between_spaces():
+    assert len(table_of('user,item,rating,review\na,x,1,"' + "the user rating of an item\n" * 30 + '"\n')) == 1
+    assert values_of(table_of("Exported today\nitem user rating\nx a 1\n")) == [["a"], ["x"], ["1"]]

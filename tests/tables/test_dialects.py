@@ -90,6 +90,7 @@ def test_sparks_quotes_are_read(fairrec, cases, name, item):
         (",", ["AC\\DC", '"12\\" \\\\ b"'], ["AC\\DC", '12" \\ b']),
         (",", ['"c:\\"', '"{""t"": ""\\""x\\""""}"'], ["c:\\", '{"t": "\\"x\\""}']),
         (",", ["'tis'", '12" vinyl'], ["'tis'", '12" vinyl']),
+        (",", ['"Big" One', '"a, b"'], ['"Big" One', "a, b"]),
         (", ", ['"a, b"', '"c, ""d"""'], ["a, b", 'c, "d"']),
         ("\t", ['"Big" One', '"Open'], ['"Big" One', '"Open']),
         ("::", ['"Big" One', "a, b: c"], ['"Big" One', "a, b: c"]),

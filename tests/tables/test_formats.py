@@ -64,6 +64,9 @@ WRITERS = {
     "partitioned": lambda frame, path: frame.to_parquet(path, partition_cols=["gender", "user"]),
     "x.parquet.gzip": lambda frame, path: frame.to_parquet(path, compression="gzip"),
     "x.parquet.gz": lambda frame, path: Path(path).write_bytes(gzip.compress(frame.to_parquet())),
+    "delta.parquet": lambda frame, path: frame.to_parquet(
+        path, use_dictionary=False, column_encoding={"gender": "DELTA_BYTE_ARRAY"}, row_group_size=5
+    ),
     "indexed.parquet": lambda frame, path: frame.set_index(["user", "item"]).to_parquet(path),
     "x.feather": pd.DataFrame.to_feather,
     "polars.ipc": lambda frame, path: pl.from_pandas(frame).cast({"gender": pl.Categorical}).write_ipc(path),

@@ -24,7 +24,7 @@ def as_tables(name: str, parts: Iterable[pa.Table], wanted: Wanted) -> Iterator[
     """Yield the parts of a table one by one, or all as one if it is wanted whole."""
     kept, size, rows = [], 0, 0
     for part in parts:
-        size = require_room(part, size if wanted.whole else 0, name)
+        size = _require_room(part, size if wanted.whole else 0, name)
         part = _without_views(part.replace_schema_metadata())
         if wanted.whole:
             kept.append(part)
@@ -35,7 +35,7 @@ def as_tables(name: str, parts: Iterable[pa.Table], wanted: Wanted) -> Iterator[
         yield Table(name, _joined(name, kept), wanted.layout)
 
 
-def require_room(part: pa.Table, held: int, name: str) -> int:
+def _require_room(part: pa.Table, held: int, name: str) -> int:
     """Return the bytes `held` plus those of a part with its dictionaries spelled out, unless that is past the limit."""
     size = held
     for chunk in (chunk for column in part.columns for chunk in column.chunks):

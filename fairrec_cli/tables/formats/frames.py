@@ -41,7 +41,7 @@ def _as_array(column: "pd.Series[Any]") -> pa.Array:
     import pandas as pd
 
     if isinstance(column.dtype, pd.SparseDtype):
-        column = column.sparse.to_dense()
+        column = pd.Series(column.to_numpy())
     kind = column.cat.categories.dtype if isinstance(column.dtype, pd.CategoricalDtype) else column.dtype
     foreign = isinstance(kind, pd.IntervalDtype | pd.PeriodDtype) or kind.kind == "c"
     if foreign or pd.api.types.is_object_dtype(kind):

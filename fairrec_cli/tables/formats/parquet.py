@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ...runtime.errors import FairrecError
 from ...runtime.limits import require_unpackable
@@ -12,9 +14,10 @@ from ..columns import Wanted, natural_order
 from ..table import Table
 from ..unpack import InputFile, open_input
 from ..values import is_text_or_bytes
-from .batches import ROWS_PER_BATCH, as_tables, explaining_damage, require_room, seekable
+from .batches import ROWS_PER_BATCH, as_tables, explaining_damage, seekable
 
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+_BYTES_PER_BATCH = 1 << 26
 
 
 def read(file: InputFile, wanted: Wanted) -> Iterator[Table]:
@@ -32,7 +35,8 @@ def read_folder(folder: Path, wanted: Wanted) -> Iterator[Table]:
 
     def parts() -> Iterator[pa.Table]:
         for name in natural_order(files):
-            keys = dict(map(unquote, step.split("=", 1)) for step in name.split("/")[:-1] if "=" in step)
+            steps = [step.partition("=") for step in name.split("/")[:-1]]
+            keys = {unquote(key): unquote(value) for key, equals, value in steps if equals}
             with open_input(folder / name) as file:
                 if not file.starts_with(b"PAR1"):
                     raise FairrecError(f"{folder} is a folder, and its {name} is not Parquet. Name one file.")
@@ -60,19 +64,31 @@ def _parts(file: InputFile, wanted: Wanted) -> Iterator[pa.Table]:
 
     with explaining_damage(file.name, "Parquet"):
         source = seekable(file)
-        index = pq.ParquetFile(source)
-        schema, about = index.schema_arrow, index.metadata
-        groups = [about.row_group(number) for number in range(about.num_row_groups)]
+        reader = pq.ParquetFile(source, pre_buffer=False, buffer_size=1 << 20)
+        groups = [reader.metadata.row_group(number) for number in range(reader.num_row_groups)]
         if wanted.whole:
-            cells = sum(group.column(k).num_values for group in groups for k in range(about.num_columns))
+            cells = sum(group.column(k).num_values for group in groups for k in range(group.num_columns))
             require_unpackable(max(sum(group.total_byte_size for group in groups), 4 * cells), file.name)
-        # Text that is stored once and used often is measured before it is spelled out.
-        texts = [field.name for field in schema if is_text_or_bytes(field.type)]
-        reader = pq.ParquetFile(source, metadata=about, read_dictionary=texts, pre_buffer=False, buffer_size=1 << 20)
-        for batch in reader.iter_batches(ROWS_PER_BATCH):
-            part = pa.table(batch)
-            require_room(part, 0, file.name)
-            columns = [column.cast(kind) for column, kind in zip(part.columns, schema.types, strict=True)]
-            part = pa.table(columns, schema.names)
-            part.validate(full=True)
-            yield part
+        for number in range(len(groups)):
+            rows = _BYTES_PER_BATCH // _longest_shared_text(source, reader, number)
+            for batch in reader.iter_batches(min(max(rows, 1), ROWS_PER_BATCH), [number]):
+                batch.validate(full=True)
+                yield pa.table(batch)
+
+
+def _longest_shared_text(source: pa.NativeFile, reader: Any, group: int) -> int:
+    """Return the most bytes that a row can take from a row group's dictionaries, which store each text only once."""
+    import pyarrow.parquet as pq
+
+    about = reader.metadata.row_group(group)
+    shared = {
+        chunk.path_in_schema for chunk in map(about.column, range(about.num_columns)) if chunk.has_dictionary_page
+    }
+    texts = [field.name for field in reader.schema_arrow if field.name in shared and is_text_or_bytes(field.type)]
+    if not texts or not about.num_rows:
+        return 1
+    probe = pq.ParquetFile(
+        source, metadata=reader.metadata, read_dictionary=texts, pre_buffer=False, buffer_size=1 << 20
+    )
+    first_row = next(probe.iter_batches(1, [group], texts))
+    return 1 + sum(pc.max(pc.binary_length(column.dictionary)).as_py() or 0 for column in first_row.columns)
