@@ -163,7 +163,7 @@ class _Ascent:
         self.head_start = np.where(self.wanted, uniform, 1.0)
         self.least_head_start = np.where(self.wanted, 1e-30 * uniform, 1.0)
         self.impact: Floats = np.zeros(len(uniform))
-        self.previous_impact = self.impact
+        self.previous_impact: Floats = self.impact
         self.log_price = -np.log(self.head_start)
         self.rounds_gaining, self.best_bound, self.best_prices = 0, math.inf, (1 / self.head_start, 0.0)
         self.history: list[float] = []
