@@ -124,7 +124,7 @@ def random_problem(welfare, number):
 
 
 def best_utilities(r, curve):
-    return -np.sort(-r.clip(min=0))[:, : len(curve)] @ curve
+    return -np.sort(-r.clip(min=0))[:, : len(curve)] @ curve[: r.shape[1]]
 
 
 def welfare_expression(exposure, r, market, settings, among=True):

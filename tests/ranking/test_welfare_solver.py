@@ -230,3 +230,18 @@ def test_only_block_ascent_honours_the_settings_beyond_the_paper():
 def test_bad_settings_are_refused(settings):
     with pytest.raises(UsageError):
         SolverSettings(**settings)
+
+
+@pytest.mark.parametrize("welfare", ["gini", "worst-off"])
+def test_one_user_can_share_a_list_among_hundreds_of_items(welfare, pool):
+    market = as_market(np.ones((1, 200)), exposure_curve("log", 40))
+    assert solve(market, SolverSettings(welfare=welfare, keep_utility=1, max_iter=300), pool).converged
+
+
+@pytest.mark.parametrize(("welfare", "merit"), [("nash", 0), ("nash", 4), ("nash-exposure", 1)])
+def test_faint_items_are_not_starved(welfare, merit, pool):
+    random = np.random.default_rng(0)
+    r = random.random((20, 60)) * 10 ** -random.uniform(0, 200, 60)
+    market, settings = as_market(r, exposure_curve("inverse", 3)), SolverSettings(welfare=welfare, merit=merit)
+    solution = solve(market, replace(settings, keep_utility=0.95, keep_each=0.5, max_iter=300), pool)
+    assert solution.converged and checked_exposure(solution, r, market, settings).sum(axis=0).min() > 0

@@ -72,6 +72,9 @@ class _Ascent:
         self.totals, self.utility = self.crowd.first_totals, self.most
         self.ceiling = self.welfare.ceiling(self.totals, self.weights, self.crowd.reachable) + _ROUNDING
         self.steering: Steering | None = None
+        # These belong to the floor that is being solved for: V, the best proven bound with its prices, and each W.
+        self.required, self.best_bound, self.best_prices = self.most, self.ceiling, np.empty(0)
+        self.history: list[float] = []
         if settings.welfare == "worst-off" and self.ceiling <= _ROUNDING and not most_useful:
             progress.warn(
                 f"{(~self.crowd.reachable).sum():,} of the {market.units.count:,} items or providers are no one's "
@@ -90,7 +93,7 @@ class _Ascent:
             self.steering.move_on(allowance)
             opening_scans = 1
         self.best_bound, self.best_prices = self.ceiling, self.steering.mean.copy()
-        self.history: list[float] = []
+        self.history = []
         if self.most_useful:
             self._certify(self._gradient())
         if self.best_bound - self._value(self.totals) > self.settings.tol:
@@ -103,6 +106,7 @@ class _Ascent:
         return np.append(self.welfare.gradient(totals, self.weights), self.best_prices[-1])
 
     def _climb(self, steering: Steering, opening_scans: int) -> None:
+        """Take rounds. Shortlists give a cheap estimate of the gap, and a scan proves it once that is small enough."""
         tol, unsettled, stale, last_round = self.settings.tol, 0.0, False, math.inf
         for round_ in range(1, 1 + (self.settings.max_iter or MAX_ROUNDS)):
             period = _ROUNDS_PER_SCAN * (2 if self.crowd.scans_are_dear and round_ > _EARLY_ROUNDS else 1)

@@ -15,7 +15,6 @@ from ...welfare import WELFARES, unit_weights
 from ..block_ascent import shard_count
 from .shard import Shard
 
-_FEWEST_NEWCOMERS, _MOST_NEWCOMERS = 4, 24
 _DEAR_SCAN = 1000
 """Candidates for each user."""
 
@@ -57,7 +56,9 @@ class Crowd:
 
         candidates = market.relevance.pairs // market.users
         self.scans_are_dear = candidates > _DEAR_SCAN
-        self._newcomers = min(max(math.isqrt(candidates) // 3, _FEWEST_NEWCOMERS), _MOST_NEWCOMERS)
+        # A dear scan should bring more. So should any scan where each of a few users must serve many units.
+        for_cost = min(max(math.isqrt(candidates) // 3, 4), 24)
+        self._newcomers = max(for_cost, min(2 * int(self.reachable.sum()) // market.users, 500))
 
     def sweep(self, prices: Floats, stiffness: Floats, scan: bool) -> tuple[Floats, float]:
         """Step every user, after renewing its shortlist if `scan`. Return the totals and the utility."""

@@ -18,6 +18,7 @@ from .best_row import scratch_for
 from .shortlists import Rules, Search, Shortlists, Users, best_value, sweep
 from .ties import split_into_ties
 
+_SLIVER = 1e-10
 _NO_BLOCK = Block(np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0), False)
 _NO_NEWCOMERS = np.empty(0, np.int64)
 
@@ -79,6 +80,7 @@ class Shard:
         return totals, relevance, largest
 
     def _most_relevant(self, block: Block, users: Users) -> Shortlists:
+        """Return shortlists that hold each user's most relevant list, and show it."""
         curve = self.rules.curve
         items, relevance = best_lists(block, np.ones(self.market.items), len(curve))
         shown = (items >= 0) & (np.arange(len(curve)) < len(curve) - users.first_position[:, None])
@@ -146,9 +148,20 @@ class Shard:
         return policy.mix(most_relevant(self.market), most_relevant_share) if most_relevant_share else policy
 
     def _placements(self, piece: _Piece) -> Placements:
+        """Gather each user's entries in order, with its runs of ties end to end, and turn them into probabilities."""
         lists = piece.lists
         offsets, start = offsets_of(lists.count), np.repeat(lists.start, lists.count)
         entries = start + lists.order[start + np.arange(offsets[-1]) - np.repeat(offsets[:-1], lists.count)]
+        exposure = _without_slivers(lists.exposure[entries], offsets, min(_SLIVER, self.rules.curve[-1]))
         if piece.owner is not None:
             offsets = offsets[np.searchsorted(piece.owner, np.arange(piece.market.users + 1))]
-        return to_placements(Block(offsets, lists.item[entries], lists.exposure[entries], False), self.rules.curve)
+        return to_placements(Block(offsets, lists.item[entries], exposure, False), self.rules.curve)
+
+
+def _without_slivers(exposure: Floats, offsets: Ints, least: float) -> Floats:
+    """Raise exposures that rounding could take for 0, and so starve a unit, at the cost of each user's largest."""
+    slivers = np.flatnonzero((exposure > 0) & (exposure < least))
+    largest = offsets[np.searchsorted(offsets, slivers, "right") - 1]
+    np.subtract.at(exposure, largest, least - exposure[slivers])
+    exposure[slivers] = least
+    return exposure
