@@ -66,7 +66,7 @@ def _on_clicks(folder: Path) -> list[Row]:
             title = f"`{name}` over directors: time over item-level `nash`, both keeping {KEEP_UTILITY}"
             rows.append(ratio(title, taken, paper, most=3 if name == "nash-exposure" else 10))
             rows.append(ratio("the same, over item-level `nash` without a floor", taken, unfloored))
-        for name in "nash-exposure", "gini":
+        for name in others:
             whole, *points = in_turns(
                 *(_clock(directors, pool, shares, welfare=name) for shares in (TRADE_OFF, *zip(TRADE_OFF)))
             )

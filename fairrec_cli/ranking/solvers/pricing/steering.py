@@ -78,6 +78,7 @@ class Steering:
         else:
             earlier, ahead = now, 0.0
             factor = math.exp(-distance * (0.8 if self.welfare.weighted else 0.4))
+        self.firmness = min(max(self.firmness, _FIRST_FIRMNESS), 2 * _FIRST_FIRMNESS)
         self.earlier, self.utility_price = now, factor * now.utility_price
         if self.welfare.weighted and ahead:
             trend = np.divide(now.prices, earlier.prices, out=np.ones_like(now.prices), where=self.weights > 0)
