@@ -82,7 +82,7 @@ def _scan_is_due(round_: int) -> bool:
 
 def _rounds_to_wait(round_: int, gap_over_tol: float) -> int:
     """Return how long the gap is not worth checking: a few rounds for each halving to come, and more later on."""
-    hopeful = max(1.5, round_ / 8) * math.log2(gap_over_tol)
+    hopeful = max(2, round_ / 5) * math.log2(gap_over_tol)
     return int(min(max(hopeful, 1), max(8, round_ / 6)))
 
 
