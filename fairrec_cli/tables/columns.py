@@ -13,6 +13,8 @@ DOUBLE_COLON = "\x1f"
 """Stands in for MovieLens' `::`, as parsers take one character."""
 SEPARATORS = ",;\t|" + DOUBLE_COLON
 VALUE_ROLES = ("rating", "score", "prediction", "relevance")
+OWN_FLAGS = ("position", "grade")
+"""Roles of numbers that only one kind of table has, so that their flags cannot have been meant for another."""
 _SPELLED = {"tab": "\t", "\\t": "\t", "space": " ", "::": DOUBLE_COLON}
 
 
@@ -27,6 +29,8 @@ class Layout:
     item_column: str | None = None
     rating_column: str | None = None
     score_column: str | None = None
+    position_column: str | None = None
+    grade_column: str | None = None
 
     def __post_init__(self) -> None:
         require(self.decimal in (None, ".", ","), f"{setting('decimal')} must be '.' or ','.")
@@ -146,6 +150,18 @@ def find_by_role(columns: Sequence[str], role: str, table: str, reserved: Sequen
         rivals = {name for name in free if re.search("scores?$|pred$|predict|logit|proba(bility)?$|prob$", name)}
         return match(columns, [rivals | {plain(columns[column])}], table, remedy)
     return column
+
+
+def rival_of(columns: Sequence[str], column: int, role: str, reserved: Sequence[str], may_be_id: bool) -> str | None:
+    """Return another column that could hold the users or the items, if the chosen one has only a loose name.
+
+    `movie` is no rival of `movieId`. `id` is one only if it `may_be_id`, as in a table of attributes.
+    """
+    chosen, taken = plain(columns[column]), set(map(plain, reserved))
+    if chosen in (role, f"{role}id", *taken):
+        return None
+    names = set().union(*USUAL_NAMES[role], ["id"] if may_be_id else []) - taken - {chosen, chosen.removesuffix("id")}
+    return next((name for name in columns if plain(name) in names - {"username"}), None)
 
 
 def match(columns: Sequence[str], tiers: Sequence[set[str]], table: str, remedy: str) -> int | None:

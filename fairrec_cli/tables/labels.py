@@ -11,6 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..runtime.arrays import Ints, tally
+from ..runtime.errors import FairrecError
+from ..runtime.limits import MAX_GROUPS
+from ..runtime.spelling import setting
 from .columns import natural_order
 from .numbers import gather
 from .values import is_text
@@ -114,3 +117,14 @@ def merge_spellings(spelled: Categorical) -> Categorical:
         shown.setdefault(group_key(name), name)
     names = [shown[key] for key in natural_order(shown)]
     return Categorical(spelled.index_in(names, group_key), names)
+
+
+def require_groups(names: Sequence[str], what: str, least: int = 2) -> None:
+    """Refuse fewer groups than `least`, or more than the limit."""
+    if len(names) < least:
+        raise FairrecError(f"{what} has only one group, {names[0]!r}. Comparing takes at least two.")
+    if len(names) > MAX_GROUPS:
+        raise FairrecError(
+            f"{what} has {len(names):,} groups, past the limit of {MAX_GROUPS}. "
+            f"Merge some, or split a numeric column with {setting('threshold')}."
+        )

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from ..runtime import progress
 from ..runtime.errors import FairrecError
 from ..runtime.spelling import setting
-from .columns import VALUE_ROLES, Wanted
+from .columns import OWN_FLAGS, VALUE_ROLES, Wanted
 from .header import OPENING_LINES
 from .numbers import MISSING_MARKERS, looks_like_number
 from .table import Table
@@ -48,7 +48,7 @@ def _is_numbered_header(table: Table, first_row: list[str], wanted: Wanted) -> b
 
 def _is_foreign_header(table: Table, first_row: list[str], wanted: Wanted) -> bool:
     """Whether the first row is all words that we do not know, and has one where a flag says that numbers are."""
-    labels = [wanted.layout.named(role) or "" for role in wanted.roles if role in VALUE_ROLES]
+    labels = [wanted.layout.named(role) or "" for role in wanted.roles if role in (*VALUE_ROLES, *OWN_FLAGS)]
     columns = [column for label in labels if label.isdecimal() and (column := table.lookup(label)) is not None]
     named = any(first_row[column].lower() not in MISSING_MARKERS for column in columns)
     return named and len(table) > 1 and not any(map(looks_like_number, first_row))
@@ -59,7 +59,7 @@ def _with_roles(table: Table, wanted: Wanted, cause: str) -> Table:
     roles = [role for role in wanted.roles if role in ("user", "item", *VALUE_ROLES)][:3]
     if roles[:2] != ["user", "item"] or len(table.columns) < 2:
         return table
-    flagged = {role: column for role in roles if (column := table.flagged(role)) is not None}
+    flagged = {role: column for role in wanted.roles if (column := table.flagged(role)) is not None}
     taken = {*flagged.values(), *(k for name in wanted.names if (k := table.lookup(name)) is not None and k > 1)}
     places = {role: k for k, role in enumerate(roles) if role not in flagged and k not in taken}
     if not places or max(places.values()) >= len(table.columns) or not _starts_with_data(table, flagged | places):
@@ -78,7 +78,7 @@ def _with_roles(table: Table, wanted: Wanted, cause: str) -> Table:
 
 def _starts_with_data(table: Table, places: dict[str, int]) -> bool:
     """A header that we do not know is a row of words. Data has a number in its last role, or ids that come again."""
-    *_, (role, last) = sorted(places.items(), key=lambda entry: (entry[0] in VALUE_ROLES, entry[0] == "item"))
+    role, last = max(places.items(), key=lambda entry: (entry[0] not in ("user", "item"), entry[0] == "item"))
     if looks_like_number(table.data[last][0].as_py()):
         return True
     ids = [table.data[places[owner]] for owner in ("user", "item") if owner in places]

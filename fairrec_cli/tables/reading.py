@@ -6,10 +6,11 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
+from ..runtime import progress
 from ..runtime.errors import FairrecError
-from .columns import Layout, Wanted
+from .columns import OWN_FLAGS, Layout, SharedLayout, Wanted, flag_for, rival_of
 from .files import is_standard_input
-from .formats import frames, parquet, read_any, text
+from .formats import folder, frames, read_any, text
 from .table import Table
 from .unpack import open_input
 
@@ -53,7 +54,7 @@ def _read(source: Source, wanted: Wanted) -> Iterator[Table]:
     if not isinstance(source, str | PathLike):
         yield from _introduced(frames.read(source, wanted), "The DataFrame", wanted)
     elif (path := Path(source)).is_dir() and not is_standard_input(path):
-        yield from _introduced(parquet.read_folder(path, wanted), str(path), wanted)
+        yield from _introduced(folder.read(path, wanted), str(path), wanted)
     else:
         with open_input(path) as file:
             yield from _introduced(read_any(file, wanted), file.name, wanted)
@@ -65,7 +66,24 @@ def _introduced(batches: Iterator[Table], name: str, wanted: Wanted) -> Iterator
     for batch in filter(len, batches):
         if announced is None:
             announced = batch.announced
-            replace(batch, reserved=wanted.names).announce([role for role in wanted.roles if role != "id"])
+            first = replace(batch, reserved=wanted.names)
+            first.announce([role for role in wanted.roles if role != "id"])
+            _warn_of_doubts(first, wanted.roles)
         yield replace(batch, reserved=wanted.names, announced=announced)
     if announced is None:
         raise FairrecError(f"{name} has no rows. Check that it is the right one.")
+
+
+def _warn_of_doubts(table: Table, roles: Sequence[str]) -> None:
+    """Warn where ids were found by a loose name though another column fits too, or a flag names no column."""
+    for role in roles:
+        named, column = table.layout.named(role), table.peek(role)
+        if role in OWN_FLAGS and named and isinstance(table.layout, SharedLayout) and table.flagged(role) is None:
+            progress.warn(f"{table.name} has no column {named!r}, so {flag_for(role)} does not apply to it.")
+        if role not in ("user", "item") or column is None or table.flagged(role) is not None:
+            continue
+        if rival := rival_of(table.columns, column, role, table.reserved, "id" in roles):
+            progress.warn(
+                f"{table.name}: {table.columns[column]!r} is taken as the {role}, but {rival!r} could be meant. "
+                f"Name the right one with {flag_for(role)}."
+            )

@@ -1,9 +1,10 @@
 """A table's columns, found by name and read as checked ids, groups and numbers."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from itertools import islice
 from typing import Literal
 
@@ -14,15 +15,16 @@ import pyarrow.compute as pc
 from ..runtime import progress
 from ..runtime.arrays import Floats, Ints, Mask
 from ..runtime.errors import FairrecError
-from ..runtime.limits import MAX_GROUPS, MAX_ID_LENGTH
+from ..runtime.limits import MAX_ID_LENGTH
 from ..runtime.spelling import setting
-from .columns import Layout, SharedLayout, find_by_role, flag_for, match, plain
+from .columns import OWN_FLAGS, Layout, SharedLayout, find_by_role, flag_for, match, plain
 from .delimited import Text
-from .labels import Categorical, encode, first_deceptive, first_lookalikes, group_key, merge_spellings
+from .labels import Categorical, encode, first_deceptive, first_lookalikes, group_key, merge_spellings, require_groups
 from .numbers import MISSING_MARKERS, BadNumberError, decimal_mark, to_numbers
 from .values import as_id_text, is_number
 
 __all__ = ["Categorical", "Table", "group_key", "require_groups"]
+_COLUMNS_LISTED = 30
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,8 @@ class Table:
     """Which of TREC's layouts the file had, if either."""
     can_skip: bool = False
     """Whether the job has the setting `skip_missing`, which messages about missing values then name."""
+    spreadsheet: bool = False
+    """Whether it was a sheet, in which all but the first of some merged cells are empty."""
     reserved: tuple[str, ...] = ()
     """The columns that the user named for other purposes, such as the groups."""
     announced: set[str] = field(default_factory=set, compare=False)
@@ -72,7 +76,8 @@ class Table:
             return None
         if not isinstance(self.layout, SharedLayout):
             return self.column(name)
-        return None if name.isdecimal() and self.has_header and name not in self.columns else self.lookup(name)
+        for_another = name.isdecimal() and self.has_header and name not in self.columns and role not in OWN_FLAGS
+        return None if for_another else self.lookup(name)
 
     def peek(self, role: str) -> int | None:
         """As `find`, for a column that the job does not depend on: it says nothing, and is None if in doubt."""
@@ -98,7 +103,7 @@ class Table:
         remedy = f"Name it with {flag}." if flag else "Add it."
         if role in ("user", "item") and len(self.columns) > 3:
             remedy += " A matrix, with a column for each item, needs a row for each pair instead: user, item, value."
-        raise FairrecError(f"{self.name} has no {role} column. {self._listing()} {remedy}")
+        raise FairrecError(f"{self.name} has no {role} column. {self._listing(role)} {remedy}")
 
     def lookup(self, name: str) -> int | None:
         """Return the column with this name: as typed, in any letter case and punctuation, or as a number from 1."""
@@ -112,15 +117,18 @@ class Table:
     def column(self, name: str) -> int:
         """As `lookup`, but a table without such a column is an error."""
         if (column := self.lookup(name)) is None:
-            raise FairrecError(f"{self.name} has no column {name!r}. {self._listing()} Name one of those.")
+            raise FairrecError(f"{self.name} has no column {name!r}. {self._listing(name)} Name one of those.")
         return column
 
-    def _listing(self) -> str:
+    def _listing(self, sought: str) -> str:
         hint = f" If that should be several, name the {setting('separator')}." if len(self.columns) == 1 else ""
         if not self.has_header:
-            first = ", ".join(repr(column[0].as_py()[:40]) for column in self.data.columns[:12])
+            first = ", ".join(repr(str(column[0].as_py())[:40]) for column in self.data.columns[:12])
             return f"No header was recognised, so its columns go by number, from 1. It starts: {first}.{hint}"
-        return f"It has: {', '.join(self.columns[:30])}.{hint if self.text else ''}"
+        shown = self.columns
+        if (more := len(shown) - _COLUMNS_LISTED) > 0:
+            shown = [*get_close_matches(sought, shown, _COLUMNS_LISTED, cutoff=0), f"and {more:,} more"]
+        return f"It has: {', '.join(shown)}.{hint if self.text else ''}"
 
     def require_free(self, *names: str) -> None:
         """Refuse to add a column that the table has already."""
@@ -166,8 +174,10 @@ class Table:
         return ids
 
     def providers(self, column: int) -> Categorical:
-        """As `ids`, with a warning if two are probably one, as people type names such as those of sellers."""
+        """As `ids`, with a warning if one may mark missing values, or if two are probably one."""
         ids = self.ids(column)
+        for name in (name for name in ids.names if len(name) < 5 and name.lower() in MISSING_MARKERS):
+            self._warn_once(column, f"{name!r} counts as one provider", ". If it marks missing values, fill them in.")
         if pair := first_lookalikes(ids.names):
             self._warn_once(column, f"{pair[0]!r} and {pair[1]!r} count as two", ". If they are one, spell them alike.")
         return ids
@@ -218,9 +228,10 @@ class Table:
         return self.text is not None and self.text.dialect.delimiter == ";"
 
     def _remedy_for_missing(self) -> str:
-        return (
-            f"Fill it in, or add {setting('skip_missing', True)}." if self.can_skip else "Fill it in, or drop the row."
-        )
+        way_out = f"add {setting('skip_missing', True)}" if self.can_skip else "drop the row"
+        if self.spreadsheet:
+            return f"If it is a merged cell, unmerge it and repeat its value. Else fill it in, or {way_out}."
+        return f"Fill it in, or {way_out}."
 
     def _pair(self, row: int) -> str:
         named = [(role, self.peek(role)) for role in ("user", "item")]
@@ -235,14 +246,3 @@ class Table:
 
 def _spoken(role: str) -> str:
     return "true rating" if role == "truth" else role
-
-
-def require_groups(names: Sequence[str], what: str, least: int = 2) -> None:
-    """Refuse fewer groups than `least`, or more than the limit."""
-    if len(names) < least:
-        raise FairrecError(f"{what} has only one group, {names[0]!r}. Comparing takes at least two.")
-    if len(names) > MAX_GROUPS:
-        raise FairrecError(
-            f"{what} has {len(names):,} groups, past the limit of {MAX_GROUPS}. "
-            f"Merge some, or split a numeric column with {setting('threshold')}."
-        )

@@ -1,5 +1,6 @@
 """Which row is the header and which column is which: said aloud, or refused where it is in doubt."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -140,3 +141,38 @@ def test_providers_that_are_probably_one_get_a_warning(caplog, other, warned):
 def test_a_header_is_found_above_long_texts_and_between_spaces():
     assert len(table_of('user,item,rating,review\na,x,1,"' + "the user rating of an item\n" * 30 + '"\n')) == 1
     assert values_of(table_of("Exported today\nitem user rating\nx a 1\n")) == [["a"], ["x"], ["1"]]
+
+
+def test_a_marker_as_a_provider_gets_a_warning(caplog):
+    read_table({"seller": ["Acme", "NULL"]}, Layout(), ()).providers(0)
+    assert "'NULL' counts as one provider" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("header", "roles", "rival"),
+    [
+        ("user,sku,product", ROLES, "sku"),
+        ("id,tier,product", ("id", "item"), "id"),
+        ("id,user,product", ROLES, None),
+        ("user,movieId,movie", ROLES, None),
+        ("user,item,sku", ROLES, None),
+    ],
+)
+def test_a_loose_name_with_a_rival_gets_a_warning(caplog, header, roles, rival):
+    table_of(f"{header}\n1,2,3\n", roles)
+    assert re.findall(r"but '(\w+)' could be meant", caplog.text) == ([rival] if rival else [])
+
+
+@pytest.mark.parametrize("role", ["position", "grade"])
+@pytest.mark.parametrize(("header", "flag"), [("", "3"), ("user,item,slot\n", "3"), ("user,item,slot\n", "Slot")])
+def test_positions_and_grades_are_named_by_their_own_flags(role, header, flag):
+    Path("t.csv").write_text(f"{header}a,x,1\n")
+    roles = ("user", "item", role)
+    table = read_table("t.csv", Layout(**{f"{role}_column": flag}).where_present(), roles)
+    assert values_of(table, roles) == [["a"], ["x"], ["1"]]
+
+
+def test_a_long_list_of_columns_starts_with_the_likeliest():
+    table = read_table({f"c{k}": [1] for k in range(40)} | {"genders": [1]}, Layout(), ())
+    with pytest.raises(fr.FairrecError, match=r"It has: genders, .*and 11 more"):
+        table.column("gender")

@@ -119,6 +119,10 @@ def test_what_recbole_r_and_pandas_write_is_prepared(fairrec, cases, name):
     assert (summary["ratings"], summary["users"], summary["items"]) == (16, 4, 4)
 
 
+def test_rs_row_numbers_need_no_quotes():
+    assert cells("user item score\n1 7 8 3\n2 7 9 4\n")["item"] == ["8", "9"]
+
+
 def test_a_row_longer_than_its_header_is_not_taken_for_one_of_rs():
     with pytest.raises(FairrecError, match="line 2: 4 fields"):
         cells("user,item,score\n1,7,3,5\n2,7,4,5\n")

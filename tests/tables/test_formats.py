@@ -109,6 +109,20 @@ def test_a_partitions_ids_stay_text_and_no_parts_column_is_lost():
     assert read_table("t", Layout(), ROLES).data.to_pydict() == expected
 
 
+@pytest.mark.parametrize("header", [True, False])
+def test_sparks_folder_of_text_files_is_one_table(header):
+    Path("t").mkdir()
+    for name, rows in ("part-9.csv", slice(7)), ("part-10.csv", slice(7, None)), ("part-11.csv", slice(0)):
+        scores()[rows].to_csv(Path("t", name), index=False, header=header)
+    table = read_table("t", Layout(), ROLES)
+    assert (table.numbers(table.need("score")).tolist(), table.has_header) == (scores().score.tolist(), header)
+
+
+def test_a_merged_cell_is_named_as_the_cause(fairrec):
+    scores().set_index(["user", "item"]).to_excel("t.xlsx")
+    assert "merged cell" in fairrec.error("prepare t.xlsx --sensitive gender")
+
+
 @pytest.mark.parametrize(("extra", "cause"), [("_delta_log/0.json", "Delta table"), ("notes.csv", "is not Parquet")])
 def test_a_folder_with_more_than_parquet_is_refused(fairrec, cases, extra, cause):
     Path("parts.parquet", extra).parent.mkdir(exist_ok=True)

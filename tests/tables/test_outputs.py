@@ -79,7 +79,7 @@ def test_an_input_is_known_under_any_of_its_names():
         (ADJUST.format("parts.parquet", "parts.parquet/out.parquet"), "part of the input"),
         (ADJUST.format("-", "out.csv") + " --fit-on -", "Only one table"),
         ("train own --method shared --output datasets/own.npz", "task"),
-        ("report --format markdown --output datasets/own.npz", "task"),
+        ("report --format markdown --output datasets/own.npz", "would destroy"),
         ("predict model.csv ratings.csv --output model.csv", "the input"),
         ("rank --relevance ratings.csv --lists ratings.csv", "the input"),
         ("rank --relevance ratings.csv --evaluate other.csv --lists other.csv", "the input"),

@@ -41,7 +41,8 @@ def read(file: InputFile, wanted: Wanted) -> Iterator[Table]:
     except Exception as error:  # openpyxl lets through whatever its zip and XML parsers raise
         raise FairrecError(f"Cannot read {file.name} as an xlsx workbook: {error}. Save it as xlsx or CSV.") from error
     layout = replace(wanted.layout, encoding="utf-8", separator=",")
-    return text.read_blocks(iter([lines]), file.name, "", replace(wanted, layout=layout))
+    tables = text.read_blocks(iter([lines]), file.name, "", replace(wanted, layout=layout))
+    return (replace(table, spreadsheet=True) for table in tables)
 
 
 def _choose_sheet(workbook: Any, name: str, wanted: Wanted) -> Any:

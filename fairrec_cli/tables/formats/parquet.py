@@ -1,62 +1,23 @@
-"""Parquet files, and the folders of them that Spark, Hive and pandas write."""
+"""Parquet files."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...runtime.errors import FairrecError
 from ...runtime.limits import require_unpackable
-from ..columns import Wanted, natural_order
+from ..columns import Wanted
 from ..table import Table
-from ..unpack import InputFile, open_input
+from ..unpack import InputFile
 from ..values import is_text_or_bytes
 from .batches import ROWS_PER_BATCH, as_tables, explaining_damage, seekable
 
-_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _BYTES_PER_BATCH = 1 << 26
 
 
 def read(file: InputFile, wanted: Wanted) -> Iterator[Table]:
     return as_tables(file.name, _parts(file, wanted), wanted)
-
-
-def read_folder(folder: Path, wanted: Wanted) -> Iterator[Table]:
-    """Read a folder's files in the order of their names. A subfolder such as `gender=F` adds a column of text."""
-    if (folder / "_delta_log").exists():
-        raise FairrecError(f"{folder} is a Delta table, whose files may hold deleted rows. Export it as Parquet.")
-    found = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
-    files = [path.as_posix() for path in found if not any(_is_bookkeeping(step) for step in path.parts)]
-    if not files:
-        raise FairrecError(f"{folder} is a folder with no Parquet files. Name a file, or a folder of Parquet files.")
-
-    def parts() -> Iterator[pa.Table]:
-        for name in natural_order(files):
-            steps = [step.partition("=") for step in name.split("/")[:-1]]
-            keys = {unquote(key): unquote(value) for key, equals, value in steps if equals}
-            with open_input(folder / name) as file:
-                if not file.starts_with(b"PAR1"):
-                    raise FairrecError(f"{folder} is a folder, and its {name} is not Parquet. Name one file.")
-                for part in _parts(file, wanted):
-                    yield _with_partition(part, keys)
-
-    return as_tables(str(folder), parts(), wanted)
-
-
-def _is_bookkeeping(name: str) -> bool:
-    return name.startswith(("_", ".")) and "=" not in name
-
-
-def _with_partition(part: pa.Table, keys: dict[str, str]) -> pa.Table:
-    """Arrow's own reader of folders would turn the id `007` into 7, and drop columns that the first file lacks."""
-    for key, value in keys.items():
-        if key not in part.column_names:
-            text = pa.scalar(None if value == _NULL_PARTITION else value, pa.string())
-            part = part.append_column(key, pa.repeat(text, len(part)))
-    return part
 
 
 def _parts(file: InputFile, wanted: Wanted) -> Iterator[pa.Table]:

@@ -60,10 +60,15 @@ def _texts(blocks: Iterable[bytes], name: str, line: int, dialects: list[Dialect
 
 
 def _lacks_name_for_row_names(lines: list[str], separator: str) -> bool:
-    """R's `write.table` starts each row with its quoted number, for which the header has no field."""
-    fields = [re.sub(r'"(\\.|[^"\\])*"', "x", line).split(separator) for line in lines[:2]]
-    numbered = len(lines) > 1 and lines[0].startswith('"') and re.match(r'"\d+"', lines[1])
-    return bool(numbered and len(fields[1]) == len(fields[0]) + 1 and fields[1][-1])
+    """R's `write.table` starts each row with its number, for which the header has no field.
+
+    So that no ragged row passes for one, the number must be quoted, or count from 1 between spaces or tabs.
+    """
+    header, *rows = (re.sub(r'"(\\.|[^"\\])*"', "x", line).split(separator) for line in lines)
+    if not rows or len(rows[0]) != len(header) + 1 or not rows[0][-1]:
+        return False
+    counted = separator in " \t" and len(rows) > 1 and all(row[0] == str(k) for k, row in enumerate(rows, 1))
+    return counted or bool(lines[0].startswith('"') and re.match(r'"\d+"', lines[1]))
 
 
 def _with_one_character_marks(blocks: Iterator[bytes]) -> Iterator[bytes]:
