@@ -107,6 +107,7 @@ def test_keeping_all_utility_without_ties_takes_no_rounds(welfare, pool):
     assert (solution.converged, solution.iterations) == (True, 0)
 
 
+@pytest.mark.filterwarnings("ignore:Solution may be inaccurate")  # few policies are as fair as one at the optimum
 @pytest.mark.parametrize("keep_utility", [0, 0.5])
 @pytest.mark.parametrize("welfare", ["nash-exposure", "gini", "worst-off", "independence"])
 def test_no_utility_is_spent_for_nothing(welfare, keep_utility, pool):

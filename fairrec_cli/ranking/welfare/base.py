@@ -16,7 +16,7 @@ class Welfare(ABC):
     Totals, prices and stiffness are arrays of groups × units, with one row unless the welfare is `by_group`.
     `weights` has one value per unit, from `unit_weights`. Lists are always filled, so each row of exposure has
     the same sum under every policy, and a welfare may treat that sum as a constant. A welfare that is neither
-    `weighted` nor `by_group` is a weighted sum of the sorted totals.
+    `weighted` nor `by_group` is a `RankedWelfare`.
     """
 
     counts_impact: bool = False

@@ -73,7 +73,8 @@ class _Ascent:
         self.ceiling = self.welfare.ceiling(self.totals, self.weights, self.crowd.reachable) + _ROUNDING
         self.steering: Steering | None = None
         # These belong to the floor that is being solved for: V, the best proven bound with its prices, and each W.
-        self.required, self.best_bound, self.best_prices = self.most, self.ceiling, np.empty(0)
+        self.required, self.best_bound = self.most, self.ceiling
+        self.best_prices: Floats = np.empty(0)
         self.history: list[float] = []
         if settings.welfare == "worst-off" and self.ceiling <= _ROUNDING and not most_useful:
             progress.warn(

@@ -20,7 +20,7 @@ from .ties import split_into_ties
 
 _SLIVER = 1e-10
 _NO_BLOCK = Block(np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0), False)
-_NO_NEWCOMERS = np.empty(0, np.int64)
+_NO_NEWCOMERS: Ints = np.empty(0, np.int64)
 
 
 @dataclass
@@ -61,7 +61,7 @@ class Shard:
         for market in markets:
             block, owner = market.relevance.read(), None
             add_relevance(block, relevance, np.empty_like(largest) if self.most_useful else largest)
-            first_position = np.zeros(block.users, np.int64)
+            first_position: Ints = np.zeros(block.users, np.int64)
             if self.most_useful:
                 block, owner, first_position = split_into_ties(block, market.items, market.positions)
                 add_relevance(block, np.zeros_like(relevance), largest)
@@ -98,13 +98,13 @@ class Shard:
             lists = piece.lists
             lists.relevance[:] *= scale
             if keep_each:
-                user = np.repeat(np.arange(len(lists.count)), lists.count)
+                user = np.repeat(np.arange(len(lists.length)), lists.length)
                 np.add.at(piece.users.least_utility, user, keep_each * lists.relevance * lists.exposure)
 
     def sweep(self, prices: Floats, root_stiffness: Floats, newcomers: int) -> Floats:
         """Step every user, after a scan for so many `newcomers` unless that is 0. Return the cells' totals."""
         prices, totals = prices.copy(), np.zeros(len(prices))
-        widest = max(int(piece.lists.count.max(initial=0)) for piece in self.pieces)
+        widest = max(int(piece.lists.length.max(initial=0)) for piece in self.pieces)
         room = 2 * widest + newcomers + self.market.positions
         shared = self.rules, prices, root_stiffness, totals, scratch_for(room), self._search(room)
         for index in self.random.permutation(len(self.pieces)):
@@ -113,16 +113,16 @@ class Shard:
             if newcomers:
                 block = piece.read()
                 piece.lists, wanted = self._make_room(old, block, newcomers)
-            sweep(old, piece.lists, self.random.permutation(len(old.count)), block, wanted, piece.users, *shared)
+            sweep(old, piece.lists, self.random.permutation(len(old.length)), block, wanted, piece.users, *shared)
             progress.advance()
         return totals
 
     def _make_room(self, old: Shortlists, block: Block, newcomers: int) -> tuple[Shortlists, Ints]:
         """Return empty shortlists, and each user's number of newcomers. One who is shown many may need many more."""
         shown_before = offsets_of(old.exposure > 0)
-        shown = shown_before[old.start + old.count] - shown_before[old.start]
+        shown = shown_before[old.start + old.length] - shown_before[old.start]
         wanted = np.maximum(newcomers, shown - 2 * self.market.positions)
-        room = np.minimum(np.minimum(shown + self.market.positions, old.count) + wanted, np.diff(block.offsets))
+        room = np.minimum(np.minimum(shown + self.market.positions, old.length) + wanted, np.diff(block.offsets))
         offsets = offsets_of(room)
         item, cell, crowd, order = np.empty((4, offsets[-1]), np.int32)
         relevance, exposure = np.zeros((2, offsets[-1]))
@@ -150,8 +150,8 @@ class Shard:
     def _placements(self, piece: _Piece) -> Placements:
         """Gather each user's entries in order, with its runs of ties end to end, and turn them into probabilities."""
         lists = piece.lists
-        offsets, start = offsets_of(lists.count), np.repeat(lists.start, lists.count)
-        entries = start + lists.order[start + np.arange(offsets[-1]) - np.repeat(offsets[:-1], lists.count)]
+        offsets, start = offsets_of(lists.length), np.repeat(lists.start, lists.length)
+        entries = start + lists.order[start + np.arange(offsets[-1]) - np.repeat(offsets[:-1], lists.length)]
         exposure = _without_slivers(lists.exposure[entries], offsets, min(_SLIVER, self.rules.curve[-1]))
         if piece.owner is not None:
             offsets = offsets[np.searchsorted(piece.owner, np.arange(piece.market.users + 1))]

@@ -19,10 +19,10 @@ _LEAST_CURVATURE = 1e-10
 
 
 class Shortlists(NamedTuple):
-    """User u has `count[u]` entries from `start[u]` on. The other arrays have a value for each entry."""
+    """User u has `length[u]` entries from `start[u]` on. The other arrays have a value for each entry."""
 
     start: Ints
-    count: Ints
+    length: Ints
     item: Ints
     cell: Ints
     crowd: Ints
@@ -118,7 +118,7 @@ def _renew(
     t, first_cell = prices[-1] + users.reward[user], users.first_cell[user]
     start = end = new.start[user]
     floor = np.inf
-    for place in range(old.count[user]):
+    for place in range(old.length[user]):
         entry = old.start[user] + old.order[old.start[user] + place]
         floor = min(floor, _gain(old.relevance[entry], t, prices[old.cell[entry]], rules.counts_impact))
         if place < len(rules.curve) or old.exposure[entry] > 0:
@@ -126,14 +126,14 @@ def _renew(
             new.exposure[end], search.held[old.item[entry]] = old.exposure[entry], True
             end += 1
     # A shortlist that has idle entries shows how low a newcomer's gain may be, which speeds the scan.
-    floor = floor - abs(floor) * 1e-15 if end - start < old.count[user] else -np.inf
+    floor = floor - abs(floor) * 1e-15 if end - start < old.length[user] else -np.inf
     first_value = block.offsets[user]
     for found in range(_scan(block, user, rules, prices[first_cell:], t, floor, 0, wanted, search)):
         place = search.places[found]
         new.item[end] = block.items[place if block.dense else first_value + place]
         new.relevance[end] = block.values[first_value + place] * rules.scale
         end += 1
-    new.count[user] = end - start
+    new.length[user] = end - start
     for entry in range(start, end):
         unit = rules.unit_of_item[new.item[entry]]
         search.crowd[unit] += 1
@@ -160,15 +160,15 @@ def _step(
     The stiffness costs `rho·(Σ c·d)²/2` for each cell. That is at most `Σ rho·n·c²·d²/2` over the cell's n entries,
     which gives each a curvature of its own. It comes as its square root, which cannot overflow where c is tiny.
     """
-    start, count = lists.start[user], lists.count[user]
+    start, count = lists.start[user], lists.length[user]
     cell, crowd = lists.cell[start : start + count], lists.crowd[start : start + count]
     relevance, exposure = lists.relevance[start : start + count], lists.exposure[start : start + count]
     order, curve = lists.order[start : start + count], rules.curve[users.first_position[user] :]
     largest, to_beat, settled = 1e-100, np.inf, users.reward[user] == 0
     for place in range(count):
-        j = np.uint32(order[place])
-        gain = scratch.gain[j] = _gain(relevance[j], prices[-1], prices[np.uint32(cell[j])], rules.counts_impact)
-        settled &= (gain <= to_beat) & (exposure[j] == (curve[place] if place < len(curve) else 0.0))
+        at = np.uint32(order[place])  # an unsigned index spares the check for a negative one
+        gain = scratch.gain[at] = _gain(relevance[at], prices[-1], prices[np.uint32(cell[at])], rules.counts_impact)
+        settled &= (gain <= to_beat) & (exposure[at] == (curve[place] if place < len(curve) else 0.0))
         largest, to_beat = max(largest, abs(gain)), gain if place < len(curve) else to_beat
     if not settled:  # most users have one list, in the order of their gains, and so nothing to change
         for j in range(count):
@@ -226,7 +226,7 @@ def _best_list(
     lists: Shortlists, user: int, block: Block, users: Users, rules: Rules, prices: Floats, t: float, search: Search
 ) -> tuple[float, float]:
     """Return what the user's best list gains when utility has the price t, and that list's utility."""
-    start, stop = lists.start[user], lists.start[user] + lists.count[user]
+    start, stop = lists.start[user], lists.start[user] + lists.length[user]
     count, size = 0, len(rules.curve) - users.first_position[user]
     for place in range(start, stop):
         entry = start + lists.order[place]
@@ -260,7 +260,7 @@ def best_value(lists: Shortlists, block: Block, users: Users, rules: Rules, pric
         reward, least, best = users.reward[user], users.least_utility[user], np.inf
         # The present row is on the floor, or above it, and stands in for either line until it is found.
         own_gain = own_utility = 0.0
-        for entry in range(lists.start[user], lists.start[user] + (lists.count[user] if least > 0 else 0)):
+        for entry in range(lists.start[user], lists.start[user] + (lists.length[user] if least > 0 else 0)):
             gain = _gain(lists.relevance[entry], prices[-1], prices[lists.cell[entry]], rules.counts_impact)
             own_gain += gain * lists.exposure[entry]
             own_utility += lists.relevance[entry] * lists.exposure[entry]

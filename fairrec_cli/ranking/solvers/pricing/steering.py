@@ -149,7 +149,7 @@ class Steering:
 
     def _nash_targets(self) -> Floats:
         """Return z, which is `m/y`. A unit without weight is content with what it has."""
-        return np.divide(self.weights, self.prices, out=self.totals.copy(), where=self.weights > 0)
+        return np.asarray(np.divide(self.weights, self.prices, out=self.totals.copy(), where=self.weights > 0))
 
     def _suitable_stiffness(self) -> Floats:
         """A price should be about as stiff as its total is slow to answer it.
@@ -158,7 +158,7 @@ class Steering:
         """
         spread: Floats | float = self.utility_price * self.most / float(self.totals.sum())
         if not self.welfare.weighted:
-            return self.firmness * spread / (1 + np.maximum(self.totals, self.totals - self.excess))
+            return np.asarray(self.firmness * spread / (1 + np.maximum(self.totals, self.totals - self.excess)))
         if self.welfare.counts_impact:
             spread = spread + self.prices
         return self.firmness * spread / (1 + self._nash_targets()) + self._log_stiffness(min(1, 2 * self.firmness))
