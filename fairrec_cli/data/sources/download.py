@@ -11,7 +11,6 @@ from ...runtime.hashing import fingerprint
 from ...runtime.limits import require_unpackable
 from ...runtime.spelling import setting
 from ...tables.files import atomic_write
-from ..workspace import file_stem
 
 _TIMEOUT_SECONDS = 15
 _PASSING_FAULTS = (429, 500, 502, 503, 504)
@@ -42,7 +41,7 @@ def download(data_set: Published, url: str | None, folder: Path) -> Path:
     path = folder / data_set.archive
     if url and not data_set.sha256:
         suffix = PurePosixPath(urlsplit(url).path).suffix
-        path = folder / f"{file_stem(data_set.title.lower())}-{fingerprint(url)}{suffix}"
+        path = folder / f"{path.stem}-{fingerprint(url)}{suffix}"
     addresses = [url] if url else data_set.urls
     if addresses and path.is_file() and data_set.sha256 in (None, hashlib.sha256(path.read_bytes()).hexdigest()):
         return path
