@@ -75,7 +75,7 @@ class Reproduction:
         for size in _SIZES:
             for users, items in (size, FIXED_SIZE), (FIXED_SIZE, size):
                 settings = MarketSettings(users, items, seed=self.seed)
-                self._rank(synthetic_scores(settings), settings, solvers, SIZE_STUDY)
+                self._rank(synthetic_scores(settings), settings, solvers, {**SIZE_STUDY})
 
     def rank_delicious(self, origin: Path | None, threads: Pool) -> None:
         """Run every policy on Delicious, if it can be had, with its classifier fitted on `threads`.

@@ -57,7 +57,8 @@ def _trade_off(study: Study[RankRecord], records: list[RankRecord], figure: Figu
 
     # The line runs from sorting by score through the policies that differ in their floor on utility alone.
     settings = next((other_settings(record) for record in records if floor_of(record) is not None), None)
-    on_line, apart = [], []
+    on_line: list[RankRecord] = []
+    apart: list[RankRecord] = []
     for record in records:
         is_floored = floor_of(record) is not None and other_settings(record) == settings
         (on_line if is_floored or record.method == "max-relevance" else apart).append(record)

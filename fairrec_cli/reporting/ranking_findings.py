@@ -14,6 +14,7 @@ from .ranking_studies import floor_of, is_papers_market
 from .studies import Study
 
 _NASH_METHODS = ("block-ascent", "sinkhorn")
+_ALL_BUT_WHOLE = 0.999
 _HARMED_USER = 0.499
 """Under half, with room for rounding."""
 _WORSE_OFF = "worse off than random lists would"
@@ -31,7 +32,9 @@ def cost(study: Study[RankRecord]) -> list[str]:
 
 
 def _gentlest_and_boldest(study: Study[RankRecord]) -> list[RankRecord]:
+    """Return the two policies to speak of. They are the general solver's, if it was run."""
     others = alternatives(study)
+    others = [record for record in others if record.method == "block-ascent"] or others
     return others if len(others) <= 2 else [others[0], others[-1]]
 
 
@@ -41,11 +44,11 @@ def _cost_of(study: Study[RankRecord], record: RankRecord) -> str:
     if before is None or unfair.of(before) is None or unfair.of(record) is None:
         return f"{study.label(record)} keeps {kept}.{_quality_of(record)}"
     subject = f"{study.label(record)} keeps {kept}. It" if floor_of(record) is None else f"Keeping {kept}"
-    return (
-        f"{subject} takes the {unfair.name} from {unfair.of(before):.3f} to {unfair.of(record):.3f}, and the "
-        f"{unfair.unit}s with meaningful exposure from {share(unfair.meaningful_share(before))} to "
-        f"{share(unfair.meaningful_share(record))}.{_quality_of(record)}"
-    )
+    gain = f"takes the {unfair.name} from {unfair.of(before):.3f} to {unfair.of(record):.3f}"
+    seen_before, seen = share(unfair.meaningful_share(before)), share(unfair.meaningful_share(record))
+    if seen != seen_before:
+        gain += f", and the {unfair.unit}s with meaningful exposure from {seen_before} to {seen}"
+    return f"{subject} {gain}.{_quality_of(record)}"
 
 
 def _quality_of(record: RankRecord) -> str:
@@ -62,14 +65,21 @@ def who_pays(study: Study[RankRecord]) -> list[str]:
     """Say what the worst-served users give up, and under the boldest policy each group of users."""
     if not (records := _gentlest_and_boldest(study)):
         return []
-    first, *second = (share(record.fifth_percentile_kept) for record in records)
-    worst = f"Under '{study.label(records[0])}', one user in twenty keeps at most {first} of their own best utility"
-    boldest = study.label(records[-1])
     groups = _groups_quality(records[-1].user_groups) or _groups_utility(records[-1])
-    return [
-        f"{worst}, and under '{boldest}' at most {second[0]}." if second else f"{worst}.",
-        *(f"Under '{boldest}', {sentence}" for sentence in groups),
+    return [_worst_served(study, records), *(f"Under '{study.label(records[-1])}', {sentence}" for sentence in groups)]
+
+
+def _worst_served(study: Study[RankRecord], records: Sequence[RankRecord]) -> str:
+    losses = [
+        (study.label(record), share(record.fifth_percentile_kept))
+        for record in records
+        if (record.fifth_percentile_kept or 0) < _ALL_BUT_WHOLE
     ]
+    if not losses:
+        return f"Under '{study.label(records[-1])}', nineteen users in twenty keep all but a trace of their utility."
+    (label, kept), *bolder = losses
+    others = "".join(f", and under '{name}' at most {less}" for name, less in bolder)
+    return f"Under '{label}', one user in twenty keeps at most {kept} of their own best utility{others}."
 
 
 def harmed_users(study: Study[RankRecord]) -> list[str]:
@@ -104,6 +114,8 @@ def _groups_utility(record: RankRecord) -> list[str]:
     if len(kept := sorted((group.utility_kept, group.group) for group in record.user_group_utility)) < 2:
         return []
     (least, worst), (most, best) = kept[0], kept[-1]
+    if share(least) == share(most):
+        return [f"every group keeps {share(least)} of its utility."]
     return [f"the utility kept runs from {share(least)} for the group {worst!r} to {share(most)} for {best!r}."]
 
 

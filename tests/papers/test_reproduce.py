@@ -37,7 +37,7 @@ def test_the_summary_fits_one_screen_even_if_everything_disagrees(fairrec, quick
     records = list(map(parse_record, fairrec.json("reproduce --synthetic")))
     runs = [record for record in records if record.kind == "run"]
     wrong = [replace(run, task=task, paper_task=task, mae=2.0) for task in RATING_FIGURES for run in runs]
-    print_reproduction(wrong + [record for record in records if record.kind == "rank"], {"delicious": "There is no network."})
+    print_reproduction(wrong + records[len(runs) :], {"delicious": "There is no network."})
     summary = capsys.readouterr().out.split("Summary\n")[1].splitlines()
     assert len(summary) <= 22 and max(map(len, summary)) <= 80
     assert summary[2].split() == ["ratings:", "Table", "2", "18", "0", "0", "18"]

@@ -1,5 +1,6 @@
 """What `rank` prints."""
 
+import numpy as np
 from rich.cells import cell_len
 
 from tests.samples import AWKWARD_NAMES
@@ -34,3 +35,9 @@ def test_the_papers_market_is_summed_up_in_the_papers_terms(fairrec):
 def test_sorting_by_score_alone_is_described(fairrec, shop):
     shown = fairrec(f"rank {shop.split('--keep-utility')[0]} --method max-relevance").stdout
     assert shown.split("In short\n")[1].startswith("Sorting by score shows")
+
+
+def test_what_does_not_change_is_not_called_a_change(fairrec):
+    np.save("even.npy", np.eye(4) + 0.1)
+    closing = " ".join(fairrec("rank --relevance even.npy --positions 1").stdout.split("In short")[1].split())
+    assert "nineteen users in twenty keep all but a trace" in closing and "meaningful" not in closing
