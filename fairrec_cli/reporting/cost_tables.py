@@ -87,7 +87,7 @@ def _payers(records: Sequence[RankRecord]) -> list[list[str]]:
     utilities = [{group.group: group.utility_kept for group in record.user_group_utility} for record in records]
     qualities = [{group.group: group.ndcg_change for group in record.user_groups} for record in records]
     for group in records[0].user_group_utility:
-        rows.append([f"{group.group} ({group.users:,})", *(share(kept.get(group.group)) for kept in utilities)])
+        rows.append([f"{group.group} ({group.users:,} users)", *(share(kept.get(group.group)) for kept in utilities)])
         if any(changes.get(group.group) is not None for changes in qualities):
             rows.append([" NDCG change", *(change(changes.get(group.group)) for changes in qualities)])
     return rows

@@ -2,6 +2,7 @@
 
 import base64
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -63,7 +64,8 @@ def render(sections: Sequence[Section]) -> str:
     ]
     with progress.stage("Drawing the page", sum(len(detail.charts) for detail in details)):
         cards = _cards(details)
-        return templates.get_template("page.html").render(cards=cards, details=details, version=__version__) + "\n"
+        parts = {"cards": cards, "other_warnings": _other_warnings(details), "details": details}
+        return templates.get_template("page.html").render(parts, version=__version__) + "\n"
 
 
 def _cards(details: Sequence[_Detail]) -> list[_Card]:
@@ -87,6 +89,15 @@ def _cards(details: Sequence[_Detail]) -> list[_Card]:
         card.warnings = [warning for warning in card.warnings if warning not in said]
         said.update(card.warnings)
     return ordered
+
+
+def _other_warnings(details: Sequence[_Detail]) -> dict[str, list[_Detail]]:
+    """Return each warning of the sections that answer no question on top, with all those that it concerns."""
+    sources = defaultdict(list)
+    for detail in details:
+        for warning in () if detail.is_on_top else detail.section.warnings:
+            sources[warning].append(detail)
+    return dict(sources)
 
 
 def _take_chart(charts: list["Chart"], name: str | None) -> "Chart | None":

@@ -55,7 +55,7 @@ def test_names_stay_text_in_markdown(records, shop_records):
     tokens = MarkdownIt().enable("table").parse(render("markdown", records + shop_records))
     inline = [child for token in tokens for child in token.children or []]
     assert {child.type for child in inline} == {"text", "strong_open", "strong_close"}
-    assert {*AWKWARD_NAMES, *(f"{name} (10)" for name in AWKWARD_NAMES)} <= {child.content for child in inline}
+    assert {*AWKWARD_NAMES, *(f"{name} (10 users)" for name in AWKWARD_NAMES)} <= {child.content for child in inline}
 
 
 def test_no_csv_cell_is_a_formula(records):
