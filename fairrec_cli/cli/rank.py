@@ -111,7 +111,7 @@ _count.__name__ = "number or 'all'"
 @click.option("--tol", type=float, metavar="X", help="block-ascent's proven gap. Default: 1e-4 for Nash, else 1e-3.")
 @click.option("--max-iter", type=options.POSITIVE, metavar="N", help="Stop a solver after so many iterations.")
 @click.option("--eps", type=float, metavar="X", help="sinkhorn's entropy weight. Default: 1.")
-@options.layout("user", "item", "score")
+@options.layout("user", "item", "score", "position", "grade")
 @options.seed
 @options.jobs
 @options.scheduler

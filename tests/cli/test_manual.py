@@ -13,9 +13,11 @@ import pytest
 
 import fairrec_cli
 from fairrec_cli.cli.main import fairrec as program
+from tests.papers.documents import write_arff
 from tests.samples import ROOT, larger_movielens_files, write_example_files, write_zip
 
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+PAGES["examples"] = ROOT / "examples" / "README.md"
 
 
 def blocks(page):
@@ -38,6 +40,7 @@ def example_files(server, quick_experiments):
     write_example_files()
     Path("data").mkdir()
     write_zip("data/ml-1m.zip", larger_movielens_files())
+    write_arff("data/delicious.arff")
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if page != "architecture.md"])
@@ -56,8 +59,10 @@ def test_a_pages_examples_run_in_order(fairrec, page):
                     printed = fairrec(shlex.join(arguments)).stdout
                 elif tool == "make":
                     subprocess.run(["make", "--dry-run", *arguments], cwd=ROOT, check=True)
+                elif tool == "python":
+                    assert arguments == ["examples/shop.py"], "which test_example.py runs"
                 else:
-                    assert tool == "source"
+                    assert tool in ("source", "pip")
 
 
 def test_a_cluster_starts_as_the_manual_says(fairrec, prepared, monkeypatch):

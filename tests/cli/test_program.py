@@ -15,6 +15,7 @@ from fairrec_cli.data.sources import DATA_SETS
 from fairrec_cli.fairness.transforms import TRANSFORMS
 from fairrec_cli.ranking.market import CURVES
 from fairrec_cli.ranking.solvers import SOLVERS
+from fairrec_cli.ranking.welfare import WELFARES
 from fairrec_cli.rating.methods import METHODS
 from tests.samples import ROOT, run_process
 
@@ -25,7 +26,13 @@ def test_the_version_is_the_packages(fairrec):
 
 @pytest.mark.parametrize(
     ("command", "names"),
-    [("run", METHODS), ("train", METHODS), ("rank", SOLVERS | CURVES), ("adjust", TRANSFORMS), ("prepare", DATA_SETS)],
+    [
+        ("run", METHODS),
+        ("train", METHODS),
+        ("rank", SOLVERS | CURVES | WELFARES),
+        ("adjust", TRANSFORMS),
+        ("prepare", DATA_SETS),
+    ],
 )
 def test_help_names_every_choice(fairrec, command, names):
     unwrapped = "".join(fairrec(f"{command} --help").stdout.split())
