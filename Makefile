@@ -17,7 +17,7 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# make bench DATA=folder/with/ml-1m.zip
+# make bench DATA=FOLDER, where the folder holds ml-1m.zip and clicks/
 bench: $(VENV)/installed-bench
 	$(BIN)/python -m benchmarks --data "$(DATA)"
 

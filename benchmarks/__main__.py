@@ -4,23 +4,43 @@ import platform
 import re
 import tempfile
 from contextlib import chdir
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
 import click
 import psutil
 
-from . import ranking, rating, responsiveness, scale, tables
+from . import audit, evaluate, ranking, rating, report, responsiveness, scale, tables, verdicts, welfare, whole_ranking
 
 SUITES = {
     "ranking": ranking.suite,
+    "whole-ranking": whole_ranking.suite,
+    "welfare": welfare.suite,
+    **{f"cvxpy-{name}": partial(welfare.convex_suite, name) for name in welfare.WELFARES},
+    "welfare-million": welfare.million_suite,
+    "evaluate": evaluate.suite,
+    "audit": audit.suite,
+    "verdicts": verdicts.suite,
     "rating": rating.suite,
     "tables": tables.suite,
+    "report": report.suite,
     "many-ratings": scale.many_ratings,
     "many-users": scale.many_users,
     "responsiveness": responsiveness.suite,
 }
-PACKAGES = ("fairrec", "numpy", "numba", "pyarrow", "torch", "cvxpy", "cornac", "scikit-surprise")
+PACKAGES = (
+    "fairrec",
+    "numpy",
+    "numba",
+    "pyarrow",
+    "torch",
+    "cvxpy",
+    "cornac",
+    "scikit-surprise",
+    "pytrec_eval-terrier",
+    "ir_measures",
+)
 
 
 @click.command()
@@ -29,7 +49,7 @@ PACKAGES = ("fairrec", "numpy", "numba", "pyarrow", "torch", "cvxpy", "cornac", 
     "--data",
     required=True,
     type=click.Path(exists=True, resolve_path=True, path_type=Path),
-    help="ml-1m.zip, or a folder that holds it.",
+    help="A folder that holds ml-1m.zip and clicks/.",
 )
 def main(suites: tuple[str, ...], data: Path) -> None:
     """Measure fairrec on Linux, on two cores. Without SUITES, all of them run."""

@@ -135,7 +135,7 @@ def rank(
         sensitive=column_names(sensitive),
         threshold=threshold,
         held_out=held_out,
-        evaluate=evaluate if isinstance(evaluate, list | tuple) else [evaluate],
+        evaluate=evaluate if isinstance(evaluate, Sequence) and not isinstance(evaluate, str) else [evaluate],
         require=require,
         policy=None if policy is None else Path(policy),
         lists=None if lists is None else Path(lists),

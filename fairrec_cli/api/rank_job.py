@@ -142,8 +142,8 @@ def _check(job: RankJob) -> None:
         f"{setting('sensitive')} names a column of {setting('user_attributes')} or "
         f"{setting('item_attributes')}. Give one.",
     )
-    for share in job.keep_utility or [None]:
-        replace(job.solver_settings, keep_utility=share)
+    for share in (None, *job.keep_utility):
+        replace(job.solver_settings, keep_utility=share)  # settings check themselves
     if job.policy:
         require_table_path(job.policy)
     if job.lists:

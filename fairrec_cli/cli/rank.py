@@ -1,5 +1,6 @@
 """`fairrec rank`."""
 
+import sys
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -150,5 +151,5 @@ def rank(task: str | None, relevance: Path | None, as_json: bool, **given: Any) 
         for note in policy_notes(ranking_studies(records)[0]):
             progress.note(note)
     else:
-        print_summary(records, click.get_text_stream("stderr") if prints_a_file else None)
+        print_summary(records, sys.stderr if prints_a_file else None)
     evaluate.exit_if_missed([check for record in records for check in record.requirements])

@@ -19,9 +19,11 @@ def kept_by_each(utility: Floats, best_utility: Floats) -> Floats:
 
 def group_utilities(group: Categorical | None, utility: Floats, best_utility: Floats) -> list[GroupUtility]:
     """Return what each group of users keeps, given each user's utility and their best."""
+    if not group:
+        return []
     found = []
-    for code, name in enumerate(group.names if group else ()):
-        members = np.flatnonzero(group.codes == code) if group else []
+    for code, name in enumerate(group.names):
+        members = np.flatnonzero(group.codes == code)
         own, best = utility[members], best_utility[members]
         if best.any():
             least = float(kept_by_each(own, best).min())

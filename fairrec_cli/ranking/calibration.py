@@ -60,12 +60,12 @@ class ScoreRanks:
     def bin_starts(self, narrowest: float) -> Floats:
         """Return the lowest score of each bin. Bins narrow toward the top, where lists are drawn from."""
         wanted = np.geomspace(min(narrowest, self.ranks[0] / 2), self.ranks[0], _BINS)
-        return self.scores[np.union1d(_places_of_ranks(self.ranks, wanted), [0])]
+        return self.scores.take(np.union1d(_places_of_ranks(self.ranks, wanted), [0]))
 
 
 def _places_of_ranks(ranks: Floats, wanted: Floats) -> Ints:
     """Return the highest place whose rank is at least each wanted one. Ranks fall as places rise."""
-    return np.searchsorted(-ranks, -wanted, "right").clip(min=1) - 1
+    return np.asarray(np.searchsorted(-ranks, -wanted, "right").clip(min=1) - 1)
 
 
 def fit_calibration(summary: ScoreRanks, bin_starts: Floats, pairs: Ints, hits: Ints) -> Calibration:

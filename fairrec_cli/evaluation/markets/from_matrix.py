@@ -42,7 +42,7 @@ def matrix_scores(
     if matrix.ndim != 2 or not matrix.size or matrix.dtype.kind not in "fiub":
         raise FairrecError(f"{title} must hold users × items of numbers, not {matrix.dtype} of shape {matrix.shape}.")
     if isinstance(matrix, np.ma.MaskedArray):
-        matrix = matrix.astype(np.float64).filled(-np.inf)
+        matrix = np.ma.filled(matrix.astype(np.float64), -np.inf)
     matrix = np.asarray(matrix)
     user_ids, item_ids = ids or (numbered(matrix.shape[0]), numbered(matrix.shape[1]))
     runs = np.array_split(np.arange(len(matrix)), min(max(matrix.size // _VALUES_PER_RUN, 1), len(matrix)))

@@ -72,7 +72,7 @@ def name_market(
     """Make a market of some scores. Its units are the providers, if a column is named for them, or else the items."""
     around = surroundings or Surroundings()
     population = _population(scores, around)
-    excluded = around.exclude and market_pairs(around.exclude, scores)
+    excluded = market_pairs(around.exclude, scores) if around.exclude else None
     relevance, calibration = screen(scores, settings, excluded, around.calibrate_on, pool)
     if population.held_out:
         _warn_of_overlaps(population.held_out, excluded, around.calibrate_on, scores)

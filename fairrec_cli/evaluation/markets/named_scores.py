@@ -68,7 +68,8 @@ def from_candidates(
 ) -> NamedScores:
     """Pick the users and items of scores that exist for some pairs only. `ids` are the users', then the items'."""
     user_ids, item_ids = ids
-    users, items = settings.pick_users(user_ids), np.arange(len(item_ids))
+    users = settings.pick_users(user_ids)
+    items: Ints = np.arange(len(item_ids))
     if isinstance(settings.items, int) and settings.items < len(item_ids):
         items = settings.pick_items(np.bincount(candidates.items, candidates.values, len(item_ids)))
         column = np.full(len(item_ids), -1, np.int32)
