@@ -133,7 +133,7 @@ def _against_cvxpy(welfare: str) -> list[Row]:
     tol, row, users, last = welfares[welfare].tol, None, 25, math.inf
     peers = {
         "CLARABEL": {"tol_gap_abs": tol, "tol_gap_rel": tol / 10, "tol_feas": tol / 10, "time_limit": PEER_SECONDS},
-        "SCS": {"eps": tol, "time_limit_secs": PEER_SECONDS},
+        **{f"SCS at {eps:g}": {"eps": eps, "time_limit_secs": PEER_SECONDS} for eps in (tol, tol / 10)},
     }
     if not welfare.startswith("nash"):
         peers["HIGHS"] = {"time_limit": PEER_SECONDS}
@@ -169,7 +169,10 @@ def _convex_programme(market, welfare: str, solver: str, options: dict) -> tuple
     pair, unit = np.arange(len(r)), market.units.of_item[market.relevance.items]
     x = [cp.Variable((market.users, CANDIDATES), nonneg=True) for _ in curve]
     exposure = cp.vec(sum(e * layer for e, layer in zip(curve, x, strict=True)), order="C")
-    amounts = r if welfare == "nash" else np.ones(len(r))
+    amounts, log_scale = np.ones(len(r)), 0.0
+    if welfare == "nash":  # each provider's impact in its own mean relevance, which shifts the objective by a constant
+        mean = np.bincount(unit, r) / np.bincount(unit).clip(min=1)
+        amounts, log_scale = r / mean[unit], np.log(mean[np.unique(unit)]).mean()
     if welfare == "independence":
         group = market.user_groups.of_user
         amounts = np.repeat((2 * group - 1) * market.users / np.bincount(group)[group], CANDIDATES)
@@ -182,15 +185,15 @@ def _convex_programme(market, welfare: str, solver: str, options: dict) -> tuple
         "gini": -cp.norm1(totals[first] - totals[second]) / count**2,
         "worst-off": 5 * cp.sum_smallest(totals, count // 5) / count,
         "independence": -cp.norm1(totals) / (2 * count),
-    }.get(welfare, cp.mean(cp.log(totals[np.unique(unit)])) + math.log(usual))
+    }.get(welfare, cp.mean(cp.log(totals[np.unique(unit)])) + math.log(usual) + log_scale)
     problem = cp.Problem(cp.Maximize(usual * count * objective), constraints)
     try:
         with warnings.catch_warnings(action="ignore"):
-            problem.solve(solver, **options)
+            problem.solve(solver.split()[0], **options)
     except cp.SolverError:
         return math.inf, math.nan
     seconds = (problem.solver_stats.setup_time or 0) + problem.solver_stats.solve_time
-    return seconds, float(objective.value) if problem.status == cp.OPTIMAL else math.nan
+    return seconds, float(objective.value) if problem.status in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE) else math.nan
 
 
 def _many_users(users: int, items: int, providers: int) -> list[Row]:
