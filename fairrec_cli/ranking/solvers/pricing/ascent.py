@@ -130,7 +130,7 @@ class _Ascent:
 
     def _round(self, steering: Steering, scan: bool, unsettled: float) -> None:
         """Step the users and then the prices. `unsettled` is the part of the last gap that is not due to the floor."""
-        prices, stiffness = steering.terms(settled=0 < unsettled < 2 * self.settings.tol)
+        prices, stiffness = steering.terms(settled=0 < unsettled < self.settings.tol)
         self.totals, self.utility = self.crowd.sweep(prices, stiffness, scan)
         self.history.append(self._value(self.totals))
         if self.most_useful:  # every choice has the same utility, so its price does not matter
@@ -138,7 +138,7 @@ class _Ascent:
             return
         allowance, price, slack = steering.allowance, steering.utility_price, self.settings.tol / 4
         # Aiming a little above the floor ends on the right side of it.
-        overspent = (self.most - self.utility) / (allowance - min(allowance / 2, slack / price))
+        overspent = (self.most - self.utility) / (allowance - min(allowance / 2, 2 * slack / price))
         # Under a slack floor t falls, but only as fast as the rest settles, and never to 0: utility is never free.
         steering.step(self.totals, overspent, max(slack / allowance, min(price, unsettled / 4 / allowance)))
 

@@ -96,10 +96,12 @@ class Steering:
 
         Once all else has `settled`, a stiff t lands the utility on its target.
         """
-        # While the cells' prices follow t, they share the work of holding the utility to its target.
-        pace = (1 - 0.8 * self.boldness) * self.pace
         if settled and abs(self.error) < _LANDING_ERROR and self.rounds < _LAST_LANDING:
-            pace = _LANDING_PACE
+            pace, self.pace = _LANDING_PACE, _LANDING_PACE / 2
+            self.utility_excess = -self.error * self.allowance
+        else:  # while the cells' prices follow t, they share the work of holding the utility to its target
+            self.pace = min(self.pace, _MOST_PACE)
+            pace = (1 - 0.8 * self.boldness) * self.pace
         stiffness = np.append(self.stiffness, pace * self.utility_price / self.allowance)
         excess = np.append(self.excess, self.utility_excess)
         return np.append(self.prices, self.utility_price) - stiffness * excess, stiffness
