@@ -8,11 +8,11 @@ from typing import Literal, Unpack
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..fairness.adjust import Adjustment, Grouped, apply_maps, fit_maps, group_scores, leave_unadjusted
+from ..fairness.adjust import Adjustment, Grouped, apply_maps, fit_maps, group_scores
 from ..fairness.group_maps import GroupMaps, load_maps, save_maps
-from ..fairness.scores import Grouping, NoCompleteRowError, read_attribute_tables, read_score_table, read_scores
+from ..fairness.scores import Grouping, read_attribute_tables, read_score_table, read_scores
 from ..fairness.transforms import TRANSFORMS
-from ..fairness.verdicts import counted, listing
+from ..fairness.wording import counted, listing
 from ..runtime import progress
 from ..runtime.arrays import Floats
 from ..runtime.errors import look_up, require
@@ -52,13 +52,14 @@ def adjust(
         sensitive: For a table, the column of groups, or a list of columns to cross. For an array, each score's
             group, or a DataFrame or dict of several features. With `map`, it defaults to the map's columns.
         method: `quantile`, the default, matches whole distributions; `ldt`, only means and spreads.
+            The command has no default.
         strength: How far to move each score, from 0 to 1. By default 1, or what `map` was saved with.
         fit_on: A table of other scores, on which the maps are fitted instead.
         threshold: Splits the one numeric sensitive column into those up to and including it, and the rest.
         user_attributes: A table with a row for each user, in which `sensitive` is sought first.
         item_attributes: The same for items.
         skip_missing: Give NaN for a row without a score, and let a row whose group is missing or has no map keep
-            its score, instead of refusing them.
+            its score, instead of refusing them. It is still an error if no row is adjusted.
         save: A file in which to store the fitted maps.
         map: A file that `save` wrote, whose maps are applied instead of fitting any.
         jobs: The most threads to use. By default, one for each core.
@@ -139,13 +140,9 @@ def run_adjust(
     grouping = Grouping(sensitive, settings.threshold, attributes, skip_missing)
     fitted, fitted_on = (saved, None) if saved else _fit(reference, grouping, settings)
     strength = fitted.header.strength if settings.strength is None else float(settings.strength)
-    try:
-        grouped = fitted_on if settings.fit_on is None else None
-        grouped = grouped or group_scores(read_scores(table, replace(grouping, threshold=fitted.header.thresholds)))
-    except NoCompleteRowError:
-        adjusted, summary = leave_unadjusted(table, fitted, strength)
-    else:
-        adjusted, summary = apply_maps(table, grouped, fitted, strength, fitted_on, skip_missing)
+    grouped = fitted_on if settings.fit_on is None else None
+    grouped = grouped or group_scores(read_scores(table, replace(grouping, threshold=fitted.header.thresholds)))
+    adjusted, summary = apply_maps(table, grouped, fitted, strength, fitted_on, skip_missing)
 
     if output is not None:
         write_extended(output, table, {"adjusted": adjusted}, jobs)

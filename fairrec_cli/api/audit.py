@@ -53,7 +53,7 @@ def audit(
 
     Returns:
         The dict that the command prints as JSON, with `verdict`, `finding`, `significant`, `p_value`, `ks`, `ks_bound`,
-        and figures for each of the `groups`, `pairs`, `features` and `slices`.
+        and figures for each of the `groups`, `pairs`, `features` and `slices`. With `by`, see `differing_slices`.
 
     Example:
         >>> result = audit("scores.csv", ["gender", "age"], threshold=30, max_ks=0.1)

@@ -19,7 +19,8 @@ from .command import Command
     "--method",
     metavar="M",
     shell_complete=options.names_in("fairness.transforms", "TRANSFORMS"),
-    help="ldt matches means and spreads; quantile, whole distributions.",
+    help="ldt matches means and spreads; quantile, whole distributions. "
+    "Required without --map, though in Python it defaults to quantile.",
 )
 @click.option("--strength", type=float, metavar="X", help="From 0 (untouched) to 1. Default: 1, or the map's.")
 @click.option("--fit-on", type=options.FILE, metavar="SCORES", help="Fit the map on these scores instead.")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..data import groups
+from ..data.grouping import Owner
 from ..runtime import progress
 from ..runtime.arrays import Floats, Ints
 from ..runtime.errors import FairrecError
@@ -13,9 +14,9 @@ from ..tables.table import Categorical, Table, require_groups
 from . import cautions, transforms
 from .distances import distances
 from .group_maps import FittedGroup, GroupMaps, MapHeader
-from .scores import Scores
-from .units import members_per_group, usable_ids
-from .verdicts import counted
+from .scores import MEMBERS, Scores
+from .units import members_in_one_group, members_per_group, owner_of
+from .wording import counted, listing
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,14 +33,14 @@ class Adjustment:
     """Rows without a score, which get no adjusted one."""
     unknown_group: int
     """Rows whose group is missing or has no map, which keep their score."""
-    ks_before: float | None = None
+    ks_before: float | None
     """The largest over pairs of groups, like the next two. None with only one group."""
-    ks_after: float | None = None
-    ks_floor: float | None = None
-    mean_change: float | None = None
+    ks_after: float | None
+    ks_floor: float | None
+    mean_change: float
     """How far a score moves, on average."""
-    can_change_lists: bool | None = None
-    """False if all of each user's scores pass through one map, which keeps their order. None without users."""
+    can_change_lists: bool | None
+    """False if the group belongs to the user, whose scores then keep their order. None if that cannot be told."""
     warnings: list[str]
 
 
@@ -51,8 +52,6 @@ class Grouped:
     group: Categorical
     combinations: list[tuple[str, ...]]
     samples: list[Floats]
-    users: Ints | None
-    """How many users each group has, if every user is known and keeps to one."""
 
 
 def group_scores(scores: Scores) -> Grouped:
@@ -61,20 +60,25 @@ def group_scores(scores: Scores) -> Grouped:
     group = Categorical(codes, groups.combination_names(combinations))
     require_groups(group.names, f"The column {scores.sensitive!r}", least=1)
     samples = transforms.by_group(scores.values, codes, len(combinations))
-    return Grouped(scores, group, combinations, samples, members_per_group(scores, "user", group))
+    return Grouped(scores, group, combinations, samples)
 
 
 def fit_maps(grouped: Grouped, method: str, strength: float) -> GroupMaps:
     """Fit a map for each group, which brings its scores to the distribution that all are to share."""
     features = grouped.scores.features
     require_groups(grouped.group.names, f"The column {grouped.scores.sensitive!r}")
-    sizes = zip(grouped.combinations, grouped.samples, _count_units(grouped).tolist(), strict=True)
+    owners = [owner_of(grouped.scores, feature) for feature in features]
+    sizes = zip(grouped.combinations, grouped.samples, _count_units(grouped, owners).tolist(), strict=True)
     header = MapHeader(
         method,
         strength,
         [feature.name for feature in features],
         [feature.threshold for feature in features],
-        [FittedGroup(list(parts), len(sample), units) for parts, sample, units in sizes],
+        [
+            FittedGroup(list(parts), len(sample), units, (float(sample[0]), float(sample[-1])))
+            for parts, sample, units in sizes
+        ],
+        owners,
     )
     return GroupMaps(header, transforms.TRANSFORMS[method](grouped.samples), grouped.scores.table.name)
 
@@ -89,6 +93,11 @@ def apply_maps(
     scores = grouped.scores
     map_of_group = fitted.places(grouped.combinations)
     known = np.flatnonzero(map_of_group >= 0).tolist()
+    if not known:
+        raise FairrecError(
+            f"No row would be adjusted. {_absent_groups(grouped, map_of_group, fitted)} "
+            "Spell the groups as they are there, or fit on scores of these groups."
+        )
     if len(known) < len(map_of_group) and not skip_missing:
         raise _unknown_group(grouped, map_of_group, fitted)
     maps = transforms.weaken((*fitted.maps, transforms.IDENTITY), strength)
@@ -101,16 +110,21 @@ def apply_maps(
 
     old = [grouped.samples[group] for group in known]
     new = transforms.by_group(moved, grouped.group.codes, len(map_of_group))
-    change = cautions.Change(
-        [grouped.group.names[group] for group in known], old, distances(old), distances([new[group] for group in known])
-    )
     rows, skipped = sum(map(len, old)), int(np.isnan(adjusted).sum())
     unknown = len(table) - rows - skipped
-    owned_by_user = _owned_by_user(grouped, len(table) - skipped)
+    change = cautions.Change(
+        names=[grouped.group.names[group] for group in known],
+        samples=old,
+        before=distances(old),
+        after=distances([new[group] for group in known]),
+        moved=float(np.abs(moved - scores.values).sum() / rows),
+    )
+    owned_by_user = _owned_by_user(grouped, fitted, len(table) - skipped)
     warnings = [
-        *_left_out(skipped, unknown, fitted),
+        *_left_out(skipped, unknown, _absent_groups(grouped, map_of_group, fitted)),
         *cautions.small_groups(fitted, map_of_group),
         *(cautions.far_scores(fitted_on.scores, fitted_on.group, fitted_on.samples, fitted) if fitted_on else []),
+        *cautions.stale_maps(change, fitted, map_of_group),
         *cautions.remaining_gap(change, fitted, strength, fitted_on is grouped),
         *cautions.unchanged_lists(owned_by_user),
     ]
@@ -128,47 +142,37 @@ def apply_maps(
         ks_before=before.get("ks"),
         ks_after=after.get("ks"),
         ks_floor=before.get("ks_floor"),
-        mean_change=float(np.abs(moved - scores.values).sum() / rows) if rows else None,
+        mean_change=change.moved,
         can_change_lists=None if owned_by_user is None else not owned_by_user,
         warnings=warnings,
     )
 
 
-def leave_unadjusted(table: Table, fitted: GroupMaps, strength: float) -> tuple[Floats, Adjustment]:
-    """Return what `apply_maps` would, for a table in which no row has both a score and a group."""
-    scores = _own_scores(table)
-    skipped = int(np.isnan(scores).sum())
-    warnings = _left_out(skipped, len(table) - skipped, fitted)
-    for warning in warnings:
-        progress.warn(warning)
-    return scores, Adjustment(
-        method=fitted.header.method,
-        strength=strength,
-        sensitive=groups.crossed_name(fitted.header.sensitive),
-        score_column=table.columns[table.need("score")],
-        rows=0,
-        skipped=skipped,
-        unknown_group=len(table) - skipped,
-        warnings=warnings,
-    )
+def _count_units(grouped: Grouped, owners: list[Owner | None]) -> Ints:
+    """Return each group's users if it belongs to them, or its items if to them, or else its rows."""
+    members = None
+    for owner in MEMBERS:
+        if set(owners) == {owner}:
+            members = members_per_group(grouped.scores, owner, grouped.group)
+    return np.array([len(sample) for sample in grouped.samples]) if members is None else members
 
 
-def _count_units(grouped: Grouped) -> Ints:
-    """Return each group's users if it belongs to them, or else its items if to them, or else its rows."""
-    if grouped.users is not None:
-        return grouped.users
-    items = members_per_group(grouped.scores, "item", grouped.group)
-    return np.array([len(sample) for sample in grouped.samples]) if items is None else items
+def _owned_by_user(grouped: Grouped, fitted: GroupMaps, scored_rows: int) -> bool | None:
+    """Return whether the group belongs to the user, or None if that cannot be told.
 
-
-def _owned_by_user(grouped: Grouped, scored_rows: int) -> bool | None:
-    """Return whether all of each user's scores pass through one map, or None if that cannot be told."""
+    What the maps were fitted on says more than the rows at hand, in which a user may merely happen to have one group.
+    """
     scores = grouped.scores
-    if grouped.users is None:
-        return None if usable_ids(scores, "user") is None else False
+    users_keep = members_in_one_group(scores, "user", grouped.group)
+    if not users_keep:
+        return users_keep
+    stored = fitted.header.owners or [None] * len(scores.features)
+    owners = {one.owner or own or owner_of(scores, one) for one, own in zip(scores.features, stored, strict=True)}
+    if owners - {"user", None}:
+        return False
     # Rows without a group stay put, and their users may have other rows that move.
     settled = len(scores.values) == scored_rows or all(feature.owner == "user" for feature in scores.features)
-    return True if settled else None
+    return True if settled and owners == {"user"} else None
 
 
 def _own_scores(table: Table) -> Floats:
@@ -188,12 +192,18 @@ def _unknown_group(grouped: Grouped, map_of_group: Ints, fitted: GroupMaps) -> F
     )
 
 
-def _left_out(skipped: int, unknown: int, fitted: GroupMaps) -> list[str]:
+def _absent_groups(grouped: Grouped, map_of_group: Ints, fitted: GroupMaps) -> str:
+    """Name the groups that have no map, if there are any, and those that have one."""
+    absent = [name for name, place in zip(grouped.group.names, map_of_group, strict=True) if place < 0]
+    return f"{fitted.source} lacks {listing(absent)}: it has {listing(fitted.names)}." if absent else ""
+
+
+def _left_out(skipped: int, unknown: int, absent_groups: str) -> list[str]:
     warnings = []
     if skipped:
         warnings.append(f"Left {counted(skipped, 'row')} empty, for want of a score.")
     if unknown:
         warnings.append(
-            f"Left {counted(unknown, 'score')} unadjusted, as the group is missing or is absent from {fitted.source}."
+            f"Left {counted(unknown, 'score')} unadjusted, for want of a known group. {absent_groups}".strip()
         )
     return warnings

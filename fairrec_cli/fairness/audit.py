@@ -7,18 +7,22 @@ import numpy as np
 from ..data import groups
 from ..data.features import lacking_groups, read_features
 from ..runtime import progress
-from ..runtime.arrays import Floats, Mask, tally
+from ..runtime.arrays import Floats, Mask
 from ..runtime.errors import require
 from ..runtime.pool import Pool
 from ..runtime.spelling import setting
 from ..tables.table import Categorical, Table, require_groups
+from . import doubts
+from .far_scores import FEWEST_TESTED, describe_far_scores, mark_far_scores
 from .findings import Audit, Comparison, Slice
 from .judging import judge
 from .measuring import measure
+from .mix import gap_from_mix
 from .scores import MEMBERS, Grouping, Scores, read_scores
 from .significance import PERMUTATIONS
-from .units import Rows, by_unit, members_per_group, unit_column, with_units
-from .verdicts import audit_verdict, counted, listing, surest_difference
+from .units import Rows, owner_of, unit_column, with_units
+from .verdicts import audit_verdict, far_scores_verdict
+from .wording import counted
 
 _ROUNDING = 1e-12
 
@@ -44,34 +48,70 @@ def audit_table(table: Table, grouping: Grouping, settings: AuditSettings, pool:
     require_groups(crossed.names, f"The column {scores.sensitive!r}")
     rows = Rows(scores.values, _ratings(scores), with_units(scores, settings.unit))
     slices = _slices(scores, grouping, settings.by)
-    skipped = len(table) - len(scores.values)
-    unowned = [factor.name for factor in by_unit(rows.features) if factor.unit is None]
-    _report_reading(scores, skipped, unowned)
+    skipped, skipped_by_group = len(table) - len(scores.values), doubts.count_skipped(table, scores, grouping)
+    _report_reading(scores, skipped)
 
-    with progress.stage("Permuting groups", _steps(rows, slices)):
-        (whole,) = judge([measure(rows, (settings.seed, 0), pool)])
-        parts = judge(
-            [
-                measure(rows.take(np.flatnonzero(slices.codes == index)), (settings.seed, 1 + index), pool)
-                for index in range(len(slices.names))
-            ]
-        )
+    marked = mark_far_scores(rows)
+    with progress.stage("Permuting groups", _steps(rows, slices) if marked is None else None):
+        whole, marks = _compare_all_rows(rows, marked, settings.seed, pool)
+        parts = _compare_slices(rows, slices, settings.seed, pool)
     audit = Audit(
-        **vars(whole),
+        **vars(_with_far_scores(whole, marks)),
         score_column=scores.column_name,
         seed=settings.seed,
         permutations=PERMUTATIONS,
         skipped=skipped,
+        skipped_by_group={name: lost for name, (lost, _) in skipped_by_group.items()},
+        far_out=describe_far_scores(rows.scores, marked.scores, crossed, marks) if marked else None,
         by=settings.by,
-        slices=[Slice(**vars(part), value=name) for name, part in zip(slices.names, parts, strict=True)],
-        ks_from_mix=_gap_from_mix(whole, rows, crossed, slices) if parts and whole.significant else None,
+        slices=parts,
+        differing_slices=[part.value for part in parts if part.significant],
+        uncompared_rows=sum(part.rows for part in parts if not part.pairs),
+        ks_from_mix=gap_from_mix(whole, rows, crossed, slices) if parts and whole.significant else None,
         max_ks=None if settings.max_ks is None else float(settings.max_ks),
         exceeded=False,
     )
+    if audit.differing_slices and not audit.significant:
+        audit = replace(audit, finding="differs in a slice")
     if settings.max_ks is not None:
         audit = replace(audit, exceeded=(audit.gated.ks or 0) > settings.max_ks + _ROUNDING)
-    owned_by_user = whole.significant and members_per_group(scores, "user", crossed) is not None
-    return replace(audit, verdict=audit_verdict(audit, bool(unowned), owned_by_user))
+
+    found = [
+        *doubts.lopsided_skipping(skipped_by_group),
+        *doubts.far_out_scores(audit),
+        *doubts.unsure_units(rows.features),
+        *doubts.repeated_pairs(scores, [crossed, slices] if parts else [crossed]),
+        *doubts.beyond_the_limit(audit),
+    ]
+    for doubt in found:
+        progress.warn(f"{doubt.statement} {doubt.remedy}")
+    owned_by_user = whole.significant and all(owner_of(scores, feature) == "user" for feature in scores.features)
+    return replace(audit, verdict=audit_verdict(audit, [doubt.statement for doubt in found], owned_by_user))
+
+
+def _compare_all_rows(rows: Rows, marked: Rows | None, seed: int, pool: Pool) -> tuple[Comparison, Comparison | None]:
+    """Compare the scores, and within the same 5% the marks on those that are far out, if there are enough."""
+    measured = measure(rows, (seed, 0), pool)
+    if marked is None or np.count_nonzero(marked.scores) < FEWEST_TESTED:
+        return judge([measured])[0], None
+    whole, marks = judge([measured, measure(marked, (seed, 0), pool)])
+    return whole, marks
+
+
+def _compare_slices(rows: Rows, slices: Categorical, seed: int, pool: Pool) -> list[Slice]:
+    measured = [
+        measure(rows.take(np.flatnonzero(slices.codes == index)), (seed, 1 + index), pool)
+        for index in range(len(slices.names))
+    ]
+    return [Slice(**vars(part), value=name) for name, part in zip(slices.names, judge(measured), strict=True)]
+
+
+def _with_far_scores(whole: Comparison, marks: Comparison | None) -> Comparison:
+    """Let a difference in the far-out scores be the finding, where KS shows none."""
+    if marks is None or whole.significant or not marks.significant:
+        return whole
+    verdict = far_scores_verdict(marks)
+    return replace(whole, p_value=marks.p_value, significant=True, finding="differs", pair=marks.pair, verdict=verdict)
 
 
 def _unusable(table: Table, grouping: Grouping, settings: AuditSettings) -> Mask:
@@ -102,7 +142,7 @@ def _steps(rows: Rows, slices: Categorical) -> int | None:
     return PERMUTATIONS * (1 + len(slices.names)) if len(rows.features) == 1 else None
 
 
-def _report_reading(scores: Scores, skipped: int, unowned: list[str]) -> None:
+def _report_reading(scores: Scores, skipped: int) -> None:
     table = scores.table
     if table.lookup("adjusted") not in (None, scores.column) and not table.layout.score_column:
         progress.note(
@@ -110,23 +150,3 @@ def _report_reading(scores: Scores, skipped: int, unowned: list[str]) -> None:
         )
     if skipped:
         progress.warn(f"Left out {counted(skipped, 'row')} of {len(table) + skipped:,} for a missing value.")
-    if unowned:
-        progress.warn(
-            f"No user or item column keeps to one group of {listing(unowned)}, so rows count as independent. "
-            f"If they are not, the verdict is too quick to find a difference: name the {setting('unit')}."
-        )
-
-
-def _gap_from_mix(whole: Comparison, rows: Rows, crossed: Categorical, slices: Categorical) -> float:
-    """Return the gap that the named pair would have at its cut-off, if the two scored alike within each slice.
-
-    Each is given the pair's joint share of high scores in every slice, and keeps its own mix of slices.
-    """
-    source, pair = surest_difference(whole)
-    group = next((feature.group for feature in rows.features if feature.name == source.sensitive), crossed)
-    first, second = (group.codes == group.names.index(name) for name in pair.groups)
-    sizes = [tally(slices.codes[own], len(slices.names)) for own in (first, second)]
-    high = tally(slices.codes[(first | second) & (rows.scores > pair.cutoff)], len(slices.names))
-    share = high / np.maximum(sizes[0] + sizes[1], 1)
-    gap = share @ (sizes[0] / sizes[0].sum() - sizes[1] / sizes[1].sum())
-    return max(float(gap * np.sign(pair.shares_above[0] - pair.shares_above[1])), 0.0)

@@ -12,7 +12,7 @@ from .distances import MEAN_KS, Distances
 from .group_maps import GroupMaps
 from .scores import Scores
 from .significance import SMALL_GROUP, pairs_of
-from .verdicts import counted, listing
+from .wording import counted, listing
 
 _FEWEST_ROWS = 30
 """With fewer, a group's mean is known only to about a fifth of its spread."""
@@ -23,6 +23,7 @@ _RARE_CHANCE = 0.005
 """A KS is far above its floor if independent samples reach it only this often: twice the floor, for two groups."""
 _RESOLUTION = 0.001
 """A map has a few thousand knots, so a smaller KS may remain on any number of rows."""
+_MANY_OUTSIDE = 0.05
 _ROUNDING = 1e-12
 
 
@@ -34,6 +35,8 @@ class Change:
     samples: list[Floats]
     before: Distances
     after: Distances
+    moved: float
+    """How far a score moved, on average."""
 
 
 def small_groups(fitted: GroupMaps, used: Ints) -> list[str]:
@@ -83,8 +86,33 @@ def _middle(sample: Floats) -> tuple[float, float]:
     return sample[trimmed], sample[-1 - trimmed]
 
 
+def stale_maps(change: Change, fitted: GroupMaps, used: Ints) -> list[str]:
+    """Say so if many scores lie outside the range that their group's map was fitted on.
+
+    Of scores like the n that were fitted on, a share of 2/(n + 1) does so by chance.
+    """
+    outside, by_chance = 0, 0.0
+    spans = []
+    for sample, place in zip(change.samples, used[used >= 0], strict=True):
+        group = fitted.header.groups[place]
+        if group.span is not None:
+            low, high = group.span
+            outside += len(sample) - int(sample.searchsorted(high, "right") - sample.searchsorted(low))
+            by_chance += 2 * len(sample) / (group.rows + 1)
+            spans.append(group.span)
+    rows = sum(map(len, change.samples))
+    if outside <= _MANY_OUTSIDE * rows + 3 * by_chance + 1:
+        return []
+    lowest, highest = min(one[0] for one in change.samples), max(one[-1] for one in change.samples)
+    return [
+        f"{outside / rows:.0%} of the scores lie outside the range that their group has in {fitted.source}. They run "
+        f"from {lowest:.6g} to {highest:.6g}, against {np.min(spans):.6g} to {np.max(spans):.6g} there, so the maps "
+        "may be stale or from another model. Fit on scores like these."
+    ]
+
+
 def remaining_gap(change: Change, fitted: GroupMaps, strength: float, fitted_here: bool) -> list[str]:
-    """Say so if KS did not fall, or stays far above its floor. Each pair is checked, so that none can hide another."""
+    """Say so if KS rose, did not fall, or stays far above its floor. Each pair is checked, so that none can hide another."""
     if len(change.names) < 2:
         return []
     first, second = pairs_of(len(change.names))
@@ -92,7 +120,7 @@ def remaining_gap(change: Change, fitted: GroupMaps, strength: float, fitted_her
     # By Kolmogorov's law, KS exceeds k·sqrt(1/m + 1/n) with a chance of about 2·exp(-2k²).
     far = np.maximum(floor / MEAN_KS * np.sqrt(np.log(2 * len(floor) / _RARE_CHANCE) / 2), _RESOLUTION)
     if after.max() > _ROUNDING and after.max() >= before.max() - _ROUNDING:
-        pair, problem = int(after.argmax()), "did not fall"
+        pair, problem = int(after.argmax()), "rose" if after.max() > before.max() + _ROUNDING else "did not fall"
     elif (after > before + floor).any():
         pair, problem = int((after - before - floor).argmax()), "rose"
     elif (after > far).any():
@@ -101,6 +129,8 @@ def remaining_gap(change: Change, fitted: GroupMaps, strength: float, fitted_her
         return []
     both = [int(first[pair]), int(second[pair])]
     causes = _causes([change.samples[group] for group in both], float(after[pair]), fitted, strength, fitted_here)
+    if change.moved > _ROUNDING and (after >= before - _ROUNDING).all():
+        causes.insert(0, f"The scores moved for nothing, by {change.moved:.3g} on average.")
     if before[pair] <= floor[pair] and after[pair] <= far[pair]:
         causes.append("The groups were no further apart than chance puts them, so there was little to remove.")
     return [

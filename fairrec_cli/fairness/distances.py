@@ -5,10 +5,9 @@ from itertools import combinations
 
 import numpy as np
 
-from ..runtime.arrays import Floats, Ints, tally
+from ..runtime.arrays import Floats
 from ..runtime.compiled import bare_kernel
 
-BINS = 256
 MEAN_KS = 0.87
 """The mean of Kolmogorov's distribution."""
 
@@ -75,16 +74,3 @@ def errors(residual: Floats) -> dict[str, float]:
 def histogram(sample: Floats, edges: Floats) -> Floats:
     """Return the share of a sorted sample in each bin."""
     return np.diff(sample.searchsorted(edges)) / len(sample)
-
-
-def quantile_bins(scores: Floats, samples: list[Floats]) -> Ints:
-    """Put scores into BINS ordered bins of about equal size. Resampling compares CDFs at their edges."""
-    stride = max(1, len(scores) // (64 * BINS))
-    pooled = np.sort(np.concatenate([sample[stride // 2 :: stride] for sample in samples]))
-    starts = pooled[np.arange(1, BINS) * len(pooled) // BINS]
-    return starts.searchsorted(scores, "right").astype(np.uint8)
-
-
-def bin_counts(group: Ints, bins: Ints, groups: int) -> Ints:
-    """Return groups × BINS."""
-    return tally(group.astype(np.uint16) * BINS + bins, groups * BINS).reshape(groups, BINS)

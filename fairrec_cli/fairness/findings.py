@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Finding = Literal["differs", "no evidence", "not enough data", "one group"]
+Finding = Literal["differs", "differs in a slice", "no evidence", "not enough data", "one group"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +41,11 @@ class PairFigures:
     """Allows for all that is tested with it. None where the groups differ in features of both users and items."""
     significant: bool
 
+    @property
+    def order(self) -> tuple[float, float]:
+        """Sorts the surest difference first. Clear ones share the least p, and go by KS over what chance gives."""
+        return self.p_value or 2, -self.ks / max(self.ks_chance or 0, self.ks_floor / 100)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Comparison:
@@ -58,6 +63,8 @@ class Comparison:
     cdf_area: float | None
     ks_chance: float | None
     ks_bound: float | None
+    ks_bound_judged: float | None
+    """The same without the groups that are `too_small`, as the verdict quotes it. None if no pair is left."""
     p_value: float | None
     """For there being no difference in any of its pairs or `features`. A slice's allows for the other slices."""
     significant: bool
@@ -79,6 +86,20 @@ class Slice(Comparison):
 
 
 @dataclass(frozen=True, kw_only=True)
+class FarScores:
+    """The scores that lie far outside the rest."""
+
+    example: float
+    """The most common of them."""
+    rows: dict[str, int]
+    """How many each group has."""
+    p_value: float | None
+    """For the groups being equally likely to get one. None where there are too few to test."""
+    significant: bool
+    """If so, the whole audit is."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Audit(Comparison):
     """The comparison over all rows, and how it was made. Its verdict also covers the slices and the limit."""
 
@@ -87,13 +108,21 @@ class Audit(Comparison):
     permutations: int
     skipped: int
     """Rows that were left out for a missing value."""
+    skipped_by_group: dict[str, int]
+    """Those of them whose group is known. Empty if there are none."""
+    far_out: FarScores | None
     by: str | None
     slices: list[Slice]
+    differing_slices: list[str]
+    """The values of `by` within which the groups differ."""
+    uncompared_rows: int
+    """The rows of the slices that hold only one group."""
     ks_from_mix: float | None
-    """The part of `pair`'s gap that would remain if the groups scored alike within each value of `by`."""
+    """The part of `pair`'s gap that would remain if the groups scored alike within each value of `by`.
+    None without such a gap, or where `by` stands in for the group."""
     max_ks: float | None
     exceeded: bool
-    """Whether KS is above `max_ks`: with `by`, in any slice."""
+    """Whether KS is above `max_ks`: with `by`, in any slice that has two groups, or over all rows if none has."""
 
     @property
     def gated(self) -> Comparison:

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ..data import groups
+from ..data.grouping import Owner
 from ..data.storage import open_arrays, save_arrays
 from ..runtime.arrays import Floats, Ints
 from ..runtime.limits import MAX_GROUPS
@@ -24,6 +25,8 @@ class FittedGroup:
     rows: int
     units: int
     """The users or items that those rows came from, or the rows again if the group belongs to neither."""
+    span: tuple[float, float] | None = None
+    """Its lowest and highest score."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,8 @@ class MapHeader:
     thresholds: list[float | None]
     """For each feature, where its numbers were split."""
     groups: list[FittedGroup]
+    owners: list[Owner | None] | None = None
+    """Whose each feature is, where that could be told."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +91,7 @@ def _is_consistent(fitted: GroupMaps) -> bool:
         header.method in TRANSFORMS
         and 0 <= header.strength <= 1
         and len(widths) == 1
+        and (header.owners is None or len(header.owners) in widths)
         and all(cut is None or np.isfinite(cut) for cut in header.thresholds)
         and 2 <= len(fitted.maps) <= MAX_GROUPS
         and places.tolist() == list(range(len(fitted.maps)))

@@ -10,7 +10,7 @@ from ..runtime.arrays import Floats
 from .findings import Comparison, Finding, PairFigures
 from .measuring import Measured
 from .significance import SIGNIFICANCE, SMALL_GROUP, pairs_of, together
-from .verdicts import comparison_verdict, judged_pairs
+from .verdicts import comparison_verdict
 
 _WIDE_BOUND = 0.1
 """If a KS above this could have been missed, the finding is `not enough data` rather than `no evidence`."""
@@ -83,9 +83,10 @@ def _share_above(sample: Floats, cutoff: float) -> float:
 
 def _comparison(measured: Measured, pairs: list[PairFigures], features: list[Comparison]) -> Comparison:
     too_small = [group.group for group in measured.groups if group.units <= SMALL_GROUP]
+    judged = [pair for pair in pairs if set(pair.groups).isdisjoint(too_small)]
     differing = [pair for pair in pairs if pair.significant]
-    among_large = [pair for pair in differing if set(pair.groups).isdisjoint(too_small)]
-    surest = min(among_large or differing, key=lambda pair: (pair.p_value, -pair.ks), default=None)
+    among_large = [pair for pair in judged if pair.significant]
+    surest = min(among_large or differing, key=lambda pair: pair.order, default=None)
     tested: list[PairFigures | Comparison] = [*pairs, *features]
     p_values = [one.p_value for one in tested if one.p_value is not None]
     chance = np.quantile(measured.chance.max(axis=1), 1 - SIGNIFICANCE) if len(measured.tested) else None
@@ -100,6 +101,7 @@ def _comparison(measured: Measured, pairs: list[PairFigures], features: list[Com
         cdf_area=max((pair.cdf_area for pair in pairs), default=None),
         ks_chance=None if chance is None else min(float(chance), 1.0),
         ks_bound=max((pair.ks_bound for pair in pairs), default=None),
+        ks_bound_judged=max((pair.ks_bound for pair in judged), default=None),
         p_value=min(p_values, default=None),
         significant=min(p_values, default=1) <= SIGNIFICANCE,
         finding="one group",
@@ -109,7 +111,7 @@ def _comparison(measured: Measured, pairs: list[PairFigures], features: list[Com
         features=features,
     )
     comparison = replace(comparison, finding=_finding(comparison))
-    return replace(comparison, verdict=comparison_verdict(comparison))
+    return replace(comparison, verdict=comparison_verdict(comparison, measured.parts))
 
 
 def _finding(comparison: Comparison) -> Finding:
@@ -117,5 +119,5 @@ def _finding(comparison: Comparison) -> Finding:
         return "one group"
     if comparison.significant:
         return "differs"
-    bound = max((pair.ks_bound for pair in judged_pairs(comparison)), default=1)
-    return "not enough data" if bound > _WIDE_BOUND else "no evidence"
+    bound = comparison.ks_bound_judged
+    return "not enough data" if bound is None or bound > _WIDE_BOUND else "no evidence"

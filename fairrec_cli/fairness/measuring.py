@@ -28,6 +28,8 @@ class Measured:
     sensitive: str
     unit: str | None
     groups: list[GroupFigures]
+    parts: dict[str, tuple[str, ...]]
+    """Each group's value of each feature."""
     samples: list[Floats]
     """Each group's sorted scores."""
     apart: Distances
@@ -45,7 +47,8 @@ def measure(rows: Rows, stream: Stream, pool: Pool) -> list[Measured]:
 
 
 def _measure(rows: Rows, features: list[Factor], stream: Stream, pool: Pool) -> Measured:
-    group = groups.cross([feature.group for feature in features])
+    crossed, combinations = groups.cross_parts([feature.group for feature in features])
+    group = Categorical(crossed, groups.combination_names(combinations))
     count = len(group.names)
     factors = by_unit(features)
     samples = by_group(rows.scores, group.codes, count)
@@ -69,6 +72,7 @@ def _measure(rows: Rows, features: list[Factor], stream: Stream, pool: Pool) -> 
         sensitive=groups.crossed_name([feature.name for feature in features]),
         unit=groups.crossed_name([factor.unit.name for factor in factors if factor.unit]) or None,
         groups=_describe(rows, group, samples, units),
+        parts=dict(zip(group.names, combinations, strict=True)),
         samples=samples,
         apart=apart,
         tested=tested,

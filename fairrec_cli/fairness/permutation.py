@@ -14,12 +14,12 @@ from ..runtime.arrays import Floats, Ints, offsets_of, tally
 from ..runtime.pool import Pool
 from .arranging import arrange
 from .dealing import count_dealt
-from .distances import BINS
 from .significance import PERMUTATIONS
 
 Stream = tuple[int, ...]
 """The seed, and then whatever sets one test's random numbers apart from another's."""
 
+_BINS = 256
 _FINE_CELLS = 4096
 """Groups × bins, where finer bins cost little: for independent rows, and for few rows."""
 _SHUFFLED_ROWS = 8192
@@ -50,8 +50,8 @@ def permuted_ks(
     Without it, each row is its own. Every draw is measured at the same `cutoffs`.
     """
     independent = unit is None or int(unit.max()) + 1 == len(scores)
-    fine = max(BINS, _FINE_CELLS // len(samples))
-    cuts = cutoffs(samples, fine if independent or len(scores) <= fine else BINS)
+    fine = max(_BINS, _FINE_CELLS // len(samples))
+    cuts = cutoffs(samples, fine if independent or len(scores) <= fine else _BINS)
     seen = np.array([np.diff(one.searchsorted(cuts, "right"), prepend=0, append=len(one)) for one in samples])
     units: _Units | None
     if unit is not None and not independent:

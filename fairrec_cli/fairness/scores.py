@@ -20,10 +20,6 @@ from ..tables.table import Categorical, Table
 MEMBERS: tuple[Owner, ...] = ("user", "item")
 
 
-class NoCompleteRowError(FairrecError):
-    """Skipping the rows with a missing value leaves none."""
-
-
 @dataclass(frozen=True)
 class Grouping:
     """How the rows of a table of scores get their groups."""
@@ -107,7 +103,7 @@ def read_scores(table: Table, grouping: Grouping, also_missing: Mask | None = No
         if also_missing is not None:
             missing |= also_missing
         if missing.all():
-            raise NoCompleteRowError(
+            raise FairrecError(
                 f"No row of {table.name} has both a score and a group. Check the columns, and that the ids match."
             )
         if missing.any():

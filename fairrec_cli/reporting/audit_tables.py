@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ..fairness.adjust import Adjustment
 from ..fairness.findings import Audit, Comparison
-from ..fairness.verdicts import counted
+from ..fairness.wording import counted
 from .table import MISSING, ReportTable, columns, figure, fixed, printable
 
 _MOST_PAIRS = 15
@@ -50,7 +50,7 @@ def _group_table(title: str, comparison: Comparison, notes: list[str]) -> Report
 
 
 def _pair_table(audit: Audit) -> ReportTable:
-    surest = sorted(audit.pairs, key=lambda pair: (pair.p_value or 2, -pair.ks))
+    surest = sorted(audit.pairs, key=lambda pair: pair.order)
     rows = [
         [
             " / ".join(pair.groups),

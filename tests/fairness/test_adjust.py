@@ -69,7 +69,14 @@ def test_ties_are_named_as_the_cause(fairrec, cases, warnings_of, method):
     summary = fairrec.json(f"adjust ties.csv --sensitive group --method {method} --output o.csv")
     assert (summary["ks_before"], summary["ks_after"]) == pytest.approx((0.1, {"ldt": 0.55, "quantile": 0.1}[method]))
     for text in " ".join(summary["warnings"]), warnings_of("ties.csv", "group", method):
-        assert "KS did not fall" in text and "Ties are a cause" in text and "random noise" in text
+        assert {"ldt": "KS rose", "quantile": "KS did not fall"}[method] in text
+        assert "Ties are a cause" in text and "random noise" in text
+
+
+@pytest.mark.parametrize(("method", "outcome"), [("ldt", "KS rose"), ("quantile", "KS did not fall")])
+def test_scores_that_move_without_narrowing_the_gap_moved_for_nothing(warnings_of, method, outcome):
+    text = warnings_of([0] * 99 + [1] + [0] * 90 + [1] * 10, [*"a" * 100, *"b" * 100], method)
+    assert outcome in text and "moved for nothing" in text
 
 
 def test_each_cause_of_a_remaining_gap_is_named(warnings_of):
@@ -79,7 +86,7 @@ def test_each_cause_of_a_remaining_gap_is_named(warnings_of):
     assert "stays far above its floor" in (text := warnings_of(frame, "g", strength=0.3)) and "part of the way" in text
     assert "moves no score" in warnings_of(frame, "g", strength=0)
     drifted = frame.assign(score=frame.score - (frame.g == "b"))
-    assert "did not fall" in (text := warnings_of(drifted, "g", fit_on=frame)) and "drift" in text
+    assert "KS rose" in (text := warnings_of(drifted, "g", fit_on=frame)) and "drift" in text
 
 
 def test_a_tiny_group_does_not_hide_harm_to_two_large_ones(warnings_of):
@@ -162,10 +169,44 @@ def test_skipped_rows_stay_empty_and_unknown_groups_keep_their_score(fairrec, sc
 
 
 @pytest.mark.parametrize("groups", [["X", "Y"], [None, None]])
-def test_a_batch_without_a_known_group_keeps_its_scores_exactly(scores, groups):
+def test_adjusting_no_row_is_an_error(fairrec, scores, groups):
+    fr.adjust(scores, "gender", save="m.npz")
+    pd.DataFrame({"score": [0.1, 0.7], "gender": groups}).to_csv("t.csv", index=False)
+    message = fairrec.error("adjust t.csv --map m.npz --skip-missing --output o.csv")
+    assert "No row" in message and not Path("o.csv").exists()
+    assert ("lacks 'X' and 'Y': it has 'F' and 'M'" in message) == ("X" in groups)
+
+
+def test_unknown_groups_are_named_and_keep_their_scores_exactly(scores, caplog):
     fr.adjust(scores, "gender", strength=0.3, save="m.npz")
-    batch = pd.DataFrame({"score": [0.1, 0.7], "gender": groups})
-    assert fr.adjust(batch, map="m.npz", skip_missing=True).tolist() == [0.1, 0.7]
+    batch = pd.DataFrame({"score": [0.1, 0.7, 2], "gender": ["female", None, "M"]})
+    assert fr.adjust(batch, map="m.npz", skip_missing=True)[:2].tolist() == [0.1, 0.7]
+    assert "m.npz lacks 'female'" in caplog.text
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_scores_outside_the_fitted_range_draw_a_warning(warnings_of, method):
+    fr.adjust(two_groups(), "g", method, save="m.npz")
+    today = two_groups(seed=1)
+    assert "outside the range" not in warnings_of(today, map="m.npz")
+    assert "outside the range" not in warnings_of(today, "g", method, fit_on=two_groups(8))
+    assert "100% of the scores lie outside the range" in warnings_of(today.eval("score = 100 * score"), map="m.npz")
+
+
+def test_users_who_merely_have_one_group_do_not_own_it(fairrec, scores):
+    def can_change_lists(flags):
+        return fairrec.json(f"adjust {flags} --output o.csv")["can_change_lists"]
+
+    scores.assign(user=scores.index).to_csv("single.csv", index=False)
+    assert can_change_lists("single.csv --sensitive genre --method ldt") is True
+    scores.groupby("user").head(1).drop(columns="item").to_csv("top.csv", index=False)
+    assert can_change_lists("top.csv --sensitive gender --method ldt") is None
+    for column, expected in ("genre", True), ("gender", False):
+        fr.adjust(scores, column, save="m.npz")
+        assert can_change_lists("top.csv --map m.npz") is expected
+    scores[["item", "genre"]].drop_duplicates().to_csv("items.csv", index=False)
+    scores[scores.genre == scores.groupby("user").genre.transform("first")].to_csv("loyal.csv", index=False)
+    assert can_change_lists("loyal.csv --sensitive genre --item-attributes items.csv --method ldt") is True
 
 
 @pytest.mark.parametrize(

@@ -152,9 +152,9 @@ def test_the_words_agree_with_the_exit_code(fairrec, scores, line, code, phrase)
 
 
 def test_a_unit_must_keep_to_one_group(fairrec, scores):
-    assert "--unit" in fairrec.error("audit scores.csv --sensitive gender --unit item")
+    assert "Leave --unit out" in fairrec.error("audit scores.csv --sensitive gender --unit item")
     result = fairrec("audit scores.csv --sensitive device")
-    assert "rows count as independent" in result.stderr and "rows to be independent" in words(result.stdout)
+    assert "rows count as independent" in result.stderr and "rows count as independent" in words(result.stdout)
 
 
 def test_ratings_may_be_missing_for_some_scores(fairrec):

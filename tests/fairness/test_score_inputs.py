@@ -82,7 +82,8 @@ def test_skipping_gives_the_audit_of_the_other_rows(scores, column):
         fr.audit(gaps, "gender", by="genre", skip_missing=True),
         fr.audit(gaps.dropna(), "gender", by="genre"),
     )
-    assert skipping["skipped"] == 129 and skipping | {"skipped": 0, "verdict": ""} == clean | {"verdict": ""}
+    assert skipping["skipped"] == 129
+    assert skipping | {"skipped": 0, "skipped_by_group": {}, "verdict": ""} == clean | {"verdict": ""}
 
 
 def test_users_that_the_attributes_lack_are_refused_or_skipped(fairrec, cases):

@@ -34,15 +34,6 @@ def test_the_cutoff_is_where_the_gap_is_widest(a, b):
     assert abs(np.mean(a > apart.cutoff[0, 1]) - np.mean(b > apart.cutoff[0, 1])) == pytest.approx(apart.ks[0, 1])
 
 
-def test_bins_are_ordered_even_and_keep_ties_together():
-    scores = np.random.default_rng(0).normal(size=25_600).round(3)
-    bins = metrics.quantile_bins(scores, [np.sort(scores)])
-    order = np.argsort(scores)
-    steps = np.diff(bins[order].astype(int))
-    assert steps.min() == 0 and not steps[np.diff(scores[order]) == 0].any()
-    assert 70 < np.bincount(bins).min() <= np.bincount(bins).max() < 130
-
-
 def test_resampling_weighs_whole_users():
     random = np.random.default_rng(0)
     user, residual = random.integers(30, size=400, dtype=np.int32), random.normal(size=400)
