@@ -21,6 +21,7 @@ from ..evaluation.delivery.comparing import (
     lists_fingerprint,
     population_fingerprint,
 )
+from ..evaluation.delivery.grades import NO_GRADE
 from ..evaluation.delivery.held_out import Interactions, read_interactions
 from ..evaluation.delivery.list_reading import Lists, read_lists
 from ..evaluation.delivery.measuring import measure
@@ -67,6 +68,7 @@ def evaluate(
         lists: One or more files or DataFrames of `user, item` with a `position`, `rank` or `score`, or policies, or
             TREC runs. The later ones are compared with the first.
         held_out: A table of `user, item` that users went on to choose, or TREC qrels. It gives NDCG and recall.
+            Only rows whose `grade_column` is above 0 count, or all with `grade_column="none"`.
         user_attributes: A table with a row for each user.
         item_attributes: A table with a row for each item. It is the catalogue, without which items that are never
             listed cannot be counted.
@@ -75,8 +77,8 @@ def evaluate(
         threshold: Splits the one numeric column of `sensitive`: up to and including it, and over.
         positions: How many positions count. By default, as many as the longest list has.
         exposure: How attention falls with the position. NDCG always uses `log`.
-        require: Limits on the last record's figures, such as `"item_gini<=0.8"`. One that is missed is warned of, and
-            is not `met` in that record's `requirements`.
+        require: Limits on the last record's figures, such as `"item_gini<=0.8"` or `"ndcg_change>=-2%"`. One that
+            is missed is warned of, and is not `met` in that record's `requirements`.
         seed: For the permutation tests.
         jobs: Threads. By default, one for each core.
         workspace: A folder in which to store the records for a report. By default none is stored.
@@ -147,6 +149,11 @@ class Evaluation:
 def run_evaluation(evaluation: Evaluation, jobs: int | None, store: RecordStore) -> list[EvaluateRecord]:
     """Read the tables, measure each file of lists against the first, and store and return a record for each."""
     requirements = parse_requirements(evaluation.require, EvaluateRecord)
+    errors.require(
+        evaluation.item_attributes is not None or all(limit.key != "item_coverage" for limit in requirements),
+        "A limit on item_coverage needs the catalogue, as without it only the items that are listed count. "
+        f"Give it with {setting('item_attributes')}.",
+    )
     with Threads(jobs) as pool:
         with progress.stage("Reading"):
             footing = common_footing(
@@ -171,7 +178,7 @@ def run_evaluation(evaluation: Evaluation, jobs: int | None, store: RecordStore)
 def _read(evaluation: Evaluation, pool: Pool) -> tuple[list[Lists], list[Attributes], Interactions | None]:
     """Read all the tables side by side. A column's name holds for whichever have it, and its number for the lists."""
     layout = evaluation.layout.where_present()
-    named = {role: name for role in ("user", "item", "score") if (name := layout.named(role))}
+    named = {role: name for role in ("user", "item", "score", "position") if (name := layout.named(role))}
     of_lists = evaluation.layout if any(map(str.isdecimal, named.values())) else layout
     wanted = (*evaluation.sensitive, *column_names(evaluation.provider))
     readers = [
@@ -188,10 +195,20 @@ def _read(evaluation: Evaluation, pool: Pool) -> tuple[list[Lists], list[Attribu
         if not name.isdecimal() and plain(name) not in map(plain, columns):
             listing = ", ".join(columns[:30])
             raise errors.FairrecError(f"No table has the column {name!r} of {flag_for(role)}. They have: {listing}.")
+    if held_out:
+        _require_grade_column(layout.named("grade"), held_out)
     for place, (source, label) in enumerate(zip(evaluation.lists, _labels(evaluation.lists), strict=True)):
         if not isinstance(source, str | PathLike):
             files[place] = replace(files[place], name=label)
     return files, attributes, held_out
+
+
+def _require_grade_column(name: str | None, held_out: Interactions) -> None:
+    """Refuse a grade that the held-out table lacks, as no other table could be meant."""
+    numbers = [str(number) for number, _ in enumerate(held_out.columns, 1)]
+    if name not in (None, NO_GRADE, *numbers) and plain(name) not in map(plain, held_out.columns):
+        listing = ", ".join(held_out.columns[:30])
+        raise errors.FairrecError(f"{held_out.name} has no column {name!r}. It has: {listing}. Name one of those.")
 
 
 def _measure_each(evaluation: Evaluation, footing: Footing, pool: Pool) -> list[EvaluateRecord]:

@@ -46,7 +46,7 @@ def exit_if_missed(checks: Sequence["Check"]) -> None:
 @click.option("--provider", metavar="COLUMN", help="The column of the item attributes that names providers.")
 @click.option("--sensitive", multiple=True, metavar="COLUMN", help="Groups of users or items. Repeat it to cross them.")
 @options.threshold
-@options.layout("user", "item", "score")
+@options.layout("user", "item", "score", "position", "grade")
 @options.seed
 @options.jobs
 @options.common

@@ -1,8 +1,9 @@
 """What lists deliver, in plain sentences for someone who is no statistician."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from ..evaluation.delivery.figures import Delivery, GroupVerdict, Unmatched, UserGroup
+from ..evaluation.delivery.requirements import Check
 from ..fairness.significance import SMALL_GROUP
 from .delivery_tables import change, share
 
@@ -16,6 +17,7 @@ def findings(label: str, delivery: Delivery) -> list[str]:
         _providers(delivery),
         _item_groups(delivery),
         _quality(delivery),
+        *_groups_left_out(delivery),
         _dependence(delivery.dependence_verdict),
         _gap(delivery),
         _too_small(delivery),
@@ -25,16 +27,10 @@ def findings(label: str, delivery: Delivery) -> list[str]:
 
 def comparison(label: str, delivery: Delivery, reference: str, before: Delivery | None) -> str:
     """Say what some lists gain and cost against a reference, whose own figures are `before` if they are at hand."""
-    sentences = []
-    if before:
-        unit = "provider" if delivery.catalogue_providers else "item"
-        old, new = (getattr(one, f"{unit}_gini") for one in (before, delivery))
-        shown = " to ".join(share(getattr(one, f"{unit}_coverage")) for one in (before, delivery))
-        if old is not None and new is not None:
-            how = "about as evenly" if abs(new - old) < 0.001 else "more evenly" if new < old else "less evenly"
-            sentences.append(f"It spreads exposure {how} over {unit}s (Gini {old:.3f} to {new:.3f}, coverage {shown}).")
+    sentences = _spread(before, delivery) if before else []
     if delivery.ndcg_change is not None:
         sentences.append(_cost(delivery))
+    sentences += _groups_left_out(delivery)
     changes = [(group.ndcg_change or 0, group.group) for group in delivery.user_groups if _is_known(group)]
     if len(changes) > 1 and min(changes)[0] != max(changes)[0]:
         (least, worst), (most, best) = min(changes), max(changes)
@@ -42,6 +38,38 @@ def comparison(label: str, delivery: Delivery, reference: str, before: Delivery 
     sentences += _brief_verdict(delivery.dependence_verdict, "Between {!r} and {!r}, {:.1%} of exposure differs")
     sentences += _brief_verdict(delivery.ndcg_gap_verdict, "{!r} is behind {!r} by {:.3f} in NDCG")
     return f"{label}, against {reference}: {' '.join(sentences)}" if sentences else ""
+
+
+def _spread(before: Delivery, after: Delivery) -> list[str]:
+    """Without the catalogue, coverage and the Gini are only of the items that some file lists, so neither is quoted."""
+    if not after.catalogue_given:
+        return [f"It shows {_items_shown(after):,} different items, against {_items_shown(before):,}."]
+    unit = "provider" if after.catalogue_providers else "item"
+    old, new = (getattr(one, f"{unit}_gini") for one in (before, after))
+    if old is None or new is None:
+        return []
+    shown = " to ".join(share(getattr(one, f"{unit}_coverage")) for one in (before, after))
+    how = "about as evenly" if abs(new - old) < 0.001 else "more evenly" if new < old else "less evenly"
+    return [f"It spreads exposure {how} over {unit}s (Gini {old:.3f} to {new:.3f}, coverage {shown})."]
+
+
+def _items_shown(delivery: Delivery) -> int:
+    return round((delivery.item_coverage or 0) * (delivery.catalogue_items or 0))
+
+
+def _groups_left_out(delivery: Delivery) -> list[str]:
+    """Name the groups that have no lists, and those that the figures of quality do not cover."""
+    sentences = []
+    if unserved := [group.group for group in delivery.user_groups if group.users_without_list == group.users]:
+        sentences.append(f"No user in {_named(unserved)} has a list.")
+    if unjudged := [group.group for group in delivery.user_groups if group.held_out_users == 0]:
+        sentences.append(f"No user in {_named(unjudged)} has held-out rows, so their quality is unknown.")
+    return sentences
+
+
+def _named(groups: Sequence[str]) -> str:
+    others = f" and {len(groups) - _GROUPS_NAMED} more" if len(groups) > _GROUPS_NAMED else ""
+    return ", ".join(map(repr, groups[:_GROUPS_NAMED])) + others
 
 
 def _is_known(group: UserGroup) -> bool:
@@ -57,6 +85,18 @@ def cautions(label: str, delivery: Delivery) -> list[str]:
         "repeated items": delivery.repeated_items,
     }
     return _counted(f"Flaws in {label}", counts)
+
+
+def gate_cautions(label: str, checks: Sequence[Check]) -> list[str]:
+    """Say which limits some lists miss, which could not be checked, and which they meet only with a caveat."""
+    missed = [check.requirement for check in checks if not check.met and check.value is not None]
+    sentences = [f"{label} does not meet {' or '.join(missed)}."] if missed else []
+    for check in checks:
+        if check.value is None:
+            sentences.append(f"{label} cannot be checked against {check.requirement}, as {check.caveat}.")
+        elif check.met and check.caveat:
+            sentences.append(f"{label} meets {check.requirement}, but {check.caveat}.")
+    return sentences
 
 
 def population_cautions(delivery: Delivery) -> list[str]:
@@ -92,7 +132,7 @@ def _items(label: str, delivery: Delivery) -> str:
         return ""
     if not delivery.catalogue_given:
         return (
-            f"{label} shows {round(delivery.item_coverage * items):,} different items.{top} "
+            f"{label} shows {_items_shown(delivery):,} different items.{top} "
             "How many items are never shown cannot be told without the catalogue."
         )
     return (
@@ -135,7 +175,7 @@ def _cost(delivery: Delivery) -> str:
     if interval is None:
         return f"{moved}, but there are too few hits to say how sure that is."
     if interval[0] == interval[1] == 0:
-        return "Quality (NDCG) is the same for every user."
+        return f"Quality (NDCG) is the same for each of the {delivery.held_out_users:,} users who have held-out rows."
     span = f"likely between {change(interval[0])} and {change(interval[1])}"
     return f"{moved}, which may be chance: it is {span}." if interval[0] <= 0 <= interval[1] else f"{moved}, {span}."
 
@@ -160,7 +200,8 @@ def _dependence(verdict: GroupVerdict | None) -> str:
 
 def _gap(delivery: Delivery) -> str:
     if (verdict := delivery.ndcg_gap_verdict) is None:
-        return ""
+        no_hits = delivery.ndcg == 0 and len(delivery.user_groups) > 1
+        return "Without a single hit, the quality of groups' lists cannot be compared." if no_hits else ""
     if verdict.significant:
         ndcg, (worse, better) = {group.group: group.ndcg for group in delivery.user_groups}, verdict.pair
         return (
@@ -189,9 +230,7 @@ def _too_small(delivery: Delivery) -> str:
         return "Only one group of users has lists, so no groups can be compared." if _one_group(delivery) else ""
     if not (names := list(dict.fromkeys(name for verdict in verdicts for name in verdict.too_small))):
         return ""
-    others = f" and {len(names) - _GROUPS_NAMED} more" if len(names) > _GROUPS_NAMED else ""
-    named = ", ".join(map(repr, names[:_GROUPS_NAMED]))
-    return f"Groups too small to judge, in which a real difference may go unseen: {named}{others}."
+    return f"Groups too small to judge, in which a real difference may go unseen: {_named(names)}."
 
 
 def _one_group(delivery: Delivery) -> bool:

@@ -89,8 +89,7 @@ def _warnings(labels: Sequence[str], records: Sequence[EvaluateRecord]) -> list[
     warnings = delivery_findings.population_cautions(records[0])
     for label, record in zip(labels, records, strict=True):
         warnings += delivery_findings.cautions(label, record)
-        if missed := [check.requirement for check in record.requirements if not check.met]:
-            warnings.append(f"{label} does not meet {' or '.join(missed)}.")
+        warnings += delivery_findings.gate_cautions(label, record.requirements)
     return warnings
 
 

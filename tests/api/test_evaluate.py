@@ -50,7 +50,7 @@ def test_figures_that_do_not_apply_are_null_and_the_missing_catalogue_is_named(f
     assert "Warning" not in result.stderr
     assert "log exposure, 10 positions" in result.stdout
     assert (
-        "Warning: Items that are never" in fairrec("evaluate served.csv --quiet --require 'item_coverage>=0.5'").stderr
+        "Warning: Items that are never" in fairrec("evaluate served.csv --quiet --require 'item_gini<=0.99'").stderr
     )
 
 
@@ -167,7 +167,7 @@ def test_a_limit_through_a_list_holds_for_all_of_it(caplog):
     assert caplog.text.count("which misses") == 2
 
 
-@pytest.mark.parametrize("limit", ["ndcg>=0", "ndcg_change<=9", "user_groups.ndcg>=0", "dependence_verdict.p_value>=0"])
+@pytest.mark.parametrize("limit", ["ndcg>=0.1", "ndcg_change<=9", "user_groups.ndcg>=0.1", "dependence<=0.5"])
 def test_a_limit_on_a_figure_that_does_not_apply_never_passes(fairrec, limit):
     assert "is null here" in fairrec.error(f"evaluate served.csv --require '{limit}'", 2)
 

@@ -124,7 +124,7 @@ class Delivery(Quality):
     provider_dependence: float | None = None
     """As `dependence`, with shares per provider."""
     ndcg_gap: float | None = None
-    """The NDCG of the best-served user group less that of the worst-served."""
+    """The NDCG of the best-served user group less that of the worst-served. None if no group has a hit."""
     ndcg_gap_verdict: GroupVerdict | None = None
 
     users_without_list: int | None = None

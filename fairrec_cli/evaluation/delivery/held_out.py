@@ -12,9 +12,8 @@ from ...runtime.arrays import Ints, Mask, tally
 from ...runtime.errors import FairrecError
 from ...tables.columns import Layout
 from ...tables.reading import Source, read_table
-from ...tables.table import Categorical, Table
-
-_GRADE_NAMES = ("relevance", "rel", "label", "click", "clicked")
+from ...tables.table import Categorical
+from .grades import above_zero, grade_column
 
 
 @dataclass(frozen=True)
@@ -32,11 +31,9 @@ def read_interactions(source: Source, layout: Layout) -> Interactions:
     """Read a table of `user, item`, or TREC qrels. Where rows have a grade, only those above 0 count."""
     table = read_table(source, layout, ("user", "item", "grade"))
     user, item = table.ids(table.need("user")), table.ids(table.need("item"))
-    if (column := _grade_column(table)) is None:
-        if len(table.columns) > 2:
-            progress.note(f"Every row of {table.name} counts as a hit, whatever its other columns hold.")
+    if (column := grade_column(table, layout.named("grade"))) is None:
         return Interactions(table.name, user, item, table.columns)
-    counts = _above_zero(table, column)
+    counts = above_zero(table, column)
     if counts.all():
         return Interactions(table.name, user, item, table.columns)
     grade = repr(table.columns[column])
@@ -45,20 +42,6 @@ def read_interactions(source: Source, layout: Layout) -> Interactions:
     progress.note(f"{(~counts).sum():,} rows of {table.name} do not count, as their {grade} is not above 0.")
     user, item = (compact(Categorical(ids.codes[counts], ids.names)) for ids in (user, item))
     return Interactions(table.name, user, item, table.columns)
-
-
-def _grade_column(table: Table) -> int | None:
-    found = (table.find("grade"), *map(table.lookup, _GRADE_NAMES))
-    return next((column for column in found if column is not None), None)
-
-
-def _above_zero(table: Table, column: int) -> Mask:
-    """Read grades that are numbers, or true and false."""
-    if str(table.data[column][0].as_py()).strip().lower() in ("true", "false"):
-        words = table.labels(column)
-        if {word.lower() for word in words.names} <= {"true", "false"}:
-            return np.array([word.lower() == "true" for word in words.names])[words.codes]
-    return table.numbers(column) > 0
 
 
 @dataclass(frozen=True)

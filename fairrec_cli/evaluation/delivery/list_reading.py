@@ -15,6 +15,7 @@ from ...runtime.spelling import setting
 from ...tables.columns import Layout
 from ...tables.reading import Source, read_table
 from ...tables.table import Categorical, Table
+from .order_checks import check_other_ranks, check_scores, check_zeros
 
 _LAST_POSITION = 2**30
 _SLACK = 1e-4
@@ -50,10 +51,11 @@ def read_lists(source: Source, layout: Layout, allow_repeats: bool = False) -> L
     user, item = table.ids(table.need("user")), table.ids(table.need("item"))
     owner, per_user = _by_request(table, user) if allow_repeats else (user, None)
     if table.trec or (column := table.find("position")) is None:
-        rows, position = _order_by_score(table, owner, item)
+        column = _score_column(table)
+        rows, position = _order_by_score(table, column, owner, item)
         probability = None
     else:
-        position, probability = _positions(table, column), _probabilities(table)
+        position, probability = _positions(table, column, owner), _probabilities(table)
         if table.flagged("score") is not None:
             progress.warn(f"{table.name} goes by its {table.columns[column]!r}, not by {setting('score_column')}.")
         if probability is not None:
@@ -62,6 +64,9 @@ def read_lists(source: Source, layout: Layout, allow_repeats: bool = False) -> L
         position, probability = position[rows], None if probability is None else probability[rows]
     user, item = Categorical(user.codes[rows], user.names), Categorical(item.codes[rows], item.names)
     in_list = user.codes if per_user is None else owner.codes[rows]
+    if probability is None and not table.trec and table.flagged("position") is None:
+        used = [column, *map(table.peek, ("user", "item", "request", "score"))]
+        check_other_ranks(table, column, used, rows, in_list)
     repeat = _repeats(in_list, item.codes) if probability is None else None
     if repeat is not None and not allow_repeats:
         row = int(repeat.argmax())
@@ -84,14 +89,14 @@ def _by_request(table: Table, user: Categorical) -> tuple[Categorical, Ints | No
     return Categorical(of_row.astype(np.int32), names), tally(lists >> 32, len(user.names))
 
 
-def _positions(table: Table, column: int) -> Ints:
+def _positions(table: Table, column: int, owner: Categorical) -> Ints:
     """Read positions that count from 1, or from 0 if any is 0, and return them from 0."""
     position = table.numbers(column)
     whole = position.clip(0, _LAST_POSITION).astype(np.int32)
     if (odd := whole != position).any():
         raise table.fault(int(odd.argmax()), column, "positions are whole numbers from 1, or from 0.")
     if whole.min() == 0:
-        progress.note(f"The {table.columns[column]!r} of {table.name} counts from 0.")
+        check_zeros(table, column, owner, whole)
         return whole
     return whole - 1
 
@@ -147,17 +152,24 @@ def _order_by_position(
     return np.delete(rows, again)
 
 
-def _order_by_score(table: Table, user: Categorical, item: Categorical) -> tuple[Ints, Ints]:
+def _score_column(table: Table) -> int:
+    """Return the column that orders lists without a position, and refuse a table that has none."""
+    if (column := table.find("score")) is not None:
+        return column
+    has = f"It has: {', '.join(table.columns[:30])}." if table.has_header else "Its columns go by number, from 1."
+    raise FairrecError(
+        f"{table.name} has no position column, nor a rank or score to order its lists by. {has} "
+        f"Name one with {setting('position_column')} if the lowest goes first, "
+        f"or with {setting('score_column')} if the highest does."
+    )
+
+
+def _order_by_score(table: Table, column: int, user: Categorical, item: Categorical) -> tuple[Ints, Ints]:
     """Return the rows in order of user and falling score, and the position of each in that order.
 
     Among equal scores the id that sorts last as text comes first. That is trec_eval's rule, and no order of the rows
     changes it.
     """
-    if (column := table.find("score")) is None:
-        raise FairrecError(
-            f"{table.name} has no position column, nor a rank or score to order its lists by. It has: "
-            f"{', '.join(table.columns[:30])}. Add one, or name the score with {setting('score_column')}."
-        )
     score, rows = table.numbers(column), _stable_order(user.codes)
     same_user = np.diff(user.codes[rows]) == 0
     if (same_user & ((steps := np.diff(score[rows])) > 0)).any():
@@ -170,6 +182,8 @@ def _order_by_score(table: Table, user: Categorical, item: Categorical) -> tuple
             f"{len(np.unique(user.codes[rows[1:][tied]])):,} lists of {table.name} have items with equal scores. "
             "These go by falling id, as in trec_eval. Give positions in place of scores to fix their order."
         )
+    if not table.trec:
+        check_scores(table, column, score[rows], user.codes[rows])
     lengths = tally(user.codes, len(user.names))
     return rows, (np.arange(len(rows)) - np.repeat(offsets_of(lengths)[:-1], lengths)).astype(np.int32)
 

@@ -45,14 +45,14 @@ def measure(
     delivery = replace(
         delivery,
         user_groups=user_groups,
-        ndcg_gap=max(means) - min(means) if len(means) > 1 else None,
+        ndcg_gap=max(means) - min(means) if len(means) > 1 and any(means) else None,
         dependence=dependence(totals.group_exposure[:-1]),
         provider_dependence=_provider_dependence(population.provider, totals.group_exposure[:-1]),
     )
     if permutations and delivery.dependence is not None:
         verdict, chance = dependence_verdict(totals, group, permutations)
         delivery = replace(delivery, dependence_verdict=verdict, dependence_chance=chance)
-    if permutations and scores:
+    if permutations and scores and delivery.ndcg_gap is not None:
         verdict = gap_verdict(scores.ndcg, Categorical(judged, group.names), permutations)
         delivery = replace(delivery, ndcg_gap_verdict=verdict)
     return delivery

@@ -161,6 +161,9 @@ def _held_out_items(held_out: Interactions, item_ids: list[str], catalogue_given
     item = places(held_out.item.names, item_ids).copy()
     if strangers := picked(held_out.item.names, item < 0):
         hint = spelling_hint(strangers, unclaimed(item_ids, item))
+        if len(strangers) == len(item) and (catalogue_given or hint):
+            whose = "items of the catalogue" if catalogue_given else "items of the lists"
+            raise no_match(item_ids, whose, held_out.name, strangers)
         # Without a catalogue it is usual that some of what users chose was never listed.
         suspect = catalogue_given or hint or len(strangers) == len(item)
         (progress.warn if suspect else progress.note)(

@@ -16,6 +16,8 @@ from .totals import Totals
 
 _MOST_DEALINGS_A_JOB = 100
 _MOST_CELLS_A_JOB = 1 << 23
+_UNSEEN_USERS = 3
+"""The rule of three: a kind of user that makes up 3/n of a group is missing from 5% of samples of n."""
 
 
 @dataclass(frozen=True)
@@ -93,16 +95,19 @@ def _judge(
         return None, None
     judged, reported = _deal_all(comparison, present.searchsorted(group.codes), len(present), permutations)
     first, second = (present[side] for side in pairs_of(len(present)))
-    small = np.minimum(sizes[first], sizes[second]) <= SMALL_GROUP
+    fewest = np.minimum(sizes[first], sizes[second])
+    small = fewest <= SMALL_GROUP
     tests = judge_pairs(judged, small)
     pair, chance = int(tests.observed.argmax()), _within_chance(reported[1:])
+    # Where hits are rare, permutations hardly differ, which shows only that the sample is too small to hold them.
+    room = reported[0] + np.maximum(chance, _UNSEEN_USERS / fewest)
     verdict = GroupVerdict(
         p_value=tests.p_value,
         significant=tests.p_value <= SIGNIFICANCE,
         pair=(group.names[first[pair]], group.names[second[pair]]),
         difference=float(reported[0, pair]),
         chance=float(chance[pair]),
-        could_be=None if small.all() else min(float((reported[0] + chance)[~small].max()), 1.0),
+        could_be=None if small.all() else min(float(room[~small].max()), 1.0),
         too_small=[name for name, size in zip(group.names, sizes, strict=True) if size <= SMALL_GROUP],
     )
     return verdict, float(_within_chance(reported[1:].max(axis=1)))
