@@ -51,6 +51,8 @@ def read_lists(source: Source, layout: Layout, allow_repeats: bool = False) -> L
     user, item = table.ids(table.need("user")), table.ids(table.need("item"))
     owner, per_user = _by_request(table, user) if allow_repeats else (user, None)
     if table.trec or (column := table.find("position")) is None:
+        if table.trec and layout.named("position") == "rank":
+            progress.warn(f"{table.name} is a TREC run, so it goes by its scores, not by {setting('position_column')}.")
         column = _score_column(table)
         rows, position = _order_by_score(table, column, owner, item)
         probability = None

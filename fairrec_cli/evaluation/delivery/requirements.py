@@ -120,8 +120,8 @@ def misses(checks: Sequence[Check]) -> list[str]:
     for check in checks:
         if check.met and check.caveat:
             progress.warn(
-                f"{check.requirement} is met, but {check.caveat}. To fail on such items, add "
-                f"{setting('require', 'unmatched.items_outside_catalogue<=0')}."
+                f"{check.requirement} is met, but {check.caveat}. To fail on such items, add the limit "
+                "'unmatched.items_outside_catalogue<=0'."
             )
     return [
         f"{check.key} is {check.value:.10g}, which misses {check.requirement}." for check in checks if not check.met

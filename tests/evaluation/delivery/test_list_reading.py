@@ -78,3 +78,46 @@ def test_a_predicted_probability_is_not_taken_for_a_policy_in_silence(caplog):
 def test_faults_are_named(text, cause):
     with pytest.raises(FairrecError, match=cause):
         rows(written(text))
+
+
+def reranked(name, start=1):
+    """The column `name` has the opposite order to the scores'."""
+    lists = random_lists(np.random.default_rng(0), shortest=2)
+    return lists[["user", "item"]].assign(score=lists.position / 7, **{name: lists.position - 1 + start})
+
+
+@pytest.mark.parametrize(("name", "start"), [("final_rank", 1), ("slot", 0)])
+def test_a_rank_under_another_name_is_not_passed_over_for_a_score(name, start, caplog):
+    lists = reranked(name, start)
+    with pytest.raises(FairrecError, match=f"'{name}' .* name it with `position_column`"):
+        rows(lists)
+    assert read_lists(lists, Layout(position_column=name)).item.at(0) == lists.item[0]
+    rows(lists.assign(score=-lists.score))
+    rows(lists.assign(**{name: lists.index % 2}))
+    assert "another order" not in caplog.text
+    read_lists(lists, Layout(score_column="score"))
+    assert "another order" in caplog.text
+
+
+def test_a_second_rank_that_disagrees_with_the_position_is_warned_of(caplog):
+    rows(written("user,item,position,score u,a,1,2 u,b,2,1"))
+    assert not caplog.text
+    rows(written("user,item,position,final_rank u,a,1,2 u,b,2,1"))
+    assert "'final_rank' of lists.csv runs 1, 2, 3" in caplog.text
+
+
+def test_without_a_header_the_third_column_is_named_as_a_position_or_as_a_score(caplog):
+    source = written("7,30,1 7,40,2 8,30,1 8,40,2")
+    with pytest.raises(FairrecError, match=r"`position_column` if the lowest goes first, or with `score_column`"):
+        rows(source)
+    assert read_lists(source, Layout(position_column="3")).item.at(0) == "30"
+    assert "reverses" not in caplog.text
+    assert read_lists(source, Layout(score_column="3")).item.at(0) == "40"
+    assert "that reverses every list" in caplog.text
+
+
+def test_a_stray_position_0_does_not_shift_every_list(caplog):
+    with pytest.raises(FairrecError, match=r"line 3, .* only 1 of the 3 lists have a position 0"):
+        rows(written("user,item,position u,a,1 v,a,0 w,a,1"))
+    rows(written("user,item,position u,a,0 v,a,0 w,a,1"))
+    assert "1 lists that have no 0 start with an empty position" in caplog.text

@@ -119,3 +119,25 @@ def test_neither_the_order_of_rows_nor_jobs_changes_a_record():
         (record,) = evaluate(lists, held_out=chosen, user_attributes=users, sensitive="gender", jobs=jobs)
         records.append(record | {"seconds": None})
     assert records[0] == records[1]
+
+
+def test_without_a_hit_there_is_no_gap_and_no_verdict(pool):
+    population, totals = totals_of(groups_of(30, 30), np.tile([0, 1, 2], (60, 1)), np.full(60, 39))
+    delivery = measure(population, totals, permutations=Permutations(0, pool))
+    assert (delivery.ndcg, delivery.ndcg_gap, delivery.ndcg_gap_verdict) == (0, None, None)
+
+
+def test_few_hits_leave_room_for_a_gap_that_such_a_sample_would_often_miss(pool):
+    """If 5% of a group of 50 scored 1, a sample would hold none of them 8% of the time."""
+    scores = np.zeros(200)
+    scores[[0, 199]] = 0.01
+    assert gap_verdict(scores, named(groups_of(50, 150)), Permutations(0, pool)).could_be > 0.05
+
+
+@pytest.mark.parametrize("few", [8, 14])
+def test_among_pairs_tied_at_the_least_p_the_surest_is_named_and_not_the_widest(pool, few):
+    random, group = np.random.default_rng(0), groups_of(few, 1500, 1500)
+    scores = np.array([0.9, 0.4, 0.6])[group] + random.uniform(-0.1, 0.1, len(group))
+    assert gap_verdict(scores, named(group), Permutations(0, pool)).pair == ("g1", "g2")
+    _, totals = totals_of(group, draw(random, len(group), np.array([-1, 0.3, 0])[group]))
+    assert dependence_verdict(totals, named(group), Permutations(0, pool))[0].pair == ("g1", "g2")
