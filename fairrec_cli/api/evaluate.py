@@ -23,7 +23,7 @@ from ..evaluation.delivery.comparing import (
 )
 from ..evaluation.delivery.grades import NO_GRADE
 from ..evaluation.delivery.held_out import Interactions, read_interactions
-from ..evaluation.delivery.list_reading import Lists, read_lists
+from ..evaluation.delivery.list_reading import Lists, lists_side_by_side, read_list_table
 from ..evaluation.delivery.measuring import measure
 from ..evaluation.delivery.record import EvaluateRecord
 from ..evaluation.delivery.requirements import check_requirements, misses, parse_requirements
@@ -182,12 +182,13 @@ def _read(evaluation: Evaluation, pool: Pool) -> tuple[list[Lists], list[Attribu
     of_lists = evaluation.layout if any(map(str.isdecimal, named.values())) else layout
     wanted = (*evaluation.sensitive, *column_names(evaluation.provider))
     readers = [
-        *(partial(read_lists, source, of_lists, allow_repeats=True) for source in evaluation.lists),
+        *(partial(read_list_table, source, of_lists) for source in evaluation.lists),
         lambda: None if evaluation.held_out is None else read_interactions(evaluation.held_out, layout),
         partial(read_both_attributes, evaluation.user_attributes, evaluation.item_attributes, layout, wanted),
     ]
     tables: list[Any] = pool.place(readers)(operator.call)
-    *files, held_out, attributes = tables
+    *list_tables, held_out, attributes = tables
+    files = lists_side_by_side(list_tables, pool)
 
     with_columns = filter(None, [*files, held_out, *(one.table for one in attributes)])
     columns = list(dict.fromkeys(column for table in with_columns for column in table.columns))

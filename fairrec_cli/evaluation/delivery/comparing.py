@@ -36,7 +36,9 @@ class Footing:
         """Return the totals of one of the files, with its rows kept for the verdicts."""
         user = places(lists.user.names, self.population.user_ids)
         item = places(lists.item.names, self.population.item_ids)
-        shown = Shown(user[lists.user.codes], item[lists.item.codes], lists.position, lists.probability, lists.repeat)
+        shown = Shown(
+            user.take(lists.user.codes), item.take(lists.item.codes), lists.position, lists.probability, lists.repeat
+        )
         totals = add_up(self.population, [shown], curve, keep_rows=True)
         if lists.per_user is None:
             return totals

@@ -1,21 +1,23 @@
 """Read anyone's lists: by position or rank, by score, as a TREC run, or as a policy with probabilities."""
 
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from ...data.ratings import pair_keys
 from ...runtime import progress
-from ...runtime.arrays import Floats, Ints, Mask, offsets_of, tally
+from ...runtime.arrays import Floats, Ints, Mask, tally
 from ...runtime.errors import FairrecError
+from ...runtime.pool import Pool
 from ...runtime.spelling import setting
 from ...tables.columns import Layout
 from ...tables.reading import Source, read_table
 from ...tables.table import Categorical, Table
-from .order_checks import check_other_ranks, check_scores, check_zeros
+from .order_checks import check_other_ranks, check_zeros
+from .score_order import order_by_score, score_column, stable_order
 
 _LAST_POSITION = 2**30
 _SLACK = 1e-4
@@ -47,14 +49,34 @@ def read_lists(source: Source, layout: Layout, allow_repeats: bool = False) -> L
     A list cannot have two items at one position. Only with `allow_repeats` may it have an item twice, and may a user
     have a list for each value of a column `request`.
     """
+    table = read_list_table(source, layout)
+    return _as_lists(table, _ids(table, "user"), _ids(table, "item"), allow_repeats)
+
+
+def read_list_table(source: Source, layout: Layout) -> Table:
+    """Read a table that should hold lists, without yet making sense of its rows."""
     table = read_table(source, layout, ("user", "item", "position", "probability"))
-    user, item = table.ids(table.need("user")), table.ids(table.need("item"))
+    if table.trec and layout.named("position") == "rank":
+        progress.warn(f"{table.name} is a TREC run, so it goes by its scores, not by {setting('position_column')}.")
+    return table
+
+
+def lists_side_by_side(tables: Sequence[Table], pool: Pool) -> list[Lists]:
+    """Return what `read_lists` finds in each table, with repeats allowed. Every column of ids is a job of its own."""
+    ids = pool.place([partial(_ids, table, role) for table in tables for role in ("user", "item")])(operator.call)
+    parts = zip(tables, ids[::2], ids[1::2], strict=True)
+    return pool.place([partial(_as_lists, *part, allow_repeats=True) for part in parts])(operator.call)
+
+
+def _ids(table: Table, role: str) -> Categorical:
+    return table.ids(table.need(role))
+
+
+def _as_lists(table: Table, user: Categorical, item: Categorical, allow_repeats: bool) -> Lists:
     owner, per_user = _by_request(table, user) if allow_repeats else (user, None)
     if table.trec or (column := table.find("position")) is None:
-        if table.trec and layout.named("position") == "rank":
-            progress.warn(f"{table.name} is a TREC run, so it goes by its scores, not by {setting('position_column')}.")
-        column = _score_column(table)
-        rows, position = _order_by_score(table, column, owner, item)
+        column = score_column(table)
+        rows, position = order_by_score(table, column, owner, item)
         probability = None
     else:
         position, probability = _positions(table, column, owner), _probabilities(table)
@@ -64,7 +86,7 @@ def read_lists(source: Source, layout: Layout, allow_repeats: bool = False) -> L
             _require_policy(table, owner, item, position, probability)
         rows = _order_by_position(table, owner, item, position, allow_repeats, probability is not None)
         position, probability = position[rows], None if probability is None else probability[rows]
-    user, item = Categorical(user.codes[rows], user.names), Categorical(item.codes[rows], item.names)
+    user, item = Categorical(user.codes.take(rows), user.names), Categorical(item.codes.take(rows), item.names)
     in_list = user.codes if per_user is None else owner.codes[rows]
     if probability is None and not table.trec and table.flagged("position") is None:
         used = [column, *map(table.peek, ("user", "item", "request", "score"))]
@@ -140,7 +162,7 @@ def _order_by_position(
     keys = pair_keys(user.codes, position)
     if is_policy:
         return np.lexsort((item.codes, keys))
-    rows = _stable_order(user.codes)
+    rows = stable_order(user.codes)
     if (np.diff(keys[rows]) > 0).all():
         return rows
     rows = np.argsort(keys)
@@ -152,61 +174,6 @@ def _order_by_position(
     if len(again):
         progress.warn(f"{len(again):,} rows of {table.name} repeat an item at the same position, and count once.")
     return np.delete(rows, again)
-
-
-def _score_column(table: Table) -> int:
-    """Return the column that orders lists without a position, and refuse a table that has none."""
-    if (column := table.find("score")) is not None:
-        return column
-    has = f"It has: {', '.join(table.columns[:30])}." if table.has_header else "Its columns go by number, from 1."
-    raise FairrecError(
-        f"{table.name} has no position column, nor a rank or score to order its lists by. {has} "
-        f"Name one with {setting('position_column')} if the lowest goes first, "
-        f"or with {setting('score_column')} if the highest does."
-    )
-
-
-def _order_by_score(table: Table, column: int, user: Categorical, item: Categorical) -> tuple[Ints, Ints]:
-    """Return the rows in order of user and falling score, and the position of each in that order.
-
-    Among equal scores the id that sorts last as text comes first. That is trec_eval's rule, and no order of the rows
-    changes it.
-    """
-    score, rows = table.numbers(column), _stable_order(user.codes)
-    same_user = np.diff(user.codes[rows]) == 0
-    if (same_user & ((steps := np.diff(score[rows])) > 0)).any():
-        falling = np.argsort(-score)
-        rows = falling[_stable_order(user.codes[falling])]
-        steps = np.diff(score[rows])
-    if (tied := same_user & (steps == 0)).any():
-        _break_ties(rows, tied, item)
-        progress.warn(
-            f"{len(np.unique(user.codes[rows[1:][tied]])):,} lists of {table.name} have items with equal scores. "
-            "These go by falling id, as in trec_eval. Give positions in place of scores to fix their order."
-        )
-    if not table.trec:
-        check_scores(table, column, score[rows], user.codes[rows])
-    lengths = tally(user.codes, len(user.names))
-    return rows, (np.arange(len(rows)) - np.repeat(offsets_of(lengths)[:-1], lengths)).astype(np.int32)
-
-
-def _break_ties(rows: Ints, tied: Mask, item: Categorical) -> None:
-    """Sort each run of tied rows by falling id, in place. `tied[k]` says that `rows[k]` and `rows[k + 1]` are tied."""
-    follows = np.append(False, tied)
-    in_run = np.flatnonzero(follows | np.append(tied, False))
-    text_rank = np.asarray(pc.rank(pa.array(item.names, pa.large_string()), "descending")).astype(np.int32)
-    keys = pair_keys(np.cumsum(~follows[in_run]), text_rank[item.codes[rows[in_run]]])
-    rows[in_run] = rows[in_run[np.argsort(keys)]]
-
-
-def _stable_order(codes: Ints) -> Ints:
-    """`np.argsort(codes, kind="stable")`, but faster: each run of equal codes is sorted as one key."""
-    offsets = np.flatnonzero(np.concatenate(([True], codes[1:] != codes[:-1], [True])))
-    keys = pair_keys(codes[offsets[:-1]], np.arange(len(offsets) - 1, dtype=np.int32))
-    keys.sort()
-    runs = keys & 0xFFFFFFFF
-    lengths = np.diff(offsets)[runs]
-    return np.repeat(offsets[runs] - offsets_of(lengths)[:-1], lengths) + np.arange(len(codes))
 
 
 def _repeats(user: Ints, item: Ints) -> Mask | None:

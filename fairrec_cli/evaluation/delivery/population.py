@@ -66,7 +66,8 @@ def gather_population(
     if held_out:
         user, counts["users_without_held_out"], counts["held_out_users_left_out"] = _held_out_users(held_out, user_ids)
         item, counts["held_out_items_outside_catalogue"] = _held_out_items(held_out, item_ids, items is not None)
-        pairs = HeldOut.of_pairs(user[user >= 0], item[user >= 0], len(user_ids))
+        known = user >= 0
+        pairs = HeldOut.of_pairs(user[known], item[known], len(user_ids))
     return Population(
         user_ids, item_ids, items is not None, item_provider, item_group, user_group, pairs, Unmatched(**counts)
     )
@@ -153,7 +154,7 @@ def _held_out_users(held_out: Interactions, user_ids: list[str]) -> tuple[Ints, 
             f"{len(strangers):,} users of {held_out.name}, such as {strangers[0]!r}, are not among those ranked for, "
             f"and are left out of NDCG and recall.{spelling_hint(strangers, without)}"
         )
-    return user[held_out.user.codes], len(without), len(strangers)
+    return user.take(held_out.user.codes), len(without), len(strangers)
 
 
 def _held_out_items(held_out: Interactions, item_ids: list[str], catalogue_given: bool) -> tuple[Ints, int]:
@@ -171,7 +172,7 @@ def _held_out_items(held_out: Interactions, item_ids: list[str], catalogue_given
             f"{'not in the catalogue' if catalogue_given else 'in no list'}. Their rows count as misses.{hint}"
         )
         item[item < 0] = len(item_ids) + np.arange(len(strangers))
-    return item[held_out.item.codes], len(strangers)
+    return item.take(held_out.item.codes), len(strangers)
 
 
 def _require_some_match(unmatched: list[str], ids: list[str], what: str, table: str, its_ids: list[str]) -> None:

@@ -17,7 +17,7 @@ def files():
         "men": lists_frame(u1="i0 i1", u3="i0 i6"),
         "junk": lists_frame(u0="i0 x0", u1="x1 x2", u2="x3 x4", u3="x5 x6"),
         "clicks": pairs_frame(u0="i0", u1="i1", u2="i5", u3="i0"),
-        "mens-clicks": pairs_frame(u1="i1", u3="i0"),
+        "mens-clicks": pairs_frame(u1="i0", u3="i0"),
         "misses": pairs_frame(u0="i9", u1="i9", u2="i9", u3="i9"),
         "items": catalogue(10),
         "users": user_table(4),

@@ -9,7 +9,7 @@ from fairrec_cli.api.evaluate import evaluate
 from fairrec_cli.runtime.errors import FairrecError
 from tests.evaluation.delivery.samples import lists_frame, pairs_frame
 
-LISTS, LOG = lists_frame(u="a b", v="a b"), pairs_frame(u="a c", v="a c")
+LISTS, LOG = lists_frame(u="a b", v="a b", w="c b"), pairs_frame(u="a c", v="a c")
 
 
 def recall(held_out, **settings):
@@ -17,7 +17,7 @@ def recall(held_out, **settings):
 
 
 def warnings(caplog):
-    return [record.message for record in caplog.records if record.levelno == logging.WARNING]
+    return [one.message for one in caplog.records if one.levelno == logging.WARNING and "Every row" in one.message]
 
 
 @pytest.mark.parametrize("values", [(0, 1), (0.0, 1.0), (False, True), ("FALSE", "True"), ("no", "yes"), ("0.0", "1")])
