@@ -26,15 +26,11 @@ _FEW_LEVELS = 12
 _FIRST_ROWS = 1000
 
 
-def grade_column(table: Table, named: str | None) -> int | None:
-    """Return the column that says which rows count: the one `named`, or else one with a usual name.
+def grade_column(table: Table) -> int | None:
+    """Return the column that says which rows count: the one that the user named, or else one with a usual name.
 
-    None means that all count. Unless the user said so, the other columns must then not look like an outcome.
+    None means that all count. The other columns must then not look like an outcome.
     """
-    if named is not None:
-        if (column := table.lookup(named)) is not None or named == NO_GRADE:
-            return column
-        progress.warn(f"{table.name} has no column {named!r}, so {setting('grade_column')} does not apply to it.")
     for column in (table.find("grade"), *map(table.lookup, _USUAL_NAMES)):
         if column is not None:
             return column

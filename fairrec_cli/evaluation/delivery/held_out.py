@@ -1,7 +1,7 @@
 """Held-out interactions: what users went on to choose, against which the quality of lists is measured."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from ...runtime.errors import FairrecError
 from ...tables.columns import Layout
 from ...tables.reading import Source, read_table
 from ...tables.table import Categorical
-from .grades import above_zero, grade_column
+from .grades import NO_GRADE, above_zero, grade_column
 
 
 @dataclass(frozen=True)
@@ -29,9 +29,10 @@ class Interactions:
 
 def read_interactions(source: Source, layout: Layout) -> Interactions:
     """Read a table of `user, item`, or TREC qrels. Where rows have a grade, only those above 0 count."""
-    table = read_table(source, layout, ("user", "item", "grade"))
+    all_count = layout.named("grade") == NO_GRADE
+    table = read_table(source, replace(layout, grade_column=None) if all_count else layout, ("user", "item", "grade"))
     user, item = table.ids(table.need("user")), table.ids(table.need("item"))
-    if (column := grade_column(table, layout.named("grade"))) is None:
+    if all_count or (column := grade_column(table)) is None:
         return Interactions(table.name, user, item, table.columns)
     counts = above_zero(table, column)
     if counts.all():

@@ -66,4 +66,4 @@ def stable_order(codes: Ints) -> Ints:
     keys.sort()
     runs = keys & 0xFFFFFFFF
     lengths = np.diff(offsets)[runs]
-    return np.repeat(offsets[runs] - offsets_of(lengths)[:-1], lengths) + np.arange(len(codes))
+    return np.asarray(np.repeat(offsets[runs] - offsets_of(lengths)[:-1], lengths) + np.arange(len(codes)))

@@ -40,6 +40,7 @@ def test_a_third_column_without_a_header_goes_by_its_number(fairrec):
     LOG.assign(y=[1, 0, 1, 0]).to_csv("log.csv", index=False, header=False)
     assert "--grade-column none" in fairrec.error("evaluate lists.csv --held-out log.csv")
     assert fairrec.json("evaluate lists.csv --held-out log.csv --grade-column 3")[0]["recall"] == 1
+    assert "no column" not in fairrec("evaluate lists.csv --held-out log.csv --grade-column none").stderr
     assert "has no column 'y'" in fairrec.error("evaluate lists.csv --held-out log.csv --grade-column y")
 
 
