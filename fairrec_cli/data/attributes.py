@@ -39,7 +39,7 @@ class Attributes:
 
     def providers(self, column: str) -> Categorical:
         """Return each id's provider. Providers are ids too: any number of them, and told apart by exact spelling."""
-        return self.per_id(self.table.ids(self.table.column(column)))
+        return self.per_id(self.table.providers(self.table.column(column)))
 
     def groups(self, columns: Sequence[str], threshold: float | None = None) -> Categorical:
         """Return each id's group: its values in the columns, crossed. `threshold` splits the one numeric column."""

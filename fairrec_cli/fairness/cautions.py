@@ -112,7 +112,7 @@ def stale_maps(change: Change, fitted: GroupMaps, used: Ints) -> list[str]:
 
 
 def remaining_gap(change: Change, fitted: GroupMaps, strength: float, fitted_here: bool) -> list[str]:
-    """Say so if KS rose, did not fall, or stays far above its floor. Each pair is checked, so that none can hide another."""
+    """Say so if KS rose, did not fall, or stays far above its floor. No pair can hide another."""
     if len(change.names) < 2:
         return []
     first, second = pairs_of(len(change.names))
