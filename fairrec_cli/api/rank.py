@@ -73,7 +73,8 @@ def rank(
         items: How many of the highest-scored or most rated items to keep. The default is all, or likewise 500.
         positions: The length of a list.
         exposure: How attention falls with the position.
-        exclude: A table of `user, item` that must not be shown, such as what each user has seen.
+        exclude: A table of `user, item` that must not be shown, such as what each user has seen. For
+            scores whose ids are their numbers, it may be a SciPy sparse matrix of users × items.
         include_rated: Whether the users of a task or a model may be shown what they have rated.
         min_relevance: Pairs with less relevance, after any calibration, are never shown. Giving it drops negative
             scores, which are otherwise refused.

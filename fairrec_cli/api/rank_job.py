@@ -18,7 +18,7 @@ from ..evaluation.markets.sources import read_scores
 from ..evaluation.outside_lists import read_outside_lists
 from ..evaluation.rank_plan import RankPlan, plan_ranking
 from ..evaluation.rank_record import RankRecord
-from ..evaluation.rank_warnings import warn_of_cost, warn_of_distance
+from ..evaluation.rank_warnings import warn_of_cost, warn_of_distance, warn_of_unlucky_draw
 from ..evaluation.record_store import RecordStore
 from ..evaluation.trial import REFERENCES, Ranked, Trial
 from ..papers.delicious import delicious_scores
@@ -115,6 +115,7 @@ def run_ranking(job: RankJob, store: RecordStore) -> RankResults:
             warn_of_distance(ranked.record)
             record = _write(job, trial, ranked, pool)
             record = replace(record, requirements=check_requirements(requirements, to_json(record)))
+            warn_of_unlucky_draw(record, requirements)
             asked.append(replace(ranked, record=store.keep(record)))
         others = [trial.evaluate(lists, pool) for lists in outside]
         others += [trial.run(name, plan.settings, pool).record for name in REFERENCES if name not in plan.methods]
@@ -191,7 +192,13 @@ def _surroundings(job: RankJob) -> Surroundings:
 
 
 def _read_seen(source: Source, layout: Layout) -> Interactions:
-    """Every row counts as seen, even one that says that the user did not click."""
+    """Every row counts as seen, even one that says that the user did not click.
+
+    A sparse matrix has a row for each user and a column for each item, as `implicit` is trained on.
+    """
+    if hasattr(source, "tocoo"):
+        stored = source.tocoo()
+        source = {"user": stored.row, "item": stored.col}
     table = read_table(source, layout, ("user", "item"))
     return Interactions(table.name, table.ids(table.need("user")), table.ids(table.need("item")))
 

@@ -83,4 +83,6 @@ class RankRecord(RankExperiment, Record, Delivery):
     """The share of impact held by the poorest 0%, 2%, ... 100% of the items."""
     history: list[tuple[int, float | None]]
     """Some of the iterations, each with its objective."""
+    cautions: list[str] = field(default_factory=list)
+    """What in the inputs makes these figures less than they seem."""
     requirements: list[Check] = field(default_factory=list)

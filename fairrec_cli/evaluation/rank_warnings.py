@@ -1,7 +1,11 @@
 """What a user must be told about a policy before relying on it."""
 
+from collections.abc import Sequence
+
 from ..runtime import progress
+from ..runtime.results import to_json
 from ..runtime.spelling import setting
+from .delivery.requirements import Requirement, check_requirements
 from .rank_record import RankRecord
 
 _SINKHORN_GAP = 1e-3
@@ -33,8 +37,22 @@ def warn_of_cost(record: RankRecord) -> None:
         )
     if record.least_kept is not None and record.least_kept < _HARMED_USER - _ROUNDING:
         progress.warn(
-            f"The worst-served user keeps only {record.least_kept:.0%} of their best utility, and will at every "
+            f"The worst-served user keeps only {record.least_kept:.1%} of their best utility, and will at every "
             f"refresh. {setting('keep_each', 0.8)} would keep 80% for each."
         )
     if record.ndcg_change_interval and record.ndcg_change_interval[1] < _HARMLESS_SHARE - 1:
         progress.warn(f"These lists lose {-(record.ndcg_change or 0):.1%} of the held-out NDCG.")
+
+
+def warn_of_unlucky_draw(record: RankRecord, requirements: Sequence[Requirement]) -> None:
+    """A limit holds the policy, on average over draws. Warn if the lists that were written miss one that it meets."""
+    if record.lists is None:
+        return
+    for of_policy, of_draw in zip(
+        record.requirements, check_requirements(requirements, to_json(record.lists)), strict=True
+    ):
+        if of_policy.met and of_draw.value is not None and not of_draw.met:
+            progress.warn(
+                f"The policy meets {of_draw.requirement} on average, but in the lists that were written, "
+                f"{of_draw.key} is {of_draw.value:.4g}. To hold those to it, require lists.{of_draw.requirement}."
+            )

@@ -23,6 +23,7 @@ from .delivery.figures import Delivery
 from .delivery.measuring import measure
 from .delivery.totals import Shown, Totals, add_up
 from .delivery.verdicts import Permutations
+from .markets.cautions import caution_of_unreachable
 from .markets.named_market import NamedMarket
 from .nash_ceiling import NashCeiling
 from .outside_lists import OutsideLists
@@ -69,6 +70,10 @@ class Trial:
             if aim.merit
             else unit_weights(self._by_unit(self._uniform.outcome.impact), 0.0)
         )
+        with progress.collecting_cautions() as cautions:
+            if named.population.provider:
+                caution_of_unreachable(self._by_unit(self._uniform.outcome.exposure))
+        self._cautions = named.cautions + cautions
         is_papers_problem = aim.welfare == "nash" and not aim.merit and not named.population.provider
         self._ceiling = NashCeiling(self._market, self._uniform.outcome.impact) if is_papers_problem else None
 
@@ -194,6 +199,7 @@ class Trial:
             excess_exposure=solution.excess_exposure,
             per_group=group_impacts(population.item_group, outcome.true_impact),
             lorenz=metrics.lorenz(outcome.true_impact[self._wanted]).round(5).tolist(),
+            cautions=self._cautions,
             history=thinned_history(solution.history),
         )
         return as_stored(record)

@@ -14,7 +14,6 @@ from ..runtime.compiled import bare_kernel
 from .calibration import Calibration
 from .relevance import FORBIDDEN, Block, Relevance, dense_block, take_users
 
-
 _CELLS_PER_POINT = 8
 
 

@@ -7,7 +7,7 @@ from ..evaluation.delivery.figures import Delivery
 from ..evaluation.rank_record import RankRecord
 from .delivery_tables import change, share
 from .studies import Study
-from .table import ReportTable, columns, fixed, panels
+from .table import Cell, Column, ReportTable, columns, fixed, panels
 
 _POLICIES_PER_PANEL = 5
 
@@ -26,9 +26,10 @@ class Unfairness:
         value: float | None = getattr(delivery, self.key)
         return value
 
-    def meaningful_share(self, delivery: Delivery) -> float | None:
-        """Return the share of the units that get at least a tenth of an equal share of exposure."""
-        return delivery.provider_meaningful_share if self.unit == "provider" else delivery.item_meaningful_share
+    def poorer_half(self, delivery: Delivery) -> float | None:
+        """Return the share of all exposure that goes to the less shown half of the units."""
+        lorenz = delivery.provider_lorenz if self.unit == "provider" else delivery.item_lorenz
+        return lorenz[len(lorenz) // 2] if lorenz else None
 
 
 def unfairness(record: RankRecord) -> Unfairness:
@@ -49,22 +50,22 @@ def alternatives(study: Study[RankRecord]) -> list[RankRecord]:
 def trade_off(study: Study[RankRecord]) -> ReportTable:
     """Set each policy's fairness beside the utility that it keeps, and beside its quality on held-out rows."""
     unfair, has_quality = unfairness(study.first), any(record.ndcg_change is not None for record in study.records)
-    headings = ["policy", unfair.name, "meaningful exposure", "utility kept", "worst user"]
+    headings = columns("policy", unfair.name, "poorer half", "utility kept", "worst user")
     key = (
-        f"Averages over draws. max-relevance sorts by score. Meaningful exposure: the {unfair.unit}s that get at least "
-        "a tenth of an equal share. Worst user: the least that anyone keeps of their own best utility."
+        f"Averages over draws. max-relevance sorts by score. Poorer half: the share of exposure of the less "
+        f"shown half of the {unfair.unit}s. Worst user: the least that anyone keeps of their own best utility."
     )
     if has_quality:
-        headings += ["NDCG change", "95% interval"]
+        headings.append(Column("NDCG change", ("value", "95% interval")))
         key += " NDCG is on held-out rows, against max-relevance."
     rows = []
     for label, record in zip(study.labels, study.records, strict=True):
-        shares = unfair.meaningful_share(record), record.utility_kept, record.least_kept
-        row = [label, fixed(unfair.of(record), 3), *map(share, shares)]
+        shares = unfair.poorer_half(record), record.utility_kept, record.least_kept
+        row: list[Cell] = [label, fixed(unfair.of(record), 3), *map(share, shares)]
         if has_quality:
-            row += [change(record.ndcg_change), " to ".join(map(change, record.ndcg_change_interval or ()))]
+            row.append((change(record.ndcg_change), " to ".join(map(change, record.ndcg_change_interval or ()))))
         rows.append(row)
-    return ReportTable(f"What fairness costs: {study.title}", columns(*headings), rows, [key])
+    return ReportTable(f"What fairness costs: {study.title}", headings, rows, [key])
 
 
 def who_pays(study: Study[RankRecord]) -> list[ReportTable]:

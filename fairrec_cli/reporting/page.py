@@ -16,6 +16,10 @@ from .table import Alarm, Best, ReportTable, printable
 if TYPE_CHECKING:
     from .charts import Chart
 
+_OTHER_BASELINE = (
+    "These costs start from sorting this market by score, and not from the lists that are measured above. "
+    "The two may differ in their users and their exposure curve."
+)
 _PHONE_CHARACTERS = 30
 """How many characters of figures fit beside a row's name on a phone."""
 
@@ -84,6 +88,9 @@ def _cards(details: Sequence[_Detail]) -> list[_Card]:
             claimed = {warning for card in own for warning in card.answer.warnings}
             own[0].warnings += [warning for warning in detail.section.warnings if warning not in claimed]
             cards |= {card.answer.question: card for card in own}
+    today, cost = cards.get(Question.TODAY), cards.get(Question.COST)
+    if today and cost and today.source is not cost.source:
+        cost.warnings.append(_OTHER_BASELINE)
     ordered, said = [cards[question] for question in Question if question in cards], set[str]()
     for card in ordered:
         card.warnings = [warning for warning in card.warnings if warning not in said]

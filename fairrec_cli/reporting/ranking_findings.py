@@ -14,6 +14,7 @@ from .ranking_studies import floor_of, is_papers_market
 from .studies import Study
 
 _NASH_METHODS = ("block-ascent", "sinkhorn")
+_MOST_DESCRIBED = 3
 _ALL_BUT_WHOLE = 0.999
 _HARMED_USER = 0.499
 """Under half, with room for rounding."""
@@ -28,14 +29,14 @@ def today(study: Study[RankRecord]) -> list[str]:
 
 def cost(study: Study[RankRecord]) -> list[str]:
     """Say what the gentlest and the boldest policy buy, and at what price."""
-    return [_cost_of(study, record) for record in _gentlest_and_boldest(study)]
+    return [_cost_of(study, record) for record in _gentlest_and_boldest(study)] + _draws(study)
 
 
 def _gentlest_and_boldest(study: Study[RankRecord]) -> list[RankRecord]:
-    """Return the two policies to speak of. They are the general solver's, if it was run."""
+    """Return the policies to speak of, or of many the first and last. They are the general solver's, if it ran."""
     others = alternatives(study)
     others = [record for record in others if record.method == "block-ascent"] or others
-    return others if len(others) <= 2 else [others[0], others[-1]]
+    return others if len(others) <= _MOST_DESCRIBED else [others[0], others[-1]]
 
 
 def _cost_of(study: Study[RankRecord], record: RankRecord) -> str:
@@ -45,9 +46,9 @@ def _cost_of(study: Study[RankRecord], record: RankRecord) -> str:
         return f"{study.label(record)} keeps {kept}.{_quality_of(record)}"
     subject = f"{study.label(record)} keeps {kept}. It" if floor_of(record) is None else f"Keeping {kept}"
     gain = f"takes the {unfair.name} from {unfair.of(before):.3f} to {unfair.of(record):.3f}"
-    seen_before, seen = share(unfair.meaningful_share(before)), share(unfair.meaningful_share(record))
+    seen_before, seen = share(unfair.poorer_half(before)), share(unfair.poorer_half(record))
     if seen != seen_before:
-        gain += f", and the {unfair.unit}s with meaningful exposure from {seen_before} to {seen}"
+        gain += f", and the less shown half's share of exposure from {seen_before} to {seen}"
     return f"{subject} {gain}.{_quality_of(record)}"
 
 
@@ -58,7 +59,11 @@ def _quality_of(record: RankRecord) -> str:
     if record.ndcg_change_interval is None:
         return f"{moved}, on too few hits to be sure."
     low, high = record.ndcg_change_interval
-    return f"{moved}, which may be chance." if low < 0 < high else f"{moved}."
+    moved += f", likely {change(low)} to {change(high)}"
+    sentence = f"{moved}, so it may be chance." if low < 0 < high else f"{moved}."
+    if record.params.get("calibrated"):
+        sentence += f" Held-out hits (DCG) change by {change(record.dcg_change)}."
+    return sentence
 
 
 def who_pays(study: Study[RankRecord]) -> list[str]:
@@ -154,15 +159,37 @@ def beside_paper(rows: Sequence[PublishedRow]) -> list[str]:
 
 def warnings(study: Study[RankRecord]) -> list[str]:
     """Say what in a market's policies, or in their inputs, makes the figures less than they seem."""
-    found = delivery_findings.population_cautions(study.first)
+    found = [*study.first.cautions, *delivery_findings.population_cautions(study.first)]
     for label, record in zip(study.labels, study.records, strict=True):
         if record.method in ("max-relevance", "evaluated"):
             found += delivery_findings.cautions(label, record)
         if not record.converged:
             found.append(f"{label} ran out of iterations, so it may be less fair than it could be.")
-        if missed := [check.requirement for check in record.requirements if not check.met]:
-            found.append(f"{label} does not meet {' or '.join(missed)}.")
     return found
+
+
+def missed_limits(study: Study[RankRecord]) -> list[str]:
+    """Name each policy that misses a limit that it was held to."""
+    return [
+        f"{label} does not meet {' or '.join(missed)}."
+        for label, record in zip(study.labels, study.records, strict=True)
+        if (missed := [check.requirement for check in record.requirements if not check.met])
+    ]
+
+
+def _draws(study: Study[RankRecord]) -> list[str]:
+    """Say what the lists that were written deliver, as one draw is less even than the average."""
+    sentences = []
+    for record in _gentlest_and_boldest(study):
+        unfair = unfairness(record)
+        if record.lists and (drawn := unfair.of(record.lists)) is not None:
+            shown = share(getattr(record.lists, f"{unfair.unit}_coverage"))
+            sentences.append(
+                f"Those are averages over draws. In the lists written for '{study.label(record)}', "
+                f"the {unfair.name} is {drawn:.3f}, "
+                f"and {shown} of the {unfair.unit}s are shown."
+            )
+    return sentences
 
 
 def unmeasured_cost(study: Study[RankRecord]) -> list[str]:

@@ -50,6 +50,7 @@ def _section(study: Study[RankRecord]) -> Section:
     tables, warnings = ranking_tables.study_tables(study), ranking_findings.warnings(served or study)
     if served is None:
         answers = [Answer(Question.RANKINGS, ranking_findings.welfare(study))]
+        warnings += ranking_findings.missed_limits(study)
     else:
         answers = _answers(served)
         warnings += [warning for answer in answers for warning in answer.warnings]
@@ -61,12 +62,11 @@ def _answers(served: Study[RankRecord]) -> list[Answer]:
     """Answer a manager's three questions about some policies."""
     lorenz = f"{cost_tables.unfairness(served.first).unit}-exposure"
     payers = "groups-pay" if len(served.first.user_group_utility) > 1 else "users-pay"
+    cost_warnings = ranking_findings.missed_limits(served) + ranking_findings.unmeasured_cost(served)
     cost, payments = cost_tables.trade_off(served), cost_tables.who_pays(served)
     return [
         Answer(Question.TODAY, ranking_findings.today(served), lorenz),
-        Answer(
-            Question.COST, ranking_findings.cost(served), "trade-off", cost, ranking_findings.unmeasured_cost(served)
-        ),
+        Answer(Question.COST, ranking_findings.cost(served), "trade-off", cost, cost_warnings),
         Answer(
             Question.WHO_PAYS,
             ranking_findings.who_pays(served),

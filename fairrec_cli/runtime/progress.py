@@ -23,10 +23,29 @@ class CancelledError(Exception):
 open_display: ContextVar[Callable[[str, int | None], Display] | None] = ContextVar("open", default=None)
 stop_signal: ContextVar[Event | None] = ContextVar("stop", default=None)
 _display: ContextVar[Display | None] = ContextVar("display", default=None)
+_cautions: ContextVar[list[str] | None] = ContextVar("cautions", default=None)
 
 _log = logging.getLogger("fairrec")
 note = _log.info
 warn = _log.warning
+
+
+def caution(text: str) -> None:
+    """Warn of something that a later reader of the result must know too."""
+    warn(text)
+    if (collected := _cautions.get()) is not None:
+        collected.append(text)
+
+
+@contextmanager
+def collecting_cautions() -> Iterator[list[str]]:
+    """Yield a list that gathers the cautions given inside this block."""
+    collected: list[str] = []
+    token = _cautions.set(collected)
+    try:
+        yield collected
+    finally:
+        _cautions.reset(token)
 
 
 @contextmanager

@@ -107,6 +107,10 @@ def test_calibration_keeps_each_users_order(shop):
         ("--method block-ascent --eps 2", "--eps has no effect"),
         ("--method greedy --method block-ascent --keep-utility 0.9", "greedy ignores --keep-utility"),
         ("--method sinkhorn --max-iter 3", "short of the best welfare"),
+        ("--items 10", "leave out what --items itself costs"),
+        ("--users 10", "a sample of 10 of the 80 users"),
+        ("--provider seller", "1 of the 9 providers are no one's candidate"),
+        ("--method uniform --lists l.csv --positions 1 --require item_coverage>=0.83", "require lists.item_coverage"),
         ("--include-rated", "--include-rated has no effect"),
     ],
 )

@@ -160,3 +160,28 @@ def test_lists_are_ordered_as_their_makers_meant(fairrec, name):
 def test_a_column_flag_holds_only_for_the_files_that_have_the_column(fairrec):
     line = f"rank --relevance {CASES}/rel-shopper.csv --user-column shopper --evaluate {CASES}/lists.csv --positions 1"
     assert fairrec.json(line)[1]["user_utility"] == pytest.approx(0.25)
+
+
+def test_factors_without_exclusions_are_warned_of_on_the_page_too(fairrec, factors):
+    np.savez("als.npz", **factors)
+    assert "Without --exclude" in fairrec("rank --relevance als.npz --quiet").stderr
+    assert "Without --exclude" in fairrec("report --format html").stdout
+
+
+def test_exclusions_in_other_ids_than_the_factors_are_refused_or_warned_of(fairrec, factors):
+    np.savez("als.npz", **factors)
+    Path("seen.csv").write_text("user,item\n1,1.0\n2,3.0\n")
+    assert "none of the market's items" in fairrec.error("rank --relevance als.npz --exclude seen.csv")
+    Path("seen.csv").write_text("user,item\n1,1\n2,11\n")
+    assert "go by their numbers, from 0" in fairrec("rank --relevance als.npz --exclude seen.csv --quiet").stderr
+
+
+def test_exclusions_may_be_a_sparse_matrix(factors):
+    assert not {(k, k) for k in range(11)} & shown_pairs(fr.rank(factors, exclude=sparse.eye_array(14, 11).tocsr()))
+
+
+def test_ids_among_the_columns_of_a_matrix_are_not_ranked_in_silence(scores, caplog):
+    with pytest.raises(fr.FairrecError, match="Make it the index"):
+        fr.rank(pd.DataFrame(scores).reset_index(names="Unnamed: 0"))
+    fr.rank(as_table(scores).to_numpy())
+    assert "give them as a table" in caplog.text

@@ -26,7 +26,7 @@ _FEW_HITS = 200
 
 
 def calibrate(scores: Screened, hits: Pairs, title: str, seed: int, pool: Pool) -> Calibration:
-    """Return the map from score to hit rate, among the users who have a row in the file called `title`.
+    """Return the map from score to hit rate, among the users who have a row in the table that messages call `title`.
 
     Which points the map has, and where its bins lie, depend only on the order of the scores.
     """
@@ -48,7 +48,7 @@ def calibrate(scores: Screened, hits: Pairs, title: str, seed: int, pool: Pool) 
         f"{calibration.rates[0]:.2g} at the lowest score to {calibration.rates[-1]:.2g} at the highest."
     )
     if calibration.rates[-1] < 1.1 * calibration.rates[0]:
-        progress.warn(
+        progress.caution(
             f"Higher scores get no more hits in {title} than lower ones. Calibrated, all items are about equally "
             "useful, so a floor on utility restrains nothing. Check that a higher score means a better item."
         )
@@ -90,4 +90,4 @@ def _require_evidence(hits_in_bin: Ints, title: str) -> None:
             "Give interactions that came after the recommender was trained, and that are not excluded."
         )
     if hits < _FEW_HITS:
-        progress.warn(f"Only {hits:,} rows of {title} are among the scored pairs, so the calibration is rough.")
+        progress.caution(f"Only {hits:,} rows of {title} are among the scored pairs, so the calibration is rough.")

@@ -36,6 +36,8 @@ def factor_scores(arrays: Mapping[str, Any], name: str, title: str, settings: Ma
         scores=FactorScores(user_factors[users], np.ascontiguousarray(item_factors[items].T, np.float64)),
         user_ids=ids_at(user_ids, users),
         item_ids=ids_at(item_ids, items),
+        source_users=len(user_ids),
+        source_items=len(item_ids),
     )
 
 

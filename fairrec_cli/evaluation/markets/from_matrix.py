@@ -24,7 +24,9 @@ if TYPE_CHECKING:
 
 _VALUES_PER_RUN = 1 << 18
 _LARGEST_SCORE = 1e150
-_WIDEST_LONG_TABLE = 5
+_WIDEST_LONG_TABLE, _SHORTEST_LONG_TABLE = 5, 10
+_INDEX_NAMES = {"unnamed0", "index", "level0", "id"}
+"""What pandas calls an index that has become a column."""
 
 
 def matrix_scores(
@@ -44,6 +46,11 @@ def matrix_scores(
     if isinstance(matrix, np.ma.MaskedArray):
         matrix = np.ma.filled(matrix.astype(np.float64), -np.inf)
     matrix = np.asarray(matrix)
+    if not ids and len(matrix) > _SHORTEST_LONG_TABLE and matrix.shape[1] == 3 and _hold_ids(matrix[:, :2]):
+        progress.warn(
+            f"{title} is taken as {len(matrix):,} users × 3 items. "
+            "If its columns are user, item and score, give them as a table."
+        )
     user_ids, item_ids = ids or (numbered(matrix.shape[0]), numbered(matrix.shape[1]))
     runs = np.array_split(np.arange(len(matrix)), min(max(matrix.size // _VALUES_PER_RUN, 1), len(matrix)))
     digests, appeal, is_relevance, negative = [], np.zeros(matrix.shape[1]), True, None
@@ -73,9 +80,16 @@ def matrix_scores(
         scores=Matrix(matrix, users, items if len(items) < len(item_ids) else None),
         user_ids=ids_at(user_ids, users),
         item_ids=ids_at(item_ids, items),
+        source_users=len(user_ids),
+        source_items=len(item_ids),
         is_relevance=is_relevance,
         first_negative=negative,
     )
+
+
+def _hold_ids(columns: NDArray[Any]) -> bool:
+    """Whether columns hold whole numbers, of more kinds than ratings have."""
+    return bool(np.isfinite(columns).all() and (columns % 1 == 0).all() and columns.max() > 10)
 
 
 def _survey_rows(matrix: NDArray[Any], rows: tuple[int, int]) -> tuple[str, Floats, float, float]:
@@ -105,6 +119,12 @@ def is_wide(frame: "pd.DataFrame", layout: Layout) -> bool:
 def wide_frame_scores(frame: "pd.DataFrame", settings: MarketSettings, pool: Pool) -> NamedScores:
     """Take the index as the users and the columns as the items. An empty cell is never shown."""
     title = "The DataFrame"
+    for column in frame.columns:
+        if plain(str(column)) in _INDEX_NAMES:
+            raise FairrecError(
+                f"{title} has a column for each item, but {column!r} looks like the users' ids. "
+                "Make it the index, or drop it."
+            )
     progress.note(f"{title} is taken as {len(frame):,} users × {frame.shape[1]:,} items.")
     ids = as_ids(frame.index, title, "user"), as_ids(frame.columns, title, "item")
     matrix = frame.to_numpy(np.float64, na_value=np.nan)

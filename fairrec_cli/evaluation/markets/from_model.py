@@ -31,6 +31,8 @@ def model_scores(model: FittedModel, name: str, fingerprint: str, settings: Mark
         scores=relevance if len(users) == len(model.user_ids) else relevance.take(users),
         user_ids=ids_at(model.user_ids, users),
         item_ids=ids_at(model.item_ids, items),
+        source_users=len(model.user_ids),
+        source_items=len(model.item_ids),
         is_relevance=True,
         lowest_score=0.0,
         rating_scale=model.scale,

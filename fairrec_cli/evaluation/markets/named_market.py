@@ -16,15 +16,13 @@ from ...runtime.pool import Pool
 from ...runtime.spelling import setting
 from ...tables.table import Categorical
 from ..delivery.comparing import population_fingerprint
-from ..delivery.held_out import HeldOut, Interactions
+from ..delivery.held_out import Interactions
 from ..delivery.population import Population, gather_population
 from ..records import Params
+from .cautions import caution_of_overlaps, caution_of_scope
 from .named_scores import NamedScores
 from .screening import market_pairs, screen
 from .settings import MarketSettings
-
-_TOLERATED_OVERLAP = 0.01
-"""The share of held-out rows that may also be in another table, as users do return to an item."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +52,7 @@ class NamedMarket:
     calibration: Calibration | None
     rating_scale: tuple[float, float] | None
     """The ratings that were moved to relevance, if the scores are a model's."""
+    cautions: list[str]
     params: Params
     """What tells this market from another of the same scores, for its records."""
 
@@ -72,10 +71,13 @@ def name_market(
     """Make a market of some scores. Its units are the providers, if a column is named for them, or else the items."""
     around = surroundings or Surroundings()
     population = _population(scores, around)
-    excluded = market_pairs(around.exclude, scores) if around.exclude else None
-    relevance, calibration = screen(scores, settings, excluded, around.calibrate_on, pool)
-    if population.held_out:
-        _warn_of_overlaps(population.held_out, excluded, around.calibrate_on, scores)
+    with progress.collecting_cautions() as cautions:
+        excluded = market_pairs(around.exclude, scores, settings, is_seen=True) if around.exclude else None
+        hits = market_pairs(around.calibrate_on, scores, settings) if around.calibrate_on else None
+        caution_of_scope(scores, settings, excluded)
+        relevance, calibration = screen(scores, settings, excluded, hits, pool)
+        if population.held_out:
+            caution_of_overlaps(population.held_out, len(scores.item_ids), excluded, hits)
     items = relevance.shape[1]
     market = Market(
         relevance,
@@ -94,6 +96,7 @@ def name_market(
         surroundings=around,
         calibration=calibration,
         rating_scale=scores.rating_scale,
+        cautions=cautions,
         params=_params(settings, around, population, excluded, calibration),
     )
 
@@ -131,27 +134,6 @@ def _user_groups(group: Categorical) -> UserGroups:
     """Users without a group, if there are any, make a last group of their own."""
     codes = np.where(group.codes < 0, len(group.names), group.codes).astype(np.int32)
     return UserGroups(codes, int(codes.max()) + 1)
-
-
-def _warn_of_overlaps(
-    held_out: HeldOut, excluded: Pairs | None, calibrate_on: Interactions | None, scores: NamedScores
-) -> None:
-    """Held-out rows that cannot be shown, or that were fitted on, give figures that mislead."""
-
-    def share_in(pairs: Pairs) -> float:
-        found = held_out.holds(pairs.users, pairs.items).sum() if len(pairs.items) else 0
-        return float(found) / len(held_out.pairs)
-
-    if excluded and (share := share_in(excluded)) > _TOLERATED_OVERLAP:
-        progress.warn(
-            f"{share:.0%} of the rows of {setting('held_out')} are in {setting('exclude')} too. "
-            "They can never be shown, so they lower NDCG and recall."
-        )
-    if calibrate_on and (share := share_in(market_pairs(calibrate_on, scores, quiet=True))) > _TOLERATED_OVERLAP:
-        progress.warn(
-            f"{setting('calibrate_on')} is the same data as {share:.0%} of {setting('held_out')}, so the quality that "
-            "is measured is no independent check of the calibration. Give them different users, or different days."
-        )
 
 
 def _params(

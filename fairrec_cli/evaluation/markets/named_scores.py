@@ -26,6 +26,9 @@ class NamedScores:
     scores: Relevance
     user_ids: list[str]
     item_ids: list[str]
+    source_users: int = 0
+    """How many users the user's own source has, of whom these may be a sample. Likewise `source_items`."""
+    source_items: int = 0
     is_relevance: bool = False
     """Whether the scores can be solved on as they are: none is negative, and a dense row has no `-inf`."""
     lowest_score: float = -math.inf
@@ -48,6 +51,11 @@ def ids_at(ids: Sequence[str], places: Ints) -> list[str]:
 def numbered(count: int) -> list[str]:
     """Return the ids of a matrix's rows or columns, which count from 0."""
     return list(map(str, range(count)))
+
+
+def is_numbered(ids: Sequence[str]) -> bool:
+    """Whether some ids look like those that `numbered` gives."""
+    return ids[0] == "0" and ids[-1] == str(len(ids) - 1)
 
 
 def require_distinct(ids: list[str], title: str, owner: str) -> list[str]:
@@ -83,6 +91,8 @@ def from_candidates(
         scores=candidates.take(users),
         user_ids=ids_at(user_ids, users),
         item_ids=ids_at(item_ids, items),
+        source_users=len(user_ids),
+        source_items=len(item_ids),
         is_relevance=first_negative is None,
         first_negative=first_negative,
     )

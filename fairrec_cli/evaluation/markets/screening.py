@@ -14,55 +14,72 @@ from ...runtime.arrays import Ints, offsets_of, tally
 from ...runtime.errors import FairrecError
 from ...runtime.pool import Pool
 from ...runtime.spelling import setting
+from ...tables.table import Categorical
 from ..delivery.held_out import Interactions
 from ..delivery.matching import picked, places, spelling_hint, unclaimed
 from .calibrating import calibrate
-from .named_scores import NamedScores
+from .named_scores import NamedScores, is_numbered
 from .settings import MarketSettings
 
 
-def market_pairs(rows: Interactions, scores: NamedScores, quiet: bool = False) -> Pairs:
-    """Return the distinct pairs of a table that lie in the market, and unless `quiet`, account for the other rows."""
-    inside, codes = np.ones(len(rows.user.codes), bool), []
-    for owner, column, ids in ("users", rows.user, scores.user_ids), ("items", rows.item, scores.item_ids):
-        found = places(column.names, ids)
-        if not quiet and (strangers := picked(column.names, found < 0)):
-            hint = spelling_hint(strangers, unclaimed(ids, found))
-            (progress.warn if hint or len(strangers) == len(found) else progress.note)(
-                f"{len(strangers):,} of the {len(found):,} {owner} of {rows.name}, such as {strangers[0]!r}, "
-                f"are not in this market, so their rows have no effect.{hint}"
-            )
-        codes.append(found[column.codes])
-        inside &= codes[-1] >= 0
-    keys = np.sort(pair_keys(codes[0][inside], codes[1][inside]))
+def market_pairs(rows: Interactions, scores: NamedScores, settings: MarketSettings, is_seen: bool = False) -> Pairs:
+    """Return the distinct pairs of a table that lie in the market, and account for the ids that do not.
+
+    `is_seen` says that the recommender was trained on these rows, and so should know all their items.
+    """
+    # Where every item has a score, an item that matches none is a sign that the two files number them differently.
+    has_every_item = not isinstance(scores.scores, Candidates) and settings.items in (None, "all")
+    user = _places(rows.name, "users", rows.user, scores.user_ids, should_all_match=False)
+    item = _places(
+        rows.name, "items", rows.item, scores.item_ids, has_every_item and (is_seen or is_numbered(scores.item_ids))
+    )
+    inside = (user >= 0) & (item >= 0)
+    keys = np.sort(pair_keys(user[inside], item[inside]))
     keys = keys[np.diff(keys, prepend=-1) > 0]
     return Pairs(offsets_of(tally(keys >> 32, len(scores.user_ids))), keys.astype(np.int32))
+
+
+def _places(table: str, owners: str, column: Categorical, ids: list[str], should_all_match: bool) -> Ints:
+    """Return each row's place among the market's ids, or -1. A table that shares none of them is refused."""
+    found = places(column.names, ids)
+    if strangers := picked(column.names, found < 0):
+        near_miss = spelling_hint(strangers, unclaimed(ids, found))
+        hint = near_miss or (f" The market's {owners} go by their numbers, from 0." if is_numbered(ids) else "")
+        if len(strangers) == len(found):
+            raise FairrecError(
+                f"{table} has none of the market's {owners}: it has {strangers[0]!r} and the market {ids[0]!r}.{hint} "
+                "Check that it is the right file."
+            )
+        (progress.caution if should_all_match or near_miss else progress.note)(
+            f"{len(strangers):,} of the {len(found):,} {owners} of {table}, such as {strangers[0]!r}, "
+            f"are not in this market, so their rows have no effect.{hint}"
+        )
+    return found[column.codes]
 
 
 def screen(
     scores: NamedScores,
     settings: MarketSettings,
     excluded: Pairs | None,
-    calibrate_on: Interactions | None,
+    hits: Pairs | None,
     pool: Pool,
 ) -> tuple[Relevance, Calibration | None]:
-    """Return the relevance to solve on, and the calibration that made it, if there is one."""
-    if scores.first_negative and not calibrate_on and settings.min_relevance is None:
+    """Return the relevance to solve on, and the calibration that made it, if there are `hits` to fit one to."""
+    if scores.first_negative and not hits and settings.min_relevance is None:
         raise FairrecError(
             f"{scores.first_negative}. Relevance cannot be negative, and shifting the scores would make any floor on "
             f"utility meaningless. Give {setting('calibrate_on')} to turn them into chances of a hit, or "
             f"{setting('min_relevance', 0)} never to show such pairs."
         )
-    if scores.is_relevance and not (excluded or calibrate_on or settings.min_relevance):
+    if scores.is_relevance and not (excluded or hits or settings.min_relevance):
         return scores.scores, None
     screened, calibration = (
         Screened(scores.scores, scores.lowest_score, excluded, least=settings.min_relevance or 0.0),
         None,
     )
-    if calibrate_on:
+    if hits:
         with progress.stage("Calibrating"):
-            hits = market_pairs(calibrate_on, scores)
-            calibration = calibrate(screened, hits, calibrate_on.name, settings.seed, pool)
+            calibration = calibrate(screened, hits, setting("calibrate_on"), settings.seed, pool)
         screened = replace(screened, calibration=SteppedCalibration(calibration))
     with progress.stage("Counting the pairs that may be shown"):
         _account_for_losses(screened, scores, settings, pool)
@@ -93,10 +110,11 @@ def _account_for_losses(screened: Screened, scores: NamedScores, settings: Marke
     causes = [setting("exclude")] if (not_excluded < wanted).any() else []
     if (allowed < np.minimum(not_excluded, wanted)).any():
         causes.append(setting("min_relevance") if settings.min_relevance is not None else "negative scores")
-    progress.warn(
+    progress.caution(
         f"Because of {' and '.join(causes)}, {(cut & (allowed > 0)).sum():,} of the {len(cut):,} users get lists "
         f"shorter than {settings.positions}, and {(cut & (allowed == 0)).sum():,} get no list. "
-        f"One of them is {scores.user_ids[int(cut.argmax())]!r}."
+        f"One of them is {scores.user_ids[int(cut.argmax())]!r}. Sorting by score is cut short too, "
+        "so the costs shown leave that loss out."
     )
 
 

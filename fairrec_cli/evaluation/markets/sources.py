@@ -47,6 +47,8 @@ def read_scores(source: Any, settings: MarketSettings, layout: Layout, pool: Poo
 
 
 def _from_file(path: Path, settings: MarketSettings, layout: Layout, pool: Pool) -> NamedScores:
+    if path.suffix.lower() in (".npy", ".npz") and not path.is_file():
+        raise FairrecError(f"There is no file {path}. Check the path.")
     if path.suffix.lower() == ".npz":
         return _from_archive(path, settings)
     if path.suffix.lower() != ".npy":
