@@ -183,7 +183,7 @@ def load_ranker(path: str | PathLike[str]) -> Ranker:
     """Open a ranker.
 
     Args:
-        path: A file that `fairrec rank --ranker`, `fairrec rerank --save` or `Ranker.save` wrote.
+        path: A ranker that `fairrec rank`, `fairrec rerank` or `Ranker.save` wrote.
 
     Returns:
         A replica of the ranker that was saved.

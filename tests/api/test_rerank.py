@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import fairrec_cli as fr
 from fairrec_cli.ranking.ranker import requests as reading
 from fairrec_cli.tables.reading import read_table
 from tests.samples import FIXTURES

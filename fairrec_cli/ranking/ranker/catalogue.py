@@ -1,8 +1,10 @@
 """From item ids to units, in a time that does not grow with the catalogue."""
 
+import re
 import struct
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import compress
 from numbers import Integral
 from typing import Any
 
@@ -14,10 +16,13 @@ from ...runtime.limits import MAX_ID_LENGTH
 
 UNKNOWN = -1
 _BUCKET = 8
-"""Hashes in a bucket: one line of the processor's cache."""
+"""Keys in a bucket: one line of the processor's cache."""
 _MEAN_LOAD = 3
 _EMPTY = -1
 """Python never gives this as a hash."""
+_SCATTER = 0x61C8864680B583EB
+"""An odd multiplier, from the golden ratio, that spreads numbers over the buckets and keeps them distinct."""
+_PLAIN_NUMBER = re.compile("0|[1-9][0-9]{0,17}")
 
 
 def as_list(ids: Any, what: str) -> Sequence[Any]:
@@ -56,72 +61,97 @@ class ItemIndex:
     """A hash table from an item's id to its unit, which looks up a whole request at once.
 
     A dict waits for memory several times per id, one id after another, which at a million items takes longer than
-    all the rest of a request. Here NumPy fetches every id's bucket in one pass. Ids are told apart by their 64-bit
-    hashes alone, so among a million items an unknown id passes for a known one once in 10**13 look-ups.
+    all the rest of a request. Here NumPy fetches every id's bucket in one pass. Ids are told apart by 64-bit keys
+    alone, so among a million items an unknown id passes for a known one about once in 10**13 look-ups.
+
+    An id that spells a number is entered under that number too, so that requests of integers need not be spelled.
     """
 
     def __init__(self, ids: Sequence[str], units: Ints) -> None:
-        self._fill(_hashes(ids), units)
+        self._fill(*_entries(ids, units))
 
-    def _fill(self, hashes: Ints, units: Ints) -> None:
-        buckets = 1 << (len(hashes) // _MEAN_LOAD).bit_length()
-        self._size, self._mask = len(hashes), buckets - 1
-        self._hashes = np.full((buckets, _BUCKET), _EMPTY, np.intp)
+    def _fill(self, keys: Ints, units: Ints) -> None:
+        buckets = 1 << (len(keys) // _MEAN_LOAD).bit_length()
+        self._size, self._mask = len(keys), buckets - 1
+        self._keys = np.full((buckets, _BUCKET), _EMPTY, np.intp)
         self._units = np.full((buckets, _BUCKET), UNKNOWN, np.intp)
-        order = np.argsort(hashes & self._mask)
-        hashes, units = hashes[order], units[order]
-        bucket = hashes & self._mask
+        order = np.argsort(self._buckets(keys))
+        keys, units = keys[order], units[order]
+        bucket = self._buckets(keys)
         slot = np.arange(len(bucket)) - bucket.searchsorted(bucket)
         fits = slot < _BUCKET
-        self._hashes[bucket[fits], slot[fits]] = hashes[fits]
+        self._keys[bucket[fits], slot[fits]] = keys[fits]
         self._units[bucket[fits], slot[fits]] = units[fits]
-        self._overflow: dict[int, int] = dict(zip(hashes[~fits].tolist(), units[~fits].tolist(), strict=True))
+        self._overflow: dict[int, int] = dict(zip(keys[~fits].tolist(), units[~fits].tolist(), strict=True))
 
-    def add(self, item: str, unit: int) -> None:
-        """Enter an id that is not there yet."""
-        if self._size > _MEAN_LOAD * len(self._hashes):
-            used = self._hashes != _EMPTY
+    def _buckets(self, keys: Ints) -> Ints:
+        return keys >> 32 & self._mask
+
+    def add(self, ids: Sequence[str], units: Sequence[int]) -> None:
+        """Enter ids that are not there yet."""
+        keys, values = _entries(ids, np.array(units, np.intp))
+        self._size += len(keys)
+        if self._size > _MEAN_LOAD * len(self._keys):
+            used = self._keys != _EMPTY
+            old_keys, old_units = np.array(list(self._overflow.items()), np.intp).reshape(-1, 2).T
             self._fill(
-                np.append(self._hashes[used], np.array(list(self._overflow), np.intp)),
-                np.append(self._units[used], np.array(list(self._overflow.values()), np.intp)),
+                np.concatenate((self._keys[used], old_keys, keys)),
+                np.concatenate((self._units[used], old_units, values)),
             )
-        key = hash(item)
-        bucket = key & self._mask
-        slot = int((self._hashes[bucket] != _EMPTY).sum())
-        if slot < _BUCKET:
-            self._hashes[bucket, slot], self._units[bucket, slot] = key, unit
-        else:
-            self._overflow[key] = unit
-        self._size += 1
+            return
+        for key, unit, bucket in zip(keys.tolist(), values.tolist(), self._buckets(keys).tolist(), strict=True):
+            if (slot := np.count_nonzero(self._keys[bucket] != _EMPTY)) < _BUCKET:
+                self._keys[bucket, slot], self._units[bucket, slot] = key, unit
+            else:
+                self._overflow[key] = unit
 
     def units_of(self, ids: Sequence[str]) -> Ints:
         """Return each id's unit, or UNKNOWN."""
-        hashes = _hashes(ids)
-        bucket = hashes & self._mask
-        matches = self._hashes.take(bucket, axis=0) == hashes[:, None]
-        found = self._units.take(bucket, axis=0)[matches]
-        if len(found) == len(ids):
-            return found
-        units = np.full(len(ids), UNKNOWN, np.intp)
-        units[matches.ravel().nonzero()[0] // _BUCKET] = found
+        return self._find(_text_keys(ids))[0]
+
+    def _find(self, keys: Ints) -> tuple[Ints, int]:
+        """Return each key's unit, and how many of those are UNKNOWN."""
+        bucket = self._buckets(keys)
+        matches = (self._keys.take(bucket, axis=0).ravel() == keys.repeat(_BUCKET)).nonzero()[0]
+        found = self._units.take(bucket, axis=0).take(matches)
+        if len(found) == len(keys):
+            return found, 0
+        units = np.full(len(keys), UNKNOWN, np.intp)
+        units[matches // _BUCKET] = found
         missed = (units == UNKNOWN).nonzero()[0]
-        units[missed] = [self._overflow.get(key, UNKNOWN) for key in hashes[missed].tolist()]
-        return units
+        units[missed] = overflowed = [self._overflow.get(key, UNKNOWN) for key in keys[missed].tolist()]
+        return units, overflowed.count(UNKNOWN)
 
     def look_up(self, items: Sequence[Any]) -> tuple[Ints, int]:
         """Return the units of a request's candidates, and how many are UNKNOWN. Refuse bad ids and repeats."""
-        if items and isinstance(items[0], str):  # ids that are spelled as the catalogue's need no other check
+        # Ids of one kind that are all found as they are given need no other check than for repeats.
+        if items and (keys_of := _KEYS_BY_KIND.get(type(items[0]))):
             try:
-                units = self.units_of(items)
-                if units[units.argmin()] != UNKNOWN and len(set(items)) == len(items):
-                    return units, 0
-            except TypeError:  # something has no hash, and `as_text` will say what
+                keys = keys_of(items)
+            except (TypeError, struct.error):
                 pass
+            else:
+                units, unknown = self._find(keys)
+                if not unknown and len(set(items)) == len(items):
+                    return units, 0
         ids = as_text(items)
         require_distinct(ids)
-        units = self.units_of(ids)
-        return units, int(np.count_nonzero(units == UNKNOWN))
+        return self._find(_text_keys(ids))
 
 
-def _hashes(ids: Sequence[str]) -> Ints:
+def _text_keys(ids: Sequence[str]) -> Ints:
     return np.frombuffer(struct.pack(f"{len(ids)}n", *map(hash, ids)), np.intp)
+
+
+def _number_keys(numbers: Sequence[int]) -> Ints:
+    return np.frombuffer(struct.pack(f"{len(numbers)}n", *numbers), np.intp) * _SCATTER
+
+
+_KEYS_BY_KIND: dict[type, Callable[[Sequence[Any]], Ints]] = {str: _text_keys, int: _number_keys}
+
+
+def _entries(ids: Sequence[str], units: Ints) -> tuple[Ints, Ints]:
+    """Return the keys under which some ids are entered, and the unit for each key."""
+    numbered = np.fromiter(map(bool, map(_PLAIN_NUMBER.fullmatch, ids)), bool, len(ids))
+    number_keys = _number_keys(list(map(int, compress(ids, numbered.tolist()))))
+    return np.append(_text_keys(ids), number_keys), np.append(units, units[numbered])

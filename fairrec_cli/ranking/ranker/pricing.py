@@ -50,7 +50,7 @@ def _by_standing(fit: Fit, state: State, units: Ints, rates: Floats) -> Floats:
     """The projection is one rising function of each unit's standing, `y - rho·x`, and that function changes slowly."""
     rule = state.rule
     standings = state.anchors[0].take(units) * rule.anchoring - rates * rule.stiffness
-    return np.interp(standings, rule.standings, rule.prices)
+    return np.asarray(np.interp(standings, rule.standings, rule.prices))
 
 
 def all_prices(fit: Fit, state: State, units: Ints) -> Floats:
@@ -119,7 +119,7 @@ def _isotonic(values: Floats, weights: Ints) -> Floats:
 
 
 def _stiffness(fit: Fit, state: State, rate: float) -> float:
-    """Return the scale of rho, at which one showing lowers a unit's price by a share of what a listed item's relevance is worth.
+    """Return the scale of rho: one showing lowers a price by a share of what a listed item's relevance is worth.
 
     That share falls as the root of the positions that a unit of this rate has filled, as the steps of online gradient
     methods do. Being relative to the price of utility, it costs no more where the floor is slack.

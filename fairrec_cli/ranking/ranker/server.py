@@ -167,10 +167,10 @@ class Server:
 
     def _enter(self, added: dict[str, str], units: int) -> int:
         """Index new items, numbering new owners from `units` on. Return how many units there are then."""
-        for item, owner in added.items():
+        for owner in added.values():
             if owner not in self._provider_units:
                 self._provider_units[owner], units = units, units + 1
-            self._index.add(item, self._provider_units[owner])
+        self._index.add(list(added), [self._provider_units[owner] for owner in added.values()])
         return units
 
     def set_half_life(self, requests: float) -> None:

@@ -14,13 +14,20 @@ from fairrec_cli.ranking.ranker.pricing import project_sorted
 
 def test_the_index_agrees_with_a_dict_as_it_grows():
     """So many ids overflow some buckets, and adding them makes the table grow several times."""
-    units = {f"id{number}": number % 97 for number in range(12_000)}
+    units = {f"{number}": number % 97 for number in range(12_000)}
     index = ItemIndex(list(units)[:5], np.arange(5))
-    for item, unit in list(units.items())[5:]:
-        index.add(item, unit)
-    asked = [f"id{number}" for number in np.random.default_rng(0).permutation(15_000)]
+    for start in range(5, len(units), 50):
+        index.add(list(units)[start : start + 50], list(units.values())[start : start + 50])
+    asked = [f"{number}" for number in np.random.default_rng(0).permutation(15_000)]
     for built in index, ItemIndex(list(units), np.array(list(units.values()))):
         assert built.units_of(asked).tolist() == [units.get(item, UNKNOWN) for item in asked]
+        assert built.look_up(range(12_000))[0].tolist() == list(units.values())
+
+
+def test_an_integer_is_only_the_id_that_spells_it_plainly():
+    index = ItemIndex(["007", "8", "-9", str(2**70), "٣"], np.arange(5))
+    for number, unit in (7, UNKNOWN), (8, 1), (-9, 2), (2**70, 3), (3, UNKNOWN):
+        assert index.look_up([number])[0].tolist() == [unit]
 
 
 @pytest.mark.parametrize("count", [1, 10, 400, 401, 2000])

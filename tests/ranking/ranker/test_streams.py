@@ -72,7 +72,7 @@ def test_it_regains_its_fairness_after_popularity_shifts(welfare):
 
 @pytest.mark.parametrize("scale", [0.01, 100])
 def test_scores_on_another_scale_keep_the_floor_and_are_warned_of(scale, caplog):
-    requests = [(items, scores * scale, group) for items, scores, group in stream(2000, seed=1)]
+    requests = [(items, scores * scale, group) for items, scores, group in stream(3500, seed=1)]
     lists = serve(fitted(), requests)
     delivered, best = utilities(requests, lists)
     assert (delivered.cumsum() >= 0.9475 * best.cumsum() - 1e-9).all()
