@@ -191,7 +191,7 @@ def _surroundings(job: RankJob) -> Surroundings:
     )
 
 
-def _read_seen(source: Source, layout: Layout) -> Interactions:
+def _read_seen(source: Any, layout: Layout) -> Interactions:
     """Every row counts as seen, even one that says that the user did not click.
 
     A sparse matrix has a row for each user and a column for each item, as `implicit` is trained on.

@@ -171,9 +171,9 @@ def warnings(study: Study[RankRecord]) -> list[str]:
 def missed_limits(study: Study[RankRecord]) -> list[str]:
     """Name each policy that misses a limit that it was held to."""
     return [
-        f"{label} does not meet {' or '.join(missed)}."
+        sentence
         for label, record in zip(study.labels, study.records, strict=True)
-        if (missed := [check.requirement for check in record.requirements if not check.met])
+        for sentence in delivery_findings.gate_cautions(label, record.requirements)
     ]
 
 
