@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import ir_measures
 import numpy as np
 import pandas as pd
 import pytest
@@ -24,12 +25,18 @@ def write_qrels(random, users, items):
 
 
 def outside_figures(run, positions):
-    """Return pytrec_eval's mean NDCG and recall, in which a user without a list scores 0."""
+    """Return the mean NDCG and recall on which ir_measures and pytrec_eval agree. A user without a list scores 0."""
     with Path("truth.qrels").open() as qrels, Path(run).open() as lists:
         truth, shown = pytrec_eval.parse_qrel(qrels), pytrec_eval.parse_run(lists)
     measures = {f"ndcg_cut.{positions}", f"recall.{positions}"}
     by_user = pytrec_eval.RelevanceEvaluator(truth, measures).evaluate(shown).values()
-    return [sum(scores[f"{key}_{positions}"] for scores in by_user) / len(truth) for key in ("ndcg_cut", "recall")]
+    direct = [sum(scores[f"{key}_{positions}"] for scores in by_user) / len(truth) for key in ("ndcg_cut", "recall")]
+    wanted = [ir_measures.nDCG @ positions, ir_measures.R @ positions]
+    means = ir_measures.calc_aggregate(
+        wanted, ir_measures.read_trec_qrels("truth.qrels"), ir_measures.read_trec_run(run)
+    )
+    assert [means[measure] for measure in wanted] == pytest.approx(direct, abs=1e-12)
+    return direct
 
 
 @pytest.mark.parametrize("seed", range(8))
