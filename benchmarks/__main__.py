@@ -11,7 +11,21 @@ from pathlib import Path
 import click
 import psutil
 
-from . import audit, evaluate, ranking, rating, report, responsiveness, scale, tables, verdicts, welfare, whole_ranking
+from . import (
+    audit,
+    evaluate,
+    ranking,
+    rating,
+    report,
+    responsiveness,
+    scale,
+    serving,
+    serving_clicks,
+    tables,
+    verdicts,
+    welfare,
+    whole_ranking,
+)
 
 SUITES = {
     "ranking": ranking.suite,
@@ -28,6 +42,8 @@ SUITES = {
     "many-ratings": scale.many_ratings,
     "many-users": scale.many_users,
     "responsiveness": responsiveness.suite,
+    "serving": serving.suite,
+    "serving-clicks": serving_clicks.suite,
 }
 PACKAGES = (
     "fairrec",

@@ -85,7 +85,7 @@ class ItemIndex:
         self._overflow: dict[int, int] = dict(zip(keys[~fits].tolist(), units[~fits].tolist(), strict=True))
 
     def _buckets(self, keys: Ints) -> Ints:
-        return keys >> 32 & self._mask
+        return np.asarray(keys >> 32 & self._mask)
 
     def add(self, ids: Sequence[str], units: Sequence[int]) -> None:
         """Enter ids that are not there yet."""
