@@ -67,8 +67,8 @@ class FittedModel(Grouping):
 
     def predict(self, pairs: Table) -> Predictions:
         """Predict each row of a table that has a user and an item, and warn of the rows that need a stand-in."""
-        user = pairs.ids(pairs.need("user")).index_in(self.user_ids)
-        item = pairs.ids(pairs.need("item")).index_in(self.item_ids)
+        users, items = pairs.ids(pairs.need("user")), pairs.ids(pairs.need("item"))
+        user, item = users.index_in(self.user_ids), items.index_in(self.item_ids)
         combination, values = self.membership.combinations_in(pairs, {"user": user, "item": item})
         mixtures = [self.membership.mixture(one) for one in values]
         group = np.array([next(iter(mixture)) for mixture in mixtures], np.uint8)[combination]
@@ -82,9 +82,11 @@ class FittedModel(Grouping):
                 )
         known = (user >= 0) & (item >= 0)
         if not known.all():
+            row = int(known.argmin())
+            owner, given, own = ("user", users, self.user_ids) if user[row] < 0 else ("item", items, self.item_ids)
             progress.warn(
-                f"{(~known).sum():,} of {len(known):,} pairs have an unknown user or item, "
-                "and are predicted from the biases."
+                f"{(~known).sum():,} of {len(known):,} pairs have an unknown user or item, and are predicted from "
+                f"the biases. One is the {owner} {given.at(row)!r}, where the model has such {owner}s as {own[0]!r}."
             )
         if new := np.array([self.membership.is_new(one) for one in values])[combination].sum():
             progress.warn(

@@ -73,7 +73,10 @@ def by_market(rows: Sequence[PublishedRow]) -> dict[str, list[PublishedRow]]:
 def published_tables(rows: Sequence[PublishedRow]) -> list[ReportTable]:
     """Return a table for each market, with each of our rows above the published one."""
     headings = columns("policy", "seeds", "utility", "max envy", "better off", "worse off", "verdict")
-    note = "Means over seeds. To agree, utility is within 2%, envy within 0.01, and the shares within 3 points."
+    note = (
+        "Means over seeds. To agree, utility is within 2%, envy within 0.01, and the shares within 3 points. "
+        "block-ascent is set beside the authors' exact solution."
+    )
     tables = []
     for title, own in by_market(rows).items():
         lines: list[list[Cell]] = []

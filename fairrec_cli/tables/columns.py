@@ -145,11 +145,16 @@ def find_by_role(columns: Sequence[str], role: str, table: str, reserved: Sequen
     flag = flag_for(role)
     remedy = f"Name one with {flag}." if flag else "Rename one."
     column = match(columns, USUAL_NAMES[role], table, remedy)
-    if column is not None and role in ("score", "relevance") and plain(columns[column]) in _RATINGS:
+    if column is not None and stands_in_for_scores(columns[column], role):
         free = set(map(plain, columns)) - set(map(plain, reserved))
         rivals = {name for name in free if re.search("scores?$|pred$|predict|logit|proba(bility)?$|prob$", name)}
         return match(columns, [rivals | {plain(columns[column])}], table, remedy)
     return column
+
+
+def stands_in_for_scores(name: str, role: str) -> bool:
+    """Whether a column that was found for a role holds ratings, where a recommender's scores were sought."""
+    return role in ("score", "relevance") and plain(name) in _RATINGS
 
 
 def rival_of(columns: Sequence[str], column: int, role: str, reserved: Sequence[str], may_be_id: bool) -> str | None:

@@ -69,11 +69,21 @@ def _with_roles(table: Table, wanted: Wanted, cause: str) -> Table:
             f"{table.name} looks like a matrix, with a column for each item. It needs a row for each pair instead: "
             f"{', '.join(roles)}. If it has that, give it a header, or name the {setting('user_column')}."
         )
+    if not flagged and len(table.columns) > len(roles) and _counts_rows(table):
+        progress.warn(
+            f"The first column of {table.name} counts its rows from 0, as an index does, but is taken as the user. "
+            f"If the users come second, give the columns' numbers, starting with {setting('user_column', '2')}."
+        )
     names = dict(enumerate(table.columns)) | {place: role for role, place in places.items()}
     taken_as = f"its first columns are taken as {', '.join(roles)}"
     progress.note(f"{table.name} {cause}, so " + ("its columns go by their places" if flagged else taken_as) + ".")
     announced = set() if flagged else set(roles)
     return replace(table, data=table.data.rename_columns(list(names.values())), announced=announced)
+
+
+def _counts_rows(table: Table) -> bool:
+    first_cells = table.data[0][:OPENING_LINES].to_pylist()
+    return len(first_cells) > 2 and first_cells == [str(row) for row in range(len(first_cells))]
 
 
 def _starts_with_data(table: Table, places: dict[str, int]) -> bool:

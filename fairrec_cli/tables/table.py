@@ -17,14 +17,15 @@ from ..runtime.arrays import Floats, Ints, Mask
 from ..runtime.errors import FairrecError
 from ..runtime.limits import MAX_ID_LENGTH
 from ..runtime.spelling import setting
-from .columns import OWN_FLAGS, Layout, SharedLayout, find_by_role, flag_for, match, plain
+from .columns import OWN_FLAGS, Layout, SharedLayout, find_by_role, flag_for, match, plain, stands_in_for_scores
 from .delimited import Text
 from .labels import Categorical, encode, first_deceptive, first_lookalikes, group_key, merge_spellings, require_groups
 from .numbers import MISSING_MARKERS, BadNumberError, decimal_mark, to_numbers
 from .values import as_id_text, is_number
 
 __all__ = ["Categorical", "Table", "group_key", "require_groups"]
-_COLUMNS_LISTED = 30
+_COLUMNS_LISTED, _ROWS_SEEN = 30, 100
+_FRACTION = re.compile(r"\s*-?\d*[.,]\d*[1-9]\d*(e[-+]?\d+)?\s*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -98,12 +99,26 @@ class Table:
     def need(self, role: str) -> int:
         """As `find`, but a table without such a column is an error."""
         if (column := self.find(role)) is not None:
+            if stands_in_for_scores(self.columns[column], role) and self.flagged(role) is None:
+                self._warn_of_unused_fractions(column, role)
             return column
         flag = flag_for(role)
         remedy = f"Name it with {flag}." if flag else "Add it."
         if role in ("user", "item") and len(self.columns) > 3:
             remedy += " A matrix, with a column for each item, needs a row for each pair instead: user, item, value."
         raise FairrecError(f"{self.name} has no {role} column. {self._listing(role)} {remedy}")
+
+    def _warn_of_unused_fractions(self, chosen: int, role: str) -> None:
+        """Ratings are taken for scores only for want of a better name, which a column of fractions may well lack."""
+        used = {chosen, *map(self.peek, ("user", "item")), *map(self.lookup, self.reserved)}
+        for column in sorted(set(range(len(self.columns))) - used):
+            cells = map(str, self.data[column][:_ROWS_SEEN].to_pylist())
+            if "unused" not in self.announced and any(map(_FRACTION.fullmatch, cells)):
+                self.announced.add("unused")
+                progress.warn(
+                    f"{self.name} has no column that is named as a score, so {self.columns[chosen]!r} is used. If "
+                    f"{self.columns[column]!r} holds the recommender's scores, name it with {flag_for(role)}."
+                )
 
     def lookup(self, name: str) -> int | None:
         """Return the column with this name: as typed, in any letter case and punctuation, or as a number from 1."""

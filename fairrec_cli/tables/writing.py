@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from ..runtime import progress
 from ..runtime.arrays import Ints
 from ..runtime.errors import FairrecError, UsageError
 from ..runtime.pool import Threads
@@ -97,7 +98,9 @@ TABLE_SUFFIXES = tuple(_WRITERS)
 def require_table_path(path: Path, suffixes: Sequence[str] = TABLE_SUFFIXES) -> None:
     """Refuse an output whose format cannot be told, or that cannot be written. A stream with no suffix gets CSV."""
     if path.suffix.lower() not in suffixes and not is_stream(path):
-        raise UsageError(f"Cannot tell the format of {path}. End its name with {', '.join(suffixes)}.")
+        raise UsageError(
+            f"Cannot tell the format of {path}. End its name with {', '.join(suffixes)}. Nothing is written packed."
+        )
     require_writable(path)
 
 
@@ -127,7 +130,7 @@ def write_extended(path: Path, table: Table, added: Mapping[str, Any], jobs: int
 def _with_numbers(table: Table, typed: bool) -> pa.Table:
     """Turn scores and ratings from text into numbers: always if `typed`, and else unless they are plainly written.
 
-    If they have decimal commas, other columns that hold nothing but such numbers get points too.
+    No other column is changed. If one seems to have the same decimal commas, a warning names it.
     """
     data = table.data
     names = {*map(table.peek, ("user", "item")), *map(table.lookup, table.reserved)}
@@ -140,7 +143,14 @@ def _with_numbers(table: Table, typed: bool) -> pa.Table:
             numbers = table.numbers(k, allow_empty=True)
             decimal_commas |= k in with_commas and table.decimal_mark(k) == ","
             data = data.set_column(k, table.columns[k], pa.array(numbers, from_pandas=True))
-    for k in texts - values if decimal_commas else ():
-        if pc.all(pc.match_substring_regex(data[k], r"^\s*(-?\d+(,\d+)?)?\s*$")).as_py():
-            data = data.set_column(k, table.columns[k], pc.replace_substring(data[k], ",", "."))
+    if decimal_commas and (others := [table.columns[k] for k in sorted(texts - values) if _has_comma_numbers(data[k])]):
+        progress.warn(
+            f"The scores are written with decimal points, but {', '.join(map(repr, others))} stay as they were, "
+            "with commas, as they may be lists or codes and not numbers."
+        )
     return data
+
+
+def _has_comma_numbers(column: pa.ChunkedArray) -> bool:
+    is_number = pc.match_substring_regex(column, r"^\s*(-?\d+(,\d+)?)?\s*$")
+    return bool(pc.all(is_number).as_py() and pc.any(pc.match_substring(column, ",")).as_py())

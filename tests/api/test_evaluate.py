@@ -49,9 +49,7 @@ def test_figures_that_do_not_apply_are_null_and_the_missing_catalogue_is_named(f
     assert "never listed cannot be counted without --item-attributes" in result.stderr
     assert "Warning" not in result.stderr
     assert "log exposure, 10 positions" in result.stdout
-    assert (
-        "Warning: Items that are never" in fairrec("evaluate served.csv --quiet --require 'item_gini<=0.99'").stderr
-    )
+    assert "Warning: Items that are never" in fairrec("evaluate served.csv --quiet --require 'item_gini<=0.99'").stderr
 
 
 def test_columns_are_crossed_within_each_table_and_the_threshold_finds_the_numeric_one(fairrec):

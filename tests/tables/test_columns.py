@@ -176,3 +176,15 @@ def test_a_long_list_of_columns_starts_with_the_likeliest():
     table = read_table({f"c{k}": [1] for k in range(40)} | {"genders": [1]}, Layout(), ())
     with pytest.raises(fr.FairrecError, match=r"It has: genders, .*and 11 more"):
         table.column("gender")
+
+
+@pytest.mark.parametrize("command", ["audit in.csv --sensitive g", "rank --relevance in.csv"])
+def test_ratings_do_not_stand_in_for_an_unnamed_score_in_silence(fairrec, command):
+    Path("in.csv").write_text("user,item,rating,g,svd\na,x,1,F,0.25\nb,x,2,M,1.5\n")
+    assert "If 'svd' holds the recommender's scores" in fairrec(f"{command} --quiet").stderr
+    assert "svd" not in fairrec(f"{command} --quiet --score-column rating").stderr
+
+
+def test_an_index_without_a_header_is_not_taken_for_the_users_in_silence(fairrec):
+    Path("in.csv").write_text("0,7,31,0.5\n1,7,32,0.25\n2,8,31,0.75\n")
+    assert "counts its rows from 0" in fairrec("rank --relevance in.csv --quiet").stderr

@@ -24,10 +24,10 @@ def read(folder: Path, wanted: Wanted) -> Iterator[Table]:
     def parts() -> Iterator[pa.Table]:
         for path in _files(folder):
             with open_input(folder / path) as file:
-                if not (file.starts_with(b"PAR1") or path.name.startswith("part-")):
+                if not (file.starts_with(b"PAR1") or path.name.startswith(("part-", "data_"))):
                     raise FairrecError(
                         f"{folder} is a folder, and its {path} is not Parquet, nor named as a part, such as "
-                        "part-00000.csv. Move that file out, or name the table's own file."
+                        "part-00000.csv. Rename it so if it is a part of the table, and otherwise move it out."
                     )
                 for table in read_any(file, wanted):
                     headers.append(table.has_header)
