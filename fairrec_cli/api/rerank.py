@@ -13,6 +13,7 @@ from ..ranking.ranker.server import Server
 from ..runtime import progress
 from ..runtime.errors import require
 from ..runtime.results import to_json
+from ..runtime.spelling import setting
 from ..tables.columns import Layout
 from ..tables.files import require_outputs
 
@@ -114,6 +115,11 @@ class Ranker:
         fit, state = self._server.fit, self._server.snapshot()
         if fit.calibration is not None:
             progress.warn("These prices apply to calibrated scores. Put raw ones through `calibration()` first.")
+        if fit.keep_each:
+            progress.warn(
+                "These prices rely on the ranker's floor for each list. Sorted by them alone, lists can lose several "
+                f"times what was allowed. To export prices, fit without {setting('keep_each')}."
+            )
         items, units = self._server.catalogue(state)
         multiply, add = (values[:, units].ravel() for values in fixed_prices(fit, state))
         if fit.groups is None:

@@ -101,6 +101,11 @@ def test_item_attributes_bring_new_items(fairrec):
     assert (report["unknown_items"], report["provider_coverage"]) == (0, 2 / 21)
 
 
+def test_a_file_that_matches_no_item_is_called_out(fairrec):
+    as_table(REQUESTS).astype({"item": str}).assign(item=lambda table: "x" + table.item).to_csv("x.csv", index=False)
+    assert "no list was made fairer" in fairrec("rerank ranker.npz x.csv --lists lists.csv").stderr
+
+
 def test_user_attributes_give_the_groups(fairrec):
     fitted("independence").save("groups.npz")
     users, line = users_of(REQUESTS), "rerank groups.npz candidates.csv --lists lists.csv"

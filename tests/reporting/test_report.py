@@ -127,7 +127,7 @@ def test_an_empty_workspace_says_what_to_do(fairrec, form):
 def stored():
     """A workspace that the first release wrote."""
     shutil.copytree(ROOT / "tests/fixtures/format-1", ".", dirs_exist_ok=True)
-    return {path: path.read_bytes() for path in Path().glob("*/*")}
+    return {path: path.read_bytes() for folder in ("results", "datasets") for path in Path(folder).iterdir()}
 
 
 @pytest.mark.parametrize("form", FORMATS)

@@ -54,7 +54,7 @@ class Counts:
             if replica not in other.ledgers or (replica in self.served_by and replica not in self.ledgers):
                 raise FairrecError(
                     f"These rankers are more than {MAX_LEDGERS} replicas apart, so their requests cannot be told "
-                    "apart any more. Load the replicas from one merged file, and merge them more often."
+                    "apart any more. Load the replicas from one merged file, and merge often in both directions."
                 )
 
     def merge(self, other: "Counts", units: Ints) -> None:

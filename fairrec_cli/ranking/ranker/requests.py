@@ -91,7 +91,9 @@ def read_user_groups(fit: Fit, user_attributes: "Source | None", layout: Layout)
 def ranked_tables(server: Server, requests: Iterable[Request], group_of: dict[str, str] | None) -> Iterator[pa.Table]:
     """Serve the requests in order. Yield their lists in parts, as `request` if any, `user`, `position` and `item`."""
     part: list[tuple[dict[str, str], list[str]]] = []
+    any_known = False
     for request in _watching_for_returns(requests, len(server.fit.curve)):
+        any_known = any_known or server.knows_any(request.items)
         if len(part) * len(server.fit.curve) >= _ROWS_PER_PART:
             yield _as_table(part)
             part = []
@@ -104,6 +106,11 @@ def ranked_tables(server: Server, requests: Iterable[Request], group_of: dict[st
         except FairrecError as error:
             raise FairrecError(f"{request.where()}, the request of user {user!r}: {error}") from error
         progress.advance(steps=1)
+    if not any_known:
+        progress.warn(
+            "Not one candidate is in the catalogue, so no list was made fairer. Spell the ids as in the fit, such as "
+            f"{server.fit.items[0]!r}, or add new items with {setting('item_attributes')}."
+        )
     yield _as_table(part)
 
 

@@ -25,6 +25,8 @@ class Candidates(NamedTuple):
     """The utility of the most useful list of them."""
     negative: int
     """How many others were left out for a negative score."""
+    beyond_calibration: bool
+    """Whether a score is above all those that were calibrated."""
 
 
 def showable(fit: Fit, scores: Any, items: Sequence[Any]) -> Candidates:
@@ -45,7 +47,9 @@ def showable(fit: Fit, scores: Any, items: Sequence[Any]) -> Candidates:
             negative = len(rising) - len(places) - int(rising.searchsorted(-math.inf, "right"))
         relevance = relevance[places]
     curve = fit.curve[: len(relevance)]
-    return Candidates(places, relevance, curve, float(rising[: -len(curve) - 1 : -1].dot(curve)), negative)
+    best = float(rising[: -len(curve) - 1 : -1].dot(curve))
+    beyond = fit.calibration is not None and len(rising) > 0 and bool(rising[-1] > fit.calibration.rates[-1])
+    return Candidates(places, relevance, curve, best, negative, beyond)
 
 
 def _as_numbers(scores: Any, count: int) -> Floats:

@@ -6,22 +6,21 @@ import os
 import threading
 import uuid
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from ...runtime import progress
 from ...runtime.arrays import Floats, Ints
 from ...runtime.errors import FairrecError, UsageError, require
 from ...runtime.spelling import setting
 from . import counts, pricing
 from .catalogue import UNKNOWN, ItemIndex, as_list, as_text, require_distinct, require_storable
+from .cautions import Cautions
 from .choosing import choose, choose_around_unknown
 from .fit import Fit
 from .scores import Candidates, showable
 from .state import State, resized
-
-_SCALE_TO_WARN_AT = 3.0
 
 
 class Server:
@@ -35,7 +34,7 @@ class Server:
         self._index = ItemIndex(fit.items, fit.unit_of_item)
         self._provider_units = {name: unit for unit, name in enumerate(fit.providers or ())}
         self._enter(state.added, fit.rates.shape[1])
-        self._warned: set[str] = set()
+        self._cautions = Cautions(fit)
         self._become_replica()
 
     def _become_replica(self) -> None:
@@ -57,9 +56,8 @@ class Server:
             else:
                 chosen = candidates.places[self._serve(candidates, units[candidates.places], unknown, row)]
         if unknown:
-            self._warn_once("Some candidates are not in the catalogue, so they keep the places that their scores give.")
-        if candidates.negative:
-            self._warn_once(f"Negative scores are never shown. To use them, fit with {setting('calibrate_on')}.")
+            self._cautions.note_unknown(items[int((units == UNKNOWN).argmax())])
+        self._cautions.check_request(candidates)
         return [items[place] for place in chosen.tolist()]
 
     def _row_of(self, group: object) -> int:
@@ -80,7 +78,8 @@ class Server:
             self._count(candidates, units, curve, 0.0, unknown, row)
             return units
         if state.until_review <= 0:
-            self._review()
+            pricing.review(fit, state)
+            self._cautions.check_scale(state.steering.mean_best)
         state.until_review -= 1
         memory.advance(max(state.half_life * self._group_shares[row], 1.0))
         needed = max(fit.keep_each * best, state.steering.needed(fit.keep_utility, best))
@@ -126,18 +125,10 @@ class Server:
         if utility < books.least_kept * candidates.best:
             books.least_kept = utility / candidates.best
 
-    def _review(self) -> None:
-        pricing.review(self.fit, self._state)
-        if abs(math.log(self._state.steering.mean_best / self.fit.mean_best)) > math.log(_SCALE_TO_WARN_AT):
-            self._warn_once(
-                f"The best lists are now over {_SCALE_TO_WARN_AT:g} times as useful as in the fit, or as much less. "
-                "If the scores have changed scale, fit again: the floors hold, but the prices may be far off."
-            )
-
-    def _warn_once(self, message: str) -> None:
-        if message not in self._warned:
-            self._warned.add(message)
-            progress.warn(message)
+    def knows_any(self, items: Sequence[str]) -> bool:
+        """Tell whether the catalogue has at least one of these ids."""
+        with self._lock:
+            return bool((self._index.units_of(items) != UNKNOWN).any())
 
     def add(self, items: Any, providers: Any = None) -> None:
         """Enter items in the catalogue, each with its provider if the units are providers."""
@@ -174,7 +165,8 @@ class Server:
         return units
 
     def set_half_life(self, requests: float) -> None:
-        require(1 <= requests < math.inf, f"{setting('half_life')} must be a finite number of requests, 1 or more.")
+        valid = isinstance(requests, Real) and 1 <= requests < math.inf
+        require(valid, f"{setting('half_life')} must be a finite number of requests, 1 or more.")
         with self._lock:
             self._state.half_life = float(requests)
 

@@ -91,6 +91,31 @@ def test_a_refused_addition_adds_nothing():
     assert ranker.prices().equals(fitted().prices())
 
 
+@pytest.mark.parametrize(
+    ("factor", "warning"), [(1, None), (2, "above all those"), (100, "above all those"), (0.01, "no longer suits")]
+)
+def test_a_calibrated_ranker_notices_that_scores_have_changed_scale(factor, warning, caplog):
+    table = as_table(stream(200, seed=0))
+    hits = table[np.random.default_rng(0).random(len(table)) < table.score]
+    ranker = fr.rank(table, item_attributes=CATALOGUE, provider="seller", calibrate_on=hits, tol=1e-2).ranker()
+    caplog.clear()
+    serve(ranker, [(items, scores * factor, None) for items, scores, _ in stream(1100, seed=1)])
+    assert warning in caplog.text if warning else not caplog.text
+
+
+def test_what_would_mislead_is_warned_of(caplog):
+    ranker = fitted(keep_each=0.9)
+    ranker.rank([1, "1196.0"], [1e4, 0.5])
+    ranker.prices()
+    assert all(words in caplog.text for words in ("weighs as much as", "such as '1196.0'", "without `keep_each`"))
+
+
+@pytest.mark.parametrize("half_life", ["a", None, 0, np.nan])
+def test_a_bad_half_life_is_refused(half_life):
+    with pytest.raises(fr.FairrecError, match="finite number"):
+        fitted().half_life = half_life
+
+
 def test_calibrated_scores_may_be_negative_and_keep_their_order_beyond_the_fit(caplog):
     table = as_table(stream(200, seed=0))
     hits = table[np.random.default_rng(0).random(len(table)) < table.score]
