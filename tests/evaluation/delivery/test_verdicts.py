@@ -41,7 +41,8 @@ def test_false_alarms_stay_within_sampling_error_of_5_percent(pool, sizes):
     for seed in range(120):
         population, totals = totals_of(group, draw(random, len(group)), random.integers(40, size=len(group)))
         delivery = measure(population, totals, permutations=Permutations(seed, pool))
-        alarms += delivery.dependence_verdict.significant, delivery.ndcg_gap_verdict.significant
+        has_hits = delivery.ndcg > 0  # without any, quality gets no verdict
+        alarms += delivery.dependence_verdict.significant, has_hits and delivery.ndcg_gap_verdict.significant
     assert alarms.max() < 14
 
 
