@@ -29,8 +29,8 @@ def write_workspaces() -> None:
     import numpy as np
 
     import fairrec_cli as fairrec
+    from fairrec_cli.data.record_store import RecordStore, parse_record
     from fairrec_cli.data.workspace import Workspace
-    from fairrec_cli.evaluation.record_store import RecordStore, parse_record
 
     runs = fairrec.cross_validate(fairrec.prepare("synthetic", users=200, items=50), ["baseline", "quantile"])
     ranks = fairrec.rank(np.random.default_rng(0).random((200, 50)), keep_utility=0.95).records[1::-1]

@@ -81,7 +81,8 @@ def _clicks_markets(folder: Path):
     """
     import pandas as pd
 
-    from fairrec_cli.ranking.market import Market, Units, UserGroups, exposure_curve
+    from fairrec_cli.measure.exposure import exposure_curve
+    from fairrec_cli.ranking.market import Market, Units, UserGroups
     from fairrec_cli.ranking.relevance import Candidates
 
     model, seen = np.load(folder / "factors.npz"), pd.read_parquet(folder / "seen.parquet").astype(str)
@@ -125,7 +126,8 @@ def _synthetic(users: int, items: int, providers: int):
 
 def _against_cvxpy(welfare: str) -> list[Row]:
     """Double the users while the best solver can be expected to finish. Drop any that is wrong or far behind."""
-    from fairrec_cli.ranking.market import Market, Units, UserGroups, exposure_curve
+    from fairrec_cli.measure.exposure import exposure_curve
+    from fairrec_cli.ranking.market import Market, Units, UserGroups
     from fairrec_cli.ranking.relevance import Candidates
     from fairrec_cli.ranking.welfare import WELFARES as welfares
     from fairrec_cli.runtime.pool import Threads

@@ -58,6 +58,9 @@ _NAMES_BY_JOB = {
 }
 
 if not TYPE_CHECKING:
+    # Python binds a subpackage's name here when it is first imported. Do that now, so that `report` stays the function.
+    import_module(".report", __name__)
+    del globals()["report"]
 
     def __getattr__(name: str) -> object:
         """Load a job on first use, so that a command or a server starts without the others."""

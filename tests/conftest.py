@@ -12,11 +12,11 @@ from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
 from fairrec_cli.cli.main import fairrec as program
-from fairrec_cli.data import delicious
-from fairrec_cli.data.sources import DATA_SETS
 from fairrec_cli.papers import reproduce
+from fairrec_cli.papers.datasets import DATA_SETS, delicious
 from fairrec_cli.papers.published import MARKET_SIZE
-from fairrec_cli.reporting.charts import Chart
+from fairrec_cli.report.charts import Chart
+from fairrec_cli.runtime import notices
 from fairrec_cli.runtime.pool import Threads
 from tests.samples import larger_movielens_files, ratings_frame, write_zip
 
@@ -30,7 +30,10 @@ class Fairrec:
     """Runs a command line in this process, and checks its exit code."""
 
     def __call__(self, line, code=0):
-        result = CliRunner().invoke(program, shlex.split(line), catch_exceptions=False)
+        """The result's `notices` has those that were given, by their codes."""
+        with notices.collecting() as given:
+            result = CliRunner().invoke(program, shlex.split(line), catch_exceptions=False)
+        result.notices = {notice.code: notice for notice in given}
         assert result.exit_code == code, result.output
         assert "unexpectedly" not in result.stderr, result.stderr
         return result
@@ -99,6 +102,19 @@ def quick_experiments(monkeypatch):
 @pytest.fixture
 def fairrec():
     return Fairrec()
+
+
+@pytest.fixture
+def noticed(caplog):
+    """Call it for the notices that the library has logged since the last call, by their codes."""
+    caplog.set_level("INFO", "fairrec")
+
+    def since_last_call():
+        given = {record.notice.code: record.notice for record in caplog.records if hasattr(record, "notice")}
+        caplog.clear()
+        return given
+
+    return since_last_call
 
 
 @pytest.fixture

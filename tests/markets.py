@@ -5,7 +5,8 @@ from dataclasses import replace
 import cvxpy as cp
 import numpy as np
 
-from fairrec_cli.ranking.market import Market, Units, UserGroups, exposure_curve
+from fairrec_cli.measure.exposure import exposure_curve
+from fairrec_cli.ranking.market import Market, Units, UserGroups
 from fairrec_cli.ranking.relevance import Candidates, Matrix
 from fairrec_cli.ranking.solution import SolverSettings
 from fairrec_cli.runtime.arrays import offsets_of

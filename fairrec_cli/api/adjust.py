@@ -15,9 +15,8 @@ from ..fairness.transforms import TRANSFORMS
 from ..fairness.wording import counted, listing
 from ..runtime import progress
 from ..runtime.arrays import Floats
-from ..runtime.errors import look_up, require
+from ..runtime.errors import look_up, require, setting
 from ..runtime.pool import Threads
-from ..runtime.spelling import setting
 from ..tables.columns import Layout, plain
 from ..tables.files import require_outputs
 from ..tables.reading import Source

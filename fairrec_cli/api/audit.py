@@ -7,10 +7,9 @@ from numpy.typing import ArrayLike
 from ..fairness.audit import AuditSettings, audit_table
 from ..fairness.findings import Audit
 from ..fairness.scores import Grouping, read_attribute_tables, read_score_table
-from ..runtime.errors import require
+from ..runtime.errors import require, setting
 from ..runtime.pool import Threads
 from ..runtime.results import to_json
-from ..runtime.spelling import setting
 from ..tables.columns import Layout
 from ..tables.reading import Source
 from .keywords import LayoutKeywords

@@ -6,16 +6,16 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
+from ..data.record_store import RecordStore
 from ..data.workspace import Workspace
-from ..evaluation.cross_validation import in_order, run_and_store
-from ..evaluation.folds import Split
-from ..evaluation.predictions import external_record, prediction_table
-from ..evaluation.record_store import RecordStore
-from ..evaluation.run_record import RunRecord
 from ..papers.published import task_label
+from ..rating.cross_validation import in_order, run_and_store
+from ..rating.folds import Split
 from ..rating.grid import Choices, grid, warn_of_ignored
 from ..rating.methods import spell_methods
-from ..reporting.rating_studies import constant_warning, rating_studies
+from ..rating.predictions import external_record, prediction_table
+from ..rating.record import RunRecord
+from ..report.rating_studies import constant_warning, rating_studies
 from ..runtime import progress
 from ..runtime.cluster import open_pool
 from ..runtime.results import to_json

@@ -13,30 +13,24 @@ import numpy as np
 
 from ..data.attributes import Attributes, read_both_attributes
 from ..data.groups import column_names
+from ..data.record_store import RecordStore
+from ..data.records import Params
 from ..data.workspace import Workspace
-from ..evaluation.delivery.comparing import (
-    MAX_POSITIONS,
-    Footing,
-    common_footing,
-    lists_fingerprint,
-    population_fingerprint,
-)
-from ..evaluation.delivery.grades import NO_GRADE
-from ..evaluation.delivery.held_out import Interactions, read_interactions
-from ..evaluation.delivery.list_reading import Lists, lists_side_by_side, read_list_table
-from ..evaluation.delivery.measuring import measure
-from ..evaluation.delivery.record import EvaluateRecord
-from ..evaluation.delivery.requirements import check_requirements, misses, parse_requirements
-from ..evaluation.delivery.totals import Totals
-from ..evaluation.delivery.verdicts import Permutations
-from ..evaluation.record_store import RecordStore
-from ..evaluation.records import Params
-from ..ranking.exposure import exposure_curve
+from ..measure.comparing import MAX_POSITIONS, Footing, common_footing, lists_fingerprint, population_fingerprint
+from ..measure.exposure import exposure_curve
+from ..measure.gate import check_requirements, misses, parse_requirements
+from ..measure.grades import NO_GRADE
+from ..measure.held_out import Interactions, read_interactions
+from ..measure.list_reading import Lists, lists_side_by_side, read_list_table
+from ..measure.measuring import measure
+from ..measure.record import EvaluateRecord
+from ..measure.totals import Totals
+from ..measure.verdicts import Permutations
 from ..runtime import errors, progress
+from ..runtime.errors import setting
 from ..runtime.hashing import fingerprint
 from ..runtime.pool import Pool, Threads
 from ..runtime.results import as_stored, to_json
-from ..runtime.spelling import setting
 from ..tables.columns import Layout, flag_for, plain
 from ..tables.files import is_standard_input
 from ..tables.reading import Source

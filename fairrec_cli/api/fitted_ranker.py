@@ -8,8 +8,7 @@ from ..evaluation.trial import Ranked, Trial
 from ..ranking.calibration import Calibration
 from ..ranking.ranker.building import build_server
 from ..ranking.ranker.fit import AttributeColumns
-from ..runtime.errors import UsageError
-from ..runtime.spelling import setting
+from ..runtime.errors import UsageError, setting
 from .rerank import Ranker
 
 _CALIBRATION_POINTS = 4096

@@ -8,17 +8,16 @@ from typing import Literal, Unpack
 
 from platformdirs import user_cache_path
 
-from ..data import delicious
 from ..data.groups import column_names
 from ..data.preparing import make_from_source
 from ..data.task import TaskSummary
 from ..data.task_settings import TaskSettings
 from ..data.workspace import Workspace
+from ..papers.datasets import delicious
 from ..papers.published import documents_summary, task_label
 from ..runtime import progress
-from ..runtime.errors import FairrecError, require
+from ..runtime.errors import FairrecError, require, setting
 from ..runtime.pool import Threads
-from ..runtime.spelling import setting
 from ..tables.columns import Layout
 from ..tables.files import require_outputs
 from ..tables.reading import Source

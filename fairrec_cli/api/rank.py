@@ -8,10 +8,10 @@ from typing import Any, Literal, Unpack
 import numpy as np
 
 from ..data.groups import column_names
+from ..data.record_store import RecordStore
 from ..data.workspace import Workspace
-from ..evaluation.delivery.requirements import misses
 from ..evaluation.markets.settings import MarketSettings
-from ..evaluation.record_store import RecordStore
+from ..measure.gate import misses
 from ..runtime import progress
 from ..tables.columns import Layout
 from ..tables.reading import Source

@@ -7,29 +7,29 @@ from pathlib import Path
 from typing import Any
 
 from ..data.attributes import read_attributes, read_both_attributes
+from ..data.record_store import RecordStore
 from ..evaluation import list_files
-from ..evaluation.delivery.held_out import Interactions, read_interactions
-from ..evaluation.delivery.requirements import check_requirements, parse_requirements
 from ..evaluation.markets.from_model import model_scores
 from ..evaluation.markets.named_market import NamedMarket, Surroundings, name_market
-from ..evaluation.markets.named_scores import NamedScores
+from ..evaluation.markets.named_scores import Scores
 from ..evaluation.markets.settings import MarketSettings
 from ..evaluation.markets.sources import read_scores
 from ..evaluation.outside_lists import read_outside_lists
 from ..evaluation.rank_plan import RankPlan, plan_ranking
-from ..evaluation.rank_record import RankRecord
 from ..evaluation.rank_warnings import warn_of_cost, warn_of_distance, warn_of_unlucky_draw
-from ..evaluation.record_store import RecordStore
 from ..evaluation.trial import REFERENCES, Ranked, Trial
+from ..measure.gate import check_requirements, parse_requirements
+from ..measure.held_out import Interactions, read_interactions
 from ..papers.delicious import delicious_scores
 from ..papers.markets import synthetic_scores, task_scores
+from ..ranking.record import RankRecord
 from ..ranking.solution import SolverSettings
 from ..rating.model_file import read_model
 from ..runtime import errors, progress
 from ..runtime.cluster import open_pool
+from ..runtime.errors import setting
 from ..runtime.pool import Pool, Threads
 from ..runtime.results import to_json
-from ..runtime.spelling import setting
 from ..tables.columns import Layout
 from ..tables.files import require_outputs
 from ..tables.reading import Source, read_table
@@ -153,7 +153,7 @@ def _check(job: RankJob) -> None:
     require_outputs([job.policy, job.lists, job.ranker], [job.relevance, job.model, *tables, *job.evaluate])
 
 
-def _scores(job: RankJob, pool: Pool) -> NamedScores:
+def _scores(job: RankJob, pool: Pool) -> Scores:
     settings = job.market_settings
     if job.model is not None:
         model = read_model(job.model)

@@ -6,10 +6,9 @@ from ..evaluation import list_files
 from ..evaluation.outside_lists import read_outside_lists
 from ..evaluation.rank_warnings import warn_of_cost
 from ..evaluation.trial import Ranked
-from ..runtime.errors import require
+from ..runtime.errors import require, setting
 from ..runtime.pool import Threads
 from ..runtime.results import to_json
-from ..runtime.spelling import setting
 from ..tables.columns import Layout
 from ..tables.reading import Source
 from .fitted_ranker import fitted_ranker

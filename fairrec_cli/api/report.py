@@ -7,13 +7,12 @@ from os import PathLike
 from pathlib import Path
 from typing import Literal
 
+from ..data.record_store import read_records, with_mae_differences
+from ..data.records import Record
 from ..data.workspace import Workspace
-from ..evaluation.record_store import read_records, with_mae_differences
-from ..evaluation.records import Record
-from ..reporting.report import FORMATS, write_figures
+from ..report.report import FORMATS, write_figures
 from ..runtime import progress
-from ..runtime.errors import FairrecError, look_up, require
-from ..runtime.spelling import job, setting
+from ..runtime.errors import FairrecError, job, look_up, require, setting
 from ..tables.files import is_standard_output, require_outputs, write_text
 
 

@@ -5,19 +5,18 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from ..data.record_store import RecordStore, with_mae_differences
+from ..data.records import Record
 from ..data.workspace import Workspace
-from ..evaluation.record_store import RecordStore, with_mae_differences
-from ..evaluation.records import Record
 from ..papers.published import PAPER_SEEDS
 from ..papers.reproduce import REAL_DATA, Reproduction
-from ..reporting.report import FORMATS
-from ..reporting.reproduction import reasons_skipped
+from ..report.report import FORMATS
+from ..report.reproduction import reasons_skipped
 from ..runtime import progress
 from ..runtime.cluster import open_pool
-from ..runtime.errors import FairrecError, require
+from ..runtime.errors import FairrecError, require, setting
 from ..runtime.pool import Threads
 from ..runtime.results import to_json
-from ..runtime.spelling import setting
 from ..tables.files import write_text
 
 

@@ -11,9 +11,8 @@ from ..ranking.ranker.files import load_server, save_server
 from ..ranking.ranker.report import StreamReport, fixed_prices, stream_report
 from ..ranking.ranker.server import Server
 from ..runtime import progress
-from ..runtime.errors import require
+from ..runtime.errors import require, setting
 from ..runtime.results import to_json
-from ..runtime.spelling import setting
 from ..tables.columns import Layout
 from ..tables.files import require_outputs
 

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..data.groups import column_names
-from ..runtime.errors import FairrecError, require
-from ..runtime.spelling import setting
+from ..runtime.errors import FairrecError, require, setting
 from ..tables.reading import Source
 
 if TYPE_CHECKING:

@@ -3,9 +3,9 @@
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from ..data import delicious
 from ..data.task import Task as TaskData
 from ..data.workspace import Workspace
+from ..papers.datasets import delicious
 from ..papers.published import documents_summary, task_label
 from ..runtime.results import to_json
 
@@ -43,7 +43,7 @@ class Task:
         """
         import pyarrow as pa
 
-        from ..evaluation.predictions import rating_columns
+        from ..rating.predictions import rating_columns
         from .keywords import as_frame
 
         return as_frame([pa.table(rating_columns(self._task))])

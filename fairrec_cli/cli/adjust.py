@@ -42,7 +42,7 @@ def adjust(
     """
     from ..api.adjust import AdjustSettings, run_adjust
     from ..data.groups import column_names
-    from ..reporting.audit_tables import adjustment_line
+    from ..report.audit_tables import adjustment_line
     from ..tables.files import is_standard_output
 
     settings = AdjustSettings(sensitive=column_names(sensitive), **given)

@@ -46,9 +46,9 @@ def audit(
     from ..data.groups import column_names
     from ..fairness.audit import AuditSettings
     from ..fairness.verdicts import limit_verdict
-    from ..reporting.audit_tables import audit_tables
-    from ..reporting.table import printable
-    from ..reporting.terminal import print_tables
+    from ..report.audit_tables import audit_tables
+    from ..report.table import printable
+    from ..report.terminal import print_tables
 
     result = run_audit(scores, column_names(sensitive), AuditSettings(unit, by, max_ks, seed), **reading)
     if as_json:

@@ -10,7 +10,7 @@ from threading import Lock
 
 import click
 
-from ..runtime import progress, spelling
+from ..runtime import errors, notices, progress
 from .flags import Flags
 
 _SECONDS_BETWEEN_LINES = 10
@@ -19,6 +19,8 @@ _SECONDS_BETWEEN_LINES = 10
 class _Notes(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         text = "Warning: " * (record.levelno >= logging.WARNING) + record.getMessage()
+        if notice := getattr(record, "notice", None):
+            text += f" [{notice.code}]"
         if sys.stderr.isatty():
             from tqdm import tqdm
 
@@ -56,7 +58,7 @@ class _Lines:
         if time.monotonic() - self.last > _SECONDS_BETWEEN_LINES:
             self.last = time.monotonic()
             count = f"{self.done} of {self.steps} done" if self.steps else ""
-            progress.note(f"{self.title}: {', '.join(filter(None, (count, status)))}")
+            progress.say(f"{self.title}: {', '.join(filter(None, (count, status)))}")
 
     def close(self) -> None:
         """There is nothing to erase."""
@@ -69,11 +71,12 @@ def reporting(quiet: bool) -> Iterator[None]:
     logger.addHandler(handler)
     logger.setLevel(logging.WARNING if quiet else logging.INFO)
     token = progress.open_display.set(None if quiet else _Bar if sys.stderr.isatty() else _Lines)
-    spelled = spelling.current.set(Flags())
+    spelled = errors.spelling.set(Flags())
     try:
-        yield
+        with notices.collecting():
+            yield
     finally:
-        spelling.current.reset(spelled)
+        errors.spelling.reset(spelled)
         progress.open_display.reset(token)
         logger.removeHandler(handler)
         logger.setLevel(logging.NOTSET)

@@ -8,9 +8,9 @@ from ..runtime import progress
 
 if TYPE_CHECKING:
     from ..api.task import Task as PublicTask
+    from ..data.record_store import RecordStore
     from ..data.task import Task
     from ..data.workspace import Workspace
-    from ..evaluation.record_store import RecordStore
 
 
 def workspace() -> "Workspace":
@@ -22,7 +22,7 @@ def workspace() -> "Workspace":
 
 def record_store() -> "RecordStore":
     """Return where this command keeps its records, each with the command line that made it."""
-    from ..evaluation.record_store import RecordStore
+    from ..data.record_store import RecordStore
 
     return RecordStore(workspace(), click.get_current_context().meta["command"])
 
@@ -32,12 +32,12 @@ def task(name: str | None) -> "Task":
     space = workspace()
     name = name or space.last_prepared() or "synthetic"
     if name == "synthetic" and not space.has_task(name):
-        from ..data.sources.synthetic import synthetic_task
+        from ..papers.datasets.synthetic import synthetic_task
 
         chosen = synthetic_task()
     else:
         chosen = space.load_task(name)
-    progress.note(f"Task: {chosen.name} (synthetic data)" if chosen.source == "synthetic" else f"Task: {chosen.name}")
+    progress.say(f"Task: {chosen.name} (synthetic data)" if chosen.source == "synthetic" else f"Task: {chosen.name}")
     return chosen
 
 
@@ -49,5 +49,5 @@ def task_to_rank(name: str | None) -> "PublicTask":
     name = name or space.last_prepared()
     if name is None or not space.means_delicious(name):
         return Task(task(name))
-    progress.note(f"Task: {name}")
+    progress.say(f"Task: {name}")
     return load_task(name, space.root)

@@ -10,7 +10,7 @@ from . import console, context, options
 from .command import Command
 
 if TYPE_CHECKING:
-    from ..evaluation.delivery.requirements import Check
+    from ..measure.gate import Check
 
 _MISSED = 3
 
@@ -24,7 +24,7 @@ require = click.option(
 
 def exit_if_missed(checks: Sequence["Check"]) -> None:
     """Name each figure that misses its limit, and exit with 3 if any does."""
-    from ..evaluation.delivery.requirements import misses
+    from ..measure.gate import misses
 
     if missed := misses(checks):
         click.echo("\n".join(missed), err=True)
@@ -70,7 +70,7 @@ def evaluate(
     if as_json:
         console.print_json(records)
     else:
-        from ..reporting.delivery_sections import print_summary
+        from ..report.delivery_sections import print_summary
 
         print_summary(records)
     exit_if_missed(records[-1].requirements)

@@ -61,8 +61,8 @@ def prepare(source: str, sensitive: tuple[str, ...], as_json: bool, **settings: 
     from ..api.prepare import prepare_task
     from ..data.groups import column_names
     from ..data.task_settings import TaskSettings
-    from ..reporting.task_table import task_table
-    from ..reporting.terminal import print_tables
+    from ..report.task_table import task_table
+    from ..report.terminal import print_tables
 
     _, summary = prepare_task(source, TaskSettings(sensitive=column_names(sensitive), **settings), context.workspace())
     if as_json:

@@ -130,9 +130,9 @@ def rank(task: str | None, relevance: Path | None, as_json: bool, **given: Any) 
     from ..api.rank_job import RankJob, run_ranking
     from ..data.groups import column_names
     from ..evaluation.markets.settings import MarketSettings
-    from ..reporting.ranking_sections import print_summary
-    from ..reporting.ranking_studies import ranking_studies
-    from ..reporting.ranking_tables import policy_notes
+    from ..report.ranking_sections import print_summary
+    from ..report.ranking_studies import ranking_studies
+    from ..report.ranking_tables import policy_notes
     from ..tables.files import is_standard_output
 
     has_file = bool(relevance or given["model"] or given["market"])

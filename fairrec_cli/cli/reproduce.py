@@ -26,7 +26,7 @@ def reproduce(as_json: bool, **settings: Any) -> None:
       fairrec reproduce --synthetic
     """
     from ..api.reproduce import run_reproduction
-    from ..reporting.reproduction import print_reproduction, reasons_skipped
+    from ..report.reproduction import print_reproduction, reasons_skipped
 
     done = run_reproduction(context.workspace(), context.record_store().command, **settings)
     last_line = f"The report, with figures: {done.page}"

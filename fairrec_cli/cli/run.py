@@ -9,8 +9,7 @@ from typing import Any
 import click
 
 from ..runtime import progress
-from ..runtime.errors import require
-from ..runtime.spelling import setting
+from ..runtime.errors import require, setting
 from ..tables.columns import Layout
 from . import console, context, options
 from .command import Command
@@ -59,8 +58,8 @@ def run(
     """
     from ..api.cross_validate import run_external, run_methods
     from ..api.task import Task
-    from ..reporting.rating_tables import run_tables
-    from ..reporting.terminal import print_tables
+    from ..report.rating_tables import run_tables
+    from ..report.terminal import print_tables
     from ..tables.files import is_standard_output
 
     require((external is None) == (name is None), "--external and --name go together.")

@@ -8,12 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..runtime import progress
-from ..runtime.arrays import Ints
-from ..runtime.errors import FairrecError
-from ..runtime.spelling import setting
+from ..runtime.arrays import Categorical, Ints, compact
+from ..runtime.errors import FairrecError, setting
 from ..tables.columns import Layout
+from ..tables.labels import require_groups
 from ..tables.reading import Source, read_table
-from ..tables.table import Categorical, Table, require_groups
+from ..tables.table import Table
 from . import groups
 from .grouping import Owner
 
@@ -62,7 +62,7 @@ class Attributes:
         if missing.all():
             raise FairrecError(f"{self.table.name} has no row with a value for {' and '.join(columns)}. Fill them in.")
         kept = np.flatnonzero(~missing)
-        ids = groups.compact(Categorical(self.id_of_row.codes[kept], self.ids))
+        ids = compact(Categorical(self.id_of_row.codes[kept], self.ids))
         return Attributes(self.owner, self.table.take(kept), ids)
 
     def places(self, ids: Sequence[str] | pa.Array) -> Ints:
@@ -75,7 +75,7 @@ class Attributes:
         places = self.places(members.names)[members.codes]
         remedy = f"Add them, or use {setting('skip_missing')}." if self.table.can_skip else "Add them."
         groups.require_listed(self.table, members, places, self.owner, remedy)
-        return groups.compact(Categorical(values.codes[places], values.names))
+        return compact(Categorical(values.codes[places], values.names))
 
 
 def read_attributes(source: Source, owner: Owner, layout: Layout, columns: Sequence[str] = ()) -> Attributes:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..runtime import progress
-from ..runtime.arrays import Mask
+from ..runtime.arrays import Categorical, Mask
 from ..runtime.errors import FairrecError
-from ..tables.table import Categorical, Table
+from ..tables.table import Table
 from . import groups
 from .attributes import Attributes, holder_of
 from .grouping import Owner

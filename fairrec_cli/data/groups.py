@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..runtime.arrays import Ints, tally
-from ..runtime.errors import FairrecError, UsageError, require
-from ..runtime.spelling import setting
-from ..tables.table import Categorical, Table
+from ..runtime.arrays import Categorical, Ints, compact, tally
+from ..runtime.errors import FairrecError, UsageError, require, setting
+from ..tables.table import Table
 from .grouping import Owner
 
 _POPULAR_SHARE = 0.01
@@ -85,15 +84,6 @@ def combination_names(combinations: Sequence[Sequence[str]]) -> list[str]:
     if len(set(names)) == len(names):
         return names
     return [crossed_name([repr(part) for part in parts]) for parts in combinations]
-
-
-def compact(column: Categorical) -> Categorical:
-    """Drop the names that no row has."""
-    used = tally(column.codes, len(column.names)) > 0
-    if used.all():
-        return column
-    codes = (np.cumsum(used, dtype=np.int32) - 1)[column.codes]
-    return Categorical(codes, [name for name, kept in zip(column.names, used, strict=True) if kept])
 
 
 def popularity(item: Categorical) -> Categorical:

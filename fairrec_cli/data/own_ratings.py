@@ -6,12 +6,12 @@ from dataclasses import replace
 from functools import partial
 
 from ..runtime import progress
-from ..runtime.errors import require
+from ..runtime.arrays import Categorical
+from ..runtime.errors import require, setting
 from ..runtime.pool import Pool
-from ..runtime.spelling import setting
 from ..tables.columns import plain
 from ..tables.reading import Source, read_table
-from ..tables.table import Categorical, Table
+from ..tables.table import Table
 from .attributes import Attributes, read_both_attributes, read_either_attributes
 from .features import Feature, read_features
 from .grouping import Owner

@@ -4,18 +4,17 @@ from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 
-from ..runtime.errors import FairrecError, require
+from ..papers.datasets import DATA_SETS, task_from_data_set
+from ..papers.datasets.synthetic import synthetic_task
+from ..runtime.arrays import Categorical
+from ..runtime.errors import FairrecError, require, setting
 from ..runtime.pool import Pool
-from ..runtime.spelling import setting
 from ..tables.files import is_standard_input
 from ..tables.reading import Source
-from ..tables.table import Categorical
 from ..tables.unpack import inner_path
 from .features import Feature
 from .own_ratings import task_from_table
 from .ratings import MAX_NAME_LENGTH, Ratings, crossed_task
-from .sources import DATA_SETS, task_from_data_set
-from .sources.synthetic import synthetic_task
 from .task import Task
 from .task_settings import ATTRIBUTE_TABLES, TaskSettings
 

@@ -10,14 +10,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..runtime import progress
-from ..runtime.arrays import Floats, Ints
-from ..runtime.errors import FairrecError, require
+from ..runtime.arrays import Categorical, Floats, Ints, compact
+from ..runtime.errors import FairrecError, require, setting
 from ..runtime.pool import Threads
-from ..runtime.spelling import setting
-from ..tables.table import Categorical, Table, require_groups
+from ..tables.labels import require_groups
+from ..tables.table import Table
 from . import groups
 from .features import Feature
 from .grouping import GroupFeature, Owner, joint_owner
+from .pairs import first_repeat, pair_keys
 from .task import Task
 
 DUPLICATES = ("error", "last", "mean")
@@ -50,7 +51,7 @@ class Ratings(NamedTuple):
 
     def take(self, rows: Ints) -> "Ratings":
         """Return some of the rows, without the ids that are then left with none."""
-        user, item = (groups.compact(Categorical(codes[rows], names)) for codes, names in self[:2])
+        user, item = (compact(Categorical(codes[rows], names)) for codes, names in self[:2])
         return Ratings(user, item, self.rating[rows])
 
 
@@ -100,29 +101,6 @@ def _merge_repeats(ratings: Ratings, rule: str) -> tuple[Ratings, Ints]:
     return ratings.take(kept), kept
 
 
-def pair_keys(first: Ints, second: Ints) -> Ints:
-    """One number per pair of indices, which sorts as the pairs do."""
-    keys = first.astype(np.int64)
-    keys <<= 32
-    keys += second
-    return keys
-
-
-def first_repeat(first: Ints, second: Ints) -> int | None:
-    """Return the first row whose pair of indices an earlier row has."""
-    width = int(second.max()) + 1
-    narrow = (int(first.max()) + 1) * width < 2**32  # such keys sort faster
-    keys: Ints = first.astype(np.uint32 if narrow else np.uint64)
-    keys *= width
-    np.add(keys, second, out=keys, dtype=keys.dtype, casting="unsafe")
-    keys.sort()
-    if not (keys[1:] == keys[:-1]).any():
-        return None
-    fresh = np.zeros(len(keys), bool)
-    fresh[np.unique(pair_keys(first, second), return_index=True)[1]] = True
-    return int(fresh.argmin())
-
-
 def make_task(
     name: str, source: str, sensitive: str, ratings: Ratings, owner: Owner, group: Categorical, rules: Rules
 ) -> Task:
@@ -139,7 +117,7 @@ def crossed_task(
         f"A task's name must have 1 to {MAX_NAME_LENGTH} characters.",
     )
     user, item, rating = ratings
-    columns = [groups.compact(feature.group) for feature in features]
+    columns = [compact(feature.group) for feature in features]
     for feature, column in zip(features, columns, strict=True):
         require_groups(column.names, f"The feature {feature.name!r}")
     owners = [

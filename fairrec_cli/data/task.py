@@ -7,9 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from ..runtime.arrays import Floats, Ints, Keys, tally
-from ..runtime.errors import FairrecError
+from ..runtime.errors import FairrecError, setting
 from ..runtime.hashing import fingerprint, id_keys, scramble
-from ..runtime.spelling import setting
 from .grouping import GroupFeature, Grouping, GroupOwner
 from .grouping import Owner as Owner
 

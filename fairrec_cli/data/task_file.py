@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
+from ..runtime.errors import job
 from ..runtime.results import from_json
-from ..runtime.spelling import job
 from .grouping import CROSSED_FORMAT
 from .storage import header_of, open_arrays, require_array, require_ids, require_indices, require_range, save_arrays
 from .task import Task, TaskHeader

@@ -4,8 +4,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 
 from ..runtime import progress
-from ..runtime.errors import UsageError, require
-from ..runtime.spelling import setting
+from ..runtime.errors import UsageError, require, setting
 from ..tables.columns import Layout
 from ..tables.reading import Source
 from .ratings import Rules

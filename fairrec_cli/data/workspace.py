@@ -6,12 +6,11 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..papers.datasets import delicious
 from ..runtime.arrays import Json
-from ..runtime.errors import FairrecError
+from ..runtime.errors import FairrecError, job
 from ..runtime.hashing import fingerprint
-from ..runtime.spelling import job
 from ..tables.files import write_text
-from . import delicious
 from .task import Task
 from .task_file import read_task, read_task_name, save_task
 

@@ -5,23 +5,22 @@ from pathlib import Path
 
 import numpy as np
 
-from ..data.ratings import pair_keys
+from ..data.ids import places
+from ..data.pairs import pair_keys
+from ..data.records import Params
+from ..measure.list_reading import read_lists
+from ..measure.totals import Shown
 from ..ranking.market import Market
 from ..ranking.policy import Placements
 from ..ranking.relevance import entries
 from ..runtime import progress
 from ..runtime.arrays import Ints, Mask
-from ..runtime.errors import FairrecError
+from ..runtime.errors import FairrecError, setting
 from ..runtime.hashing import fingerprint
-from ..runtime.spelling import setting
 from ..tables.columns import Layout
 from ..tables.reading import Source
 from ..tables.unpack import inner_path
-from .delivery.list_reading import read_lists
-from .delivery.matching import places
-from .delivery.totals import Shown
 from .markets.named_market import NamedMarket
-from .records import Params
 
 
 @dataclass(frozen=True)

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ..measure.population import Population
+from ..measure.quality import discounts
+from ..measure.totals import Shown, Totals
 from ..ranking.market import Market
 from ..ranking.metrics import Outcome
 from ..ranking.policy import Placements
 from ..ranking.scores import Pairs, count_per_user
 from ..runtime.arrays import Floats, Ints, offsets_of, tally
 from ..runtime.pool import Pool
-from .delivery.population import Population
-from .delivery.quality import discounts
-from .delivery.totals import Shown, Totals
 
 _USERS_PER_BLOCK = 1 << 15
 

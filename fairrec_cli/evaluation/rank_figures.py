@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..runtime.arrays import Floats
-from ..tables.table import Categorical
-from .rank_record import GroupImpact, GroupUtility
+from ..ranking.record import GroupImpact, GroupUtility
+from ..runtime.arrays import Categorical, Floats
 
 _HISTORY_POINTS = 60
 

@@ -8,8 +8,7 @@ from ..ranking.solution import SolverSettings
 from ..ranking.solvers import SOLVERS, automatic, require_room, unhonoured
 from ..ranking.welfare import WELFARES
 from ..runtime import progress
-from ..runtime.errors import FairrecError, UsageError, look_up, require
-from ..runtime.spelling import setting
+from ..runtime.errors import FairrecError, UsageError, look_up, require, setting
 from .markets.named_market import NamedMarket
 from .trial import REFERENCES
 

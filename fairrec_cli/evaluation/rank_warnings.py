@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from ..measure.gate import Requirement, check_requirements
+from ..ranking.record import RankRecord
 from ..runtime import progress
+from ..runtime.errors import setting
 from ..runtime.results import to_json
-from ..runtime.spelling import setting
-from .delivery.requirements import Requirement, check_requirements
-from .rank_record import RankRecord
 
 _SINKHORN_GAP = 1e-3
 _HARMLESS_SHARE = 0.9

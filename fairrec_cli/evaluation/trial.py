@@ -6,31 +6,31 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..data.records import Params
+from ..measure.measuring import measure
+from ..measure.metrics import ListMetrics
+from ..measure.totals import Shown, Totals, add_up
+from ..measure.verdicts import Permutations
+from ..papers.nash_ceiling import NashCeiling
 from ..ranking import metrics
 from ..ranking.envy import envy_sample
 from ..ranking.policy import Placements, Policy
+from ..ranking.record import DrawnLists, RankExperiment, RankRecord
 from ..ranking.solution import Solution, SolverSettings
 from ..ranking.solvers import SOLVERS, nash_bound, trade_off
 from ..ranking.totals import market_weights
 from ..ranking.welfare import WELFARES, unit_weights
 from ..runtime import progress
 from ..runtime.arrays import Floats, Ints, tally
+from ..runtime.compiled import timed
 from ..runtime.hashing import id_keys
 from ..runtime.pool import Pool
 from ..runtime.results import as_stored
-from ..runtime.stopwatch import timed
-from .delivery.figures import Delivery
-from .delivery.measuring import measure
-from .delivery.totals import Shown, Totals, add_up
-from .delivery.verdicts import Permutations
 from .markets.cautions import caution_of_unreachable
 from .markets.named_market import NamedMarket
-from .nash_ceiling import NashCeiling
 from .outside_lists import OutsideLists
 from .policy_totals import shown_rows, uniform_totals
 from .rank_figures import group_impacts, group_utilities, kept_by_each, thinned_history
-from .rank_record import DrawnLists, RankExperiment, RankRecord
-from .records import Params
 
 REFERENCES = ("max-relevance", "uniform")
 
@@ -143,7 +143,7 @@ class Trial:
         assert isinstance(policy, Placements), "only the uniform policy is not written out"
         return add_up(self.named.population, shown_rows(policy), self._market.exposure, keep_rows=True)
 
-    def _delivery(self, totals: Totals, pool: Pool) -> Delivery:
+    def _delivery(self, totals: Totals, pool: Pool) -> ListMetrics:
         reference = None if totals is self._reference_totals else self._reference_totals
         permutations = Permutations(self.named.settings.seed, pool) if totals.rows else None
         return measure(self.named.population, totals, reference, permutations)
@@ -167,7 +167,9 @@ class Trial:
         by_group = outcome.group_impact if welfare.counts_impact else outcome.group_exposure
         return np.array([self._by_unit(row) for row in (by_group if welfare.by_group else [by_group.sum(axis=0)])])
 
-    def _record(self, experiment: RankExperiment, measured: _Measured, bound: float, delivery: Delivery) -> RankRecord:
+    def _record(
+        self, experiment: RankExperiment, measured: _Measured, bound: float, delivery: ListMetrics
+    ) -> RankRecord:
         solution, outcome, most_useful = measured.solution, measured.outcome, self._most_useful.outcome
         population, totals = self.named.population, self._welfare_totals(measured.outcome)
         objective = WELFARES[self._aim.welfare].value(totals, self._weights)

@@ -7,10 +7,10 @@ import numpy as np
 from ..data import groups
 from ..data.grouping import Owner
 from ..runtime import progress
-from ..runtime.arrays import Floats, Ints
-from ..runtime.errors import FairrecError
-from ..runtime.spelling import setting
-from ..tables.table import Categorical, Table, require_groups
+from ..runtime.arrays import Categorical, Floats, Ints
+from ..runtime.errors import FairrecError, setting
+from ..tables.labels import require_groups
+from ..tables.table import Table
 from . import cautions, transforms
 from .distances import distances
 from .group_maps import FittedGroup, GroupMaps, MapHeader

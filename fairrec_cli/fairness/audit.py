@@ -7,11 +7,11 @@ import numpy as np
 from ..data import groups
 from ..data.features import lacking_groups, read_features
 from ..runtime import progress
-from ..runtime.arrays import Floats, Mask
-from ..runtime.errors import require
+from ..runtime.arrays import Categorical, Floats, Mask
+from ..runtime.errors import require, setting
 from ..runtime.pool import Pool
-from ..runtime.spelling import setting
-from ..tables.table import Categorical, Table, require_groups
+from ..tables.labels import require_groups
+from ..tables.table import Table
 from . import doubts
 from .far_scores import FEWEST_TESTED, describe_far_scores, mark_far_scores
 from .findings import Audit, Comparison, Slice

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..runtime import progress
-from ..runtime.arrays import Floats, Ints
-from ..runtime.spelling import job, setting
-from ..tables.table import Categorical
+from ..runtime.arrays import Categorical, Floats, Ints
+from ..runtime.errors import job, setting
 from .distances import MEAN_KS, Distances
 from .group_maps import GroupMaps
 from .scores import Scores

@@ -7,9 +7,9 @@ import numpy as np
 
 from ..data import groups
 from ..data.features import lacking_groups, read_features
-from ..runtime.arrays import tally
-from ..runtime.spelling import setting
-from ..tables.table import Categorical, Table
+from ..runtime.arrays import Categorical, tally
+from ..runtime.errors import setting
+from ..tables.table import Table
 from .findings import Audit
 from .scores import Grouping, Scores
 from .units import Factor, by_unit, usable_ids

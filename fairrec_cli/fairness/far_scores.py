@@ -9,8 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..runtime.arrays import Floats, tally
-from ..tables.table import Categorical
+from ..runtime.arrays import Categorical, Floats, tally
 from .findings import Comparison, FarScores
 from .units import Rows
 

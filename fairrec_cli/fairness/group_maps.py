@@ -9,10 +9,10 @@ from ..data import groups
 from ..data.grouping import Owner
 from ..data.storage import open_arrays, save_arrays
 from ..runtime.arrays import Floats, Ints
+from ..runtime.errors import job, setting
 from ..runtime.limits import MAX_GROUPS
 from ..runtime.results import from_json, to_json
-from ..runtime.spelling import job, setting
-from ..tables.table import group_key
+from ..tables.labels import group_key
 from .transforms import TRANSFORMS, ScoreMap
 
 _KIND = "map"

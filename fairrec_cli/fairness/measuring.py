@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..data import groups
-from ..runtime.arrays import Floats, Ints, tally
+from ..runtime.arrays import Categorical, Floats, Ints, tally
 from ..runtime.pool import Pool
-from ..tables.table import Categorical
 from .distances import Distances, distances, errors
 from .findings import GroupFigures
 from .permutation import Stream, permuted_ks

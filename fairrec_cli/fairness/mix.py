@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from ..runtime.arrays import Ints, tally
-from ..tables.table import Categorical
+from ..runtime.arrays import Categorical, Ints, tally
 from .findings import Comparison
 from .units import Rows
 from .verdicts import surest_difference

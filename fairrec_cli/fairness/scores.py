@@ -10,12 +10,11 @@ from ..data.attributes import Attributes, read_both_attributes
 from ..data.features import Feature, lacking_groups, read_features
 from ..data.grouping import Owner
 from ..runtime import progress
-from ..runtime.arrays import Floats, Ints, Mask
-from ..runtime.errors import FairrecError
-from ..runtime.spelling import setting
+from ..runtime.arrays import Categorical, Floats, Ints, Mask, compact
+from ..runtime.errors import FairrecError, setting
 from ..tables.columns import Layout
 from ..tables.reading import Source, read_table
-from ..tables.table import Categorical, Table
+from ..tables.table import Table
 
 MEMBERS: tuple[Owner, ...] = ("user", "item")
 
@@ -111,4 +110,4 @@ def read_scores(table: Table, grouping: Grouping, also_missing: Mask | None = No
             table = table.take(kept)
     scores = Scores(table, column, table.numbers(column), [], kept)
     features = read_features(table, grouping.sensitive, grouping.threshold, grouping.attributes, scores.ids_of)
-    return replace(scores, features=[replace(feature, group=groups.compact(feature.group)) for feature in features])
+    return replace(scores, features=[replace(feature, group=compact(feature.group)) for feature in features])

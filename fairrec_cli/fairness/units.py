@@ -8,10 +8,9 @@ import numpy as np
 from ..data import groups
 from ..data.features import Feature
 from ..data.grouping import Owner
-from ..runtime.arrays import Floats, Ints, tally
-from ..runtime.errors import FairrecError
-from ..runtime.spelling import setting
-from ..tables.table import Categorical, Table
+from ..runtime.arrays import Categorical, Floats, Ints, compact, tally
+from ..runtime.errors import FairrecError, setting
+from ..tables.table import Table
 from .scores import MEMBERS, Scores
 
 _FIRST_ROWS = 10_000
@@ -58,7 +57,7 @@ class Rows:
 
 def take_rows(column: Categorical, rows: Ints) -> Categorical:
     """Keep some rows of a column, and only the names that they have."""
-    return groups.compact(Categorical(column.codes[rows], column.names))
+    return compact(Categorical(column.codes[rows], column.names))
 
 
 def keeps_to_one_group(ids: Categorical, group: Categorical) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from ..runtime.spelling import job, setting
+from ..runtime.errors import job, setting
 from .findings import Audit, Comparison, PairFigures
 from .significance import SMALL_GROUP
 from .wording import counted, decimals, listing, paragraph, points, points_at_most, series

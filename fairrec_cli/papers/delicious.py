@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.delicious import NAME, Documents
-from ..evaluation.markets.named_scores import NamedScores, ids_at
+from ..evaluation.markets.named_scores import Scores, ids_at
 from ..evaluation.markets.settings import MarketSettings
 from ..ranking.relevance import Matrix
 from ..runtime import progress
 from ..runtime.arrays import Floats
 from ..runtime.errors import FairrecError
 from ..runtime.pool import Pool
+from .datasets.delicious import NAME, Documents
 from .published import documents_summary
 
 _MARKET_SHARE = 0.1
@@ -21,7 +21,7 @@ _INVERSE_RIDGE = 100
 _MOST_ITERATIONS = 1000
 
 
-def delicious_scores(documents: Documents, settings: MarketSettings, pool: Pool) -> NamedScores:
+def delicious_scores(documents: Documents, settings: MarketSettings, pool: Pool) -> Scores:
     """Make the market as the papers' code does.
 
     A seeded tenth of the documents are the users, and the labels found both in it and in the rest are the items.
@@ -40,7 +40,7 @@ def delicious_scores(documents: Documents, settings: MarketSettings, pool: Pool)
     user_ids, item_ids = ids_at(documents.document_ids, market), ids_at(documents.label_names, usable)
     users, items = settings.pick_users(user_ids), settings.pick_items(observed.sum(axis=0))
     summary, cells = documents_summary(documents), np.ix_(users, items)
-    return NamedScores(
+    return Scores(
         name=NAME,
         fingerprint=summary.fingerprint,
         data=summary.data,

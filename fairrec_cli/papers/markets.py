@@ -6,14 +6,14 @@ import numpy as np
 
 from ..data.task import Task
 from ..evaluation.markets.from_model import model_scores
-from ..evaluation.markets.named_scores import NamedScores, numbered
+from ..evaluation.markets.named_scores import Scores, numbered
 from ..evaluation.markets.settings import MarketSettings
 from ..ranking.relevance import Matrix
 from ..rating.model import fit_model
 from ..runtime.arrays import Floats
+from ..runtime.errors import setting
 from ..runtime.hashing import fingerprint
 from ..runtime.limits import require_memory
-from ..runtime.spelling import setting
 from .published import MARKET_SIZE, SYNTHETIC_MARKET, task_label
 
 _REVERSED_SHARE = 0.3
@@ -37,12 +37,12 @@ def synthetic_relevance(users: int, items: int, seed: int) -> tuple[Floats, Floa
     return observed.clip(min=_LEAST_RELEVANCE, out=observed), truth
 
 
-def synthetic_scores(settings: MarketSettings) -> NamedScores:
+def synthetic_scores(settings: MarketSettings) -> Scores:
     """Make the synthetic market, at the published size unless the settings give another."""
     counts = {"users": settings.users, "items": settings.items}
     users, items = (MARKET_SIZE[side] if count is None or count == "all" else count for side, count in counts.items())
     observed, truth = synthetic_relevance(users, items, settings.seed)
-    return NamedScores(
+    return Scores(
         name=SYNTHETIC_MARKET,
         fingerprint=fingerprint(observed),
         data="synthetic",
@@ -54,7 +54,7 @@ def synthetic_scores(settings: MarketSettings) -> NamedScores:
     )
 
 
-def task_scores(task: Task, settings: MarketSettings) -> NamedScores:
+def task_scores(task: Task, settings: MarketSettings) -> Scores:
     """Join the two papers: train `shared` on a task, and rank its predictions, by default at the published size."""
     model = fit_model(task, "shared", {}, settings.seed, task_label(task))
     sized = replace(

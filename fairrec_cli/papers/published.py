@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..data import delicious
 from ..data.task import Task
+from .datasets import delicious
 
 PAPER_FOLDS = 5
 

@@ -4,27 +4,26 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..data import delicious
-from ..data.sources import task_from_data_set
-from ..data.sources.synthetic import synthetic_task
+from ..data.record_store import RecordStore
+from ..data.records import Params, Record
 from ..data.task import Task
 from ..data.workspace import Workspace
-from ..evaluation.cross_validation import run_and_store
-from ..evaluation.folds import Split
 from ..evaluation.markets.named_market import name_market
-from ..evaluation.markets.named_scores import NamedScores
+from ..evaluation.markets.named_scores import Scores
 from ..evaluation.markets.settings import MarketSettings
-from ..evaluation.rank_record import RankRecord
-from ..evaluation.record_store import RecordStore
-from ..evaluation.records import Params, Record
 from ..evaluation.trial import REFERENCES, Trial, rank_experiment
+from ..ranking.record import RankRecord
 from ..ranking.solution import SolverSettings
 from ..ranking.solvers import SOLVERS
+from ..rating.cross_validation import run_and_store
+from ..rating.folds import Split
 from ..rating.grid import grid
 from ..rating.methods import METHODS
 from ..runtime import progress
 from ..runtime.errors import FairrecError
 from ..runtime.pool import Pool
+from .datasets import delicious, task_from_data_set
+from .datasets.synthetic import synthetic_task
 from .delicious import delicious_scores
 from .markets import synthetic_scores
 from .published import FIXED_SIZE, GROUP_SIZES, PAPER_FOLDS, PAPER_SEEDS, SIZE_STUDY, documents_summary, task_label
@@ -130,9 +129,7 @@ class Reproduction:
         split = Split(task, PAPER_FOLDS, self.seed, task_label(task))
         self.results += [record for record, _ in run_and_store(split, settings, self.pool, self.store, True)]
 
-    def _rank(
-        self, scores: NamedScores, settings: MarketSettings, policies: _Policies, extra: Params | None = None
-    ) -> None:
+    def _rank(self, scores: Scores, settings: MarketSettings, policies: _Policies, extra: Params | None = None) -> None:
         named, trial = name_market(scores, settings, self.pool), None
         for method, options in policies:
             record = self.store.finished(rank_experiment(named, method, options, extra), RankRecord)

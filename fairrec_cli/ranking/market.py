@@ -7,8 +7,6 @@ import numpy as np
 
 from ..runtime import progress
 from ..runtime.arrays import Floats, Ints
-from .exposure import CURVES as CURVES
-from .exposure import exposure_curve as exposure_curve
 from .relevance import Block, Relevance
 
 _VALUES_PER_BLOCK = 1 << 18

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from typing import cast
 
 from ..runtime.arrays import Floats
-from ..runtime.errors import look_up, require
-from ..runtime.spelling import setting
+from ..runtime.errors import look_up, require, setting
 from .policy import Policy
 from .welfare import WELFARES
 

@@ -8,11 +8,9 @@ from itertools import product
 import numpy as np
 
 from ..data.grouping import Owner
-from ..data.groups import compact
 from ..data.ratings import example_rows
 from ..fairness.transforms import ScoreMap
-from ..runtime.arrays import Floats, Ints
-from ..tables.table import Categorical
+from ..runtime.arrays import Categorical, Floats, Ints, compact
 from .model import FittedModel
 from .sgd import score_grid
 

@@ -9,8 +9,7 @@ import numpy as np
 
 from ..data.task import Task
 from ..runtime import progress
-from ..runtime.errors import look_up
-from ..runtime.spelling import setting
+from ..runtime.errors import look_up, setting
 from .factorisation import parameter_count
 from .methods import METHODS
 from .settings import TrainingSettings

@@ -9,9 +9,10 @@ from ..data import groups
 from ..data.grouping import GroupFeature, Owner
 from ..data.ratings import example_rows
 from ..data.task import Task
-from ..runtime.arrays import Floats, Ints
+from ..runtime.arrays import Categorical, Floats, Ints
 from ..runtime.errors import FairrecError
-from ..tables.table import Categorical, Table, group_key
+from ..tables.labels import group_key
+from ..tables.table import Table
 
 UNKNOWN = -1
 

@@ -7,14 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data.grouping import Grouping
-from ..data.ratings import pair_keys
+from ..data.pairs import pair_keys
 from ..data.storage import header_of
 from ..data.task import Task
 from ..runtime import progress
 from ..runtime.arrays import Floats, Ints, Mask, offsets_of
-from ..runtime.errors import require
+from ..runtime.errors import job, require, setting
 from ..runtime.hashing import fingerprint
-from ..runtime.spelling import job, setting
 from ..tables.table import Table
 from .events import shuffled_events
 from .grid import Choices, grid

@@ -20,8 +20,8 @@ from ..data.storage import (
     save_arrays,
 )
 from ..fairness.transforms import ScoreMap
+from ..runtime.errors import job
 from ..runtime.results import from_json
-from ..runtime.spelling import job
 from .factorisation import Factors
 from .membership import Membership
 from .model import FittedModel, ModelSummary

@@ -5,8 +5,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from ..runtime.errors import look_up, require
-from ..runtime.spelling import setting
+from ..runtime.errors import look_up, require, setting
 from .methods import METHODS, Method
 
 Params: TypeAlias = dict[str, bool | int | float | str | list[Any] | None]

@@ -11,8 +11,8 @@ from ..data.task import Task
 from ..fairness import transforms
 from ..fairness.transforms import ScoreMap
 from ..runtime.arrays import Floats, Ints
+from ..runtime.errors import setting
 from ..runtime.limits import require_memory
-from ..runtime.spelling import setting
 from .events import Events
 from .factorisation import Factors, factorise, predict
 from .settings import TrainingSettings

@@ -1,6 +1,7 @@
-"""Names for the kinds of array that the layers pass around."""
+"""The kinds of array that the layers pass around."""
 
-from typing import Any, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,3 +23,30 @@ def tally(codes: Ints, size: int, amounts: Floats | None = None) -> NDArray[Any]
 def offsets_of(counts: Ints | Mask) -> Ints:
     """Return where each of a series of runs starts, and where the last one ends."""
     return np.concatenate(([0], np.cumsum(counts, dtype=np.int64)))
+
+
+class Categorical(NamedTuple):
+    """A column as an index per row into its sorted distinct values."""
+
+    codes: Ints
+    names: list[str]
+
+    def index_in(self, names: Sequence[str], key: Callable[[str], str] = str) -> Ints:
+        """Return each row's place among other names, or -1."""
+        places = {key(name): place for place, name in enumerate(names)}
+        return np.array([places.get(key(name), -1) for name in self.names], np.int32)[self.codes]
+
+    def at(self, row: int) -> str:
+        return self.names[int(self.codes[row])]
+
+    def first_row_of(self, name: str) -> int:
+        return int((self.codes == self.names.index(name)).argmax())
+
+
+def compact(column: Categorical) -> Categorical:
+    """Drop the names that no row has."""
+    used = tally(column.codes, len(column.names)) > 0
+    if used.all():
+        return column
+    codes = (np.cumsum(used, dtype=np.int32) - 1)[column.codes]
+    return Categorical(codes, [name for name, kept in zip(column.names, used, strict=True) if kept])

@@ -9,11 +9,10 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from . import spelling
+from . import errors
 from .cluster_shards import ClusterShards
-from .errors import FairrecError
+from .errors import FairrecError, setting
 from .pool import Data, Job, Pool, Result, Shards, Threads, cores
-from .spelling import setting
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -99,7 +98,7 @@ class Cluster:
         if self._sent is None or self._sent[0] is not data:
             # As a task's result rather than scattered, the data can be had again if every copy is lost.
             self._sent = data, self._submit(_Constant(data))
-        spelled = partial(_call_with_spelling, spelling.current.get(), function)
+        spelled = partial(_call_with_spelling, errors.spelling.get(), function)
         running = {self._submit(spelled, self._sent[1], job, priority=-place): job for place, job in enumerate(jobs)}
         while running:
             for future in self._finished(list(running), "FIRST_COMPLETED"):
@@ -136,9 +135,9 @@ class Cluster:
             raise FairrecError("The Dask scheduler has no workers. Start some with `dask worker ADDRESS`.") from error
 
 
-def _call_with_spelling(face: spelling.Spelling, function: Callable[..., Result], *arguments: Any) -> Result:
+def _call_with_spelling(face: errors.Spelling, function: Callable[..., Result], *arguments: Any) -> Result:
     """Make a worker's messages name settings as the client's do."""
-    spelling.current.set(face)
+    errors.spelling.set(face)
     return function(*arguments)
 
 

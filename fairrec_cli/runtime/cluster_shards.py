@@ -11,7 +11,7 @@ from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from . import progress, spelling
+from . import errors, notices
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -89,7 +89,7 @@ class ClusterShards:
             if len(results) == len(self._checkpoints):
                 return [results[shard] for shard in sorted(results)]
             if not attempt:
-                progress.warn("The cluster lost part of this job, which is being worked out again.")
+                notices.warn("worker-lost", "The cluster lost part of this job, which is being worked out again.")
         raise CancelledError
 
     def _catch_up(self, shard: int) -> Any:
@@ -101,7 +101,7 @@ class ClusterShards:
             (copy,) = self._client.scatter([_Copy(self._checkpoints[shard])], workers=[worker], hash=False)
             self._homes[shard] = _Home(worker, copy)
         home = self._homes[shard]
-        calls = _Calls(home.calls_made, self._journal[home.calls_made :], spelling.current.get())
+        calls = _Calls(home.calls_made, self._journal[home.calls_made :], errors.spelling.get())
         home.calls_made = len(self._journal)
         return self._submit(calls, home.copy, workers=[home.worker])
 
@@ -109,13 +109,13 @@ class ClusterShards:
 class _Calls:
     """Some calls to make on a worker's copy of a shard. Calling this makes them, and returns the last one's result."""
 
-    def __init__(self, calls_before: int, calls: list[bytes], face: spelling.Spelling) -> None:
+    def __init__(self, calls_before: int, calls: list[bytes], face: errors.Spelling) -> None:
         self.calls_before, self.calls, self.face = calls_before, calls, face
 
     def __call__(self, copy: _Copy) -> object:
         if copy.calls_made != self.calls_before:
             raise OutOfStepError
-        spelling.current.set(self.face)
+        errors.spelling.set(self.face)
         copy.calls_made, result = None, None
         for call in self.calls:
             function, arguments = pickle.loads(call)

@@ -4,11 +4,13 @@ Every user's first run compiles the kernels that it meets. That is quickest for 
 plain loops: each use of `np.empty`, an array expression or a slice assignment has Numba compile a function of its own.
 """
 
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 from numba.extending import register_jitable
 
 from .kernel_cache import KernelCache
@@ -24,11 +26,6 @@ def _compile(function: Function, **options: Any) -> Function:
     with suppress(RuntimeError):
         dispatcher._cache = KernelCache(function)
     return cast(Function, dispatcher)
-
-
-def kernel(function: Function) -> Function:
-    """Compile with strict floating-point arithmetic."""
-    return _compile(function)
 
 
 def bare_kernel(function: Function) -> Function:
@@ -53,3 +50,15 @@ def helper(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """Paste a function into each caller. Unlike a helper, it may return views of arrays."""
     return _compile(function, inline="always")
+
+
+Result = TypeVar("Result")
+
+
+def timed(work: Callable[[], Result]) -> tuple[Result, float]:
+    """Return what some work gives, and the seconds that it took while Numba's compiler was idle."""
+    compiling: list[float] = []
+    started = time.perf_counter()
+    with event.install_timer("numba:compiler_lock", compiling.append):
+        result = work()
+    return result, max(time.perf_counter() - started - sum(compiling), 0.0)

@@ -14,8 +14,7 @@ import proclimits
 import psutil
 
 from . import progress
-from .errors import require
-from .spelling import setting
+from .errors import require, setting
 
 Data = TypeVar("Data")
 Job = TypeVar("Job")

@@ -48,6 +48,11 @@ def collecting_cautions() -> Iterator[list[str]]:
         _cautions.reset(token)
 
 
+def say(line: str) -> None:
+    """Say what is being worked on, or what was written. A fact about the result is a notice instead."""
+    _log.info("%s", line)
+
+
 @contextmanager
 def stage(title: str, steps: int | None = None) -> Iterator[None]:
     """Show the progress inside this block under `title`, if anyone is watching."""

@@ -6,8 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from functools import lru_cache
 
-from ..runtime.errors import FairrecError, require
-from ..runtime.spelling import setting
+from ..runtime.errors import FairrecError, require, setting
 
 DOUBLE_COLON = "\x1f"
 """Stands in for MovieLens' `::`, as parsers take one character."""

@@ -12,8 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from ..runtime import progress
-from ..runtime.errors import FairrecError, UsageError
-from ..runtime.spelling import setting
+from ..runtime.errors import FairrecError, UsageError, setting
 from .columns import DOUBLE_COLON, SEPARATORS, Wanted
 from .header import OPENING_LINES, find_header
 

@@ -3,40 +3,20 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..runtime.arrays import Ints, tally
-from ..runtime.errors import FairrecError
+from ..runtime.arrays import Categorical, tally
+from ..runtime.errors import FairrecError, setting
 from ..runtime.limits import MAX_GROUPS
-from ..runtime.spelling import setting
 from .columns import natural_order
 from .numbers import gather
 from .values import is_text
 
 _MANY_ROWS = 50_000
-
-
-class Categorical(NamedTuple):
-    """A column as an index per row into its sorted distinct values."""
-
-    codes: Ints
-    names: list[str]
-
-    def index_in(self, names: Sequence[str], key: Callable[[str], str] = str) -> Ints:
-        """Return each row's place among other names, or -1."""
-        places = {key(name): place for place, name in enumerate(names)}
-        return np.array([places.get(key(name), -1) for name in self.names], np.int32)[self.codes]
-
-    def at(self, row: int) -> str:
-        return self.names[int(self.codes[row])]
-
-    def first_row_of(self, name: str) -> int:
-        return int((self.codes == self.names.index(name)).argmax())
 
 
 def encode(values: pa.ChunkedArray) -> Categorical:

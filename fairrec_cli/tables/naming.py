@@ -6,8 +6,7 @@ from dataclasses import replace
 import pyarrow.compute as pc
 
 from ..runtime import progress
-from ..runtime.errors import FairrecError
-from ..runtime.spelling import setting
+from ..runtime.errors import FairrecError, setting
 from .columns import OWN_FLAGS, VALUE_ROLES, Wanted
 from .header import OPENING_LINES
 from .numbers import MISSING_MARKERS, looks_like_number

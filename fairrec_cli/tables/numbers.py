@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import DTypeLike, NDArray
 
 from ..runtime.arrays import Floats
-from ..runtime.spelling import setting
+from ..runtime.errors import setting
 from .values import is_text
 
 NUMBER = r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?"

@@ -13,13 +13,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..runtime import progress
-from ..runtime.arrays import Floats, Ints, Mask
-from ..runtime.errors import FairrecError
+from ..runtime.arrays import Categorical, Floats, Ints, Mask
+from ..runtime.errors import FairrecError, setting
 from ..runtime.limits import MAX_ID_LENGTH
-from ..runtime.spelling import setting
 from .columns import OWN_FLAGS, Layout, SharedLayout, find_by_role, flag_for, match, plain, stands_in_for_scores
 from .delimited import Text
-from .labels import Categorical, encode, first_deceptive, first_lookalikes, group_key, merge_spellings, require_groups
+from .labels import encode, first_deceptive, first_lookalikes, group_key, merge_spellings, require_groups
 from .numbers import MISSING_MARKERS, BadNumberError, decimal_mark, to_numbers
 from .values import as_id_text, is_number
 

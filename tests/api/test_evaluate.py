@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import fairrec_cli
-from tests.evaluation.delivery.samples import catalogue, lists_frame, pairs_frame
+from tests.measure.samples import catalogue, lists_frame, pairs_frame
 from tests.samples import figures, write_example_files
 
 EVERYTHING = (

@@ -11,9 +11,9 @@ import pytest
 from click.testing import CliRunner
 
 from fairrec_cli.cli.main import fairrec as program
-from fairrec_cli.data.sources import DATA_SETS
 from fairrec_cli.fairness.transforms import TRANSFORMS
-from fairrec_cli.ranking.market import CURVES
+from fairrec_cli.measure.exposure import CURVES
+from fairrec_cli.papers.datasets import DATA_SETS
 from fairrec_cli.ranking.solvers import SOLVERS
 from fairrec_cli.ranking.welfare import WELFARES
 from fairrec_cli.rating.methods import METHODS

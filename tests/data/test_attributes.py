@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 import fairrec_cli as fr
 from fairrec_cli.data import groups
 from fairrec_cli.data.attributes import read_attributes, read_either_attributes
+from fairrec_cli.runtime.arrays import Categorical
 from fairrec_cli.tables.columns import Layout
-from fairrec_cli.tables.table import Categorical
 from tests.samples import FIXTURES
 
 

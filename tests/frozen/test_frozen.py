@@ -19,7 +19,7 @@ def differences(frozen, found, tolerance, key=""):
     elif isinstance(frozen, list) and isinstance(found, list) and len(frozen) == len(found):
         for place, (one, other) in enumerate(zip(frozen, found, strict=True)):
             yield from differences(one, other, tolerance, f"{key}[{place}]")
-    elif found != pytest.approx(frozen, rel=tolerance, abs=tolerance):
+    elif found != (pytest.approx(frozen, rel=tolerance, abs=tolerance) if isinstance(frozen, float) else frozen):
         yield key, frozen, found
 
 

@@ -14,7 +14,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 import fairrec_cli as fr
-from fairrec_cli.data import delicious
+from fairrec_cli.papers.datasets import delicious
 from fairrec_cli.papers.delicious import label_probabilities
 from tests.papers.documents import invented_cells, write_arff
 from tests.samples import ratings_frame

@@ -2,12 +2,12 @@
 
 import pytest
 
+from fairrec_cli.data.record_store import RecordStore
 from fairrec_cli.data.workspace import Workspace
-from fairrec_cli.evaluation.record_store import RecordStore
 from fairrec_cli.papers import reproduce
 from fairrec_cli.papers.published import RankingFigures, ranking_agrees
-from fairrec_cli.reporting.ranking_published import published_rows
-from fairrec_cli.reporting.ranking_studies import ranking_studies
+from fairrec_cli.report.ranking_published import published_rows
+from fairrec_cli.report.ranking_studies import ranking_studies
 
 METHODS = ["max-relevance", "exposure-fair", "greedy", "sinkhorn", "block-ascent"]
 

@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 from fairrec_cli.api.reproduce import reproduce
-from fairrec_cli.evaluation.record_store import parse_record
+from fairrec_cli.data.record_store import parse_record
 from fairrec_cli.papers.published import RATING_FIGURES
-from fairrec_cli.reporting.reproduction import print_reproduction
+from fairrec_cli.report.reproduction import print_reproduction
 from fairrec_cli.runtime.errors import FairrecError
 from tests.papers.documents import write_arff
 from tests.samples import larger_movielens_files, write_zip

@@ -7,8 +7,9 @@ import cvxpy as cp
 import numpy as np
 import pytest
 
+from fairrec_cli.measure.exposure import exposure_curve
 from fairrec_cli.papers.markets import synthetic_relevance
-from fairrec_cli.ranking.market import Market, Units, exposure_curve
+from fairrec_cli.ranking.market import Market, Units
 from fairrec_cli.ranking.relevance import Candidates
 from fairrec_cli.ranking.solution import SolverSettings
 from fairrec_cli.ranking.solvers import SOLVERS, block_ascent, exposure_fair, nash_bound

@@ -7,7 +7,8 @@ import cvxpy as cp
 import numpy as np
 import pytest
 
-from fairrec_cli.ranking.market import Market, Units, UserGroups, exposure_curve
+from fairrec_cli.measure.exposure import exposure_curve
+from fairrec_cli.ranking.market import Market, Units, UserGroups
 from fairrec_cli.ranking.solution import SolverSettings
 from fairrec_cli.ranking.solvers import SOLVERS, automatic, trade_off, unhonoured
 from fairrec_cli.ranking.welfare import WELFARES

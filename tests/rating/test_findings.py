@@ -9,10 +9,10 @@ import pytest
 from scipy.stats import ks_2samp
 
 import fairrec_cli as fr
-from fairrec_cli.evaluation.record_store import parse_record
+from fairrec_cli.data.record_store import parse_record
 from fairrec_cli.rating import bootstrap
-from fairrec_cli.reporting.rating_sections import sections
-from fairrec_cli.reporting.rating_studies import ks_pair
+from fairrec_cli.report.rating_sections import sections
+from fairrec_cli.report.rating_studies import ks_pair
 from tests.samples import random_events, ratings_frame
 
 

@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-COMPILED = "from fairrec_cli.runtime.compiled import helper, kernel\n"
+COMPILED = "from fairrec_cli.runtime.compiled import bare_kernel, helper\n"
 PROGRAM = "from shop.outer import outer; print(outer(), sum(outer.stats.cache_hits.values()))"
 
 
@@ -13,7 +13,7 @@ def write_package(answer):
     Path("shop/__init__.py").touch()
     Path("shop/constants.py").write_text(f"ANSWER = {answer}\n")
     Path("shop/inner.py").write_text(f"{COMPILED}from .constants import ANSWER\n@helper\ndef inner(): return ANSWER\n")
-    Path("shop/outer.py").write_text(f"{COMPILED}from .inner import inner\n@kernel\ndef outer(): return inner()\n")
+    Path("shop/outer.py").write_text(f"{COMPILED}from .inner import inner\n@bare_kernel\ndef outer(): return inner()\n")
 
 
 def answer_and_cache_hits():

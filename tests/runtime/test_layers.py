@@ -12,7 +12,20 @@ import pytest
 from tests.samples import ROOT
 
 PACKAGE = "fairrec_cli"
-LAYERS = ["runtime", "tables", "data", "fairness", "rating ranking", "evaluation", "papers", "reporting", "api", "cli"]
+LAYERS = [
+    "runtime",
+    "tables",
+    "data",
+    "fairness",
+    "measure",
+    "rating",
+    "ranking",
+    "evaluation",
+    "papers",
+    "report",
+    "api",
+    "cli",
+]
 LEVELS = {name: level for level, names in enumerate(LAYERS) for name in names.split()}
 SOURCES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path

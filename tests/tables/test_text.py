@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fairrec_cli import FairrecError
-from fairrec_cli.data.ratings import first_repeat
+from fairrec_cli.data.pairs import first_repeat
 from fairrec_cli.tables.columns import Layout
 from fairrec_cli.tables.reading import read_table
 from fairrec_cli.tables.writing import write_table

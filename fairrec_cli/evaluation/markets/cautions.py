@@ -2,19 +2,19 @@
 
 import numpy as np
 
+from ...measure.held_out import HeldOut
 from ...ranking.scores import FactorScores, Pairs
 from ...runtime import progress
 from ...runtime.arrays import Floats
-from ...runtime.spelling import setting
-from ..delivery.held_out import HeldOut
-from .named_scores import NamedScores
+from ...runtime.errors import setting
+from .named_scores import Scores
 from .settings import MarketSettings
 
 _TOLERATED_OVERLAP = 0.01
 """The share of held-out rows that may also be in another table, as users do return to an item."""
 
 
-def caution_of_scope(scores: NamedScores, settings: MarketSettings, excluded: Pairs | None) -> None:
+def caution_of_scope(scores: Scores, settings: MarketSettings, excluded: Pairs | None) -> None:
     """Say where sorting this market by score is not what the recommender does today, as costs are relative to it."""
     if isinstance(scores.scores, FactorScores) and excluded is None:
         progress.caution(

@@ -11,7 +11,7 @@ from ...runtime.arrays import Floats
 from ...runtime.errors import FairrecError
 from ...runtime.hashing import fingerprint
 from .from_matrix import as_ids
-from .named_scores import NamedScores, ids_at, numbered
+from .named_scores import Scores, ids_at, numbered
 from .settings import MarketSettings
 
 FACTOR_KEYS = ("user_factors", "item_factors")
@@ -19,7 +19,7 @@ _LARGEST_FACTOR = 1e15
 """Products of larger ones could pass the range of float32."""
 
 
-def factor_scores(arrays: Mapping[str, Any], name: str, title: str, settings: MarketSettings) -> NamedScores:
+def factor_scores(arrays: Mapping[str, Any], name: str, title: str, settings: MarketSettings) -> Scores:
     """Take `user_factors` and `item_factors`, with `user_ids` and `item_ids` if they are there."""
     user_factors, item_factors = (_checked_factors(arrays, key, title) for key in FACTOR_KEYS)
     if user_factors.shape[1] != item_factors.shape[1]:
@@ -30,7 +30,7 @@ def factor_scores(arrays: Mapping[str, Any], name: str, title: str, settings: Ma
     user_ids, item_ids = _ids(arrays, "user", len(user_factors), title), _ids(arrays, "item", len(item_factors), title)
     users = settings.pick_users(user_ids)
     items = settings.pick_items(item_factors @ user_factors.sum(axis=0, dtype=np.float64))
-    return NamedScores(
+    return Scores(
         name=name,
         fingerprint=fingerprint(json.dumps([user_ids, item_ids]), user_factors, item_factors),
         scores=FactorScores(user_factors[users], np.ascontiguousarray(item_factors[items].T, np.float64)),

@@ -16,7 +16,7 @@ from ...runtime.limits import require_memory
 from ...runtime.pool import Pool
 from ...tables.columns import USUAL_NAMES, Layout, plain
 from ...tables.reading import read_table
-from .named_scores import NamedScores, from_candidates, ids_at, numbered, require_distinct
+from .named_scores import Scores, from_candidates, ids_at, numbered, require_distinct
 from .settings import MarketSettings
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ def matrix_scores(
     settings: MarketSettings,
     pool: Pool,
     ids: tuple[list[str], list[str]] | None = None,
-) -> NamedScores:
+) -> Scores:
     """Check a dense matrix, which may stay on disk. A masked pair, or one of `-inf`, is never shown.
 
     `title` is what messages call it. Without `ids` for its users and items, they are numbered from 0.
@@ -74,7 +74,7 @@ def matrix_scores(
                 f"score {values[user, item]:g}"
             )
     users, items = settings.pick_users(user_ids), settings.pick_items(appeal)
-    return NamedScores(
+    return Scores(
         name=name,
         fingerprint=fingerprint(*digests, *map(json.dumps, ids or ())),
         scores=Matrix(matrix, users, items if len(items) < len(item_ids) else None),
@@ -116,7 +116,7 @@ def is_wide(frame: "pd.DataFrame", layout: Layout) -> bool:
     return int((frame.astype(float) % 1 == 0).all().sum()) < 2
 
 
-def wide_frame_scores(frame: "pd.DataFrame", settings: MarketSettings, pool: Pool) -> NamedScores:
+def wide_frame_scores(frame: "pd.DataFrame", settings: MarketSettings, pool: Pool) -> Scores:
     """Take the index as the users and the columns as the items. An empty cell is never shown."""
     title = "The DataFrame"
     for column in frame.columns:
@@ -138,7 +138,7 @@ def as_ids(labels: Any, title: str, owner: str) -> list[str]:
     return require_distinct([ids.names[code] for code in ids.codes.tolist()], title, owner)
 
 
-def sparse_scores(matrix: Any, name: str, title: str, settings: MarketSettings) -> NamedScores:
+def sparse_scores(matrix: Any, name: str, title: str, settings: MarketSettings) -> Scores:
     """Take a SciPy sparse matrix's stored entries as the candidates. No other pair is ever shown."""
     if matrix.ndim != 2 or not matrix.nnz or matrix.dtype.kind not in "fiub":
         raise FairrecError(f"{title} must hold users × items of numbers, and store at least one.")

@@ -2,17 +2,15 @@
 
 import numpy as np
 
-from ...data.groups import compact
 from ...rating.model import FittedModel
-from ...runtime.errors import FairrecError
-from ...runtime.spelling import job, setting
-from ...tables.table import Categorical
+from ...runtime.arrays import Categorical, compact
+from ...runtime.errors import FairrecError, job, setting
 from ..model_relevance import model_relevance
-from .named_scores import NamedScores, ids_at
+from .named_scores import Scores, ids_at
 from .settings import MarketSettings
 
 
-def model_scores(model: FittedModel, name: str, fingerprint: str, settings: MarketSettings) -> NamedScores:
+def model_scores(model: FittedModel, name: str, fingerprint: str, settings: MarketSettings) -> Scores:
     """Take the model's predictions, moved from the rating scale to [0.001, 1], for its most rated items."""
     if model.owner == "event":
         raise FairrecError(
@@ -24,7 +22,7 @@ def model_scores(model: FittedModel, name: str, fingerprint: str, settings: Mark
     items = settings.pick_items(np.bincount(model.rated_items, minlength=len(model.item_ids)))
     relevance = model_relevance(model, items, settings.include_rated)
     group = model.membership.groups_of("item")
-    return NamedScores(
+    return Scores(
         name=name,
         fingerprint=fingerprint,
         data=model.summary.data,

@@ -5,17 +5,17 @@ import json
 import numpy as np
 from scipy.sparse import csr_array
 
-from ...data.ratings import first_repeat
+from ...data.pairs import first_repeat
 from ...ranking.relevance import Candidates
 from ...runtime.errors import FairrecError
 from ...runtime.hashing import fingerprint
 from ...tables.columns import Layout
 from ...tables.reading import Source, read_table
-from .named_scores import NamedScores, from_candidates
+from .named_scores import Scores, from_candidates
 from .settings import MarketSettings
 
 
-def table_scores(source: Source, name: str, settings: MarketSettings, layout: Layout) -> NamedScores:
+def table_scores(source: Source, name: str, settings: MarketSettings, layout: Layout) -> Scores:
     """Read the columns `user, item, relevance`. A pair without a row is never shown."""
     table = read_table(source, layout, ("user", "item", "relevance"))
     user, item = table.ids(table.need("user")), table.ids(table.need("item"))

@@ -6,21 +6,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...data.attributes import Attributes
+from ...data.records import Params
+from ...measure.comparing import population_fingerprint
+from ...measure.exposure import exposure_curve
+from ...measure.held_out import Interactions
+from ...measure.population import Population, gather_population
 from ...ranking.calibration import Calibration
-from ...ranking.market import Market, Units, UserGroups, exposure_curve
+from ...ranking.market import Market, Units, UserGroups
 from ...ranking.scores import Pairs
 from ...runtime import progress
-from ...runtime.errors import FairrecError
+from ...runtime.arrays import Categorical
+from ...runtime.errors import FairrecError, setting
 from ...runtime.hashing import fingerprint
 from ...runtime.pool import Pool
-from ...runtime.spelling import setting
-from ...tables.table import Categorical
-from ..delivery.comparing import population_fingerprint
-from ..delivery.held_out import Interactions
-from ..delivery.population import Population, gather_population
-from ..records import Params
 from .cautions import caution_of_overlaps, caution_of_scope
-from .named_scores import NamedScores
+from .named_scores import Scores
 from .screening import market_pairs, screen
 from .settings import MarketSettings
 
@@ -66,7 +66,7 @@ class NamedMarket:
 
 
 def name_market(
-    scores: NamedScores, settings: MarketSettings, pool: Pool, surroundings: Surroundings | None = None
+    scores: Scores, settings: MarketSettings, pool: Pool, surroundings: Surroundings | None = None
 ) -> NamedMarket:
     """Make a market of some scores. Its units are the providers, if a column is named for them, or else the items."""
     around = surroundings or Surroundings()
@@ -101,7 +101,7 @@ def name_market(
     )
 
 
-def _population(scores: NamedScores, around: Surroundings) -> Population:
+def _population(scores: Scores, around: Surroundings) -> Population:
     population = gather_population(
         scores.user_ids,
         scores.item_ids,

@@ -8,14 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...ranking.relevance import Candidates, Relevance
-from ...runtime.arrays import Ints, offsets_of
+from ...runtime.arrays import Categorical, Ints, offsets_of
 from ...runtime.errors import FairrecError
-from ...tables.table import Categorical
 from .settings import MarketSettings
 
 
 @dataclass(frozen=True, kw_only=True)
-class NamedScores:
+class Scores:
     """The scores of the users and items that take part. `ranking.scores` says how raw scores are read."""
 
     name: str
@@ -73,7 +72,7 @@ def from_candidates(
     ids: tuple[list[str], list[str]],
     first_negative: str | None,
     settings: MarketSettings,
-) -> NamedScores:
+) -> Scores:
     """Pick the users and items of scores that exist for some pairs only. `ids` are the users', then the items'."""
     user_ids, item_ids = ids
     users = settings.pick_users(user_ids)
@@ -85,7 +84,7 @@ def from_candidates(
         kept = column[candidates.items] >= 0
         offsets = offsets_of(kept)[candidates.offsets]
         candidates = Candidates(offsets, column[candidates.items[kept]], candidates.values[kept], len(items))
-    return NamedScores(
+    return Scores(
         name=name,
         fingerprint=fingerprint,
         scores=candidates.take(users),

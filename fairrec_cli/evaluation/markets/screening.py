@@ -4,25 +4,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...data.ratings import pair_keys
+from ...data.ids import picked, places, spelling_hint, unclaimed
+from ...data.pairs import pair_keys
+from ...measure.held_out import Interactions
 from ...ranking.calibration import Calibration
 from ...ranking.market import Market, Units
 from ...ranking.relevance import Candidates, Relevance
 from ...ranking.scores import Pairs, Screened, SteppedCalibration, count_per_user
 from ...runtime import progress
-from ...runtime.arrays import Ints, offsets_of, tally
-from ...runtime.errors import FairrecError
+from ...runtime.arrays import Categorical, Ints, offsets_of, tally
+from ...runtime.errors import FairrecError, setting
 from ...runtime.pool import Pool
-from ...runtime.spelling import setting
-from ...tables.table import Categorical
-from ..delivery.held_out import Interactions
-from ..delivery.matching import picked, places, spelling_hint, unclaimed
 from .calibrating import calibrate
-from .named_scores import NamedScores, is_numbered
+from .named_scores import Scores, is_numbered
 from .settings import MarketSettings
 
 
-def market_pairs(rows: Interactions, scores: NamedScores, settings: MarketSettings, is_seen: bool = False) -> Pairs:
+def market_pairs(rows: Interactions, scores: Scores, settings: MarketSettings, is_seen: bool = False) -> Pairs:
     """Return the distinct pairs of a table that lie in the market, and account for the ids that do not.
 
     `is_seen` says that the recommender was trained on these rows, and so should know all their items.
@@ -58,7 +56,7 @@ def _places(table: str, owners: str, column: Categorical, ids: list[str], should
 
 
 def screen(
-    scores: NamedScores,
+    scores: Scores,
     settings: MarketSettings,
     excluded: Pairs | None,
     hits: Pairs | None,
@@ -93,7 +91,7 @@ def _written_out(screened: Screened) -> Candidates:
     return Candidates(offsets_of(kept)[block.offsets], block.items[kept], block.values[kept], screened.shape[1])
 
 
-def _account_for_losses(screened: Screened, scores: NamedScores, settings: MarketSettings, pool: Pool) -> None:
+def _account_for_losses(screened: Screened, scores: Scores, settings: MarketSettings, pool: Pool) -> None:
     """Count the negative scores, and warn of the users whose lists the screening has made short or empty."""
     market = Market(screened, np.ones(1), Units.items(screened.shape[1]))
     scored, not_excluded, negative, allowed = np.concatenate(pool.place(market.shards())(_count_pairs), axis=1)

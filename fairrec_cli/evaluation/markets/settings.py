@@ -8,11 +8,10 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ...ranking.market import exposure_curve
+from ...measure.exposure import exposure_curve
 from ...runtime.arrays import Ints
-from ...runtime.errors import require
+from ...runtime.errors import require, setting
 from ...runtime.hashing import id_keys
-from ...runtime.spelling import setting
 
 Count: TypeAlias = int | Literal["all"] | None
 

@@ -9,24 +9,23 @@ from typing import Any
 
 import numpy as np
 
-from ...runtime.errors import FairrecError
+from ...runtime.errors import FairrecError, setting
 from ...runtime.limits import require_unpackable
 from ...runtime.pool import Pool
-from ...runtime.spelling import setting
 from ...tables.columns import Layout
 from ...tables.files import is_standard_input
 from ...tables.unpack import inner_path
 from .from_factors import FACTOR_KEYS, factor_scores
 from .from_matrix import is_wide, matrix_scores, sparse_scores, wide_frame_scores
 from .from_table import table_scores
-from .named_scores import NamedScores
+from .named_scores import Scores
 from .settings import MarketSettings
 
 _UNNAMED = "relevance"
 _FACTOR_ARRAYS = (*FACTOR_KEYS, "user_ids", "item_ids")
 
 
-def read_scores(source: Any, settings: MarketSettings, layout: Layout, pool: Pool) -> NamedScores:
+def read_scores(source: Any, settings: MarketSettings, layout: Layout, pool: Pool) -> Scores:
     """Read a table of pairs, a dense or sparse matrix, or factors, whether in memory or in a file."""
     if isinstance(source, str | PathLike):
         return _from_file(Path(source), settings, layout, pool)
@@ -46,7 +45,7 @@ def read_scores(source: Any, settings: MarketSettings, layout: Layout, pool: Poo
     return table_scores(source, _UNNAMED, settings, layout)
 
 
-def _from_file(path: Path, settings: MarketSettings, layout: Layout, pool: Pool) -> NamedScores:
+def _from_file(path: Path, settings: MarketSettings, layout: Layout, pool: Pool) -> Scores:
     if path.suffix.lower() in (".npy", ".npz") and not path.is_file():
         raise FairrecError(f"There is no file {path}. Check the path.")
     if path.suffix.lower() == ".npz":
@@ -60,7 +59,7 @@ def _from_file(path: Path, settings: MarketSettings, layout: Layout, pool: Pool)
     return matrix_scores(matrix, path.stem, str(path), settings, pool)
 
 
-def _from_archive(path: Path, settings: MarketSettings) -> NamedScores:
+def _from_archive(path: Path, settings: MarketSettings) -> Scores:
     """Read factors or a sparse matrix. Nothing is unpickled, so ids must have been saved as numbers or as text."""
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:

@@ -3,7 +3,7 @@
 import math
 
 from ...runtime import progress
-from ...runtime.spelling import setting
+from ...runtime.errors import setting
 from .fit import Fit
 from .scores import Candidates
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...data.storage import open_arrays, require_indices, save_arrays
-from ...runtime.spelling import setting
+from ...runtime.errors import setting
 from ..welfare import WELFARES
 from .counts import FIRST_UNIT
 from .fit import Fit

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from ...measure.exposure import exposure_curve
 from ...runtime.arrays import Floats, Ints
 from ..calibration import Calibration
-from ..exposure import exposure_curve
 from ..welfare import WELFARES, Welfare
 
 _FAR = 1e6

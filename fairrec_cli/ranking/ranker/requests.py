@@ -10,11 +10,11 @@ import pyarrow as pa
 from ...data.attributes import read_attributes
 from ...runtime import progress
 from ...runtime.arrays import Floats
-from ...runtime.errors import FairrecError, require
-from ...runtime.spelling import setting
+from ...runtime.errors import FairrecError, require, setting
 from ...tables.columns import Layout
+from ...tables.labels import group_key
 from ...tables.reading import Source, read_batches
-from ...tables.table import Table, group_key
+from ...tables.table import Table
 from .fit import Fit
 from .server import Server
 

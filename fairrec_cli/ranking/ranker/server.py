@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 
 from ...runtime.arrays import Floats, Ints
-from ...runtime.errors import FairrecError, UsageError, require
-from ...runtime.spelling import setting
+from ...runtime.errors import FairrecError, UsageError, require, setting
 from . import counts, pricing
 from .catalogue import UNKNOWN, ItemIndex, as_list, as_text, require_distinct, require_storable
 from .cautions import Cautions

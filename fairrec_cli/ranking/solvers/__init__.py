@@ -3,10 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from ...runtime.errors import FairrecError, look_up
+from ...runtime.errors import FairrecError, look_up, setting
 from ...runtime.limits import require_memory
 from ...runtime.pool import Pool
-from ...runtime.spelling import setting
 from ..market import Market
 from ..solution import Solution, SolverSettings
 from . import block_ascent, exposure_fair, simple, sinkhorn

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...runtime.arrays import Floats
-from ...runtime.errors import FairrecError
-from ...runtime.spelling import setting
+from ...runtime.errors import FairrecError, setting
 from .base import Welfare
 
 _LEAST_WEIGHT = 1e-30

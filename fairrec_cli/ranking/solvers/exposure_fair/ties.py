@@ -13,8 +13,7 @@ import numpy as np
 
 from ....runtime import progress
 from ....runtime.arrays import Floats, Ints, offsets_of
-from ....runtime.errors import FairrecError
-from ....runtime.spelling import setting
+from ....runtime.errors import FairrecError, setting
 from ...relevance import Block
 from ...scan import best_lists
 from .problem import Problem

@@ -21,8 +21,8 @@ import numpy as np
 
 from ....runtime import progress
 from ....runtime.arrays import Floats
+from ....runtime.errors import setting
 from ....runtime.pool import Pool
-from ....runtime.spelling import setting
 from ...market import Market
 from ...solution import Prices, Solution, SolverSettings
 from ...welfare import WELFARES

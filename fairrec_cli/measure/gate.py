@@ -1,0 +1,152 @@
+"""Limits on a record's figures, such as `item_gini<=0.8`: a gate for a pipeline."""
+
+import difflib
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, is_dataclass
+from typing import Any, get_args, get_type_hints
+
+from ..runtime import progress
+from ..runtime.errors import UsageError, require, setting
+from .gate_reasons import doubt_about, remedy_for, why_null
+from .metrics import ListMetrics
+
+_FORM = re.compile(r"\s*(\S.*?)\s*(<=|>=)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(%?)\s*")
+_WITH_GROUP = re.compile(r"(.*?(?:item|user)_groups)\.(.+)\.(\w+)")
+
+
+@dataclass(frozen=True)
+class Requirement:
+    """A limit on a key. Dots lead into objects, and a key that passes through a list applies to all of it."""
+
+    key: str
+    at_most: bool
+    limit: float
+    figure: str
+    """The key without any group's name."""
+    group: str | None
+    """The one group that it applies to, as in `item_groups.tail.exposure_share`."""
+
+    def __str__(self) -> str:
+        return f"{self.key}{'<=' if self.at_most else '>='}{self.limit:.12g}"
+
+
+@dataclass(frozen=True)
+class Check:
+    """How a record fares against one requirement."""
+
+    requirement: str
+    key: str
+    value: float | None
+    """The worst of the key's values. None if it does not apply, which never meets a limit."""
+    met: bool
+    caveat: str | None = None
+    """Why there is no value, or why the value may mislead."""
+
+
+def parse_requirements(texts: str | Sequence[str], record_type: type) -> list[Requirement]:
+    """Read requirements, and refuse any that names no figure of this kind of record. Call it before the work."""
+    return [_parse(text, dict(_figures(record_type))) for text in ([texts] if isinstance(texts, str) else texts)]
+
+
+def _parse(text: str, known: dict[str, type]) -> Requirement:
+    if not (parts := _FORM.fullmatch(text)) or not math.isfinite(float(parts[3])):
+        raise UsageError(
+            f"{setting('require')} takes 'KEY<=X' or 'KEY>=X', such as 'item_gini<=0.8', not {text!r}. "
+            "In a shell, put it in quotes."
+        )
+    key, sign, number, percent = parts.groups()
+    named = _WITH_GROUP.fullmatch(key)
+    figure, group = (f"{named[1]}.{named[3]}", named[2]) if named else (key, None)
+    if figure not in known:
+        nearest = difflib.get_close_matches(figure, known, 3, cutoff=0)
+        raise UsageError(f"{setting('require')} knows no figure {figure!r}. The nearest: {', '.join(nearest)}.")
+    require(not percent or known[figure] is float, f"{figure} is a count, so its limit cannot be a percentage.")
+    requirement = Requirement(key, sign == "<=", float(number) / (100 if percent else 1), figure, group)
+    _require_open_outcome(requirement, *_span(figure.removeprefix("lists.")))
+    return requirement
+
+
+def _span(figure: str) -> tuple[float, float]:
+    """Return the least and the most that a figure can be, as far as that is known."""
+    kind = dict(_figures(ListMetrics)).get(figure)
+    if kind is None:
+        return -math.inf, math.inf
+    if "_change" in figure:
+        return -1, math.inf
+    return (0, math.inf) if kind is int or figure.split(".")[-1] == "dcg" else (0, 1)
+
+
+def _require_open_outcome(requirement: Requirement, least: float, most: float) -> None:
+    """Refuse a limit that every value meets, or none does. It is most likely a percentage without its sign."""
+    limit = requirement.limit
+    always, never = (limit >= most, limit < least) if requirement.at_most else (limit <= least, limit > most)
+    if always or never:
+        span = f"lies from {least:g} to {most:g}" if math.isfinite(most) else f"is at least {least:g}"
+        is_fraction = least < 0 or math.isfinite(most)
+        hint = f"For a percentage, write {limit:g}% or {limit / 100:g}." if limit and is_fraction else "Mend the limit."
+        outcome = "fail" if always else "be met"
+        raise UsageError(f"{requirement} can never {outcome}, as {requirement.figure} {span}. {hint}")
+
+
+def check_requirements(requirements: Sequence[Requirement], record: dict[str, Any]) -> list[Check]:
+    """Hold a record, as JSON, to each requirement."""
+    return [_check(requirement, record) for requirement in requirements]
+
+
+def _check(requirement: Requirement, record: dict[str, Any]) -> Check:
+    figure, group = requirement.figure, requirement.group
+    values = list(_values(record, figure.split("."), group))
+    if not values or None in values:
+        return Check(str(requirement), requirement.key, None, False, why_null(figure, group, record))
+    worst = float(max(values) if requirement.at_most else min(values))
+    met = worst <= requirement.limit if requirement.at_most else worst >= requirement.limit
+    return Check(str(requirement), requirement.key, worst, met, doubt_about(figure, record))
+
+
+def misses(checks: Sequence[Check]) -> list[str]:
+    """Return a sentence for each limit that is missed, and warn of any that is met with a caveat.
+
+    Refuse a requirement on a figure that does not apply.
+    """
+    for check in checks:
+        if check.value is None:
+            raise UsageError(
+                f"{check.requirement} cannot be checked: {check.key} is null here, as {check.caveat}."
+                + remedy_for(check.caveat)
+            )
+    for check in checks:
+        if check.met and check.caveat:
+            progress.warn(
+                f"{check.requirement} is met, but {check.caveat}. To fail on such items, add the limit "
+                "'unmatched.items_outside_catalogue<=0'."
+            )
+    return [
+        f"{check.key} is {check.value:.10g}, which misses {check.requirement}." for check in checks if not check.met
+    ]
+
+
+def _figures(kind: Any, key: str = "") -> Iterator[tuple[str, type]]:
+    """Yield the dotted keys under which a type holds numbers, each with the type of its numbers."""
+    if kind in (int, float, bool):
+        yield key, kind
+    elif isinstance(kind, type) and is_dataclass(kind):
+        types = get_type_hints(kind)
+        for field in fields(kind):
+            yield from _figures(types[field.name], f"{key}.{field.name}".removeprefix("."))
+    else:
+        for part in get_args(kind):
+            yield from _figures(part, key)
+
+
+def _values(value: Any, path: Sequence[str], group: str | None) -> Iterator[Any]:
+    """Yield all that lies at the end of a path of keys, with None for what is absent. Pass over other groups."""
+    if isinstance(value, list):
+        for member in value:
+            if group is None or not isinstance(member, dict) or member["group"] == group:
+                yield from _values(member, path, group)
+    elif isinstance(value, dict):
+        yield from _values(value.get(path[0]), path[1:], group) if path else [None]
+    else:
+        yield value

@@ -1,0 +1,145 @@
+"""The report as one HTML file that needs no network and runs no script. Its markup is all in `templates/`."""
+
+import base64
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from .. import __version__
+from ..data.records import Record
+from ..runtime import progress
+from .section import Answer, Question, Section
+from .table import Alarm, Best, ReportTable, printable
+
+if TYPE_CHECKING:
+    from .charts import Chart
+
+_OTHER_BASELINE = (
+    "These costs start from sorting this market by score, and not from the lists that are measured above. "
+    "The two may differ in their users and their exposure curve."
+)
+_PHONE_CHARACTERS = 30
+"""How many characters of figures fit beside a row's name on a phone."""
+
+
+@dataclass
+class _Detail:
+    """A section, folded away at the foot of the page."""
+
+    section: Section
+    anchor: str
+    findings: list[str]
+    charts: list["Chart"]
+    """Like `findings`, those that the top of the page does not show."""
+    is_on_top: bool = False
+
+
+@dataclass
+class _Card:
+    """The answer to one question, at the top of the page."""
+
+    answer: Answer
+    source: _Detail
+    chart: "Chart | None"
+    warnings: list[str]
+    others: list[_Detail] = field(default_factory=list)
+    """The other sections that answer the same question."""
+
+
+def render(sections: Sequence[Section]) -> str:
+    """Return the page: what was found, then any further warnings, then every section folded away."""
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    templates = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_printable_text,
+    )
+    templates.filters |= {"image_address": _image_address, "origins": _origins, "phone_slices": _phone_slices}
+    templates.tests |= {"best": lambda text: isinstance(text, Best), "alarm": lambda text: isinstance(text, Alarm)}
+    details = [
+        _Detail(section, f"part-{index}", list(section.findings), section.charts())
+        for index, section in enumerate(sections, 1)
+    ]
+    with progress.stage("Drawing the page", sum(len(detail.charts) for detail in details)):
+        cards = _cards(details)
+        parts = {"cards": cards, "other_warnings": _other_warnings(details), "details": details}
+        return templates.get_template("page.html").render(parts, version=__version__) + "\n"
+
+
+def _cards(details: Sequence[_Detail]) -> list[_Card]:
+    """Answer each question by the first section that can, and move that answer's sentences, figure and warnings up."""
+    cards: dict[Question, _Card] = {}
+    for detail in details:
+        own = []
+        for answer in detail.section.answers:
+            if answer.sentences and answer.question in cards:
+                cards[answer.question].others.append(detail)
+            elif answer.sentences:
+                own.append(_Card(answer, detail, _take_chart(detail.charts, answer.chart), list(answer.warnings)))
+                detail.findings = [sentence for sentence in detail.findings if sentence not in answer.sentences]
+        if own:
+            detail.is_on_top = True
+            claimed = {warning for card in own for warning in card.answer.warnings}
+            own[0].warnings += [warning for warning in detail.section.warnings if warning not in claimed]
+            cards |= {card.answer.question: card for card in own}
+    today, cost = cards.get(Question.TODAY), cards.get(Question.COST)
+    if today and cost and today.source is not cost.source:
+        cost.warnings.append(_OTHER_BASELINE)
+    ordered, said = [cards[question] for question in Question if question in cards], set[str]()
+    for card in ordered:
+        card.warnings = [warning for warning in card.warnings if warning not in said]
+        said.update(card.warnings)
+    return ordered
+
+
+def _other_warnings(details: Sequence[_Detail]) -> dict[str, list[_Detail]]:
+    """Return each warning of the sections that answer no question on top, with all those that it concerns."""
+    sources = defaultdict(list)
+    for detail in details:
+        for warning in () if detail.is_on_top else detail.section.warnings:
+            sources[warning].append(detail)
+    return dict(sources)
+
+
+def _take_chart(charts: list["Chart"], name: str | None) -> "Chart | None":
+    """Remove from a list the figure of this name, or else without a name the first, and return it."""
+    return next((charts.pop(index) for index, chart in enumerate(charts) if name in (None, chart.name)), None)
+
+
+def _printable_text(value: Any) -> Any:
+    """Spell out the control characters in all that a template prints, unless it is the template's own markup."""
+    return printable(value) if isinstance(value, str) and not hasattr(value, "__html__") else value
+
+
+def _image_address(chart: "Chart") -> str:
+    """Draw a figure into an address. As an image, an SVG can neither run a script nor fetch anything."""
+    image = base64.b64encode(chart.render("svg")).decode()
+    progress.advance(steps=1)
+    return f"data:image/svg+xml;base64,{image}"
+
+
+def _origins(records: Sequence[Record]) -> list[Record]:
+    """Return one record for each command, seed, data and set of versions that a figure draws on."""
+    return list({(one.command, one.seed, one.fingerprint, *one.versions.items()): one for one in records}.values())
+
+
+def _phone_slices(table: ReportTable) -> list[list[int]]:
+    """Share out a table's columns, after the first, over tables that are narrow enough for a phone."""
+    slices: list[list[int]] = []
+    room = 0
+    for index, column in enumerate(table.columns[1:], 1):
+        # Capitals, symbols and other scripts are up to twice as wide as figures.
+        cells = [*re.sub(r"[^ .0-9a-z-]", "xx", column.heading).split(), *(row[index] for row in table.rows)]
+        width = max(len(cell if isinstance(cell, str) else "  ".join(cell)) for cell in cells) + 2
+        if width > room:
+            slices.append([])
+            room = _PHONE_CHARACTERS
+        slices[-1].append(index)
+        room -= width
+    return slices

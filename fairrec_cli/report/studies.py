@@ -1,0 +1,104 @@
+"""Which records belong side by side. Different data never shares a name."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Generic
+
+from ..data.record_store import AnyRecord
+from ..data.records import Params
+from ..data.workspace import file_stem
+from .table import DATA_NOTES
+
+_SHORT_NAMES = {
+    "keep_utility": "keep",
+    "keep_each": "each",
+    "learning_rate": "rate",
+    "max_iter": "max-iter",
+    "factors": "K",
+}
+
+
+@dataclass(frozen=True)
+class Study(Generic[AnyRecord]):
+    """Records of one kind on the same data, with the same seed, and the same folds or market."""
+
+    name: str
+    conditions: Sequence[str]
+    """What the records have in common, such as `5 folds`."""
+    records: list[AnyRecord]
+    labels: list[str]
+    """What tables call each record: its method, and whichever settings are unusual or tell it from another."""
+
+    @property
+    def first(self) -> AnyRecord:
+        """The first record, which stands for what they all have in common."""
+        return self.records[0]
+
+    @property
+    def title(self) -> str:
+        """The name, with the conditions in brackets."""
+        data = [DATA_NOTES[self.first.data]] if self.first.data in DATA_NOTES else []
+        return f"{self.name} ({'; '.join([*data, *self.conditions, f'seed {self.first.seed}'])})"
+
+    @property
+    def stem(self) -> str:
+        """The start of the names of its figures' files."""
+        return file_stem(self.name) + (f"-seed-{self.first.seed}" if self.first.seed else "")
+
+    def label(self, record: AnyRecord) -> str:
+        """Return what tables call one of the records."""
+        return self._label_by_identity[id(record)]
+
+    @cached_property
+    def _label_by_identity(self) -> dict[int, str]:
+        return dict(zip(map(id, self.records), self.labels, strict=True))
+
+
+def side_by_side(
+    records: Iterable[AnyRecord], conditions: Callable[[AnyRecord], Hashable], seed_makes_data: bool = False
+) -> list[tuple[str, list[AnyRecord]]]:
+    """Gather the records with the same data, seed and conditions, and name each set after its task.
+
+    Where one name has stood for different data, the start of the fingerprint is added to it. With `seed_makes_data`,
+    data may differ by the seed alone, as the synthetic market's does, and the seed then tells it apart.
+    """
+    gathered: dict[tuple[str, str, int, Hashable], list[AnyRecord]] = defaultdict(list)
+    for record in records:
+        gathered[record.task, record.fingerprint, record.seed, conditions(record)].append(record)
+    fingerprints = defaultdict(set)
+    for task, fingerprint, seed, _ in gathered:
+        fingerprints[task, seed if seed_makes_data else None].add(fingerprint)
+    ambiguous = {task for (task, _), found in fingerprints.items() if len(found) > 1}
+    return [
+        (f"{task} #{fingerprint[:6]}" if task in ambiguous else task, members)
+        for (task, fingerprint, _, _), members in gathered.items()
+    ]
+
+
+def varying_params(records: Iterable[AnyRecord]) -> set[tuple[str, str]]:
+    """Return each method and setting for which the records have more than one value."""
+    values = defaultdict(set)
+    for record in records:
+        for name, value in record.params.items():
+            values[record.method, name].add(repr(value))
+    return {method_and_name for method_and_name, found in values.items() if len(found) > 1}
+
+
+def written_param(name: str, value: object) -> str:
+    """Write one setting for a label, briefly."""
+    if value is True:
+        return {"tune": "tuned", "clip": "clipped"}.get(name, name)
+    return f"{_SHORT_NAMES.get(name, name)}={value:g}" if isinstance(value, int | float) else f"{name}={value}"
+
+
+def numbers_in(params: Params) -> list[float]:
+    """Return the settings that are numbers, by which the records of one method are ordered."""
+    return [float(value or 0) for value in params.values() if isinstance(value, int | float | None)]
+
+
+def place_in(names: Iterable[str], name: str) -> int:
+    """Return a name's place in a usual order, or the place after the last."""
+    order = list(names)
+    return order.index(name) if name in order else len(order)

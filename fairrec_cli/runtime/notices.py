@@ -1,0 +1,65 @@
+"""The one way in which a job tells its user something beside its result.
+
+A notice states a fact once. It never stands in for a safe default or for a refusal. Its code names the kind of fact
+and stays the same when the wording changes, so programs and tests go by the code. Each code is worded in one place.
+"""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Literal
+
+LOGGER = logging.getLogger("fairrec")
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something to know about a result."""
+
+    code: str
+    level: Literal["warning", "note"]
+    """A warning may call for action. A note says how the input was understood."""
+    text: str
+    count: int | None = None
+    """How many rows, users or items it concerns, if that is known."""
+
+
+_collections: ContextVar[tuple[list[Notice], ...]] = ContextVar("collections", default=())
+
+
+def warn(code: str, text: str, count: int | None = None) -> None:
+    """Say that a result may not be what the user takes it for, and what to do about it."""
+    _give(Notice(code, "warning", text, None if count is None else int(count)))
+
+
+def note(code: str, text: str, count: int | None = None) -> None:
+    """Say how the input was understood, where the user could not have known."""
+    _give(Notice(code, "note", text, None if count is None else int(count)))
+
+
+def no_effect(what: str, why: str) -> None:
+    """Say that a setting or a table was given and is not used. `why` goes on from `what has no effect, as`."""
+    warn("no-effect", f"{what} has no effect, as {why}.")
+
+
+@contextmanager
+def collecting() -> Iterator[list[Notice]]:
+    """Yield a list that gathers the notices of this block, and of the threads that it starts. None is logged twice."""
+    collected: list[Notice] = []
+    token = _collections.set((*_collections.get(), collected))
+    try:
+        yield collected
+    finally:
+        _collections.reset(token)
+
+
+def _give(notice: Notice) -> None:
+    collections = _collections.get()
+    if not any(notice in collected for collected in collections):
+        level = logging.WARNING if notice.level == "warning" else logging.INFO
+        LOGGER.log(level, "%s", notice.text, extra={"notice": notice})
+    for collected in collections:
+        if notice not in collected:
+            collected.append(notice)

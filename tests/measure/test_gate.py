@@ -1,0 +1,108 @@
+"""A gate never passes by accident, and says why it cannot tell."""
+
+import pandas as pd
+import pytest
+
+from tests.measure.samples import catalogue, lists_frame, pairs_frame, user_table
+
+USERS = "--user-attributes users.csv --sensitive gender"
+ITEMS = "--item-attributes items.csv --sensitive tier"
+
+
+@pytest.fixture(autouse=True)
+def files():
+    """u0 and u2 are women. The tail, from i5, gets a quarter of old.csv's rows."""
+    tables = {
+        "old": lists_frame(u0="i0 i1", u1="i0 i1", u2="i0 i5", u3="i0 i6"),
+        "men": lists_frame(u1="i0 i1", u3="i0 i6"),
+        "junk": lists_frame(u0="i0 x0", u1="x1 x2", u2="x3 x4", u3="x5 x6"),
+        "clicks": pairs_frame(u0="i0", u1="i1", u2="i5", u3="i0"),
+        "mens-clicks": pairs_frame(u1="i0", u3="i0"),
+        "misses": pairs_frame(u0="i9", u1="i9", u2="i9", u3="i9"),
+        "items": catalogue(10),
+        "users": user_table(4),
+    }
+    for name, table in tables.items():
+        table.to_csv(f"{name}.csv", index=False)
+
+
+def words(text):
+    return " ".join(text.split())
+
+
+@pytest.mark.parametrize(
+    ("limit", "cause"),
+    [
+        ("ndcg_change>=-2", "can never fail, as ndcg_change is at least -1. For a percentage, write -2% or -0.02"),
+        ("user_groups.F.recall_change_interval>=-1", "can never fail"),
+        ("item_gini<=80", "can never fail, as item_gini lies from 0 to 1"),
+        ("short_lists>=0", "can never fail"),
+        ("provider_coverage>=90", "can never be met"),
+        ("short_lists<=5%", "is a count"),
+        ("item_coverage>=0.9", "needs the catalogue"),
+        ("item_groups.tail.share>=0.1", "knows no figure 'item_groups.share'"),
+    ],
+)
+def test_a_limit_whose_outcome_is_settled_beforehand_is_refused(fairrec, limit, cause):
+    assert cause in fairrec.error(f"evaluate old.csv --require '{limit}'", 2)
+
+
+def test_a_percentage_is_a_hundredth(fairrec):
+    line = "evaluate old.csv men.csv --held-out clicks.csv --require 'dcg<=2' --require "
+    fairrec(line + "'recall_change>=-51%'")
+    assert "misses recall_change>=-0.49" in fairrec(line + "'recall_change>=-49%'", 3).stderr
+
+
+@pytest.mark.parametrize("name", ["tail", "F, up to 2.5", "<=30"])
+def test_a_limit_can_name_one_group(fairrec, name):
+    catalogue(10).replace("tail", name).to_csv("items.csv", index=False)
+    line = f"evaluate old.csv {ITEMS} --exposure flat --require 'item_groups.%s.exposure_share>=%s'"
+    (record,) = fairrec.json(line % (name, 0.25))
+    assert record["requirements"][0]["value"] == 0.25
+    fairrec(line % (name, 0.5), 3)
+    fairrec(line % ("head", 0.5))
+
+
+@pytest.mark.parametrize(
+    ("line", "key", "cause"),
+    [
+        ("old.csv", "ndcg", "there are no held-out rows. Give them with --held-out"),
+        (f"old.csv {ITEMS}", "provider_gini", "Give them with --provider"),
+        (f"old.csv {ITEMS}", "dependence", "users have no groups"),
+        (f"old.csv {ITEMS}", "item_groups.tale.coverage", "no group 'tale', only 'head', 'tail'"),
+        ("old.csv --held-out clicks.csv", "ndcg_change", "no earlier lists"),
+        ("old.csv men.csv --held-out misses.csv", "ndcg_change", "too few hits"),
+        (f"old.csv --held-out misses.csv {USERS}", "ndcg_gap", "no group's lists hold any"),
+        (f"old.csv --held-out mens-clicks.csv {USERS}", "ndcg_gap", "fewer than two groups of users have held-out"),
+        (f"old.csv --held-out mens-clicks.csv {USERS}", "user_groups.ndcg", "the group 'F' has no held-out rows"),
+        (f"old.csv men.csv {USERS}", "dependence", "fewer than two groups of users have lists"),
+    ],
+)
+def test_a_null_figure_names_its_own_cause_and_is_not_called_a_miss(fairrec, line, key, cause):
+    result = fairrec(f"evaluate {line} --require '{key}<=0.5'", 2)
+    assert cause in words(result.stderr)
+    assert "does not meet" not in result.stdout
+
+
+def test_a_limit_met_by_ids_outside_the_catalogue_says_so(fairrec):
+    line = f"evaluate old.csv junk.csv {ITEMS} --quiet --require 'item_coverage>=0.45'"
+    result = fairrec(line)
+    assert "item_coverage>=0.45 is met, but 7 items that the catalogue lacks" in result.stderr
+    assert "meets item_coverage>=0.45, but 7 items" in words(result.stdout)
+    fairrec(f"{line} --require 'unmatched.items_outside_catalogue<=0'", 3)
+    assert "is met, but" not in fairrec(f"evaluate old.csv junk.csv {ITEMS} --require 'short_lists<=0'").stderr
+
+
+@pytest.mark.parametrize(("item", "flags"), [("I0", ""), ("other", ITEMS)])
+def test_held_out_rows_that_match_no_item_are_refused(fairrec, item, flags):
+    pd.DataFrame({"user": ["u0", "u1"], "item": item}).to_csv("other.csv", index=False)
+    assert "other.csv has none of the items" in fairrec.error(f"evaluate old.csv --held-out other.csv {flags}")
+
+
+def test_a_comparison_says_whom_it_covers_and_quotes_no_coverage_without_a_catalogue(fairrec):
+    summary = fairrec(f"evaluate old.csv men.csv --held-out mens-clicks.csv {USERS}").stdout
+    comparison = words(summary).split("men.csv, against old.csv:")[1]
+    assert "It shows 3 different items, against 4." in comparison
+    assert "coverage" not in comparison
+    assert "the same for each of the 2 users who have held-out rows" in comparison
+    assert "No user in 'F' has a list." in comparison

@@ -1,0 +1,65 @@
+"""Stored evaluations in a report, and sentences that say no more than is known."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from fairrec_cli.api.evaluate import evaluate
+from fairrec_cli.data.record_store import read_records
+from fairrec_cli.data.workspace import Workspace
+from fairrec_cli.measure.metrics import ListMetrics
+from fairrec_cli.report.delivery_findings import comparison
+from fairrec_cli.report.delivery_sections import sections
+from fairrec_cli.report.delivery_tables import delivery_tables, share
+from tests.measure.samples import catalogue, random_lists, user_table
+from tests.samples import AWKWARD_NAMES
+
+
+def store(*seeds, groups="FM", **settings):
+    """Evaluate today.csv, and new.csv as drawn with each seed."""
+    today, chosen = (random_lists(np.random.default_rng(seed)) for seed in (100, 101))
+    today.to_csv("today.csv", index=False)
+    settings |= {"held_out": chosen[["user", "item"]], "provider": "shop", "sensitive": "gender", "workspace": "."}
+    for seed in seeds:
+        random_lists(np.random.default_rng(seed)).to_csv("new.csv", index=False)
+        evaluate(
+            "today.csv", "new.csv", user_attributes=user_table(40, groups), item_attributes=catalogue(), **settings
+        )
+    return sections(read_records(Workspace.at(".")))
+
+
+def test_lists_on_one_footing_share_a_section_and_others_do_not():
+    (section,) = store(0, 1, 0)
+    labels = [row[0] for row in section.tables[0].rows if "items" in row[1]]
+    assert [label.split(" #")[0] for label in labels] == ["today.csv", "new.csv", "new.csv"]
+    assert len(set(labels)) == 3
+    assert sum("against today.csv" in sentence for sentence in section.findings) == 2
+    assert any("short lists" in warning for warning in section.warnings)
+    assert len({section.title for section in store(0, exposure="flat")}) == 2
+
+
+def test_the_page_has_lorenz_curves_and_quality_per_group_and_names_stay_text(fairrec):
+    (section,) = store(0, groups=AWKWARD_NAMES)
+    assert [chart.name for chart in section.charts()] == ["provider-exposure", "item-exposure", "group-quality"]
+    page = fairrec("report --format html").stdout
+    assert "&lt;script&gt;" in page
+    assert "<script>" not in page
+    assert page.count("<img") >= 3
+
+
+def test_a_record_from_before_these_figures_gives_no_tables():
+    assert delivery_tables(["old"], [ListMetrics()], "log", 10) == []
+
+
+@pytest.mark.parametrize(
+    ("interval", "words"),
+    [((-0.05, 0.01), "may be chance"), ((-0.03, -0.01), "-2.0%, likely between"), (None, "too few hits")],
+)
+def test_a_change_in_quality_is_as_sure_as_its_interval(interval, words):
+    delivery = replace(ListMetrics(), ndcg_change=-0.02, ndcg_change_interval=interval)
+    assert words in comparison("new", delivery, "old", None)
+
+
+def test_some_is_never_written_as_none_nor_most_as_all():
+    assert [share(value) for value in (0, 1e-5, 0.5, 0.99999, 1)] == ["0.0%", "<0.1%", "50.0%", ">99.9%", "100.0%"]

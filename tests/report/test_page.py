@@ -1,0 +1,100 @@
+"""The page leads with what was found, folds the rest away, and is safe to open."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from fairrec_cli.papers.published import PAPER_MARKETS
+from fairrec_cli.report.section import Question
+from tests.report.shown import render, sections
+from tests.samples import AWKWARD_NAMES
+
+
+@pytest.fixture
+def market_records(records):
+    """The published figures of Delicious as our own, but for greedy's envy."""
+    market = PAPER_MARKETS["delicious"]
+    common = market.size | {"task": "delicious", "data": "published", "history": []}
+    found = [
+        r | common | market.rows[r["method"]]._asdict() for r in records if r["method"] in ("max-relevance", "greedy")
+    ]
+    return [record | {"mean_max_envy": 0.02} if record["method"] == "greedy" else record for record in found]
+
+
+def top_of(records):
+    return render("html", records).split("</style>")[1].split("The details</h2>")[0]
+
+
+def test_a_users_page_answers_a_managers_three_questions(shop_records, blank_figures):
+    top = top_of(shop_records)
+    assert re.findall("<h2>(.*)</h2>", top) == [Question.TODAY, Question.COST, Question.WHO_PAYS]
+    assert top.count("<img") == 3
+    gentle, _, bold, today, _ = shop_records
+    for record in gentle, bold:
+        assert f"provider Gini from {today['provider_gini']:.3f} to {record['provider_gini']:.3f}" in top
+    harmful = next(record for record in shop_records if record["least_kept"] < 0.499)
+    assert f"the worst-served user keeps only {harmful['least_kept']:.1%}" in top
+
+
+def test_a_cost_that_was_not_measured_on_clicks_is_warned_of(records, shop_records, blank_figures):
+    assert "not measured on what users really chose" in top_of(records[:6])
+    assert "not measured" not in top_of(shop_records)
+
+
+def test_each_question_is_answered_once_and_no_warning_is_folded_away(shop_records, blank_figures):
+    other = [record | {"task": "other", "converged": False} for record in shop_records[2:]]
+    top = top_of(other + shop_records)
+    assert top.count(Question.COST) == 1 and "1 more of this kind" in top
+    assert "ran out of iterations" in top.split("Other warnings")[1]
+
+
+def test_a_disagreement_with_a_paper_is_flagged_in_every_format(market_records, blank_figures):
+    assert "greedy on Delicious disagrees with the paper" in top_of(market_records)
+    assert "we have 1 of its 5 seeds" in top_of(market_records)
+    for form, flagged in {"html": 'flag">disagrees<', "markdown": "**disagrees**", "latex": "bf{disagrees}"}.items():
+        text = render(form, market_records)
+        assert flagged in text and flagged.replace("disagrees", "agrees") not in text
+
+
+@pytest.mark.parametrize("change", [{"data": "differs"}, {"data": "other"}, {"users": 500}, {"positions": 5}])
+def test_only_the_papers_market_is_compared(market_records, change):
+    assert "published  " in render("table", market_records)
+    assert "published  " not in render("table", [record | change for record in market_records])
+
+
+def test_a_figure_has_room_for_a_long_trade_off(shop_records):
+    point, *_, today, _ = shop_records
+    floors = [point | {"params": point["params"] | {"keep_utility": step / 100}} for step in range(50, 100)]
+    drawn = sections([today, *floors])[0].charts()[0].render("svg").decode()
+    assert drawn.count(">keep ") == 1, "labels of points that coincide would cover each other"
+
+
+def test_the_page_loads_in_chromium_without_errors_or_network(records, paper_records, shop_records, market_records):
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("Chromium is not installed")
+    from playwright.sync_api import sync_playwright
+
+    path = Path("report.html").resolve()
+    shop = [record | {"task": AWKWARD_NAMES[0]} for record in shop_records]
+    path.write_text(render("html", [*shop, *paper_records[:2], *market_records]))
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        events, requests = [], []
+        for kind in ("console", "pageerror", "dialog"):
+            page.on(kind, lambda event: events.append(event))
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(path.as_uri())
+        assert page.evaluate("[...document.querySelectorAll('.card img')].map(i => i.naturalWidth > 0)") == [True] * 5
+        assert page.evaluate("document.querySelectorAll('details[open], script').length") == 0
+        page.click(".source a")
+        assert page.evaluate("document.querySelectorAll('details[open]').length") == 1
+        page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
+        assert not events and {url.split("#")[0] for url in requests if not url.startswith("data:")} == {path.as_uri()}
+        text = page.inner_text("body")
+        assert all(name in text for name in [*AWKWARD_NAMES, records[-1]["fingerprint"], "--method ldt", "numba"])
+        overflowing = "[...document.querySelectorAll('html, div')].filter(e => e.scrollWidth > e.clientWidth).length"
+        for width in (360, 1200):
+            page.set_viewport_size({"width": width, "height": 800})
+            assert page.evaluate(overflowing) == 0
