@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-from ..data.record_store import RecordStore
+from ..data.records import RecordStore
 from ..data.workspace import Workspace
 from ..papers.published import task_label
 from ..rating.cross_validation import in_order, run_and_store

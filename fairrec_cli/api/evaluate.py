@@ -1,43 +1,38 @@
 """Measure what any recommender's lists deliver, and to whom."""
 
-import operator
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Unpack
+from typing import Any, Literal, Unpack
 
 import numpy as np
 
-from ..data.attributes import Attributes, read_both_attributes
+from ..data.attributes import read_both_attributes
 from ..data.groups import column_names
-from ..data.record_store import RecordStore
-from ..data.records import Params
-from ..data.workspace import Workspace
-from ..measure.comparing import MAX_POSITIONS, Footing, common_footing, lists_fingerprint, population_fingerprint
-from ..measure.exposure import exposure_curve
-from ..measure.gate import check_requirements, misses, parse_requirements
-from ..measure.grades import NO_GRADE
-from ..measure.held_out import Interactions, read_interactions
-from ..measure.list_reading import Lists, lists_side_by_side, read_list_table
-from ..measure.measuring import measure
+from ..data.records import RecordStore
+from ..measure.comparing import MAX_POSITIONS, add_up_file, common_population, longest_list
+from ..measure.engine import MetricInputs, measure
+from ..measure.gate import check_requirements, parse_requirements, warn_of_misses
+from ..measure.impressions import CURVES, exposure_curve
+from ..measure.interactions import NO_GRADE, read_interactions
+from ..measure.joining import Inputs, require_tables_for
+from ..measure.list_files import ListFile, lists_in, read_list_table
+from ..measure.metrics import ListMetrics
 from ..measure.record import EvaluateRecord
-from ..measure.totals import Totals
 from ..measure.verdicts import Permutations
-from ..runtime import errors, progress
-from ..runtime.errors import setting
+from ..runtime import errors, notices, progress
+from ..runtime.errors import FairrecError, look_up, setting
 from ..runtime.hashing import fingerprint
-from ..runtime.pool import Pool, Threads
+from ..runtime.pool import Pool, Threads, all_at_once
 from ..runtime.results import as_stored, to_json
 from ..tables.columns import Layout, flag_for, plain
 from ..tables.files import is_standard_input
 from ..tables.reading import Source
 from ..tables.unpack import inner_path
-
-if TYPE_CHECKING:
-    from .keywords import LayoutKeywords
+from .keywords import LayoutKeywords, gather
 
 
 def evaluate(
@@ -54,7 +49,7 @@ def evaluate(
     seed: int = 0,
     jobs: int | None = None,
     workspace: str | PathLike[str] | None = None,
-    **layout: Unpack["LayoutKeywords"],
+    **layout: Unpack[LayoutKeywords],
 ) -> list[dict[str, Any]]:
     """Measure how lists share out exposure, how good they are, and whether groups of users fare alike.
 
@@ -85,45 +80,33 @@ def evaluate(
         today, new = fairrec.evaluate("today.csv", "new.csv", held_out="clicks.csv", item_attributes="items.csv")
         new["item_gini"], new["ndcg_change"]
     """
-    sources = [one for given in lists for one in (given if isinstance(given, list | tuple) else [given])]
-    evaluation = Evaluation(
-        lists=sources,
-        held_out=held_out,
-        user_attributes=user_attributes,
-        item_attributes=item_attributes,
-        provider=provider,
-        sensitive=column_names(sensitive),
-        threshold=threshold,
-        positions=positions,
-        exposure=exposure,
-        require=require,
-        seed=seed,
-        layout=Layout(**layout),
-    )
-    records = run_evaluation(evaluation, jobs, RecordStore(None if workspace is None else Workspace.at(workspace)))
-    for miss in misses(records[-1].requirements):
-        progress.warn(miss)
+    job = gather(EvaluateJob, locals() | {"layout": Layout(**layout)})
+    records = run_evaluation(job, RecordStore.at(workspace))
+    warn_of_misses(records[-1].requirements)
     return list(to_json(records))
 
 
-@dataclass(frozen=True, kw_only=True)
-class Evaluation:
-    """What to evaluate. `evaluate` says what each field means."""
+@dataclass(kw_only=True)
+class EvaluateJob:
+    """The keywords of `evaluate`, which says what each means."""
 
     lists: Sequence[Any]
-    held_out: "Source | None"
-    user_attributes: "Source | None"
-    item_attributes: "Source | None"
-    provider: str | None
-    sensitive: tuple[str, ...]
-    threshold: float | None
-    positions: int | None
-    exposure: str
-    require: str | Sequence[str]
-    seed: int
+    held_out: "Source | None" = None
+    user_attributes: "Source | None" = None
+    item_attributes: "Source | None" = None
+    provider: str | None = None
+    sensitive: Sequence[str] = ()
+    threshold: float | None = None
+    positions: int | None = None
+    exposure: str = "log"
+    require: str | Sequence[str] = ()
+    seed: int = 0
+    jobs: int | None = None
     layout: Layout
 
     def __post_init__(self) -> None:
+        self.lists = [one for given in self.lists for one in (given if isinstance(given, list | tuple) else [given])]
+        self.sensitive = column_names(self.sensitive)
         errors.require(len(self.lists) > 0, "Give at least one table of lists.")
         errors.require(
             self.positions is None
@@ -131,116 +114,103 @@ class Evaluation:
             f"{setting('positions')} must be a whole number from 1 to {MAX_POSITIONS:,}.",
         )
         errors.require(self.seed >= 0, f"{setting('seed')} cannot be negative.")
-        errors.require(
-            self.provider is None or self.item_attributes is not None,
-            f"{setting('provider')} names a column of {setting('item_attributes')}. Give that table.",
-        )
-        inputs = [*self.lists, self.held_out, self.user_attributes, self.item_attributes]
-        errors.require(sum(map(is_standard_input, inputs)) < 2, "Only one table can come from standard input.")
-        exposure_curve(self.exposure, 1)
+        require_tables_for(self.provider, self.sensitive, self.user_attributes, self.item_attributes)
+        tables = [*self.lists, self.held_out, self.user_attributes, self.item_attributes]
+        errors.require(sum(map(is_standard_input, tables)) < 2, "Only one table can come from standard input.")
+        look_up(CURVES, self.exposure, "exposure curve")
 
 
-def run_evaluation(evaluation: Evaluation, jobs: int | None, store: RecordStore) -> list[EvaluateRecord]:
+def run_evaluation(job: EvaluateJob, store: RecordStore) -> list[EvaluateRecord]:
     """Read the tables, measure each file of lists against the first, and store and return a record for each."""
-    requirements = parse_requirements(evaluation.require, EvaluateRecord)
-    errors.require(
-        evaluation.item_attributes is not None or all(limit.key != "item_coverage" for limit in requirements),
-        "A limit on item_coverage needs the catalogue, as without it only the items that are listed count. "
-        f"Give it with {setting('item_attributes')}.",
-    )
-    with Threads(jobs) as pool:
-        with progress.stage("Reading"):
-            footing = common_footing(
-                *_read(evaluation, pool),
-                positions=evaluation.positions,
-                provider=evaluation.provider,
-                sensitive=evaluation.sensitive,
-                threshold=evaluation.threshold,
+    requirements = parse_requirements(job.require, EvaluateRecord)
+    with Threads(job.jobs) as pool:
+        with progress.stage("Reading"), notices.collecting() as of_inputs:
+            _require_catalogue(job, [requirement.key for requirement in requirements])
+            files, inputs = _read(job, pool)
+            positions = int(job.positions or longest_list(files))
+            files = [lists.top(positions) for lists in files]
+            population = common_population(files, inputs)
+        # Far down a list the `exp` curve rounds to 0, though an item there is shown.
+        curve = np.maximum(exposure_curve(job.exposure, positions), 1e-300)
+        labels, digests = _labels(job.lists), [lists.fingerprint for lists in files]
+        in_common = fingerprint(population.fingerprint, digests[0])
+        params = {"exposure": job.exposure, "provider": job.provider, "sensitive": list(job.sensitive)}
+        records, reference = [], None
+        for lists, label, digest in zip(files, labels, digests, strict=True):
+            started = time.perf_counter()
+            with notices.collecting() as of_lists:
+                totals = add_up_file(lists, population, inputs, curve)
+            measured = MetricInputs(totals, population, curve, reference, Permutations(job.seed, pool))
+            record = EvaluateRecord(
+                **measure(ListMetrics, measured),
+                task=inner_path(Path(labels[0])).stem or labels[0],
+                method=label,
+                params={**params, "threshold": job.threshold, "file_fingerprint": digest},
+                seed=job.seed,
+                fingerprint=in_common,
+                seconds=time.perf_counter() - started,
+                notices=sorted(of_inputs) + of_lists,
+                users=len(population.user_ids),
+                positions=positions,
+                reference=labels[0] if reference else None,
             )
-        records = _measure_each(evaluation, footing, pool)
-    checks = check_requirements(requirements, to_json(records[-1]))
+            records.append(as_stored(record))
+            reference = reference or replace(totals, rows=[])
+        checks = check_requirements(requirements, to_json(records[-1]), measured)
     records[-1] = replace(records[-1], requirements=checks)
-    if not footing.population.catalogue_given:
-        tell = progress.warn if any(check.key.startswith(("item_", "worst")) for check in checks) else progress.note
-        tell(
-            f"Items that are never listed cannot be counted without {setting('item_attributes')}, the catalogue. "
-            "Coverage and the Gini may look better than they are."
-        )
     return [store.keep(record) for record in records]
 
 
-def _read(evaluation: Evaluation, pool: Pool) -> tuple[list[Lists], list[Attributes], Interactions | None]:
-    """Read all the tables side by side. A column's name holds for whichever have it, and its number for the lists."""
-    layout = evaluation.layout.where_present()
-    named = {role: name for role in ("user", "item", "score", "position") if (name := layout.named(role))}
-    of_lists = evaluation.layout if any(map(str.isdecimal, named.values())) else layout
-    wanted = (*evaluation.sensitive, *column_names(evaluation.provider))
-    readers = [
-        *(partial(read_list_table, source, of_lists) for source in evaluation.lists),
-        lambda: None if evaluation.held_out is None else read_interactions(evaluation.held_out, layout),
-        partial(read_both_attributes, evaluation.user_attributes, evaluation.item_attributes, layout, wanted),
-    ]
-    tables: list[Any] = pool.place(readers)(operator.call)
-    *list_tables, held_out, attributes = tables
-    files = lists_side_by_side(list_tables, pool)
-
-    with_columns = filter(None, [*files, held_out, *(one.table for one in attributes)])
-    columns = list(dict.fromkeys(column for table in with_columns for column in table.columns))
-    for role, name in named.items():
-        if not name.isdecimal() and plain(name) not in map(plain, columns):
-            listing = ", ".join(columns[:30])
-            raise errors.FairrecError(f"No table has the column {name!r} of {flag_for(role)}. They have: {listing}.")
-    if held_out:
-        _require_grade_column(layout.named("grade"), held_out)
-    for place, (source, label) in enumerate(zip(evaluation.lists, _labels(evaluation.lists), strict=True)):
-        if not isinstance(source, str | PathLike):
-            files[place] = replace(files[place], name=label)
-    return files, attributes, held_out
-
-
-def _require_grade_column(name: str | None, held_out: Interactions) -> None:
-    """Refuse a grade that the held-out table lacks, as no other table could be meant."""
-    numbers = [str(number) for number, _ in enumerate(held_out.columns, 1)]
-    if name not in (None, NO_GRADE, *numbers) and plain(name) not in map(plain, held_out.columns):
-        listing = ", ".join(held_out.columns[:30])
-        raise errors.FairrecError(f"{held_out.name} has no column {name!r}. It has: {listing}. Name one of those.")
-
-
-def _measure_each(evaluation: Evaluation, footing: Footing, pool: Pool) -> list[EvaluateRecord]:
-    # Far down a list the `exp` curve rounds to 0, though an item there is shown.
-    curve = np.maximum(exposure_curve(evaluation.exposure, footing.positions), 1e-300)
-    population, labels = footing.population, _labels(evaluation.lists)
-    digests = [lists_fingerprint(lists) for lists in footing.files]
-    in_common = fingerprint(population_fingerprint(population), digests[0])
-    params: Params = {
-        "exposure": evaluation.exposure,
-        "provider": evaluation.provider,
-        "sensitive": list(evaluation.sensitive),
-        "threshold": evaluation.threshold,
-    }
-    first: Totals | None = None
-    records = []
-    for lists, label, digest in zip(footing.files, labels, digests, strict=True):
-        started = time.perf_counter()
-        totals = footing.add_up(lists, curve)
-        footing.require_held_out_users(lists, totals)
-        delivery = measure(population, totals, first, Permutations(evaluation.seed, pool))
-        footing.warn_of_flaws(lists, totals, delivery)
-        record = EvaluateRecord(
-            task=inner_path(Path(labels[0])).stem or labels[0],
-            method=label,
-            params=params | {"file_fingerprint": digest},
-            seed=evaluation.seed,
-            fingerprint=in_common,
-            seconds=time.perf_counter() - started,
-            users=len(population.user_ids),
-            positions=footing.positions,
-            reference=labels[0] if first else None,
-            **vars(delivery),
+def _require_catalogue(job: EvaluateJob, limited: Sequence[str]) -> None:
+    """Without a catalogue, items that are never listed cannot be counted. That bears on the `limited` keys."""
+    if job.item_attributes is not None:
+        return
+    errors.require(
+        "item_coverage" not in limited,
+        "A limit on item_coverage needs the catalogue, as without it only the items that are listed count. "
+        f"Give it with {setting('item_attributes')}.",
+    )
+    if any(key.startswith(("item_", "worst")) for key in limited):
+        notices.warn(
+            "limit-without-catalogue",
+            f"Items that are never listed cannot be counted without {setting('item_attributes')}, the catalogue. "
+            "So a limit on items may be met where it should not be.",
         )
-        records.append(as_stored(record))
-        first = first or replace(totals, rows=[])
-    return records
+
+
+def _read(job: EvaluateJob, pool: Pool) -> tuple[list[ListFile], Inputs]:
+    """Read all the tables at once. A column's name holds for whichever have it, and its number for the lists."""
+    layout = job.layout.where_present()
+    named = {role: name for role in ("user", "item", "score", "position") if (name := layout.named(role))}
+    of_lists = job.layout if any(map(str.isdecimal, named.values())) else layout
+    wanted = (*job.sensitive, *column_names(job.provider))
+    readers: list[Any] = [
+        *(partial(read_list_table, source, of_lists) for source in job.lists),
+        lambda: None if job.held_out is None else read_interactions(job.held_out, layout),
+        partial(read_both_attributes, job.user_attributes, job.item_attributes, layout, wanted),
+    ]
+    *list_tables, held_out, attributes = all_at_once(pool, readers)
+    files = lists_in(list_tables, pool)
+    tables = filter(None, [*files, held_out, *(one.table for one in attributes)])
+    columns = list(dict.fromkeys(column for table in tables for column in table.columns))
+    for role, name in named.items():
+        if not name.isdecimal():
+            _require_column(name, role, columns, "No table has")
+    if held_out and (grade := layout.named("grade")) not in (None, NO_GRADE):
+        numbers = [str(number) for number, _ in enumerate(held_out.columns, 1)]
+        if grade not in numbers:
+            _require_column(str(grade), "grade", held_out.columns, f"{held_out.name} lacks")
+    files = [
+        lists if isinstance(source, str | PathLike) else replace(lists, name=label)
+        for lists, source, label in zip(files, job.lists, _labels(job.lists), strict=True)
+    ]
+    return files, Inputs(attributes, job.provider, job.sensitive, job.threshold, held_out)
+
+
+def _require_column(name: str, role: str, columns: Sequence[str], lacking: str) -> None:
+    if plain(name) not in map(plain, columns):
+        listing = ", ".join(columns[:30])
+        raise FairrecError(f"{lacking} the column {name!r} of {flag_for(role)}. Name one of: {listing}.")
 
 
 def _labels(sources: Sequence[Any]) -> list[str]:

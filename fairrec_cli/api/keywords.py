@@ -1,10 +1,15 @@
 """The keywords that the library's functions share, and the DataFrames that they return."""
 
-from typing import TYPE_CHECKING, TypedDict
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 
 if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
+
+
+Settings = TypeVar("Settings")
 
 
 class LayoutKeywords(TypedDict, total=False):
@@ -19,6 +24,12 @@ class LayoutKeywords(TypedDict, total=False):
     score_column: str
     position_column: str
     grade_column: str
+
+
+def gather(kind: type[Settings], keywords: Mapping[str, Any]) -> Settings:
+    """Fill a dataclass from those of some keywords that are named like its fields. None leaves one at its default."""
+    names = [field.name for field in fields(kind)]  # type: ignore[arg-type]
+    return kind(**{name: keywords[name] for name in names if keywords.get(name) is not None})
 
 
 def as_frame(parts: "list[pa.Table]") -> "pd.DataFrame":

@@ -1,23 +1,45 @@
 """Rank fairly, and measure what it costs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, Unpack
 
-import numpy as np
-
-from ..data.groups import column_names
-from ..data.record_store import RecordStore
-from ..data.workspace import Workspace
-from ..evaluation.markets.settings import MarketSettings
-from ..measure.gate import misses
-from ..runtime import progress
+from ..data.attributes import read_both_attributes
+from ..data.records import RecordStore
+from ..measure.gate import Check, Requirement, check_requirements, parse_requirements, warn_of_misses
+from ..measure.interactions import read_interactions, read_seen
+from ..measure.joining import Inputs
+from ..papers.delicious import delicious_scores
+from ..papers.figures import PaperFigures
+from ..papers.markets import synthetic_scores, task_scores
+from ..papers.methods import RANKING_METHODS
+from ..ranking.given_lists import read_given_lists
+from ..ranking.market import Market, make_market
+from ..ranking.model_scores import model_scores
+from ..ranking.output import policy_tables, write_lists
+from ..ranking.record import RankRecord
+from ..ranking.run import RankResult, RankRun
+from ..ranking.scores import Scores
+from ..ranking.shard import Shards
+from ..ranking.solve import GENERAL_METHOD, REFERENCES
+from ..ranking.sources import read_scores
+from ..rating.model_file import read_model
+from ..runtime import notices, progress
+from ..runtime.cluster import open_pool
+from ..runtime.errors import setting
+from ..runtime.pool import Pool, Threads
+from ..runtime.results import to_json
 from ..tables.columns import Layout
 from ..tables.reading import Source
+from ..tables.writing import write_table
+from .fitted_ranker import fitted_ranker
 from .keywords import LayoutKeywords
-from .rank_job import RankJob, run_ranking
-from .ranking import Ranking
+from .rank_plan import RankJob, plan
+from .ranking import Ranking, warn_of_cost
+from .task import DocumentsTask, Task
+from .train import Model
 
 
 def rank(
@@ -44,7 +66,6 @@ def rank(
     eps: float | None = None,
     user_attributes: "Source | None" = None,
     item_attributes: "Source | None" = None,
-    attributes: "Source | None" = None,
     sensitive: str | Sequence[str] | None = None,
     threshold: float | None = None,
     held_out: "Source | None" = None,
@@ -91,7 +112,6 @@ def rank(
         eps: The weight of entropy in `sinkhorn`. The default is 1.
         user_attributes: A table with a row for each user.
         item_attributes: A table with a row for each item. It is the catalogue, over which fairness is measured.
-        attributes: The older name of `item_attributes`.
         sensitive: Columns of either table that hold groups. Those of one table are crossed.
         threshold: Splits the one numeric column of `sensitive`: up to and including it, and over.
         held_out: A table of `user, item` that users went on to choose. It gives NDCG and recall.
@@ -114,38 +134,110 @@ def rank(
         >>> ranking = fairrec.rank(scores, item_attributes=items, provider="seller", welfare="nash-exposure")
         >>> ranking.record["provider_gini"], ranking.lists(seed=1)
     """
-    job = RankJob(
-        relevance=relevance,
-        model=model,
-        market=market,
-        market_settings=MarketSettings(users, items, positions, exposure, min_relevance, include_rated, seed),
-        exclude=exclude,
-        calibrate_on=calibrate_on,
-        methods=column_names(method),
-        welfare=welfare,
-        merit=merit,
-        keep_utility=() if keep_utility is None else np.ravel(keep_utility).tolist(),
-        keep_each=keep_each,
-        tol=tol,
-        max_iter=max_iter,
-        eps=eps,
-        attributes=attributes,
-        user_attributes=user_attributes,
-        item_attributes=item_attributes,
-        provider=provider,
-        sensitive=column_names(sensitive),
-        threshold=threshold,
-        held_out=held_out,
-        evaluate=evaluate if isinstance(evaluate, Sequence) and not isinstance(evaluate, str) else [evaluate],
-        require=require,
-        policy=None if policy is None else Path(policy),
-        lists=None if lists is None else Path(lists),
-        ranker=None if ranker is None else Path(ranker),
-        layout=Layout(**layout),
-        jobs=jobs,
-        scheduler=scheduler,
+    job = RankJob.of(locals() | {"layout": Layout(**layout)})
+    run, asked, records = run_ranking(job, RecordStore.at(workspace), keep_policies=True)
+    warn_of_misses([check for record in records for check in record.requirements])
+    return Ranking(run, asked, records, jobs)
+
+
+def run_ranking(
+    job: RankJob, store: RecordStore, keep_policies: bool = False
+) -> tuple[RankRun, list[RankResult], list[RankRecord]]:
+    """Carry out the job, and store each record as soon as it is complete.
+
+    Return the run, the policies that were asked for, and all the records: theirs, then those of the lists to evaluate,
+    then those of the references. The policies stay on the workers, and are lost, unless `keep_policies` is set.
+    """
+    requirements = parse_requirements(job.require, RankRecord)
+    with Threads(job.jobs) as threads, open_pool(job.jobs, job.scheduler) as pool:
+        with notices.collecting() as of_inputs:
+            market = _read_market(job, threads, pool)
+            job = plan(job, market)
+        problem = job.problems[0]
+        shards = Shards(market, problem, pool)
+        given = [read_given_lists(source, job.layout.where_present(), shards) for source in job.evaluate]
+        run = RankRun(shards, problem, PaperFigures, of_inputs)
+        asked = [
+            replace(result, record=store.keep(_deliver(job, run, result, requirements))) for result in _solve(job, run)
+        ]
+        others = [run.evaluate(lists) for lists in given]
+        others += [
+            run.solve(name, one, problem, job.settings) for name, one in REFERENCES.items() if name not in job.methods
+        ]
+        if keep_policies:
+            shards.bring_home()
+    return run, asked, [result.record for result in asked] + [store.keep(result.record) for result in others]
+
+
+def _read_market(job: RankJob, threads: Pool, pool: Pool) -> Market:
+    scores, problem, layout = _read_scores(job, threads), job.problems[0], job.layout.where_present()
+    columns = [*job.sensitive, *filter(None, [problem.provider])]
+    attributes = read_both_attributes(job.user_attributes, job.item_attributes, layout, columns)
+    if job.threshold is not None and not job.sensitive:
+        notices.no_effect(setting("threshold"), f"there is no {setting('sensitive')} column for it to split")
+    exclude = None if job.exclude is None else read_seen(job.exclude, layout)
+    calibrate_on, held_out = (
+        None if source is None else read_interactions(source, layout) for source in (job.calibrate_on, job.held_out)
     )
-    results = run_ranking(job, RecordStore(None if workspace is None else Workspace.at(workspace)))
-    for miss in misses([check for ranked in results.asked for check in ranked.record.requirements]):
-        progress.warn(miss)
-    return Ranking(results, jobs)
+    inputs = Inputs(attributes, problem.provider, job.sensitive, job.threshold if job.sensitive else None, held_out)
+    return make_market(scores, job.sample, problem, pool, inputs, exclude, calibrate_on)
+
+
+def _read_scores(job: RankJob, threads: Pool) -> Scores:
+    if job.model is not None:
+        model = read_model(job.model)
+        return model_scores(model, Path(job.model).stem, model.fingerprint, job.sample)
+    if isinstance(job.relevance, Model):
+        model = job.relevance._model
+        return model_scores(model, model.summary.task, model.fingerprint, job.sample)
+    if isinstance(job.relevance, Task) and not isinstance(job.relevance, DocumentsTask):
+        return task_scores(job.relevance._task, job.sample)
+    if job.sample.include_rated:
+        notices.no_effect(setting("include_rated"), "only a task or a model knows what users have rated")
+    if isinstance(job.relevance, DocumentsTask):
+        return delicious_scores(job.relevance.documents, job.sample, threads)
+    with progress.stage("Reading"):
+        if job.market:
+            return synthetic_scores(job.sample)
+        return read_scores(job.relevance, job.sample, job.layout, threads)
+
+
+def _solve(job: RankJob, run: RankRun) -> Iterator[RankResult]:
+    for method in job.methods:
+        if method == GENERAL_METHOD and len(job.problems) > 1:
+            yield from run.trade_off(job.problems, job.settings)
+        else:
+            yield run.solve(method, RANKING_METHODS[method], job.problems[0], job.settings)
+
+
+def _deliver(job: RankJob, run: RankRun, result: RankResult, requirements: Sequence[Requirement]) -> RankRecord:
+    """Write the files that were asked for, and return the record with what came of that, and of the limits."""
+    record, policy = result.record, result.solution.policy
+    with notices.collecting() as noticed:
+        if job.policy or job.lists or job.ranker:
+            warn_of_cost(record)
+        if job.policy:
+            write_table(job.policy, policy_tables(run.shards, policy))
+        if job.ranker:
+            fitted_ranker(run, result).save(job.ranker)
+        if job.lists:
+            with progress.stage("Drawing lists"):
+                lists = run.shards.draw(policy, job.sample.seed)
+            write_lists(run.shards, lists, job.lists, record.method)
+            record = replace(record, lists=run.measure_draw(lists))
+            run.shards.release(lists)
+        record = replace(record, requirements=check_requirements(requirements, to_json(record), result.measured))
+        if record.lists:
+            _warn_of_unlucky_draw(record, check_requirements(requirements, to_json(record.lists), result.measured))
+    return replace(record, notices=record.notices + noticed)
+
+
+def _warn_of_unlucky_draw(record: RankRecord, of_lists: Sequence[Check]) -> None:
+    """A limit holds the policy, on average over draws. Warn if the lists that were written miss one that it meets."""
+    for of_policy, of_draw in zip(record.requirements, of_lists, strict=True):
+        if of_policy.met and of_draw.value is not None and not of_draw.met:
+            notices.warn(
+                "draw-misses-limit",
+                f"The policy meets {of_draw.requirement} on average, but in the lists that were written, "
+                f"{of_draw.key} is {of_draw.value:.4g}. To hold those to it, require lists.{of_draw.requirement}.",
+            )

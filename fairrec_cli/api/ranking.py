@@ -1,11 +1,14 @@
 """What the library's `rank` returns."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Unpack
 
-from ..evaluation import list_files
-from ..evaluation.outside_lists import read_outside_lists
-from ..evaluation.rank_warnings import warn_of_cost
-from ..evaluation.trial import Ranked
+from ..ranking.given_lists import read_given_lists
+from ..ranking.output import list_tables, policy_tables
+from ..ranking.record import RankRecord
+from ..ranking.run import RankResult, RankRun
+from ..runtime import notices
 from ..runtime.errors import require, setting
 from ..runtime.pool import Threads
 from ..runtime.results import to_json
@@ -13,11 +16,14 @@ from ..tables.columns import Layout
 from ..tables.reading import Source
 from .fitted_ranker import fitted_ranker
 from .keywords import LayoutKeywords, as_frame
-from .rank_job import RankResults
 from .rerank import Ranker
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_HARMLESS_SHARE = 0.9
+_HARMED_USER = 0.5
+_ROUNDING = 1e-6
 
 
 class Ranking:
@@ -31,10 +37,10 @@ class Ranking:
     record: dict[str, Any]
     records: list[dict[str, Any]]
 
-    def __init__(self, results: RankResults, jobs: int | None) -> None:
-        self.records = to_json(results.records)
+    def __init__(self, run: RankRun, asked: list[RankResult], records: list[RankRecord], jobs: int | None) -> None:
+        self.records = to_json(records)
         self.record = self.records[0]
-        self._trial, self._asked, self._jobs = results.trial, results.asked, jobs
+        self._run, self._asked, self._jobs = run, asked, jobs
 
     def __repr__(self) -> str:
         record = self._asked[0].record
@@ -49,7 +55,8 @@ class Ranking:
         Example:
             >>> ranking.policy().groupby("item").probability.sum()
         """
-        return as_frame(list(list_files.policy_tables(self._trial.named, self._only().solution.policy)))
+        with self._resumed() as run:
+            return as_frame(list(policy_tables(run.shards, self._only().solution.policy)))
 
     def lists(self, seed: int = 0) -> "pd.DataFrame":
         """Draw one list for each user.
@@ -63,11 +70,13 @@ class Ranking:
         Example:
             >>> ranking.lists(seed=20261226).to_csv("lists.csv", index=False)
         """
-        ranked = self._only()
-        warn_of_cost(ranked.record)
-        with Threads(self._jobs) as pool:
-            drawn, _ = self._trial.draw(ranked.solution.policy, seed, pool)
-        return as_frame(list(list_files.list_tables(self._trial.named, drawn)))
+        result = self._only()
+        warn_of_cost(result.record)
+        with self._resumed() as run:
+            lists = run.shards.draw(result.solution.policy, seed)
+            frame = as_frame(list(list_tables(run.shards, lists)))
+            run.shards.release(lists)
+        return frame
 
     def ranker(self) -> Ranker:
         """Make a ranker that gives lists like these one request at a time, to users old and new.
@@ -78,9 +87,9 @@ class Ranking:
         Example:
             >>> ranking.ranker().rank(["i3", "i7", "i9"], [0.9, 0.4, 0.7])
         """
-        ranked = self._only()
-        warn_of_cost(ranked.record)
-        return fitted_ranker(self._trial, ranked)
+        result = self._only()
+        warn_of_cost(result.record)
+        return fitted_ranker(self._run, result)
 
     def evaluate(self, lists: Source, **layout: Unpack[LayoutKeywords]) -> dict[str, Any]:
         """Measure other lists, or another policy, on the same market and by the same welfare.
@@ -95,14 +104,40 @@ class Ranking:
         Example:
             >>> ranking.evaluate("served.csv")["item_gini"]
         """
-        with Threads(self._jobs) as pool:
-            outside = read_outside_lists(lists, self._trial.named, Layout(**layout))
-            return dict(to_json(self._trial.evaluate(outside, pool)))
+        with self._resumed() as run:
+            given = read_given_lists(lists, Layout(**layout), run.shards)
+            record = run.evaluate(given).record
+            run.shards.release(given.allowed)
+        return dict(to_json(record))
 
-    def _only(self) -> Ranked:
+    @contextmanager
+    def _resumed(self) -> Iterator[RankRun]:
+        with Threads(self._jobs) as pool:
+            yield self._run.on_pool(pool)
+
+    def _only(self) -> RankResult:
         require(
             len(self._asked) == 1,
             f"This ranking compares {len(self._asked)} policies. Choose one from its `records`, and rank again with "
             f"that {setting('method')} and {setting('keep_utility')} alone.",
         )
         return self._asked[0]
+
+
+def warn_of_cost(record: RankRecord) -> None:
+    """Warn if a policy that is about to be served costs all users much, or some users most of what they could have."""
+    costs = []
+    if record.utility_kept < _HARMLESS_SHARE - _ROUNDING:
+        costs.append(
+            f"These lists keep only {record.utility_kept:.1%} of the users' utility, "
+            f"where {setting('keep_utility', 0.95)} would keep 95%."
+        )
+    if record.least_kept is not None and record.least_kept < _HARMED_USER - _ROUNDING:
+        costs.append(
+            f"The worst-served user keeps only {record.least_kept:.1%} of their best utility at every refresh, "
+            f"where {setting('keep_each', 0.8)} would keep 80% for each."
+        )
+    if record.ndcg_change_interval and record.ndcg_change_interval[1] < _HARMLESS_SHARE - 1:
+        costs.append(f"Held-out NDCG falls by {-(record.ndcg_change or 0):.1%}.")
+    if costs:
+        notices.warn("costly-lists", " ".join(costs))

@@ -7,10 +7,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Literal
 
-from ..data.record_store import read_records, with_mae_differences
 from ..data.records import Record
 from ..data.workspace import Workspace
 from ..report.report import FORMATS, write_figures
+from ..report.stored import read_records, with_mae_differences
 from ..runtime import progress
 from ..runtime.errors import FairrecError, job, look_up, require, setting
 from ..tables.files import is_standard_output, require_outputs, write_text

@@ -5,13 +5,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from ..data.record_store import RecordStore, with_mae_differences
-from ..data.records import Record
+from ..data.records import Record, RecordStore
 from ..data.workspace import Workspace
 from ..papers.published import PAPER_SEEDS
 from ..papers.reproduce import REAL_DATA, Reproduction
 from ..report.report import FORMATS
 from ..report.reproduction import reasons_skipped
+from ..report.stored import with_mae_differences
 from ..runtime import progress
 from ..runtime.cluster import open_pool
 from ..runtime.errors import FairrecError, require, setting

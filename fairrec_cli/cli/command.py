@@ -1,4 +1,4 @@
-"""What every command does beyond Click's own: flags under headings, and a warning for a flag that is given twice."""
+"""What every command does beyond Click's own: its help lists the flags under headings."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -22,10 +22,20 @@ _SHARED_HEADINGS = {
 
 
 class Command(click.Command):
-    """A command whose help lists each flag under the heading that `headings` gives it, or else under Options."""
+    """A command whose help lists each flag under the heading that `headings` gives it, or else under Options.
 
-    def __init__(self, *arguments: Any, headings: Mapping[str, Sequence[str]] | None = None, **settings: Any) -> None:
+    With `notes_in_result`, its records keep the notes and its tables show them, so they stay off standard error.
+    """
+
+    def __init__(
+        self,
+        *arguments: Any,
+        headings: Mapping[str, Sequence[str]] | None = None,
+        notes_in_result: bool = False,
+        **settings: Any,
+    ) -> None:
         super().__init__(*arguments, **settings)
+        self.notes_in_result = notes_in_result
         self.headings = {**(headings or {}), **_SHARED_HEADINGS}
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -38,29 +48,3 @@ class Command(click.Command):
             if lines:
                 with formatter.section(heading):
                     formatter.write_dl(lines)
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        if not ctx.resilient_parsing:
-            for flag in self._overridden_flags(args):
-                warn_of_repeat(flag)
-        return super().parse_args(ctx, args)
-
-    def _overridden_flags(self, arguments: list[str]) -> list[str]:
-        """Click keeps the last value of a flag alone, so parse once more as if every flag could be repeated."""
-        options = [parameter for parameter in self.params if isinstance(parameter, click.Option)]
-        repeatable = [
-            click.Option([*option.opts, f"flag_{place}"], multiple=True, nargs=option.nargs)
-            for place, option in enumerate(options)
-            if not option.is_flag
-        ]
-        lenient = click.Command(self.name, params=list(repeatable), add_help_option=False)
-        given = lenient.make_context(self.name, list(arguments), resilient_parsing=True, ignore_unknown_options=True)
-        return [
-            option.opts[0]
-            for place, option in enumerate(options)
-            if not option.multiple and len(set(given.params.get(f"flag_{place}") or ())) > 1
-        ]
-
-
-def warn_of_repeat(flag: str) -> None:
-    click.echo(f"Warning: {flag} was given more than once, with different values. Only the last counts.", err=True)

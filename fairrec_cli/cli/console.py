@@ -1,4 +1,4 @@
-"""Results to standard output. Progress and notes to standard error, with bars only on a terminal."""
+"""Results to standard output. Progress and notices to standard error, with bars only on a terminal."""
 
 import json
 import logging
@@ -11,16 +11,35 @@ from threading import Lock
 import click
 
 from ..runtime import errors, notices, progress
-from .flags import Flags
 
 _SECONDS_BETWEEN_LINES = 10
+_FLAG_OF_KEYWORD = {"origin": "from"}
 
 
-class _Notes(logging.Handler):
+class Flags:
+    """Writes `--keep-utility 0.95` and `fairrec adjust`."""
+
+    def setting(self, name: str, value: object) -> str:
+        flag = "--" + _FLAG_OF_KEYWORD.get(name, name).replace("_", "-")
+        return flag if value is None or value is True else f"{flag} {value}"
+
+    def job(self, name: str) -> str:
+        return f"`fairrec {name}`"
+
+
+class _Messages(logging.Handler):
+    """Prints lines of progress, and notices with their codes."""
+
+    def __init__(self, shows_notes: bool) -> None:
+        super().__init__()
+        self.shows_notes = shows_notes
+
     def emit(self, record: logging.LogRecord) -> None:
-        text = "Warning: " * (record.levelno >= logging.WARNING) + record.getMessage()
+        text = record.getMessage()
         if notice := getattr(record, "notice", None):
-            text += f" [{notice.code}]"
+            if notice.level == "note" and not self.shows_notes:
+                return
+            text = f"{notice.level.capitalize()}: {text} [{notice.code}]"
         if sys.stderr.isatty():
             from tqdm import tqdm
 
@@ -65,9 +84,9 @@ class _Lines:
 
 
 @contextmanager
-def reporting(quiet: bool) -> Iterator[None]:
-    """Show the library's notes and progress while a command runs, with settings named as flags."""
-    logger, handler = logging.getLogger("fairrec"), _Notes()
+def reporting(quiet: bool, notes_in_result: bool) -> Iterator[None]:
+    """Show the library's notices and progress while a command runs, with settings named as flags."""
+    logger, handler = notices.LOGGER, _Messages(shows_notes=not notes_in_result)
     logger.addHandler(handler)
     logger.setLevel(logging.WARNING if quiet else logging.INFO)
     token = progress.open_display.set(None if quiet else _Bar if sys.stderr.isatty() else _Lines)

@@ -8,7 +8,7 @@ from ..runtime import progress
 
 if TYPE_CHECKING:
     from ..api.task import Task as PublicTask
-    from ..data.record_store import RecordStore
+    from ..data.records import RecordStore
     from ..data.task import Task
     from ..data.workspace import Workspace
 
@@ -22,7 +22,7 @@ def workspace() -> "Workspace":
 
 def record_store() -> "RecordStore":
     """Return where this command keeps its records, each with the command line that made it."""
-    from ..data.record_store import RecordStore
+    from ..data.records import RecordStore
 
     return RecordStore(workspace(), click.get_current_context().meta["command"])
 

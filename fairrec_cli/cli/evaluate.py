@@ -1,7 +1,6 @@
 """`fairrec evaluate`."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -33,6 +32,7 @@ def exit_if_missed(checks: Sequence["Check"]) -> None:
 
 @click.command(
     cls=Command,
+    notes_in_result=True,
     headings={
         "Providers and groups": ["--user-attributes", "--item-attributes", "--provider", "--sensitive", "--threshold"]
     },
@@ -50,9 +50,7 @@ def exit_if_missed(checks: Sequence["Check"]) -> None:
 @options.seed
 @options.jobs
 @options.common
-def evaluate(
-    lists: tuple[Path, ...], sensitive: tuple[str, ...], jobs: int | None, as_json: bool, **given: Any
-) -> None:
+def evaluate(as_json: bool, **given: Any) -> None:
     """Measure what any recommender's lists deliver, and to whom.
 
     LISTS have user, item and a position, rank or score, or are policies or TREC runs. The later ones are compared
@@ -62,11 +60,9 @@ def evaluate(
     Example:
       fairrec evaluate served.csv --held-out clicks.csv --item-attributes items.csv --provider shop
     """
-    from ..api.evaluate import Evaluation, run_evaluation
-    from ..data.groups import column_names
+    from ..api.evaluate import EvaluateJob, run_evaluation
 
-    evaluation = Evaluation(lists=lists, sensitive=column_names(sensitive), **given)
-    records = run_evaluation(evaluation, jobs, context.record_store())
+    records = run_evaluation(EvaluateJob(**given), context.record_store())
     if as_json:
         console.print_json(records)
     else:

@@ -1,4 +1,4 @@
-"""SolverSettings that several commands share. Nothing heavy is imported here, so that `--help` is instant."""
+"""Flags that several commands share. Nothing heavy is imported here, so that `--help` is instant."""
 
 from collections.abc import Callable
 from dataclasses import fields
@@ -11,7 +11,6 @@ import click
 
 from ..tables.columns import Layout
 from . import console
-from .command import warn_of_repeat
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -32,9 +31,11 @@ def names_in(module: str, table: str, *others: str) -> Callable[[click.Context, 
 
 def _remember_workspace(context: click.Context, _option: click.Parameter, folder: Path | None) -> None:
     if folder is not None:
-        if context.meta.get("workspace", folder) != folder:
-            warn_of_repeat("--workspace")
         context.meta["workspace"] = folder
+
+
+def _start_reporting(context: click.Context, _option: click.Parameter, quiet: bool) -> None:
+    context.with_resource(console.reporting(quiet, getattr(context.command, "notes_in_result", False)))
 
 
 workspace = click.option(
@@ -63,7 +64,7 @@ common = combine(
         "--quiet",
         is_flag=True,
         expose_value=False,
-        callback=lambda context, _option, quiet: context.with_resource(console.reporting(quiet)),
+        callback=_start_reporting,
         help="Show no progress or notes, only warnings.",
     ),
     workspace,

@@ -1,13 +1,12 @@
 """`fairrec rank`."""
 
 import sys
-from dataclasses import fields
 from pathlib import Path
+from pkgutil import iter_modules
 from typing import Any
 
 import click
 
-from ..runtime import progress
 from ..runtime.errors import require
 from . import console, context, evaluate, options
 from .command import Command
@@ -33,7 +32,7 @@ _HEADINGS = {
         "--positions",
         "--exposure",
     ],
-    "Providers and groups": ["--user-attributes", "--item-attributes", "--attributes", "--sensitive", "--threshold"],
+    "Providers and groups": ["--user-attributes", "--item-attributes", "--sensitive", "--threshold"],
     "Measuring": ["--held-out", "--evaluate", "--require"],
     "Files to write": ["--lists", "--policy", "--ranker"],
     "The solver": ["--method", "--tol", "--max-iter", "--eps"],
@@ -47,7 +46,13 @@ def _count(text: str) -> int | str:
 _count.__name__ = "number or 'all'"
 
 
-@click.command(cls=Command, headings=_HEADINGS)
+def _welfares() -> list[str]:
+    """Each welfare goes by the name of its file. Importing them would slow `--help`."""
+    files = iter_modules([str(Path(__file__).parents[1] / "ranking" / "welfare")])
+    return [file.name.replace("_", "-") for file in files if not file.name.startswith("_")]
+
+
+@click.command(cls=Command, headings=_HEADINGS, notes_in_result=True)
 @click.argument("task", required=False)
 @click.option(
     "--relevance",
@@ -73,7 +78,7 @@ _count.__name__ = "number or 'all'"
     default="nash",
     metavar="W",
     shell_complete=options.names_in("ranking.welfare", "WELFARES"),
-    help="nash (the default), nash-exposure, gini, worst-off or independence.",
+    help=f"What fair means: {', '.join(_welfares())}. Default: nash.",
 )
 @click.option("--provider", metavar="COLUMN", help="Be fair to the values of this column of the item attributes.")
 @click.option("--merit", type=float, metavar="ALPHA", help="Weigh Nash welfare by total relevance to this power.")
@@ -89,7 +94,6 @@ _count.__name__ = "number or 'all'"
 @click.option("--positions", type=options.POSITIVE, default=10, metavar="K", help="A list's length. Default: 10.")
 @options.exposure("inverse")
 @options.attributes
-@click.option("--attributes", type=options.FILE, metavar="FILE", help="The older name of --item-attributes.")
 @click.option("--sensitive", multiple=True, metavar="COLUMN", help="Groups of users or items. Repeat it to cross them.")
 @options.threshold
 @click.option("--held-out", type=options.FILE, metavar="FILE", help="What users went on to choose: user, item.")
@@ -102,10 +106,9 @@ _count.__name__ = "number or 'all'"
 @click.option("--ranker", type=options.FILE, metavar="FILE", help="The prices, to rank one request at a time.")
 @click.option(
     "--method",
-    "methods",
     multiple=True,
     metavar="M",
-    shell_complete=options.names_in("ranking.solvers", "SOLVERS", "auto", "all"),
+    shell_complete=options.names_in("papers.methods", "RANKING_METHODS", "auto", "all"),
     help="block-ascent, sinkhorn, greedy, exposure-fair, max-relevance or uniform. Repeat it, or say all. "
     "Default: auto.",
 )
@@ -127,29 +130,19 @@ def rank(task: str | None, relevance: Path | None, as_json: bool, **given: Any) 
     Example:
       fairrec rank --relevance relevance.csv --item-attributes items.csv --provider shop --lists lists.csv
     """
-    from ..api.rank_job import RankJob, run_ranking
-    from ..data.groups import column_names
-    from ..evaluation.markets.settings import MarketSettings
+    from ..api.rank import run_ranking
+    from ..api.rank_plan import RankJob
     from ..report.ranking_sections import print_summary
-    from ..report.ranking_studies import ranking_studies
-    from ..report.ranking_tables import policy_notes
     from ..tables.files import is_standard_output
 
     has_file = bool(relevance or given["model"] or given["market"])
     require(not (task and has_file), "Give only one of TASK, --market, --relevance and --model.")
     prints_a_file = any(is_standard_output(given[name]) for name in ("lists", "policy", "ranker"))
     require(not (as_json and prints_a_file), "Standard output cannot hold both a file and --json.")
-    job = RankJob(
-        relevance=relevance if has_file else context.task_to_rank(task),
-        market_settings=MarketSettings(**{field.name: given.pop(field.name) for field in fields(MarketSettings)}),
-        sensitive=column_names(given.pop("sensitive")),
-        **given,
-    )
-    records = run_ranking(job, context.record_store()).records
+    job = RankJob.of(given | {"relevance": relevance if has_file else context.task_to_rank(task)})
+    _, _, records = run_ranking(job, context.record_store())
     if as_json:
         console.print_json(records)
-        for note in policy_notes(ranking_studies(records)[0]):
-            progress.note(note)
     else:
         print_summary(records, sys.stderr if prints_a_file else None)
     evaluate.exit_if_missed([check for record in records for check in record.requirements])

@@ -1,17 +1,26 @@
-"""What every stored result has in common, and how one experiment is told from another."""
+"""What every result has in common, how one experiment is told from another, and how a workspace keeps them.
+
+A record is stored as one strict JSON object, and checked against its kind's fields when it is read.
+"""
 
 import json
 import platform
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.metadata import version
-from typing import Any, TypeAlias
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar
 
 from .. import __version__
+from ..runtime.errors import FairrecError
 from ..runtime.hashing import fingerprint
-from ..runtime.results import to_json
-from .storage import FORMAT
-from .workspace import file_stem
+from ..runtime.notices import Notice
+from ..runtime.results import from_json, to_json
+from .storage import FORMAT, require_format
+from .workspace import Workspace, file_stem
 
 Params: TypeAlias = dict[str, bool | int | float | str | list[Any] | None]
 
@@ -59,3 +68,48 @@ class Record(Experiment):
     versions: dict[str, str] = field(default_factory=versions)
     command: str | None = None
     """The command line that made it, or None if the library did."""
+    notices: list[Notice] = field(default_factory=list)
+    """What a later reader of the figures must know."""
+
+
+AnyRecord = TypeVar("AnyRecord", bound=Record)
+
+
+@dataclass(frozen=True)
+class RecordStore:
+    """Where a job keeps its records. Without a workspace it keeps none, as the library does by default."""
+
+    workspace: Workspace | None = None
+    command: str | None = None
+    """The command line to note in each record."""
+
+    @staticmethod
+    def at(folder: str | PathLike[str] | None) -> "RecordStore":
+        """Return the store in the workspace that a caller of the library names, if any."""
+        return RecordStore(None if folder is None else Workspace.at(folder))
+
+    def keep(self, record: AnyRecord) -> AnyRecord:
+        """Store a record in place of any earlier one of the same experiment, and return it as stored."""
+        record = replace(record, command=self.command)
+        if self.workspace:
+            self.workspace.save_record(record.key, to_json(record))
+        return record
+
+    def finished(self, experiment: Experiment, kind: type[AnyRecord]) -> AnyRecord | None:
+        """Return the record of an experiment, if this version of fairrec has carried it out."""
+        if self.workspace:
+            with suppress(FairrecError):
+                record = read_record(self.workspace.record_path(experiment.key), {experiment.kind: kind})
+                if record.versions.get("fairrec") == __version__:
+                    return record
+        return None
+
+
+def read_record(path: Path, kinds: Mapping[str, type[AnyRecord]]) -> AnyRecord:
+    """Open a record of one of some kinds, or say that it is damaged or of a newer format."""
+    try:
+        value = to_json(json.loads(path.read_bytes()))
+        require_format(value, path)
+        return from_json(kinds[value["kind"]], value)
+    except (OSError, LookupError, RecursionError, TypeError, ValueError) as error:
+        raise FairrecError(f"{path} is damaged, and is left out. Delete it, or repeat its experiment.") from error

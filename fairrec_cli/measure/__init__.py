@@ -1,5 +1,5 @@
-"""What lists really deliver, and to whom. `evaluate` and `rank` both report by this code.
+"""What lists deliver, and to whom. `evaluate`, `rank` and the ranker all report by this code.
 
-A `Population` says who and what there is. `add_up` turns what was shown into `Totals`, and `measure` turns those
-into a `ListMetrics`.
+A `Population` says who and what there is, and `Impressions` what was shown. `add_up` turns those into `Totals`, from
+which the table in `metrics` works out every figure.
 """

@@ -4,14 +4,16 @@ import difflib
 import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any, get_args, get_type_hints
 
-from ..runtime import progress
+from ..runtime import notices
+from ..runtime.arrays import Json
 from ..runtime.errors import UsageError, require, setting
-from .gate_reasons import doubt_about, remedy_for, why_null
-from .metrics import ListMetrics
+from .engine import FROM_0, MetricInputs, Span, UndefinedError, metrics_of
+from .metrics import Accuracy, ExposureMetrics, ListMetrics, UtilityMetrics
 
+_METRICS = metrics_of(ListMetrics) | metrics_of(UtilityMetrics)
 _FORM = re.compile(r"\s*(\S.*?)\s*(<=|>=)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(%?)\s*")
 _WITH_GROUP = re.compile(r"(.*?(?:item|user)_groups)\.(.+)\.(\w+)")
 
@@ -50,7 +52,7 @@ def parse_requirements(texts: str | Sequence[str], record_type: type) -> list[Re
     return [_parse(text, dict(_figures(record_type))) for text in ([texts] if isinstance(texts, str) else texts)]
 
 
-def _parse(text: str, known: dict[str, type]) -> Requirement:
+def _parse(text: str, known: dict[str, tuple[type, Span]]) -> Requirement:
     if not (parts := _FORM.fullmatch(text)) or not math.isfinite(float(parts[3])):
         raise UsageError(
             f"{setting('require')} takes 'KEY<=X' or 'KEY>=X', such as 'item_gini<=0.8', not {text!r}. "
@@ -62,20 +64,28 @@ def _parse(text: str, known: dict[str, type]) -> Requirement:
     if figure not in known:
         nearest = difflib.get_close_matches(figure, known, 3, cutoff=0)
         raise UsageError(f"{setting('require')} knows no figure {figure!r}. The nearest: {', '.join(nearest)}.")
-    require(not percent or known[figure] is float, f"{figure} is a count, so its limit cannot be a percentage.")
+    kind, span = known[figure]
+    require(not percent or kind is float, f"{figure} is a count, so its limit cannot be a percentage.")
     requirement = Requirement(key, sign == "<=", float(number) / (100 if percent else 1), figure, group)
-    _require_open_outcome(requirement, *_span(figure.removeprefix("lists.")))
+    _require_open_outcome(requirement, *span)
     return requirement
 
 
-def _span(figure: str) -> tuple[float, float]:
-    """Return the least and the most that a figure can be, as far as that is known."""
-    kind = dict(_figures(ListMetrics)).get(figure)
-    if kind is None:
-        return -math.inf, math.inf
-    if "_change" in figure:
-        return -1, math.inf
-    return (0, math.inf) if kind is int or figure.split(".")[-1] == "dcg" else (0, 1)
+def _figures(kind: Any, key: str = "", span: Span | None = None) -> Iterator[tuple[str, tuple[type, Span]]]:
+    """Yield the dotted keys under which a type holds numbers, each with their type, and the least and most they can be.
+
+    That is known for a metric, and for the shares and counts inside one.
+    """
+    if kind in (int, float, bool):
+        yield key, (kind, (-math.inf, math.inf) if span is None else FROM_0 if kind is int else span)
+    elif isinstance(kind, type) and is_dataclass(kind):
+        types, metrics = get_type_hints(kind), metrics_of(kind)
+        for name in (field.name for field in fields(kind)):
+            inner = metrics[name].span if name in metrics else span
+            yield from _figures(types[name], f"{key}.{name}".removeprefix("."), inner)
+    else:
+        for part in get_args(kind):
+            yield from _figures(part, key, span)
 
 
 def _require_open_outcome(requirement: Requirement, least: float, most: float) -> None:
@@ -90,19 +100,41 @@ def _require_open_outcome(requirement: Requirement, least: float, most: float) -
         raise UsageError(f"{requirement} can never {outcome}, as {requirement.figure} {span}. {hint}")
 
 
-def check_requirements(requirements: Sequence[Requirement], record: dict[str, Any]) -> list[Check]:
-    """Hold a record, as JSON, to each requirement."""
-    return [_check(requirement, record) for requirement in requirements]
+def check_requirements(requirements: Sequence[Requirement], record: Json, inputs: MetricInputs) -> list[Check]:
+    """Hold a record, as JSON, to each requirement. `inputs` are those that its metrics were worked out from."""
+    return [_check(requirement, record, inputs) for requirement in requirements]
 
 
-def _check(requirement: Requirement, record: dict[str, Any]) -> Check:
-    figure, group = requirement.figure, requirement.group
-    values = list(_values(record, figure.split("."), group))
+def _check(requirement: Requirement, record: Json, inputs: MetricInputs) -> Check:
+    path = requirement.figure.split(".")
+    values = list(_values(record, path, requirement.group))
+    if path[0] == "lists" and record.get("lists"):  # the drawn lists have the same metrics, of the same population
+        path = path[1:]
     if not values or None in values:
-        return Check(str(requirement), requirement.key, None, False, why_null(figure, group, record))
+        return Check(str(requirement), requirement.key, None, False, _why_null(path, requirement.group, inputs))
     worst = float(max(values) if requirement.at_most else min(values))
     met = worst <= requirement.limit if requirement.at_most else worst >= requirement.limit
-    return Check(str(requirement), requirement.key, worst, met, doubt_about(figure, record))
+    caveat, strangers = None, inputs.population.unmatched.items_outside_catalogue
+    if strangers and path[0] in metrics_of(ExposureMetrics):
+        caveat = f"{strangers:,} items that the catalogue lacks have joined it, which may flatter the figure"
+    return Check(str(requirement), requirement.key, worst, met, caveat)
+
+
+def _why_null(path: Sequence[str], group: str | None, inputs: MetricInputs) -> str:
+    """Ask the metric itself what it lacks, and return that as a clause."""
+    if path[0] not in _METRICS:
+        return "it does not apply to these lists"
+    try:
+        figure = _METRICS[path[0]].compute(inputs)
+        if group is not None and group not in (names := [one.group for one in figure]):
+            return f"there is no group {group!r}, only {', '.join(map(repr, names))}"
+        if path[0] == "user_groups" and (of_group := metrics_of(Accuracy).get(path[1])):
+            for code, name in enumerate(inputs.user_group.names):
+                if group in (None, name):
+                    of_group.compute(replace(inputs, group=code))
+    except UndefinedError as error:
+        return str(error)
+    return "there are too few users or hits for it"
 
 
 def misses(checks: Sequence[Check]) -> list[str]:
@@ -111,33 +143,24 @@ def misses(checks: Sequence[Check]) -> list[str]:
     Refuse a requirement on a figure that does not apply.
     """
     for check in checks:
-        if check.value is None:
-            raise UsageError(
-                f"{check.requirement} cannot be checked: {check.key} is null here, as {check.caveat}."
-                + remedy_for(check.caveat)
-            )
+        unchecked = f"{check.requirement} cannot be checked: {check.key} is null here, as {check.caveat}."
+        require(check.value is not None, unchecked)
     for check in checks:
         if check.met and check.caveat:
-            progress.warn(
+            notices.warn(
+                "limit-met-in-doubt",
                 f"{check.requirement} is met, but {check.caveat}. To fail on such items, add the limit "
-                "'unmatched.items_outside_catalogue<=0'."
+                "'unmatched.items_outside_catalogue<=0'.",
             )
     return [
         f"{check.key} is {check.value:.10g}, which misses {check.requirement}." for check in checks if not check.met
     ]
 
 
-def _figures(kind: Any, key: str = "") -> Iterator[tuple[str, type]]:
-    """Yield the dotted keys under which a type holds numbers, each with the type of its numbers."""
-    if kind in (int, float, bool):
-        yield key, kind
-    elif isinstance(kind, type) and is_dataclass(kind):
-        types = get_type_hints(kind)
-        for field in fields(kind):
-            yield from _figures(types[field.name], f"{key}.{field.name}".removeprefix("."))
-    else:
-        for part in get_args(kind):
-            yield from _figures(part, key)
+def warn_of_misses(checks: Sequence[Check]) -> None:
+    """Give the `misses` as notices, for a caller that has no exit code to fail with."""
+    for miss in misses(checks):
+        notices.warn("limit-missed", miss)
 
 
 def _values(value: Any, path: Sequence[str], group: str | None) -> Iterator[Any]:

@@ -1,6 +1,4 @@
-"""How unequally exposure is spread over units, which are items or providers."""
-
-from dataclasses import dataclass
+"""How unequally exposure is spread: over units, which are items or providers, and between groups of users."""
 
 import numpy as np
 
@@ -11,35 +9,61 @@ MEANINGFUL = 0.1
 POOREST = 0.2
 _LORENZ_POINTS = 51
 _ROUNDING = 1e-9
+_DECIMALS = 12
+"""Sums that differ only by their order must not look like a difference between groups."""
 
 
-@dataclass(frozen=True)
-class Inequality:
-    """The figures of one kind of unit. `ListMetrics` says what each means."""
-
-    coverage: float
-    meaningful_share: float
-    gini: float | None
-    worst_off_share: float | None
-    lorenz: list[float]
+def gini(amounts: Floats) -> float | None:
+    """Return `Σ (2j - n - 1)·sorted(x)[j] / (n·Σx)`, or None if there is nothing to share."""
+    count, total = len(amounts), float(amounts.sum())
+    weighted = float((np.arange(1 - count, count, 2) * np.sort(amounts)).sum())
+    return max(weighted / (count * total), 0.0) if total else None
 
 
-def inequality(exposure: Floats, on_offer: float) -> Inequality:
-    """Describe the exposure of every unit of the catalogue, zeros included.
+def coverage(amounts: Floats) -> float:
+    """Return the share of the units that get anything."""
+    return int(np.count_nonzero(amounts)) / len(amounts)
 
-    `on_offer` is the exposure of a full list for every user. A meaningful amount is measured against that, and not
-    against what was shown, so that showing less cannot lower the bar.
 
-    The Gini is `Σ (2j - n - 1)·sorted(x)[j] / (n·Σx)`. Where a fifth of the units is no whole number, the last of
-    them counts in part.
+def meaningful_share(amounts: Floats, on_offer: float) -> float:
+    """Return the share of the units that get a tenth or more of an equal part of what is `on_offer`.
+
+    That is the exposure of full lists, and not of what was shown, so that showing less cannot lower the bar.
     """
-    count, rising = len(exposure), np.sort(exposure)
-    coverage = int(np.count_nonzero(rising)) / count
-    meaningful = int(np.count_nonzero(rising >= MEANINGFUL * on_offer / count * (1 - _ROUNDING))) / count
-    held = np.concatenate(([0], rising.cumsum()))
-    if not (total := held[-1]):
-        return Inequality(coverage, meaningful, None, None, [])
-    gini = (np.arange(1 - count, count, 2) * rising).sum() / (count * total)
-    shares = np.append(np.linspace(0, 1, _LORENZ_POINTS), POOREST)
-    *lorenz, worst_off = (np.interp(shares * count, np.arange(count + 1), held) / total).tolist()
-    return Inequality(coverage, meaningful, max(float(gini), 0.0), worst_off, [round(share, 5) for share in lorenz])
+    return coverage(amounts * (amounts >= MEANINGFUL * on_offer / len(amounts) * (1 - _ROUNDING)))
+
+
+def worst_off_share(amounts: Floats) -> float | None:
+    """Return the poorest fifth's share, or None if there is nothing to share."""
+    return float(_held_by_poorest(amounts, np.array([POOREST]))[0]) if amounts.any() else None
+
+
+def lorenz(amounts: Floats) -> list[float]:
+    """Return the share that is held by the poorest 0%, 2%, … 100%, or no points if there is nothing to share."""
+    shares = _held_by_poorest(amounts, np.linspace(0, 1, _LORENZ_POINTS)).tolist() if amounts.any() else []
+    return [round(share, 5) for share in shares]
+
+
+def _held_by_poorest(amounts: Floats, parts: Floats) -> Floats:
+    """Where a part is no whole number of units, the last of them counts in part."""
+    held = np.concatenate(([0], np.sort(amounts).cumsum()))
+    return np.asarray(np.interp(parts * len(amounts), np.arange(len(held)), held) / held[-1])
+
+
+def total_variations(exposure: Floats) -> Floats:
+    """Given groups × units of exposure, return `½·Σ |s[g] - s[h]|` for each pair, where s are a group's shares.
+
+    It is the part of one group's exposure that would have to move for both to see the same. Pairs are in the order of
+    `significance.pairs_of`.
+    """
+    shares = exposure / exposure.sum(axis=1, keepdims=True)
+    apart = [np.abs(shares[first + 1 :] - shares[first]).sum(axis=1) for first in range(len(shares) - 1)]
+    return np.asarray(np.concatenate(apart) / 2).round(_DECIMALS)
+
+
+def largest_total_variation(exposure: Floats) -> float | None:
+    """Return the largest total variation between the groups that have any exposure, or None without two of them."""
+    served = exposure[exposure.sum(axis=1) > 0]
+    if len(served) < 2:
+        return None
+    return float(total_variations(served.compress(served.any(axis=0), axis=1)).max())

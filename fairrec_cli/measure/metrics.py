@@ -1,40 +1,23 @@
-"""The figures that say what lists deliver: the one statement of their keys. None means that a figure does not apply."""
+"""The table of metrics: each field below is one, with its key, its function, its label and its form.
 
-from dataclasses import dataclass, field
-from typing import TypeAlias
+A field that is added here is at once in the JSON, the CSV, the tables and the gate of `evaluate` and of `rank`, and
+one of `ExposureMetrics` in the ranker's report too. Records that were stored without it show it as null.
+"""
 
-Interval: TypeAlias = tuple[float, float]
-"""A 95% confidence interval over users."""
+from dataclasses import dataclass, replace
+from typing import Any
 
+import numpy as np
 
-@dataclass(frozen=True, kw_only=True)
-class Accuracy:
-    """How well lists find what some users went on to choose. A change is relative: -0.02 is 2% below the reference."""
+from ..runtime.arrays import Categorical, Floats
+from .engine import FROM_0, FROM_0_TO_1, Hits, MetricInputs, Span, UndefinedError, UserScore, measure, metric, sum_by
+from .impressions import exposure_curve
+from .inequality import coverage, gini, largest_total_variation, lorenz, meaningful_share, worst_off_share
+from .intervals import Interval, change_interval, mean_interval, relative_change
+from .population import Unmatched
+from .verdicts import GroupVerdict, gap_verdict
 
-    held_out_users: int | None = None
-    """The users with held-out rows, over whom these figures are means. One without a list scores 0."""
-    ndcg: float | None = None
-    ndcg_interval: Interval | None = None
-    ndcg_change: float | None = None
-    ndcg_change_interval: Interval | None = None
-    recall: float | None = None
-    recall_interval: Interval | None = None
-    recall_change: float | None = None
-    recall_change_interval: Interval | None = None
-    dcg: float | None = None
-    """Hits, discounted by position. Unlike NDCG, it gives more weight to users with more held-out rows."""
-    dcg_change: float | None = None
-    """The share of DCG kept, less 1."""
-    dcg_change_interval: Interval | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class UserGroup(Accuracy):
-    """What one group of users gets."""
-
-    group: str
-    users: int
-    users_without_list: int
+# Exposure
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,87 +32,247 @@ class ItemGroup:
     """The share of the group's items with any exposure."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class GroupVerdict:
-    """Whether any two groups of users differ by more than they do when the users are dealt into groups at random."""
-
-    p_value: float
-    """It allows for the number of pairs."""
-    significant: bool
-    pair: tuple[str, str]
-    """The two groups whose difference stands out most from chance. For NDCG, the worse served is first."""
-    difference: float
-    """Between that pair."""
-    chance: float
-    """The difference between that pair which 95% of permutations stay within."""
-    could_be: float | None
-    """How large a difference the data leave room for, among the groups that are large enough to judge."""
-    too_small: list[str]
-    """The groups with too few users to be cleared."""
+def of_each_item_group(inputs: MetricInputs) -> list[ItemGroup]:
+    group, exposure = inputs.item_group, inputs.item_exposure
+    sizes, shown = sum_by(group, np.ones(len(exposure))), sum_by(group, exposure > 0)
+    shares = sum_by(group, exposure) / (exposure.sum() or 1)
+    return [
+        ItemGroup(
+            group=name, items=int(size), catalogue_share=size / len(exposure), exposure_share=share, coverage=part
+        )
+        for name, size, share, part in zip(group.names, sizes, shares, shown / sizes, strict=True)
+    ]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Unmatched:
-    """Counts of the ids that one input has and another lacks."""
+class ExposureMetrics:
+    """How the exposure is shared among the items of the catalogue, and among their providers. Zeros count."""
 
-    items_outside_catalogue: int = 0
-    """Items that the item attributes lack. They join the catalogue, but have no provider or group."""
-    users_without_group: int = 0
-    """Users whom the user attributes lack. They count in all figures but those of groups."""
-    users_only_in_attributes: int = 0
-    """Users of the user attributes who are in no other input, and count in no figure."""
-    users_without_held_out: int = 0
-    """Users who count toward exposure, but not toward NDCG or recall."""
-    held_out_users_left_out: int = 0
-    """In `rank`, users with held-out rows who are not in the market."""
-    held_out_items_outside_catalogue: int = 0
-    """Held-out items that are in no list and not in the item attributes. Their rows count as misses."""
+    catalogue_items: int | None = metric(lambda of: len(of.item_exposure), form="count")
+    item_gini: float | None = metric(lambda of: gini(of.item_exposure), "Item Gini")
+    item_coverage: float | None = metric(lambda of: coverage(of.item_exposure), "Items shown", "share")
+    item_meaningful_share: float | None = metric(
+        lambda of: meaningful_share(of.item_exposure, of.on_offer), form="share"
+    )
+    item_worst_off_share: float | None = metric(lambda of: worst_off_share(of.item_exposure), form="share")
+    item_lorenz: list[float] = metric(lambda of: lorenz(of.item_exposure), many=True)
+
+    catalogue_providers: int | None = metric(lambda of: len(of.provider_exposure), form="count")
+    provider_gini: float | None = metric(lambda of: gini(of.provider_exposure), "Provider Gini")
+    provider_coverage: float | None = metric(lambda of: coverage(of.provider_exposure), "Providers shown", "share")
+    provider_meaningful_share: float | None = metric(
+        lambda of: meaningful_share(of.provider_exposure, of.on_offer), form="share"
+    )
+    provider_worst_off_share: float | None = metric(lambda of: worst_off_share(of.provider_exposure), form="share")
+    provider_lorenz: list[float] = metric(lambda of: lorenz(of.provider_exposure), many=True)
+
+    worst_off_share: float | None = metric(
+        lambda of: worst_off_share(of.provider_exposure if of.has_providers else of.item_exposure),
+        "Exposure of the poorest fifth",
+        "share",
+    )
+    item_groups: list[ItemGroup] = metric(of_each_item_group, many=True)
+
+
+# Accuracy on held-out rows. A function gives each user's score, and four fields give its mean and its change.
+
+
+def user_dcg(hits: Hits) -> Floats:
+    """Hits, discounted by position. Unlike NDCG, its mean gives more weight to users with more held-out rows."""
+    return hits.sum(exposure_curve("log", hits.positions))
+
+
+def user_ndcg(hits: Hits) -> Floats:
+    """DCG over that of the best list, which starts with as many of the user's held-out items as fit."""
+    best = exposure_curve("log", hits.positions).cumsum()[np.minimum(hits.held_out_rows, hits.positions) - 1]
+    return np.asarray(np.minimum(user_dcg(hits) / best, 1))
+
+
+def user_recall(hits: Hits) -> Floats:
+    """The share of all the user's held-out items that are shown."""
+    return np.asarray(np.minimum(hits.sum(np.ones(hits.positions)) / hits.held_out_rows, 1))
+
+
+def mean_of(score: UserScore, label: str, span: Span = FROM_0_TO_1) -> Any:
+    """Declare the mean over the users who have held-out rows. One without a list scores 0."""
+    return metric(lambda of: float(of.scores(score).mean()), label, span=span)
+
+
+def interval_of(score: UserScore) -> Any:
+    """Declare that mean's 95% interval, for a score from 0 to 1."""
+    return metric(lambda of: mean_interval(of.scores(score)))
+
+
+def change_of(score: UserScore) -> Any:
+    """Declare that mean's change from the reference's: -0.02 is 2% lower."""
+    return metric(lambda of: relative_change(of.scores(score), of.scores(score, of_reference=True)), form="change")
+
+
+def change_interval_of(score: UserScore) -> Any:
+    """Declare that change's 95% interval, paired by user."""
+    return metric(lambda of: change_interval(of.scores(score), of.scores(score, of_reference=True)), form="change")
 
 
 @dataclass(frozen=True, kw_only=True)
-class ListMetrics(Accuracy):
+class Accuracy:
+    """How well lists find what some users went on to choose."""
+
+    held_out_users: int | None = metric(lambda of: len(of.members), form="count")
+
+    ndcg: float | None = mean_of(user_ndcg, "NDCG")
+    ndcg_interval: Interval | None = interval_of(user_ndcg)
+    ndcg_change: float | None = change_of(user_ndcg)
+    ndcg_change_interval: Interval | None = change_interval_of(user_ndcg)
+
+    recall: float | None = mean_of(user_recall, "Recall")
+    recall_interval: Interval | None = interval_of(user_recall)
+    recall_change: float | None = change_of(user_recall)
+    recall_change_interval: Interval | None = change_interval_of(user_recall)
+
+    dcg: float | None = mean_of(user_dcg, "DCG", FROM_0)
+    dcg_change: float | None = change_of(user_dcg)
+    dcg_change_interval: Interval | None = change_interval_of(user_dcg)
+
+
+# Groups of users
+
+
+@dataclass(frozen=True, kw_only=True)
+class UserGroup(Accuracy):
+    """What one group of users gets."""
+
+    group: str
+    users: int
+    users_without_list: int
+
+
+def of_each_user_group(inputs: MetricInputs) -> list[UserGroup]:
+    group, without_list = inputs.user_group, inputs.totals.users_without_list
+    sizes = sum_by(group, np.ones(len(group.codes)))
+    return [
+        UserGroup(
+            group=name,
+            users=int(sizes[code]),
+            users_without_list=int(without_list[code]),
+            **measure(Accuracy, replace(inputs, group=code)),
+        )
+        for code, name in enumerate(group.names)
+    ]
+
+
+def dependence_by_item(inputs: MetricInputs) -> float:
+    """The largest total variation between two groups' shares of exposure."""
+    return _dependence(inputs.totals.exposure[: len(inputs.user_group.names)])
+
+
+def dependence_by_provider(inputs: MetricInputs) -> float:
+    """The same, with shares per provider."""
+    by_group = inputs.totals.exposure[: len(inputs.user_group.names)]
+    return _dependence(np.array([inputs.per_provider(exposure) for exposure in by_group]))
+
+
+def _dependence(exposure: Floats) -> float:
+    if (largest := largest_total_variation(exposure)) is None:
+        raise UndefinedError("fewer than two groups of users have lists")
+    return largest
+
+
+def largest_ndcg_gap(inputs: MetricInputs) -> float:
+    """The NDCG of the best-served group less that of the worst-served."""
+    judged = np.unique(inputs.user_group.codes[inputs.has_held_out])
+    means = [float(replace(inputs, group=code).scores(user_ndcg).mean()) for code in judged[judged >= 0].tolist()]
+    if len(means) < 2:
+        raise UndefinedError("fewer than two groups of users have held-out rows")
+    if not any(means):
+        raise UndefinedError("no group's lists hold any of their users' held-out items")
+    return max(means) - min(means)
+
+
+def ndcg_gap_test(inputs: MetricInputs) -> GroupVerdict | None:
+    largest_ndcg_gap(inputs)  # without a gap there is nothing to test
+    group = Categorical(inputs.user_group.codes[inputs.has_held_out], inputs.user_group.names)
+    return gap_verdict(inputs.scores(user_ndcg), group, inputs.permutations) if inputs.permutations else None
+
+
+def dependence_test(inputs: MetricInputs) -> tuple[GroupVerdict, float]:
+    """The verdict on dependence, and the dependence that 95% of permutations stay within."""
+    dependence_by_item(inputs)  # without any there is nothing to test
+    return inputs.dependence_test
+
+
+@dataclass(frozen=True, kw_only=True)
+class ListMetrics(ExposureMetrics, Accuracy):
     """What one set of lists, or a policy in expectation, delivers to items, to providers and to users."""
 
-    catalogue_items: int | None = None
-    catalogue_given: bool | None = None
+    catalogue_given: bool | None = metric(lambda of: of.population.catalogue_given)
     """Whether item attributes named the catalogue. If not, items that are never listed cannot be counted."""
-    item_gini: float | None = None
-    """Of exposure, with zeros counted: 0 if all get the same, and near 1 if a few get everything."""
-    item_coverage: float | None = None
-    """The share with any exposure."""
-    item_meaningful_share: float | None = None
-    """The share with at least a tenth of what each would get if full lists were shared out equally."""
-    item_worst_off_share: float | None = None
-    """The poorest fifth's share of exposure."""
-    item_lorenz: list[float] = field(default_factory=list)
-    """The share of exposure held by the poorest 0%, 2%, … 100%."""
 
-    catalogue_providers: int | None = None
-    provider_gini: float | None = None
-    provider_coverage: float | None = None
-    provider_meaningful_share: float | None = None
-    provider_worst_off_share: float | None = None
-    provider_lorenz: list[float] = field(default_factory=list)
+    user_groups: list[UserGroup] = metric(of_each_user_group, many=True)
+    dependence: float | None = metric(dependence_by_item, "Dependence")
+    dependence_verdict: GroupVerdict | None = metric(lambda of: dependence_test(of)[0])
+    dependence_chance: float | None = metric(lambda of: dependence_test(of)[1])
+    provider_dependence: float | None = metric(dependence_by_provider, "Provider dependence")
+    ndcg_gap: float | None = metric(largest_ndcg_gap, "NDCG gap")
+    ndcg_gap_verdict: GroupVerdict | None = metric(ndcg_gap_test)
 
-    worst_off_share: float | None = None
-    """That of providers, or else of items."""
-    item_groups: list[ItemGroup] = field(default_factory=list)
-    user_groups: list[UserGroup] = field(default_factory=list)
+    users_without_list: int | None = metric(lambda of: int(of.totals.users_without_list.sum()), form="count")
+    short_lists: int | None = metric(lambda of: int(of.totals.short_lists.sum()), form="count")
+    repeated_items: int | None = metric(lambda of: int(of.totals.repeats.sum()), form="count")
+    unmatched: Unmatched | None = metric(lambda of: of.population.unmatched)
 
-    dependence: float | None = None
-    """The largest total variation between two user groups' shares of exposure per item."""
-    dependence_chance: float | None = None
-    """The dependence that 95% of permutations stay within."""
-    dependence_verdict: GroupVerdict | None = None
-    provider_dependence: float | None = None
-    """As `dependence`, with shares per provider."""
-    ndcg_gap: float | None = None
-    """The NDCG of the best-served user group less that of the worst-served. None if no group has a hit."""
-    ndcg_gap_verdict: GroupVerdict | None = None
 
-    users_without_list: int | None = None
-    short_lists: int | None = None
-    """Users whose list fills some of the positions, but not all."""
-    repeated_items: int | None = None
-    """Rows that show a user an item again. They count as exposure, but not as a second hit."""
-    unmatched: Unmatched | None = None
+# Utility, where the recommender's scores are known
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupUtility:
+    """What one group of users pays for fairness, in the utility that the scores promise."""
+
+    group: str
+    users: int
+    utility_kept: float
+    least_kept: float
+
+
+def utility_of_each_group(inputs: MetricInputs) -> list[GroupUtility]:
+    totals = inputs.totals
+    return [
+        GroupUtility(
+            group=name,
+            users=int(totals.lists[code]),
+            utility_kept=totals.utility[code] / totals.best_utility[code],
+            least_kept=totals.least_kept[code],
+        )
+        for code, name in enumerate(inputs.user_group.names)
+        if totals.best_utility[code]
+    ]
+
+
+def mean_utility(inputs: MetricInputs) -> float:
+    """The mean over lists of `Σ r·e`."""
+    return float(inputs.totals.utility.sum() / inputs.totals.lists.sum())
+
+
+def share_of_best_utility(inputs: MetricInputs) -> float | None:
+    """The lists' utility over that of the most useful lists."""
+    best = inputs.totals.best_utility.sum()
+    return float(inputs.totals.utility.sum() / best) if best else None
+
+
+def least_share_of_best(inputs: MetricInputs) -> float | None:
+    """The smallest share of their own best utility that any user keeps."""
+    return float(inputs.totals.least_kept.min()) if inputs.totals.best_utility.any() else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class UtilityMetrics:
+    """What lists cost their users, against each user's most useful list."""
+
+    user_utility: float = metric(mean_utility, span=FROM_0)
+    utility_kept: float = metric(share_of_best_utility, "Utility kept", "share", FROM_0)
+    least_kept: float | None = metric(least_share_of_best, "Least kept by one list", "share", FROM_0)
+    fifth_percentile_kept: float | None = metric(
+        lambda of: float(np.quantile(np.concatenate(of.totals.kept), 0.05)), form="share", span=FROM_0
+    )
+    """The share of their own best that the worst-served twentieth of the users do not reach."""
+    user_group_utility: list[GroupUtility] = metric(utility_of_each_group, many=True)

@@ -1,18 +1,51 @@
 """Who and what there is: the users, the catalogue, their groups and providers, and the held-out rows."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..data import groups
-from ..data.attributes import Attributes, holder_of
-from ..data.ids import picked, places, spelling_hint, unclaimed
-from ..runtime import progress
-from ..runtime.arrays import Categorical, Ints, tally
-from ..runtime.errors import FairrecError, UsageError, require, setting
-from .held_out import HeldOut, Interactions
-from .metrics import Unmatched
+from ..data.pairs import Pairs
+from ..runtime.arrays import Categorical, Ints
+from ..runtime.hashing import fingerprint
+
+
+@dataclass(frozen=True, kw_only=True)
+class Unmatched:
+    """Counts of the ids that one input has and another lacks."""
+
+    items_outside_catalogue: int = 0
+    """Items that the item attributes lack. They join the catalogue, but have no provider or group."""
+    users_without_group: int = 0
+    """Users whom the user attributes lack. They count in all figures but those of groups."""
+    users_only_in_attributes: int = 0
+    """Users of the user attributes who are in no other input, and count in no figure."""
+    users_without_held_out: int = 0
+    """Users who count toward exposure, but not toward NDCG or recall."""
+    held_out_users_left_out: int = 0
+    """In `rank`, users with held-out rows who are not in the market."""
+    held_out_items_outside_catalogue: int = 0
+    """Held-out items that are in no list and not in the item attributes. Their rows count as misses."""
+
+
+@dataclass(frozen=True)
+class Users:
+    """Some of a population's users, with all that it takes to add up their lists."""
+
+    number: Ints
+    """Each one's place in the population."""
+    group: Ints
+    """The row of the totals that each one counts toward."""
+    shape: tuple[int, int]
+    """The totals' rows and columns: one for each group and a last for users without any, by the catalogue's items."""
+    held_out: Pairs | None
+
+    def __len__(self) -> int:
+        return len(self.number)
+
+    def take(self, users: Ints) -> "Users":
+        """Return these of the users, in this order."""
+        held_out = self.held_out and self.held_out.take(users)
+        return replace(self, number=self.number[users], group=self.group[users], held_out=held_out)
 
 
 @dataclass(frozen=True)
@@ -27,160 +60,25 @@ class Population:
     """For each item of the catalogue."""
     item_group: Categorical | None = None
     user_group: Categorical | None = None
-    held_out: HeldOut | None = None
-    unmatched: Unmatched = Unmatched()  # noqa: RUF009 (it is frozen)
+    held_out: Pairs | None = None
+    """Held-out items that are outside the catalogue have numbers past its end."""
+    unmatched: Unmatched = Unmatched()
 
+    @property
+    def users(self) -> Users:
+        """All of them."""
+        count = len(self.user_ids)
+        codes, names = self.user_group or Categorical(np.full(count, -1, np.int32), [])
+        rows = len(names) + 1
+        return Users(np.arange(count), codes % rows, (rows, len(self.item_ids)), self.held_out)
 
-def gather_population(
-    user_ids: list[str],
-    item_ids: list[str],
-    attributes: Sequence[Attributes] = (),
-    *,
-    provider: str | None = None,
-    sensitive: Sequence[str] = (),
-    threshold: float | None = None,
-    held_out: Interactions | None = None,
-) -> Population:
-    """Join these users and items with the tables about them, and warn of every id that finds no match.
-
-    Users and items keep their places. `provider` is a column of the items' table. The `sensitive` columns are
-    crossed within each table, and `threshold` splits the one that holds numbers.
-    """
-    tables = {table.owner: table for table in attributes}
-    group_of = _groups_by_owner(attributes, sensitive, threshold)
-    counts: dict[str, int] = {}
-    item_provider = item_group = user_group = pairs = None
-    if items := tables.get("item"):
-        item_ids, rows, counts["items_outside_catalogue"] = _catalogue(item_ids, items)
-        item_provider = _look_up(items.providers(provider), rows) if provider else None
-        item_group = _look_up(group_of["item"], rows) if "item" in group_of else None
-    else:
-        require(provider is None, f"{setting('provider')} names a column of {setting('item_attributes')}. Give that.")
-    if "user" in group_of:
-        rows, counts["users_without_group"], counts["users_only_in_attributes"] = _user_rows(user_ids, tables["user"])
-        user_group = _look_up(group_of["user"], rows)
-    elif "user" in tables:
-        progress.warn(f"{tables['user'].table.name} is not used, as {setting('sensitive')} names none of its columns.")
-    if held_out:
-        user, counts["users_without_held_out"], counts["held_out_users_left_out"] = _held_out_users(held_out, user_ids)
-        item, counts["held_out_items_outside_catalogue"] = _held_out_items(held_out, item_ids, items is not None)
-        known = user >= 0
-        pairs = HeldOut.of_pairs(user[known], item[known], len(user_ids))
-    return Population(
-        user_ids, item_ids, items is not None, item_provider, item_group, user_group, pairs, Unmatched(**counts)
-    )
-
-
-def _groups_by_owner(
-    attributes: Sequence[Attributes], sensitive: Sequence[str], threshold: float | None
-) -> dict[str, Categorical]:
-    """Return a group for each id of every table that holds some of the sensitive columns."""
-    require(threshold is None or bool(sensitive), f"{setting('threshold')} splits a column of {setting('sensitive')}.")
-    holders = [_holder(column, attributes) for column in sensitive]
-    found = [(holder.table, holder.table.column(name)) for holder, name in zip(holders, sensitive, strict=True)]
-    cuts = groups.thresholds_for(found, threshold)
-    by_owner: dict[str, Categorical] = {}
-    for table in attributes:
-        if own := [place for place, holder in enumerate(holders) if holder is table]:
-            cut = threshold if any(cuts[place] is not None for place in own) else None
-            by_owner[table.owner] = table.groups([sensitive[place] for place in own], cut)
-    return by_owner
-
-
-def _holder(column: str, attributes: Sequence[Attributes]) -> Attributes:
-    if not attributes:
-        raise UsageError(
-            f"{setting('sensitive')} names a column of {setting('user_attributes')} or of "
-            f"{setting('item_attributes')}. Give the table that has {column!r}."
+    @property
+    def fingerprint(self) -> str:
+        """A digest of the users, the catalogue, their groups and providers, and the held-out rows."""
+        columns = (self.provider, self.item_group, self.user_group)
+        return fingerprint(
+            "\0".join(self.user_ids),
+            "\0".join(self.item_ids),
+            *(fingerprint("\0".join(one.names), one.codes.astype(np.int32)) if one else "" for one in columns),
+            self.held_out.keys if self.held_out else "",
         )
-    if (holder := holder_of(column, attributes)) is None:
-        listing = " ".join(f"{one.table.name} has: {', '.join(one.table.columns[:30])}." for one in attributes)
-        raise FairrecError(f"No table of attributes has a column {column!r}. {listing} Name one of those.")
-    return holder
-
-
-def _look_up(values: Categorical, rows: Ints) -> Categorical:
-    """Return the values at some rows, with -1 for the row -1, and without the names that none of them has."""
-    codes = np.append(values.codes, np.int32(len(values.names)))[rows]
-    used = tally(codes, len(values.names) + 1)[:-1] > 0
-    renumbered = np.append(used.cumsum() - 1, -1).astype(np.int32)
-    return Categorical(renumbered[codes], picked(values.names, used))
-
-
-def _catalogue(item_ids: list[str], items: Attributes) -> tuple[list[str], Ints, int]:
-    """Return the catalogue's ids, each one's place among the attributes' ids, and how many have none."""
-    rows = places(item_ids, items.ids)
-    listed = np.zeros(len(items.ids) + 1, bool)
-    listed[rows] = True
-    strangers, others = picked(item_ids, rows < 0), picked(items.ids, ~listed[:-1])
-    if strangers:
-        _require_some_match(strangers, item_ids, "items", items.table.name, others)
-        progress.warn(
-            f"{items.table.name} lacks {len(strangers):,} of the {len(item_ids):,} items that appear, such as "
-            f"{strangers[0]!r}. They join the catalogue, with no provider or group.{spelling_hint(strangers, others)}"
-        )
-    return item_ids + others, np.concatenate([rows, np.flatnonzero(~listed[:-1])]), len(strangers)
-
-
-def _user_rows(user_ids: list[str], users: Attributes) -> tuple[Ints, int, int]:
-    """Return each user's place among the attributes' ids, how many have none, and how many others it lists."""
-    rows, name = places(user_ids, users.ids), users.table.name
-    strangers, others = picked(user_ids, rows < 0), unclaimed(users.ids, rows)
-    if strangers:
-        _require_some_match(strangers, user_ids, "users", name, others)
-        progress.warn(
-            f"{name} lacks {len(strangers):,} of the {len(user_ids):,} users, such as {strangers[0]!r}. "
-            f"They count in the overall figures, but in no group.{spelling_hint(strangers, others)}"
-        )
-    if others:
-        progress.warn(f"{len(others):,} users of {name}, such as {others[0]!r}, have no list and count in no figure.")
-    return rows, len(strangers), len(others)
-
-
-def _held_out_users(held_out: Interactions, user_ids: list[str]) -> tuple[Ints, int, int]:
-    """Return each row's user or -1, how many users have no rows, and how many of the rows' users are unknown."""
-    user = places(held_out.user.names, user_ids)
-    strangers, without = picked(held_out.user.names, user < 0), unclaimed(user_ids, user)
-    if without:
-        _require_some_match(without, user_ids, "users", held_out.name, strangers)
-        progress.warn(
-            f"{len(without):,} of the {len(user_ids):,} users, such as {without[0]!r}, have no held-out rows in "
-            f"{held_out.name}. They count toward exposure, but not toward NDCG or recall."
-        )
-    if strangers:
-        progress.warn(
-            f"{len(strangers):,} users of {held_out.name}, such as {strangers[0]!r}, are not among those ranked for, "
-            f"and are left out of NDCG and recall.{spelling_hint(strangers, without)}"
-        )
-    return user.take(held_out.user.codes), len(without), len(strangers)
-
-
-def _held_out_items(held_out: Interactions, item_ids: list[str], catalogue_given: bool) -> tuple[Ints, int]:
-    """Return each row's item, and how many are outside the catalogue. Those are numbered on from its end."""
-    item = places(held_out.item.names, item_ids).copy()
-    if strangers := picked(held_out.item.names, item < 0):
-        hint = spelling_hint(strangers, unclaimed(item_ids, item))
-        if len(strangers) == len(item) and (catalogue_given or hint):
-            whose = "items of the catalogue" if catalogue_given else "items of the lists"
-            raise no_match(item_ids, whose, held_out.name, strangers)
-        # Without a catalogue it is usual that some of what users chose was never listed.
-        suspect = catalogue_given or hint or len(strangers) == len(item)
-        (progress.warn if suspect else progress.note)(
-            f"{len(strangers):,} of the {len(item):,} items of {held_out.name}, such as {strangers[0]!r}, are "
-            f"{'not in the catalogue' if catalogue_given else 'in no list'}. Their rows count as misses.{hint}"
-        )
-        item[item < 0] = len(item_ids) + np.arange(len(strangers))
-    return item.take(held_out.item.codes), len(strangers)
-
-
-def _require_some_match(unmatched: list[str], ids: list[str], what: str, table: str, its_ids: list[str]) -> None:
-    if len(unmatched) == len(ids):
-        raise no_match(ids, f"{what} of the lists", table, its_ids)
-
-
-def no_match(ids: list[str], what: str, table: str, its_ids: list[str]) -> FairrecError:
-    """Return the error for a table that shares no id with the lists, as every figure from it would be void."""
-    return FairrecError(
-        f"{table} has none of the {what}, such as {ids[0]!r}. Its own are like {its_ids[0]!r}."
-        f"{spelling_hint(ids, its_ids)} Check that it is the right file, and the right column."
-    )

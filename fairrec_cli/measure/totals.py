@@ -1,130 +1,131 @@
-"""What was shown, added up for each item and each user. Every figure follows from these totals."""
+"""What was shown, added up. Every figure of `evaluate`, `rank` and the ranker follows from these totals."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import reduce
+from typing import Any
 
 import numpy as np
 
 from ..runtime import progress
-from ..runtime.arrays import Floats, Ints, Mask
+from ..runtime.arrays import Floats, tally
 from ..runtime.limits import require_memory
-from .held_out import HeldOut
-from .population import Population
-from .quality import discounts
+from .impressions import Impressions
+from .population import Users
 
-_ROWS_PER_STEP = 1 << 16
+ROWS_IN_CACHE = 1 << 16
 _BYTES_PER_CELL = 40
-"""For each group and item: its exposure, and the copies that dependence takes."""
+"""For each group and item: its totals, and the copies that dependence takes."""
+_UNFILLED = 1e-3
+"""The part of its positions that a list may lack and still be full, as probabilities may have been rounded."""
 
 
-@dataclass(frozen=True)
-class Shown:
-    """Rows that each show a user an item. They may come in any order, but are added up fastest by user."""
+@dataclass(frozen=True, kw_only=True)
+class Totals:
+    """The sums of some lists, or of a policy in expectation. The totals of different users can be merged.
 
-    user: Ints
-    """Places among the population's users."""
-    item: Ints
-    """Places in the catalogue."""
-    position: Ints
-    """From 0, and within the exposure curve."""
-    probability: Floats | None = None
-    """None for lists, where it is 1."""
-    repeat: Mask | None = None
-    """The rows whose item the user has at an earlier position too."""
+    Each array has a row for each group of users, and a last one for the users who have none. Without the
+    recommender's scores, impact and utility are 0.
+    """
+
+    exposure: Floats
+    """Groups × items: `Σ e·x`."""
+    impact: Floats
+    """Groups × items: `Σ r·e·x`."""
+    lists: Floats
+    """How many lists there are, counting an empty one for each user who has none."""
+    users_without_list: Floats
+    short_lists: Floats
+    """How many users have lists that fill some of the positions, but not all."""
+    repeats: Floats
+    """How many rows show an item that their list has shown already."""
+    utility: Floats
+    best_utility: Floats
+    """The utility of the same users' most useful lists."""
+    least_kept: Floats = field(metadata={"merge": np.minimum})
+    """The smallest share of their best utility that any user keeps. It is infinite if none can gain anything."""
+    kept: list[Floats] = field(default_factory=list)
+    """That share for every user who can gain something, in parts and in no order."""
+    hits: list[Impressions] = field(default_factory=list)
+    """The rows that find a held-out item, in parts. Probabilities are divided by the user's number of lists."""
+    rows: list[Impressions] = field(default_factory=list)
+    """Where users have groups, all the rows, for the tests that permute those groups."""
 
     @staticmethod
-    def from_lists(lists: Ints) -> "Shown":
-        """Build from users × positions of items, with -1 where nothing is shown."""
-        user, position = np.nonzero(lists >= 0)
-        return Shown(user.astype(np.int32), lists[user, position], position.astype(np.int32))
+    def merge(parts: Sequence["Totals"]) -> "Totals":
+        """Return the totals of all the parts' users together."""
+        merged: dict[str, Any] = {
+            one.name: reduce(one.metadata.get("merge", operator.add), [getattr(part, one.name) for part in parts])
+            for one in fields(Totals)
+        }
+        return Totals(**merged)
 
-    def take(self, rows: slice | Mask) -> "Shown":
-        """Return these rows."""
-        probability = None if self.probability is None else self.probability[rows]
-        repeat = None if self.repeat is None else self.repeat[rows]
-        return Shown(self.user[rows], self.item[rows], self.position[rows], probability, repeat)
+    @staticmethod
+    def of_users(
+        users: Users, exposure: Floats, impact: Floats, filled: Floats, utility: Floats, best: Floats, positions: int
+    ) -> "Totals":
+        """Sum up one list for each user, given how many positions each fills, its utility, and its best utility."""
 
-    def weigh(self, by_position: Floats) -> Floats:
-        """Return what each row is worth in expectation, given what each position is worth."""
-        worth = by_position.take(self.position)
-        return worth if self.probability is None else worth * self.probability
+        def by_group(amounts: Any) -> Floats:
+            return np.bincount(users.group, amounts, users.shape[0]).astype(float)
 
-
-@dataclass(frozen=True)
-class Totals:
-    """The sums, in expectation, of one set of lists or one policy."""
-
-    curve: Floats
-    """The exposure of each position."""
-    exposure: Floats
-    """For each item of the catalogue."""
-    group_exposure: Floats
-    """User groups × items, with a last row for users who have no group. It has no rows without groups."""
-    filled: Floats
-    """For each user, how many positions hold an item."""
-    dcg: Floats
-    """For each user."""
-    hits: Floats
-    """For each user, how many of their held-out items they are shown."""
-    repeats: int
-    rows: list[Shown]
-    """The rows themselves, if they were kept for permutations."""
-    further_lists: int = 0
-    """How many lists users have beyond one each."""
-
-    def over_requests(self, lists: Ints) -> "Totals":
-        """Given how many lists each user has, at least one, turn their sums into means. Exposure stays a sum."""
-        return replace(
-            self,
-            filled=self.filled / lists,
-            dcg=self.dcg / lists,
-            hits=self.hits / lists,
-            further_lists=int((lists - 1).sum()),
+        can_gain = best > 0
+        kept, least_kept = utility[can_gain] / best[can_gain], np.full(users.shape[0], np.inf)
+        np.minimum.at(least_kept, users.group[can_gain], kept)
+        return Totals(
+            exposure=exposure,
+            impact=impact,
+            lists=by_group(None),
+            users_without_list=by_group(filled == 0),
+            short_lists=by_group((filled > 0) & (filled < positions - min(_UNFILLED * positions, 0.5))),
+            repeats=np.zeros(users.shape[0]),
+            utility=by_group(utility),
+            best_utility=by_group(best),
+            least_kept=least_kept,
+            kept=[kept],
         )
 
 
-def add_up(population: Population, blocks: Iterable[Shown], curve: Floats, keep_rows: bool = False) -> Totals:
-    """Add up blocks of rows, of which only one need exist at a time.
+def add_up(shown: Impressions, users: Users, curve: Floats, best: Floats | None = None) -> Totals:
+    """Return the totals of all that some users were shown.
 
-    `curve` is the exposure of each position, and its length is the K of NDCG and recall. The verdicts on user groups
-    need `keep_rows`.
+    Args:
+        shown: The lists, whose `user` is a place among `users`. All count toward exposure. What a user gets from
+            them is the mean over their own.
+        users: Those with a list, and any who should have had one.
+        curve: The exposure of each position. Its length is the K of NDCG and recall.
+        best: Each user's best utility, if the rows have their relevance.
     """
-    users, items, group = len(population.user_ids), len(population.item_ids), population.user_group
-    if group:
-        work = f"Comparing {len(group.names):,} groups of users over {items:,} items"
-        require_memory(_BYTES_PER_CELL * len(group.names) * items, work, "Merge some groups.")
-    exposure, group_exposure = np.zeros(items), np.zeros((len(group.names) + 1 if group else 0, items))
-    filled, dcg, hits = np.zeros(users), np.zeros(users), np.zeros(users)
-    discount, whole = discounts(len(curve)), np.ones(len(curve))
-    repeats, kept = 0, []
-    for rows in _in_steps(blocks):
-        attention = rows.weigh(curve)
-        np.add.at(exposure, rows.item, attention)
-        np.add.at(filled, rows.user, rows.weigh(whole))
-        if group:
-            # The group -1, of users who have none, counts back from the end to the last row.
-            cells = group.codes.take(rows.user).astype(np.int64) * items + rows.item
-            np.add.at(group_exposure.reshape(-1), cells, attention)
-        if population.held_out:
-            found = _hits(rows, population.held_out)
-            np.add.at(dcg, found.user, found.weigh(discount))
-            np.add.at(hits, found.user, found.weigh(whole))
-        if rows.repeat is not None:
-            repeats += int(rows.repeat.sum())
-        if keep_rows and group:
-            kept.append(rows)
-    return Totals(curve, exposure, group_exposure, filled, dcg, hits, repeats, kept)
-
-
-def _in_steps(blocks: Iterable[Shown]) -> Iterator[Shown]:
-    """Cut blocks into steps that fit the processor's cache."""
-    for block in blocks:
-        for start in range(0, len(block.user), _ROWS_PER_STEP):
-            progress.advance()
-            yield block.take(slice(start, start + _ROWS_PER_STEP))
-
-
-def _hits(rows: Shown, held_out: HeldOut) -> Shown:
-    """Return the rows that show a user one of their held-out items for the first time."""
-    found = held_out.holds(rows.user, rows.item)
-    return rows.take(found if rows.repeat is None else found & ~rows.repeat)
+    groups, items = users.shape
+    work = f"Comparing {groups - 1:,} groups of users over {items:,} items"
+    require_memory(_BYTES_PER_CELL * (groups - 1) * items, work, "Merge some groups.")
+    lists = np.maximum(tally(shown.user, len(users)), 1)
+    exposure, impact = np.zeros((2, groups * items))
+    filled, utility = np.zeros((2, len(users)))
+    repeats, hits = np.zeros(groups), []
+    for part in shown.parts(ROWS_IN_CACHE):
+        progress.advance()
+        attention, group = part.weigh(curve), users.group[part.user].astype(np.int64)
+        cell = np.repeat(group * items, part.sizes) + part.item if groups > 1 else part.item
+        np.add.at(exposure, cell, attention)
+        np.add.at(filled, part.user, part.sum_by_list(part.row_probability))
+        if part.relevance is not None:
+            np.add.at(impact, cell, gain := attention * part.relevance)
+            np.add.at(utility, part.user, part.sum_by_list(gain))
+        if part.repeat is not None:
+            np.add.at(repeats, group, part.sum_by_list(part.repeat.astype(float)))
+        if users.held_out:
+            is_hit = users.held_out.holds(part.row_user, part.item)
+            found = part.where(is_hit if part.repeat is None else is_hit & ~part.repeat)
+            share = found.row_probability / lists[found.row_user]
+            hits.append(replace(found, user=users.number[found.user], probability=share, relevance=None))
+    best = np.zeros(len(users)) if best is None else best
+    by_item = exposure.reshape(users.shape), impact.reshape(users.shape)
+    return replace(
+        Totals.of_users(users, *by_item, filled / lists, utility / lists, best, len(curve)),
+        lists=tally(users.group, groups, lists.astype(float)),
+        repeats=repeats,
+        hits=hits,
+        rows=[replace(shown, user=users.number[shown.user], relevance=None)] if groups > 1 else [],
+    )

@@ -1,4 +1,4 @@
-"""Whether groups of users differ by more than chance: whole users are dealt into the groups again, many times."""
+"""Whether groups of users differ by more than chance: the groups are permuted over whole users, many times."""
 
 from dataclasses import dataclass, replace
 from typing import Protocol
@@ -9,14 +9,32 @@ from ..fairness.significance import PERMUTATIONS, SIGNIFICANCE, SMALL_GROUP, jud
 from ..runtime import progress
 from ..runtime.arrays import Categorical, Floats, Ints, tally
 from ..runtime.pool import Pool
-from .dependence import ExposureByUser
-from .metrics import GroupVerdict
-from .totals import Totals
+from .inequality import total_variations
+from .totals import ROWS_IN_CACHE, Totals
 
-_MOST_DEALINGS_A_JOB = 100
+_MOST_PERMUTATIONS_A_JOB = 100
 _MOST_CELLS_A_JOB = 1 << 23
 _UNSEEN_USERS = 3
 """The rule of three: a kind of user that makes up 3/n of a group is missing from 5% of samples of n."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupVerdict:
+    """Whether any two groups of users differ by more than they do when the groups are permuted."""
+
+    p_value: float
+    """It allows for the number of pairs."""
+    significant: bool
+    pair: tuple[str, str]
+    """The two groups whose difference stands out most from chance. For NDCG, the worse served is first."""
+    difference: float
+    """Between that pair."""
+    chance: float
+    """The difference between that pair which 95% of permutations stay within."""
+    could_be: float | None
+    """How large a difference the data leave room for, among the groups that are large enough to judge."""
+    too_small: list[str]
+    """The groups with too few users to be cleared."""
 
 
 @dataclass(frozen=True)
@@ -27,14 +45,14 @@ class Permutations:
     pool: Pool
 
 
-class Comparison(Protocol):
+class Statistic(Protocol):
     """Something that is known of each of some users, and can be compared between groups of them."""
 
     def cells(self, groups: int) -> int:
-        """Return about how many numbers one dealing takes in memory."""
+        """Return about how many numbers one permutation takes in memory."""
 
-    def compare(self, dealings: Ints, groups: int) -> tuple[Floats, Floats]:
-        """Given dealings × users of groups, return dealings × pairs of the figure to judge and the one to report."""
+    def compare(self, permuted: Ints, groups: int) -> tuple[Floats, Floats]:
+        """Given permutations × users of groups, return each pair's figure to judge and the one to report."""
 
 
 @dataclass(frozen=True)
@@ -46,53 +64,88 @@ class MeanScores:
     def cells(self, groups: int) -> int:
         return len(self.scores)
 
-    def compare(self, dealings: Ints, groups: int) -> tuple[Floats, Floats]:
+    def compare(self, permuted: Ints, groups: int) -> tuple[Floats, Floats]:
         """Return Welch's |t| to judge, as unequal spreads do not fool it, and the gap between the means to report.
 
         Each group's variance takes one imagined user with the variance of all, so that it is never 0.
         """
         first, second = pairs_of(groups)
         if np.ptp(self.scores) < 1e-12:
-            return np.zeros((len(dealings), len(first))), np.zeros((len(dealings), len(first)))
+            return np.zeros((len(permuted), len(first))), np.zeros((len(permuted), len(first)))
         centred = self.scores - self.scores.mean()
-        squared, sizes = centred**2, tally(dealings[0], groups)
-        means = np.array([np.bincount(dealt, centred, groups) for dealt in dealings]) / sizes
-        squares = np.array([np.bincount(dealt, squared, groups) for dealt in dealings])
+        squared, sizes = centred**2, tally(permuted[0], groups)
+        means = np.array([np.bincount(groups_of, centred, groups) for groups_of in permuted]) / sizes
+        squares = np.array([np.bincount(groups_of, squared, groups) for groups_of in permuted])
         variance_of_mean = (squares - sizes * means**2 + squared.mean()) / sizes**2
         gaps = np.abs(means[:, first] - means[:, second]).round(12)
         return gaps / np.sqrt(variance_of_mean[:, first] + variance_of_mean[:, second]), gaps
 
 
+class ExposureByUser:
+    """Each user's exposure per item, from which dependence follows for any permutation of the groups."""
+
+    def __init__(self, totals: Totals, curve: Floats, in_group: Ints) -> None:
+        """Keep the users whose group in `in_group` is not -1 and who are shown something. They are `self.users`."""
+        from scipy.sparse import csc_array
+
+        takes_part, all_groups = np.zeros(len(in_group), bool), totals.exposure[:-1].sum(axis=0)
+        for shown in totals.rows:
+            takes_part[shown.user[(shown.sizes > 0) & (in_group[shown.user] >= 0)]] = True
+        self.users, self._totals = np.flatnonzero(takes_part), all_groups[all_groups > 0]
+        user_place, item_place = (np.cumsum(kept, dtype=np.int32) - 1 for kept in (takes_part, all_groups > 0))
+        attention, item, user = [], [], []
+        for rows in (part for shown in totals.rows for part in shown.parts(ROWS_IN_CACHE)):
+            worth, row_user = rows.weigh(curve), rows.row_user
+            kept = takes_part[row_user] & (worth > 0)
+            attention.append(worth[kept])
+            item.append(item_place[rows.item[kept]])
+            user.append(user_place[row_user[kept]])
+        entries = np.concatenate(attention), (np.concatenate(item), np.concatenate(user))
+        del attention, item, user
+        self._by_item = csc_array(entries, shape=(len(self._totals), len(self.users)))
+
+    def cells(self, groups: int) -> int:
+        """Return about how many numbers one permutation takes in memory."""
+        return max(len(self.users), groups * len(self._totals))
+
+    def compare(self, permuted: Ints, groups: int) -> tuple[Floats, Floats]:
+        """Given permutations × users of groups, return each pair's total variation, to judge and to report."""
+        by_user = np.ascontiguousarray(permuted.T)
+        exposure = np.empty((len(permuted), groups, len(self._totals)))
+        for group in range(groups - 1):
+            exposure[:, group] = (self._by_item @ (by_user == group).astype(float)).T
+        exposure[:, -1] = self._totals - exposure[:, :-1].sum(axis=1)
+        apart = np.array([total_variations(groups_of) for groups_of in exposure])
+        return apart, apart
+
+
 def dependence_verdict(
-    totals: Totals, group: Categorical, permutations: Permutations
-) -> tuple[GroupVerdict | None, float | None]:
-    """Judge whether groups are shown different items. Also return the dependence that 95% of dealings stay within."""
-    exposure = ExposureByUser(totals, group.codes)
+    totals: Totals, curve: Floats, group: Categorical, permutations: Permutations
+) -> tuple[GroupVerdict, float]:
+    """Judge whether groups are shown different items, given that at least two are shown some.
+
+    Also return the dependence that 95% of permutations stay within.
+    """
+    exposure = ExposureByUser(totals, curve, group.codes)
     with progress.stage("Testing what groups are shown", PERMUTATIONS + 1):
         return _judge(exposure, Categorical(group.codes[exposure.users], group.names), permutations)
 
 
-def gap_verdict(scores: Floats, group: Categorical, permutations: Permutations) -> GroupVerdict | None:
-    """Judge whether groups' mean scores differ, given a score and a group, or -1, for each user."""
+def gap_verdict(scores: Floats, group: Categorical, permutations: Permutations) -> GroupVerdict:
+    """Judge whether groups' mean scores differ, given a score and a group, or -1, for the users of two or more."""
     known = group.codes >= 0
     scores, group = scores[known], Categorical(group.codes[known], group.names)
     with progress.stage("Testing the quality of groups' lists", PERMUTATIONS + 1):
         verdict, _ = _judge(MeanScores(scores), group, permutations)
-    if verdict is None:
-        return None
     worse, better = sorted(verdict.pair, key=lambda name: scores[group.codes == group.names.index(name)].mean())
     return replace(verdict, pair=(worse, better))
 
 
-def _judge(
-    comparison: Comparison, group: Categorical, permutations: Permutations
-) -> tuple[GroupVerdict | None, float | None]:
-    """Return the verdict and the largest difference that chance gives, or None unless two groups have users."""
+def _judge(statistic: Statistic, group: Categorical, permutations: Permutations) -> tuple[GroupVerdict, float]:
+    """Return the verdict and the largest difference that chance gives."""
     sizes = tally(group.codes, len(group.names))
     present = np.flatnonzero(sizes)
-    if len(present) < 2:
-        return None, None
-    judged, reported = _deal_all(comparison, present.searchsorted(group.codes), len(present), permutations)
+    judged, reported = _permute_all(statistic, present.searchsorted(group.codes), len(present), permutations)
     first, second = (present[side] for side in pairs_of(len(present)))
     fewest = np.minimum(sizes[first], sizes[second])
     small = fewest <= SMALL_GROUP
@@ -117,21 +170,21 @@ def _within_chance(permuted: Floats) -> Floats:
     return np.asarray(np.sort(permuted, axis=0)[-round(SIGNIFICANCE * (PERMUTATIONS + 1))])
 
 
-def _deal_all(comparison: Comparison, group: Ints, groups: int, permutations: Permutations) -> tuple[Floats, Floats]:
+def _permute_all(statistic: Statistic, group: Ints, groups: int, permutations: Permutations) -> tuple[Floats, Floats]:
     """Compare the groups as they are, and then after each permutation."""
-    step = int(np.clip(_MOST_CELLS_A_JOB // comparison.cells(groups), 1, _MOST_DEALINGS_A_JOB))
+    step = int(np.clip(_MOST_CELLS_A_JOB // statistic.cells(groups), 1, _MOST_PERMUTATIONS_A_JOB))
     jobs = [range(start, min(start + step, PERMUTATIONS + 1)) for start in range(0, PERMUTATIONS + 1, step)]
     done = {}
-    for job, figures in permutations.pool.map(_deal, (comparison, group, groups, permutations.seed), jobs):
+    for job, figures in permutations.pool.map(_permute, (statistic, group, groups, permutations.seed), jobs):
         done[job] = figures
         progress.advance(steps=len(job))
     return np.concatenate([done[job][0] for job in jobs]), np.concatenate([done[job][1] for job in jobs])
 
 
-def _deal(data: tuple[Comparison, Ints, int, int], draws: range) -> tuple[Floats, Floats]:
+def _permute(data: tuple[Statistic, Ints, int, int], draws: range) -> tuple[Floats, Floats]:
     """Compare the groups in some of the draws, of which draw 0 is the groups as they are."""
-    comparison, group, groups, seed = data
-    dealings = np.tile(group.astype(np.uint8), (len(draws), 1))
-    permuted = dealings[1:] if draws.start == 0 else dealings
-    np.random.default_rng((seed, draws.start)).permuted(permuted, axis=1, out=permuted)
-    return comparison.compare(dealings, groups)
+    statistic, group, groups, seed = data
+    permuted = np.tile(group.astype(np.uint8), (len(draws), 1))
+    shuffled = permuted[1:] if draws.start == 0 else permuted
+    np.random.default_rng((seed, draws.start)).permuted(shuffled, axis=1, out=shuffled)
+    return statistic.compare(permuted, groups)

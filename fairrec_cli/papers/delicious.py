@@ -5,12 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..evaluation.markets.named_scores import Scores, ids_at
-from ..evaluation.markets.settings import MarketSettings
 from ..ranking.relevance import Matrix
+from ..ranking.scores import Sample, Scores, ids_at
 from ..runtime import progress
 from ..runtime.arrays import Floats
-from ..runtime.errors import FairrecError
+from ..runtime.errors import FairrecError, import_extra
 from ..runtime.pool import Pool
 from .datasets.delicious import NAME, Documents
 from .published import documents_summary
@@ -21,16 +20,17 @@ _INVERSE_RIDGE = 100
 _MOST_ITERATIONS = 1000
 
 
-def delicious_scores(documents: Documents, settings: MarketSettings, pool: Pool) -> Scores:
+def delicious_scores(documents: Documents, sample: Sample, pool: Pool) -> Scores:
     """Make the market as the papers' code does.
 
     A seeded tenth of the documents are the users, and the labels found both in it and in the rest are the items.
     Solvers see the probabilities of a classifier that was fitted on the rest. Outcomes are measured on the true labels.
     """
+    import_extra("sklearn", "papers", "Ranking Delicious")
     from sklearn.model_selection import train_test_split
 
     everyone = np.arange(len(documents.labels))
-    parts = train_test_split(everyone, test_size=_MARKET_SHARE, random_state=settings.seed % 2**32)
+    parts = train_test_split(everyone, test_size=_MARKET_SHARE, random_state=sample.seed % 2**32)
     training, market = map(np.sort, parts)
     known, unknown = documents.labels[training], documents.labels[market]
     usable = np.flatnonzero(known.any(axis=0) & ~known.all(axis=0) & unknown.any(axis=0))
@@ -38,7 +38,7 @@ def delicious_scores(documents: Documents, settings: MarketSettings, pool: Pool)
         raise FairrecError("No label tells some of these documents from others. Prepare the original Delicious.")
     observed = label_probabilities(documents.words[training], known[:, usable], documents.words[market], pool)
     user_ids, item_ids = ids_at(documents.document_ids, market), ids_at(documents.label_names, usable)
-    users, items = settings.pick_users(user_ids), settings.pick_items(observed.sum(axis=0))
+    users, items = sample.pick_users(user_ids), sample.pick_items(observed.sum(axis=0))
     summary, cells = documents_summary(documents), np.ix_(users, items)
     return Scores(
         name=NAME,

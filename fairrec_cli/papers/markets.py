@@ -5,10 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from ..data.task import Task
-from ..evaluation.markets.from_model import model_scores
-from ..evaluation.markets.named_scores import Scores, numbered
-from ..evaluation.markets.settings import MarketSettings
+from ..ranking.model_scores import model_scores
 from ..ranking.relevance import Matrix
+from ..ranking.scores import Sample, Scores, numbered
 from ..rating.model import fit_model
 from ..runtime.arrays import Floats
 from ..runtime.errors import setting
@@ -37,11 +36,11 @@ def synthetic_relevance(users: int, items: int, seed: int) -> tuple[Floats, Floa
     return observed.clip(min=_LEAST_RELEVANCE, out=observed), truth
 
 
-def synthetic_scores(settings: MarketSettings) -> Scores:
-    """Make the synthetic market, at the published size unless the settings give another."""
-    counts = {"users": settings.users, "items": settings.items}
+def synthetic_scores(sample: Sample) -> Scores:
+    """Make the synthetic market, at the published size unless the sample gives another."""
+    counts = {"users": sample.users, "items": sample.items}
     users, items = (MARKET_SIZE[side] if count is None or count == "all" else count for side, count in counts.items())
-    observed, truth = synthetic_relevance(users, items, settings.seed)
+    observed, truth = synthetic_relevance(users, items, sample.seed)
     return Scores(
         name=SYNTHETIC_MARKET,
         fingerprint=fingerprint(observed),
@@ -54,10 +53,8 @@ def synthetic_scores(settings: MarketSettings) -> Scores:
     )
 
 
-def task_scores(task: Task, settings: MarketSettings) -> Scores:
+def task_scores(task: Task, sample: Sample) -> Scores:
     """Join the two papers: train `shared` on a task, and rank its predictions, by default at the published size."""
-    model = fit_model(task, "shared", {}, settings.seed, task_label(task))
-    sized = replace(
-        settings, users=settings.users or MARKET_SIZE["users"], items=settings.items or MARKET_SIZE["items"]
-    )
+    model = fit_model(task, "shared", {}, sample.seed, task_label(task))
+    sized = replace(sample, users=sample.users or MARKET_SIZE["users"], items=sample.items or MARKET_SIZE["items"])
     return model_scores(model, task.name, task.fingerprint, sized)

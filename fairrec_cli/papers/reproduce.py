@@ -4,17 +4,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..data.record_store import RecordStore
-from ..data.records import Params, Record
+from ..data.records import Params, Record, RecordStore
 from ..data.task import Task
 from ..data.workspace import Workspace
-from ..evaluation.markets.named_market import name_market
-from ..evaluation.markets.named_scores import Scores
-from ..evaluation.markets.settings import MarketSettings
-from ..evaluation.trial import REFERENCES, Trial, rank_experiment
+from ..ranking.market import make_market
+from ..ranking.problem import Problem
 from ..ranking.record import RankRecord
-from ..ranking.solution import SolverSettings
-from ..ranking.solvers import SOLVERS
+from ..ranking.run import RankRun, rank_experiment
+from ..ranking.scores import Sample, Scores
+from ..ranking.shard import Shards
+from ..ranking.solve import GENERAL_METHOD, REFERENCES
+from ..ranking.solve.solution import SolverSettings
 from ..rating.cross_validation import run_and_store
 from ..rating.folds import Split
 from ..rating.grid import grid
@@ -25,7 +25,9 @@ from ..runtime.pool import Pool
 from .datasets import delicious, task_from_data_set
 from .datasets.synthetic import synthetic_task
 from .delicious import delicious_scores
+from .figures import PaperFigures
 from .markets import synthetic_scores
+from .methods import RANKING_METHODS
 from .published import FIXED_SIZE, GROUP_SIZES, PAPER_FOLDS, PAPER_SEEDS, SIZE_STUDY, documents_summary, task_label
 
 REAL_DATA = (*GROUP_SIZES, delicious.NAME)
@@ -35,7 +37,7 @@ _SIZES = (50, 100, 200, 400, 800, 1600)
 _PARTIAL_STRENGTHS = (0.5, 0.75)
 _UTILITY_SHARES = (0.75, 0.95)
 
-_Policies = Sequence[tuple[str, SolverSettings]]
+_Policies = Sequence[tuple[str, Problem]]
 
 
 @dataclass
@@ -61,20 +63,20 @@ class Reproduction:
 
     def rank_synthetic_market(self, seeds: int) -> None:
         """Run every policy for some seeds, and for the first also under floors on utility."""
-        progress.note("Task: the synthetic market")
-        floored = [("block-ascent", SolverSettings(keep_utility=share)) for share in _UTILITY_SHARES]
+        progress.say("Task: the synthetic market")
+        floored = [(GENERAL_METHOD, Problem(keep_utility=share)) for share in _UTILITY_SHARES]
         for seed in range(self.seed, self.seed + seeds):
-            settings = MarketSettings(seed=seed)
+            sample = Sample(seed=seed)
             policies = [*_usual_policies(), *floored] if seed == self.seed else _usual_policies()
-            self._rank(synthetic_scores(settings), settings, policies)
+            self._rank(synthetic_scores(sample), sample, policies)
 
     def time_solvers(self) -> None:
         """Time each solver against the number of users, and against the number of items."""
         solvers = [policy for policy in _usual_policies() if policy[0] not in REFERENCES]
         for size in _SIZES:
             for users, items in (size, FIXED_SIZE), (FIXED_SIZE, size):
-                settings = MarketSettings(users, items, seed=self.seed)
-                self._rank(synthetic_scores(settings), settings, solvers, {**SIZE_STUDY})
+                sample = Sample(users, items, seed=self.seed)
+                self._rank(synthetic_scores(sample), sample, solvers, {**SIZE_STUDY})
 
     def rank_delicious(self, origin: Path | None, threads: Pool) -> None:
         """Run every policy on Delicious, if it can be had, with its classifier fitted on `threads`.
@@ -86,10 +88,10 @@ class Reproduction:
         except FairrecError as error:
             self.skipped[delicious.NAME] = str(error)
             return
-        progress.note(f"Task: {delicious.NAME}")
+        progress.say(f"Task: {delicious.NAME}")
         for seed in range(self.seed, self.seed + PAPER_SEEDS):
-            settings = MarketSettings(seed=seed)
-            self._rank(delicious_scores(documents, settings, threads), settings, _usual_policies())
+            sample = Sample(seed=seed)
+            self._rank(delicious_scores(documents, sample, threads), sample, _usual_policies())
 
     def _documents(self, origin: Path | None) -> delicious.Documents:
         """Return Delicious as it is stored, unless it is not the published set and `origin` may have that."""
@@ -124,20 +126,21 @@ class Reproduction:
                 self.skipped[name] = unavailable[source]
 
     def _rate(self, task: Task) -> None:
-        progress.note(f"Task: {task.name}")
+        progress.say(f"Task: {task.name}")
         settings = grid(task, list(METHODS), {}) + grid(task, ["quantile"], {"strength": _PARTIAL_STRENGTHS})
         split = Split(task, PAPER_FOLDS, self.seed, task_label(task))
         self.results += [record for record, _ in run_and_store(split, settings, self.pool, self.store, True)]
 
-    def _rank(self, scores: Scores, settings: MarketSettings, policies: _Policies, extra: Params | None = None) -> None:
-        named, trial = name_market(scores, settings, self.pool), None
-        for method, options in policies:
-            record = self.store.finished(rank_experiment(named, method, options, extra), RankRecord)
+    def _rank(self, scores: Scores, sample: Sample, policies: _Policies, extra: Params | None = None) -> None:
+        market, run = make_market(scores, sample, Problem(), self.pool), None
+        for method, problem in policies:
+            what = method, RANKING_METHODS[method], problem, SolverSettings(), extra
+            record = self.store.finished(rank_experiment(market, *what), RankRecord)
             if record is None:
-                trial = trial or Trial(named, SolverSettings(), self.pool)
-                record = self.store.keep(trial.run(method, options, self.pool, extra).record)
+                run = run or RankRun(Shards(market, Problem(), self.pool), Problem(), PaperFigures)
+                record = self.store.keep(run.solve(*what).record)
             self.results.append(record)
 
 
 def _usual_policies() -> _Policies:
-    return [(method, SolverSettings()) for method in SOLVERS]
+    return [(method, Problem()) for method in RANKING_METHODS]

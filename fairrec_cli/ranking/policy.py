@@ -1,35 +1,28 @@
-"""A policy: the probability `x[u, i, k]` that user u sees item i at position k."""
+"""Make a policy: the probability `x[u, i, k]` that user u sees item i at position k, as `Impressions`.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Protocol
+Solvers find each user's exposures, and `from_exposures` turns those into probabilities. A *slot* is a mixture of
+positions, and its worth is the exposure that it gives. At first each position is a slot, in order of worth, and behind
+them lies a blank one for every item too many. The items choose in turn, the most exposed first. Each takes the blend of
+two neighbouring slots that is worth its exposure, and what remains of the two becomes one slot. The other items'
+exposures stay within reach of the remaining slots, as in Hardy, Littlewood and Pólya's proof that a majorised vector is
+a mixture of permutations. Whatever the rounding, every position is given out exactly once.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from ..runtime.arrays import Floats, Ints, Keys, offsets_of
-from .lists import draw_by_rounding, draw_uniformly
-from .relevance import Block, entries, take_users
+from ..measure.impressions import Impressions
+from ..runtime.arrays import Floats, Ints
+from ..runtime.compiled import bare_kernel, helper
+from .relevance import Block, row_of
+
+_SLIVER = 1e-11
+"""A slot that is worth no more than this share over an exposure is taken whole."""
 
 
-class Policy(Protocol):
-    """Each method takes the relevance of the same users, which says what may be shown."""
-
-    def take(self, users: Ints) -> "Policy":
-        """Return the policy of these users, in this order."""
-
-    def placements(self, relevance: Block, positions: int) -> "Placements":
-        """Return every probability above zero."""
-
-    def exposures(self, relevance: Block, exposure: Floats) -> Block:
-        """Return `E[u, i] = Σ_k e[k]·x[u, i, k]`."""
-
-    def draw(self, relevance: Block, positions: int, keys: Keys) -> Ints:
-        """Return users × positions of items, -1 past a list's end. A user's key is all its randomness."""
-
-
-@dataclass(frozen=True)
-class Placements:
-    """A policy written out. User u has the entries `offsets[u]` to `offsets[u + 1]`, grouped by item."""
+class PolicyBuffer(NamedTuple):
+    """The columns of a policy, with room to spare, for a kernel to fill."""
 
     offsets: Ints
     item: Ints
@@ -37,113 +30,105 @@ class Placements:
     probability: Floats
 
     @staticmethod
-    def from_entries(users: int, user: Ints, item: Ints, position: Ints, probability: Floats) -> "Placements":
-        """Build from entries in any order, adding up repeats and dropping zeros."""
-        kept = np.flatnonzero(probability > 0)
-        order = kept[np.lexsort((position[kept], item[kept], user[kept]))]
-        user, item, position = user[order], item[order], position[order]
-        changes = [np.diff(column, prepend=-1) != 0 for column in (user, item, position)]
-        starts = np.flatnonzero(np.any(changes, axis=0))
-        return Placements(
-            offsets_of(np.bincount(user[starts], minlength=users)),
-            item[starts].astype(np.int32),
-            position[starts].astype(np.int32),
-            np.add.reduceat(probability[order], starts),
-        )
+    def with_room(users: int, rows: int) -> "PolicyBuffer":
+        item, position = np.empty(rows, np.int32), np.empty(rows, np.int32)
+        return PolicyBuffer(np.zeros(users + 1, np.int64), item, position, np.empty(rows))
 
-    @staticmethod
-    def from_lists(lists: Ints) -> "Placements":
-        """Build from users × positions of items, with -1 where nothing is shown."""
-        shown = lists >= 0
-        position = np.nonzero(shown)[1].astype(np.int32)
-        offsets = offsets_of(shown.sum(axis=1))
-        return Placements(offsets, lists[shown].astype(np.int32), position, np.ones(len(position)))
-
-    @staticmethod
-    def with_room(users: int, entries: int) -> "Placements":
-        """Return arrays for a kernel to fill. Call `trimmed` afterwards."""
-        item, position = np.empty(entries, np.int32), np.empty(entries, np.int32)
-        return Placements(np.zeros(users + 1, np.int64), item, position, np.empty(entries))
-
-    def trimmed(self) -> "Placements":
-        """Return a copy without the room past the last user's entries."""
+    def filled(self) -> Impressions:
+        """Return a copy of the rows that are used."""
         used = slice(self.offsets[-1])
-        return Placements(
-            self.offsets, self.item[used].copy(), self.position[used].copy(), self.probability[used].copy()
-        )
-
-    @staticmethod
-    def join(parts: Sequence["Placements"]) -> "Placements":
-        """Put runs of users end to end."""
-        if len(parts) == 1:
-            return parts[0]
-        return Placements(
-            offsets_of(np.concatenate([np.diff(part.offsets) for part in parts])),
-            np.concatenate([part.item for part in parts]),
-            np.concatenate([part.position for part in parts]),
-            np.concatenate([part.probability for part in parts]),
-        )
-
-    @staticmethod
-    def interleave(parts: Sequence["Placements"], users: Sequence[Ints]) -> "Placements":
-        """Put together parts that each hold some of the users, in any order. `users` has each part's."""
-        joined_users = np.concatenate(users)
-        place = np.empty_like(joined_users)
-        place[joined_users] = np.arange(len(place))
-        return Placements.join(parts).take(place)
-
-    @property
-    def user(self) -> Ints:
-        """The user of each entry."""
-        return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
-
-    def mix(self, other: "Placements", share: float) -> "Placements":
-        """Return the policy that follows `other` with probability `share`."""
-        both = Placements.join([self, other])
-        users = len(self.offsets) - 1
-        weight = np.repeat([1 - share, share], [len(self.item), len(other.item)])
-        probability = weight * both.probability
-        return Placements.from_entries(users, both.user % users, both.item, both.position, probability)
-
-    def take(self, users: Ints) -> "Placements":
-        offsets, item, probability = take_users(self.offsets, self.item, self.probability, users)
-        return Placements(offsets, item, take_users(self.offsets, self.item, self.position, users)[2], probability)
-
-    def placements(self, relevance: Block, positions: int) -> "Placements":
-        return self
-
-    def exposures(self, relevance: Block, exposure: Floats) -> Block:
-        starts_pair = np.ones(len(self.item) + 1, bool)
-        starts_pair[1:-1] = self.item[1:] != self.item[:-1]
-        starts_pair[self.offsets] = True
-        pair = offsets_of(starts_pair[:-1])
-        sums = np.bincount(pair[1:], self.probability * exposure.take(self.position), 1)[1:].astype(float, copy=False)
-        return Block(pair[self.offsets], self.item[starts_pair[:-1]], sums, False)
-
-    def draw(self, relevance: Block, positions: int, keys: Keys) -> Ints:
-        return draw_by_rounding(self.offsets, self.item, self.position, self.probability, positions, keys)
+        columns = self.item[used].copy(), self.position[used].copy(), self.probability[used].copy()
+        return Impressions(np.arange(len(self.offsets) - 1), self.offsets, *columns)
 
 
-class Uniform:
-    """Every allowed item is equally likely at every position. It is written out only on request."""
+def end_to_end(parts: list[Impressions]) -> Impressions:
+    """Join the policies of runs of users, each of which numbers its own from 0."""
+    return Impressions.join(parts, np.arange(sum(len(part.user) for part in parts)))
 
-    def take(self, users: Ints) -> "Uniform":
-        return self
 
-    def placements(self, relevance: Block, positions: int) -> Placements:
-        user, item, _ = entries(relevance)
-        allowed = np.bincount(user, minlength=relevance.users)
-        pair, position = np.nonzero(np.arange(positions) < allowed[user, None])
-        offsets = offsets_of(allowed * np.minimum(allowed, positions))
-        return Placements(offsets, item[pair], position.astype(np.int32), 1 / allowed[user[pair]])
+def mix(policy: Impressions, other: Impressions, share: float) -> Impressions:
+    """Return the policy that follows `other` with probability `share`. Both are for the same users."""
+    user, item, position = (
+        np.concatenate([getattr(one, column) for one in (policy, other)]) for column in ("row_user", "item", "position")
+    )
+    probability = np.concatenate([(1 - share) * policy.row_probability, share * other.row_probability])
+    return Impressions.policy_of(len(policy.user), user, item, position, probability)
 
-    def exposures(self, relevance: Block, exposure: Floats) -> Block:
-        sizes, forbidden = np.diff(relevance.offsets), np.flatnonzero(relevance.values < 0)
-        allowed = sizes - np.diff(forbidden.searchsorted(relevance.offsets))
-        attention = np.cumsum(exposure).take(allowed - 1, mode="clip")
-        values = np.repeat(attention / np.maximum(allowed, 1), sizes)
-        values[forbidden] = 0.0
-        return relevance._replace(values=values)
 
-    def draw(self, relevance: Block, positions: int, keys: Keys) -> Ints:
-        return draw_uniformly(relevance, positions, keys)
+def from_exposures(exposures: Block, curve: Floats) -> Impressions:
+    """Return a policy that gives these exposures. Each user's items must run from the most exposed to the least."""
+    slots, room = np.empty((len(curve) + 1, len(curve) + 1)), 2 * len(exposures.values) + len(curve)
+    while True:
+        buffer = PolicyBuffer.with_room(exposures.users, room)
+        if _blend(exposures, curve, slots, *buffer):
+            return buffer.filled()
+        room *= 4
+
+
+@bare_kernel
+def _blend(
+    exposures: Block, curve: Floats, slots: Floats, offsets: Ints, item: Ints, position: Ints, probability: Floats
+) -> bool:
+    """Fill the columns of the policy, and say whether they had room.
+
+    A row of `slots` holds the share of each position, and then the worth. Rows `top` to `blank - 1` are still to give.
+    """
+    positions, end = len(curve), 0
+    for user in range(len(offsets) - 1):
+        items, exposure = row_of(exposures, user)
+        count = len(items)
+        while count > positions and exposure[count - 1] <= 0:
+            count -= 1
+        top, blank = 0, min(count, positions)
+        _lay_out_slots(slots, curve, blank)
+        for j in range(count):
+            if end + positions > len(item):
+                return False
+            bottom = blank if count - j > blank - top else blank - 1
+            upper, lower, share = _choose_blend(slots, top, bottom, exposure[j])
+            for k in range(positions):
+                chance = share * slots[upper, k] + (1 - share) * slots[lower, k]
+                if chance > 0:
+                    item[end], position[end], probability[end] = items[j], k, chance
+                    end += 1
+            top = _merge_remains(slots, top, blank, upper, lower, share)
+        offsets[user + 1] = end
+    return True
+
+
+@helper
+def _lay_out_slots(slots: Floats, curve: Floats, filled: int) -> None:
+    """Make a slot of each of the first `filled` positions, and one blank slot behind them."""
+    for slot in range(filled + 1):
+        for k in range(len(curve) + 1):
+            slots[slot, k] = 0.0
+        if slot < filled:
+            slots[slot, slot], slots[slot, -1] = 1.0, curve[slot]
+
+
+@helper
+def _choose_blend(slots: Floats, top: int, bottom: int, exposure: float) -> tuple[int, int, float]:
+    """Return the two neighbouring slots whose worths lie around `exposure`, and the share to take of the upper one."""
+    upper = top
+    while upper + 1 < bottom and slots[upper + 1, -1] > exposure:
+        upper += 1
+    lower = min(upper + 1, bottom)
+    high, low = slots[upper, -1], slots[lower, -1]
+    if lower == upper or high - exposure <= _SLIVER * high:
+        return upper, lower, 1.0
+    return upper, lower, max(exposure - low, 0.0) / max(high - low, 1e-300)
+
+
+@helper
+def _merge_remains(slots: Floats, top: int, blank: int, upper: int, lower: int, share: float) -> int:
+    """Make one slot of what an item left of two, and close the gap from above. Return the new top."""
+    merged = upper if lower == blank else lower  # the blank row stands for all blank slots, and stays as it is
+    for k in range(slots.shape[1]):
+        slots[merged, k] = (1 - share) * slots[upper, k] + share * slots[lower, k]
+    if lower == blank:
+        return top
+    while upper > top:
+        for k in range(slots.shape[1]):
+            slots[upper, k] = slots[upper - 1, k]
+        upper -= 1
+    return top + 1

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 from ..data.records import Experiment, Record
 from ..measure.gate import Check
-from ..measure.metrics import ListMetrics
+from ..measure.metrics import ListMetrics, UtilityMetrics
+from .problem import Problem
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,6 +16,8 @@ class RankExperiment(Experiment):
     users: int
     items: int
     positions: int
+    problem: Problem
+    """What the method was asked to solve. One that keeps no constraint is only judged by the same aim."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,16 +30,6 @@ class GroupImpact:
 
 
 @dataclass(frozen=True, kw_only=True)
-class GroupUtility:
-    """What one group of users pays for fairness, in the utility that the scores promise."""
-
-    group: str
-    users: int
-    utility_kept: float
-    least_kept: float
-
-
-@dataclass(frozen=True, kw_only=True)
 class DrawnLists(ListMetrics):
     """What one draw of lists from a policy delivers."""
 
@@ -46,7 +39,7 @@ class DrawnLists(ListMetrics):
 
 
 @dataclass(frozen=True, kw_only=True)
-class RankRecord(RankExperiment, Record, ListMetrics):
+class RankRecord(RankExperiment, Record, ListMetrics, UtilityMetrics):
     """What a policy delivers in expectation, and how far it is from the best possible."""
 
     objective: float | None
@@ -56,33 +49,27 @@ class RankRecord(RankExperiment, Record, ListMetrics):
     gap: float | None
     converged: bool
     iterations: int
-    user_utility: float
-    utility_kept: float
-    """`user_utility` over that of `max-relevance`."""
-    least_kept: float | None = None
-    """The smallest share of their own best utility that any user keeps, on the relevance that the solver saw."""
-    fifth_percentile_kept: float | None = None
-    """The share of their own best that the worst-served twentieth of the users do not reach."""
-    user_group_utility: list[GroupUtility] = field(default_factory=list)
-    mean_max_envy: float
-    envy_items: int
-    """How many items envy was measured on."""
-    better_off: float
-    worse_off: float
+    history: list[tuple[int, float | None]]
+    """Some of the iterations, each with its objective."""
     unwanted_items: int
     """Items with no relevance for anyone, which Nash welfare leaves out."""
     starved_items: int
     """Other items that get no impact."""
     starved_providers: int | None = None
     """Providers that could gain something and get nothing."""
-    excess_exposure: float | None
-    """For `exposure-fair`, the share of all exposure that goes to items beyond their due."""
     lists: DrawnLists | None = None
+    cautions: list[str] = field(default_factory=list)
+    """The texts of the `notices` that warn of the inputs."""
+    requirements: list[Check] = field(default_factory=list)
+
+    # The ranking paper's figures. Like `user_utility` and `utility_kept`, they are on a market's true relevance.
+    mean_max_envy: float
+    envy_items: int
+    """How many items envy was measured on."""
+    better_off: float
+    worse_off: float
     per_group: list[GroupImpact]
     lorenz: list[float]
     """The share of impact held by the poorest 0%, 2%, ... 100% of the items."""
-    history: list[tuple[int, float | None]]
-    """Some of the iterations, each with its objective."""
-    cautions: list[str] = field(default_factory=list)
-    """What in the inputs makes these figures less than they seem."""
-    requirements: list[Check] = field(default_factory=list)
+    excess_exposure: float | None
+    """For `exposure-fair`, the share of all exposure that goes to items beyond their due."""

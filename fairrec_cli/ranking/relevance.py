@@ -1,17 +1,18 @@
 """Relevance, read a block of users at a time, so that users × items never has to be in memory."""
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.sparse import csr_array, get_index_dtype
 
-from ..runtime.arrays import Floats, Ints
+from ..data.pairs import Pairs, are_neighbours, take_runs
+from ..runtime import progress
+from ..runtime.arrays import Floats, Ints, Mask
 from ..runtime.compiled import inlined
 
 FORBIDDEN = -1.0
 """Stands in a dense row for a pair that may not be shown."""
+_VALUES_PER_PIECE = 1 << 18
 
 
 class Block(NamedTuple):
@@ -50,19 +51,24 @@ def entries(block: Block) -> tuple[Ints, Ints, Floats]:
     return user[allowed], item[allowed], block.values[allowed]
 
 
-def _are_neighbours(users: Ints) -> bool:
-    """Say whether the users follow one another, so that their values need no copy."""
-    return len(users) > 0 and bool((users[1:] - users[:-1] == 1).all())
+def locate(block: Block, user: Ints, item: Ints) -> Ints:
+    """Return where each of some pairs stands among a block's values, or -1 where the block lacks it."""
+    if block.dense:
+        return np.where(item < len(block.items), block.offsets[user] + item, -1)
+    return Pairs(block.offsets, block.items).find(user, item)
 
 
-def take_users(offsets: Ints, items: Ints, values: NDArray[Any], users: Ints) -> tuple[Ints, Ints, NDArray[Any]]:
-    """Pick some users' runs of items and values, in a new order. Return their offsets, items and values."""
-    if _are_neighbours(users):
-        offsets = offsets[users[0] : users[-1] + 2]
-        return offsets - offsets[0], items[offsets[0] : offsets[-1]], values[offsets[0] : offsets[-1]]
-    narrow_offsets = offsets.astype(get_index_dtype(maxval=len(items)))  # or SciPy would widen all the items
-    taken = csr_array((values, items, narrow_offsets), shape=(len(offsets) - 1, np.iinfo(np.int32).max))[users]
-    return taken.indptr.astype(np.int64), taken.indices.astype(items.dtype, copy=False), taken.data
+def places_of(pairs: Pairs, block: Block) -> Ints:
+    """Return where a set of the same users' pairs stands among a block's values, leaving out those that it lacks."""
+    places = locate(block, pairs.users, pairs.items)
+    return np.asarray(places[places >= 0])
+
+
+def count_per_user(block: Block, marked: Mask) -> Ints:
+    """Return how many of each user's values are marked."""
+    if block.dense:
+        return np.asarray(np.count_nonzero(marked.reshape(block.users, -1), axis=1))
+    return np.diff(np.flatnonzero(marked).searchsorted(block.offsets))
 
 
 class Relevance(Protocol):
@@ -81,6 +87,32 @@ class Relevance(Protocol):
 
     def read(self) -> Block:
         """Return every value, perhaps without a copy, so never change the block. Call it on a few users."""
+
+
+class Piece(NamedTuple):
+    """Neighbouring users who are few enough for their relevance to be read at once."""
+
+    users: Ints
+    relevance: Relevance
+    block: Block | None
+    """Their values, if those are kept and not read again at every pass."""
+
+    def read(self) -> Block:
+        progress.advance()
+        return self.block or self.relevance.read()
+
+
+def runs(users: int, count: int) -> list[Ints]:
+    """Cut the users into `count` runs of nearly equal length, or one each if there are fewer."""
+    return np.array_split(np.arange(users), max(1, min(count, users)))
+
+
+def pieces_of(relevance: Relevance) -> list[Piece]:
+    """Cut relevance into pieces. If it makes only one, that is read now and kept."""
+    cut = runs(relevance.shape[0], relevance.pairs // _VALUES_PER_PIECE)
+    if len(cut) == 1:
+        return [Piece(cut[0], relevance, relevance.read())]
+    return [Piece(users, relevance.take(users), None) for users in cut]
 
 
 @dataclass(frozen=True)
@@ -108,7 +140,7 @@ class Matrix:
         return replace(self, rows=self.rows[users])
 
     def read(self) -> Block:
-        values = self.values[self.rows[0] : self.rows[-1] + 1] if _are_neighbours(self.rows) else self.values[self.rows]
+        values = self.values[self.rows[0] : self.rows[-1] + 1] if are_neighbours(self.rows) else self.values[self.rows]
         if self.columns is not None:
             values = values.take(self.columns, axis=1)
         # Kernels would be compiled a second time for an array that is read-only.
@@ -137,7 +169,35 @@ class Candidates:
         return len(self.values)
 
     def take(self, users: Ints) -> "Candidates":
-        return Candidates(*take_users(self.offsets, self.items, self.values, users), self.item_count)
+        offsets, items, values = take_runs(self.offsets, users, self.items, self.values)
+        return Candidates(offsets, items, values, self.item_count)
 
     def read(self) -> Block:
         return Block(self.offsets, self.items, self.values, False)
+
+
+@dataclass(frozen=True)
+class FactorScores:
+    """The products of users' and items' factors, multiplied out only for the users that are read."""
+
+    user_factors: Floats
+    """Users × factors."""
+    item_factors: Floats
+    """Factors × items, as float64."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.user_factors), self.item_factors.shape[1]
+
+    @property
+    def pairs(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+    def take(self, users: Ints) -> "FactorScores":
+        return replace(self, user_factors=self.user_factors[users])
+
+    def read(self) -> Block:
+        products = self.user_factors.astype(np.float64) @ self.item_factors
+        # A product's last bits depend on the users that it is read with. Rounding gives a pair one score throughout.
+        products[:] = products.astype(np.float32)
+        return dense_block(products)

@@ -1,4 +1,4 @@
-"""One pass over relevance: each user's best items at given prices, or each item's impact under random lists."""
+"""One pass over relevance: each user's best items at given prices, or each item's relevance to all users."""
 
 import numpy as np
 
@@ -73,17 +73,11 @@ def best_value(block: Block, price: Floats, exposure: Floats, floors: Floats | N
 
 
 @bare_kernel
-def add_uniform_impact(block: Block, exposure: Floats, impact: Floats) -> None:
-    """Add these users' part of each item's impact under the uniform policy.
-
-    A user fills as many positions as it has allowed items, at most, and those items share their attention equally.
-    """
+def add_relevance(block: Block, sums: Floats, largest: Floats) -> None:
+    """Add to each item's sum its relevance to the users who may be shown it, and raise `largest` to each of those."""
     for user in range(len(block.offsets) - 1):
         items, row = row_of(block, user)
-        allowed, attention = 0, 0.0
-        for j in range(len(row)):
-            allowed += row[j] >= 0
-        for position in range(min(allowed, len(exposure))):
-            attention += exposure[position] / allowed
-        for j in range(len(row)):
-            impact[np.uint64(j if block.dense else items[j])] += row[j] * attention if row[j] > 0 else 0.0
+        for place in range(len(row)):
+            item = np.uint32(items[place])
+            sums[item] += max(row[place], 0.0)
+            largest[item] = max(largest[item], row[place])

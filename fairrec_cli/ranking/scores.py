@@ -1,193 +1,129 @@
-"""From a recommender's raw scores to relevance: products of factors, pairs left out, and calibration.
+"""A recommender's raw scores, with the ids of their users and items, and which of those take part."""
 
-Raw scores are read through the `Relevance` protocol too, but they may be negative, and `-inf` marks a pair that has
-no score. `Screened` turns them into relevance a block at a time.
-"""
-
-from dataclasses import dataclass, replace
-from functools import cached_property
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ..runtime.arrays import Floats, Ints, Mask, offsets_of
-from ..runtime.compiled import bare_kernel
-from .calibration import Calibration
-from .relevance import FORBIDDEN, Block, Relevance, dense_block, take_users
+from ..runtime.arrays import Categorical, Ints, offsets_of
+from ..runtime.errors import FairrecError, require, setting
+from ..runtime.hashing import id_keys
+from .relevance import Candidates, Relevance
 
-_CELLS_PER_POINT = 8
-
-
-@dataclass(frozen=True)
-class FactorScores:
-    """The products of users' and items' factors, multiplied out only for the users that are read."""
-
-    user_factors: Floats
-    """Users × factors."""
-    item_factors: Floats
-    """Factors × items, as float64."""
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return len(self.user_factors), self.item_factors.shape[1]
-
-    @property
-    def pairs(self) -> int:
-        return self.shape[0] * self.shape[1]
-
-    def take(self, users: Ints) -> "FactorScores":
-        return replace(self, user_factors=self.user_factors[users])
-
-    def read(self) -> Block:
-        products = self.user_factors.astype(np.float64) @ self.item_factors
-        # A product's last bits depend on the users that it is read with. Rounding gives a pair one score throughout.
-        products[:] = products.astype(np.float32)
-        return dense_block(products)
+Count: TypeAlias = int | Literal["all"] | None
 
 
 @dataclass(frozen=True)
-class Pairs:
-    """Some of a market's pairs. User u has the items `items[offsets[u] : offsets[u + 1]]`, in rising order."""
+class Sample:
+    """Which of a source's users, items and pairs take part."""
 
-    offsets: Ints
-    items: Ints
+    users: Count = None
+    """How many users to sample. Like `items`, it takes the source's default if it is None."""
+    items: Count = None
+    include_rated: bool = False
+    """Whether a model's users may be shown what they have rated."""
+    seed: int = 0
 
-    @property
-    def users(self) -> Ints:
-        """The user of each pair."""
-        return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
+    def __post_init__(self) -> None:
+        for count in (self.users, self.items):
+            valid = count in (None, "all") or (not isinstance(count, str | None) and count >= 1)
+            require(valid, f"{setting('users')} and {setting('items')} must be at least 1, or 'all'.")
+        require(self.seed >= 0, f"{setting('seed')} cannot be negative.")
 
-    def take(self, users: Ints) -> "Pairs":
-        """Return the pairs of these users, in this order."""
-        offsets, items, _ = take_users(self.offsets, self.items, self.items, users)
-        return Pairs(offsets, items)
+    def pick_users(self, ids: Sequence[str]) -> Ints:
+        """Return the places of a seeded sample of the users, in rising order."""
+        if self.users is None or self.users == "all" or self.users >= len(ids):
+            return np.arange(len(ids))
+        return np.sort(np.argsort(id_keys(ids, self.seed, "sample"))[: self.users])
 
-    def places_in(self, block: Block) -> Ints:
-        """Return where the pairs stand among the values of the same users' block, leaving out any that it lacks."""
-        user = self.users
-        if block.dense:
-            return np.asarray(block.offsets[user] + self.items)
-        if not len(block.items):
-            return np.empty(0, np.int64)
-        held = np.repeat(np.arange(block.users) << 32, np.diff(block.offsets)) + block.items
-        asked = (user << 32) + self.items
-        places = held.searchsorted(asked).clip(max=len(held) - 1)
-        return np.asarray(places[held[places] == asked])
-
-
-def count_per_user(block: Block, marked: Mask) -> Ints:
-    """Return how many of each user's values are marked."""
-    if block.dense:
-        return np.asarray(np.count_nonzero(marked.reshape(block.users, -1), axis=1))
-    return np.diff(np.flatnonzero(marked).searchsorted(block.offsets))
+    def pick_items(self, appeal: NDArray[Any]) -> Ints:
+        """Return the places of the items with the most appeal, in rising order."""
+        if self.items is None or self.items == "all":
+            return np.arange(len(appeal))
+        return np.sort(np.argsort(-appeal, kind="stable")[: self.items])
 
 
-class SteppedCalibration:
-    """A calibration that gives each score the rate of the nearest point at or below it.
+@dataclass(frozen=True, kw_only=True)
+class Scores:
+    """The scores of the users and items that take part. `filtering` says how raw scores are read."""
 
-    Interpolating between points would depend on the scale of the scores, where this depends on their order alone.
-    """
-
-    def __init__(self, calibration: Calibration) -> None:
-        self.calibration = calibration
-
-    def __call__(self, scores: Floats) -> Floats:
-        rates = np.empty(len(scores))
-        _look_up_rates(scores, *self._grid, self.calibration.rates, rates)
-        return rates
-
-    def __reduce__(self) -> tuple[object, ...]:
-        """Send a worker the points alone, as the grid is many times their size."""
-        return SteppedCalibration, (self.calibration,)
-
-    @cached_property
-    def _grid(self) -> tuple[Floats, float, Ints]:
-        """Cut the points' range into equal cells.
-
-        Return the points with an infinite one behind them, the cells per unit of score, and each cell's first point.
-        """
-        points = self.calibration.scores
-        density = _CELLS_PER_POINT * len(points) / float(points[-1] - points[0] or 1.0)
-        cells = ((points - points[0]) * density).astype(np.int64)
-        return np.append(points, np.inf), density, offsets_of(np.bincount(cells)).astype(np.int32)
-
-
-@bare_kernel
-def _look_up_rates(
-    scores: Floats, points: Floats, density: float, cell_starts: Ints, rates: Floats, found: Floats
-) -> None:
-    """Write `rates[searchsorted(points, scores, "right") - 1]`, searching only the cell that a score falls in.
-
-    Every scan of a dense market looks up every pair, which `np.searchsorted` would make many times slower.
-    """
-    lowest, highest = points[0], points[len(rates) - 1]
-    for place in range(len(scores)):
-        score = min(max(scores[place], lowest), highest)
-        cell = np.uint32((score - lowest) * density)
-        low, high = np.uint32(cell_starts[cell]), np.uint32(cell_starts[cell + 1])
-        # Most cells hold two points at most, which these steps pass without a branch.
-        low += np.uint32(points[low] <= score)
-        low += np.uint32(points[low] <= score)
-        while low < high and points[low] <= score:
-            middle = (low + high) >> np.uint32(1)
-            low, high = (middle + np.uint32(1), high) if points[middle] <= score else (low, middle)
-        found[place] = rates[low - np.uint32(1)]
-
-
-@bare_kernel
-def _forbid(scores: Floats, values: Floats, lowest_score: float, least: float, relevance: Floats) -> None:
-    """Write `values`, but FORBIDDEN where a pair has no score or a value under `least`."""
-    for place in range(len(scores)):
-        allowed = (scores[place] > -np.inf) & (scores[place] >= lowest_score) & (values[place] >= least)
-        relevance[place] = values[place] if allowed else FORBIDDEN
-
-
-@dataclass(frozen=True)
-class Screened:
-    """Raw scores as relevance: calibrated if there is a calibration, and without the pairs that may not be shown."""
-
+    name: str
+    """What records call the market."""
+    fingerprint: str
+    data: str = "other"
+    """What the data is, as records say it."""
     scores: Relevance
-    lowest_score: float
-    """A raw value under this stands for a pair without a score."""
-    excluded: Pairs | None = None
-    calibration: SteppedCalibration | None = None
-    least: float = 0.0
-    """Pairs with less relevance may not be shown."""
+    user_ids: list[str]
+    item_ids: list[str]
+    source_items: int = 0
+    """How many items the user's own source has, of which these may be only the top ones."""
+    is_relevance: bool = False
+    """Whether the scores can be solved on as they are: none is negative, and a dense row has no `-inf`."""
+    lowest_score: float = -math.inf
+    """A value under this marks a pair that has no score."""
+    first_negative: str | None = None
+    """Where a negative score stands, if negative scores have to be settled by the user."""
+    truth: Relevance | None = None
+    """The relevance that outcomes are measured on, where the scores are a noisy copy of it."""
+    rating_scale: tuple[float, float] | None = None
+    """The ratings that were moved to [0.001, 1], if the scores are a model's predictions."""
+    item_group: Categorical | None = None
+    """Each item's group, where the source knows it."""
 
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.scores.shape
 
-    @property
-    def pairs(self) -> int:
-        return self.scores.pairs
+def ids_at(ids: Sequence[str], places: Ints) -> list[str]:
+    """Return the ids at some places, which are in rising order."""
+    return list(ids) if len(places) == len(ids) else [ids[place] for place in places.tolist()]
 
-    def take(self, users: Ints) -> "Screened":
-        return replace(self, scores=self.scores.take(users), excluded=self.excluded and self.excluded.take(users))
 
-    def read(self) -> Block:
-        block = self.screen(self.scores.read())
-        if self.excluded:
-            block.values[self.excluded.places_in(block)] = FORBIDDEN
-        return block
+def numbered(count: int) -> list[str]:
+    """Return the ids of a matrix's rows or columns, which count from 0."""
+    return list(map(str, range(count)))
 
-    def read_scores(self) -> Block:
-        """Return the raw scores, with `-inf` for the pairs that are excluded or have none."""
-        block = self.scores.read()
-        if self.lowest_score > -np.inf:
-            block = block._replace(values=np.where(block.values < self.lowest_score, -np.inf, block.values))
-        return self.without_excluded(block)
 
-    def without_excluded(self, scores: Block) -> Block:
-        """Return a copy of these users' raw scores, with `-inf` for the excluded pairs."""
-        if not self.excluded:
-            return scores
-        values = scores.values.copy()
-        values[self.excluded.places_in(scores)] = -np.inf
-        return scores._replace(values=values)
+def is_numbered(ids: Sequence[str]) -> bool:
+    """Whether some ids look like those that `numbered` gives."""
+    return ids[0] == "0" and ids[-1] == str(len(ids) - 1)
 
-    def screen(self, scores: Block) -> Block:
-        """Return a new block of the relevance of these raw scores, whether or not their pairs are excluded."""
-        values = self.calibration(scores.values) if self.calibration else scores.values
-        relevance = np.empty(len(values))
-        _forbid(scores.values, values, self.lowest_score, float(self.least), relevance)
-        return scores._replace(values=relevance)
+
+def require_distinct(ids: list[str], title: str, owner: str) -> list[str]:
+    """Return the ids of a matrix's rows or columns, unless one stands twice."""
+    if len(set(ids)) < len(ids):
+        repeated = next(name for name, count in Counter(ids).items() if count > 1)
+        raise FairrecError(f"{title} has the {owner} {repeated!r} more than once. Give each {owner} once.")
+    return ids
+
+
+def from_candidates(
+    name: str,
+    fingerprint: str,
+    candidates: Candidates,
+    ids: tuple[list[str], list[str]],
+    first_negative: str | None,
+    sample: Sample,
+) -> Scores:
+    """Pick the users and items of scores that exist for some pairs only. `ids` are the users', then the items'."""
+    user_ids, item_ids = ids
+    users = sample.pick_users(user_ids)
+    items: Ints = np.arange(len(item_ids))
+    if isinstance(sample.items, int) and sample.items < len(item_ids):
+        items = sample.pick_items(np.bincount(candidates.items, candidates.values, len(item_ids)))
+        column = np.full(len(item_ids), -1, np.int32)
+        column[items] = np.arange(len(items))
+        kept = column[candidates.items] >= 0
+        offsets = offsets_of(kept)[candidates.offsets]
+        candidates = Candidates(offsets, column[candidates.items[kept]], candidates.values[kept], len(items))
+    return Scores(
+        name=name,
+        fingerprint=fingerprint,
+        scores=candidates.take(users),
+        user_ids=ids_at(user_ids, users),
+        item_ids=ids_at(item_ids, items),
+        source_items=len(item_ids),
+        is_relevance=first_negative is None,
+        first_negative=first_negative,
+    )

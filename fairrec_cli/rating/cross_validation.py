@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data.record_store import RecordStore
+from ..data.records import RecordStore
 from ..runtime import progress
 from ..runtime.arrays import Floats
 from ..runtime.pool import Pool

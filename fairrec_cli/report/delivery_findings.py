@@ -4,7 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from ..fairness.significance import SMALL_GROUP
 from ..measure.gate import Check
-from ..measure.metrics import GroupVerdict, ListMetrics, Unmatched, UserGroup
+from ..measure.metrics import ListMetrics, UserGroup
+from ..measure.population import Unmatched
+from ..measure.verdicts import GroupVerdict
 from .delivery_tables import change, share
 
 _GROUPS_NAMED = 5

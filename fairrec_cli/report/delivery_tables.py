@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import TypeAlias
 
-from ..measure.metrics import Accuracy, GroupVerdict, Interval, ListMetrics
+from ..measure.intervals import Interval
+from ..measure.metrics import Accuracy, ListMetrics
+from ..measure.verdicts import GroupVerdict
 from .table import MISSING, ReportTable, columns, fixed, percent
 
 Labelled: TypeAlias = Sequence[tuple[str, ListMetrics]]

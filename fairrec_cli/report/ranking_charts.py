@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 
+from ..papers.methods import RANKING_METHODS
 from ..papers.published import FIXED_SIZE
 from ..ranking.record import RankRecord
-from ..ranking.solvers import SOLVERS
 from ..runtime.arrays import Json
 from .charts import GREY, Chart, add_legend, line_style, log_axis, percent_axis, point_style
 from .ranking_published import PublishedRow
@@ -117,7 +117,7 @@ def _run_time(records: list[RankRecord], figure: Figure) -> None:
     times, lines = run_times(records), {}
     pair = figure.subplots(1, 2, sharey=True)
     for side, (axes, name) in enumerate(zip(pair, ("users", "items"), strict=True)):
-        for index, method in enumerate(SOLVERS):
+        for index, method in enumerate(RANKING_METHODS):
             points = [
                 (size[side], row[method])
                 for size, row in times.items()

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ..data.records import Params
+from ..papers.methods import RANKING_METHODS
 from ..papers.published import PAPER_MARKETS, SIZE_STUDY
 from ..ranking.record import RankRecord
-from ..ranking.solvers import SOLVERS
 from ..ranking.welfare import WELFARES
 from .studies import Study, numbers_in, place_in, side_by_side, varying_params, written_param
 
@@ -102,7 +102,7 @@ def in_report_order(records: Sequence[RankRecord]) -> list[RankRecord]:
             record.task,
             record.seed,
             record.fingerprint,
-            place_in(SOLVERS, record.method),
+            place_in(RANKING_METHODS, record.method),
             numbers_in(record.params),
         ),
     )

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
+from ..papers.methods import RANKING_METHODS
 from ..ranking.record import RankRecord
-from ..ranking.solvers import SOLVERS
 from ..runtime.errors import setting
 from . import cost_tables
 from .delivery_tables import delivery_tables, share
@@ -127,7 +127,7 @@ def run_times(records: Sequence[RankRecord]) -> dict[tuple[int, int], dict[str, 
 def run_time_table(records: Sequence[RankRecord]) -> list[ReportTable]:
     """Return the ranking paper's experiment of time against size, if it was run."""
     times = run_times(records)
-    methods = [method for method in SOLVERS if any(method in row for row in times.values())]
+    methods = [method for method in RANKING_METHODS if any(method in row for row in times.values())]
     rows = [
         [f"{users} × {items}", *(fixed(row.get(method), 3) for method in methods)]
         for (users, items), row in times.items()

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Generic
 
-from ..data.record_store import AnyRecord
-from ..data.records import Params
+from ..data.records import AnyRecord, Params
 from ..data.workspace import file_stem
 from .table import DATA_NOTES
 

@@ -10,9 +10,9 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from . import errors
-from .cluster_shards import ClusterShards
-from .errors import FairrecError, setting
-from .pool import Data, Job, Pool, Result, Shards, Threads, cores
+from .cluster_shards import PlacedOnCluster
+from .errors import FairrecError, import_extra, setting
+from .pool import Data, Job, Placed, Pool, Result, Threads, cores
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -34,14 +34,9 @@ def open_pool(jobs: int | None = None, scheduler: str | None = None) -> Iterator
 
 @contextmanager
 def _connect(address: str, jobs: int | None) -> Iterator["Client"]:
-    try:
-        import distributed
-        from distributed.comm.core import CommClosedError
-    except ImportError as error:
-        raise FairrecError(
-            f"{setting('scheduler')} needs Dask. Install the cluster extra: "
-            'pip install ".[cluster]" in the folder of fairrec.'
-        ) from error
+    distributed = import_extra("distributed", "cluster", setting("scheduler"))
+    from distributed.comm.core import CommClosedError
+
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     warnings.filterwarnings("ignore", "Sending large graph")
     with ExitStack() as stack:
@@ -104,8 +99,8 @@ class Cluster:
             for future in self._finished(list(running), "FIRST_COMPLETED"):
                 yield running.pop(future), future.result()
 
-    def place(self, states: Sequence[object]) -> Shards:
-        return ClusterShards(self.client, states, self._submit, self._all_finished)
+    def place(self, states: Sequence[object]) -> Placed:
+        return PlacedOnCluster(self.client, states, self._submit, self._all_finished)
 
     def _all_finished(self, futures: list[Any]) -> None:
         """Wait until the futures have finished or are lost. Without any, wait until there is a worker."""

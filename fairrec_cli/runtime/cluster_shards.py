@@ -1,4 +1,4 @@
-"""Shards that stay on Dask's workers, and are rebuilt if a worker is lost.
+"""Placed that stay on Dask's workers, and are rebuilt if a worker is lost.
 
 A shard is changed in place, so Dask cannot rebuild it, and the scheduler keeps no history of it. The client does: it
 holds each shard's last checkpoint and the calls since. Calls are deterministic, so making them again on another worker
@@ -44,8 +44,8 @@ class _Home:
     calls_made: int = 0
 
 
-class ClusterShards:
-    """Dask's implementation of `pool.Shards`.
+class PlacedOnCluster:
+    """Dask's implementation of `pool.Placed`.
 
     Args:
         client: The connection to the scheduler.

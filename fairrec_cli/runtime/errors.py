@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 from contextvars import ContextVar
-from typing import Protocol, TypeVar
+from importlib import import_module
+from typing import Any, Protocol, TypeVar
 
 T = TypeVar("T")
 
@@ -20,6 +21,16 @@ def look_up(table: Mapping[str, T], name: str, what: str) -> T:
     if name not in table:
         raise UsageError(f"There is no {what} {name!r}. Choose from: {', '.join(table)}.")
     return table[name]
+
+
+def import_extra(module: str, extra: str, purpose: str) -> Any:
+    """Import a library that only one of fairrec's extras installs, or say how to get it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise FairrecError(
+            f'{purpose} needs {module}. Install the {extra} extra: pip install ".[{extra}]" in the folder of fairrec.'
+        ) from error
 
 
 def require(holds: bool, message: str) -> None:

@@ -25,6 +25,10 @@ class Notice:
     count: int | None = None
     """How many rows, users or items it concerns, if that is known."""
 
+    def __lt__(self, other: "Notice") -> bool:
+        """Sorting gives the notices of threads that ran side by side an order that does not depend on the clock."""
+        return (self.code, self.text) < (other.code, other.text)
+
 
 _collections: ContextVar[tuple[list[Notice], ...]] = ContextVar("collections", default=())
 

@@ -1,6 +1,7 @@
 """The seam between work and where it runs. Threads implement it here, and Dask in `cluster`."""
 
 import math
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
@@ -21,7 +22,7 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 
-class Shards(Protocol):
+class Placed(Protocol):
     """States that stay where they were placed."""
 
     def __call__(self, function: Callable[..., Result], /, *arguments: Any) -> list[Result]:
@@ -41,7 +42,7 @@ class Pool(Protocol):
     ) -> Iterator[tuple[Job, Result]]:
         """Yield each job with `function(data, job)` as it finishes. `data` goes to each worker once."""
 
-    def place(self, states: Sequence[object]) -> Shards:
+    def place(self, states: Sequence[object]) -> Placed:
         """Place the states on the workers."""
 
 
@@ -84,7 +85,7 @@ class Threads:
             yield running.pop(future), future.result()
             running |= {self._submit(function, data, job): job for job in islice(waiting, 1)}
 
-    def place(self, states: Sequence[object]) -> Shards:
+    def place(self, states: Sequence[object]) -> Placed:
         def call(function: Callable[..., Result], /, *arguments: Any) -> list[Result]:
             if len(states) == 1:
                 return [function(states[0], *arguments)]
@@ -92,6 +93,24 @@ class Threads:
             return [future.result() for future in futures]
 
         return call
+
+
+def map_in_order(pool: Pool, function: Callable[[Data, Job], Result], data: Data, jobs: Sequence[Job]) -> list[Result]:
+    """Return `function(data, job)` for every job, in the jobs' order."""
+    results = {}
+    for (place, _), result in pool.map(partial(_numbered, function), data, list(enumerate(jobs))):
+        results[place] = result
+        progress.advance()
+    return [results[place] for place in range(len(jobs))]
+
+
+def _numbered(function: Callable[[Data, Job], Result], data: Data, job: tuple[int, Job]) -> Result:
+    return function(data, job[1])
+
+
+def all_at_once(pool: Pool, calls: Sequence[Callable[[], Result]]) -> list[Result]:
+    """Make some unrelated calls at once, and return their results in order. The first one's error is raised first."""
+    return pool.place(calls)(operator.call)
 
 
 def cores() -> int:

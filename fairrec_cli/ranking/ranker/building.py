@@ -16,7 +16,7 @@ from .server import Server
 from .state import starting_state
 
 if TYPE_CHECKING:
-    from ..solution import Prices
+    from ..solve.solution import Prices
 
 
 def build_server(

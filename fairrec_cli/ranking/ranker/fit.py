@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...measure.exposure import exposure_curve
+from ...measure.impressions import exposure_curve
 from ...runtime.arrays import Floats, Ints
 from ..calibration import Calibration
 from ..welfare import WELFARES, Welfare

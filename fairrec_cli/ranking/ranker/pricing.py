@@ -27,7 +27,7 @@ _ANCHORS_PER_REVIEW = 2048
 
 
 def pricing_for(welfare: Welfare) -> Pricing:
-    if welfare.weighted:
+    if welfare.logarithmic:
         return _by_gradient
     return _by_group if welfare.by_group else _by_standing
 
@@ -62,7 +62,7 @@ def all_prices(fit: Fit, state: State, units: Ints) -> Floats:
 def review(fit: Fit, state: State) -> None:
     """Bring up to date what changes slowly, looking at no more than a fixed number of units."""
     state.until_review = min(_REQUESTS_PER_REVIEW, math.ceil(state.half_life / 4))
-    if fit.welfare.weighted:
+    if fit.welfare.logarithmic:
         return
     anchoring = _anchoring(fit, state)
     if fit.welfare.by_group:

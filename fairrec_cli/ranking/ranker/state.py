@@ -118,6 +118,6 @@ def starting_state(fit: Fit) -> State:
         counts=Counts(np.zeros((FIRST_UNIT + units, groups))),
     )
     # A unit that had no candidates is as good as new. So is one that got nothing where the price divides by that.
-    fitted = (fit.weights > 0) & (fit.rates[0] > 0) if fit.welfare.weighted else fit.weights > 0
+    fitted = (fit.weights > 0) & (fit.rates[0] > 0) if fit.welfare.logarithmic else fit.weights > 0
     state.start_as_typical(np.flatnonzero(~fitted), np.flatnonzero(fitted), fit)
     return state

@@ -1,17 +1,18 @@
-"""The measures of fairness that a ranking can maximise. To add one, subclass `Welfare` and list it here."""
+"""The measures of fairness that a ranking can maximise.
 
-from .base import Welfare
-from .gini import Gini
-from .independence import Independence
-from .nash import Nash, unit_weights
-from .worst_off import WorstOff
+Each is a file here that defines `WELFARE`, and goes by that file's name: `worst_off.py` is `worst-off`. So a new one
+needs no other change. `_base.py` says what it must provide.
+"""
+
+from importlib import import_module
+from pkgutil import iter_modules
+
+from ._base import Welfare, unit_weights
 
 WELFARES: dict[str, Welfare] = {
-    "nash": Nash(counts_impact=True),
-    "nash-exposure": Nash(),
-    "gini": Gini(),
-    "worst-off": WorstOff(),
-    "independence": Independence(),
+    module.name.replace("_", "-"): import_module(f".{module.name}", __name__).WELFARE
+    for module in iter_modules(__path__)
+    if not module.name.startswith("_")
 }
 
 __all__ = ["WELFARES", "Welfare", "unit_weights"]

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...runtime.arrays import Floats
-from .base import Welfare
-from .clipping import clip_to_sum
+from ._base import Welfare, clip_to_sum
 
 
 @dataclass(frozen=True)
@@ -34,11 +33,11 @@ class Independence(Welfare):
         prices[served] = np.sign(len(rank) - 1 - 2 * rank) / (2 * sums[served])
         return prices
 
-    def proximal_step(self, totals: Floats, prices: Floats, stiffness: Floats, weights: Floats) -> Floats:
+    def proximal_step(self, totals: Floats, prices: Floats, rho: Floats, weights: Floats) -> Floats:
         """Project `y - rho·x` on the prices that, per share, are within ±½ and add up to 0 for each unit."""
         sums = totals.sum(axis=1, keepdims=True)
         served = sums[:, 0] > 0
-        start, slope = ((prices - stiffness * totals) * sums)[served], (stiffness * sums**2)[served]
+        start, slope = ((prices - rho * totals) * sums)[served], (rho * sums**2)[served]
         if len(start) == 2:
             first = np.clip((start[0] * slope[1] - start[1] * slope[0]) / (slope[0] + slope[1]), -0.5, 0.5)
             per_share = np.stack((first, -first))
@@ -47,3 +46,12 @@ class Independence(Welfare):
         stepped = np.zeros_like(prices)
         stepped[served] = per_share / sums[served]
         return stepped
+
+    def conjugate(self, prices: Floats, totals: Floats, weights: Floats) -> float:
+        return 0.0
+
+    def headline(self, by_provider: bool) -> str:
+        return "provider_dependence" if by_provider else "dependence"
+
+
+WELFARE = Independence()

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...runtime.arrays import Floats
-from .clipping import clip_to_sum
-from .ranked import RankedWelfare
+from ...runtime import notices
+from ...runtime.arrays import Floats, Mask
+from ...runtime.errors import setting
+from ._base import RankedWelfare, clip_to_sum
 
 _PARTS = 5
 
@@ -18,7 +19,23 @@ class WorstOff(RankedWelfare):
     def rank_prices(self, units: int, exposure: float) -> Floats:
         return np.asarray(np.clip(units / _PARTS - np.arange(units), 0, 1) * (_PARTS / exposure))
 
-    def proximal_step(self, totals: Floats, prices: Floats, stiffness: Floats, weights: Floats) -> Floats:
+    def proximal_step(self, totals: Floats, prices: Floats, rho: Floats, weights: Floats) -> Floats:
         """Project `y - rho·x` on the prices that are from 0 to `5/Σx`, and whose mean is a fifth of that."""
         top = _PARTS / float(totals.sum())
-        return clip_to_sum((prices - stiffness * totals).T, stiffness.T, 0.0, top, top * totals.shape[1] / _PARTS).T
+        return clip_to_sum((prices - rho * totals).T, rho.T, 0.0, top, top * totals.shape[1] / _PARTS).T
+
+    def headline(self, by_provider: bool) -> str:
+        return "worst_off_share"
+
+    def warn_of_obstacles(self, reachable: Mask) -> None:
+        if _PARTS * (unreachable := int((~reachable).sum())) >= len(reachable):
+            notices.warn(
+                "poorest-unreachable",
+                f"{unreachable:,} of the {len(reachable):,} items or providers are no one's candidate, so the poorest "
+                "fifth gets nothing under any policy, and the lists stay as they were. "
+                f"Give users more candidates, or use {setting('welfare', 'gini')}.",
+                unreachable,
+            )
+
+
+WELFARE = WorstOff()

@@ -1,0 +1,196 @@
+"""What `rank` is asked to do, and which methods that comes to. What cannot be done is refused before any solving."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..data.groups import column_names
+from ..measure.joining import require_tables_for
+from ..papers.methods import RANKING_METHODS, suits_sinkhorn
+from ..ranking.market import Market
+from ..ranking.output import LIST_SUFFIXES, require_listable
+from ..ranking.problem import Problem
+from ..ranking.scores import Sample
+from ..ranking.solve import GENERAL_METHOD, REFERENCES
+from ..ranking.solve.solution import SolverSettings
+from ..runtime import notices
+from ..runtime.errors import FairrecError, UsageError, look_up, require, setting
+from ..runtime.limits import require_memory
+from ..tables.columns import Layout
+from ..tables.files import require_outputs
+from ..tables.reading import Source
+from ..tables.writing import require_table_path
+from .keywords import gather
+from .task import Task
+
+USUAL_KEEP_UTILITY = 0.95
+
+
+@dataclass(frozen=True, kw_only=True)
+class RankJob:
+    """The keywords of `rank`, which says what each means. Most go to the problem, the sample or the settings."""
+
+    problems: Sequence[Problem]
+    """One for each floor on utility, the highest first."""
+    sample: Sample
+    settings: SolverSettings
+    tuned: Sequence[str]
+    """The names of those settings that were given."""
+    methods: Sequence[str]
+    relevance: Any = None
+    model: str | PathLike[str] | None = None
+    market: bool = False
+    exclude: "Source | None" = None
+    calibrate_on: "Source | None" = None
+    user_attributes: "Source | None" = None
+    item_attributes: "Source | None" = None
+    sensitive: Sequence[str]
+    threshold: float | None = None
+    held_out: "Source | None" = None
+    evaluate: "Sequence[Source]"
+    require: str | Sequence[str] = ()
+    policy: Path | None = None
+    lists: Path | None = None
+    ranker: Path | None = None
+    layout: Layout
+    jobs: int | None = None
+    scheduler: str | None = None
+
+    @staticmethod
+    def of(keywords: Mapping[str, Any]) -> "RankJob":
+        """Sort out the keywords of the library's function, or the flags of the command, which have the same names."""
+        floors, evaluate = keywords["keep_utility"], keywords["evaluate"]
+        floors = [] if floors is None else sorted(set(np.ravel(floors).tolist()), reverse=True)
+        sorted_out = {
+            "problems": [gather(Problem, {**keywords, "keep_utility": floor}) for floor in floors or [None]],
+            "sample": gather(Sample, keywords),
+            "settings": gather(SolverSettings, keywords),
+            "tuned": [one.name for one in fields(SolverSettings) if keywords[one.name] is not None],
+            "methods": column_names(keywords["method"]) or ["auto"],
+            "sensitive": column_names(keywords["sensitive"]),
+            "evaluate": evaluate if isinstance(evaluate, Sequence) and not isinstance(evaluate, str) else [evaluate],
+        }
+        paths = {name: Path(keywords[name]) for name in ("policy", "lists", "ranker") if keywords[name] is not None}
+        return gather(RankJob, {**keywords, **sorted_out, **paths})
+
+    def __post_init__(self) -> None:
+        """Refuse what is wrong whatever the files hold."""
+        require(
+            (self.relevance is not None) + (self.model is not None) + self.market == 1,
+            f"Give one source of scores: a task, {setting('market', True)}, {setting('relevance')} or "
+            f"{setting('model')}.",
+        )
+        require_tables_for(self.problems[0].provider, self.sensitive, self.user_attributes, self.item_attributes)
+        for problem in self.problems:
+            problem.require_valid()
+        if self.policy:
+            require_table_path(self.policy)
+        if self.lists:
+            require_table_path(self.lists, LIST_SUFFIXES)
+        tables = self.exclude, self.calibrate_on, self.held_out, self.user_attributes, self.item_attributes
+        require_outputs([self.policy, self.lists, self.ranker], [self.relevance, self.model, *tables, *self.evaluate])
+
+
+def plan(job: RankJob, market: Market) -> RankJob:
+    """Return the job with `auto` and `all` spelled out, and with the usual floor on utility where it applies."""
+    problems, problem = job.problems, job.problems[0]
+    _require_groups(market, problem)
+    if problem.keep_utility is None and problem.aims and not set(job.methods) <= set(REFERENCES):
+        problems = [problem := replace(problem, keep_utility=USUAL_KEEP_UTILITY)]
+        notices.note(
+            "default-floor",
+            f"Keeping {USUAL_KEEP_UTILITY:.0%} of the utility by default. "
+            f"{setting('keep_utility', 0)} lifts that floor.",
+        )
+    methods = _spelled_out(job, market, problem)
+    for method in methods:
+        _require_honoured(method, methods, problem)
+    for method in (*methods, *REFERENCES):
+        _require_room(method, market, problem)
+    for name in job.tuned:
+        if not any(name in RANKING_METHODS[method].settings for method in methods):
+            notices.no_effect(setting(name), f"{' and '.join(methods)} takes no such setting")
+    _require_one_policy(job, methods, market)
+    return replace(job, problems=problems, methods=methods)
+
+
+def _require_groups(market: Market, problem: Problem) -> None:
+    welfare, group = problem.welfare, market.population.user_group
+    if not problem.welfare_function.by_group:
+        return
+    if group is None:
+        raise UsageError(
+            f"{setting('welfare', welfare)} needs groups of users: name a column of {setting('user_attributes')} "
+            f"with {setting('sensitive')}."
+        )
+    if len(group.names) < 2:
+        raise FairrecError(f"All users are in the group {group.names[0]!r}, and {welfare} takes at least two groups.")
+    if (lacking := group.codes < 0).any():
+        raise FairrecError(
+            f"{lacking.sum():,} users, such as {market.population.user_ids[int(lacking.argmax())]!r}, "
+            f"have no group, and {welfare} needs everyone's. "
+            f"Add them to {setting('user_attributes')}, in a group of their own if need be."
+        )
+
+
+def _spelled_out(job: RankJob, market: Market, problem: Problem) -> list[str]:
+    """`all` means every method that can aim at the welfare, under any constraint but the floor on the total.
+
+    `auto` is the paper's `sinkhorn` only for the papers' own experiments, or for someone who tunes it.
+    """
+    is_papers_source = (job.market or isinstance(job.relevance, Task)) and "tol" not in job.tuned
+    wants_sinkhorn = is_papers_source or "eps" in job.tuned
+    is_beyond_paper = bool(problem.aims or set(problem.constraints) - {"keep_utility"})
+    meaning = {
+        "auto": ["sinkhorn" if wants_sinkhorn and suits_sinkhorn(market, problem) else GENERAL_METHOD],
+        "all": [GENERAL_METHOD, *REFERENCES] if is_beyond_paper else list(RANKING_METHODS),
+    } | {name: [name] for name in RANKING_METHODS}
+    return list(dict.fromkeys(method for name in job.methods for method in look_up(meaning, name, "ranking method")))
+
+
+def _require_honoured(method: str, chosen: Sequence[str], problem: Problem) -> None:
+    """The references are judged by any aim. Beside a method that keeps a floor on utility, others need not."""
+    if RANKING_METHODS[method].is_general:
+        return
+    ignored, has_company = [*problem.aims, *problem.constraints], GENERAL_METHOD in chosen
+    if method in REFERENCES:
+        ignored = [] if has_company else problem.constraints
+    elif has_company and ignored == ["keep_utility"]:
+        notices.no_effect(f"For {method}, {setting('keep_utility')}", f"only {GENERAL_METHOD} keeps a floor")
+        return
+    require(
+        not ignored,
+        f"{method} cannot honour {' or '.join(map(setting, ignored))}. "
+        f"Use {setting('method', GENERAL_METHOD)}, or leave {setting('method')} out.",
+    )
+
+
+def _require_room(method: str, market: Market, problem: Problem) -> None:
+    """Refuse a market that is too large for the method."""
+    solver, positions = RANKING_METHODS[method], min(problem.positions, market.items)
+    work = f"{method} on {market.users:,} users × {market.items:,} items × {positions:,} positions"
+    remedy = f"Lower {setting('users')}, {setting('items')} or {setting('positions')}."
+    if solver.max_pairs or method == "sinkhorn":
+        remedy = f"Use {setting('method', GENERAL_METHOD)}, or lower {setting('users')} or {setting('items')}."
+    if solver.max_pairs and market.relevance.pairs > solver.max_pairs:
+        raise FairrecError(f"{work} is past its limit of {solver.max_pairs:,} pairs. {remedy}")
+    require_memory(solver.memory_needed(market, problem), work, remedy)
+
+
+def _require_one_policy(job: RankJob, methods: Sequence[str], market: Market) -> None:
+    """A file holds one policy, so refuse to write it for several, or for one that it cannot hold."""
+    for name in "policy", "lists", "ranker":
+        require(
+            getattr(job, name) is None or len(methods) == len(job.problems) == 1,
+            f"{setting(name)} needs a single {setting('method')} and a single {setting('keep_utility')}.",
+        )
+    require(
+        job.ranker is None or methods == [GENERAL_METHOD],
+        f"{setting('ranker')} needs the prices of {setting('method', GENERAL_METHOD)}.",
+    )
+    if job.lists:
+        require_listable(market, job.lists)

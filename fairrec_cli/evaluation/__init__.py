@@ -1,1 +1,0 @@
-"""Folds and grids, ranking trials, what lists deliver, and the records of all three."""

@@ -1,0 +1,126 @@
+"""What was shown to whom, at which position, and how much attention each position gets."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..data.pairs import take_runs
+from ..runtime.arrays import Floats, Ints, Mask, offsets_of
+from ..runtime.errors import look_up
+
+CURVES: dict[str, Callable[[Floats], Floats]] = {
+    "inverse": lambda position: 1 / position,
+    "log": lambda position: 1 / np.log2(position + 1),
+    "exp": lambda position: np.exp(1 - position),
+    "flat": np.ones_like,
+}
+
+
+def exposure_curve(name: str, positions: int) -> Floats:
+    """Return `e`: the attention that each position gets."""
+    return look_up(CURVES, name, "exposure curve")(np.arange(1.0, positions + 1))
+
+
+@dataclass(frozen=True)
+class Impressions:
+    """Lists, as rows that each show an item at a position. List n has the rows `offsets[n]` to `offsets[n + 1]`.
+
+    A list answers one request. A user may have several lists or none, and a list may be empty. A policy is the same
+    with a probability for each row, and with the rows of each list grouped by item.
+    """
+
+    user: Ints
+    """Whose each list is. Unlike the columns below, it has a value for each list and not for each row."""
+    offsets: Ints
+    item: Ints
+    position: Ints
+    """From 0."""
+    probability: Floats | None = None
+    """None if every row is shown for certain."""
+    relevance: Floats | None = None
+    """None unless the recommender's scores are known."""
+    repeat: Mask | None = None
+    """Whether the list has the row's item at an earlier position too. None if no list repeats one."""
+
+    @staticmethod
+    def from_lists(lists: Ints) -> "Impressions":
+        """Build from users × positions of items, with -1 where nothing is shown."""
+        shown = lists >= 0
+        position = np.nonzero(shown)[1].astype(np.int32)
+        return Impressions(np.arange(len(lists)), offsets_of(shown.sum(axis=1)), lists[shown], position)
+
+    @staticmethod
+    def policy_of(users: int, user: Ints, item: Ints, position: Ints, probability: Floats) -> "Impressions":
+        """Build a policy with a list for each user from rows in any order, adding up repeats and dropping zeros."""
+        kept = np.flatnonzero(probability > 0)
+        order = kept[np.lexsort((position[kept], item[kept], user[kept]))]
+        user, item, position = user[order], item[order], position[order]
+        changes = [np.diff(column, prepend=-1) != 0 for column in (user, item, position)]
+        starts = np.flatnonzero(np.any(changes, axis=0))
+        return Impressions(
+            np.arange(users),
+            offsets_of(np.bincount(user[starts], minlength=users)),
+            item[starts].astype(np.int32),
+            position[starts].astype(np.int32),
+            np.add.reduceat(probability[order], starts),
+        )
+
+    @staticmethod
+    def join(parts: Sequence["Impressions"], user: Ints | None = None) -> "Impressions":
+        """Put lists end to end. Without a new `user` for each, they keep their own."""
+        user = np.concatenate([part.user for part in parts]) if user is None else user
+        if len(parts) == 1:
+            return replace(parts[0], user=user)
+        columns = {name: np.concatenate([getattr(part, name) for part in parts]) for name in parts[0]._columns}
+        return Impressions(user, offsets_of(np.concatenate([part.sizes for part in parts])), **columns)
+
+    @property
+    def _columns(self) -> dict[str, NDArray[Any]]:
+        """The columns that there are, each with a value for every row."""
+        names = "item", "position", "probability", "relevance", "repeat"
+        return {name: column for name in names if (column := getattr(self, name)) is not None}
+
+    @property
+    def sizes(self) -> Ints:
+        """How many rows each list has."""
+        return np.diff(self.offsets)
+
+    @property
+    def row_user(self) -> Ints:
+        """The user of each row."""
+        return np.repeat(self.user, self.sizes)
+
+    @property
+    def row_probability(self) -> Floats:
+        """The probability of each row, also where that is always 1."""
+        return np.ones(len(self.item)) if self.probability is None else self.probability
+
+    def take(self, lists: Ints) -> "Impressions":
+        """Return these lists, in this order."""
+        offsets, *columns = take_runs(self.offsets, lists, *self._columns.values())
+        return Impressions(self.user[lists], offsets, **dict(zip(self._columns, columns, strict=True)))
+
+    def where(self, kept: Mask) -> "Impressions":
+        """Return all the lists, with only some of their rows."""
+        rows = np.flatnonzero(kept)
+        columns = {name: column[rows] for name, column in self._columns.items()}
+        return Impressions(self.user, rows.searchsorted(self.offsets), **columns)
+
+    def parts(self, rows: int) -> Iterator["Impressions"]:
+        """Yield runs of whole lists, of about so many rows each, without copying them."""
+        starts = np.unique(self.offsets[:-1].searchsorted(np.arange(rows, self.offsets[-1], rows)))
+        return (self.take(lists) for lists in np.split(np.arange(len(self.user)), starts) if len(lists))
+
+    def weigh(self, by_position: Floats) -> Floats:
+        """Return what each row is worth in expectation, given what each position is worth."""
+        worth = by_position.take(self.position)
+        return worth if self.probability is None else worth * self.probability
+
+    def sum_by_list(self, amounts: Floats) -> Floats:
+        """Add up an amount for each row to one for each list."""
+        sums, has_rows = np.zeros(len(self.user)), self.sizes > 0
+        sums[has_rows] = np.add.reduceat(amounts, self.offsets[:-1][has_rows])
+        return sums

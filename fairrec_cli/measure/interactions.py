@@ -1,0 +1,143 @@
+"""Read what users chose: a table of `user, item`. A log often holds what they passed over too, which must not count."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..runtime import notices
+from ..runtime.arrays import Categorical, Mask, compact
+from ..runtime.errors import FairrecError, setting
+from ..tables.columns import Layout, plain
+from ..tables.numbers import MISSING_MARKERS
+from ..tables.reading import Source, read_table
+from ..tables.table import Table
+from ..tables.values import as_id_text
+
+NO_GRADE = "none"
+"""In place of a column's name, it says that every row counts."""
+
+_USUAL_NAMES = ("relevance", "rel", "label", "click", "clicked")
+_TELLING_NAME = re.compile("rating|stars|score|event|action$|click|purchase|target|reward|outcome|feedback")
+_YES, _NO = {"1", "true", "yes"}, {"0", "false", "no"}
+_FEW_LEVELS = 12
+"""Enough for half stars, and for the kinds of event in a log."""
+_FIRST_ROWS = 1000
+
+
+@dataclass(frozen=True)
+class Interactions:
+    """The rows of a table of `user, item` that count. A pair may repeat."""
+
+    name: str
+    user: Categorical
+    item: Categorical
+    columns: Sequence[str] = ()
+    """All that the table has."""
+
+
+def read_interactions(source: Source, layout: Layout) -> Interactions:
+    """Read a table of `user, item`, or TREC qrels. Where rows have a grade, only those above 0 count."""
+    all_count = layout.named("grade") == NO_GRADE
+    table = read_table(source, replace(layout, grade_column=None) if all_count else layout, ("user", "item", "grade"))
+    user, item = table.ids(table.need("user")), table.ids(table.need("item"))
+    if all_count or (column := _grade_column(table)) is None:
+        return Interactions(table.name, user, item, table.columns)
+    counts = _above_zero(table, column)
+    if counts.all():
+        return Interactions(table.name, user, item, table.columns)
+    grade = repr(table.columns[column])
+    if not counts.any():
+        raise FairrecError(f"No row of {table.name} has a {grade} above 0, so none counts. Check the file.")
+    passed_over = int((~counts).sum())
+    text = f"{passed_over:,} rows of {table.name} do not count, as their {grade} is not above 0."
+    notices.note("rows-without-grade", text, passed_over)
+    user, item = (compact(Categorical(ids.codes[counts], ids.names)) for ids in (user, item))
+    return Interactions(table.name, user, item, table.columns)
+
+
+def read_seen(source: Any, layout: Layout) -> Interactions:
+    """Read what users have seen. Every row counts, even one that says that the user did not click.
+
+    A sparse matrix has a row for each user and a column for each item, as `implicit` is trained on.
+    """
+    if hasattr(source, "tocoo"):
+        stored = source.tocoo()
+        source = {"user": stored.row, "item": stored.col}
+    table = read_table(source, layout, ("user", "item"))
+    return Interactions(table.name, table.ids(table.need("user")), table.ids(table.need("item")))
+
+
+def _grade_column(table: Table) -> int | None:
+    """Return the column that says which rows count: the one that the user named, or else one with a usual name.
+
+    None means that all count. The other columns must then not look like an outcome.
+    """
+    for column in (table.find("grade"), *map(table.lookup, _USUAL_NAMES)):
+        if column is not None:
+            return column
+    _question_other_columns(table)
+    return None
+
+
+def _above_zero(table: Table, column: int) -> Mask:
+    """Read grades that are numbers, or true and false, or yes and no."""
+    first = str(table.data[column][0].as_py()).strip().lower()
+    if first.isalpha() and first in _YES | _NO:
+        words = table.labels(column)
+        if {word.lower() for word in words.names} <= _YES | _NO:
+            return np.array([word.lower() in _YES for word in words.names])[words.codes]
+    return table.numbers(column) > 0
+
+
+def _question_other_columns(table: Table) -> None:
+    """Refuse a column that is plainly yes or no, and warn of one that may be a rating or a kind of event."""
+    ids = table.peek("user"), table.peek("item")
+    others = {name: _levels(table, column) for column, name in enumerate(table.columns) if column not in ids}
+    say_so = f"If every row is a hit, say so with {setting('grade_column', NO_GRADE)}."
+    for name, levels in others.items():
+        if levels and _is_yes_or_no(levels):
+            raise FairrecError(
+                f"The column {name!r} of {table.name} holds only {_listed(levels)}, so it may say which rows are hits. "
+                f"If it does, name it with {setting('grade_column')}. {say_so}"
+            )
+    doubtful = {name: levels for name, levels in others.items() if _may_be_outcome(name, levels, len(table))}
+    for name, levels in doubtful.items():
+        holding = f" ({_listed(levels)})" if levels else ""
+        notices.warn(
+            "possible-grade-column",
+            f"Every row of {table.name} counts as a hit, though its column {name!r}{holding} may be a rating or a "
+            f"kind of event. Keep only the hits, or name it with {setting('grade_column')} to count those above 0. "
+            + say_so,
+        )
+
+
+def _levels(table: Table, column: int) -> set[str] | None:
+    """Return a column's distinct values, in lower case and with `1.0` as `1`, or None unless they are few."""
+    values = table.data[column]
+    if pa.types.is_nested(values.type) or len(set(values[:_FIRST_ROWS].to_pylist())) > _FEW_LEVELS:
+        return None
+    if len(distinct := pc.unique(as_id_text(values).fill_null(""))) > _FEW_LEVELS:
+        return None
+    return {re.sub(r"[.,]0+$", "", level.strip().lower()) for level in distinct.to_pylist()}
+
+
+def _is_yes_or_no(levels: set[str]) -> bool:
+    """Whether some rows say no, and the rest yes. Beside a yes, an empty cell is a no."""
+    known = levels - set(MISSING_MARKERS)
+    return bool(known) and known <= _YES | _NO and not levels <= _YES
+
+
+def _may_be_outcome(name: str, levels: set[str] | None, rows: int) -> bool:
+    """Whether a column varies, and has a telling name or a few values that come again."""
+    if levels is not None and len(levels) == 1:
+        return False
+    return bool(_TELLING_NAME.search(plain(name))) or (levels is not None and len(levels) < rows)
+
+
+def _listed(levels: set[str]) -> str:
+    return ", ".join(repr(level[:20]) for level in sorted(levels))

@@ -1,0 +1,182 @@
+"""Join users and items with the tables about them, and account for every id that finds no match."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..data import groups
+from ..data.attributes import Attributes, holder_of
+from ..data.ids import picked, places, spelling_hint, unclaimed
+from ..data.pairs import Pairs
+from ..runtime import notices
+from ..runtime.arrays import Categorical, Ints, tally
+from ..runtime.errors import FairrecError, require, setting
+from .interactions import Interactions
+from .population import Population, Unmatched
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What is known about users and items besides their lists or scores."""
+
+    attributes: Sequence[Attributes] = ()
+    provider: str | None = None
+    """A column of the items' attributes."""
+    sensitive: Sequence[str] = ()
+    """Columns that hold groups. Those of one table are crossed."""
+    threshold: float | None = None
+    """Splits the one of those columns that holds numbers."""
+    held_out: Interactions | None = None
+
+
+def require_tables_for(
+    provider: str | None, sensitive: Sequence[str], user_attributes: object, item_attributes: object
+) -> None:
+    """Refuse a column of attributes whose table is not given. It needs no file, so call it before any is read."""
+    require(
+        provider is None or item_attributes is not None,
+        f"{setting('provider')} names a column of {setting('item_attributes')}. Give that table.",
+    )
+    require(
+        not sensitive or user_attributes is not None or item_attributes is not None,
+        f"{setting('sensitive')} names a column of {setting('user_attributes')} or of {setting('item_attributes')}. "
+        "Give the table that has it.",
+    )
+
+
+def gather_population(user_ids: list[str], item_ids: list[str], inputs: Inputs) -> Population:
+    """Return the population of these users and items, which keep their places."""
+    tables, provider, held_out = {table.owner: table for table in inputs.attributes}, inputs.provider, inputs.held_out
+    group_of = _groups_by_owner(inputs.attributes, inputs.sensitive, inputs.threshold)
+    counts: dict[str, int] = {}
+    item_provider = item_group = user_group = pairs = None
+    if items := tables.get("item"):
+        item_ids, rows, counts["items_outside_catalogue"] = _catalogue(item_ids, items)
+        item_provider = _look_up(items.providers(provider), rows) if provider else None
+        item_group = _look_up(group_of["item"], rows) if "item" in group_of else None
+    if "user" in group_of:
+        rows, counts["users_without_group"], counts["users_only_in_attributes"] = _user_rows(user_ids, tables["user"])
+        user_group = _look_up(group_of["user"], rows)
+    elif "user" in tables:
+        notices.no_effect(tables["user"].table.name, f"{setting('sensitive')} names none of its columns")
+    if held_out:
+        user, counts["users_without_held_out"], counts["held_out_users_left_out"] = _held_out_users(held_out, user_ids)
+        item, counts["held_out_items_outside_catalogue"] = _held_out_items(held_out, item_ids, items is not None)
+        known = user >= 0
+        pairs = Pairs.of(user[known], item[known], len(user_ids))
+    return Population(
+        user_ids, item_ids, items is not None, item_provider, item_group, user_group, pairs, Unmatched(**counts)
+    )
+
+
+def _groups_by_owner(
+    attributes: Sequence[Attributes], sensitive: Sequence[str], threshold: float | None
+) -> dict[str, Categorical]:
+    """Return a group for each id of every table that holds some of the sensitive columns."""
+    require(threshold is None or bool(sensitive), f"{setting('threshold')} splits a column of {setting('sensitive')}.")
+    holders = [_holder(column, attributes) for column in sensitive]
+    found = [(holder.table, holder.table.column(name)) for holder, name in zip(holders, sensitive, strict=True)]
+    cuts = groups.thresholds_for(found, threshold)
+    by_owner: dict[str, Categorical] = {}
+    for table in attributes:
+        if own := [place for place, holder in enumerate(holders) if holder is table]:
+            cut = threshold if any(cuts[place] is not None for place in own) else None
+            by_owner[table.owner] = table.groups([sensitive[place] for place in own], cut)
+    return by_owner
+
+
+def _holder(column: str, attributes: Sequence[Attributes]) -> Attributes:
+    if (holder := holder_of(column, attributes)) is None:
+        listing = " ".join(f"{one.table.name} has: {', '.join(one.table.columns[:30])}." for one in attributes)
+        raise FairrecError(f"No table of attributes has a column {column!r}. {listing} Name one of those.")
+    return holder
+
+
+def _look_up(values: Categorical, rows: Ints) -> Categorical:
+    """Return the values at some rows, with -1 for the row -1, and without the names that none of them has."""
+    codes = np.append(values.codes, np.int32(len(values.names)))[rows]
+    used = tally(codes, len(values.names) + 1)[:-1] > 0
+    renumbered = np.append(used.cumsum() - 1, -1).astype(np.int32)
+    return Categorical(renumbered[codes], picked(values.names, used))
+
+
+def _catalogue(item_ids: list[str], items: Attributes) -> tuple[list[str], Ints, int]:
+    """Return the catalogue's ids, each one's place among the attributes' ids, and how many have none."""
+    rows = places(item_ids, items.ids)
+    listed = np.zeros(len(items.ids) + 1, bool)
+    listed[rows] = True
+    strangers, others = picked(item_ids, rows < 0), picked(items.ids, ~listed[:-1])
+    if strangers:
+        _require_some_match(strangers, item_ids, "items", items.table.name, others)
+        notices.warn(
+            "items-outside-catalogue",
+            f"{items.table.name} lacks {len(strangers):,} of the {len(item_ids):,} items that appear, such as "
+            f"{strangers[0]!r}. They join the catalogue, with no provider or group.{spelling_hint(strangers, others)}",
+            len(strangers),
+        )
+    return item_ids + others, np.concatenate([rows, np.flatnonzero(~listed[:-1])]), len(strangers)
+
+
+def _user_rows(user_ids: list[str], users: Attributes) -> tuple[Ints, int, int]:
+    """Return each user's place among the attributes' ids, how many have none, and how many others it lists."""
+    rows, name = places(user_ids, users.ids), users.table.name
+    strangers, others = picked(user_ids, rows < 0), unclaimed(users.ids, rows)
+    if strangers:
+        _require_some_match(strangers, user_ids, "users", name, others)
+        notices.warn(
+            "users-without-group",
+            f"{name} lacks {len(strangers):,} of the {len(user_ids):,} users, such as {strangers[0]!r}. "
+            f"They count in the overall figures, but in no group.{spelling_hint(strangers, others)}",
+            len(strangers),
+        )
+    return rows, len(strangers), len(others)
+
+
+def _held_out_users(held_out: Interactions, user_ids: list[str]) -> tuple[Ints, int, int]:
+    """Return each row's user or -1, how many users have no rows, and how many of the rows' users are unknown."""
+    user = places(held_out.user.names, user_ids)
+    strangers, without = picked(held_out.user.names, user < 0), unclaimed(user_ids, user)
+    _require_some_match(without, user_ids, "users", held_out.name, strangers)
+    if strangers:
+        hint = spelling_hint(strangers, without)
+        (notices.warn if hint else notices.note)(
+            "held-out-users-left-out",
+            f"{len(strangers):,} users of {held_out.name}, such as {strangers[0]!r}, are not among those ranked for, "
+            f"and are left out of NDCG and recall.{hint}",
+            len(strangers),
+        )
+    return user.take(held_out.user.codes), len(without), len(strangers)
+
+
+def _held_out_items(held_out: Interactions, item_ids: list[str], catalogue_given: bool) -> tuple[Ints, int]:
+    """Return each row's item, and how many are outside the catalogue. Those are numbered on from its end."""
+    item = places(held_out.item.names, item_ids).copy()
+    if strangers := picked(held_out.item.names, item < 0):
+        hint = spelling_hint(strangers, unclaimed(item_ids, item))
+        if len(strangers) == len(item) and (catalogue_given or hint):
+            whose = "items of the catalogue" if catalogue_given else "items of the lists"
+            raise no_match(item_ids, whose, held_out.name, strangers)
+        # Without a catalogue it is usual that some of what users chose was never listed.
+        suspect = catalogue_given or hint or len(strangers) == len(item)
+        (notices.warn if suspect else notices.note)(
+            "held-out-items-outside-catalogue",
+            f"{len(strangers):,} of the {len(item):,} items of {held_out.name}, such as {strangers[0]!r}, are "
+            f"{'not in the catalogue' if catalogue_given else 'in no list'}. Their rows count as misses.{hint}",
+            len(strangers),
+        )
+        item[item < 0] = len(item_ids) + np.arange(len(strangers))
+    return item.take(held_out.item.codes), len(strangers)
+
+
+def _require_some_match(unmatched: list[str], ids: list[str], what: str, table: str, its_ids: list[str]) -> None:
+    if len(unmatched) == len(ids):
+        raise no_match(ids, f"{what} of the lists", table, its_ids)
+
+
+def no_match(ids: list[str], what: str, table: str, its_ids: list[str]) -> FairrecError:
+    """Return the error for a table that shares no id with the lists, as every figure from it would be void."""
+    return FairrecError(
+        f"{table} has none of the {what}, such as {ids[0]!r}. Its own are like {its_ids[0]!r}."
+        f"{spelling_hint(ids, its_ids)} Check that it is the right file, and the right column."
+    )

@@ -1,0 +1,72 @@
+"""Anyone's lists, or policy, set in one of our markets so that they can be measured beside ours."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..data.records import Params
+from ..measure.comparing import warn_of_users_without_list
+from ..measure.impressions import Impressions
+from ..measure.list_files import ListFile, read_lists
+from ..runtime import notices
+from ..runtime.errors import FairrecError, setting
+from ..runtime.hashing import fingerprint
+from ..runtime.notices import Notice
+from ..tables.columns import Layout
+from ..tables.reading import Source
+from ..tables.unpack import inner_path
+from .shard import Handle, Shards
+
+
+@dataclass(frozen=True)
+class GivenLists:
+    """Lists from elsewhere."""
+
+    shown: Impressions
+    """The rows for the market's users and the catalogue's items, which count for exposure and hits."""
+    allowed: Handle
+    """Those of them that the market allows, on which utility and welfare are measured."""
+    params: Params
+    """What tells their record from another's."""
+    notices: list[Notice]
+
+
+def read_given_lists(source: Source, layout: Layout, shards: Shards) -> GivenLists:
+    """Read lists or a policy, hand it to the shards, and warn of every row that cannot count in full."""
+    with notices.collecting() as noticed:
+        lists = read_lists(source, layout)
+        shown = _within_market(lists, shards)
+        handle = shards.adopt(shown)
+        allowed = shards.gather(handle)
+        assert isinstance(allowed, Impressions)
+        if not len(allowed.item):
+            raise FairrecError(
+                f"No row of {lists.name} can be shown in this market. "
+                f"Check the ids, {setting('users')} and {setting('items')}."
+            )
+        if forbidden := len(shown.item) - len(allowed.item):
+            notices.warn(
+                "rows-not-allowed",
+                f"{forbidden:,} rows of {lists.name} add nothing to utility or welfare, as their pairs may not be "
+                "shown. They do count in the figures of exposure and quality.",
+                forbidden,
+            )
+        warn_of_users_without_list(lists.name, shown, shards.market.population)
+    name = inner_path(Path(source)).name if isinstance(source, str | Path) else "DataFrame"
+    digest = fingerprint(allowed.offsets, allowed.item, allowed.position, allowed.row_probability)
+    return GivenLists(shown, handle, {"file": name, "file_fingerprint": digest}, noticed)
+
+
+def _within_market(lists: ListFile, shards: Shards) -> Impressions:
+    """Return the rows that count at all, as a policy with a list for each of the market's users."""
+    rows = lists.among(shards.market.population)
+    user, probability = rows.row_user, rows.row_probability.copy()
+    for fits, why in (
+        (user >= 0, "their users are not in this market"),
+        (rows.item >= 0, "their items are not in this market"),
+        (rows.position < len(shards.curve), f"they lie past {setting('positions')}"),
+    ):
+        if dropped := int((probability[~fits] > 0).sum()):
+            text = f"{dropped:,} rows of {lists.name} count for nothing, as {why}."
+            notices.warn("rows-outside-market", text, dropped)
+        probability[~fits] = 0.0
+    return Impressions.policy_of(shards.market.users, user, rows.item, rows.position, probability)

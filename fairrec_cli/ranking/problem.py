@@ -1,0 +1,92 @@
+"""What is asked of the lists. The solver, the record and the ranker all hold this one object."""
+
+import math
+from dataclasses import dataclass, fields
+from typing import Any, TypeVar
+
+from ..measure.impressions import CURVES, exposure_curve
+from ..runtime.arrays import Floats
+from ..runtime.errors import look_up, require, setting
+from .welfare import WELFARES, Welfare
+
+Utility = TypeVar("Utility", float, Floats)
+
+_SHAPE = ("positions", "exposure", "min_relevance")
+_AIM = ("welfare", "provider", "merit")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Problem:
+    """Maximise a welfare of the units' totals, over the lists that keep every constraint.
+
+    Each field has the name of its keyword. The defaults are the problem of Uehara and colleagues.
+    """
+
+    # The shape of a list.
+    positions: int = 10
+    exposure: str = "inverse"
+    """The name of the curve by which attention falls with the position."""
+    min_relevance: float | None = None
+    """Pairs with less are never shown. Once it is given, negative scores are dropped and not refused."""
+
+    # The aim.
+    welfare: str = "nash"
+    provider: str | None = None
+    """The column of the item attributes whose values are the units. Without one, each item is a unit."""
+    merit: float = 0.0
+    """The power of a unit's total relevance that weighs it in a logarithmic welfare."""
+
+    # Every other field is a constraint. Only `block-ascent` keeps those, and the other methods refuse them.
+    keep_utility: float | None = None
+    """The share of the most useful lists' total utility to keep."""
+    keep_each: float | None = None
+    """The share of their own best utility that every user keeps."""
+
+    def require_valid(self) -> None:
+        """Refuse settings that are out of range, or that contradict each other."""
+        require(self.positions >= 1, f"{setting('positions')} must be at least 1.")
+        look_up(CURVES, self.exposure, "exposure curve")
+        require(0 <= self.least_relevance < math.inf, f"{setting('min_relevance')} must be a finite number, 0 or more.")
+        welfare = look_up(WELFARES, self.welfare, "welfare")
+        require(0 <= self.merit < math.inf, f"{setting('merit')} must be a finite number, 0 or more.")
+        with_merit = " or ".join(setting("welfare", name) for name, other in WELFARES.items() if other.logarithmic)
+        require(welfare.logarithmic or not self.merit, f"{setting('merit')} applies only to {with_merit}.")
+        for floor in "keep_utility", "keep_each":
+            require(0 <= (getattr(self, floor) or 0) <= 1, f"{setting(floor)} must be from 0 to 1.")
+
+    @property
+    def welfare_function(self) -> Welfare:
+        return WELFARES[self.welfare]
+
+    @property
+    def curve(self) -> Floats:
+        """`e`: the attention that each position gets."""
+        return exposure_curve(self.exposure, self.positions)
+
+    @property
+    def least_relevance(self) -> float:
+        """What a pair needs, to be shown at all."""
+        return self.min_relevance or 0.0
+
+    def least_utility(self, best: Utility) -> Utility:
+        """Return the utility that a list must have, given that of the same user's most useful list."""
+        return (self.keep_each or 0.0) * best
+
+    @property
+    def changed(self) -> dict[str, Any]:
+        """The settings that are not at their defaults."""
+        return {one.name: value for one in fields(self) if (value := getattr(self, one.name)) != one.default}
+
+    @property
+    def aims(self) -> list[str]:
+        """The names of the settings that make the aim another than Nash welfare of single items, all weighed alike."""
+        return [name for name in self.changed if name in _AIM]
+
+    @property
+    def constraints(self) -> list[str]:
+        """The names of the constraints that are in force. A value of 0 lifts one."""
+        return [name for name, value in self.changed.items() if value and name not in (*_SHAPE, *_AIM)]
+
+    def unconstrained(self) -> "Problem":
+        """Return the same shape and aim, by which the references and other methods are judged."""
+        return Problem(**{name: getattr(self, name) for name in (*_SHAPE, *_AIM)})

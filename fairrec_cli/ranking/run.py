@@ -1,0 +1,261 @@
+"""Solve one market with several methods, and measure each policy against the same references."""
+
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+
+from ..data.records import Params
+from ..measure.engine import MetricInputs, measure
+from ..measure.metrics import ListMetrics, UtilityMetrics
+from ..measure.totals import Totals, add_up
+from ..measure.verdicts import Permutations
+from ..runtime import notices, progress
+from ..runtime.arrays import Floats, Json
+from ..runtime.compiled import timed
+from ..runtime.errors import setting
+from ..runtime.notices import Notice
+from ..runtime.pool import Pool
+from ..runtime.results import as_stored
+from .given_lists import GivenLists
+from .market import Market
+from .problem import Problem
+from .record import DrawnLists, RankExperiment, RankRecord
+from .scan import add_relevance
+from .shard import Handle, Shard, Shards
+from .solve import GENERAL_METHOD, REFERENCES, SOLVERS, Solver, admm
+from .solve.solution import Solution, SolverSettings
+from .welfare import unit_weights
+
+_HISTORY_POINTS = 60
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A solution, with the totals of its policy."""
+
+    solution: Solution
+    totals: Totals
+    impact: Floats
+    """That of each of the market's items."""
+    seconds: float
+
+
+class MoreFigures(Protocol):
+    """Works out the fields of a record that a run does not know of, or knows less well."""
+
+    def __call__(self, shards: Shards, problem: Problem, outcome: Outcome, is_comparison: bool) -> Json: ...
+
+
+@dataclass(frozen=True)
+class RankResult:
+    """A policy with its record."""
+
+    record: RankRecord
+    solution: Solution
+    measured: MetricInputs
+
+
+class RankRun:
+    """A market with its two reference policies, on which every policy is judged by the aim of one problem.
+
+    Args:
+        shards: The market's users.
+        problem: Of it, only the shape and the aim count here.
+        more_figures: Given the shards and the outcomes of `uniform` and of `max-relevance`, it returns `MoreFigures`.
+        of_inputs: The notices about the market, which every record keeps.
+    """
+
+    def __init__(
+        self,
+        shards: Shards,
+        problem: Problem,
+        more_figures: Callable[[Shards, Outcome, Outcome], MoreFigures],
+        of_inputs: Sequence[Notice] = (),
+    ) -> None:
+        self.shards, self.market, self._aim = shards, shards.market, problem.unconstrained()
+        self._references = {
+            name: self._solve(name, one, self._aim, SolverSettings()) for name, one in REFERENCES.items()
+        }
+        self._uniform, self._most_useful = self._references["uniform"], self._references["max-relevance"]
+        relevance = shards.sum(_relevance_of_items) if problem.merit else self._uniform.impact
+        self._weights = unit_weights(self.market.units.sum(relevance), problem.merit)
+        self._more_figures = more_figures(shards, self._uniform, self._most_useful)
+        with notices.collecting() as of_reach:
+            self._account_for_unreachable()
+        self._notices = [*sorted(of_inputs), *of_reach]
+
+    @property
+    def best_utility(self) -> float:
+        """The most utility that the users can have in all, on the relevance that solvers see."""
+        return float(self._most_useful.totals.utility.sum())
+
+    def on_pool(self, pool: Pool) -> "RankRun":
+        """Return this run on a new pool, once its shards have been brought home."""
+        moved = copy.copy(self)
+        moved.shards = self.shards.on_pool(pool)
+        return moved
+
+    def solve(
+        self, method: str, solver: Solver, problem: Problem, settings: SolverSettings, extra: Params | None = None
+    ) -> RankResult:
+        """Solve with one method. `extra` joins the record's params."""
+        experiment = rank_experiment(self.market, method, solver, problem, settings, extra)
+        outcome = self._references.get(method) or self._solve(method, solver, experiment.problem, settings)
+        return self._result(experiment, outcome, is_comparison=method in REFERENCES)
+
+    def trade_off(self, problems: Sequence[Problem], settings: SolverSettings) -> Iterator[RankResult]:
+        """Solve problems whose floors on utility fall from each to the next, starting each from the last."""
+        solutions = admm.solve_each(self.shards, problems, settings)
+        for problem in problems:
+            with progress.stage(GENERAL_METHOD):
+                outcome = self._add_up(*timed(lambda: next(solutions)))
+            experiment = rank_experiment(self.market, GENERAL_METHOD, SOLVERS[GENERAL_METHOD], problem, settings)
+            yield self._result(experiment, outcome, is_comparison=False)
+
+    def evaluate(self, given: GivenLists) -> RankResult:
+        """Measure lists from elsewhere. All their rows count as exposure, but only the allowed ones as welfare."""
+        experiment = rank_experiment(self.market, "evaluated", None, self._aim, SolverSettings(), given.params)
+        outcome = self._add_up(Solution(given.allowed), 0.0)
+        shown = add_up(given.shown, self.market.population.users, self.shards.curve)
+        return self._result(experiment, outcome, is_comparison=True, shown=shown, of_lists=given.notices)
+
+    def measure_draw(self, lists: Handle) -> DrawnLists:
+        """Return what drawn lists really deliver."""
+        measured = self._inputs(self.shards.add_up(lists))
+        true_totals = self.shards.add_up(lists, on_truth=True) if self.market.truth else measured.totals
+        figures = measure(ListMetrics, measured)
+        utility = true_totals.utility.sum() / self.market.users
+        return as_stored(DrawnLists(user_utility=utility, items_shown=figures["item_coverage"], **figures))
+
+    def _solve(self, method: str, solver: Solver, problem: Problem, settings: SolverSettings) -> Outcome:
+        with progress.stage(method):
+            return self._add_up(*timed(lambda: solver.solve(self.shards, problem, settings)))
+
+    def _add_up(self, solution: Solution, seconds: float) -> Outcome:
+        progress.advance("measuring")
+        totals = self.shards.add_up(solution.policy)
+        return Outcome(solution, totals, totals.impact.sum(axis=0)[: self.market.items], seconds)
+
+    def _inputs(self, totals: Totals) -> MetricInputs:
+        reference = None if totals is self._most_useful.totals else self._most_useful.totals
+        permutations = Permutations(self.market.seed, self.shards.pool) if totals.rows else None
+        return MetricInputs(totals, self.market.population, self.shards.curve, reference, permutations)
+
+    def _result(
+        self,
+        experiment: RankExperiment,
+        outcome: Outcome,
+        is_comparison: bool,
+        shown: Totals | None = None,
+        of_lists: Sequence[Notice] = (),
+    ) -> RankResult:
+        """Make the record. `shown` has the totals of the lists, if more was shown than the `outcome` counts."""
+        solution, measured = outcome.solution, self._inputs(shown or outcome.totals)
+        with notices.collecting() as of_solver:
+            _warn_if_cut_short(experiment.method, solution)
+        figures = {
+            "upper_bound": solution.upper_bound,
+            **self._welfare_figures(outcome),
+            **measure(ListMetrics, measured),
+            **measure(UtilityMetrics, self._inputs(outcome.totals)),
+            **self._more_figures(self.shards, experiment.problem, outcome, is_comparison),
+        }
+        record = RankRecord(
+            **vars(experiment),
+            **figures,
+            gap=figures["upper_bound"] - figures["objective"] if solution.gap is None else solution.gap,
+            converged=solution.converged,
+            iterations=solution.iterations,
+            history=_thinned(solution.history),
+            excess_exposure=solution.excess_exposure,
+            data=self.market.data,
+            seconds=outcome.seconds,
+            notices=[*self._notices, *of_lists, *of_solver],
+            cautions=[notice.text for notice in self._notices if notice.level == "warning"],
+        )
+        return RankResult(as_stored(record), solution, measured)
+
+    def _welfare_figures(self, outcome: Outcome) -> Json:
+        welfare, wanted = self._aim.welfare_function, self._uniform.impact > 0
+        by_group = outcome.totals.impact if welfare.counts_impact else outcome.totals.exposure
+        rows = by_group[:-1] if welfare.by_group else [by_group.sum(axis=0)]
+        totals = np.array([self.market.units.sum(row) for row in rows])
+        starved_units = int(((self._weights > 0) & (totals.sum(axis=0) <= 0)).sum())
+        return {
+            "objective": welfare.value(totals, self._weights),
+            "unwanted_items": int((~wanted).sum()),
+            "starved_items": int((wanted & (outcome.impact <= 0)).sum()),
+            "starved_providers": starved_units if self._aim.provider else None,
+        }
+
+    def _account_for_unreachable(self) -> None:
+        """Count the units that even random lists never show."""
+        reachable = self.market.units.sum(self._uniform.totals.exposure.sum(axis=0)) > 0
+        with notices.collecting() as obstacles:
+            self._aim.welfare_function.warn_of_obstacles(reachable)
+        if self._aim.provider and not obstacles and (unreachable := int((~reachable).sum())):
+            notices.note(
+                "unreachable-providers",
+                f"{unreachable:,} of the {len(reachable):,} providers are no one's candidate, so no ranking can show "
+                "them. A lower floor cannot help them, but more candidates for each user can.",
+                unreachable,
+            )
+
+
+def rank_experiment(
+    market: Market,
+    method: str,
+    solver: Solver | None,
+    problem: Problem,
+    settings: SolverSettings,
+    extra: Params | None = None,
+) -> RankExperiment:
+    """Describe a method on a market, with as much of the problem and of the settings as it reads."""
+    resolved = replace(settings, tol=settings.tolerance(problem))
+    own: Params = {name: getattr(resolved, name) for name in (solver.settings if solver else ())}
+    if solver and solver.is_general:
+        own["keep_utility"] = problem.keep_utility
+    else:
+        problem = problem.unconstrained()
+    # The rest is named only where it is changed, so that a new setting does not change what earlier records are called.
+    changed = {name: value for name, value in problem.changed.items() if name != "positions"}
+    shape: Params = {"exposure": problem.exposure, "min_relevance": float(problem.least_relevance)}
+    return RankExperiment(
+        task=market.name,
+        method=method,
+        params=shape | market.params | own | changed | shape | (extra or {}),
+        problem=problem,
+        seed=market.seed,
+        fingerprint=market.fingerprint,
+        users=market.users,
+        items=market.items,
+        positions=problem.positions,
+    )
+
+
+def _warn_if_cut_short(method: str, solution: Solution) -> None:
+    if not solution.converged:
+        notices.warn(
+            "out-of-iterations",
+            f"{method} ran out of iterations after {solution.iterations:,}. "
+            f"Its policy is feasible, and its gap holds. Raise {setting('max_iter')} to go on.",
+            solution.iterations,
+        )
+
+
+def _relevance_of_items(shard: Shard) -> Floats:
+    sums, largest = np.zeros(shard.items), np.zeros(shard.items)
+    for piece in shard.pieces:
+        add_relevance(piece.read(), sums, largest)
+    return sums
+
+
+def _thinned(objectives: Sequence[float]) -> list[tuple[int, float | None]]:
+    """Return some iterations, from 1 and ever further apart, each with its objective."""
+    if not objectives:
+        return []
+    iterations = np.unique(np.geomspace(1, len(objectives), _HISTORY_POINTS).round().astype(int))
+    return [(iteration, objectives[iteration - 1]) for iteration in iterations.tolist()]

@@ -1,0 +1,213 @@
+"""A market's users, placed on the workers once. Solving, measuring and drawing are all calls on these shards."""
+
+import copy
+import itertools
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property, reduce
+from typing import Any, NewType, TypeVar
+
+import numpy as np
+
+from ..measure.impressions import Impressions
+from ..measure.population import Users
+from ..measure.totals import Totals, add_up
+from ..runtime.arrays import Floats, Ints, Keys
+from ..runtime.hashing import id_keys
+from ..runtime.pool import Pool
+from .drawing import draw_by_rounding, draw_uniformly
+from .market import Market
+from .policy import end_to_end
+from .problem import Problem
+from .relevance import FORBIDDEN, Piece, Relevance, locate, pieces_of
+from .scan import best_lists
+from .uniform import Uniform, uniform_totals
+
+Result = TypeVar("Result")
+Handle = NewType("Handle", int)
+"""Names something of which every shard keeps its own part, such as a policy or a solver's state."""
+
+_LEAST_PLACES_PER_ITEM = 4
+"""How many places in its users' lists a shard needs for each item, to hold a typical part of that item's impact."""
+
+
+class _Remembered(cached_property[Result]):
+    """`cached_property`, without the lock that Python 3.11 shares among all instances. Shards would wait in turn."""
+
+    def __get__(self, shard: Any, owner: Any = None) -> Result:  # type: ignore[override]
+        shard.__dict__[self.attrname] = value = self.func(shard)
+        return value
+
+
+class Shard:
+    """Some of a market's users, numbered from 0. It stays on one worker.
+
+    Every call on it is deterministic, so that a shard that is lost can be had again by repeating them.
+    """
+
+    def __init__(self, market: Market, users: Users, curve: Floats) -> None:
+        self.users, self.curve, self.units = users, curve, market.units
+        self.relevance = market.relevance.take(users.number)
+        self.truth = market.truth and market.truth.take(users.number)
+        self.kept: dict[Handle, Any] = {}
+
+    @property
+    def items(self) -> int:
+        return self.relevance.shape[1]
+
+    @_Remembered
+    def pieces(self) -> list[Piece]:
+        return pieces_of(self.relevance)
+
+    @_Remembered
+    def most_useful(self) -> Impressions:
+        """Each user's items, sorted by relevance. Ties go to the earlier item."""
+        price, parts = np.ones(self.items), []
+        for piece in self.pieces:
+            lists, relevance = best_lists(piece.read(), price, len(self.curve))
+            parts.append(replace(Impressions.from_lists(lists), relevance=relevance[lists >= 0]))
+        return end_to_end(parts)
+
+    @_Remembered
+    def best_utility(self) -> Floats:
+        """The utility of each user's most useful list."""
+        best = self.most_useful
+        return best.sum_by_list(best.weigh(self.curve) * self._relevance_of(best))
+
+    @_Remembered
+    def uniform_totals(self) -> Totals:
+        return uniform_totals(self.pieces, self.users, self.curve, self.best_utility)
+
+    def add_up(self, policy: Handle, on_truth: bool) -> Totals:
+        """Return a policy's totals, on the relevance that solvers see or on the market's true relevance."""
+        shown, truth = self.kept[policy], self.truth if on_truth else None
+        if isinstance(shown, Uniform) and truth:
+            return uniform_totals(self.pieces, self.users, self.curve, self.best_utility, truth)
+        if isinstance(shown, Uniform):
+            return self.uniform_totals
+        scored = replace(shown, relevance=self._relevance_of(shown, truth))
+        return add_up(scored, self.users, self.curve, self.best_utility)
+
+    def own_part(self, policy: Impressions) -> Impressions:
+        """Return these users' lists of a policy for the whole market, without any pair that may not be shown."""
+        own = replace(policy.take(self.users.number), user=np.arange(len(self.users)))
+        relevance = self._relevance_of(own)
+        return replace(own, relevance=relevance).where(relevance >= 0)
+
+    def draw(self, policy: Handle, keys: Keys) -> Impressions:
+        """Draw a list for each user, given the keys of all the market's."""
+        shown, positions, keys = self.kept[policy], len(self.curve), keys[self.users.number]
+        if isinstance(shown, Uniform):
+            return end_to_end([draw_uniformly(piece.read(), positions, keys[piece.users]) for piece in self.pieces])
+        return draw_by_rounding(shown, positions, keys)
+
+    def _relevance_of(self, shown: Impressions, truth: Relevance | None = None) -> Floats:
+        """Return the relevance of each row of one list for each user, which is negative where it may not be shown."""
+        if shown.relevance is not None and not truth:
+            return shown.relevance
+        relevance = np.full(len(shown.item), FORBIDDEN)
+        for piece in self.pieces:
+            block = truth.take(piece.users).read() if truth else piece.read()
+            part, rows = shown.take(piece.users), relevance[shown.offsets[piece.users[0]] :]
+            places = locate(block, part.row_user - piece.users[0], part.item)
+            found = np.flatnonzero(places >= 0)
+            rows[found] = block.values[places[found]]
+        return relevance
+
+
+def shard_count(market: Market, positions: int) -> int:
+    """Return how many shards work side by side. The size alone decides, so that no result depends on the cores.
+
+    A shard steps as if every other moved the same items in the same way. So it needs many users, or its share of each
+    item's impact is not typical and the rounds multiply. On a long tail none is typical, though two shards cost few
+    rounds on any market. Past 32 shards each call's overhead counts too, so they grow before there are more.
+    """
+    by_users = max(min(32, market.users // 2000), market.users // 50_000, 1)
+    by_items = max(market.users * positions // (_LEAST_PLACES_PER_ITEM * market.items), 2)
+    return 1 << (min(by_users, by_items).bit_length() - 1)
+
+
+class Shards:
+    """All of a market's users, on a pool. What a call makes stays with each shard, unless it is returned."""
+
+    def __init__(self, market: Market, problem: Problem, pool: Pool) -> None:
+        self.market, self.pool = market, pool
+        self.curve = replace(problem, positions=min(problem.positions, market.items)).curve  # no more can be filled
+        # Users in a meaningful order would make the shards unlike each other, and the rounds many times more.
+        shuffled, everyone = np.random.default_rng(0).permutation(market.users), market.population.users
+        members = np.array_split(shuffled, shard_count(market, len(self.curve)))
+        self._shards = [Shard(market, everyone.take(users), self.curve) for users in members]
+        self._placed, self._handles = pool.place(self._shards), itertools.count()
+
+    def __len__(self) -> int:
+        return len(self._shards)
+
+    def __call__(self, function: Callable[..., Result], *arguments: Any, on: Handle | None = None) -> list[Result]:
+        """Return `function(shard, *arguments)` for each shard, or the same of what it keeps `on` a handle."""
+        return self._placed(_call, on, function, arguments)
+
+    def sum(self, function: Callable[..., Floats], *arguments: Any, on: Handle | None = None) -> Floats:
+        """Add up the arrays that a call returns, always in the same order."""
+        return reduce(np.add, self(function, *arguments, on=on))
+
+    def keep(self, function: Callable[..., Any], *arguments: Any, on: Handle | None = None) -> Handle:
+        """Make a call, and have each shard keep its result."""
+        handle = Handle(next(self._handles))
+        self._placed(_keep, handle, on, function, arguments)
+        return handle
+
+    def release(self, handle: Handle) -> None:
+        """Let go of what the shards keep."""
+        self._placed(_release, handle)
+
+    def adopt(self, policy: Impressions) -> Handle:
+        """Hand the shards a policy that was made elsewhere, with a list for each of the market's users."""
+        return self.keep(Shard.own_part, policy)
+
+    def add_up(self, policy: Handle, on_truth: bool = False) -> Totals:
+        """Return a policy's totals."""
+        return Totals.merge(self(Shard.add_up, policy, on_truth))
+
+    def draw(self, policy: Handle, seed: int) -> Handle:
+        """Draw a list for each user. Their id and the seed alone decide which."""
+        return self.keep(Shard.draw, policy, id_keys(self.market.population.user_ids, seed, "list"))
+
+    def gather(self, policy: Handle) -> Impressions | Uniform:
+        """Fetch a policy, with its lists in the order of the market's users."""
+        parts = self(_without_relevance, on=policy)
+        if isinstance(parts[0], Uniform):
+            return parts[0]
+        user: Ints = np.concatenate([shard.users.number for shard in self._shards])
+        place = np.empty_like(user)
+        place[user] = np.arange(len(user))
+        return Impressions.join(parts, user).take(place)
+
+    def bring_home(self) -> None:
+        """Fetch the shards as they are now, so that they outlast their pool."""
+        self._shards = self(_itself)
+
+    def on_pool(self, pool: Pool) -> "Shards":
+        """Return shards that were brought home, on a new pool."""
+        moved = copy.copy(self)
+        moved.pool, moved._placed = pool, pool.place(self._shards)
+        return moved
+
+
+def _call(shard: Shard, on: Handle | None, function: Callable[..., Result], arguments: tuple[Any, ...]) -> Result:
+    return function(shard if on is None else shard.kept[on], *arguments)
+
+
+def _keep(shard: Shard, handle: Handle, *call: Any) -> None:
+    shard.kept[handle] = _call(shard, *call)
+
+
+def _release(shard: Shard, handle: Handle) -> None:
+    del shard.kept[handle]
+
+
+def _itself(shard: Shard) -> Shard:
+    return shard
+
+
+def _without_relevance(policy: Any) -> Any:
+    return policy if isinstance(policy, Uniform) else replace(policy, relevance=None)

@@ -1,0 +1,66 @@
+"""The methods that solve a problem on a market's shards. The papers add theirs in `papers.methods`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ...measure.impressions import Impressions
+from ..market import Market
+from ..problem import Problem
+from ..shard import Shard, Shards
+from ..uniform import Uniform
+from . import admm, nash_fast
+from .solution import Solution, SolverSettings
+
+
+def memory_of_lists(market: Market, problem: Problem) -> float:
+    """Return the bytes that one list for each user takes."""
+    return 48 * market.users * min(problem.positions, market.items)
+
+
+@dataclass(frozen=True)
+class Solver:
+    """A ranking method."""
+
+    solve: Callable[[Shards, Problem, SolverSettings], Solution]
+    settings: tuple[str, ...] = ()
+    """The fields of `SolverSettings` that it reads."""
+    memory_needed: Callable[[Market, Problem], float] = memory_of_lists
+    max_pairs: int | None = None
+    is_general: bool = False
+    """Whether it honours every aim and constraint of a problem. Any other ignores them all."""
+
+
+def block_ascent(shards: Shards, problem: Problem, settings: SolverSettings) -> Solution:
+    """Solve any problem, to a proven gap.
+
+    The paper's has an exact step for each user, which is up to 9 times as fast as the step that serves every welfare.
+    """
+    is_papers_problem = not problem.aims and set(problem.constraints) <= {"keep_utility"}
+    if is_papers_problem and (problem.keep_utility or 0) <= admm.ALL_UTILITY:
+        return nash_fast.solve(shards, problem, settings)
+    (solution,) = admm.solve_each(shards, [problem], settings)
+    return solution
+
+
+def max_relevance(shards: Shards, problem: Problem, settings: SolverSettings) -> Solution:
+    """Sort each user's items by relevance, as a recommender does."""
+    return Solution(shards.keep(_most_useful))
+
+
+def uniform(shards: Shards, problem: Problem, settings: SolverSettings) -> Solution:
+    """Rank at random."""
+    return Solution(shards.keep(_uniform))
+
+
+def _most_useful(shard: Shard) -> Impressions:
+    return shard.most_useful
+
+
+def _uniform(shard: Shard) -> Uniform:
+    return Uniform()
+
+
+GENERAL_METHOD = "block-ascent"
+REFERENCES = {"max-relevance": Solver(max_relevance), "uniform": Solver(uniform)}
+"""The policies that every other is measured beside."""
+SOLVERS = {GENERAL_METHOD: Solver(block_ascent, ("tol", "max_iter"), admm.memory_needed, is_general=True), **REFERENCES}

@@ -1,0 +1,152 @@
+"""Tell what form a recommender's scores come in, and read them: a table of pairs, factors, or else `matrices`."""
+
+import json
+import zipfile
+import zlib
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array, load_npz
+
+from ..data.pairs import first_repeat
+from ..runtime.arrays import Floats
+from ..runtime.errors import FairrecError, setting
+from ..runtime.hashing import fingerprint
+from ..runtime.limits import require_unpackable
+from ..runtime.pool import Pool
+from ..tables.columns import Layout
+from ..tables.files import is_standard_input
+from ..tables.reading import Source, read_table
+from ..tables.unpack import inner_path
+from .matrices import as_ids, is_wide, matrix_scores, sparse_scores, wide_frame_scores
+from .relevance import Candidates, FactorScores
+from .scores import Sample, Scores, from_candidates, ids_at, numbered
+
+_FACTOR_KEYS = ("user_factors", "item_factors")
+_LARGEST_FACTOR = 1e15
+"""Products of larger ones could pass the range of float32."""
+_UNNAMED = "relevance"
+_FACTOR_ARRAYS = (*_FACTOR_KEYS, "user_ids", "item_ids")
+
+
+def read_scores(source: Any, sample: Sample, layout: Layout, pool: Pool) -> Scores:
+    """Read a table of pairs, a dense or sparse matrix, or factors, whether in memory or in a file."""
+    if isinstance(source, str | PathLike):
+        return _from_file(Path(source), sample, layout, pool)
+    if isinstance(source, np.ndarray):
+        return matrix_scores(source, _UNNAMED, "The matrix", sample, pool)
+    if hasattr(source, "tocsr"):
+        return sparse_scores(source, _UNNAMED, "The matrix", sample)
+    if isinstance(source, Mapping) and any(key in source for key in _FACTOR_KEYS):
+        return _factor_scores(source, _UNNAMED, "The mapping", sample)
+    if hasattr(source, "iloc"):
+        if source.ndim == 2 and is_wide(source, layout):
+            return wide_frame_scores(source, sample, pool)
+    elif all(hasattr(source, key) for key in _FACTOR_KEYS):
+        return _factor_scores(
+            {key: getattr(source, key, None) for key in _FACTOR_ARRAYS}, _UNNAMED, "The model", sample
+        )
+    return _table_scores(source, _UNNAMED, sample, layout)
+
+
+def _from_file(path: Path, sample: Sample, layout: Layout, pool: Pool) -> Scores:
+    if path.suffix.lower() in (".npy", ".npz") and not path.is_file():
+        raise FairrecError(f"There is no file {path}. Check the path.")
+    if path.suffix.lower() == ".npz":
+        return _from_archive(path, sample)
+    if path.suffix.lower() != ".npy":
+        return _table_scores(path, _UNNAMED if is_standard_input(path) else inner_path(path).stem, sample, layout)
+    try:
+        matrix = np.lib.format.open_memmap(path, mode="r")
+    except (OSError, ValueError) as error:
+        raise FairrecError(f"Cannot read {path} as a matrix of numbers ({error}). Save one with numpy.save.") from error
+    return matrix_scores(matrix, path.stem, str(path), sample, pool)
+
+
+def _from_archive(path: Path, sample: Sample) -> Scores:
+    """Read factors or a sparse matrix. Nothing is unpickled, so ids must have been saved as numbers or as text."""
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            members: Any = archive.zip
+            require_unpackable(sum(member.file_size for member in members.infolist()), str(path))
+            held, factors = list(archive), {key: archive[key] for key in _FACTOR_ARRAYS if key in archive}
+        if not factors and "format" in held:
+            sparse = load_npz(path)
+    except (EOFError, LookupError, OSError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+        raise FairrecError(
+            f"Cannot read {path} ({error}). Save arrays of numbers or of text, not of objects, with numpy.savez."
+        ) from error
+    if factors:
+        return _factor_scores(factors, path.stem, str(path), sample)
+    if "format" in held:
+        return sparse_scores(sparse, path.stem, str(path), sample)
+    remedy = f"Give a model of fairrec's own as {setting('model')}." if "header" in held else "Save one or the other."
+    raise FairrecError(f"{path} holds neither a SciPy sparse matrix nor {' and '.join(_FACTOR_KEYS)}. {remedy}")
+
+
+def _table_scores(source: Source, name: str, sample: Sample, layout: Layout) -> Scores:
+    """Read the columns `user, item, relevance`. A pair without a row is never shown."""
+    table = read_table(source, layout, ("user", "item", "relevance"))
+    user, item = table.ids(table.need("user")), table.ids(table.need("item"))
+    score = table.numbers(table.need("relevance"))
+
+    def pair_at(row: int) -> str:
+        return f"{table.where(row)}: user {user.at(row)!r} and item {item.at(row)!r}"
+
+    # Transposing sorts each user's items by counting, which is faster than any sort of the pairs.
+    by_item = csr_array((score, (item.codes, user.codes)), shape=(len(item.names), len(user.names)))
+    by_user = by_item.T.tocsr()
+    if by_user.nnz < len(score):
+        row = first_repeat(user.codes, item.codes) or 0
+        raise FairrecError(f"{pair_at(row)} appear again. Keep one row for each pair.")
+    negative = f"{pair_at(int(score.argmin()))} have the score {score.min():g}" if score.min() < 0 else None
+    items = by_user.indices.astype(np.int32, copy=False)
+    candidates = Candidates(by_user.indptr.astype(np.int64), items, by_user.data, len(item.names))
+    users = np.repeat(np.arange(len(user.names), dtype=np.int32), np.diff(candidates.offsets))
+    digest = fingerprint(json.dumps([user.names, item.names]), users, items, candidates.values)
+    return from_candidates(name, digest, candidates, (user.names, item.names), negative, sample)
+
+
+def _factor_scores(arrays: Mapping[str, Any], name: str, title: str, sample: Sample) -> Scores:
+    """Take `user_factors` and `item_factors`, with `user_ids` and `item_ids` if they are there."""
+    user_factors, item_factors = (_checked_factors(arrays, key, title) for key in _FACTOR_KEYS)
+    if user_factors.shape[1] != item_factors.shape[1]:
+        raise FairrecError(
+            f"{title} has {user_factors.shape[1]} factors for a user and {item_factors.shape[1]} for an item. "
+            "Give each a row of the same length."
+        )
+    user_ids, item_ids = _ids(arrays, "user", len(user_factors), title), _ids(arrays, "item", len(item_factors), title)
+    users = sample.pick_users(user_ids)
+    items = sample.pick_items(item_factors @ user_factors.sum(axis=0, dtype=np.float64))
+    return Scores(
+        name=name,
+        fingerprint=fingerprint(json.dumps([user_ids, item_ids]), user_factors, item_factors),
+        scores=FactorScores(user_factors[users], np.ascontiguousarray(item_factors[items].T, np.float64)),
+        user_ids=ids_at(user_ids, users),
+        item_ids=ids_at(item_ids, items),
+        source_items=len(item_ids),
+    )
+
+
+def _checked_factors(arrays: Mapping[str, Any], key: str, title: str) -> Floats:
+    if arrays.get(key) is None:
+        raise FairrecError(f"{title} has no {key}. Factors come as both {' and '.join(_FACTOR_KEYS)}.")
+    factors = np.asarray(arrays[key])
+    if factors.ndim != 2 or not factors.size or factors.dtype.kind not in "fiu":
+        raise FairrecError(
+            f"{title}: {key} must have a row of numbers each, not {factors.dtype} of shape {factors.shape}."
+        )
+    for row in np.flatnonzero(~(np.abs(factors) < _LARGEST_FACTOR).all(axis=1))[:1]:
+        raise FairrecError(f"{title}: row {row} of {key} is not finite, or is huge. Train the model again.")
+    return factors
+
+
+def _ids(arrays: Mapping[str, Any], owner: str, count: int, title: str) -> list[str]:
+    if (labels := arrays.get(f"{owner}_ids")) is None:
+        return numbered(count)
+    if np.shape(labels) != (count,):
+        raise FairrecError(f"{title} has {count:,} rows of {owner}_factors, and must have as many {owner}_ids.")
+    return as_ids(np.asarray(labels), title, owner)
