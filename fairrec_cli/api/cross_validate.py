@@ -9,14 +9,11 @@ from typing import TYPE_CHECKING, Any, Unpack
 from ..data.record_store import RecordStore
 from ..data.workspace import Workspace
 from ..papers.published import task_label
-from ..rating.cross_validation import in_order, run_and_store
+from ..rating.cross_validation import external_record, in_order, prediction_table, run_and_store
 from ..rating.folds import Split
-from ..rating.grid import Choices, grid, warn_of_ignored
-from ..rating.methods import spell_methods
-from ..rating.predictions import external_record, prediction_table
-from ..rating.record import RunRecord
-from ..report.rating_studies import constant_warning, rating_studies
-from ..runtime import progress
+from ..rating.methods import Choices, chosen_methods, grid, warn_of_idle_choices
+from ..rating.record import RunRecord, constant_warning
+from ..runtime import notices
 from ..runtime.cluster import open_pool
 from ..runtime.results import to_json
 from ..tables.columns import Layout
@@ -97,8 +94,7 @@ def cross_validate(
     Example:
         >>> shared, quantile = fairrec.cross_validate(task, ["shared", "quantile"], factors=3)
     """
-    choices: Choices = {"factors": factors, "reg": reg, "eta": eta, "strength": strength, "epochs": epochs}
-    choices = {**choices, "learning_rate": learning_rate, "tune": tune, "clip": clip}
+    choices = dict(locals())
     records = run_methods(
         [task],
         methods,
@@ -158,16 +154,16 @@ def run_methods(
     scheduler: str | None,
 ) -> list[RunRecord]:
     """Cross-validate every method and setting on every task, keeping each record as soon as it is finished."""
-    methods = spell_methods(methods)
+    methods = chosen_methods(methods)
     grids = [grid(task._task, methods, choices) for task in tasks]
-    warn_of_ignored(methods, choices)
+    warn_of_idle_choices(methods, choices)
     if predictions:
         require_table_path(predictions)
         require_outputs([predictions])
-    records: list[RunRecord] = []
+    by_task: list[list[RunRecord]] = []
 
     def run() -> Iterator["pa.Table"]:
-        """Fill `records`, and meanwhile yield each one's predictions if they are wanted, so that few are ever held."""
+        """Fill `by_task`, and meanwhile yield any predictions that are wanted, so that few are ever held."""
         for task, settings in zip(tasks, grids, strict=True):
             split, finished = _split(task, folds, seed), []
             resume = len(settings) > len(methods) and not predictions
@@ -175,15 +171,16 @@ def run_methods(
                 finished.append(record)
                 if predictions and values is not None:
                     yield prediction_table(split, record, values)
-            records.extend(in_order(split, settings, finished))
+            by_task.append(in_order(split, settings, finished))
 
     with open_pool(jobs, scheduler) as pool:
         if predictions:
             write_table(predictions, run(), jobs)
         else:
             deque(run(), maxlen=0)
-    _warn_of_constants(records)
-    return records
+    for records in by_task:
+        _warn_of_constants(records)
+    return [record for records in by_task for record in records]
 
 
 def run_external(
@@ -204,6 +201,5 @@ def _store_in(workspace: str | PathLike[str] | None) -> RecordStore:
 
 
 def _warn_of_constants(records: Sequence[RunRecord]) -> None:
-    for study in rating_studies(records):
-        if warning := constant_warning(study):
-            progress.warn(warning)
+    if warning := constant_warning(records):
+        notices.warn("constant-predictions", warning, sum(record.is_all_but_constant for record in records))

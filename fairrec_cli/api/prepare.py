@@ -1,30 +1,50 @@
-"""Make a task."""
+"""Make a task: from a user's table, from a data set or from the synthetic generator."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Literal, Unpack
+from typing import Literal, TypeGuard, Unpack
 
 from platformdirs import user_cache_path
 
+from ..data.attributes import read_both_attributes
 from ..data.groups import column_names
-from ..data.preparing import make_from_source
-from ..data.task import TaskSummary
-from ..data.task_settings import TaskSettings
+from ..data.ratings import MAX_NAME_LENGTH, RATING_ROLES, RatingChecks, make_task, read_ratings_and_features
 from ..data.workspace import Workspace
-from ..papers.datasets import delicious
-from ..papers.published import documents_summary, task_label
-from ..runtime import progress
+from ..papers.datasets import DATA_SETS, delicious, task_from_data_set
+from ..papers.datasets.synthetic import synthetic_task
+from ..runtime import notices, progress
 from ..runtime.errors import FairrecError, require, setting
 from ..runtime.pool import Threads
 from ..tables.columns import Layout
-from ..tables.files import require_outputs
-from ..tables.reading import Source
+from ..tables.files import is_standard_input, require_outputs
+from ..tables.reading import Source, read_table
+from ..tables.unpack import inner_path
 from .keywords import LayoutKeywords
-from .task import DocumentsTask
-from .task import Task as Task
-from .task import load_task as load_task
+from .task import DocumentsTask, Task
+
+_OWN_RATINGS = "your own ratings"
+_LAYOUT = tuple(field.name for field in fields(Layout))
+_SETTINGS_OF = {
+    **dict.fromkeys(DATA_SETS, ("sensitive", "name", "origin", "url", "duplicates")),
+    "synthetic": ("sensitive", "name", "users", "items", "ratings", "seed"),
+    delicious.NAME: ("origin", "url"),
+    _OWN_RATINGS: (
+        "sensitive",
+        "name",
+        "user_attributes",
+        "item_attributes",
+        "threshold",
+        "duplicates",
+        "scale",
+        *_LAYOUT,
+    ),
+}
+"""Each kind of source, with the settings that apply to it."""
+_HARMLESS = ("seed", "duplicates")
+"""Where these do not apply, the task is still the one that was meant, so they are not refused."""
 
 
 def prepare(
@@ -38,7 +58,6 @@ def prepare(
     items: int | None = None,
     ratings: int | None = None,
     seed: int | None = None,
-    attributes: "Source | None" = None,
     user_attributes: "Source | None" = None,
     item_attributes: "Source | None" = None,
     threshold: float | None = None,
@@ -62,7 +81,6 @@ def prepare(
         items: How many items it has. The default is 500.
         ratings: How many ratings it has. The default is 30 a user.
         seed: What it is drawn with. The default is 0.
-        attributes: A table of users or of items that has the feature. It is refused if it could be either.
         user_attributes: A table with a row for each user, in which features are sought first.
         item_attributes: Likewise, for each item.
         threshold: Splits the one numeric feature into the values up to and including this, and the rest.
@@ -80,59 +98,80 @@ def prepare(
     Example:
         >>> task = fairrec.prepare("ratings.csv", ["gender", "age"], user_attributes="users.csv", threshold=30)
     """
-    settings = TaskSettings(
-        sensitive=column_names(sensitive),
-        name=name,
-        origin=None if origin is None else Path(origin),
-        url=url,
-        users=users,
-        items=items,
-        ratings=ratings,
-        seed=seed,
-        attributes=attributes,
-        user_attributes=user_attributes,
-        item_attributes=item_attributes,
-        threshold=threshold,
-        duplicates=duplicates,
-        scale=scale,
-        layout=Layout(**layout),
-        jobs=jobs,
-    )
-    return prepare_task(source, settings, None if workspace is None else Workspace.at(workspace))[0]
+    keywords = dict(locals())
+    names, checks, table_layout = column_names(sensitive), RatingChecks(duplicates, scale), Layout(**layout)
+    kind = _kind_of(source, names)
+    _require_applicable({**keywords, **layout, "sensitive": names or None}, kind)
+    require_outputs([], [source, user_attributes, item_attributes])
+    stored = None if workspace is None else Workspace.at(workspace)
+    downloads = stored.datasets if stored else user_cache_path("fairrec")
+    local_copy = None if origin is None else Path(origin)
 
-
-def prepare_task(
-    source: Source, settings: TaskSettings, workspace: Workspace | None
-) -> tuple[Task, TaskSummary | delicious.DocumentsSummary]:
-    """Make a task, store it if there is a workspace, and return it with its summary."""
-    require_outputs([], [source, *settings.attribute_tables])
-    downloads = workspace.datasets if workspace else user_cache_path("fairrec")
-    if _names_delicious(source, settings):
-        documents = _prepare_delicious(settings, downloads, workspace)
-        return DocumentsTask(documents), documents_summary(documents)
-    with Threads(settings.jobs) as pool, progress.stage("Preparing"):
-        task = make_from_source(source, settings, downloads, pool)
+    with Threads(jobs) as pool, progress.stage("Preparing"):
+        if kind == delicious.NAME:
+            return _prepare_documents(downloads, local_copy, url, stored)
+        if kind == "synthetic":
+            task = synthetic_task(users, items, ratings, seed or 0, names, name)
+        elif kind in DATA_SETS:
+            task = task_from_data_set(kind, names, downloads, local_copy, url, duplicates, name, jobs)
+        else:
+            table = read_table(source, table_layout, RATING_ROLES, names)
+            attributes = read_both_attributes(user_attributes, item_attributes, table_layout, names)
+            rated, features = read_ratings_and_features(table, names, threshold, attributes, checks, pool)
+            task = make_task(_default_name(source, names) if name is None else name, "file", rated, features, scale)
         # The task remembers these passes over its ratings, which can run side by side.
         pool.place(["fingerprint", "group_sums", "group_sizes"])(partial(getattr, task))
-    if workspace:
-        workspace.save_task(task)
-    return Task(task), task.summary(task_label(task))
+    if stored:
+        stored.save_task(task)
+    return Task(task)
 
 
-def _names_delicious(source: Source, settings: TaskSettings) -> bool:
-    """Whether the data set is meant, and not a user's file of ratings that happens to have its name."""
-    is_named = isinstance(source, str) and source.lower() == delicious.NAME
-    return is_named and not (settings.sensitive and Path(str(source)).exists())
+def _kind_of(source: Source, sensitive: Sequence[str]) -> str:
+    """Return the built-in source that is meant, or else say that it is a user's own table."""
+    built_in = [*DATA_SETS, "synthetic", delicious.NAME]
+    if _is_path(source):
+        named, exists = source.lower() if isinstance(source, str) else "", Path(source).exists()
+        # Delicious has no features, so with one the name can only mean a file.
+        if named in built_in and not (named == delicious.NAME and sensitive and exists):
+            return named
+        if not exists:
+            raise FairrecError(
+                f"There is no file or data set {str(source)!r}. The data sets are: {', '.join(built_in)}."
+            )
+    return _OWN_RATINGS
 
 
-def _prepare_delicious(settings: TaskSettings, downloads: Path, workspace: Workspace | None) -> delicious.Documents:
-    for name in "sensitive", "name":
-        require(not getattr(settings, name), f"{setting(name)} does not apply to delicious, which is only for ranking.")
-    settings.require_only(delicious.NAME, "origin", "url")
-    if workspace and not workspace.means_delicious(delicious.NAME):
-        raise FairrecError(f"{workspace.datasets} has a task of ratings named delicious. Use another workspace.")
-    with progress.stage("Preparing"):
-        documents = delicious.fetch_documents(downloads, settings.origin, settings.url)
-    if workspace:
-        workspace.save_documents(documents)
-    return documents
+def _require_applicable(keywords: Mapping[str, object], kind: str) -> None:
+    """Refuse the settings that contradict each other or are for another kind of source, and any that is lacking."""
+    given = [name for name, value in keywords.items() if value is not None]
+    if keywords["duplicates"] == "error":
+        given.remove("duplicates")
+    require(not {"origin", "url"} <= set(given), f"Give {setting('origin')} or {setting('url')}, not both.")
+    for name in given:
+        if name not in (*_SETTINGS_OF[kind], "source", "workspace", "jobs", "layout"):
+            require(name in _HARMLESS, f"{setting(name)} does not apply to {kind}.")
+            notices.no_effect(setting(name), f"it does not apply to {kind}")
+    require(
+        kind != _OWN_RATINGS or "sensitive" in given,
+        f"Name the sensitive column with {setting('sensitive')}, or give {setting('sensitive', 'popularity')}.",
+    )
+
+
+def _default_name(source: Source, sensitive: Sequence[str]) -> str:
+    """Name a table's task after its file and its features."""
+    stem = inner_path(Path(source)).stem if _is_path(source) else "ratings"
+    return "-".join([stem, *sensitive])[:MAX_NAME_LENGTH]
+
+
+def _is_path(source: Source) -> TypeGuard[str | PathLike[str]]:
+    return isinstance(source, str | PathLike) and not is_standard_input(source)
+
+
+def _prepare_documents(downloads: Path, origin: Path | None, url: str | None, stored: Workspace | None) -> Task:
+    if stored and stored.has_task(delicious.NAME):
+        raise FairrecError(f"{stored.datasets} has a task of ratings named {delicious.NAME}. Use another workspace.")
+    documents = delicious.fetch_documents(downloads, origin, url)
+    if stored:
+        delicious.save_documents(documents, delicious.stored_path(stored.datasets))
+        stored.mark_last_prepared(delicious.NAME)
+    return DocumentsTask(documents)

@@ -3,11 +3,16 @@
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from ..data.task import Task as TaskData
+import pyarrow as pa
+
+from ..data.ratings import rating_columns
+from ..data.task import RatingTask, TaskSummary
 from ..data.workspace import Workspace
 from ..papers.datasets import delicious
 from ..papers.published import documents_summary, task_label
+from ..runtime.errors import FairrecError, job
 from ..runtime.results import to_json
+from .keywords import as_frame
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -16,13 +21,17 @@ if TYPE_CHECKING:
 class Task:
     """Ratings with one or more sensitive features. Get one from `prepare` or `load_task`."""
 
-    def __init__(self, task: TaskData) -> None:
+    def __init__(self, task: RatingTask) -> None:
         self._ratings = task
 
     @property
-    def _task(self) -> TaskData:
+    def _task(self) -> RatingTask:
         """What the jobs on ratings work on."""
         return self._ratings
+
+    @property
+    def _summary(self) -> TaskSummary | delicious.DocumentsSummary:
+        return self._task.summary(task_label(self._task))
 
     def __repr__(self) -> str:
         return f"<Task {self.name!r}: {len(self._task):,} ratings, {len(self._task.group_names)} groups>"
@@ -41,11 +50,6 @@ class Task:
         Example:
             >>> task.ratings().groupby("group").rating.mean()
         """
-        import pyarrow as pa
-
-        from ..rating.predictions import rating_columns
-        from .keywords import as_frame
-
         return as_frame([pa.table(rating_columns(self._task))])
 
     def summary(self) -> dict[str, Any]:
@@ -53,12 +57,13 @@ class Task:
 
         Returns:
             The JSON of `fairrec prepare`: the numbers of `users`, `items` and `ratings`, the `scale`, the
-            `owner` of the feature, and the size and mean of each of the `groups`.
+            `owner` of the feature, and the size and mean of each of the `groups`. Delicious has only its numbers of
+            `users` (documents), `items` (labels) and `words`.
 
         Example:
             >>> [group["size"] for group in task.summary()["groups"]]
         """
-        return dict(to_json(self._task.summary(task_label(self._task))))
+        return dict(to_json(self._summary))
 
 
 class DocumentsTask(Task):
@@ -71,17 +76,20 @@ class DocumentsTask(Task):
         return f"<Task {self.name!r}: {len(self.documents.labels):,} documents, to be ranked>"
 
     @property
-    def _task(self) -> TaskData:
-        raise delicious.no_ratings_error()
+    def _task(self) -> RatingTask:
+        raise FairrecError(
+            "Delicious has documents and their labels, but no ratings and no sensitive groups, so no rating model can "
+            f"be trained or tested on it. It is for {job('rank')}."
+        )
+
+    @property
+    def _summary(self) -> delicious.DocumentsSummary:
+        return documents_summary(self.documents)
 
     @property
     def name(self) -> str:
         """What records and the workspace call the task."""
         return delicious.NAME
-
-    def summary(self) -> dict[str, Any]:
-        """Return what `prepare` reports: how many `users` (documents), `items` (labels) and `words` there are."""
-        return dict(to_json(documents_summary(self.documents)))
 
 
 def load_task(name: str, workspace: str | PathLike[str] | None = None) -> Task:
@@ -98,6 +106,13 @@ def load_task(name: str, workspace: str | PathLike[str] | None = None) -> Task:
         >>> task = fairrec.load_task("shop")
     """
     stored = Workspace.at(workspace)
-    if stored.means_delicious(name):
-        return DocumentsTask(delicious.read_documents(delicious.stored_path(stored.datasets)))
-    return Task(stored.load_task(name))
+    if stored.has_task(name):  # a task of ratings keeps its name, even that of a data set
+        return Task(stored.load_task(name))
+    documents = delicious.stored_path(stored.datasets)
+    if name == delicious.NAME:
+        return DocumentsTask(delicious.read_documents(documents))
+    prepared = stored.task_names() + ([delicious.NAME] if documents.is_file() else [])
+    raise FairrecError(
+        f"There is no task {name!r} in {stored.datasets}. Make it with {job('prepare')}. "
+        f"Prepared: {', '.join(prepared) or 'none'}."
+    )

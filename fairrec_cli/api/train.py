@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import pyarrow as pa
 
 from ..papers.published import task_label
-from ..rating.grid import Choices, warn_of_ignored
+from ..rating.methods import warn_of_idle_choices
 from ..rating.model import FittedModel, fit_model
 from ..rating.model_file import read_model, save_model
 from ..runtime import progress
@@ -115,9 +115,9 @@ def train(
     Example:
         >>> model = fairrec.train(task, "quantile", tune=True)
     """
-    choices: Choices = {"factors": factors, "reg": reg, "eta": eta, "strength": strength, "epochs": epochs}
-    choices = {**choices, "learning_rate": learning_rate, "tune": tune, "clip": clip}
-    return Model(train_model(task, method, choices, seed))
+    choices = dict(locals())
+    warn_of_idle_choices([method], choices)
+    return Model(fit_model(task._task, method, choices, seed, task_label(task._task)))
 
 
 def load_model(path: str | PathLike[str]) -> Model:
@@ -135,16 +135,6 @@ def load_model(path: str | PathLike[str]) -> Model:
     return Model(read_model(path))
 
 
-def train_model(task: Task, method: str, choices: Choices, seed: int, output: Path | None = None) -> FittedModel:
-    """Train a model, and save it if there is an output, which is checked before the work."""
-    require_outputs([output])
-    warn_of_ignored([method], choices)
-    model = fit_model(task._task, method, choices, seed, task_label(task._task))
-    if output:
-        save_model(model, output)
-    return model
-
-
 def predict_pairs(model: FittedModel | Path, pairs: Source, layout: Layout, output: Path | None = None) -> pa.Table:
     """Return a table of pairs with the predictions of a model, or of its file, and write it to any output."""
     if output:
@@ -152,7 +142,7 @@ def predict_pairs(model: FittedModel | Path, pairs: Source, layout: Layout, outp
         require_outputs([output], [model, pairs], may_replace=pairs)
     if isinstance(model, Path):
         model = read_model(model)
-        progress.note(f"Model: {model.summary.method}, trained on {model.summary.task}")
+        progress.say(f"Model: {model.summary.method}, trained on {model.summary.task}")
     table = read_table(pairs, layout, ("user", "item"), [feature.name for feature in model.features])
     table.require_free("prediction", "known")
     predictions = model.predict(table)

@@ -7,9 +7,8 @@ import click
 from ..runtime import progress
 
 if TYPE_CHECKING:
-    from ..api.task import Task as PublicTask
+    from ..api.task import Task
     from ..data.record_store import RecordStore
-    from ..data.task import Task
     from ..data.workspace import Workspace
 
 
@@ -29,25 +28,15 @@ def record_store() -> "RecordStore":
 
 def task(name: str | None) -> "Task":
     """Return the named task, or the last prepared, or else synthetic ratings made on the spot."""
+    from ..api.task import Task, load_task
+    from ..papers.datasets.synthetic import synthetic_task
+
     space = workspace()
     name = name or space.last_prepared() or "synthetic"
-    if name == "synthetic" and not space.has_task(name):
-        from ..papers.datasets.synthetic import synthetic_task
-
-        chosen = synthetic_task()
-    else:
-        chosen = space.load_task(name)
-    progress.say(f"Task: {chosen.name} (synthetic data)" if chosen.source == "synthetic" else f"Task: {chosen.name}")
+    is_stored = name != "synthetic" or space.has_task(name)
+    chosen = load_task(name, space.root) if is_stored else Task(synthetic_task())
+    progress.say(f"Task: {name}")
     return chosen
 
 
-def task_to_rank(name: str | None) -> "PublicTask":
-    """Choose as `task` does, but also take Delicious, which has no ratings."""
-    from ..api.task import Task, load_task
-
-    space = workspace()
-    name = name or space.last_prepared()
-    if name is None or not space.means_delicious(name):
-        return Task(task(name))
-    progress.say(f"Task: {name}")
-    return load_task(name, space.root)
+task_to_rank = task  # FORWARD

@@ -32,6 +32,6 @@ def predict(model: Path, pairs: Path, output: Path | None, layout: Layout, as_js
     require(to_file or not (as_json and output), "--json and --output cannot both go to standard output.")
     table = predict_pairs(model, pairs, layout, output if to_file or as_json else Path("-"))
     if to_file:
-        progress.note(f"Wrote {len(table):,} predictions to {output}.")
+        progress.say(f"Wrote {len(table):,} predictions to {output}.")
     if as_json:
         console.print_json(json_rows(table))

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from ..tables.columns import Layout
 from . import console, context, options
 from .command import Command
 
@@ -13,7 +14,7 @@ from .command import Command
     headings={
         "Data sets": ["--from", "--url"],
         "Synthetic data": ["--users", "--items", "--ratings"],
-        "Your own ratings": ["--user-attributes", "--item-attributes", "--attributes", "--threshold", "--scale"],
+        "Your own ratings": ["--user-attributes", "--item-attributes", "--threshold", "--scale"],
     },
 )
 @click.argument("source", type=click.Path())
@@ -31,7 +32,6 @@ from .command import Command
 @click.option("--ratings", type=int, help="Synthetic ratings. Default: 30 a user.")
 @click.option("--seed", type=click.IntRange(0, 2**63 - 1), metavar="N", help="Of synthetic data. Default: 0.")
 @options.attributes
-@click.option("--attributes", type=options.FILE, help="Either of those, if it is plain which.")
 @options.threshold
 @click.option(
     "--duplicates",
@@ -43,7 +43,7 @@ from .command import Command
 @options.layout("user", "item", "rating")
 @options.jobs
 @options.common
-def prepare(source: str, sensitive: tuple[str, ...], as_json: bool, **settings: Any) -> None:
+def prepare(source: str, layout: Layout, as_json: bool, **settings: Any) -> None:
     """Make a task: ratings with a sensitive feature.
 
     \b
@@ -58,13 +58,11 @@ def prepare(source: str, sensitive: tuple[str, ...], as_json: bool, **settings: 
     Example:
       fairrec prepare ratings.csv --sensitive gender
     """
-    from ..api.prepare import prepare_task
-    from ..data.groups import column_names
-    from ..data.task_settings import TaskSettings
+    from ..api.prepare import prepare as prepare_task
     from ..report.task_table import task_table
     from ..report.terminal import print_tables
 
-    _, summary = prepare_task(source, TaskSettings(sensitive=column_names(sensitive), **settings), context.workspace())
+    summary = prepare_task(source, workspace=context.workspace().root, **settings, **vars(layout))._summary
     if as_json:
         console.print_json(summary)
     else:

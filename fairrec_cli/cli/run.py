@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from ..runtime import progress
+from ..runtime import notices
 from ..runtime.errors import require, setting
 from ..tables.columns import Layout
 from . import console, context, options
@@ -57,7 +57,6 @@ def run(
       fairrec run --method baseline --method quantile --strength 0.5 --strength 1
     """
     from ..api.cross_validate import run_external, run_methods
-    from ..api.task import Task
     from ..report.rating_tables import run_tables
     from ..report.terminal import print_tables
     from ..tables.files import is_standard_output
@@ -67,12 +66,12 @@ def run(
     require(not external or (len(tasks) <= 1 and not trains), "--external takes one task, and no flags for training.")
     piped = predictions is not None and is_standard_output(predictions)
     require(not (piped and as_json), "--json and --predictions cannot both go to standard output.")
-    chosen, store = [Task(context.task(task)) for task in dict.fromkeys(tasks) or [None]], context.record_store()
+    chosen, store = [context.task(task) for task in dict.fromkeys(tasks) or [None]], context.record_store()
     if external and name is not None:
-        _warn_of_unused({"jobs": jobs, "scheduler": scheduler}, "with --external")
+        _warn_of_idle({"jobs": jobs, "scheduler": scheduler}, "--external trains nothing")
         records = [run_external(chosen[0], external, name, layout, folds=folds, seed=seed, store=store)]
     else:
-        _warn_of_unused(vars(layout), "without --external")
+        _warn_of_idle(vars(layout), "only --external reads a table")
         records = run_methods(
             chosen,
             method,
@@ -91,7 +90,7 @@ def run(
             print_tables(run_tables(records))
 
 
-def _warn_of_unused(given: Mapping[str, object], when: str) -> None:
+def _warn_of_idle(given: Mapping[str, object], why: str) -> None:
     for keyword, value in given.items():
         if value is not None:
-            progress.warn(f"{setting(keyword)} makes no difference {when}.")
+            notices.no_effect(setting(keyword), why)

@@ -17,22 +17,24 @@ from .command import Command
 @click.option("--output", type=options.FILE, required=True, metavar="MODEL", help="Save the model here.")
 @options.seed
 @options.common
-def train(task: str | None, method: str, output: Path, seed: int, as_json: bool, **choices: Any) -> None:
+def train(task: str | None, output: Path, as_json: bool, **settings: Any) -> None:
     """Train one method on all of a task's ratings, and save it.
 
     \b
     Example:
       fairrec train --method quantile --output model.npz
     """
-    from ..api.task import Task
-    from ..api.train import train_model
-    from ..tables.files import is_standard_output
+    from ..api.train import train as train_model
+    from ..tables.files import is_standard_output, require_outputs
 
     piped = is_standard_output(output)
     require(not (piped and as_json), "--json and --output cannot both go to standard output.")
-    summary = train_model(Task(context.task(task)), method, choices, seed, output).summary
+    require_outputs([output])
+    model = train_model(context.task(task), **settings)
+    model.save(output)
+    summary = model.summary()
     if as_json:
         console.print_json(summary)
     else:
-        sizes = f"K={summary.params['factors']}, reg={summary.params['reg']:g}"
-        click.echo(f"Saved {method} ({sizes}) of {summary.task} to {output}.", err=piped)
+        sizes = f"K={summary['params']['factors']}, reg={summary['params']['reg']:g}"
+        click.echo(f"Saved {summary['method']} ({sizes}) of {summary['task']} to {output}.", err=piped)

@@ -1,1 +1,1 @@
-"""Ids, groups, tasks, the data sets and the workspace."""
+"""Ids, attributes, groups and tasks, and how they and the records are stored."""

@@ -1,29 +1,26 @@
-"""A table about users or about items, from which their groups and providers are looked up."""
+"""Tables about users or about items, and how a row's features are found: in such a table, or in the row's own."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from ..runtime import progress
-from ..runtime.arrays import Categorical, Ints, compact
+from ..runtime import notices
+from ..runtime.arrays import Categorical, Mask, compact
 from ..runtime.errors import FairrecError, setting
 from ..tables.columns import Layout
 from ..tables.labels import require_groups
 from ..tables.reading import Source, read_table
 from ..tables.table import Table
-from . import groups
-from .grouping import Owner
+from .groups import Feature, Owner, cross, crossed_name, read_groups, thresholds_for
+from .ids import places
 
-_CLOSE_MATCH = 0.9
-"""The share of two sets of ids that they must have in common to be taken for the same set."""
+_COLUMNS_LISTED = 30
 
 
 @dataclass(frozen=True)
 class Attributes:
-    """What a table says about each user, or about each item. Its methods give one value for each of `ids`."""
+    """What a table says about each user, or about each item. An id may have several rows, if they agree."""
 
     owner: Owner
     table: Table
@@ -43,16 +40,36 @@ class Attributes:
 
     def groups(self, columns: Sequence[str], threshold: float | None = None) -> Categorical:
         """Return each id's group: its values in the columns, crossed. `threshold` splits the one numeric column."""
-        found = [(self.table, self.table.column(name)) for name in columns]
-        cuts = groups.thresholds_for(found, threshold)
-        features = [groups.read_groups(self.table, column, cut) for (_, column), cut in zip(found, cuts, strict=True)]
-        crossed = groups.cross([self.per_id(feature) for feature in features])
-        require_groups(crossed.names, f"The feature {groups.crossed_name(columns)!r}", least=1)
+        found = [self.table.column(name) for name in columns]
+        cuts = thresholds_for([(self.table, column) for column in found], threshold)
+        features = [read_groups(self.table, column, cut) for column, cut in zip(found, cuts, strict=True)]
+        crossed = cross([self.per_id(feature) for feature in features])
+        require_groups(crossed.names, f"The feature {crossed_name(columns)!r}", least=1)
         return crossed
 
     def per_id(self, values: Categorical) -> Categorical:
         """Turn a value for each row of the table into one for each id, refusing an id whose rows disagree."""
-        return groups.value_of_each(self.table, self.id_of_row, values, self.owner)
+        ids, by_id = self.id_of_row, np.empty(len(self.ids), np.int32)
+        by_id[ids.codes[::-1]] = values.codes[::-1]  # backwards, so that each id's first row stands
+        if (clash := by_id[ids.codes] != values.codes).any():
+            row = int(clash.argmax())
+            raise FairrecError(
+                f"{self.table.where(row)}: {self.owner} {ids.at(row)!r} is already in another group. Keep one."
+            )
+        return Categorical(by_id, values.names)
+
+    def join(self, values: Categorical, members: Categorical) -> Categorical:
+        """Given a value for each row of the table, return one for each row of `members`, which must all be listed."""
+        by_id = self.per_id(values)
+        found = places(members.names, self.ids)[members.codes]
+        if found.min() < 0:
+            absent = np.unique(members.codes[found < 0])
+            remedy = f"Add them, or use {setting('skip_missing')}." if self.table.can_skip else "Add them."
+            raise FairrecError(
+                f"{self.table.name} lacks {len(absent):,} of the {self.owner}s, "
+                f"such as {members.names[absent[0]]!r}. {remedy}"
+            )
+        return compact(Categorical(by_id.codes.take(found), by_id.names))
 
     def complete_in(self, columns: Sequence[str]) -> "Attributes":
         """Leave out the rows that lack a value in any of these columns."""
@@ -65,29 +82,19 @@ class Attributes:
         ids = compact(Categorical(self.id_of_row.codes[kept], self.ids))
         return Attributes(self.owner, self.table.take(kept), ids)
 
-    def places(self, ids: Sequence[str] | pa.Array) -> Ints:
-        """Return the place of each of some other ids among `self.ids`, or -1 where the table lacks it."""
-        found = pc.index_in(pa.array(ids, pa.large_string()), pa.array(self.ids, pa.large_string()))
-        return np.asarray(found.fill_null(-1))
-
-    def look_up(self, values: Categorical, members: Categorical) -> Categorical:
-        """Given a value for each id, return the value for each row of `members`, all of which must be listed."""
-        places = self.places(members.names)[members.codes]
-        remedy = f"Add them, or use {setting('skip_missing')}." if self.table.can_skip else "Add them."
-        groups.require_listed(self.table, members, places, self.owner, remedy)
-        return compact(Categorical(values.codes[places], values.names))
-
 
 def read_attributes(source: Source, owner: Owner, layout: Layout, columns: Sequence[str] = ()) -> Attributes:
-    """Read a table that is known to be about users, or about items. `columns` help to recognise its header.
+    """Read a table about users, or about items. `columns` help to recognise its header."""
+    table = read_table(source, layout.where_present(), ["id", owner], columns)
+    return Attributes(owner, table, table.ids(_id_column(table, owner)))
 
-    Its ids are in the owner's column, or in one called `id`, or first if there is no header.
-    """
-    table = _read(source, [owner], layout, columns)
-    key = table.find(owner)
-    if key is None:
-        key = _unnamed_key(table, owner)
-    return Attributes(owner, table, table.ids(key))
+
+def _id_column(table: Table, owner: Owner) -> int:
+    """Return the owner's column, or else one called `id`, or the first if there is no header."""
+    column = table.find(owner)
+    if column is None:
+        column = table.find("id") if table.has_header else 0
+    return table.need(owner) if column is None else column
 
 
 def read_both_attributes(
@@ -96,29 +103,6 @@ def read_both_attributes(
     """Read whichever of the two tables are given."""
     sources: dict[Owner, Source | None] = {"user": user_attributes, "item": item_attributes}
     return [read_attributes(source, owner, layout, columns) for owner, source in sources.items() if source is not None]
-
-
-def read_either_attributes(
-    source: Source, members: Mapping[Owner, Categorical], layout: Layout, columns: Sequence[str]
-) -> Attributes:
-    """Read a table about some of the `members`, and refuse it if it could be about either users or items."""
-    table = _read(source, list(members), layout, columns)
-    wanted = {table.column(name) for name in columns if table.lookup(name) is not None}
-    keys = {owner: key for owner in members if (key := table.find(owner)) is not None and key not in wanted}
-    if keys:
-        candidates = [Attributes(owner, table, table.ids(key)) for owner, key in keys.items()]
-        chosen = _listed_once_each(candidates, members)
-    else:
-        ids = table.ids(_unnamed_key(table, next(iter(members))))
-        chosen = _matching_ids([Attributes(owner, table, ids) for owner in members], members)
-    if len(chosen) != 1:
-        raise FairrecError(
-            f"{table.name} could describe users or items. "
-            f"Give it as {setting('user_attributes')} or as {setting('item_attributes')}."
-        )
-    if not keys and len(members) > 1:
-        progress.note(f"Going by its ids, {table.name} describes the {chosen[0].owner}s.")
-    return chosen[0]
 
 
 def holder_of(column: str, attributes: Sequence[Attributes]) -> Attributes | None:
@@ -132,45 +116,66 @@ def holder_of(column: str, attributes: Sequence[Attributes]) -> Attributes | Non
     return holders[0] if holders else None
 
 
-def _read(source: Source, owners: Sequence[Owner], layout: Layout, columns: Sequence[str]) -> Table:
-    return read_table(source, layout.where_present(), ["id", *owners], columns)
+def read_features(
+    table: Table,
+    names: Sequence[str],
+    threshold: float | list[float | None] | None,
+    attributes: Sequence[Attributes],
+    ids_of: Callable[[Owner], Categorical],
+) -> list[Feature]:
+    """Return a feature for each name, with a group for each row of the table.
 
-
-def _unnamed_key(table: Table, owner: Owner) -> int:
-    """Return the column of ids in a table that has none named for users or items."""
-    if not table.has_header:
-        return 0
-    key = table.find("id")
-    return table.need(owner) if key is None else key
-
-
-def _shared_ids(candidate: Attributes, members: Mapping[Owner, Categorical]) -> tuple[int, int]:
-    """Return how many of the owner's members the table lists, and how many there are."""
-    ids = members[candidate.owner].names
-    return int((candidate.places(ids) >= 0).sum()), len(ids)
-
-
-def _listed_once_each(candidates: list[Attributes], members: Mapping[Owner, Categorical]) -> list[Attributes]:
-    """A table with both a user and an item column is about whichever it lists once each, and most completely."""
-    fits = []
-    for candidate in candidates:
-        shared, wanted = _shared_ids(candidate, members)
-        fits.append((len(candidate.ids) == len(candidate.table), shared / wanted))
-    return [candidate for candidate, fit in zip(candidates, fits, strict=True) if fit == max(fits)]
-
-
-def _matching_ids(candidates: list[Attributes], members: Mapping[Owner, Categorical]) -> list[Attributes]:
-    """Keep the readings that a table's ids allow.
-
-    Users and items are often both numbered from 1, so that a table of the one lists all of the other. Where its
-    ids fit both, a reading is singled out only if it alone is complete, and the table holds little else.
+    A name is sought among the attributes first, and then in the table. `ids_of` gives each row's user or item,
+    and is asked only where attributes need it. A list of thresholds has one for each name.
     """
-    if len(candidates) == 1:
-        return candidates
-    listed = len(candidates[0].ids)
-    counts = [(candidate, *_shared_ids(candidate, members)) for candidate in candidates]
-    plausible = [candidate for candidate, shared, wanted in counts if 2 * shared >= min(listed, wanted)]
-    complete = [(candidate, shared) for candidate, shared, wanted in counts if shared == wanted]
-    if len(complete) == 1 and complete[0][1] >= _CLOSE_MATCH * listed:
-        return [complete[0][0]]
-    return plausible
+    holders = [holder_of(name, attributes) for name in names]
+    columns = [_locate(name, table, holder, attributes) for name, holder in zip(names, holders, strict=True)]
+    cuts = threshold if isinstance(threshold, list) else thresholds_for(columns, threshold)
+    features = []
+    for name, holder, (source, column), cut in zip(names, holders, columns, cuts, strict=True):
+        group = read_groups(source, column, cut)
+        if holder is None:
+            features.append(Feature(name, group, None, cut))
+        else:
+            features.append(Feature(name, holder.join(group, ids_of(holder.owner)), holder.owner, cut))
+    return features
+
+
+def lacking_groups(table: Table, names: Sequence[str], attributes: Sequence[Attributes]) -> Mask:
+    """Return which rows have no value for some feature: an empty cell, a marker such as `NA`, or an unlisted id."""
+    lacking = np.zeros(len(table), bool)
+    holders = [holder_of(name, attributes) for name in names]
+    for name, holder in zip(names, holders, strict=True):
+        if holder is None:
+            lacking |= table.missing(_locate(name, table, None, attributes)[1])
+    for holder in attributes:
+        if any(holder is used for used in holders):
+            lacking |= _unlisted(table, holder)
+    return lacking
+
+
+def _unlisted(table: Table, attributes: Attributes) -> Mask:
+    """Return which rows have no id, or one that the attributes lack."""
+    column = table.need(attributes.owner)
+    unlisted = table.missing(column, markers=False).copy()
+    named = np.flatnonzero(~unlisted)
+    if len(named):
+        ids = table.take(named).ids(column)
+        unlisted[named] = (places(ids.names, attributes.ids) < 0)[ids.codes]
+    return unlisted
+
+
+def _locate(name: str, table: Table, holder: Attributes | None, attributes: Sequence[Attributes]) -> tuple[Table, int]:
+    """Return the table and the column that a name stands for."""
+    if holder is not None:
+        if not name.isdecimal() and table.lookup(name) is not None:
+            notices.note(
+                "column-from-attributes",
+                f"Taking {name!r} from {holder.table.name}, though {table.name} has such a column too.",
+            )
+        return holder.table, holder.table.column(name)
+    if attributes and table.lookup(name) is None:
+        tables = [table, *(one.table for one in attributes)]
+        listing = " ".join(f"{one.name} has: {', '.join(one.columns[:_COLUMNS_LISTED])}." for one in tables)
+        raise FairrecError(f"There is no column {name!r}. {listing} Name one of those.")
+    return table, table.column(name)

@@ -1,15 +1,120 @@
-"""Sensitive groups: read from a column, split at a threshold, crossed with others, or made from popularity."""
+"""Sensitive features, and the groups that they make.
 
-from collections.abc import Sequence
+A feature is read from a column, split at a threshold, or counted from popularity. Several are crossed: each
+combination of their values that occurs is a group, such as `F, over 30`. One feature's groups are its own values.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 import numpy as np
 
-from ..runtime.arrays import Categorical, Ints, compact, tally
+from ..runtime.arrays import Categorical, Ints, Json, compact, tally
 from ..runtime.errors import FairrecError, UsageError, require, setting
+from ..runtime.results import from_json
+from ..tables.labels import require_groups
 from ..tables.table import Table
-from .grouping import Owner
+
+Owner: TypeAlias = Literal["user", "item", "event"]
+"""What a feature belongs to."""
+GroupOwner: TypeAlias = Literal["user", "item", "pair", "event"]
+"""What a group belongs to. It is the `pair` where a user's feature is crossed with an item's."""
 
 _POPULAR_SHARE = 0.01
+_FIRST_ROWS = 10_000
+"""So many rows mostly settle a question about a column, which spares a pass over all of it."""
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One sensitive column, as a group for each row."""
+
+    name: str
+    group: Categorical
+    owner: Owner | None
+    """Whose it is known to be. None for a column of the table itself, which could be anyone's."""
+    threshold: float | None = None
+    """Where its numbers were split, if they were."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupFeature:
+    """What a task or a model remembers of a feature: its values, and which of them each group has."""
+
+    name: str
+    owner: Owner
+    threshold: float | None
+    values: list[str]
+    """Such as `F` and `M`."""
+    value_of_group: list[int]
+    """For each group, the place in `values` of the value that it has."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Grouping:
+    """The groups of a task or a model, and the features that make them."""
+
+    group_names: list[str]
+    features: list[GroupFeature]
+
+    @property
+    def sensitive(self) -> str:
+        """The features' names, as in `gender, age`."""
+        return crossed_name([feature.name for feature in self.features])
+
+    @property
+    def owner(self) -> GroupOwner:
+        """What a group belongs to."""
+        owners = {feature.owner for feature in self.features}
+        if "event" in owners:
+            return "event"
+        return owners.pop() if len(owners) == 1 else "pair"
+
+
+def grouping_header(grouping: Grouping) -> Json:
+    """Return the entries by which a file's header describes its groups."""
+    return {
+        "sensitive": grouping.sensitive,
+        "owner": grouping.owner,
+        "group_names": grouping.group_names,
+        "crossed": grouping.features,
+    }
+
+
+def read_grouping(header: Json) -> Grouping:
+    """Read what `grouping_header` wrote. Raise ValueError unless the features make exactly these groups."""
+    grouping = from_json(Grouping, {"group_names": header["group_names"], "features": header["crossed"]})
+    features, names = grouping.features, grouping.group_names
+    if any(set(feature.value_of_group) != set(range(len(feature.values))) for feature in features):
+        raise ValueError("a feature's values do not fit the groups")
+    combinations = list(zip(*(feature.value_of_group for feature in features), strict=True))
+    if not 2 <= len(names) == len(set(names)) == len(combinations) == len(set(combinations)):
+        raise ValueError("the groups are not distinct")
+    if (grouping.sensitive, grouping.owner) != (header["sensitive"], header["owner"]):
+        raise ValueError("the features are not those that the header names")
+    return grouping
+
+
+def make_groups(features: Sequence[Feature], members: Mapping[Owner, Categorical]) -> tuple[Grouping, Ints]:
+    """Cross the features, and return the groups that occur and each row's. `members` has each row's user and item."""
+    columns = [compact(feature.group) for feature in features]
+    for feature, column in zip(features, columns, strict=True):
+        require_groups(column.names, f"The feature {feature.name!r}")
+    group = cross(columns)
+    require_groups(group.names, f"The feature {crossed_name([feature.name for feature in features])!r}")
+    examples = example_rows(group)
+    described = [
+        GroupFeature(
+            name=feature.name,
+            owner=feature.owner or _find_owner(members, column.codes),
+            threshold=feature.threshold,
+            values=column.names,
+            value_of_group=column.codes[examples].tolist(),
+        )
+        for feature, column in zip(features, columns, strict=True)
+    ]
+    return Grouping(group_names=group.names, features=described), group.codes
 
 
 def column_names(sensitive: str | Sequence[str] | None) -> tuple[str, ...]:
@@ -17,11 +122,6 @@ def column_names(sensitive: str | Sequence[str] | None) -> tuple[str, ...]:
     if sensitive is None:
         return ()
     return (sensitive,) if isinstance(sensitive, str) else tuple(dict.fromkeys(sensitive))
-
-
-def crossed_name(parts: Sequence[str]) -> str:
-    """Name crossed columns, or one of their groups, as in `gender, age` and `F, over 30`."""
-    return ", ".join(parts)
 
 
 def read_groups(table: Table, column: int, threshold: float | None) -> Categorical:
@@ -57,6 +157,14 @@ def _holds_numbers(table: Table, column: int) -> bool:
         return False
 
 
+def popularity(item: Categorical) -> Categorical:
+    """Return whether each row's item is among the 1% most rated. Ties go to the earlier id."""
+    ranked = np.argsort(-tally(item.codes, len(item.names)), kind="stable")
+    group = np.ones(len(ranked), np.int32)
+    group[ranked[: max(1, int(_POPULAR_SHARE * len(ranked)))]] = 0
+    return Categorical(group[item.codes], ["top 1%", "rest"])
+
+
 def cross(features: Sequence[Categorical]) -> Categorical:
     """Return a group for each combination of the features' groups that some row has, such as `F, over 30`."""
     if len(features) == 1:
@@ -78,6 +186,11 @@ def cross_parts(features: Sequence[Categorical]) -> tuple[Ints, list[tuple[str, 
     return codes, combinations
 
 
+def crossed_name(parts: Sequence[str]) -> str:
+    """Name crossed columns, or one of their groups, as in `gender, age` and `F, over 30`."""
+    return ", ".join(parts)
+
+
 def combination_names(combinations: Sequence[Sequence[str]]) -> list[str]:
     """Name crossed groups. Where commas inside the parts would give two of them one name, the parts are quoted."""
     names = [crossed_name(parts) for parts in combinations]
@@ -86,54 +199,30 @@ def combination_names(combinations: Sequence[Sequence[str]]) -> list[str]:
     return [crossed_name([repr(part) for part in parts]) for parts in combinations]
 
 
-def popularity(item: Categorical) -> Categorical:
-    """The 1% most rated items, and the rest. Ties go to the earlier id."""
-    ranked = np.argsort(-tally(item.codes, len(item.names)), kind="stable")
-    group = np.ones(len(ranked), np.int32)
-    group[ranked[: max(1, int(_POPULAR_SHARE * len(ranked)))]] = 0
-    return Categorical(group[item.codes], ["top 1%", "rest"])
+def example_rows(column: Categorical) -> Ints:
+    """Return one row for each name of a column in which every name occurs."""
+    rows = np.full(len(column.names), -1, np.int64)
+    for count in _FIRST_ROWS, len(column.codes):
+        codes = column.codes[:count]
+        rows[codes] = np.arange(len(codes))
+        if (rows >= 0).all():
+            break
+    return rows
 
 
 def group_of_each(member: Ints, members: int, group: Ints) -> Ints | None:
     """Return each member's group (-1 without a row), or None if some member is in two."""
     result = np.full(members, -1, np.int16)
-    for rows in (slice(10_000), slice(None)):  # the first rows mostly settle a no
+    for rows in (slice(_FIRST_ROWS), slice(None)):
         result[member[rows]] = group[rows]
         if not np.array_equal(result[member[rows]], group[rows]):
             return None
     return result
 
 
-def find_owner(members: dict[Owner, Categorical], group: Ints) -> Owner:
+def _find_owner(members: Mapping[Owner, Categorical], group: Ints) -> Owner:
     """Return what the group belongs to. If users and items both fit, it is the fewer."""
     for owner, member in sorted(members.items(), key=lambda entry: len(entry[1].names)):
         if group_of_each(member.codes, len(member.names), group) is not None:
             return owner
     return "event"
-
-
-def value_of_each(table: Table, ids: Categorical, values: Categorical, owner: str) -> Categorical:
-    """Return one value for each of a table's distinct ids. An id may repeat if its rows agree."""
-    by_id = np.empty(len(ids.names), np.int32)
-    by_id[ids.codes[::-1]] = values.codes[::-1]
-    if (clash := by_id[ids.codes] != values.codes).any():
-        row = int(clash.argmax())
-        raise FairrecError(f"{table.where(row)}: {owner} {ids.at(row)!r} is already in another group. Keep one.")
-    return Categorical(by_id, values.names)
-
-
-def require_listed(table: Table, members: Categorical, places: Ints, owner: str, remedy: str = "Add them.") -> None:
-    """Refuse a table that lacks some members: those of the rows whose place in it is -1."""
-    if places.min() < 0:
-        absent = np.unique(members.codes[places < 0])
-        raise FairrecError(
-            f"{table.name} lacks {len(absent):,} of the {owner}s, such as {members.names[absent[0]]!r}. {remedy}"
-        )
-
-
-def join_groups(table: Table, own: Categorical, group: Categorical, member: Categorical, owner: str) -> Categorical:
-    """Look up each member's group in a table that has `own` ids and their `group`."""
-    by_id = value_of_each(table, own, group, owner)
-    places = member.index_in(own.names)
-    require_listed(table, member, places, owner)
-    return compact(Categorical(by_id.codes.take(places), group.names))

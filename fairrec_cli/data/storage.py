@@ -1,4 +1,4 @@
-"""Archives of arrays that carry a format number, and hold no pickle."""
+"""Archives of arrays that carry a format number and hold no pickle, and the checks of what is read from them."""
 
 import json
 import math
@@ -17,36 +17,35 @@ from ..runtime.arrays import Json
 from ..runtime.errors import FairrecError
 from ..runtime.limits import require_unpackable
 from ..tables.files import atomic_write
+from .migrations import FORMATS, Arrays, upgrade
 
-FORMAT = 1
-"""The format of whatever is stored, unless its header gives a later one because it needs more."""
+FORMAT = FORMATS["record"]  # FORWARD
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, NotImplementedError, TypeError, ValueError)
 
 
-def require_format(stored: Json, path: Path, newest: int = FORMAT) -> None:
-    """Refuse a file whose format is later than the newest known for its kind."""
-    if stored["format"] > newest:
-        raise FairrecError(
-            f"{path} has format {stored['format']}, and this fairrec reads up to format {newest}. Upgrade it."
-        )
+def require_format(stored: Json, path: Path) -> None:  # FORWARD
+    upgrade("record", stored, {}, path)
 
 
-def header_of(stored: object, header: type[Any]) -> Json:
-    """Return those of an object's fields that the dataclass `header` has."""
-    return {field.name: getattr(stored, field.name) for field in fields(header)}
+def fields_of(value: object, base: type[Any]) -> Json:
+    """Return those of an object's fields that it has from the dataclass `base`."""
+    return {field.name: getattr(value, field.name) for field in fields(base)}
 
 
-def save_arrays(path: Path, kind: str, header: Json, arrays: dict[str, NDArray[Any]]) -> None:
+def save_arrays(path: Path, kind: str, header: Json, arrays: Arrays) -> None:
     """Write a NumPy archive, with everything that is not an array as JSON under `header`."""
-    text = json.dumps({"format": FORMAT, "kind": kind} | header, ensure_ascii=False, default=asdict)
+    text = json.dumps({"format": FORMATS[kind], "kind": kind} | header, ensure_ascii=False, default=asdict)
     with atomic_write(path) as file:
         np.savez(file, allow_pickle=False, header=np.frombuffer(text.encode(), np.uint8), **arrays)
 
 
 @contextmanager
-def open_arrays(path: Path, kind: str, remedy: str, newest: int = FORMAT) -> Iterator[tuple[Json, Any]]:
-    """Yield what `save_arrays` wrote. Anything missing or malformed inside the block is reported as damage."""
+def open_arrays(path: Path, kind: str, remedy: str) -> Iterator[tuple[Json, Arrays]]:
+    """Yield the header and the arrays that `save_arrays` wrote, in today's format.
+
+    Anything missing or malformed inside the block is reported as damage.
+    """
     if not path.is_file():
         raise FairrecError(f"There is no {kind} file {path}. {remedy}")
     try:
@@ -54,10 +53,9 @@ def open_arrays(path: Path, kind: str, remedy: str, newest: int = FORMAT) -> Ite
             members: Any = arrays.zip
             require_unpackable(sum(member.file_size for member in members.infolist()), str(path))
             header = json.loads(arrays["header"].tobytes())
-            require_format(header, path, newest)
             if header["kind"] != kind:
                 raise FairrecError(f"{path} holds a {header['kind']}, not a {kind}. {remedy}")
-            yield header, arrays
+            yield upgrade(kind, header, arrays, path)
     except _DAMAGE as error:
         raise FairrecError(f"{path} is damaged, or is not a fairrec {kind}. {remedy}") from error
 

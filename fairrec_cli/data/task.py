@@ -1,17 +1,21 @@
-"""A task: ratings, with the sensitive group of each."""
+"""A task: ratings, with the sensitive group of each. Its file is checked whole when it is read."""
 
 import json
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ..runtime.arrays import Floats, Ints, Keys, tally
-from ..runtime.errors import FairrecError, setting
+from ..runtime.errors import job
 from ..runtime.hashing import fingerprint, id_keys, scramble
-from .grouping import GroupFeature, Grouping, GroupOwner
-from .grouping import Owner as Owner
+from ..runtime.results import from_json
+from .groups import GroupFeature, Grouping, GroupOwner, Owner, grouping_header, read_grouping
+from .storage import fields_of, open_arrays, require_array, require_ids, require_indices, require_range, save_arrays
 
+_ARRAY_TYPES = {"user": np.int32, "item": np.int32, "group": np.uint8, "rating": np.float64}
 _ROWS_PER_CHUNK = 1 << 16
 
 
@@ -43,12 +47,12 @@ class TaskSummary:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class TaskHeader(Grouping):
-    """All of a task but its arrays."""
+class _Header:
+    """All of a task but its groups and its arrays. These names are the file's."""
 
     name: str
     source: str
-    """The built-in data set that it came from, or `file`."""
+    """What it was made from: a built-in source's name, or `file`."""
     user_ids: list[str]
     """In sorted order, as are items and groups, so that no index depends on the order of rows."""
     item_ids: list[str]
@@ -56,8 +60,8 @@ class TaskHeader(Grouping):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Task(TaskHeader):
-    """Parallel arrays with a row per rating. Users, items and groups are places in the header's lists."""
+class RatingTask(_Header, Grouping):
+    """Parallel arrays with a row per rating. Users, items and groups are places in the lists of their names."""
 
     user: Ints
     item: Ints
@@ -137,11 +141,47 @@ class Task(TaskHeader):
             groups=[GroupSummary(group=name, size=int(size), mean=float(total / size)) for name, size, total in groups],
         )
 
-    def require_group_sizes(self, folds: int) -> None:
-        """Refuse a group with fewer ratings than there are folds."""
-        for name, size in zip(self.group_names, self.group_sizes, strict=True):
-            if size < folds:
-                raise FairrecError(
-                    f"Group {name!r} of task {self.name!r} has {size} ratings, fewer than the {folds} folds. "
-                    f"Merge it into another group, or lower {setting('folds')}."
-                )
+
+Task = RatingTask  # FORWARD
+
+
+def save_task(task: RatingTask, path: Path) -> None:
+    """Write a task, whole or not at all."""
+    header = grouping_header(task) | fields_of(task, _Header)
+    save_arrays(path, "task", header, {name: getattr(task, name) for name in _ARRAY_TYPES})
+
+
+def read_task(path: Path) -> RatingTask:
+    """Open a task, or say that it is damaged or of a newer format."""
+    with open_arrays(path, "task", f"Make it again with {job('prepare')}.") as (header, arrays):
+        columns: dict[str, Any] = {name: arrays[name] for name in _ARRAY_TYPES}
+        task = RatingTask(**vars(read_grouping(header)), **vars(from_json(_Header, header)), **columns)
+        _require_whole(task)
+        return task
+
+
+def read_task_name(path: Path) -> str:
+    """Return a stored task's name, without reading its ratings."""
+    with open_arrays(path, "task", "") as (header, _):
+        return str(header["name"])
+
+
+def _require_whole(task: RatingTask) -> None:
+    """Raise ValueError unless the arrays fit each other and the header."""
+    for name, kind in _ARRAY_TYPES.items():
+        require_array(getattr(task, name), kind, (len(task),))
+    for index, names in (task.user, task.user_ids), (task.item, task.item_ids), (task.group, task.group_names):
+        require_ids(names)
+        require_indices(index, len(names))
+        used = np.zeros(len(names), bool)
+        used[index] = True
+        if not used.all():
+            raise ValueError("a name has no rating")
+    for feature in task.features:
+        if feature.owner != "event":
+            by_owner = task.member_values(feature)[task.members(feature.owner)[0]]
+            if (by_owner != np.array(feature.value_of_group, np.int16)[task.group]).any():
+                raise ValueError("a feature does not belong to its owner")
+    require_range(task.scale)
+    if not task.scale[0] <= task.rating.min() <= task.rating.max() <= task.scale[1]:
+        raise ValueError("a rating is outside the scale")

@@ -6,13 +6,11 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..papers.datasets import delicious
 from ..runtime.arrays import Json
-from ..runtime.errors import FairrecError, job
+from ..runtime.errors import FairrecError
 from ..runtime.hashing import fingerprint
 from ..tables.files import write_text
-from .task import Task
-from .task_file import read_task, read_task_name, save_task
+from .task import RatingTask, read_task, read_task_name, save_task
 
 
 def file_stem(name: str) -> str:
@@ -41,34 +39,30 @@ class Workspace:
     def results(self) -> Path:
         return self.root / "results"
 
-    def save_task(self, task: Task) -> None:
+    def save_task(self, task: RatingTask) -> None:
         """Store a task, as the one that commands use by default."""
         self.datasets.mkdir(parents=True, exist_ok=True)
         save_task(task, self._task_path(task.name))
-        write_text(self._pointer, task.name)
-
-    def save_documents(self, documents: delicious.Documents) -> None:
-        """Store Delicious, as what commands use by default."""
-        delicious.save_documents(documents, delicious.stored_path(self.datasets))
-        write_text(self._pointer, delicious.NAME)
-
-    def means_delicious(self, name: str) -> bool:
-        """Whether a name stands for the data set Delicious. A task of ratings that was given that name keeps it."""
-        return name == delicious.NAME and not self.has_task(name)
+        self.mark_last_prepared(task.name)
 
     def has_task(self, name: str) -> bool:
         return self._task_path(name).is_file()
 
-    def load_task(self, name: str) -> Task:
-        """Open a stored task, or say which there are."""
-        if self.means_delicious(name):
-            raise delicious.no_ratings_error()
-        if not self.has_task(name):
-            known = ", ".join(self._task_names()) or "none"
-            raise FairrecError(
-                f"There is no task {name!r} in {self.datasets}. Make it with {job('prepare')}. Prepared: {known}."
-            )
+    def load_task(self, name: str) -> RatingTask:
         return read_task(self._task_path(name))
+
+    def task_names(self) -> list[str]:
+        """Return the name of each stored task, or of its file if that cannot be read."""
+        names = []
+        for path in sorted(self.datasets.glob("*.npz")):
+            try:
+                names.append(read_task_name(path))
+            except FairrecError:
+                names.append(f"{path.name} (unreadable)")
+        return names
+
+    def mark_last_prepared(self, name: str) -> None:
+        write_text(self._pointer, name)
 
     def last_prepared(self) -> str | None:
         """Return the name of the task that was stored last, if any was."""
@@ -91,14 +85,3 @@ class Workspace:
 
     def _task_path(self, name: str) -> Path:
         return self.datasets / f"{file_stem(name)}.npz"
-
-    def _task_names(self) -> list[str]:
-        names = []
-        for path in sorted(self.datasets.glob("*.npz")):
-            try:
-                names.append(read_task_name(path))
-            except FairrecError:
-                names.append(f"{path.name} (unreadable)")
-        if self.means_delicious(delicious.NAME) and delicious.stored_path(self.datasets).is_file():
-            names.append(delicious.NAME)
-        return names

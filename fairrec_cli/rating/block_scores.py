@@ -7,8 +7,7 @@ from itertools import product
 
 import numpy as np
 
-from ..data.grouping import Owner
-from ..data.ratings import example_rows
+from ..data.groups import Owner, example_rows
 from ..fairness.transforms import ScoreMap
 from ..runtime.arrays import Categorical, Floats, Ints, compact
 from .model import FittedModel

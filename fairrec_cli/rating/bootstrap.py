@@ -9,7 +9,7 @@ from ..runtime.arrays import Floats, Ints, tally
 from ..runtime.compiled import bare_kernel
 from ..runtime.simd import prefetch
 from .events import Events
-from .intervals import Z_95
+from .record import Z_95
 
 DRAWS = 200
 _BIN_BITS = 8

@@ -1,25 +1,35 @@
-"""Cross-validation of a grid of settings, with folds in parallel and shared fits done once."""
+"""Held-out predictions and their records: from our methods, or from a table of anyone's.
 
+Our methods' folds run in parallel, and settings that share a fit are fitted once.
+"""
+
+import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
+from ..data.pairs import first_repeat, pair_keys
+from ..data.ratings import rating_columns
 from ..data.record_store import RecordStore
-from ..runtime import progress
-from ..runtime.arrays import Floats
+from ..runtime import notices, progress
+from ..runtime.arrays import Floats, Ints
+from ..runtime.errors import FairrecError, require, setting
 from ..runtime.pool import Pool
+from ..tables.columns import Layout
+from ..tables.reading import Source, read_table
+from ..tables.table import Table
 from .events import Events
 from .folds import Split, fold_figures
-from .grid import grid
+from .methods import METHODS, TrainingSettings, grid
 from .record import FoldFigures, RunRecord, with_differences
-from .settings import TrainingSettings
 from .training import require_room, train, warm_up
 
 
-class Result(NamedTuple):
+class RunResult(NamedTuple):
     """One setting's record, with its held-out predictions."""
 
     record: RunRecord
@@ -45,25 +55,26 @@ class _FoldResult(NamedTuple):
 
 def run_and_store(
     split: Split, settings: Sequence[TrainingSettings], pool: Pool, store: RecordStore, resume: bool
-) -> Iterator[Result]:
-    """Store each result as soon as all its folds are done, and yield it. With `resume`, stored ones are not redone."""
-    found = {one: store.finished(split.identity(one.method, one.params), RunRecord) for one in settings if resume}
+) -> Iterator[RunResult]:
+    """Store each result once its folds are done, and yield it. With `resume`, stored ones are not redone."""
+    found = {one: store.finished(split.experiment(one.method, one.params), RunRecord) for one in settings if resume}
     finished = {one: record for one, record in found.items() if record}
     if finished:
-        progress.note(f"{split.task.name}: {len(finished)} of {len(settings)} results are stored already.")
-    yield from (Result(record, None) for record in finished.values())
+        text = f"{split.task.name}: {len(finished)} of {len(settings)} results are stored already."
+        notices.note("resumed-grid", text, len(finished))
+    yield from (RunResult(record, None) for record in finished.values())
     if remaining := [one for one in settings if one not in finished]:
         for record, predictions in _cross_validate(split, remaining, pool):
-            yield Result(store.keep(record), predictions)
+            yield RunResult(store.keep(record), predictions)
 
 
 def in_order(split: Split, settings: Sequence[TrainingSettings], records: Sequence[RunRecord]) -> list[RunRecord]:
     """Put records in the order of their settings, and pair them with the baseline."""
     by_key = {record.key: record for record in records}
-    return with_differences([by_key[split.identity(one.method, one.params).key] for one in settings])
+    return with_differences([by_key[split.experiment(one.method, one.params).key] for one in settings])
 
 
-def _cross_validate(split: Split, settings: Sequence[TrainingSettings], pool: Pool) -> Iterator[Result]:
+def _cross_validate(split: Split, settings: Sequence[TrainingSettings], pool: Pool) -> Iterator[RunResult]:
     require_room(split.task, settings, min(pool.workers, split.folds * len(settings)))
     families = defaultdict(list)
     for one in settings:
@@ -98,13 +109,66 @@ def _predict_fold(events: Events, job: _Job) -> list[_FoldResult]:
     return results
 
 
-def _join_folds(split: Split, settings: TrainingSettings, results: dict[int, _FoldResult]) -> Result:
+def _join_folds(split: Split, settings: TrainingSettings, results: dict[int, _FoldResult]) -> RunResult:
     folds = [results[fold] for fold in range(split.folds)]
     predictions = np.concatenate([fold.predictions for fold in folds])
     record = split.record(
-        split.identity(settings.method, settings.params),
+        split.experiment(settings.method, settings.params),
         predictions,
         [fold.figures for fold in folds],
         default_settings=[settings] == grid(split.task, [settings.method], {}),
     )
-    return Result(record, predictions)
+    return RunResult(record, predictions)
+
+
+def prediction_table(split: Split, record: RunRecord, predictions: Floats) -> pa.Table:
+    """Return a row per rating, from which anyone can recompute the record's figures."""
+    task, first = split.task, np.zeros(len(split.task), np.int8)
+    params = json.dumps(record.params, separators=(",", ":"))
+    about = {"task": task.name, "method": record.method, "params": params}
+    constants = {name: pa.DictionaryArray.from_arrays(first, [text]) for name, text in about.items()}
+    return pa.table(
+        constants | {"fold": split.fold} | rating_columns(task) | {"prediction": split.in_task_order(predictions)}
+    )
+
+
+def external_record(split: Split, source: Source, name: str, layout: Layout) -> RunRecord:
+    """Score one prediction for every rating of the task. That each was held out is taken on trust."""
+    require(bool(name.strip()), f"{setting('name')} cannot be empty.")
+    require(name.casefold() not in METHODS, f"{name!r} is one of fairrec's methods. Choose another {setting('name')}.")
+    task, table = split.task, read_table(source, layout, ("user", "item", "prediction"))
+    event = _event_of_each_row(split, table)
+    predictions = np.full(len(task), np.nan)
+    predictions[event] = table.numbers(table.need("prediction"))
+    if len(missing := split.rows[np.isnan(predictions)]):
+        user, item = task.user_ids[task.user[missing.min()]], task.item_ids[task.item[missing.min()]]
+        raise FairrecError(
+            f"{table.name} lacks {len(missing):,} of the {len(task):,} ratings of {task.name!r}, such as "
+            f"user {user!r} and item {item!r}. Predict every one, each with its fold held out."
+        )
+    if (column := table.lookup("fold")) is not None:
+        # Their folds may have any names, as long as each goes with exactly one of ours.
+        pairings = np.unique(pair_keys(table.ids(column).codes, split.fold[split.rows[event]]))
+        if len(pairings) != split.folds:
+            raise FairrecError(
+                f"{table.name} has other folds than this run. Use the same {setting('folds')} and {setting('seed')}."
+            )
+    folds = [fold_figures(split.events, fold, split.folds, predictions[run]) for fold, run in enumerate(split.runs)]
+    return split.record(split.experiment(name, {}), predictions, folds, external=True)
+
+
+def _event_of_each_row(split: Split, table: Table) -> Ints:
+    """Return each row's place among the split's events, refusing a pair that is repeated or is none of them."""
+    task, user, item = split.task, table.ids(table.need("user")), table.ids(table.need("item"))
+
+    def refuse(row: int, problem: str) -> FairrecError:
+        return FairrecError(f"{table.where(row)}: user {user.at(row)!r} and item {item.at(row)!r} {problem}")
+
+    if (row := first_repeat(user.codes, item.codes)) is not None:
+        raise refuse(row, "are predicted again. Give one method's predictions, once each.")
+    keys = pair_keys(split.events.user, split.events.item)
+    given, order = pair_keys(user.index_in(task.user_ids), item.index_in(task.item_ids)), np.argsort(keys)
+    event = order.take(keys.searchsorted(given, sorter=order), mode="clip")
+    if (strangers := keys[event] != given).any():
+        raise refuse(int(strangers.argmax()), f"are not a rating of task {task.name!r}. Check the task.")
+    return event

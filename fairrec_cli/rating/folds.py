@@ -7,16 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data.records import Params
-from ..data.task import Task
+from ..data.task import RatingTask
 from ..fairness.distances import Distances, distances, errors, histogram
 from ..fairness.transforms import by_group
 from ..runtime.arrays import Floats, Ints
-from ..runtime.errors import require, setting
+from ..runtime.errors import FairrecError, require, setting
 from ..runtime.results import as_stored
 from . import bootstrap
 from .events import Events, fold_rows, shuffled_events
-from .intervals import normal_interval
-from .record import FoldFigures, GroupFigures, RunExperiment, RunRecord
+from .record import FoldFigures, GroupFigures, RunExperiment, RunRecord, normal_interval
 
 _HISTOGRAM_BINS = 60
 
@@ -34,10 +33,15 @@ class Split:
     `data` says what the task's data is, as in its summary.
     """
 
-    def __init__(self, task: Task, folds: int, seed: int, data: str) -> None:
+    def __init__(self, task: RatingTask, folds: int, seed: int, data: str) -> None:
         require(folds >= 2, f"{setting('folds')} must be at least 2.")
         require(seed >= 0, f"{setting('seed')} cannot be negative.")
-        task.require_group_sizes(folds)
+        for name, size in zip(task.group_names, task.group_sizes, strict=True):
+            if size < folds:
+                raise FairrecError(
+                    f"Group {name!r} of task {task.name!r} has {size} ratings, fewer than the {folds} folds. "
+                    f"Merge it into another group, or lower {setting('folds')}."
+                )
         self.task, self.folds, self.seed, self.data = task, folds, seed, data
         self.events, self.rows = shuffled_events(task, seed)
         self.runs = [fold_rows(len(task), fold, folds) for fold in range(folds)]
@@ -57,7 +61,7 @@ class Split:
             result[self.rows[run]] = number
         return result
 
-    def identity(self, method: str, params: Params) -> RunExperiment:
+    def experiment(self, method: str, params: Params) -> RunExperiment:
         """Return the experiment of running a method on this split."""
         task = self.task
         return RunExperiment(
@@ -72,7 +76,7 @@ class Split:
 
     def record(
         self,
-        identity: RunExperiment,
+        experiment: RunExperiment,
         predictions: Floats,
         per_fold: Sequence[FoldFigures],
         *,
@@ -87,7 +91,7 @@ class Split:
         largest, draws = apart.largest(), bootstrap.mae_draws(resamples, events.user, residual)
         first, second = np.unravel_index(np.nanargmax(apart.ks), apart.ks.shape)
         record = RunRecord(
-            **vars(identity),
+            **vars(experiment),
             data=self.data,
             seconds=sum(fold.seconds or 0.0 for fold in per_fold),
             external=external,

@@ -5,10 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..data import groups
-from ..data.grouping import GroupFeature, Owner
-from ..data.ratings import example_rows
-from ..data.task import Task
+from ..data.groups import GroupFeature, Owner, cross, example_rows, read_groups
+from ..data.task import RatingTask
 from ..runtime.arrays import Categorical, Floats, Ints
 from ..runtime.errors import FairrecError
 from ..tables.labels import group_key
@@ -28,7 +26,7 @@ class Membership:
     """Each group's share of the ratings."""
 
     @staticmethod
-    def of_task(task: Task) -> "Membership":
+    def of_task(task: RatingTask) -> "Membership":
         return Membership(task.features, list(map(task.member_values, task.features)), task.group_sizes / len(task))
 
     def groups_of(self, owner: Owner) -> Categorical | None:
@@ -38,7 +36,7 @@ class Membership:
             for feature, values in zip(self.features, self.member_values, strict=True)
             if feature.owner == owner
         ]
-        return groups.cross(own) if own else None
+        return cross(own) if own else None
 
     def mixture(self, values: Sequence[int]) -> dict[int, float]:
         """Return the groups that predict for one value of each feature, with their weights.
@@ -70,7 +68,7 @@ class Membership:
             else _member_values(pairs, feature, stored, members[feature.owner])
             for feature, stored in zip(self.features, self.member_values, strict=True)
         ]
-        crossed = groups.cross(
+        crossed = cross(
             [
                 Categorical(column - UNKNOWN, ["", *feature.values])
                 for feature, column in zip(self.features, columns, strict=True)
@@ -87,7 +85,7 @@ def _event_values(pairs: Table, feature: GroupFeature) -> Ints:
         raise FairrecError(
             f"This model's groups belong to the event, so {pairs.name} needs the column {feature.name!r}."
         )
-    given = groups.read_groups(pairs, column, feature.threshold)
+    given = read_groups(pairs, column, feature.threshold)
     values = given.index_in(feature.values, group_key)
     if values.min() == UNKNOWN:
         row = int(values.argmin())
@@ -100,6 +98,6 @@ def _member_values(pairs: Table, feature: GroupFeature, stored: Ints, member: In
     values = np.where(member >= 0, stored[member], UNKNOWN)
     column = pairs.lookup(feature.name)
     if column is not None and len(rows := pairs.filled(column, np.flatnonzero(member < 0))):
-        given = groups.read_groups(pairs.take(rows), column, feature.threshold)
+        given = read_groups(pairs.take(rows), column, feature.threshold)
         values[rows] = given.index_in(feature.values, group_key)
     return values

@@ -6,19 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data.grouping import Grouping
+from ..data.groups import Grouping
 from ..data.pairs import pair_keys
-from ..data.storage import header_of
-from ..data.task import Task
-from ..runtime import progress
+from ..data.records import Params
+from ..data.storage import fields_of
+from ..data.task import RatingTask
+from ..runtime import notices, progress
 from ..runtime.arrays import Floats, Ints, Mask, offsets_of
 from ..runtime.errors import job, require, setting
 from ..runtime.hashing import fingerprint
 from ..tables.table import Table
 from .events import shuffled_events
-from .grid import Choices, grid
 from .membership import Membership
-from .settings import Params
+from .methods import Choices, grid
 from .training import Predictor, require_room, train
 
 
@@ -80,22 +80,26 @@ class FittedModel(Grouping):
                     for member, weight in mixture.items()
                 )
         known = (user >= 0) & (item >= 0)
-        if not known.all():
+        if unknown := int((~known).sum()):
             row = int(known.argmin())
             owner, given, own = ("user", users, self.user_ids) if user[row] < 0 else ("item", items, self.item_ids)
-            progress.warn(
-                f"{(~known).sum():,} of {len(known):,} pairs have an unknown user or item, and are predicted from "
-                f"the biases. One is the {owner} {given.at(row)!r}, where the model has such {owner}s as {own[0]!r}."
+            notices.warn(
+                "unknown-pairs",
+                f"{unknown:,} of {len(known):,} pairs have an unknown user or item, and are predicted from "
+                f"the biases. One is the {owner} {given.at(row)!r}, where the model has such {owner}s as {own[0]!r}.",
+                unknown,
             )
         if new := np.array([self.membership.is_new(one) for one in values])[combination].sum():
-            progress.warn(
+            notices.warn(
+                "unrated-group",
                 f"{new:,} of {len(known):,} pairs are in a group of {self.sensitive!r} that no rating had, "
-                "and are predicted from the groups most like it."
+                "and are predicted from the groups most like it.",
+                new,
             )
         return Predictions(prediction, known)
 
 
-def fit_model(task: Task, method: str, choices: Choices, seed: int, data: str) -> FittedModel:
+def fit_model(task: RatingTask, method: str, choices: Choices, seed: int, data: str) -> FittedModel:
     """Train one method on all of a task's ratings. `data` says what those are, as in the task's summary."""
     settings, *others = grid(task, [method], choices)
     require(
@@ -107,7 +111,7 @@ def fit_model(task: Task, method: str, choices: Choices, seed: int, data: str) -
         trained = next(train(shuffled_events(task, seed)[0], [settings], seed, task.declared_scale))
     params = settings.params | {"factors": trained.factors, "reg": trained.reg}
     return FittedModel(
-        **header_of(task, Grouping),
+        **fields_of(task, Grouping),
         summary=ModelSummary(
             task=task.name, method=method, params=params, seed=int(seed), data=data, fingerprint=task.fingerprint
         ),

@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.grouping import CROSSED_FORMAT, Grouping
+from ..data.groups import grouping_header, read_grouping
 from ..data.storage import (
-    header_of,
     open_arrays,
     require_array,
     require_ids,
@@ -37,9 +36,9 @@ class _Scalars:
     unit: float
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class _Header(Grouping):
-    """All of a model but its arrays. These names are the file's."""
+@dataclass(frozen=True, kw_only=True)
+class _Header:
+    """All of a model but its groups and its arrays. These names are the file's."""
 
     about: ModelSummary
     user_ids: list[str]
@@ -53,10 +52,9 @@ class _Header(Grouping):
 
 
 def save_model(model: FittedModel, path: str | PathLike[str]) -> None:
-    """Write a model, whole or not at all, in the oldest format that holds it."""
+    """Write a model, whole or not at all."""
     predictor = model.predictor
     header = _Header(
-        **header_of(model, Grouping),
         about=model.summary,
         user_ids=model.user_ids,
         item_ids=model.item_ids,
@@ -66,22 +64,23 @@ def save_model(model: FittedModel, path: str | PathLike[str]) -> None:
         bounds=predictor.bounds,
     )
     arrays: dict[str, NDArray[Any]] = {
-        **dict(zip(_member_arrays(model), model.membership.member_values, strict=True)),
         "group_share": model.membership.group_share,
         "rated_offsets": model.rated_offsets,
         "rated_items": model.rated_items,
     }
+    for index, values in enumerate(model.membership.member_values):
+        arrays[f"member_values_{index}"] = values
     for index, factors in enumerate(predictor.models):
         arrays |= {f"users_{index}": factors.users, f"items_{index}": factors.items}
     for index, score_map in enumerate(predictor.maps):
         arrays |= {f"knots_{index}": score_map.knots, f"values_{index}": score_map.values}
-    save_arrays(Path(path), "model", {"format": model.file_format} | vars(header), arrays)
+    save_arrays(Path(path), "model", grouping_header(model) | vars(header), arrays)
 
 
 def read_model(path: str | PathLike[str]) -> FittedModel:
     """Open a model, or say that it is damaged or of a newer format."""
-    with open_arrays(Path(path), "model", f"Make one with {job('train')}.", CROSSED_FORMAT) as (stored, arrays):
-        header = from_json(_Header, stored)
+    with open_arrays(Path(path), "model", f"Make one with {job('train')}.") as (stored, arrays):
+        grouping, header = read_grouping(stored), from_json(_Header, stored)
         models = tuple(
             Factors(scalars.mean, scalars.unit, arrays[f"users_{index}"], arrays[f"items_{index}"])
             for index, scalars in enumerate(header.factors)
@@ -90,14 +89,14 @@ def read_model(path: str | PathLike[str]) -> FittedModel:
             ScoreMap(arrays[f"knots_{index}"], arrays[f"values_{index}"], slope)
             for index, slope in enumerate(header.slopes)
         )
-        member_values = [arrays[name] for name in _member_arrays(header)]
+        member_values = [arrays[f"member_values_{index}"] for index in range(len(grouping.features))]
         model = FittedModel(
-            **header_of(header, Grouping),
+            **vars(grouping),
             summary=header.about,
             user_ids=header.user_ids,
             item_ids=header.item_ids,
             scale=header.scale,
-            membership=Membership(header.features, member_values, arrays["group_share"]),
+            membership=Membership(grouping.features, member_values, arrays["group_share"]),
             rated_offsets=arrays["rated_offsets"],
             rated_items=arrays["rated_items"],
             predictor=Predictor(models, maps, header.bounds),
@@ -107,14 +106,8 @@ def read_model(path: str | PathLike[str]) -> FittedModel:
         return model
 
 
-def _member_arrays(grouping: Grouping) -> list[str]:
-    """Return the name of the array of each feature's members."""
-    return [f"member_values_{index}" for index in range(len(grouping.crossed))] or ["member_group"]
-
-
 def _require_members(model: FittedModel) -> None:
     """Raise ValueError unless each user and item has an id of its own, and a value of each of its features."""
-    model.require_consistent_groups()
     require_ids(model.user_ids)
     require_ids(model.item_ids)
     members = {"user": len(model.user_ids), "item": len(model.item_ids), "event": 0}

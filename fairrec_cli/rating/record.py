@@ -1,15 +1,17 @@
-"""The record of a rating method under cross-validation."""
+"""The record of a rating method under cross-validation, and what follows from records. It loads no compiler."""
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..data.records import Experiment, Record
-from .intervals import normal_interval
+from ..runtime.arrays import Floats
 
+Z_95 = 1.96
+"""The standard deviations on either side of its mean that hold 95% of a normal distribution."""
 _LEAST_SPREAD = 0.1
 """Predictions whose spread is this share of their RMSE can explain about 1% of the ratings' variance at most."""
 
@@ -94,6 +96,28 @@ class RunRecord(RunExperiment, Record):
     def is_all_but_constant(self) -> bool:
         """Whether the predictions vary so little beside their errors that they tell no user or item from another."""
         return self.spread_within_groups <= _LEAST_SPREAD * self.rmse
+
+
+def normal_interval(estimate: float, draws: Floats) -> tuple[float, float]:
+    """Return the estimate less and plus 1.96 standard deviations of its resampled values."""
+    margin = Z_95 * float(draws.std(ddof=1))
+    return estimate - margin, estimate + margin
+
+
+def _method_and_reg(record: RunRecord) -> str:
+    """Name a record by its method and its ridge, which is what usually makes predictions constant."""
+    return f"{record.method} reg={record.params['reg']:g}" if "reg" in record.params else record.method
+
+
+def constant_warning(records: Sequence[RunRecord], label: Callable[[RunRecord], str] = _method_and_reg) -> str | None:
+    """Return a warning that names those of one task's records whose predictions are all but constant, if any are."""
+    constant = dict.fromkeys(label(record) for record in records if record.is_all_but_constant)
+    if not constant:
+        return None
+    return (
+        f"{records[0].task}: the predictions of {', '.join(constant)} are all but constant within each group. "
+        "They recommend nothing, whatever their KS."
+    )
 
 
 def with_differences(records: Sequence[RunRecord]) -> list[RunRecord]:

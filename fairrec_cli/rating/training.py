@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from ..data.task import Task
+from ..data.task import RatingTask
 from ..fairness import transforms
 from ..fairness.transforms import ScoreMap
 from ..runtime.arrays import Floats, Ints
@@ -15,7 +15,7 @@ from ..runtime.errors import setting
 from ..runtime.limits import require_memory
 from .events import Events
 from .factorisation import Factors, factorise, predict
-from .settings import TrainingSettings
+from .methods import TrainingSettings
 
 INNER_FOLDS = 5
 _BYTES_PER_RATING = 60
@@ -107,7 +107,7 @@ def _tune(events: Events, settings: TrainingSettings, seed: int) -> TrainingSett
     return min(candidates, key=error, default=settings)
 
 
-def require_room(task: Task, settings: Sequence[TrainingSettings], at_once: int) -> None:
+def require_room(task: RatingTask, settings: Sequence[TrainingSettings], at_once: int) -> None:
     """Refuse training whose tables and copies of the ratings would not fit, with `at_once` fits side by side."""
 
     def table_bytes(one: TrainingSettings) -> int:

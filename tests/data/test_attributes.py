@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 import fairrec_cli as fr
 from fairrec_cli.data import groups
-from fairrec_cli.data.attributes import read_attributes, read_either_attributes
+from fairrec_cli.data.attributes import read_attributes
+from fairrec_cli.data.ids import places
 from fairrec_cli.runtime.arrays import Categorical
 from fairrec_cli.tables.columns import Layout
 from tests.samples import FIXTURES
@@ -19,42 +20,24 @@ def categorical(values):
     return Categorical(codes, names.tolist())
 
 
-def owner_of(ids, users, items):
-    members = {"user": categorical(list(map(str, users))), "item": categorical(list(map(str, items)))}
-    return read_either_attributes({"id": list(ids), "kind": "a"}, members, Layout(), ["kind"]).owner
-
-
-def test_a_table_of_items_is_not_joined_to_users(fairrec):
+def test_a_table_of_items_is_not_joined_to_users_though_it_lists_all_of_them(fairrec):
     cases = FIXTURES / "cases"
-    line = f"prepare {cases}/attr-ratings.csv --sensitive genre --attributes {cases}/attr-items.csv"
-    assert "--item-attributes" in fairrec.error(line)
+    line = f"prepare {cases}/attr-ratings.csv --sensitive genre --item-attributes {cases}/attr-items.csv"
+    assert "items, such as '8'" in fairrec.error(line)
 
 
-@pytest.mark.parametrize(
-    ("ids", "users", "items", "owner"),
-    [
-        (range(94), range(94), range(168), "user"),
-        (range(388), range(604), range(370), "item"),
-        (range(1000, 1500), range(1000, 1100), range(50), "user"),
-        (range(10), range(1000, 1100), range(12), "item"),
-    ],
-)
-def test_ids_that_fit_only_users_or_only_items_decide(ids, users, items, owner):
-    assert owner_of(ids, users, items) == owner
+def test_a_feature_in_both_tables_is_taken_from_the_attributes(noticed):
+    ratings = {"user": ["a", "b"], "item": ["x", "x"], "rating": [1, 2], "kind": ["p", "q"]}
+    task = fr.prepare(ratings, "kind", user_attributes={"user": ["b", "a"], "kind": ["old", "new"]})
+    assert task.ratings().group.tolist() == ["new", "old"] and "column-from-attributes" in noticed()
 
 
-@pytest.mark.parametrize(("users", "items"), [(4, 8), (8, 4), (7, 7), (5, 7), (9, 12)])
-def test_ids_that_fit_both_are_refused(users, items):
-    with pytest.raises(fr.FairrecError, match="could describe users or items"):
-        owner_of(range(7), range(users), range(items))
-
-
-def test_providers_are_unlimited_and_ids_that_are_lacking_are_marked():
+def test_providers_are_unlimited_though_groups_are_not():
     table = pd.DataFrame({"item": np.arange(500), "seller": [f"s{number}" for number in range(500)]})
     attributes = read_attributes(table, "item", Layout())
-    sellers, places = attributes.providers("seller"), attributes.places(["499", "x", "7"])
-    assert (sellers.at(places[0]), places[1], sellers.at(places[2])) == ("s499", -1, "s7")
-    with pytest.raises(fr.FairrecError, match="past the limit"):
+    sellers = attributes.providers("seller")
+    assert [sellers.at(place) for place in places(["499", "7"], attributes.ids)] == ["s499", "s7"]
+    with pytest.raises(fr.FairrecError, match="500 groups"):
         attributes.groups(["seller"])
 
 
@@ -64,3 +47,11 @@ def test_crossed_groups_are_the_distinct_combinations_each_under_its_own_name(ro
     codes, combinations = groups.cross_parts(features)
     assert [combinations[code] for code in codes] == rows and combinations == sorted(set(rows))
     assert len(set(groups.cross(features).names)) == len(combinations)
+
+
+def test_a_group_that_first_occurs_late_in_a_long_table_keeps_its_values():
+    user = np.arange(30_000)
+    ratings = {"user": user, "item": user % 2, "rating": user % 5, "size": np.where(user < 29_990, "small", "large")}
+    task = fr.prepare(ratings | {"side": np.where(user % 2, "odd", "even")}, ["size", "side"])._task
+    values = [[feature.values[value] for value in feature.value_of_group] for feature in task.features]
+    assert [", ".join(parts) for parts in zip(*values, strict=True)] == task.group_names and len(task.group_names) == 4

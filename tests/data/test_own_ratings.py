@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pandas as pd
@@ -24,16 +25,15 @@ def test_the_summary_meets_pandas(fairrec, prepared, column, owner):
 def test_attributes_give_the_same_task_as_a_column(fairrec, prepared, key, column, heading):
     prepared[["user", "item", "rating"]].to_csv("bare.csv", index=False)
     prepared[[key, column]].drop_duplicates().rename(columns={key: heading.format(key)}).to_csv("a.csv", index=False)
-    joined = fairrec.json(f"prepare bare.csv --sensitive {column} --attributes a.csv --name t")
+    joined = fairrec.json(f"prepare bare.csv --sensitive {column} --{key}-attributes a.csv --name t")
     assert joined == fairrec.json(f"prepare ratings.csv --sensitive {column} --name t")
 
 
-@pytest.mark.parametrize(
-    ("rows", "cause"), [("u0,M\n", "lacks 59 of the users, such as 'u1'"), ("u0,M\nu0,F\n", "line 3: user 'u0'")]
-)
-def test_incomplete_or_conflicting_attributes_are_refused(fairrec, prepared, rows, cause):
+@pytest.mark.parametrize(("rows", "facts"), [("u0,M\n", ["59", "'u1'"]), ("u0,M\nu0,F\n", ["line 3", "'u0'"])])
+def test_incomplete_or_conflicting_attributes_are_refused(fairrec, prepared, rows, facts):
     Path("a.csv").write_text("user,sex\n" + rows)
-    assert cause in fairrec.error("prepare ratings.csv --sensitive sex --attributes a.csv")
+    message = fairrec.error("prepare ratings.csv --sensitive sex --user-attributes a.csv")
+    assert all(fact in message for fact in ["a.csv", *facts])
 
 
 def test_a_threshold_and_popularity_make_two_groups(fairrec, prepared):
@@ -48,10 +48,11 @@ def test_a_threshold_and_popularity_make_two_groups(fairrec, prepared):
 def test_a_pair_rated_twice_is_never_summed(fairrec):
     Path("r.csv").write_text("user,item,rating,g\na,x,2,F\nb,x,1,M\na,x,5,F\n")
     message = fairrec.error("prepare r.csv --sensitive g")
-    assert "line 4: user 'a' rates item 'x'" in message and "--duplicates" in message
+    assert all(fact in message for fact in ("line 4", "'a'", "'x'", "--duplicates"))
     for rule, mean in ("last", 5), ("mean", 3.5):
-        group = fairrec.json(f"prepare r.csv --sensitive g --duplicates {rule}")["groups"][0]
-        assert group == {"group": "F", "size": 1, "mean": mean}
+        result = fairrec(f"prepare r.csv --sensitive g --duplicates {rule} --json")
+        assert json.loads(result.stdout)["groups"][0] == {"group": "F", "size": 1, "mean": mean}
+        assert result.notices["merged-ratings"].count == 1
 
 
 def test_zero_and_negative_values_are_ratings():
@@ -64,7 +65,8 @@ def test_zero_and_negative_values_are_ratings():
 
 def test_swapped_columns_are_caught_by_the_scale(fairrec):
     Path("r.csv").write_text("user,item,rating,g\n1,4,3,F\n2,5,242,M\n")
-    assert "r.csv, line 3, column 'rating': 242 is outside" in fairrec.error("prepare r.csv --sensitive g --scale 1 5")
+    message = fairrec.error("prepare r.csv --sensitive g --scale 1 5")
+    assert all(fact in message for fact in ("r.csv", "line 3", "'rating'", "242", "--scale"))
 
 
 def test_a_group_with_fewer_ratings_than_folds_is_named(fairrec, prepared):

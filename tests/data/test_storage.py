@@ -16,6 +16,7 @@ import pandas as pd
 import pytest
 
 import fairrec_cli as fr
+from fairrec_cli.data.migrations import FORMATS, upgrade
 from fairrec_cli.runtime import limits
 from tests.samples import COMMAND, FIXTURES, read_text_table, run_process, write_zip
 
@@ -113,12 +114,33 @@ def test_format_1_opens_whole(fairrec):
     for old, new in zip(written, fairrec.json("report"), strict=True):
         assert all(new[key] == value for key, value in old.items() if value is not None)
     assert "block-ascent" in fairrec("report --format html").stdout
+    assert fr.load_task("tiny").summary()["fingerprint"] == fr.load_model("ldt.npz").summary()["fingerprint"]
     for method in ("ldt", "quantile"):
         fairrec(f"predict {method}.npz pairs.csv --output now.csv")
         pd.testing.assert_frame_equal(pd.read_csv("now.csv"), pd.read_csv(f"{method}.csv"), rtol=1e-5)
         assert fairrec.json(f"rank --model {method}.npz --positions 2")[0]["users"] == source.user.nunique()
     fairrec("run --method shared --predictions folds.csv")
     assert read_text_table("folds.csv").fold.tolist() == read_text_table("folds-seed-0.csv").fold.tolist()
+
+
+def test_a_model_of_format_1_is_saved_again_in_todays_format_and_predicts_the_same():
+    old, pairs = fr.load_model(FIXTURES / "format-1" / "ldt.npz"), FIXTURES / "format-1" / "pairs.csv"
+    old.save("model")
+    with np.load("model") as archive:
+        assert json.loads(archive["header"].tobytes())["format"] == FORMATS["model"]
+    pd.testing.assert_frame_equal(fr.load_model("model").predict(pairs), old.predict(pairs), check_exact=True)
+
+
+@pytest.mark.parametrize(("kind", "current"), FORMATS.items())
+def test_todays_format_is_left_as_it_is_and_a_newer_one_is_refused(kind, current):
+    assert upgrade(kind, {"format": current, "seed": 3}, {}) == ({"format": current, "seed": 3}, {})
+    with pytest.raises(fr.FairrecError, match=f"kept.json has format {current + 1}"):
+        upgrade(kind, {"format": current + 1}, {}, Path("kept.json"))
+
+
+def test_a_file_of_another_kind_is_called_what_it_is(fairrec, stored):
+    assert "holds a task" in fairrec.error("predict datasets/own.npz ratings.csv")
+    assert "holds a model" in fairrec.error("rerank model ratings.csv --lists lists.csv")
 
 
 @pytest.mark.parametrize(("path", "line"), [("datasets/own.npz", "run own"), ("model", "predict model ratings.csv")])

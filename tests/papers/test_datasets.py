@@ -6,6 +6,7 @@ import pytest
 
 import fairrec_cli as fr
 from fairrec_cli.papers.datasets.synthetic import synthetic_task
+from tests.papers.documents import write_arff
 from tests.samples import movielens_files, write_zip
 
 
@@ -38,7 +39,7 @@ def test_movielens_100k_leaves_out_films_without_a_year(fairrec):
         "u.user": "1|17|M|student|0\n2|40|F|writer|0\n",
     }
     write_zip("k.zip", files)
-    assert "Left out 2 ratings" in fairrec("prepare ml100k --sensitive year --from k.zip").stderr
+    assert fairrec("prepare ml100k --sensitive year --from k.zip").notices["undated-films"].count == 2
     assert sizes(fairrec.json("prepare ml100k --sensitive age --from k.zip")) == {"under 18": 2, "35-44": 2}
 
 
@@ -72,8 +73,21 @@ def test_flixsters_four_layouts_give_one_task(fairrec):
     )
     assert others == [first] * 3 and sizes(first) == {"top 1%": 8, "rest": 28}
     fairrec("run --epochs 2")
-    report = fairrec("report").stdout
-    assert "not the published set" in report and "agrees" not in report
+    assert {(record["data"], record["paper_task"]) for record in fairrec.json("report")} == {("differs", None)}
+
+
+def test_delicious_is_the_same_with_comments_capitals_quotes_spaces_and_zeros():
+    plain = write_arff("plain.arff").read_text()
+    loose = plain.replace("@data", "% a comment\n\n@DATA").replace("@attribute TAG_label3", "@ATTRIBUTE 'TAG_label3'")
+    Path("loose.arff").write_text(loose.replace("{1 1", "{0 0,1 1").replace(",", ", ") + "{}\n", newline="\r\n")
+    assert (
+        fr.prepare("delicious", origin="loose.arff").summary() == fr.prepare("delicious", origin="plain.arff").summary()
+    )
+
+
+def test_an_unknown_task_lists_delicious_among_the_prepared(fairrec, prepared):
+    fairrec(f"prepare delicious --from {write_arff('delicious.arff')}")
+    assert "own, delicious" in fairrec.error("run nothing")
 
 
 @pytest.mark.parametrize("shape", [(2, 2, 2), (5, 4, 20), (30, 200, 300), (300, 3, 300), (20_000, 1000, 100_000)])
@@ -92,17 +106,23 @@ def test_synthetic_data_has_a_gap_and_flixsters_head():
 @pytest.mark.parametrize(
     ("line", "code", "cause"),
     [
-        ("ml1m --sensitive year --from nowhere", 1, "no file or folder nowhere"),
-        ("ml1m --sensitive year --from other.zip", 1, "does not hold MovieLens 1M"),
-        ("ml1m --sensitive year --from broken.zip", 1, "Cannot unpack broken.zip"),
-        ("ml1m --sensitive year --from ratings.csv", 1, "not a zip archive"),
-        ("ml1m --sensitive year --from partial.zip", 1, "no ml-1m/movies.dat"),
+        ("ml1m --sensitive year --from nowhere", 1, "nowhere"),
+        ("ml1m --sensitive year --from other.zip", 1, "ratings.dat"),
+        ("ml1m --sensitive year --from broken.zip", 1, "broken.zip"),
+        ("ml1m --sensitive year --from ratings.csv", 1, "ml-1m.zip"),
+        ("ml1m --sensitive year --from partial.zip", 1, "movies.dat"),
         ("ml1m --sensitive height --from other.zip", 2, "year, gender, age, occupation"),
         ("ml1m --from other.zip", 2, "--sensitive"),
         ("ml10m --sensitive year", 1, "ml1m, ml100k, sushi, flixster, synthetic"),
         ("flixster", 1, "--from"),
         ("synthetic --users 3 --items 3 --ratings 10", 2, "from 3 to 9"),
-        ("synthetic --threshold 3", 2, "--threshold does not apply"),
+        ("synthetic --threshold 3", 2, "--threshold"),
+        ("synthetic --separator ,", 2, "--separator"),
+        ("synthetic --sensitive age", 2, "group, popularity"),
+        ("ml1m --sensitive year --from other.zip --users 5", 2, "--users"),
+        ("flixster --from other.zip --url nowhere", 2, "--url"),
+        ("ratings.csv --sensitive gender --from other.zip", 2, "--from"),
+        ("ratings.csv", 2, "--sensitive"),
     ],
 )
 def test_a_wrong_source_gets_one_message_and_loses_nothing(fairrec, prepared, line, code, cause):

@@ -50,12 +50,10 @@ def test_a_busy_server_is_asked_again(fairrec):
 def test_a_lasting_fault_is_named(fairrec, answers):
     left = list(answers)
     with serving(left) as address:
-        assert f"the server answered {answers[0]}" in fairrec.error(f"prepare flixster --url {address}")
+        assert f"answered {answers[0]}" in fairrec.error(f"prepare flixster --url {address}")
     assert not left and not list(Path("datasets").iterdir())
 
 
 def test_a_bad_certificate_is_named(fairrec):
     with serving([200], trustme.CA().issue_cert("127.0.0.1")) as address:
-        assert "its certificate is not valid: unable to get local issuer" in fairrec.error(
-            f"prepare flixster --url {address}"
-        )
+        assert "unable to get local issuer" in fairrec.error(f"prepare flixster --url {address}")

@@ -22,14 +22,14 @@ def test_the_library_prepares_runs_and_trains_as_the_commands_do(fairrec):
     assert fr.train(task, "ldt", epochs=3).summary() == fairrec.json("train --method ldt --epochs 3 --output model")
 
 
-def test_the_library_stores_and_resumes_only_in_a_workspace(caplog):
+def test_the_library_stores_and_resumes_only_in_a_workspace(noticed):
     task = fr.prepare(ratings_frame(), "gender")
     first = fr.cross_validate(task, "shared", reg=[1, 2], epochs=2)
     assert not list(Path().iterdir())
     fr.cross_validate(task, "shared", reg=1, epochs=2, workspace="space")
-    caplog.set_level("INFO", "fairrec")
+    assert "resumed-grid" not in noticed()
     assert figures(fr.cross_validate(task, "shared", reg=[1, 2], epochs=2, workspace="space")) == figures(first)
-    assert "1 of 2 results are stored already" in caplog.text
+    assert noticed()["resumed-grid"].count == 1
 
 
 def test_the_library_downloads_from_another_address(server):
@@ -45,18 +45,25 @@ def test_the_library_downloads_from_another_address(server):
         ("run --method ldt --method mean-matching --epochs 1 --eta 3 --strength 0", None),
         ("train --method shared --epochs 1 --strength 0 --output model", "--strength"),
         ("run --method shared --epochs 1 --user-column who", "--user-column"),
+        ("run --external held-out.csv --name mine --jobs 1", "--jobs"),
         ("prepare ratings.csv --sensitive gender --seed 0", "--seed"),
         ("prepare synthetic --users 20 --seed 1 --duplicates mean", "--duplicates"),
     ],
 )
 def test_an_ignored_setting_is_named(fairrec, prepared, line, ignored):
-    warnings = [text for text in fairrec(f"{line} --quiet").stderr.splitlines() if "makes no difference" in text]
-    assert [text.split()[1] for text in warnings] == ([ignored] if ignored else [])
+    prepared.assign(prediction=prepared.rating).to_csv("held-out.csv", index=False)
+    notice = fairrec(line).notices.get("no-effect")
+    assert (notice and notice.text.split()[0]) == ignored
 
 
-def test_the_librarys_messages_name_keywords(caplog):
+@pytest.mark.parametrize("line", ["prepare ratings.csv --sensitive gender", "run", "train --method ldt --output model"])
+def test_a_clean_run_gives_no_warning(fairrec, prepared, line):
+    assert [notice for notice in fairrec(line).notices.values() if notice.level == "warning"] == []
+
+
+def test_the_librarys_messages_name_keywords(noticed):
     fr.train(fr.prepare(ratings_frame(), "gender"), "ldt", eta=3, epochs=1)
-    assert "`eta` makes no difference to ldt" in caplog.text
+    assert "`eta`" in noticed()["no-effect"].text
     with pytest.raises(fr.FairrecError, match=r"`prepare\(\)`"):
         fr.load_task("absent")
 

@@ -137,16 +137,16 @@ def test_an_external_method_is_scored_like_ours_and_marked(fairrec, prepared):
     (theirs,) = fairrec.json("run --external mine.csv --name mine")
     assert all(theirs[key] == ours[key] for key in ("mae", "ks", "ks_interval", "per_group"))
     assert "mine (external)" in fairrec("report").stdout
-    assert "other folds" in fairrec.error("run --external mine.csv --name mine --seed 1")
-    assert "another --name" in fairrec.error("run --external mine.csv --name ldt", 2)
+    assert "--seed" in fairrec.error("run --external mine.csv --name mine --seed 1")
+    assert "--name" in fairrec.error("run --external mine.csv --name ldt", 2)
 
 
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda rows: rows[1:], "lacks 1 of the 900"),
-        (lambda rows: pd.concat([rows, rows[:1]]), "predicted again"),
-        (lambda rows: rows.replace("u3", "u99"), "user 'u99'"),
+        (lambda rows: rows[1:], "1 of the 900"),
+        (lambda rows: pd.concat([rows, rows[:1]]), "line 902"),
+        (lambda rows: rows.replace("u3", "u99"), "'u99'"),
     ],
 )
 def test_external_predictions_must_cover_the_task_exactly(fairrec, prepared, change, cause):
@@ -156,7 +156,8 @@ def test_external_predictions_must_cover_the_task_exactly(fairrec, prepared, cha
 
 def test_without_a_task_synthetic_data_is_used_and_labelled(fairrec):
     result = fairrec("run --method shared --epochs 2")
-    assert "Task: synthetic" in result.stderr and "synthetic data" in result.stdout
+    assert "Task: synthetic" in result.stderr
+    assert [(record["task"], record["data"]) for record in fairrec.json("report")] == [("synthetic", "synthetic")]
 
 
 @pytest.mark.parametrize(
@@ -178,4 +179,4 @@ def test_wrong_usage_exits_with_2(fairrec, prepared, flags):
 
 
 def test_an_unknown_task_lists_the_known(fairrec, prepared):
-    assert "Prepared: own" in fairrec.error("run nothing")
+    assert "own" in fairrec.error("run nothing")

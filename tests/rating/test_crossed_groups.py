@@ -53,7 +53,7 @@ def test_features_come_from_either_table_of_attributes_or_from_popularity(fairre
         group for group in joined["groups"] if group["group"] == "drama, over 30"
     ).items()
     unused = fairrec(f"prepare bare.csv {tables} --sensitive popularity --sensitive age --threshold 30")
-    assert "items.csv has no column" in unused.stderr and "top 1%, over 30" in unused.stdout
+    assert "items.csv" in unused.notices["no-effect"].text and "top 1%, over 30" in unused.stdout
 
 
 def test_a_merged_repeat_keeps_its_last_rows_groups():
@@ -84,24 +84,24 @@ def test_blocks_of_users_score_as_pairs_are_predicted(no_women_rate_horror, meth
     np.testing.assert_allclose(scores, predicted[np.ix_(users, items)], atol=1e-5)
 
 
-def test_a_pair_is_predicted_by_its_own_group_or_else_by_those_most_like_it(no_women_rate_horror, caplog):
+def test_a_pair_is_predicted_by_its_own_group_or_else_by_those_most_like_it(no_women_rate_horror, noticed):
     level = {"F, comedy": 1, "F, drama": 2, "M, comedy": 3, "M, drama": 4, "M, horror": 5}
     group = no_women_rate_horror.gender + ", " + no_women_rate_horror.genre
     frame = no_women_rate_horror.assign(rating=group.map(level))
     model = fr.train(fr.prepare(frame, ["gender", "genre"]), "baseline", factors=0)
     assert model.predict(frame[["user", "item"]]).prediction.tolist() == pytest.approx(frame.rating.tolist())
-    assert not caplog.text
+    assert not {"unknown-pairs", "unrated-group"} & set(noticed())
     pairs = {"user": ["u1", "new", "new"], "item": ["i2", "i0", "i0"], "gender": ["", "", "M"]}
     alike = [frame.query(rows).rating.mean() for rows in ("gender == 'F' or genre == 'horror'", "genre == 'drama'")]
     assert model.predict(pairs).prediction.tolist() == pytest.approx([*alike, 4])
-    assert "1 of 3 pairs are in a group of 'gender, genre' that no rating had" in caplog.text
+    assert noticed()["unrated-group"].count == 1
 
 
-def test_only_crossed_groups_need_the_second_format(fairrec, prepared):
+def test_one_feature_and_several_are_stored_in_the_same_format(fairrec, prepared):
     fairrec("train --method ldt --epochs 2 --output one.npz")
     fairrec("prepare ratings.csv --sensitive gender --sensitive genre --name both")
     fairrec("train --method ldt --epochs 2 --output both.npz")
-    assert list(map(stored_format, ["datasets/own.npz", "one.npz", "datasets/both.npz", "both.npz"])) == [1, 1, 2, 2]
+    assert list(map(stored_format, ["datasets/own.npz", "one.npz", "datasets/both.npz", "both.npz"])) == [2] * 4
 
 
 def test_format_2_opens_whole_and_ranks(fairrec):

@@ -54,6 +54,9 @@ def rewrite(path, name, change):
         ("item_ids", lambda ids: [*ids, "unrated"]),
         ("group_names", lambda names: [1, 2]),
         ("owner", lambda owner: "pair"),
+        ("sensitive", lambda name: "another"),
+        ("crossed", lambda features: []),
+        ("crossed", lambda features: [features[0] | {"value_of_group": [0, 0]}]),
         ("declared_scale", lambda scale: [2, 3]),
     ],
 )

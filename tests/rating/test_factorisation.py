@@ -7,8 +7,7 @@ from scipy.optimize import approx_fprime, minimize
 from fairrec_cli import FairrecError
 from fairrec_cli.rating import penalties
 from fairrec_cli.rating.factorisation import factorise, predict
-from fairrec_cli.rating.methods import METHODS
-from fairrec_cli.rating.settings import TrainingSettings
+from fairrec_cli.rating.methods import METHODS, TrainingSettings
 from fairrec_cli.rating.sgd import deviations, empty_table, score_grid, sgd_pass
 from tests.samples import random_events
 

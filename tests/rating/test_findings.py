@@ -33,9 +33,8 @@ def test_the_pair_behind_a_ks_is_named_among_more_than_two_groups(fairrec, prepa
 
 
 def test_all_but_constant_predictions_are_called_so(fairrec, prepared):
-    assert "constant" not in fairrec("run --method all").output
-    result = fairrec("run --method shared --method baseline --reg 1e6")
-    assert "all but constant" in result.stderr and "all but constant" in " ".join(result.stdout.split())
+    assert "constant-predictions" not in fairrec("run --method all").notices
+    assert fairrec("run --method shared --method baseline --reg 1e6").notices["constant-predictions"].count == 2
     _, task = sections(list(map(parse_record, fairrec.json("report"))))
     (warning,) = task.warnings
     assert warning.count("reg=1e+06") == 2 and "ldt" not in warning

@@ -30,7 +30,7 @@ def test_a_new_process_predicts_exactly_as_memory_did(prepared):
 def test_strangers_are_predicted_from_the_biases_and_counted(fairrec, prepared):
     fairrec("train --method baseline --output model")
     Path("pairs.csv").write_text("user,item,gender\nu1,i1,\nu1,new,\nnew,new,f\nnew,new,M\nnew,new,\n")
-    assert "4 of 5 pairs" in fairrec("predict model pairs.csv --quiet").stderr
+    assert fairrec("predict model pairs.csv").notices["unknown-pairs"].count == 4
     rows = fairrec.json("predict model pairs.csv")
     assert [row["known"] for row in rows] == [True, False, False, False, False]
     means = [*prepared.groupby("gender").rating.mean(), prepared.rating.mean()]
@@ -42,9 +42,9 @@ def test_a_group_of_the_event_is_needed_to_predict_and_bars_ranking(fairrec, pre
     fairrec("train --method ldt --output model")
     Path("bare.csv").write_text("user,item\nu1,i1\n")
     Path("odd.csv").write_text("user,item,device\nu1,i1,PHONE\nu1,i1,watch\n")
-    assert "needs the column 'device'" in fairrec.error("predict model bare.csv")
+    assert "'device'" in fairrec.error("predict model bare.csv")
     assert "line 3, column 'device': 'watch'" in fairrec.error("predict model odd.csv")
-    assert "belongs to the event" in fairrec.error("rank --model model")
+    assert "'device'" in fairrec.error("rank --model model")
 
 
 @pytest.mark.parametrize("method", ["shared", "mean-matching", "ldt", "quantile"])
@@ -64,4 +64,4 @@ def test_a_model_ranks_as_its_rescaled_predictions_do(method, sensitive):
 
 
 def test_one_model_takes_no_grid(fairrec, prepared):
-    assert "one value" in fairrec.error("train --method ldt --reg 1 --reg 2 --output m", 2)
+    assert "--tune" in fairrec.error("train --method ldt --reg 1 --reg 2 --output m", 2)

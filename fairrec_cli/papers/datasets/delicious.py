@@ -5,7 +5,7 @@ It holds no ratings. The ranking papers take its documents as users and its labe
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,11 @@ from numpy.typing import NDArray
 from ...data.storage import open_arrays, require_array, require_ids, save_arrays
 from ...runtime.errors import FairrecError, job, setting
 from ...runtime.hashing import fingerprint
+from ...tables.unpack import read_file
+from .archives import PublishedFile, download, files_in, files_named
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 NAME = "delicious"
 
@@ -21,28 +26,17 @@ _LABELS_KEPT = 100
 _LEAST_LABELS = 10
 _LEAST_DOCUMENTS = 20
 """With fewer, a tenth of them would be no market."""
-_FOLDER_DEPTH = 3
 _STORED_KIND = "set of documents"
 
-
-@dataclass(frozen=True)
-class PublishedFile:
-    """Where a file can be downloaded, and the hash that it must have."""
-
-    title: str
-    archive: str
-    urls: tuple[str, ...]
-    sha256: str
-
-
 DOWNLOAD = PublishedFile(
-    "Delicious",
-    "delicious.arff",
-    (
+    title="Delicious",
+    archive="delicious.arff",
+    markers=("delicious.arff", "delicious.arff.gz"),
+    urls=(
         "https://raw.githubusercontent.com/tsoumakas/mulan/43f6389095ad71984264db4387a8074b22bc7d4a"
         "/data/multi-label/delicious/delicious.arff",
     ),
-    "b944de0bca910050c11d97eed57d17b073110ea3646a587f3d15d127cf581aab",
+    sha256="b944de0bca910050c11d97eed57d17b073110ea3646a587f3d15d127cf581aab",
 )
 
 
@@ -79,18 +73,8 @@ class DocumentsSummary:
     words: int
 
 
-def no_ratings_error() -> FairrecError:
-    """Return the error for a job that needs ratings, and is given Delicious."""
-    return FairrecError(
-        "Delicious has documents and their labels, but no ratings and no sensitive groups, so no rating model can "
-        f"be trained or tested on it. It is for {job('rank')}."
-    )
-
-
 def fetch_documents(downloads: Path, origin: Path | None = None, url: str | None = None) -> Documents:
     """Read Delicious from `origin`, which is its ARFF file, packed or not, or a folder. Otherwise download it."""
-    from .download import download
-
     path = _find_file(origin) if origin else download(DOWNLOAD, url, downloads)
     names, cells = _read_arff(path)
     is_label = np.array([name.startswith(_LABEL_PREFIX) for name in names])
@@ -108,30 +92,41 @@ def fetch_documents(downloads: Path, origin: Path | None = None, url: str | None
 def _find_file(origin: Path) -> Path:
     if not origin.is_dir():
         return origin
-    patterns = ("*/" * depth + DOWNLOAD.archive + packing for depth in range(_FOLDER_DEPTH) for packing in ("", ".gz"))
-    if found := next((path for pattern in patterns for path in sorted(origin.glob(pattern))), None):
-        return found
+    if found := files_named(files_in(origin), DOWNLOAD.markers):
+        return origin / found[0]
     raise FairrecError(
         f"{origin} does not hold Delicious: it has no {DOWNLOAD.archive}. Give {setting('origin')} that file."
     )
 
 
-def _read_arff(path: Path) -> tuple[list[str], Any]:
-    """Return the names of a sparse ARFF file's columns, and its cells as a SciPy matrix of zeros and ones."""
-    import arff
+def _read_arff(path: Path) -> tuple[list[str], "csr_array[np.int64]"]:
+    """Return the names of a sparse ARFF file's columns, and its cells, which must be zeros and ones.
+
+    Such a file has a line `@attribute NAME {0,1}` for each column. After `@data`, a line such as `{3 1,17 1}` gives
+    the place and the value of each cell of a row that is not zero.
+    """
     from scipy.sparse import csr_array
 
-    from ...tables.unpack import read_file
-
     try:
-        parsed = arff.loads(read_file(path).decode("utf-8-sig"), encode_nominal=True, return_type=arff.COO)
-    except (arff.ArffException, TypeError, ValueError) as error:
+        lines = [line.strip() for line in read_file(path).decode("utf-8-sig").splitlines()]
+        lines = [line for line in lines if line and not line.startswith("%")]
+        start = [line.lower() for line in lines].index("@data")
+        attributes = [line.split(maxsplit=2) for line in lines[:start] if line.lower().startswith("@attribute")]
+        names = [name.strip("'\"") for _, name, _ in attributes]
+        rows, columns, values = [], [], []
+        for row, line in enumerate(lines[start + 1 :]):
+            for column, value in map(str.split, filter(None, line.strip("{ }").split(","))):
+                rows.append(row)
+                columns.append(int(column))
+                values.append(value)
+        ones = np.array([value == "1" for value in values], np.int64)
+        cells = csr_array((ones, (rows, columns)), shape=(len(lines) - start - 1, len(names)))
+    except (OverflowError, ValueError) as error:
         raise _not_delicious(path, "it cannot be read as sparse ARFF") from error
-    values, rows, columns = parsed["data"]
-    if not values or None in values or any(kind != ["0", "1"] for _, kind in parsed["attributes"]):
+    kinds = {kind.replace(" ", "") for _, _, kind in attributes}
+    if kinds != {"{0,1}"} or not values or not set(values) <= {"0", "1"}:
         raise _not_delicious(path, "it must hold documents, with a 0 or a 1 in every cell")
-    names = [name for name, _ in parsed["attributes"]]
-    return names, csr_array((values, (rows, columns)), shape=(max(rows) + 1, len(names)))
+    return names, cells
 
 
 def _not_delicious(path: Path, reason: str) -> FairrecError:

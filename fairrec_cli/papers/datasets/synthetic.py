@@ -1,17 +1,19 @@
 """Seeded, invented ratings, with a planted gap between groups and a long tail of items."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from ...data.groups import popularity
-from ...data.ratings import Ratings, Rules, make_task
-from ...data.task import Task
+from ...data.groups import Feature, popularity
+from ...data.ratings import Ratings, make_task
+from ...data.task import RatingTask
 from ...runtime import progress
 from ...runtime.arrays import Categorical, Floats, Ints
-from ...runtime.errors import look_up, require, setting
+from ...runtime.errors import require, setting
 from ...runtime.limits import require_memory
+from . import choose_features
 
-USERS, ITEMS, RATINGS_PER_USER = 2000, 500, 30
-
+_USERS, _ITEMS, _RATINGS_PER_USER = 2000, 500, 30
 _HEAD_SHARE = 0.47
 """Of all ratings, the part on the top 1% of items, as in Flixster, where those items have room for it."""
 _SECOND_GROUP_SHARE = 0.4
@@ -25,22 +27,31 @@ def synthetic_task(
     items: int | None = None,
     ratings: int | None = None,
     seed: int = 0,
-    sensitive: str | None = None,
+    sensitive: Sequence[str] = (),
     name: str | None = None,
-) -> Task:
+) -> RatingTask:
     """Ratings from 1 to 5, in which every user and item appears. Group `b` rates lower, and less evenly."""
-    feature = (sensitive or "group").lower()
-    default_name = look_up({"group": "synthetic", "popularity": "synthetic-popularity"}, feature, "synthetic feature")
-    users, items = USERS if users is None else users, ITEMS if items is None else items
+    names = choose_features("synthetic", ("group", "popularity"), sensitive or "group")
+    users, items = _USERS if users is None else users, _ITEMS if items is None else items
+    require(seed >= 0, f"{setting('seed')} cannot be negative.")
     require(min(users, items) >= 2, f"{setting('users')} and {setting('items')} must be at least 2.")
     if ratings is None:
-        ratings = max(users, items, min(users * RATINGS_PER_USER, users * items // 2))
+        ratings = max(users, items, min(users * _RATINGS_PER_USER, users * items // 2))
     require(
         max(users, items) <= ratings <= users * items,
         f"{setting('ratings')} must be from {max(users, items):,} to {users * items:,} for these users and items.",
     )
     require_memory(100 * (ratings + users + items), f"Making {ratings:,} ratings", f"Lower {setting('ratings')}.")
-    random = np.random.default_rng(seed)
+    drawn, group = _draw_ratings(np.random.default_rng(seed), users, items, ratings)
+    features = [
+        Feature(one, group, "user") if one == "group" else Feature(one, popularity(drawn.item), "item") for one in names
+    ]
+    default_name = "synthetic" if names == ["group"] else "-".join(["synthetic", *names])
+    return make_task(name or default_name, "synthetic", drawn, features, (1, 5))
+
+
+def _draw_ratings(random: np.random.Generator, users: int, items: int, ratings: int) -> tuple[Ratings, Categorical]:
+    """Return the ratings, and the group of each one's user."""
     head = max(1, items // 100)
     user, item = (part.astype(np.int32) for part in np.divmod(_pairs(random, users, items, ratings, head), items))
     second = random.permutation(users) < max(1, round(_SECOND_GROUP_SHARE * users))
@@ -49,10 +60,8 @@ def synthetic_task(
     score = 3.6 + user_bias[user] + item_bias[item] + random.normal(0, 0.6, ratings)
     for _ in range(_TASTES):
         score += random.normal(0, 0.5, users)[user] * random.normal(0, 0.5, items)[item]
-    table = Ratings(_numbered(user, users), _numbered(item, items), score.round().clip(1, 5))
-    group = popularity(table.item) if feature == "popularity" else Categorical(second[user].view(np.uint8), ["a", "b"])
-    owner = "item" if feature == "popularity" else "user"
-    return make_task(name or default_name, "synthetic", feature, table, owner, group, Rules(scale=(1, 5)))  # type: ignore[arg-type]
+    drawn = Ratings(_numbered(user, users), _numbered(item, items), score.round().clip(1, 5))
+    return drawn, Categorical(second[user].view(np.uint8), ["a", "b"])
 
 
 def _numbered(codes: Ints, count: int) -> Categorical:

@@ -1,0 +1,57 @@
+"""The format in which each kind of file is written, and how an older file is brought up to date as it is read.
+
+No reader knows of older formats. To change one, raise its number in `FORMATS`, and teach the kind's function in
+`_UPGRADES` to convert every format before it.
+"""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from numpy.typing import NDArray
+
+from ..runtime.arrays import Json
+from ..runtime.errors import FairrecError
+
+Arrays: TypeAlias = Mapping[str, NDArray[Any]]
+
+FORMATS = {"task": 2, "model": 2, "map": 1, "record": 1, "ranker": 1, "set of documents": 1}
+
+
+def upgrade(kind: str, header: Json, arrays: Arrays, path: Path | str = "The file") -> tuple[Json, Arrays]:
+    """Return a file's header and arrays as they would be written today. A record is a header with no arrays.
+
+    A newer format is refused, naming `path`. A malformed file raises LookupError, TypeError or ValueError.
+    """
+    stored, current = header["format"], FORMATS[kind]
+    if stored > current:
+        raise FairrecError(f"{path} has format {stored}, and this fairrec reads up to format {current}. Upgrade it.")
+    if stored < current:
+        header, arrays = _UPGRADES[kind](header, arrays)
+    return header | {"format": current}, arrays
+
+
+def _upgrade_task(header: Json, arrays: Arrays) -> tuple[Json, Arrays]:
+    return _with_feature_listed(header), arrays
+
+
+def _upgrade_model(header: Json, arrays: Arrays) -> tuple[Json, Arrays]:
+    return _with_feature_listed(header), {**arrays, "member_values_0": arrays["member_group"]}
+
+
+def _with_feature_listed(header: Json) -> Json:
+    """Format 1 had room for one feature, whose values were the groups. Format 2 lists any number of features."""
+    feature = {
+        "name": header["sensitive"],
+        "owner": header["owner"],
+        "threshold": header.get("threshold"),
+        "values": header["group_names"],
+        "value_of_group": list(range(len(header["group_names"]))),
+    }
+    return header | {"crossed": [feature]}
+
+
+_UPGRADES: dict[str, Callable[[Json, Arrays], tuple[Json, Arrays]]] = {
+    "task": _upgrade_task,
+    "model": _upgrade_model,
+}
