@@ -26,23 +26,15 @@ from .keywords import LayoutKeywords
 from .task import DocumentsTask, Task
 
 _OWN_RATINGS = "your own ratings"
-_LAYOUT = tuple(field.name for field in fields(Layout))
+_FOR_EVERY_SOURCE = ("source", "workspace", "jobs", "layout")
+_FOR_A_TABLE = ("user_attributes", "item_attributes", "threshold", "scale", *(field.name for field in fields(Layout)))
 _SETTINGS_OF = {
-    **dict.fromkeys(DATA_SETS, ("sensitive", "name", "origin", "url", "duplicates")),
+    **dict.fromkeys(DATA_SETS, ("sensitive", "name", "duplicates", "origin", "url")),
     "synthetic": ("sensitive", "name", "users", "items", "ratings", "seed"),
     delicious.NAME: ("origin", "url"),
-    _OWN_RATINGS: (
-        "sensitive",
-        "name",
-        "user_attributes",
-        "item_attributes",
-        "threshold",
-        "duplicates",
-        "scale",
-        *_LAYOUT,
-    ),
+    _OWN_RATINGS: ("sensitive", "name", "duplicates", *_FOR_A_TABLE),
 }
-"""Each kind of source, with the settings that apply to it."""
+"""Each kind of source, with the further settings that apply to it."""
 _HARMLESS = ("seed", "duplicates")
 """Where these do not apply, the task is still the one that was meant, so they are not refused."""
 
@@ -142,13 +134,13 @@ def _kind_of(source: Source, sensitive: Sequence[str]) -> str:
 
 
 def _require_applicable(keywords: Mapping[str, object], kind: str) -> None:
-    """Refuse the settings that contradict each other or are for another kind of source, and any that is lacking."""
+    """Refuse settings that contradict each other or are for another kind of source, and a table with no feature."""
     given = [name for name, value in keywords.items() if value is not None]
     if keywords["duplicates"] == "error":
         given.remove("duplicates")
     require(not {"origin", "url"} <= set(given), f"Give {setting('origin')} or {setting('url')}, not both.")
     for name in given:
-        if name not in (*_SETTINGS_OF[kind], "source", "workspace", "jobs", "layout"):
+        if name not in _FOR_EVERY_SOURCE + _SETTINGS_OF[kind]:
             require(name in _HARMLESS, f"{setting(name)} does not apply to {kind}.")
             notices.no_effect(setting(name), f"it does not apply to {kind}")
     require(
