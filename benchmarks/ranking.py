@@ -61,11 +61,12 @@ def _relevance(size: tuple[int, int]) -> np.ndarray:
 
 
 def solver(method: str, size: tuple[int, int], tol: float = 1e-4) -> Solve:
-    from fairrec_cli.ranking.market import Market, Units
     from fairrec_cli.ranking.metrics import measure
+
+    from fairrec_cli.ranking.market import Market, Units
     from fairrec_cli.ranking.relevance import Matrix
-    from fairrec_cli.ranking.solution import SolverSettings
-    from fairrec_cli.ranking.solvers import SOLVERS
+    from fairrec_cli.ranking.solve import SOLVERS
+    from fairrec_cli.ranking.solve.solution import SolverSettings
     from fairrec_cli.runtime.pool import Threads
 
     small, market = (

@@ -27,9 +27,10 @@ def suite(data: Path) -> Iterator[Row]:
 def write_workspaces() -> None:
     """Write a workspace for each shape and number of records."""
     import numpy as np
+    from fairrec_cli.data.record_store import parse_record
 
     import fairrec_cli as fairrec
-    from fairrec_cli.data.record_store import RecordStore, parse_record
+    from fairrec_cli.data.records import RecordStore
     from fairrec_cli.data.workspace import Workspace
 
     runs = fairrec.cross_validate(fairrec.prepare("synthetic", users=200, items=50), ["baseline", "quantile"])

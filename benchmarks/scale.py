@@ -74,11 +74,12 @@ def write_flixster_files() -> list[str]:
 
 def bytes_per_shard_and_round() -> float:
     """Count the pickled calls and answers that a cluster would carry, but for the policy at the end."""
-    from fairrec_cli.evaluation.markets.from_model import model_scores
     from fairrec_cli.evaluation.markets.named_market import name_market
     from fairrec_cli.evaluation.markets.settings import MarketSettings
-    from fairrec_cli.ranking.solution import SolverSettings
-    from fairrec_cli.ranking.solvers.block_ascent import block_ascent
+
+    from fairrec_cli.ranking.model_scores import model_scores
+    from fairrec_cli.ranking.solve import block_ascent
+    from fairrec_cli.ranking.solve.solution import SolverSettings
     from fairrec_cli.rating.model_file import read_model
     from fairrec_cli.runtime.pool import Threads
 

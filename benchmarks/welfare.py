@@ -34,8 +34,10 @@ def million_suite(data: Path) -> Iterator[Row]:
 
 def _solve(market, pool, shares=(KEEP_UTILITY,), **settings) -> float:
     """Return the objective at the last share of utility to keep."""
-    from fairrec_cli.ranking.solution import SolverSettings
-    from fairrec_cli.ranking.solvers import SOLVERS, trade_off
+    from fairrec_cli.ranking.solvers import trade_off
+
+    from fairrec_cli.ranking.solve import SOLVERS
+    from fairrec_cli.ranking.solve.solution import SolverSettings
     from fairrec_cli.ranking.welfare import WELFARES as welfares
 
     chosen = SolverSettings(keep_utility=shares[0], **settings)
@@ -81,7 +83,7 @@ def _clicks_markets(folder: Path):
     """
     import pandas as pd
 
-    from fairrec_cli.measure.exposure import exposure_curve
+    from fairrec_cli.measure.impressions import exposure_curve
     from fairrec_cli.ranking.market import Market, Units, UserGroups
     from fairrec_cli.ranking.relevance import Candidates
 
@@ -126,7 +128,7 @@ def _synthetic(users: int, items: int, providers: int):
 
 def _against_cvxpy(welfare: str) -> list[Row]:
     """Double the users while the best solver can be expected to finish. Drop any that is wrong or far behind."""
-    from fairrec_cli.measure.exposure import exposure_curve
+    from fairrec_cli.measure.impressions import exposure_curve
     from fairrec_cli.ranking.market import Market, Units, UserGroups
     from fairrec_cli.ranking.relevance import Candidates
     from fairrec_cli.ranking.welfare import WELFARES as welfares

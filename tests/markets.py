@@ -5,10 +5,10 @@ from dataclasses import replace
 import cvxpy as cp
 import numpy as np
 
-from fairrec_cli.measure.exposure import exposure_curve
+from fairrec_cli.measure.impressions import exposure_curve
 from fairrec_cli.ranking.market import Market, Units, UserGroups
 from fairrec_cli.ranking.relevance import Candidates, Matrix
-from fairrec_cli.ranking.solution import SolverSettings
+from fairrec_cli.ranking.solve.solution import SolverSettings
 from fairrec_cli.runtime.arrays import offsets_of
 
 KINDS = [

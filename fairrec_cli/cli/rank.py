@@ -139,7 +139,7 @@ def rank(task: str | None, relevance: Path | None, as_json: bool, **given: Any) 
     require(not (task and has_file), "Give only one of TASK, --market, --relevance and --model.")
     prints_a_file = any(is_standard_output(given[name]) for name in ("lists", "policy", "ranker"))
     require(not (as_json and prints_a_file), "Standard output cannot hold both a file and --json.")
-    job = RankJob.of(given | {"relevance": relevance if has_file else context.task_to_rank(task)})
+    job = RankJob.of(given | {"relevance": relevance if has_file else context.task(task)})
     _, _, records = run_ranking(job, context.record_store())
     if as_json:
         console.print_json(records)

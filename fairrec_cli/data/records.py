@@ -19,7 +19,7 @@ from ..runtime.errors import FairrecError
 from ..runtime.hashing import fingerprint
 from ..runtime.notices import Notice
 from ..runtime.results import from_json, to_json
-from .storage import FORMAT, require_format
+from .migrations import FORMATS, upgrade
 from .workspace import Workspace, file_stem
 
 Params: TypeAlias = dict[str, bool | int | float | str | list[Any] | None]
@@ -61,7 +61,7 @@ class Experiment:
 class Record(Experiment):
     """An experiment that was carried out. Each kind adds its own figures."""
 
-    format: int = FORMAT
+    format: int = FORMATS["record"]
     data: str = "other"
     """What the data is: `published`, `differs` (from the published set), `synthetic` or `other`."""
     seconds: float = 0.0
@@ -108,8 +108,7 @@ class RecordStore:
 def read_record(path: Path, kinds: Mapping[str, type[AnyRecord]]) -> AnyRecord:
     """Open a record of one of some kinds, or say that it is damaged or of a newer format."""
     try:
-        value = to_json(json.loads(path.read_bytes()))
-        require_format(value, path)
+        value, _ = upgrade("record", to_json(json.loads(path.read_bytes())), {}, path)
         return from_json(kinds[value["kind"]], value)
     except (OSError, LookupError, RecursionError, TypeError, ValueError) as error:
         raise FairrecError(f"{path} is damaged, and is left out. Delete it, or repeat its experiment.") from error

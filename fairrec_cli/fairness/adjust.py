@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..data import groups
-from ..data.grouping import Owner
+from ..data.groups import Owner
 from ..runtime import progress
 from ..runtime.arrays import Categorical, Floats, Ints
 from ..runtime.errors import FairrecError, setting

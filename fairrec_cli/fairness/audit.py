@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..data import groups
-from ..data.features import lacking_groups, read_features
+from ..data.attributes import lacking_groups, read_features
 from ..runtime import progress
 from ..runtime.arrays import Categorical, Floats, Mask
 from ..runtime.errors import require, setting

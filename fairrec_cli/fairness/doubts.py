@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..data import groups
-from ..data.features import lacking_groups, read_features
+from ..data.attributes import lacking_groups, read_features
 from ..runtime.arrays import Categorical, tally
 from ..runtime.errors import setting
 from ..tables.table import Table

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ..data import groups
-from ..data.grouping import Owner
+from ..data.groups import Owner
 from ..data.storage import open_arrays, save_arrays
 from ..runtime.arrays import Floats, Ints
 from ..runtime.errors import job, setting

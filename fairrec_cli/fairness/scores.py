@@ -6,9 +6,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..data import groups
-from ..data.attributes import Attributes, read_both_attributes
-from ..data.features import Feature, lacking_groups, read_features
-from ..data.grouping import Owner
+from ..data.attributes import Attributes, lacking_groups, read_both_attributes, read_features
+from ..data.groups import Feature, Owner
 from ..runtime import progress
 from ..runtime.arrays import Categorical, Floats, Ints, Mask, compact
 from ..runtime.errors import FairrecError, setting

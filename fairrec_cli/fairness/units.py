@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..data import groups
-from ..data.features import Feature
-from ..data.grouping import Owner
+from ..data.groups import Feature, Owner
 from ..runtime.arrays import Categorical, Floats, Ints, compact, tally
 from ..runtime.errors import FairrecError, setting
 from ..tables.table import Table

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..data.task import Task
+from ..data.task import RatingTask
 from ..ranking.model_scores import model_scores
 from ..ranking.relevance import Matrix
 from ..ranking.scores import Sample, Scores, numbered
@@ -53,7 +53,7 @@ def synthetic_scores(sample: Sample) -> Scores:
     )
 
 
-def task_scores(task: Task, sample: Sample) -> Scores:
+def task_scores(task: RatingTask, sample: Sample) -> Scores:
     """Join the two papers: train `shared` on a task, and rank its predictions, by default at the published size."""
     model = fit_model(task, "shared", {}, sample.seed, task_label(task))
     sized = replace(sample, users=sample.users or MARKET_SIZE["users"], items=sample.items or MARKET_SIZE["items"])

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..data.task import Task
+from ..data.task import RatingTask
 from .datasets import delicious
 
 PAPER_FOLDS = 5
@@ -132,7 +132,7 @@ PAPER_MARKETS = {
 """By the name that records give as their task."""
 
 
-def task_label(task: Task) -> str:
+def task_label(task: RatingTask) -> str:
     """Say what a task's data is: `published` (in Table 2), `differs` (from that set), `synthetic` or `other`."""
     if (sizes := GROUP_SIZES.get(f"{task.source}-{task.sensitive}")) is None:
         return "synthetic" if task.source == "synthetic" else "other"

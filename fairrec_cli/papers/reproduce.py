@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..data.records import Params, Record, RecordStore
-from ..data.task import Task
+from ..data.task import RatingTask
 from ..data.workspace import Workspace
 from ..ranking.market import make_market
 from ..ranking.problem import Problem
@@ -17,8 +17,7 @@ from ..ranking.solve import GENERAL_METHOD, REFERENCES
 from ..ranking.solve.solution import SolverSettings
 from ..rating.cross_validation import run_and_store
 from ..rating.folds import Split
-from ..rating.grid import grid
-from ..rating.methods import METHODS
+from ..rating.methods import METHODS, grid
 from ..runtime import progress
 from ..runtime.errors import FairrecError
 from ..runtime.pool import Pool
@@ -103,7 +102,7 @@ class Reproduction:
         delicious.save_documents(documents, path)
         return documents
 
-    def _tasks(self, origin: Path | None) -> Iterator[Task]:
+    def _tasks(self, origin: Path | None) -> Iterator[RatingTask]:
         """Yield each task of Table 2 that is stored or can be prepared."""
         unavailable: dict[str, str] = {}
         for name in GROUP_SIZES:
@@ -125,7 +124,7 @@ class Reproduction:
             else:
                 self.skipped[name] = unavailable[source]
 
-    def _rate(self, task: Task) -> None:
+    def _rate(self, task: RatingTask) -> None:
         progress.say(f"Task: {task.name}")
         settings = grid(task, list(METHODS), {}) + grid(task, ["quantile"], {"strength": _PARTIAL_STRENGTHS})
         split = Split(task, PAPER_FOLDS, self.seed, task_label(task))

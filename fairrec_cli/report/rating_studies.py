@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 from ..data.records import Params
 from ..papers.published import GROUP_SIZES, PAPER_FOLDS
-from ..rating.methods import METHODS
+from ..rating.methods import METHODS, TrainingSettings
 from ..rating.record import RunRecord
-from ..rating.settings import TrainingSettings
 from .studies import Study, numbers_in, place_in, side_by_side, varying_params, written_param
 
 _USUAL_PARAMS: Params = {

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import fairrec_cli as fr
-from fairrec_cli.ranking.solvers import SOLVERS
+from fairrec_cli.ranking.solve import SOLVERS
 from tests.markets import assert_feasible, awkward_market, impact_of, nash_optimum, objective_of
 from tests.samples import figures, ratings_frame
 

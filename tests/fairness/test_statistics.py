@@ -10,7 +10,7 @@ from fairrec_cli.fairness import distances as metrics
 from fairrec_cli.fairness.transforms import by_group
 from fairrec_cli.rating import bootstrap
 from fairrec_cli.rating.events import Events
-from fairrec_cli.rating.intervals import normal_interval
+from fairrec_cli.rating.record import normal_interval
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")

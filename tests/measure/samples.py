@@ -2,8 +2,8 @@
 
 import numpy as np
 import pandas as pd
-
 from fairrec_cli.measure.held_out import HeldOut
+
 from fairrec_cli.measure.population import Population
 from fairrec_cli.runtime.arrays import Categorical
 

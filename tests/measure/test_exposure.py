@@ -6,8 +6,8 @@ import pytest
 from scipy.spatial.distance import pdist
 
 from fairrec_cli.api.evaluate import evaluate
+from fairrec_cli.measure.engine import measure
 from fairrec_cli.measure.inequality import inequality
-from fairrec_cli.measure.measuring import measure
 from fairrec_cli.measure.totals import Shown, add_up
 from fairrec_cli.runtime.results import to_json
 from tests.measure.samples import (

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairrec_cli.measure.list_reading import read_lists
+from fairrec_cli.measure.list_files import read_lists
 from fairrec_cli.runtime.errors import FairrecError
 from fairrec_cli.tables.columns import Layout
 from tests.measure.samples import random_lists

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import pytrec_eval
+from fairrec_cli.measure.quality import discounts
 from scipy import stats
 
 from fairrec_cli.api.evaluate import evaluate
-from fairrec_cli.measure.quality import discounts, mean_interval, relative_change
+from fairrec_cli.measure.intervals import mean_interval, relative_change
 from tests.measure.samples import lists_frame, pairs_frame, random_lists, user_table
 
 

@@ -5,10 +5,9 @@ import pytest
 from scipy import stats
 
 from fairrec_cli.api.evaluate import evaluate
-from fairrec_cli.measure.dependence import ExposureByUser
-from fairrec_cli.measure.measuring import measure
+from fairrec_cli.measure.engine import measure
 from fairrec_cli.measure.totals import Shown, add_up
-from fairrec_cli.measure.verdicts import Permutations, dependence_verdict, gap_verdict
+from fairrec_cli.measure.verdicts import ExposureByUser, Permutations, dependence_verdict, gap_verdict
 from fairrec_cli.report.delivery_findings import findings
 from fairrec_cli.runtime.arrays import Categorical
 from tests.measure.samples import lists_frame, numbered_population, random_lists, user_table

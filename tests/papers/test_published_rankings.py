@@ -2,7 +2,7 @@
 
 import pytest
 
-from fairrec_cli.data.record_store import RecordStore
+from fairrec_cli.data.records import RecordStore
 from fairrec_cli.data.workspace import Workspace
 from fairrec_cli.papers import reproduce
 from fairrec_cli.papers.published import RankingFigures, ranking_agrees

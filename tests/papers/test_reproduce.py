@@ -2,9 +2,9 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from fairrec_cli.data.record_store import parse_record
 
 from fairrec_cli.api.reproduce import reproduce
-from fairrec_cli.data.record_store import parse_record
 from fairrec_cli.papers.published import RATING_FIGURES
 from fairrec_cli.report.reproduction import print_reproduction
 from fairrec_cli.runtime.errors import FairrecError

@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
+from fairrec_cli.evaluation.markets import calibrating
 from scipy.special import expit
 
-from fairrec_cli.evaluation.markets import calibrating
+from fairrec_cli.data.pairs import Pairs
 from fairrec_cli.ranking.calibration import Calibration
+from fairrec_cli.ranking.filtering import SteppedCalibration
 from fairrec_cli.ranking.relevance import Matrix
-from fairrec_cli.ranking.scores import Pairs, Screened, SteppedCalibration
+from fairrec_cli.ranking.scores import Screened
 from fairrec_cli.runtime.arrays import offsets_of
 
 

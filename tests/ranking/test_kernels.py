@@ -2,22 +2,20 @@
 
 import numpy as np
 import pytest
+from fairrec_cli.ranking.blending import to_placements
 from scipy.optimize import isotonic_regression
 
-from fairrec_cli.ranking.blending import to_placements
-from fairrec_cli.ranking.lists import draw_by_rounding
+from fairrec_cli.papers.exposure_fair.auction import bid_in_turn
+from fairrec_cli.papers.exposure_fair.ties import find_ties
+from fairrec_cli.papers.sinkhorn.plans import Plans, regroup, round_plans
+from fairrec_cli.papers.sinkhorn.step import ascend, balance, potentials
+from fairrec_cli.ranking.drawing import draw_by_rounding
 from fairrec_cli.ranking.policy import Placements
+from fairrec_cli.ranking.problem import Problem
 from fairrec_cli.ranking.relevance import Block
 from fairrec_cli.ranking.scan import add_uniform_impact, best_lists
-from fairrec_cli.ranking.solvers.exposure_fair.auction import bid_in_turn
-from fairrec_cli.ranking.solvers.exposure_fair.problem import Problem
-from fairrec_cli.ranking.solvers.exposure_fair.ties import find_ties
-from fairrec_cli.ranking.solvers.projection import project
-from fairrec_cli.ranking.solvers.sinkhorn.plans import Plans, regroup
-from fairrec_cli.ranking.solvers.sinkhorn.rounding import round_plans
-from fairrec_cli.ranking.solvers.sinkhorn.scaling import balance, potentials
-from fairrec_cli.ranking.solvers.sinkhorn.step import ascend
-from fairrec_cli.ranking.solvers.working_set import Round, WorkingSet, renew_and_sweep, sweep
+from fairrec_cli.ranking.solve.user_step import sweep
+from fairrec_cli.ranking.solve.working_set import Round, WorkingSet, project, renew_and_sweep
 from tests.markets import as_market, dense_policy
 
 CURVE = 1 / np.arange(1.0, 4)

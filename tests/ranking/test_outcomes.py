@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
+from fairrec_cli.papers.envy import envy_sample
 from fairrec_cli.ranking import metrics
-from fairrec_cli.ranking.envy import envy_sample
 from fairrec_cli.ranking.market import Market, Units, UserGroups
 from fairrec_cli.ranking.relevance import Matrix
-from fairrec_cli.ranking.solution import SolverSettings
-from fairrec_cli.ranking.solvers import SOLVERS
+from fairrec_cli.ranking.solve import SOLVERS
+from fairrec_cli.ranking.solve.solution import SolverSettings
 from fairrec_cli.runtime.hashing import id_keys
 from tests.markets import as_market, awkward_market, dense_policy, filled
 

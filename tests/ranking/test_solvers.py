@@ -6,13 +6,15 @@ from functools import cache
 import cvxpy as cp
 import numpy as np
 import pytest
+from fairrec_cli.ranking.solvers import nash_bound
 
-from fairrec_cli.measure.exposure import exposure_curve
+from fairrec_cli.measure.impressions import exposure_curve
+from fairrec_cli.papers.exposure_fair import exposure_fair
 from fairrec_cli.papers.markets import synthetic_relevance
 from fairrec_cli.ranking.market import Market, Units
 from fairrec_cli.ranking.relevance import Candidates
-from fairrec_cli.ranking.solution import SolverSettings
-from fairrec_cli.ranking.solvers import SOLVERS, block_ascent, exposure_fair, nash_bound
+from fairrec_cli.ranking.solve import SOLVERS, block_ascent
+from fairrec_cli.ranking.solve.solution import SolverSettings
 from fairrec_cli.runtime.pool import Threads
 from tests.markets import (
     KINDS,

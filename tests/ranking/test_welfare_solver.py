@@ -6,11 +6,12 @@ from dataclasses import replace
 import cvxpy as cp
 import numpy as np
 import pytest
+from fairrec_cli.ranking.solvers import automatic, trade_off, unhonoured
 
-from fairrec_cli.measure.exposure import exposure_curve
+from fairrec_cli.measure.impressions import exposure_curve
 from fairrec_cli.ranking.market import Market, Units, UserGroups
-from fairrec_cli.ranking.solution import SolverSettings
-from fairrec_cli.ranking.solvers import SOLVERS, automatic, trade_off, unhonoured
+from fairrec_cli.ranking.solve import SOLVERS
+from fairrec_cli.ranking.solve.solution import SolverSettings
 from fairrec_cli.ranking.welfare import WELFARES
 from fairrec_cli.runtime.errors import FairrecError, UsageError
 from fairrec_cli.runtime.pool import Threads

@@ -6,8 +6,8 @@ import cvxpy as cp
 import numpy as np
 import pytest
 
-from fairrec_cli.ranking.solvers.pricing.best_row import best_row, scratch_for
-from fairrec_cli.ranking.solvers.pricing.shard import Shard
+from fairrec_cli.ranking.shard import Shard
+from fairrec_cli.ranking.solve.best_row import best_row, scratch_for
 from fairrec_cli.ranking.welfare import WELFARES, unit_weights
 from tests.markets import best_utilities, dense_policy, random_problem
 

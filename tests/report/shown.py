@@ -1,6 +1,7 @@
 """Reports of records that are given as JSON."""
 
 from fairrec_cli.data.record_store import parse_record
+
 from fairrec_cli.report import report
 
 

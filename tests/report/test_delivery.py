@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from fairrec_cli.api.evaluate import evaluate
-from fairrec_cli.data.record_store import read_records
 from fairrec_cli.data.workspace import Workspace
 from fairrec_cli.measure.metrics import ListMetrics
 from fairrec_cli.report.delivery_findings import comparison
 from fairrec_cli.report.delivery_sections import sections
 from fairrec_cli.report.delivery_tables import delivery_tables, share
+from fairrec_cli.report.stored import read_records
 from tests.measure.samples import catalogue, random_lists, user_table
 from tests.samples import AWKWARD_NAMES
 
