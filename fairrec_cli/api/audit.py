@@ -1,22 +1,24 @@
 """Measure how much scores depend on a group."""
 
+from dataclasses import replace
 from typing import Any, Unpack
 
 from numpy.typing import ArrayLike
 
-from ..fairness.audit import AuditSettings, audit_table
+from ..fairness.audit import audit_table
 from ..fairness.findings import Audit
-from ..fairness.scores import Grouping, read_attribute_tables, read_score_table
+from ..fairness.grouped_scores import GroupSource, read_attribute_tables, read_score_table
+from ..runtime import notices
 from ..runtime.errors import require, setting
 from ..runtime.pool import Threads
 from ..runtime.results import to_json
 from ..tables.columns import Layout
 from ..tables.reading import Source
 from .keywords import LayoutKeywords
-from .score_arguments import as_table
+from .score_arguments import as_table, same_arguments_as
 
 
-def audit(
+def run_audit(
     scores: "Source | ArrayLike",
     sensitive: "str | ArrayLike | Source",
     *,
@@ -30,7 +32,23 @@ def audit(
     seed: int = 0,
     jobs: int | None = None,
     **layout: Unpack[LayoutKeywords],
-) -> dict[str, Any]:
+) -> Audit:
+    """Read the tables and audit them, for the library and the command alike. `audit` describes the arguments."""
+    scores, columns = as_table(scores, sensitive)
+    require(bool(columns), f"Name the column of groups with {setting('sensitive')}.")
+    require(seed >= 0, f"{setting('seed')} cannot be negative.")
+    require(max_ks is None or 0 <= max_ks <= 1, f"{setting('max_ks')} must be from 0 to 1.")
+    table_layout, names = Layout(**layout), [*columns, by] if by else list(columns)
+    with notices.collecting() as given, Threads(jobs) as pool:
+        attributes = read_attribute_tables(user_attributes, item_attributes, table_layout, names, skip_missing)
+        table = read_score_table(scores, table_layout, [*names, unit] if unit else names)
+        source = GroupSource(columns, threshold, attributes, skip_missing)
+        result = audit_table(table, source, pool, unit=unit, by=by, max_ks=max_ks, seed=seed)
+    return replace(result, notices=given)
+
+
+@same_arguments_as(run_audit)
+def audit(*arguments: Any, **keywords: Any) -> dict[str, Any]:
     """Measure how much any recommender's scores depend on a group, and whether chance explains it.
 
     Args:
@@ -53,42 +71,11 @@ def audit(
     Returns:
         The dict that the command prints as JSON, with `verdict`, `finding`, `significant`, `p_value`, `ks`, `ks_bound`,
         and figures for each of the `groups`, `pairs`, `features` and `slices`. With `by`, see `differing_slices`.
+        `notices` has whatever about the table may make the verdict mislead.
 
     Example:
         >>> result = audit("scores.csv", ["gender", "age"], threshold=30, max_ks=0.1)
         >>> print(result["verdict"], result["exceeded"])
     """
-    result: dict[str, Any] = to_json(
-        run_audit(
-            *as_table(scores, sensitive),
-            AuditSettings(unit, by, max_ks, seed),
-            threshold=threshold,
-            user_attributes=user_attributes,
-            item_attributes=item_attributes,
-            skip_missing=skip_missing,
-            layout=Layout(**layout),
-            jobs=jobs,
-        )
-    )
+    result: dict[str, Any] = to_json(run_audit(*arguments, **keywords))
     return result
-
-
-def run_audit(
-    scores: Source,
-    sensitive: tuple[str, ...],
-    settings: AuditSettings,
-    *,
-    threshold: float | None,
-    user_attributes: "Source | None",
-    item_attributes: "Source | None",
-    skip_missing: bool,
-    layout: Layout,
-    jobs: int | None,
-) -> Audit:
-    """Read the tables and audit them, for the library and the command alike."""
-    require(bool(sensitive), f"Name the column of groups with {setting('sensitive')}.")
-    names = [*sensitive, settings.by] if settings.by else list(sensitive)
-    with Threads(jobs) as pool:
-        attributes = read_attribute_tables(user_attributes, item_attributes, layout, names, skip_missing)
-        table = read_score_table(scores, layout, [*names, settings.unit] if settings.unit else names)
-        return audit_table(table, Grouping(sensitive, threshold, attributes, skip_missing), settings, pool)

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from ..runtime.errors import require
+from ..tables.columns import Layout
 from . import console, options
 from .command import Command
 
@@ -19,8 +20,7 @@ from .command import Command
     "--method",
     metavar="M",
     shell_complete=options.names_in("fairness.transforms", "TRANSFORMS"),
-    help="ldt matches means and spreads; quantile, whole distributions. "
-    "Required without --map, though in Python it defaults to quantile.",
+    help="quantile matches whole distributions; ldt, means and spreads. Default: quantile, or the map's.",
 )
 @click.option("--strength", type=float, metavar="X", help="From 0 (untouched) to 1. Default: 1, or the map's.")
 @click.option("--fit-on", type=options.FILE, metavar="SCORES", help="Fit the map on these scores instead.")
@@ -32,26 +32,23 @@ from .command import Command
 @options.jobs
 @options.common
 def adjust(
-    scores: Path, sensitive: tuple[str, ...], output: Path | None, jobs: int | None, as_json: bool, **given: Any
+    scores: Path, output: Path | None, save: Path | None, layout: Layout, as_json: bool, **settings: Any
 ) -> None:
     """Make any recommender's scores independent of a group.
 
     \b
     Example:
-      fairrec adjust scores.csv --sensitive gender --method quantile --output fair.csv
+      fairrec adjust scores.csv --sensitive gender --output fair.csv
     """
-    from ..api.adjust import AdjustSettings, run_adjust
-    from ..data.groups import column_names
-    from ..report.audit_tables import adjustment_line
+    from ..api.adjust import run_adjust
+    from ..report.audit import adjustment_line
     from ..tables.files import is_standard_output
 
-    settings = AdjustSettings(sensitive=column_names(sensitive), **given)
-    require(bool(settings.method or settings.map), "Choose --method ldt or --method quantile, or give a saved --map.")
-    require(bool(output or settings.save), "Name the --output, or --save the map.")
-    piped = any(path is not None and is_standard_output(path) for path in (output, settings.save))
+    require(bool(output or save), "Name the --output, or --save the map.")
+    piped = any(path is not None and is_standard_output(path) for path in (output, save))
     require(not (piped and as_json), "--json and a file cannot both go to standard output. Name a file.")
-    summary = run_adjust(scores, settings, output, jobs)[1]
+    summary = run_adjust(scores, output=output, save=save, **settings, **vars(layout))[1]
     if as_json:
         console.print_json(summary)
     else:
-        click.echo(adjustment_line(summary, output, settings.save), err=piped)
+        click.echo(adjustment_line(summary, output, save), err=piped)

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from ..tables.columns import Layout
 from . import console, options
 from .command import Command
 
@@ -26,16 +27,7 @@ _EXCEEDED = 3
 @options.seed
 @options.jobs
 @options.common
-def audit(
-    scores: Path,
-    sensitive: tuple[str, ...],
-    unit: str | None,
-    by: str | None,
-    max_ks: float | None,
-    seed: int,
-    as_json: bool,
-    **reading: Any,
-) -> None:
+def audit(scores: Path, layout: Layout, as_json: bool, **settings: Any) -> None:
     """Measure how much any recommender's scores depend on a group.
 
     \b
@@ -43,18 +35,17 @@ def audit(
       fairrec audit scores.csv --sensitive gender
     """
     from ..api.audit import run_audit
-    from ..data.groups import column_names
-    from ..fairness.audit import AuditSettings
-    from ..fairness.verdicts import limit_verdict
-    from ..report.audit_tables import audit_tables
+    from ..fairness.wording import limit_verdict
+    from ..report.audit import audit_tables
     from ..report.table import printable
     from ..report.terminal import print_tables
 
-    result = run_audit(scores, column_names(sensitive), AuditSettings(unit, by, max_ks, seed), **reading)
+    result = run_audit(scores, **settings, **vars(layout))
     if as_json:
         console.print_json(result)
     else:
         print_tables(audit_tables(result))
     if result.exceeded:
-        click.echo(printable(limit_verdict(result)), err=True)
+        if as_json:  # the tables end with this
+            click.echo(printable(limit_verdict(result)), err=True)
         raise click.exceptions.Exit(_EXCEEDED)

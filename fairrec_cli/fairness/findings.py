@@ -1,13 +1,17 @@
-"""What an audit finds. These classes are the schema of its JSON."""
+"""What `audit` finds and what `adjust` did. These classes are the schemas of their JSON."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
+
+from ..runtime.notices import Notice
 
 Finding = Literal["differs", "differs in a slice", "no evidence", "not enough data", "one group"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class GroupFigures:
+class GroupStatistics:
+    """One group's scores."""
+
     group: str
     size: int
     """Its rows."""
@@ -15,15 +19,17 @@ class GroupFigures:
     """Its users or items, or its rows where those count as independent."""
     mean: float
     std: float
-    mae: float | None
+    mae: float | None = None
     """Against the ratings, like the next two. None without any."""
-    rmse: float | None
-    mean_error: float | None
+    rmse: float | None = None
+    mean_error: float | None = None
     """The mean of score less rating."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class PairFigures:
+class PairGap:
+    """How far apart the scores of two groups lie."""
+
     groups: tuple[str, str]
     ks: float
     """The largest gap, at any cut-off, between the two groups' shares of scores above it."""
@@ -37,9 +43,14 @@ class PairFigures:
     """The KS that 95% of the permutations stay within, for this pair alone."""
     ks_bound: float
     """The true KS is at most this, with 95% confidence: the size of difference that could have been missed."""
-    p_value: float | None
+    p_value: float | None = None
     """Allows for all that is tested with it. None where the groups differ in features of both users and items."""
-    significant: bool
+    significant: bool = False
+
+    @property
+    def lower_and_higher(self) -> list[tuple[float, str]]:
+        """Each group's share of scores above the cut-off, with its name. The smaller share comes first."""
+        return sorted(zip(self.shares_above, self.groups, strict=True))
 
     @property
     def order(self) -> tuple[float, float]:
@@ -48,15 +59,15 @@ class PairFigures:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Comparison:
+class ScoreComparison:
     """The groups of one feature, or of several crossed, compared on some rows."""
 
     sensitive: str
     unit: str | None
     """The column over whose whole values the groups are permuted. None for rows."""
     rows: int
-    groups: list[GroupFigures]
-    pairs: list[PairFigures]
+    groups: list[GroupStatistics]
+    pairs: list[PairGap]
     ks: float | None
     """The largest over the pairs, like the next four. None with only one group."""
     ks_floor: float | None
@@ -74,12 +85,22 @@ class Comparison:
     too_small: list[str]
     """The groups of ten units or fewer. They are tested too, but the verdict never clears them."""
     verdict: str
-    features: list["Comparison"]
+    features: list["ScoreComparison"]
     """Where features are crossed, each of them alone."""
+
+    @property
+    def shows_a_gap(self) -> bool:
+        """Whether KS tells some pair apart: among the crossed groups, or in a feature alone."""
+        return any(pair.significant for one in (self, *self.features) for pair in one.pairs)
+
+    def surest_difference(self) -> tuple["ScoreComparison", PairGap]:
+        """Return where a gap is shown most surely: this comparison or else that of a feature alone, and the pair."""
+        comparison = next(one for one in (self, *self.features) if one.pair)
+        return comparison, next(pair for pair in comparison.pairs if pair.groups == comparison.pair)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Slice(Comparison):
+class Slice(ScoreComparison):
     """The comparison among the rows that have one value of `by`."""
 
     value: str
@@ -93,14 +114,14 @@ class FarScores:
     """The most common of them."""
     rows: dict[str, int]
     """How many each group has."""
-    p_value: float | None
+    p_value: float | None = None
     """For the groups being equally likely to get one. None where there are too few to test."""
-    significant: bool
+    significant: bool = False
     """If so, the whole audit is."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Audit(Comparison):
+class Audit(ScoreComparison):
     """The comparison over all rows, and how it was made. Its verdict also covers the slices and the limit."""
 
     score_column: str
@@ -121,11 +142,39 @@ class Audit(Comparison):
     """The part of `pair`'s gap that would remain if the groups scored alike within each value of `by`.
     None without such a gap, or where `by` stands in for the group."""
     max_ks: float | None
-    exceeded: bool
+    exceeded: bool = False
     """Whether KS is above `max_ks`: with `by`, in any slice that has two groups, or over all rows if none has."""
+    notices: list[Notice] = field(default_factory=list)
 
     @property
-    def gated(self) -> Comparison:
+    def gated(self) -> ScoreComparison:
         """The comparison that `max_ks` is held against."""
         comparable = [part for part in self.slices if part.ks is not None]
         return max(comparable, key=lambda part: part.ks or 0) if comparable else self
+
+
+@dataclass(frozen=True, kw_only=True)
+class Adjustment:
+    """What adjusting did."""
+
+    method: str
+    strength: float
+    sensitive: str
+    score_column: str
+    rows: int
+    """Those that were adjusted, over which the figures below are taken."""
+    skipped: int
+    """Rows without a score, which get no adjusted one."""
+    unknown_group: int
+    """Rows whose group is missing or has no map, which keep their score."""
+    ks_before: float | None
+    """The largest over pairs of groups, like the next two. None with only one group."""
+    ks_after: float | None
+    ks_floor: float | None
+    mean_change: float
+    """How far a score moves, on average."""
+    can_change_lists: bool | None
+    """False if the group belongs to the user, whose scores then keep their order. None if that cannot be told."""
+    warnings: list[str] = field(default_factory=list)
+    """The text of each notice that is a warning."""
+    notices: list[Notice] = field(default_factory=list)

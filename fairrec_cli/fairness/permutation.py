@@ -1,4 +1,4 @@
-"""The KS that chance alone gives: the groups are dealt out again, over whole users or items, or over rows.
+"""The KS that chance alone gives: the groups are permuted, over whole users or items, or over rows.
 
 Each draw's KS is divided by the spread that its two groups' sizes and ties give it (it is *studentised*). If the
 groups are interchangeable, that changes nothing about the level. It also keeps the level, approximately, where they
@@ -6,17 +6,18 @@ are not: where one group's users have many more rows than another's, or where a 
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..runtime import progress
 from ..runtime.arrays import Floats, Ints, offsets_of, tally
+from ..runtime.compiled import bare_kernel
 from ..runtime.pool import Pool
-from .arranging import arrange
-from .dealing import count_dealt
 from .significance import PERMUTATIONS
 
-Stream = tuple[int, ...]
+Seeds = tuple[int, ...]
 """The seed, and then whatever sets one test's random numbers apart from another's."""
 
 _BINS = 256
@@ -28,11 +29,14 @@ _DRAWS_PER_JOB = 21
 _SMALL_JOB = 1024
 """With no more units or counts than this, all the draws are one job."""
 _ROWS_PER_JOB = 1 << 17
+_MANY_UNITS = 10_000
+_MOST_CELLS = 256
+"""A cell's number must fit in a byte."""
 
 
 @dataclass(frozen=True)
-class _Units:
-    """Users or items, each with the bins of its rows at `bins[offsets[unit]:offsets[unit + 1]]`."""
+class _BinnedRows:
+    """The units that are permuted. Each has a group, and its rows' bins at `bins[offsets[unit]:offsets[unit + 1]]`."""
 
     group: Ints
     offsets: Ints
@@ -42,7 +46,7 @@ class _Units:
 
 
 def permuted_ks(
-    scores: Floats, samples: list[Floats], group: Ints, unit: Ints | None, stream: Stream, pool: Pool
+    scores: Floats, samples: list[Floats], group: Ints, unit: Ints | None, seeds: Seeds, pool: Pool
 ) -> Floats:
     """Return draws × pairs of groups: the KS as observed, and then in each permutation, brought to the same spread.
 
@@ -53,7 +57,7 @@ def permuted_ks(
     fine = max(_BINS, _FINE_CELLS // len(samples))
     cuts = cutoffs(samples, fine if independent or len(scores) <= fine else _BINS)
     seen = np.array([np.diff(one.searchsorted(cuts, "right"), prepend=0, append=len(one)) for one in samples])
-    units: _Units | None
+    units: _BinnedRows | None
     if unit is not None and not independent:
         units = _whole_units(_bins(scores, cuts, pool), group, unit, seen)
     else:
@@ -61,14 +65,14 @@ def permuted_ks(
 
     size = seen.size if units is None else max(seen.size, len(units.group))
     draws = PERMUTATIONS if size <= _SMALL_JOB else _DRAWS_PER_JOB
-    jobs = [(*stream, job) for job in range(PERMUTATIONS // draws)]
+    jobs = [(*seeds, job) for job in range(PERMUTATIONS // draws)]
     done = {}
-    for job, figures in pool.map(_permute, (seen, units, draws), jobs):
+    for job, figures in pool.map(_permutation_job, (seen, units, draws), jobs):
         done[job] = figures
         progress.advance(steps=draws)
 
     squares = seen.sum(axis=1) if units is None else np.bincount(units.group, np.diff(units.offsets) ** 2)
-    ks, spread = pair_figures(seen[None], squares[None], units.correlation if units else 0.0)
+    ks, spread = ks_and_error(seen[None], squares[None], units.correlation if units else 0.0)
     return np.concatenate([ks, *(done[job] * spread for job in jobs)])
 
 
@@ -89,7 +93,7 @@ def cutoffs(samples: list[Floats], bins: int) -> Floats:
     return distinct.take(np.union1d(by_rows.clip(0), by_values))
 
 
-def pair_figures(counts: Ints, squares: Floats | Ints, correlation: float) -> tuple[Floats, Floats]:
+def ks_and_error(counts: Ints, squares: Floats | Ints, correlation: float) -> tuple[Floats, Floats]:
     """Return each pair's KS and its standard error, as draws × pairs, from counts of draws × groups × bins.
 
     A group has N rows, and `squares` is the sum over its units of their rows squared. Its share of scores below a
@@ -122,21 +126,28 @@ def _bins_from(data: tuple[Floats, Floats], start: int) -> Ints:
     return cuts.searchsorted(scores[start : start + _ROWS_PER_JOB])
 
 
-def _single_rows(seen: Ints) -> _Units:
+def _single_rows(seen: Ints) -> _BinnedRows:
     """Make each row a unit, in an order that does not depend on the table's."""
     group, bins = np.divmod(np.repeat(np.arange(seen.size), seen.ravel()), seen.shape[1])
-    return _Units(group.astype(np.uint8), np.arange(len(group) + 1), bins.astype(np.uint16), 0.0)
+    return _BinnedRows(group.astype(np.uint8), np.arange(len(group) + 1), bins.astype(np.uint16), 0.0)
 
 
-def _whole_units(bins: Ints, group: Ints, unit: Ints, seen: Ints) -> _Units:
+def _whole_units(bins: Ints, group: Ints, unit: Ints, seen: Ints) -> _BinnedRows:
     sizes = tally(unit, int(unit.max()) + 1)
     offsets = offsets_of(sizes)
     group_of_unit = np.empty(len(sizes), np.uint8)
     group_of_unit[unit] = group
-    arranged = arrange(bins, unit, offsets)
+    # One sort of numbers that hold the unit above the bin is ten times as fast as an argsort by the unit.
+    keys = unit.astype(np.int64)
+    keys <<= 16
+    keys |= bins
+    keys.sort()
+    by_unit = keys.astype(np.uint16)
     middle = np.abs(seen.sum(axis=0).cumsum() / len(bins) - 0.5).argmin()
-    low_rows = np.add.reduceat(arranged <= int(middle), offsets[:-1], dtype=np.int32)
-    return _Units(group_of_unit, offsets, arranged, _as_felt_by_ks(_correlation(low_rows, sizes), seen.shape[1]))
+    low_rows = np.add.reduceat(by_unit <= int(middle), offsets[:-1], dtype=np.int32)
+    return _BinnedRows(
+        group_of_unit, offsets, by_unit, _discounted_for_ks(_correlation(low_rows, sizes), seen.shape[1])
+    )
 
 
 def _correlation(low_rows: Ints, sizes: Ints) -> float:
@@ -151,7 +162,7 @@ def _correlation(low_rows: Ints, sizes: Ints) -> float:
     return float(np.clip(excess / (sizes * (sizes - 1.0)).sum(), 0, 1))
 
 
-def _as_felt_by_ks(correlation: float, bins: int) -> float:
+def _discounted_for_ks(correlation: float, bins: int) -> float:
     """Discount a correlation for KS being the largest error over many cut-offs.
 
     What a unit's rows share shifts the CDF smoothly, so its largest error stays within about 2 standard errors 95%
@@ -162,21 +173,21 @@ def _as_felt_by_ks(correlation: float, bins: int) -> float:
     return shared / (shared + 1 - correlation)
 
 
-def _permute(data: tuple[Ints, _Units | None, int], stream: Stream) -> Floats:
+def _permutation_job(data: tuple[Ints, _BinnedRows | None, int], seeds: Seeds) -> Floats:
     """Return draws × pairs: the studentised KS in some permutations."""
     seen, units, draws = data
-    random = np.random.default_rng(stream)
+    random = np.random.default_rng(seeds)
     if units is None:
-        counts = np.array([_deal_rows(seen, random) for _ in range(draws)])
-        ks, spread = pair_figures(counts, counts.sum(axis=2), 0.0)
+        counts = np.array([_draw_counts(seen, random) for _ in range(draws)])
+        ks, spread = ks_and_error(counts, counts.sum(axis=2), 0.0)
     else:
-        dealt = random.permuted(np.tile(units.group, (draws, 1)), axis=1)
-        counts, squares = count_dealt(dealt, units.offsets, units.bins, seen.shape)
-        ks, spread = pair_figures(counts, squares, units.correlation)
+        labels = random.permuted(np.tile(units.group, (draws, 1)), axis=1)
+        counts, squares = count_permuted(labels, units.offsets, units.bins, seen.shape)
+        ks, spread = ks_and_error(counts, squares, units.correlation)
     return np.asarray(np.divide(ks, spread, out=np.zeros_like(ks), where=spread > 0))
 
 
-def _deal_rows(seen: Ints, random: np.random.Generator) -> Ints:
+def _draw_counts(seen: Ints, random: np.random.Generator) -> Ints:
     """Permute rows without touching them: each group draws its size from the bins that are left."""
     left, counts = seen.sum(axis=0), np.empty_like(seen)
     for group, size in enumerate(seen.sum(axis=1)[:-1]):
@@ -184,3 +195,60 @@ def _deal_rows(seen: Ints, random: np.random.Generator) -> Ints:
         left -= counts[group]
     counts[-1] = left
     return counts
+
+
+def count_permuted(labels: Ints, offsets: Ints, bins: Ints, shape: tuple[int, ...]) -> tuple[Ints, Floats]:
+    """Return the rows in draws × groups × bins, and the sum of the units' rows squared in draws × groups.
+
+    `labels` is draws × units, and holds the permuted groups as bytes. `offsets` and `bins` are as in `_BinnedRows`.
+    `shape` is the number of groups and of bins.
+
+    With many units and few groups, several draws are counted in one pass. A unit's groups in those draws are the
+    digits of one *cell*, to which its rows are added once. A draw's counts are then sums over the other digits.
+    """
+    (draws, units), (groups, width) = labels.shape, shape
+    fitting = [digits for digits in range(1, 9) if draws % digits == 0 and groups**digits <= _MOST_CELLS]
+    digits = max(fitting) if units >= _MANY_UNITS else 1
+    cell = labels[::digits].copy()
+    for digit in range(1, digits):
+        cell *= groups
+        cell += labels[digit::digits]
+    counts = np.zeros((len(cell), groups**digits, width), np.int32)
+    squares = np.zeros((len(cell), groups**digits, 1))
+    _add_units(cell, offsets, bins, np.zeros(width, np.int32), counts, squares.reshape(len(cell), -1))
+    return _by_draw(counts, groups, digits), _by_draw(squares, groups, digits)[..., 0]
+
+
+def _by_draw(by_cell: NDArray[Any], groups: int, digits: int) -> NDArray[Any]:
+    """Turn passes × cells × columns into draws × groups × columns."""
+    if digits == 1:
+        return by_cell
+    passes, _, columns = by_cell.shape
+    sums = [by_cell.reshape(passes, groups**digit, groups, -1, columns).sum(axis=(1, 3)) for digit in range(digits)]
+    return np.stack(sums, axis=1).reshape(-1, groups, columns)
+
+
+@bare_kernel
+def _add_units(labels: Ints, offsets: Ints, bins: Ints, histogram: Ints, counts: Ints, squares: Floats) -> None:
+    """In each draw, add every unit's rows to the `counts` of its label, and their number squared to `squares`.
+
+    A unit with few rows adds them one by one. A busy one adds its whole `histogram`, which vectorises.
+    """
+    for unit in range(len(offsets) - 1):
+        own = bins[offsets[unit] : offsets[unit + 1]]
+        for draw in range(len(labels)):
+            squares[draw, labels[draw, unit]] += len(own) ** 2
+        if 8 * len(own) < len(histogram):
+            for draw in range(len(labels)):
+                group = labels[draw, unit]
+                for place in own:
+                    counts[draw, group, place] += 1
+            continue
+        for place in own:
+            histogram[place] += 1
+        for draw in range(len(labels)):
+            group = labels[draw, unit]
+            for place in range(len(histogram)):
+                counts[draw, group, place] += histogram[place]
+        for place in own:
+            histogram[place] = 0

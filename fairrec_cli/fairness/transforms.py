@@ -7,7 +7,6 @@ import numpy as np
 
 from ..runtime.arrays import Floats, Ints, offsets_of, tally
 from ..runtime.compiled import bare_kernel, inlined
-from .arranging import arrange
 
 _MAX_KNOTS = 4096
 _BATCH = 64
@@ -37,8 +36,8 @@ IDENTITY = ScoreMap(np.zeros(1), np.zeros(1))
 
 def by_group(scores: Floats, group: Ints, groups: int) -> list[Floats]:
     """Return each group's scores, sorted."""
-    offsets = offsets_of(tally(group, groups))
-    samples = np.split(arrange(scores, group, offsets), offsets[1:-1])
+    order = np.argsort(group.astype(np.uint8, copy=False), kind="stable")  # bytes are sorted in one pass
+    samples = np.split(scores.take(order), tally(group, groups).cumsum()[:-1])
     for sample in samples:
         sample.sort()
     return samples
@@ -120,7 +119,7 @@ def _interpolate(
     """Fill `mapped` with each score's value on its group's map, whose knots start at `offsets[group]`.
 
     This is `np.interp` for each group, continued beyond the ends. That call takes five times as long, as its
-    searches branch and wait for one another, and would slow all of `adjust` by a quarter.
+    searches branch and wait for one another, and would slow all of `adjust` by a sixth.
     """
     knot, candidates = room[0], room[1]
     for start in range(0, len(scores), _BATCH):

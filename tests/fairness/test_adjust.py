@@ -16,13 +16,13 @@ METHODS = ["ldt", "quantile"]
 
 
 @pytest.fixture
-def warnings_of(caplog):
-    """Adjust in the library, and return its warnings."""
+def notices_of(noticed):
+    """Adjust in the library, and return its notices by their codes."""
 
     def adjust(*arguments, **settings):
-        caplog.clear()
+        noticed()
         fr.adjust(*arguments, **settings)
-        return " ".join(record.message for record in caplog.records if record.levelname == "WARNING")
+        return noticed()
 
     return adjust
 
@@ -42,7 +42,14 @@ def test_adjust_removes_the_gap_and_keeps_all_else(fairrec, scores, method, most
     assert summary["ks_after"] < most < 0.3 < summary["ks_before"]
     assert fair.adjusted.rank().equals(fair.score.rank())
     assert not fairrec.json("audit fair.csv --sensitive gender --score-column adjusted")["significant"]
-    assert "already" in fairrec.error("adjust fair.csv --sensitive gender --method ldt --output again.csv")
+    assert "'adjusted'" in fairrec.error("adjust fair.csv --sensitive gender --method ldt --output again.csv")
+
+
+def test_the_command_and_the_library_default_to_quantile_and_write_the_same(fairrec, scores):
+    assert fairrec.json("adjust scores.csv --sensitive genre --output command.csv")["method"] == "quantile"
+    fair = fr.adjust("scores.csv", "genre", output="library.csv")
+    assert Path("command.csv").read_bytes() == Path("library.csv").read_bytes()
+    assert (fair == fr.adjust("scores.csv", "genre", "quantile")).all()
 
 
 def test_the_output_has_one_decimal_mark_and_typed_numbers(fairrec, cases):
@@ -55,43 +62,50 @@ def test_the_output_has_one_decimal_mark_and_typed_numbers(fairrec, cases):
 def test_the_table_may_go_to_standard_output(fairrec, scores):
     line = "adjust scores.csv --sensitive genre --method ldt --output -"
     result = fairrec(line)
-    assert len(result.stdout.splitlines()) == 901 and "KS before" in result.stderr
+    assert len(result.stdout.splitlines()) == 901 and "900" in result.stderr
     fairrec.error(f"{line} --json", 2)
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_a_sound_adjustment_warns_of_nothing(warnings_of, method):
-    assert not any(warnings_of(two_groups(seed=seed), "g", method) for seed in range(10))
+def test_a_sound_adjustment_gives_no_notice(notices_of, method):
+    assert not any(notices_of(two_groups(seed=seed), "g", method) for seed in range(10))
+
+
+@pytest.mark.parametrize(("method", "ks_after"), [("ldt", 0.55), ("quantile", 0.1)])
+def test_ties_are_named_as_the_cause(fairrec, cases, method, ks_after):
+    summary = fairrec.json(f"adjust ties.csv --sensitive group --method {method} --output o.csv")
+    assert (summary["ks_before"], summary["ks_after"]) == pytest.approx((0.1, ks_after))
+    texts = {notice["code"]: notice["text"] for notice in summary["notices"] if notice["level"] == "warning"}
+    tied = pd.read_csv("ties.csv").groupby("group").score.value_counts(normalize=True).max()
+    assert f"{tied:.1%}" in texts["gap-remains"] and summary["warnings"] == list(texts.values())
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_ties_are_named_as_the_cause(fairrec, cases, warnings_of, method):
-    summary = fairrec.json(f"adjust ties.csv --sensitive group --method {method} --output o.csv")
-    assert (summary["ks_before"], summary["ks_after"]) == pytest.approx((0.1, {"ldt": 0.55, "quantile": 0.1}[method]))
-    for text in " ".join(summary["warnings"]), warnings_of("ties.csv", "group", method):
-        assert {"ldt": "KS rose", "quantile": "KS did not fall"}[method] in text
-        assert "Ties are a cause" in text and "random noise" in text
+def test_scores_that_move_without_narrowing_the_gap_are_said_to(noticed, method):
+    scores = np.array([0] * 99 + [1] + [0] * 90 + [1] * 10)
+    moved = np.abs(fr.adjust(scores, [*"a" * 100, *"b" * 100], method) - scores).mean()
+    assert f"{moved:.3g}" in noticed()["gap-remains"].text
 
 
-@pytest.mark.parametrize(("method", "outcome"), [("ldt", "KS rose"), ("quantile", "KS did not fall")])
-def test_scores_that_move_without_narrowing_the_gap_moved_for_nothing(warnings_of, method, outcome):
-    text = warnings_of([0] * 99 + [1] + [0] * 90 + [1] * 10, [*"a" * 100, *"b" * 100], method)
-    assert outcome in text and "moved for nothing" in text
-
-
-def test_each_cause_of_a_remaining_gap_is_named(warnings_of):
+def test_each_cause_of_a_remaining_gap_is_named(notices_of):
     frame = two_groups(2000)
+    frame.to_csv("old.csv", index=False)
     skewed = frame.assign(score=np.where(frame.g == "a", np.exp(2 * frame.score - 6), frame.score))
-    assert "only means and spreads" in warnings_of(skewed, "g", "ldt")
-    assert "stays far above its floor" in (text := warnings_of(frame, "g", strength=0.3)) and "part of the way" in text
-    assert "moves no score" in warnings_of(frame, "g", strength=0)
     drifted = frame.assign(score=frame.score - (frame.g == "b"))
-    assert "KS rose" in (text := warnings_of(drifted, "g", fit_on=frame)) and "drift" in text
+    causes = {
+        "method='ldt'": notices_of(skewed, "g", "ldt"),
+        "strength=0.3": notices_of(frame, "g", strength=0.3),
+        "strength=0`": notices_of(frame, "g", strength=0),
+        "old.csv": notices_of(drifted, "g", fit_on="old.csv"),
+    }
+    for cause, given in causes.items():
+        assert [named for named in causes if named in given["gap-remains"].text] == [cause]
 
 
-def test_a_tiny_group_does_not_hide_harm_to_two_large_ones(warnings_of):
+def test_a_tiny_group_does_not_hide_harm_to_two_large_ones(notices_of):
     frame = pd.DataFrame({"score": [0] * 60 + [1] * 40 + [0] * 55 + [1] * 45 + [9], "g": [*"a" * 100, *"b" * 100, "c"]})
-    assert "KS rose: between 'a' and 'b' it was 0.0500" in warnings_of(frame, "g", "ldt")
+    text = notices_of(frame, "g", "ldt")["gap-remains"].text
+    assert "'a' and 'b'" in text and "0.0500" in text
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -102,31 +116,50 @@ def test_a_filler_score_is_pointed_at(fairrec, method, filler, count):
     frame.to_csv("s.csv", index=False)
     two_groups().to_csv("clean.csv", index=False)
     for source in ("s.csv", "clean.csv --fit-on s.csv"):
-        warned = fairrec(f"adjust {source} --sensitive g --method {method} --output o.csv").stderr
-        assert f"s.csv, line 602: the score {filler} lies far outside" in warned
+        notice = fairrec(f"adjust {source} --sensitive g --method {method} --output o.csv").notices["outlier-in-fit"]
+        assert notice.count == count and "s.csv, line 602" in notice.text and f" {filler} " in notice.text
 
 
-def test_a_group_too_small_to_fit_is_named(fairrec, cases, scores, warnings_of):
-    fitting = fairrec("adjust small-group.csv --sensitive gender --method quantile --save m.npz")
-    applying = fairrec("adjust small-group.csv --map m.npz --output o.csv")
-    assert "'X' is too small to fit" in fitting.stderr and "'X' is too small to fit" in applying.stderr
+def test_a_group_too_small_to_fit_is_named(fairrec, cases, scores, notices_of):
     few_users = scores.assign(gender=scores.gender.mask(scores.user.isin(["u1", "u2", "u3"]), "X"))
-    assert "'X' is too small to fit" in warnings_of(few_users, "gender")
+    for given in (
+        fairrec("adjust small-group.csv --sensitive gender --save m.npz").notices,
+        fairrec("adjust small-group.csv --map m.npz --output o.csv").notices,
+        notices_of(few_users, "gender"),
+    ):
+        assert given["too-small-to-fit"].count == 1 and "'X'" in given["too-small-to-fit"].text
 
 
 @pytest.mark.parametrize("sensitive", ["gender", "gender --sensitive age --threshold 30", "genre", "device"])
 def test_it_says_when_no_list_can_change(fairrec, scores, sensitive):
-    result = fairrec(f"adjust scores.csv --sensitive {sensitive} --method quantile --output o.csv --json --quiet")
+    result = fairrec(f"adjust scores.csv --sensitive {sensitive} --output o.csv --json")
     lists = pd.read_csv("o.csv").groupby("user")
     changed = not lists.adjusted.rank().equals(lists.score.rank())
-    assert json.loads(result.stdout)["can_change_lists"] == changed
-    assert ("changes no user's list" in result.stderr) == ("--welfare independence" in result.stderr) == (not changed)
+    assert json.loads(result.stdout)["can_change_lists"] == changed == ("lists-unchanged" not in result.notices)
+
+
+@pytest.mark.parametrize(("row", "expected"), [(10, True), (11_000, True), (None, False)])
+def test_one_row_of_a_large_table_decides_whether_the_group_is_the_users(fairrec, row, expected):
+    frame = two_groups(6000).assign(user=lambda rows: rows.index // 10)
+    frame.assign(user=frame.user.mask(frame.index == row, 600 if row == 10 else 0)).to_csv("s.csv", index=False)
+    assert fairrec.json("adjust s.csv --sensitive g --output o.csv")["can_change_lists"] is expected
 
 
 def test_without_usable_users_the_lists_are_left_open(fairrec, scores):
     scores.assign(user=scores.user.mask(scores.index == 3)).to_csv("s.csv", index=False)
     result = fairrec("adjust s.csv --sensitive gender --method ldt --output o.csv --json")
-    assert json.loads(result.stdout)["can_change_lists"] is None and "If the group belongs to" in result.stderr
+    assert json.loads(result.stdout)["can_change_lists"] is None and "lists-unchanged" not in result.notices
+
+
+def test_rows_that_are_left_out_of_the_fit_are_counted(scores, notices_of):
+    gaps = scores.assign(score=scores.score.mask(scores.index < 7))
+    assert notices_of(scores, "genre", fit_on=gaps, skip_missing=True)["rows-left-out-of-fit"].count == 7
+
+
+def test_a_map_may_be_applied_to_another_column_with_a_warning(scores, notices_of):
+    fr.adjust(scores, "genre", save="m.npz")
+    assert "map-of-other-columns" not in notices_of(scores, "Genre", map="m.npz")
+    assert "'kind'" in notices_of(scores.assign(kind=scores.genre), "kind", map="m.npz")["map-of-other-columns"].text
 
 
 def test_fit_on_gives_one_map_for_any_rows(fairrec, scores):
@@ -160,12 +193,14 @@ def test_skipped_rows_stay_empty_and_unknown_groups_keep_their_score(fairrec, sc
     Path("t.csv").write_text("score,gender\n2.5,F\n,M\n3.25,X\n1.5,\nNA,X\n3.5,m\n")
     summary = fairrec.json("adjust t.csv --map m.npz --skip-missing --output o.csv")
     assert (summary["rows"], summary["skipped"], summary["unknown_group"]) == (2, 2, 2)
+    counts = {notice["code"]: notice["count"] for notice in summary["notices"]}
+    assert counts["rows-left-empty"] == counts["rows-left-unadjusted"] == 2
     known = fr.adjust([2.5, 3.5], ["F", "M"], map="m.npz")
     np.testing.assert_allclose(pd.read_csv("o.csv").adjusted, [known[0], np.nan, 3.25, 1.5, np.nan, known[1]])
     assert read_text_table("o.csv").adjusted[1] == ""
     Path("t.csv").write_text("score,gender\n2.5,F\n0.1,X\n")
     message = fairrec.error("adjust t.csv --map m.npz --output o.csv")
-    assert "line 3: the group 'X' is absent from m.npz" in message and "--skip-missing" in message
+    assert all(fact in message for fact in ("line 3", "'X'", "m.npz", "--skip-missing"))
 
 
 @pytest.mark.parametrize("groups", [["X", "Y"], [None, None]])
@@ -173,24 +208,24 @@ def test_adjusting_no_row_is_an_error(fairrec, scores, groups):
     fr.adjust(scores, "gender", save="m.npz")
     pd.DataFrame({"score": [0.1, 0.7], "gender": groups}).to_csv("t.csv", index=False)
     message = fairrec.error("adjust t.csv --map m.npz --skip-missing --output o.csv")
-    assert "No row" in message and not Path("o.csv").exists()
-    assert ("lacks 'X' and 'Y': it has 'F' and 'M'" in message) == ("X" in groups)
+    assert not Path("o.csv").exists()
+    assert ("'X' and 'Y'" in message) == ("'F' and 'M'" in message) == ("X" in groups)
 
 
-def test_unknown_groups_are_named_and_keep_their_scores_exactly(scores, caplog):
+def test_unknown_groups_are_named_and_keep_their_scores_exactly(scores, noticed):
     fr.adjust(scores, "gender", strength=0.3, save="m.npz")
     batch = pd.DataFrame({"score": [0.1, 0.7, 2], "gender": ["female", None, "M"]})
     assert fr.adjust(batch, map="m.npz", skip_missing=True)[:2].tolist() == [0.1, 0.7]
-    assert "m.npz lacks 'female'" in caplog.text
+    assert "'female'" in noticed()["rows-left-unadjusted"].text
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_scores_outside_the_fitted_range_draw_a_warning(warnings_of, method):
+def test_scores_outside_the_fitted_range_draw_a_warning(notices_of, method):
     fr.adjust(two_groups(), "g", method, save="m.npz")
     today = two_groups(seed=1)
-    assert "outside the range" not in warnings_of(today, map="m.npz")
-    assert "outside the range" not in warnings_of(today, "g", method, fit_on=two_groups(8))
-    assert "100% of the scores lie outside the range" in warnings_of(today.eval("score = 100 * score"), map="m.npz")
+    assert "stale-maps" not in notices_of(today, map="m.npz")
+    assert "stale-maps" not in notices_of(today, "g", method, fit_on=two_groups(8))
+    assert notices_of(today.eval("score = 100 * score"), map="m.npz")["stale-maps"].count == len(today)
 
 
 def test_users_who_merely_have_one_group_do_not_own_it(fairrec, scores):
@@ -212,15 +247,17 @@ def test_users_who_merely_have_one_group_do_not_own_it(fairrec, scores):
 @pytest.mark.parametrize(
     ("flags", "code", "cause"),
     [
-        ("--map m.npz --method ldt --output o.csv", 2, "was fitted with --method quantile"),
-        ("--map m.npz --threshold 3 --output o.csv", 2, "not fitted with --threshold"),
-        ("--map m.npz --sensitive gender --sensitive genre --output o.csv", 2, "fitted on 'gender'"),
-        ("--map m.npz --fit-on scores.csv --output o.csv", 2, "fitted already"),
-        ("--map m.npz --save n.npz", 2, "fitted already"),
+        ("--map m.npz --method ldt --output o.csv", 2, "--method quantile"),
+        ("--map m.npz --threshold 3 --output o.csv", 2, "--threshold 3"),
+        ("--map m.npz --sensitive gender --sensitive genre --output o.csv", 2, "'gender'"),
+        ("--map m.npz --fit-on scores.csv --output o.csv", 2, "--fit-on"),
+        ("--map m.npz --save n.npz", 2, "--save"),
+        ("--method nope --sensitive gender --output o.csv", 2, "'nope'"),
+        ("--strength 2 --sensitive gender --output o.csv", 2, "--strength"),
         ("--method ldt --output o.csv", 2, "--sensitive"),
         ("--method ldt --sensitive gender", 2, "--output"),
-        ("--map scores.csv --output o.csv", 1, "not a fairrec map"),
-        ("--map absent.npz --output o.csv", 1, "no map file"),
+        ("--map scores.csv --output o.csv", 1, "scores.csv"),
+        ("--map absent.npz --output o.csv", 1, "absent.npz"),
     ],
 )
 def test_settings_that_do_not_fit_a_map_are_refused(fairrec, scores, flags, code, cause):
@@ -259,7 +296,7 @@ def test_a_damaged_map_is_refused(scores, name, damage):
     with np.load("m.npz") as stored:
         arrays = dict(stored)
     np.savez("m.npz", **arrays | {name: damage(arrays[name])})
-    with pytest.raises(fr.FairrecError, match="is damaged"):
+    with pytest.raises(fr.FairrecError, match="damaged"):
         fr.adjust(scores, map="m.npz")
 
 

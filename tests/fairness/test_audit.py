@@ -1,4 +1,4 @@
-"""What `audit` reports, and the words that it uses."""
+"""What `audit` reports, and the figures and names in its verdict."""
 
 import json
 from itertools import combinations
@@ -11,6 +11,8 @@ from scipy.stats import ks_2samp
 
 import fairrec_cli as fr
 from tests.samples import scores_frame
+
+NO_WORDS = {"verdict": "", "notices": []}
 
 
 def words(text):
@@ -50,7 +52,7 @@ def test_one_user_of_a_third_group_hides_nothing(fairrec, cases):
     assert (audit["pair"], audit["too_small"], audit["significant"]) == (["F", "M"], ["X"], True)
     assert audit["pairs"][0]["ks"] == pytest.approx(2 / 3) and audit["p_value"] <= 0.01
     assert audit["ks"] == pytest.approx(0.85)
-    assert "'X' is too small to judge" in audit["verdict"] and "66.7 percentage points" in audit["verdict"]
+    assert "'X'" in audit["verdict"] and "66.7" in audit["verdict"]
     assert "F / M" in fairrec("audit small-group.csv --sensitive gender").stdout
 
 
@@ -58,28 +60,25 @@ def test_a_small_group_is_never_cleared_but_can_stand_out():
     group = np.repeat(["a", "b", "c"], [2000, 2000, 8])
     scores = np.random.default_rng(0).normal(size=len(group))
     alike, apart = fr.audit(scores, group), fr.audit(scores + 9 * (group == "c"), group)
-    assert alike["finding"] == "no evidence" and "among the groups that are large enough" in alike["verdict"]
-    assert "'c' is too small to judge" in alike["verdict"] and alike["ks_bound"] > 0.4
-    assert "c" in apart["pair"] and "the difference shown for 'c' rests on those few" in apart["verdict"]
+    assert (alike["finding"], alike["too_small"]) == ("no evidence", ["c"])
+    assert "'c'" in alike["verdict"] and alike["ks_bound"] > 0.4 > 0.1 > alike["ks_bound_judged"]
+    assert "c" in apart["pair"] and apart["too_small"] == ["c"]
 
 
-@pytest.mark.parametrize(
-    ("size", "finding", "phrase"),
-    [(3, "not enough data", "too few"), (40, "not enough data", "not enough data"), (3000, "no evidence", "ruled out")],
-)
+@pytest.mark.parametrize(("size", "finding"), [(3, "not enough data"), (40, "not enough data"), (3000, "no evidence")])
 @pytest.mark.parametrize("constant", [False, True])
-def test_a_verdict_without_a_difference_says_what_could_have_been_missed(size, finding, phrase, constant):
+def test_a_verdict_without_a_difference_says_what_could_have_been_missed(size, finding, constant):
     size = min(size, 20) if constant and finding == "not enough data" else size
     scores = np.tile(np.zeros(size) if constant else np.arange(size), 2)
     audit = fr.audit(scores, np.repeat(["a", "b"], size))
-    assert (audit["finding"], audit["significant"]) == (finding, False) and phrase in audit["verdict"]
+    assert (audit["finding"], audit["significant"]) == (finding, False)
     stated = float(audit["verdict"].split("up to ")[1].split()[0]) / 100
     assert 0 < audit["ks_bound"] <= stated + 1e-9 < audit["ks_bound"] + 0.001
 
 
 def test_a_rare_gap_is_not_rounded_to_none():
     scores = (np.arange(80_000) < 16).astype(float)
-    assert "0.040 percentage points" in fr.audit(scores, np.repeat(["F", "M"], 40_000))["verdict"]
+    assert " 0.040 " in fr.audit(scores, np.repeat(["F", "M"], 40_000))["verdict"]
 
 
 def genres(women_in_drama, shift_for_women=(0, 0)):
@@ -97,21 +96,20 @@ def test_a_gap_that_the_mix_explains_is_still_reported(fairrec):
     audit = fairrec.json("audit mix.csv --sensitive gender --by genre")
     assert audit["significant"] and not any(part["significant"] for part in audit["slices"])
     assert (audit["ks"], audit["ks_from_mix"]) == pytest.approx((0.8, 0.8))
-    shown = words(fairrec("audit mix.csv --sensitive gender --by genre --max-ks 0.5").stdout)
-    assert "over all rows" in shown and "The mix of 'genre' explains the overall gap" in shown
-    assert "Over all rows it is 0.8000, but with --by the limit is on each value" in shown
+    shown = fairrec("audit mix.csv --sensitive gender --by genre --max-ks 0.5").stdout
+    assert words(shown).count("80.0 percentage points") == 2, "the gap, and the part that the mix gives"
 
 
 def test_the_mix_is_not_blamed_for_a_gap_within_the_slices():
     audit = fr.audit(genres(50, (1, 1)), "gender", by="genre")
-    assert audit["ks_from_mix"] == pytest.approx(0) and "more than the mix" in audit["verdict"]
+    assert audit["ks_from_mix"] == pytest.approx(0) and audit["ks"] > 0.4
 
 
 def test_gaps_that_cancel_overall_come_first_in_the_verdict():
     frame = genres(50, (3, 3)).assign(score=lambda rows: 1.0 * ((rows.gender == "F") == (rows.genre == "drama")))
     audit = fr.audit(frame, "gender", by="genre")
-    assert audit["ks"] == 0 and "the scores depend on the group for 'action' and 'drama'" in audit["verdict"]
-    assert audit["verdict"].startswith("Within")
+    assert (audit["ks"], audit["differing_slices"]) == (0, ["action", "drama"])
+    assert "'action' and 'drama'" in audit["verdict"].split(". ")[0]
 
 
 def test_slices_have_the_figures_of_their_rows_and_leave_the_overall_test_alone(scores):
@@ -124,7 +122,7 @@ def test_slices_have_the_figures_of_their_rows_and_leave_the_overall_test_alone(
 
 def test_slices_with_one_group_are_not_compared(fairrec, scores):
     audit = fairrec.json("audit scores.csv --sensitive gender --by user --max-ks 0.9")
-    assert {part["finding"] for part in audit["slices"]} == {"one group"} and "only one group" in audit["verdict"]
+    assert {part["finding"] for part in audit["slices"]} == {"one group"} and audit["uncompared_rows"] == 900
 
 
 def test_max_ks_gates_on_the_worst_slice(fairrec, scores):
@@ -133,28 +131,40 @@ def test_max_ks_gates_on_the_worst_slice(fairrec, scores):
         result = fairrec(f"audit scores.csv --sensitive gender --by genre --max-ks {limit} --json", code)
         assert json.loads(result.stdout)["exceeded"] == bool(code)
         assert fr.audit(scores, "gender", by="genre", max_ks=limit)["exceeded"] == bool(code)
-    with pytest.raises(fr.FairrecError, match="`max_ks` must be"):
+    with pytest.raises(fr.FairrecError, match="max_ks"):
         fr.audit(scores, "gender", max_ks=float("nan"))
 
 
 @pytest.mark.parametrize(
-    ("line", "code", "phrase"),
-    [
-        ("genre --max-ks 0.05", 3, "above --max-ks 0.05. The limit is on the gap as observed"),
-        ("gender --max-ks 0.05", 3, "The limit is exceeded: KS is 0.3511 between 'F' and 'M'"),
-        ("genre --max-ks 0.2", 0, "within --max-ks 0.2, though a true gap above that is not ruled out."),
-        ("gender --max-ks 0.9", 0, "within --max-ks 0.9."),
-    ],
+    ("sensitive", "limit", "code"), [("genre", 0.05, 3), ("gender", 0.05, 3), ("genre", 0.2, 0), ("gender", 0.9, 0)]
 )
-def test_the_words_agree_with_the_exit_code(fairrec, scores, line, code, phrase):
-    shown = words(fairrec(f"audit scores.csv --sensitive {line}", code).stdout)
-    assert phrase in shown and ("exceeded" in shown) == bool(code) and "Nothing here" not in shown
+def test_the_limit_is_spoken_of_once_and_as_the_exit_code_has_it(fairrec, scores, sensitive, limit, code):
+    line, flag = f"audit scores.csv --sensitive {sensitive} --max-ks {limit}", f"--max-ks {limit}"
+    result = fairrec(line, code)
+    assert words(result.output).count(flag) == 1 and ("exceeded" in result.stdout) == bool(code)
+    assert (flag in fairrec(f"{line} --json", code).stderr) == bool(code)
 
 
 def test_a_unit_must_keep_to_one_group(fairrec, scores):
-    assert "Leave --unit out" in fairrec.error("audit scores.csv --sensitive gender --unit item")
+    assert "--unit" in fairrec.error("audit scores.csv --sensitive gender --unit item")
+
+
+def test_a_notice_is_printed_once_and_is_part_of_the_result(fairrec, scores):
     result = fairrec("audit scores.csv --sensitive device")
-    assert "rows count as independent" in result.stderr and "rows count as independent" in words(result.stdout)
+    notice = result.notices["independent-rows"]
+    assert words(result.output).count(notice.text[:40]) == 1
+    assert vars(notice) in fairrec.json("audit scores.csv --sensitive device")["notices"]
+
+
+def test_a_sound_table_draws_no_warning(scores):
+    assert [notice for notice in fr.audit(scores, "gender")["notices"] if notice["level"] == "warning"] == []
+
+
+def test_auditing_the_old_scores_of_an_adjusted_table_is_noted(fairrec, scores):
+    fairrec("adjust scores.csv --sensitive genre --output fair.csv")
+    line = "audit fair.csv --sensitive genre"
+    assert "adjusted-not-audited" in fairrec(line).notices
+    assert "adjusted-not-audited" not in fairrec(f"{line} --score-column adjusted").notices
 
 
 def test_ratings_may_be_missing_for_some_scores(fairrec):
@@ -168,13 +178,13 @@ def test_several_features_are_crossed_and_shown_alone(fairrec, cases):
     assert [group["group"] for group in audit["groups"]] == ["F, old", "F, young", "M, old", "M, young"]
     assert [(one["sensitive"], round(one["ks"], 3)) for one in audit["features"]] == [("gender", 0.111), ("age", 0.333)]
     assert "by age alone" in fairrec(line).stdout
-    assert fr.audit("two-features.csv", ["gender", "age"]) | {"verdict": ""} == audit | {"verdict": ""}
+    assert fr.audit("two-features.csv", ["gender", "age"]) | NO_WORDS == audit | NO_WORDS
 
 
 def test_a_gap_in_the_crossed_groups_alone_is_found():
     frame = genres(50).assign(score=lambda rows: 1.0 * ((rows.gender == "F") == (rows.genre == "drama")))
     audit = fr.audit(frame, ["gender", "genre"])
-    assert audit["significant"] and "No difference is shown for any feature alone" in audit["verdict"]
+    assert audit["significant"] and not any(feature["significant"] for feature in audit["features"])
 
 
 def test_a_gap_in_one_feature_alone_makes_the_whole_audit_significant():
@@ -182,12 +192,12 @@ def test_a_gap_in_one_feature_alone_makes_the_whole_audit_significant():
     score = np.random.default_rng(0).normal(size=120) + 1.2 * (np.arange(120) % 2)
     audit = fr.audit({"score": score, "g": np.arange(120) % 2, "band": np.arange(120) // 6}, ["g", "band"])
     assert audit["significant"] and audit["pair"] is None and audit["features"][0]["pair"] == ["0", "1"]
-    assert audit["verdict"].startswith("The scores depend on the group")
+    assert audit["finding"] == "differs" and "'1'" in audit["verdict"].split(". ")[0]
 
 
-def test_a_users_feature_crossed_with_an_items_is_permuted_over_both(scores, caplog):
+def test_a_users_feature_crossed_with_an_items_is_permuted_over_both(scores, noticed):
     audit = fr.audit(scores, ["gender", "genre"])
-    assert audit["unit"] == "user, item" and "independent" not in caplog.text
+    assert audit["unit"] == "user, item" and "independent-rows" not in noticed()
     for pair in audit["pairs"]:
         first, second = (name.split(", ") for name in pair["groups"])
         assert (pair["p_value"] is None) == (first[0] != second[0] and first[1] != second[1])

@@ -9,7 +9,6 @@ from scipy import stats
 import fairrec_cli as fr
 from benchmarks.verdicts import GROUPS, SHIFTS, alarm_rate, power_without_and_with_tiny_groups, simulated_scores
 from fairrec_cli.fairness import permutation
-from fairrec_cli.fairness.dealing import count_dealt
 from fairrec_cli.fairness.significance import PERMUTATIONS, judge_pairs, single_test, together
 
 
@@ -21,10 +20,10 @@ def plausible(rate, trials, truth=0.05):
 @pytest.mark.parametrize(("units", "groups"), [(40, 3), (10_000, 2), (10_000, 6), (10_000, 7)])
 def test_each_permutation_counts_whole_units_both_busy_and_quiet(units, groups):
     random = np.random.default_rng(0)
-    sizes, dealt = random.integers(1, 9, units), random.integers(groups, size=(21, units), dtype=np.uint8)
+    sizes, labels = random.integers(1, 9, units), random.integers(groups, size=(21, units), dtype=np.uint8)
     bins = random.integers(32, size=sizes.sum(), dtype=np.uint16)
-    counts, squares = count_dealt(dealt, np.r_[0, sizes.cumsum()], bins, (groups, 32))
-    for group, own_counts, own_squares in zip(dealt, counts, squares, strict=True):
+    counts, squares = permutation.count_permuted(labels, np.r_[0, sizes.cumsum()], bins, (groups, 32))
+    for group, own_counts, own_squares in zip(labels, counts, squares, strict=True):
         assert (own_counts.ravel() == np.bincount(32 * group.repeat(sizes).astype(int) + bins, None, 32 * groups)).all()
         assert (own_squares == np.bincount(group, sizes**2)).all()
 
@@ -33,7 +32,7 @@ def test_ks_from_counts_meets_scipy():
     counts = np.random.default_rng(0).integers(1, 9, size=(1, 4, 6))
     samples = [np.repeat(np.arange(6), own) for own in counts[0]]
     expected = [stats.ks_2samp(a, b).statistic for a, b in combinations(samples, 2)]
-    np.testing.assert_allclose(permutation.pair_figures(counts, counts.sum(axis=2), 0)[0][0], expected)
+    np.testing.assert_allclose(permutation.ks_and_error(counts, counts.sum(axis=2), 0)[0][0], expected)
 
 
 @pytest.mark.parametrize("middle", [-9, 0, 9])

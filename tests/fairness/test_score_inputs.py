@@ -1,5 +1,6 @@
 """The forms in which scores and their groups reach `audit` and `adjust`."""
 
+import inspect
 from pathlib import Path
 
 import numpy as np
@@ -56,22 +57,22 @@ def test_attributes_that_are_unclear_or_unused_are_pointed_out(fairrec, scores):
     scores[["user"]].drop_duplicates().assign(country="a").to_csv("u.csv", index=False)
     scores[["item"]].drop_duplicates().assign(country="b").to_csv("i.csv", index=False)
     both = "audit scores.csv --user-attributes u.csv --item-attributes i.csv --sensitive"
-    assert "Both u.csv and i.csv" in fairrec.error(f"{both} country")
-    assert "--item-attributes is not used" in fairrec(f"{both} gender").stderr
+    assert "u.csv and i.csv" in fairrec.error(f"{both} country")
+    assert "--item-attributes" in fairrec(f"{both} gender").notices["no-effect"].text
 
 
 def test_the_threshold_goes_to_the_one_numeric_column(fairrec, scores):
     crossed = fairrec.json("audit scores.csv --sensitive gender --sensitive age --threshold 30")
     assert list(sizes(crossed)) == ["F, up to 30", "F, over 30", "M, up to 30", "M, over 30"]
     assert sizes(crossed)["F, over 30"] == len(scores.query("gender == 'F' and age > 30"))
-    for other, cause in ("age --sensitive rating", "all numeric"), ("gender --sensitive genre", "none of them"):
-        assert cause in fairrec.error(f"audit scores.csv --sensitive {other} --threshold 30", 2)
+    for other in "age --sensitive rating", "gender --sensitive genre":
+        assert "--threshold" in fairrec.error(f"audit scores.csv --sensitive {other} --threshold 30", 2)
 
 
 def test_a_missing_score_is_refused_or_skipped_and_counted(fairrec, cases):
     assert "--skip-missing" in fairrec.error("audit nan-score.csv --sensitive gender")
     audit = fairrec.json("audit nan-score.csv --sensitive gender --skip-missing")
-    assert (audit["rows"], audit["skipped"]) == (17, 1) and "1 row left out" in audit["verdict"]
+    assert (audit["rows"], audit["skipped"]) == (17, 1) and "1 row" in audit["verdict"]
 
 
 @pytest.mark.parametrize("column", ["score", "gender", "user", "genre"])
@@ -89,11 +90,11 @@ def test_skipping_gives_the_audit_of_the_other_rows(scores, column):
 def test_users_that_the_attributes_lack_are_refused_or_skipped(fairrec, cases):
     Path("users.csv").write_text("user,gender\n0,M\n1,F\n2,M\n3,F\n4,M\n")
     line = "audit surprise.csv --sensitive gender --user-attributes users.csv"
-    assert "lacks 1 of the users, such as '5'. Add them, or use --skip-missing" in fairrec.error(line)
+    assert "'5'" in (message := fairrec.error(line)) and "--skip-missing" in message
     Path("users.csv").write_text("user,gender\n0,M\n1,F\n2,\n3,F\n4,NA\n")
     assert sizes(fairrec.json(f"{line} --skip-missing")) == {"F": 6, "M": 3}
     Path("users.csv").write_text("user,gender\nx,M\ny,F\n")
-    assert "ids match" in fairrec.error(f"{line} --skip-missing")
+    assert "surprise.csv" in fairrec.error(f"{line} --skip-missing")
 
 
 @pytest.mark.parametrize("marker", ["NA", "null", "N/A", "?"])
@@ -116,18 +117,27 @@ def test_arrays_work_as_tables_do(scores):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (([1, 2, 3], ["a", "b"]), "one length"),
-        (([[1, 2], [3, 4]], [["a", "b"], ["a", "b"]]), "flat arrays"),
-        (({"score": [1, 2]}, np.array(["a", "b"])), "name of a column"),
-        (({"score": [1, 2]}, []), "Name the column"),
-        ((pd.Series([1, 2]), pd.Series(["a", "b"], [5, 6])), "indexes do not match"),
-        ((pd.Series([1, 2], [0, 1]), pd.Series(["a", "b", "a"], [1, 0, 0])), "indexes do not match"),
+        (([1, 2, 3], ["a", "b"]), r"\(3,\) and \(2,\)"),
+        (([[1, 2], [3, 4]], [["a", "b"], ["a", "b"]]), r"\(2, 2\)"),
+        (({"score": [1, 2]}, np.array(["a", "b"])), "`sensitive`"),
+        (({"score": [1, 2]}, []), "`sensitive`"),
+        ((pd.Series([1, 2]), pd.Series(["a", "b"], [5, 6])), "index"),
+        ((pd.Series([1, 2], [0, 1]), pd.Series(["a", "b", "a"], [1, 0, 0])), "index"),
     ],
 )
 def test_scores_and_groups_that_do_not_go_together_are_refused(arguments, cause):
     for function in (fr.audit, fr.adjust):
         with pytest.raises(fr.FairrecError, match=cause):
             function(*arguments)
+
+
+@pytest.mark.parametrize(("function", "returned"), [(fr.audit, "dict"), (fr.adjust, "float64")])
+def test_help_shows_the_keywords_and_an_unknown_one_is_refused(scores, function, returned):
+    signature = inspect.signature(function)
+    assert returned in str(signature.return_annotation)
+    assert [name for name in signature.parameters if f"{name}:" not in function.__doc__] == []
+    with pytest.raises(TypeError, match="treshold"):
+        function(scores, "age", treshold=30)
 
 
 def test_two_series_are_aligned_by_their_index(scores):

@@ -7,6 +7,10 @@ import pytest
 import fairrec_cli as fr
 
 
+def notices_in(audit):
+    return {notice["code"]: notice for notice in audit["notices"]}
+
+
 def people(size=2000, seed=0):
     """Women and men in turn, who score alike, with one row each."""
     score = np.random.default_rng(seed).normal(size=size)
@@ -26,13 +30,13 @@ def test_of_pairs_with_the_least_p_the_surest_is_named_and_not_the_widest():
     score = np.random.default_rng(0).normal(np.repeat([0, 0.7, 2.5], [3000, 3000, 20]))
     audit = fr.audit({"score": score, "g": group, "half": np.arange(len(group)) % 2}, "g", by="half")
     assert {pair["p_value"] for pair in audit["pairs"]} == {0.0025} and audit["ks"] > audit["pairs"][0]["ks"]
-    assert audit["pair"] == ["a", "b"] and "if 'a' and 'b' scored alike" in audit["verdict"]
+    assert audit["pair"] == ["a", "b"] and "'a' and 'b'" in audit["verdict"]
 
 
 def test_the_other_pairs_that_differ_are_named():
     score = np.tile(np.arange(100), 3) + np.repeat([0, 0, 60], 100)
     verdict = fr.audit(score, np.repeat(["a", "b", "c"], 100))["verdict"]
-    assert "also shown for" in verdict and "against 'c'. That does not clear the other pair" in verdict
+    assert verdict.count("'c'") == 2 and "'a'" in verdict and "'b'" in verdict
 
 
 def segregated(strays):
@@ -42,23 +46,21 @@ def segregated(strays):
     return frame.assign(dept=np.where(frame.user < 1000, own, "home")).eval("score = score + 5 * (dept == 'men')")
 
 
-def test_rows_that_the_limit_does_not_cover_are_counted(caplog):
+def test_rows_that_the_limit_does_not_cover_are_counted():
     audit = fr.audit(segregated(0), "gender", by="dept", max_ks=0.2)
     assert (audit["exceeded"], audit["uncompared_rows"]) == (False, 1000)
-    assert all("does not cover 1,000 of the 2,000 rows" in text for text in (audit["verdict"], caplog.text))
-    assert "for each value of 'dept' with more than one group" in audit["verdict"]
+    assert notices_in(audit)["rows-beyond-max-ks"]["count"] == 1000
 
 
 def test_the_limit_falls_back_on_all_rows_where_no_slice_has_two_groups():
     audit = fr.audit(segregated(0).query("dept != 'home'"), "gender", by="dept", max_ks=0.2)
-    assert audit["exceeded"] and "over all rows, above" in audit["verdict"] and "not cover" not in audit["verdict"]
+    assert audit["exceeded"] and "rows-beyond-max-ks" not in notices_in(audit)
 
 
 @pytest.mark.parametrize("strays", [0, 6])
 def test_a_column_that_stands_in_for_the_group_explains_nothing(strays):
     audit = fr.audit(segregated(strays), "gender", by="dept")
-    assert audit["ks_from_mix"] is None and "'dept' stands in for the group" in audit["verdict"]
-    assert "explains the overall" not in audit["verdict"]
+    assert audit["ks_from_mix"] is None and audit["significant"]
 
 
 def test_a_script_can_tell_that_only_a_slice_differs():
@@ -79,33 +81,35 @@ def test_a_feature_that_matters_only_within_another_is_not_cleared():
     frame = people().assign(tier=lambda rows: np.where(rows.user < 200, "head", "tail"))
     frame = frame.eval("score = score + (tier == 'head') * (3 + 2 * (gender == 'M'))")
     frame = pd.concat([frame, people(20_000, 1).assign(tier="tail").eval("user = user + 2000")])
-    verdict = fr.audit(frame, ["gender", "tier"])["verdict"]
-    assert "But 'gender' does matter with the rest held fixed: 'F, head' against 'M, head'" in verdict
+    audit = fr.audit(frame, ["gender", "tier"])
+    assert not audit["features"][0]["significant"] and "'F, head' against 'M, head'" in audit["verdict"]
 
 
 @pytest.mark.parametrize(("every", "lopsided"), [(4, True), (100, True), (5, False)])
-def test_lopsided_skipping_is_pointed_out(caplog, every, lopsided):
+def test_lopsided_skipping_is_pointed_out(every, lopsided):
     frame = people()
     frame.loc[::every, "score"] = np.nan
     audit = fr.audit(frame, "gender", skip_missing=True)
     assert audit["skipped_by_group"] == frame.score.isna().groupby(frame.gender).sum().to_dict()
-    assert ("lopsided" in audit["verdict"]) == ("of those of 'F'" in caplog.text) == lopsided
+    assert ("lopsided-skipping" in notices_in(audit)) == lopsided
 
 
 def test_a_group_that_is_skipped_whole_is_named():
     frame = people()
     frame.loc[:1, ["gender", "score"]] = "X", np.nan
-    assert "100.0% of those of 'X'" in fr.audit(frame, "gender", skip_missing=True)["verdict"]
+    notice = notices_in(fr.audit(frame, "gender", skip_missing=True))["lopsided-skipping"]
+    assert notice["count"] == 2 and "'X'" in notice["text"]
 
 
 @pytest.mark.parametrize("fillers", [[-999] * 15, np.linspace(90, 99, 15)])
-def test_rare_far_out_scores_of_one_group_are_a_difference(caplog, fillers):
+def test_rare_far_out_scores_of_one_group_are_a_difference(fillers):
     frame = people()
     frame.loc[:28:2, "score"] = fillers
     audit = fr.audit(frame, "gender")
     assert audit["far_out"]["rows"] == {"F": 15, "M": 0} and not audit["pairs"][0]["significant"]
     assert (audit["finding"], audit["significant"], audit["pair"]) == ("differs", True, ["F", "M"])
-    assert all("1.5% of those of 'F' and none of those of 'M'" in text for text in (audit["verdict"], caplog.text))
+    notice = notices_in(audit)["far-out-scores"]
+    assert notice["count"] == 15 and "1.5%" in notice["text"]
 
 
 def test_one_far_out_score_is_named_and_costs_no_power():
@@ -113,7 +117,8 @@ def test_one_far_out_score_is_named_and_costs_no_power():
     assert fr.audit(frame, "gender")["far_out"] is None
     frame.loc[0, "score"] = -999
     audit = fr.audit(frame, "gender")
-    assert audit["far_out"]["p_value"] is None and "lies 1 score, such as -999" in audit["verdict"]
+    assert audit["far_out"]["p_value"] is None and audit["far_out"]["example"] == -999
+    assert notices_in(audit)["far-out-scores"]["count"] == 1
 
 
 def test_far_out_scores_that_fall_by_chance_keep_false_alarms_rare():
@@ -127,13 +132,14 @@ def test_far_out_scores_that_fall_by_chance_keep_false_alarms_rare():
 
 @pytest.mark.parametrize("unit", [None, "user"])
 @pytest.mark.parametrize("sensitive", ["gender", ["gender", "old"]])
-def test_a_stray_group_does_not_make_rows_independent(caplog, unit, sensitive):
+def test_a_stray_group_does_not_make_rows_independent(unit, sensitive):
     frame = busy_users().eval("old = user < 30")
     assert fr.audit(frame.score, frame.gender)["significant"]
     frame.loc[0, "gender"] = "M"
     audit = fr.audit(frame, sensitive, unit=unit)
     assert (audit["unit"], audit["significant"]) == ("user", False)
-    assert "Of the 60 values of 'user', 1 is in more than one group ('0')" in caplog.text
+    notice = notices_in(audit)["ids-in-several-groups"]
+    assert notice["count"] == 1 and "'0'" in notice["text"]
 
 
 def test_items_with_a_stray_come_before_users_with_one_row_each():
@@ -146,15 +152,15 @@ def test_a_rare_group_that_belongs_to_no_user_is_not_taken_for_strays():
     assert fr.audit(busy_users().assign(rare=np.arange(1800) % 47 == 0), "rare")["unit"] is None
 
 
-def test_pooled_methods_are_pointed_out_unless_they_are_kept_apart(caplog):
+def test_pooled_methods_are_pointed_out_unless_they_are_kept_apart():
     pooled = pd.concat([busy_users().assign(method=name) for name in "ab"])
-    fr.audit(pooled, "gender", by="method")
-    fr.audit(pooled, "method")
-    assert "pooled" not in caplog.text
-    assert "About 50% of the rows repeat" in fr.audit(pooled, "gender")["verdict"] and "method" in caplog.text
+    for apart in fr.audit(pooled, "gender", by="method"), fr.audit(pooled, "method"):
+        assert "pooled-methods" not in notices_in(apart)
+    text = notices_in(fr.audit(pooled, "gender"))["pooled-methods"]["text"]
+    assert "50%" in text and "by='method'" in text
 
 
 def test_users_with_one_row_each_are_not_said_to_own_an_items_group():
     frame = busy_users().assign(item=lambda rows: rows.user, user=np.arange(1800))
     audit = fr.audit(frame.eval("score = score + 3 * (gender == 'F')"), "gender")
-    assert audit["significant"] and "belongs to the user" not in audit["verdict"]
+    assert audit["significant"] and "independence" not in audit["verdict"]

@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from ..fairness.adjust import Adjustment
-from ..fairness.findings import Audit, Comparison
+from ..fairness.findings import Adjustment, Audit, ScoreComparison
 from ..fairness.wording import counted
 from .table import MISSING, ReportTable, columns, figure, fixed, printable
 
@@ -13,7 +12,9 @@ _MOST_PAIRS = 15
 def audit_tables(audit: Audit) -> list[ReportTable]:
     """Return each slice, each feature alone, and last the groups over all rows, so that the verdict ends it."""
     title = f"{audit.score_column} by {audit.sensitive}"
-    parts: list[tuple[str, Comparison]] = [(f"{title}, where {audit.by} is {one.value}", one) for one in audit.slices]
+    parts: list[tuple[str, ScoreComparison]] = [
+        (f"{title}, where {audit.by} is {one.value}", one) for one in audit.slices
+    ]
     parts += [(f"{audit.score_column} by {feature.sensitive} alone", feature) for feature in audit.features]
     tables = [_group_table(name, part, _notes(part)) for name, part in parts]
     whole = f"{title}, over all rows" if audit.slices else title
@@ -29,8 +30,6 @@ def adjustment_line(summary: Adjustment, output: Path | None, saved: Path | None
         f"Adjusted {summary.score_column!r} by {summary.sensitive}.",
         f"KS before: {before}, after: {after} (floor {floor}).",
     ]
-    if summary.can_change_lists is False:
-        sentences.append("No user's list changes.")
     if output is not None:
         rows = summary.rows + summary.skipped + summary.unknown_group
         sentences.append(f"Wrote {counted(rows, 'row')} to {output}.")
@@ -39,7 +38,7 @@ def adjustment_line(summary: Adjustment, output: Path | None, saved: Path | None
     return printable(" ".join(sentences))
 
 
-def _group_table(title: str, comparison: Comparison, notes: list[str]) -> ReportTable:
+def _group_table(title: str, comparison: ScoreComparison, notes: list[str]) -> ReportTable:
     headings = ["group", "rows", "mean", "spread"]
     rows = [[one.group, f"{one.size:,}", figure(one.mean), figure(one.std)] for one in comparison.groups]
     if any(group.mae is not None for group in comparison.groups):
@@ -65,7 +64,7 @@ def _pair_table(audit: Audit) -> ReportTable:
     return ReportTable(title, columns("pair", "KS", "by chance", "true KS at most", "p"), rows, _notes(audit))
 
 
-def _notes(comparison: Comparison) -> list[str]:
+def _notes(comparison: ScoreComparison) -> list[str]:
     if comparison.ks is None:
         return [comparison.verdict]
     widest = max(comparison.pairs, key=lambda pair: pair.ks)
