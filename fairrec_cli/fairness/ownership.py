@@ -25,6 +25,7 @@ class PermutedFeature:
 
     name: str
     group: Categorical
+    """Each row's group."""
     unit: str | None = None
     """The name of a column of ids."""
     ids: Categorical | None = None

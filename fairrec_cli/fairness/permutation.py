@@ -51,7 +51,7 @@ def permuted_ks(
     """Return draws × pairs of groups: the KS as observed, and then in each permutation, brought to the same spread.
 
     `samples` are the groups' sorted scores. `unit` numbers the users or items from 0, each being in one group.
-    Without it, each row is its own. Every draw is measured at the same `cutoffs`.
+    Without it, each row is its own. Every draw takes KS at the same `cutoffs`.
     """
     independent = unit is None or int(unit.max()) + 1 == len(scores)
     fine = max(_BINS, _FINE_CELLS // len(samples))
