@@ -107,7 +107,7 @@ def make_groups(features: Sequence[Feature], members: Mapping[Owner, Categorical
     described = [
         GroupFeature(
             name=feature.name,
-            owner=feature.owner or _find_owner(members, column.codes),
+            owner=feature.owner or find_owner(members, column.codes),
             threshold=feature.threshold,
             values=column.names,
             value_of_group=column.codes[examples].tolist(),
@@ -220,7 +220,7 @@ def group_of_each(member: Ints, members: int, group: Ints) -> Ints | None:
     return result
 
 
-def _find_owner(members: Mapping[Owner, Categorical], group: Ints) -> Owner:
+def find_owner(members: Mapping[Owner, Categorical], group: Ints) -> Owner:
     """Return what the group belongs to. If users and items both fit, it is the fewer."""
     for owner, member in sorted(members.items(), key=lambda entry: len(entry[1].names)):
         if group_of_each(member.codes, len(member.names), group) is not None:
