@@ -21,6 +21,7 @@ lint: $(VENV)/installed-dev
 bench: $(VENV)/installed-bench
 	$(BIN)/python -m benchmarks --data "$(DATA)"
 
+$(VENV)/installed: EXTRAS = [papers]
 $(VENV)/installed-dev: EXTRAS = [test,lint]
 $(VENV)/installed-bench: EXTRAS = [bench]
 $(VENV)/installed $(VENV)/installed-dev $(VENV)/installed-bench: pyproject.toml

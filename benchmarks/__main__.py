@@ -12,7 +12,6 @@ import click
 import psutil
 
 from . import (
-    audit,
     evaluate,
     ranking,
     rating,
@@ -34,7 +33,6 @@ SUITES = {
     **{f"cvxpy-{name}": partial(welfare.convex_suite, name) for name in welfare.WELFARES},
     "welfare-million": welfare.million_suite,
     "evaluate": evaluate.suite,
-    "audit": audit.suite,
     "verdicts": verdicts.suite,
     "rating": rating.suite,
     "tables": tables.suite,

@@ -61,26 +61,19 @@ def _relevance(size: tuple[int, int]) -> np.ndarray:
 
 
 def solver(method: str, size: tuple[int, int], tol: float = 1e-4) -> Solve:
-    from fairrec_cli.ranking.metrics import measure
-
-    from fairrec_cli.ranking.market import Market, Units
+    from fairrec_cli.ranking.problem import Problem
     from fairrec_cli.ranking.relevance import Matrix
-    from fairrec_cli.ranking.solve import SOLVERS
-    from fairrec_cli.ranking.solve.solution import SolverSettings
     from fairrec_cli.runtime.pool import Threads
 
-    small, market = (
-        Market(Matrix.whole(_relevance(shape)), EXPOSURE, Units.items(shape[1])) for shape in ((20, 20), size)
-    )
+    from .solving import market_of, solve
+
+    small, market = (market_of(Matrix.whole(_relevance(shape))) for shape in ((20, 20), size))
+    problems = [Problem(positions=POSITIONS)]
     with Threads() as pool:
-        SOLVERS[method].solve(small, SolverSettings(), pool)
+        solve(small, problems, pool, method)
         before = peak_gb()
-        seconds, solution = timed(lambda: SOLVERS[method].solve(market, SolverSettings(tol), pool), repeats=25)
-        added = peak_gb() - before
-        impact = measure(market, solution.policy, np.arange(0), pool).impact
-    if not solution.converged:
-        raise RuntimeError(f"{method} did not converge")
-    return Solve(seconds, float(np.log(impact).mean()), added)
+        seconds, solution = timed(lambda: solve(market, problems, pool, method, tol), repeats=25)
+    return Solve(seconds, float(np.log(solution.prices.totals).mean()), peak_gb() - before)
 
 
 def stated_baseline(size: tuple[int, int]) -> Solve:

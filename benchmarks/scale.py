@@ -73,11 +73,12 @@ def write_flixster_files() -> list[str]:
 
 
 def bytes_per_shard_and_round() -> float:
-    """Count the pickled calls and answers that a cluster would carry, but for the policy at the end."""
-    from fairrec_cli.evaluation.markets.named_market import name_market
-    from fairrec_cli.evaluation.markets.settings import MarketSettings
-
+    """Count the pickled calls and answers that a cluster would carry while it solves."""
+    from fairrec_cli.ranking.market import make_market
     from fairrec_cli.ranking.model_scores import model_scores
+    from fairrec_cli.ranking.problem import Problem
+    from fairrec_cli.ranking.scores import Sample
+    from fairrec_cli.ranking.shard import Shards
     from fairrec_cli.ranking.solve import block_ascent
     from fairrec_cli.ranking.solve.solution import SolverSettings
     from fairrec_cli.rating.model_file import read_model
@@ -96,9 +97,8 @@ def bytes_per_shard_and_round() -> float:
 
             return call
 
-    model, settings = read_model("tenth.npz"), MarketSettings()
-    with Threads() as pool:
-        market = name_market(model_scores(model, "tenth", model.fingerprint, settings), settings, pool).market
+    model = read_model("tenth.npz")
     with Counting() as pool:
-        solution = block_ascent(market, SolverSettings(tol=TOL), pool)
-    return sum(sizes[:-1]) / solution.iterations
+        market = make_market(model_scores(model, "tenth", model.fingerprint, Sample()), Sample(), Problem(), pool)
+        solution = block_ascent(Shards(market, Problem(), pool), Problem(), SolverSettings(tol=TOL))
+    return sum(sizes) / solution.iterations

@@ -32,22 +32,16 @@ def million_suite(data: Path) -> Iterator[Row]:
     yield from isolated(_many_users, 1_000_000, 100_000, 10_000)
 
 
-def _solve(market, pool, shares=(KEEP_UTILITY,), **settings) -> float:
+def _solve(market, pool, shares=(KEEP_UTILITY,), welfare="nash") -> float:
     """Return the objective at the last share of utility to keep."""
-    from fairrec_cli.ranking.solvers import trade_off
+    from fairrec_cli.ranking.problem import Problem
 
-    from fairrec_cli.ranking.solve import SOLVERS
-    from fairrec_cli.ranking.solve.solution import SolverSettings
-    from fairrec_cli.ranking.welfare import WELFARES as welfares
+    from .solving import solve
 
-    chosen = SolverSettings(keep_utility=shares[0], **settings)
-    if len(shares) == 1:
-        solutions = [SOLVERS["block-ascent"].solve(market, chosen, pool)]
-    else:
-        solutions = [solution for _, solution in trade_off(market, chosen, shares, pool)]
-    if not all(solution.converged for solution in solutions):
-        raise RuntimeError(f"{chosen} did not converge")
-    return welfares[chosen.welfare].value(solutions[-1].prices.totals, solutions[-1].prices.weights)
+    aim = {"welfare": welfare, "provider": "seller" if market.population.provider else None}
+    problems = [Problem(positions=POSITIONS, exposure="log", keep_utility=share, **aim) for share in shares]
+    prices = solve(market, problems, pool).prices
+    return problems[0].welfare_function.value(prices.totals, prices.weights)
 
 
 def _clock(*arguments, **settings):
@@ -83,9 +77,9 @@ def _clicks_markets(folder: Path):
     """
     import pandas as pd
 
-    from fairrec_cli.measure.impressions import exposure_curve
-    from fairrec_cli.ranking.market import Market, Units, UserGroups
     from fairrec_cli.ranking.relevance import Candidates
+
+    from .solving import market_of
 
     model, seen = np.load(folder / "factors.npz"), pd.read_parquet(folder / "seen.parquet").astype(str)
     users, films = (pd.Index(model[name].astype(str)) for name in ("user_ids", "item_ids"))
@@ -95,15 +89,9 @@ def _clicks_markets(folder: Path):
     listed, item = np.unique(best.ravel(), return_inverse=True)
     values = np.take_along_axis(scores, best, axis=1).clip(min=0).astype(float).ravel()
     relevance = Candidates(np.arange(len(users) + 1) * 200, item.astype(np.int32), values, len(listed))
-    director, names = pd.factorize(
-        pd.read_csv(folder / "items.csv", dtype=str, index_col="item").director[films[listed]]
-    )
+    director, _ = pd.factorize(pd.read_csv(folder / "items.csv", dtype=str, index_col="item").director[films[listed]])
     gender, _ = pd.factorize(pd.read_csv(folder / "users.csv", dtype=str, index_col="user").gender[users])
-    curve, directors = exposure_curve("log", POSITIONS), Units(director.astype(np.int32), len(names))
-    return (
-        Market(relevance, curve, Units.items(len(listed))),
-        Market(relevance, curve, directors, user_groups=UserGroups(gender, 2)),
-    )
+    return market_of(relevance), market_of(relevance, director, gender)
 
 
 def _synthetic(users: int, items: int, providers: int):
@@ -128,11 +116,11 @@ def _synthetic(users: int, items: int, providers: int):
 
 def _against_cvxpy(welfare: str) -> list[Row]:
     """Double the users while the best solver can be expected to finish. Drop any that is wrong or far behind."""
-    from fairrec_cli.measure.impressions import exposure_curve
-    from fairrec_cli.ranking.market import Market, Units, UserGroups
     from fairrec_cli.ranking.relevance import Candidates
     from fairrec_cli.ranking.welfare import WELFARES as welfares
     from fairrec_cli.runtime.pool import Threads
+
+    from .solving import market_of
 
     tol, row, users, last = welfares[welfare].tol, None, 25, math.inf
     peers = {
@@ -145,8 +133,7 @@ def _against_cvxpy(welfare: str) -> list[Row]:
         while True:
             matrix, provider, group = _synthetic(users, 1000, 100)
             relevance = Candidates(matrix.indptr.astype(np.int64), matrix.indices, matrix.data.astype(float), 1000)
-            curve = exposure_curve("log", POSITIONS)
-            market = Market(relevance, curve, Units(provider, 100), user_groups=UserGroups(group, 2))
+            market = market_of(relevance, provider, group)
             ours, objective = timed(partial(_solve, market, pool, welfare=welfare), repeats=7)
             results = {name: _convex_programme(market, welfare, name, options) for name, options in peers.items()}
             right = {name: seconds for name, (seconds, value) in results.items() if abs(value - objective) <= 10 * tol}
@@ -169,7 +156,7 @@ def _convex_programme(market, welfare: str, solver: str, options: dict) -> tuple
     import cvxpy as cp
     from scipy.sparse import csr_array
 
-    curve, r, count = market.exposure, market.relevance.values, market.units.count
+    curve, r, count = 1 / np.log2(np.arange(POSITIONS) + 2), market.relevance.values, market.units.count
     pair, unit = np.arange(len(r)), market.units.of_item[market.relevance.items]
     x = [cp.Variable((market.users, CANDIDATES), nonneg=True) for _ in curve]
     exposure = cp.vec(sum(e * layer for e, layer in zip(curve, x, strict=True)), order="C")
@@ -178,7 +165,7 @@ def _convex_programme(market, welfare: str, solver: str, options: dict) -> tuple
         mean = np.bincount(unit, r) / np.bincount(unit).clip(min=1)
         amounts, log_scale = r / mean[unit], np.log(mean[np.unique(unit)]).mean()
     if welfare == "independence":
-        group = market.user_groups.of_user
+        group = market.population.user_group.codes
         amounts = np.repeat((2 * group - 1) * market.users / np.bincount(group)[group], CANDIDATES)
     usual, totals = market.users * curve.sum() / count, cp.Variable(count)  # solvers do best with totals near 1
     most = (-np.sort(-r.reshape(market.users, -1))[:, :POSITIONS] @ curve).sum()

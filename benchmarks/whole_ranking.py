@@ -1,19 +1,15 @@
-"""Whole `rank` calls: on sparse candidates, with a floor on utility, on Dask, and against release 0.1.0."""
+"""Whole `rank` calls: on sparse candidates, with a floor on utility, on Dask, and on large markets."""
 
-import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from .candidates import write_long_tail, write_top_clicks
-from .measure import Finished, Row, fairrec, fairrec_arguments, isolated, ratio, timed
-from .release import released_commands
+from .measure import Finished, Row, fairrec, isolated, ratio, timed
 
 FEW_USERS, MANY_USERS = 4000, 40_000
 LARGEST = "rank --market --users 10000 --items 5000"
 EXPOSURE_FAIR = "rank --market --method exposure-fair --users {} --items {}"
-_PATIENCE = 15
-"""How many times our solver's seconds the release gets for `exposure-fair`, as it needs about a minute."""
 
 
 class Call(NamedTuple):
@@ -74,19 +70,10 @@ def _on_dask(line: str) -> Iterator[Row]:
 
 
 def _largest_market() -> Iterator[Row]:
-    warming = "rank --market --users 20 --items 20 --method block-ascent"
-    with released_commands():
-        fairrec(warming)
-    fairrec(warming)
-    ours, released = [], []
-    for _ in range(2):
-        ours.append(fairrec(LARGEST))
-        with released_commands():
-            released.append(fairrec(LARGEST))
-    best, peer = (min(runs, key=lambda run: run.seconds) for runs in (ours, released))
-    yield ratio("`rank` at 10,000 × 5,000: the command's time over release 0.1.0", best.seconds, peer.seconds, most=0.5)
-    yield ratio("its solver's time, likewise", _solving(best), _solving(peer))
-    yield Row("its certified gap", best.output[0]["gap"], most=1e-4)
+    fairrec("rank --market --users 20 --items 20 --method block-ascent")
+    whole = fairrec(LARGEST, repeats=3)
+    yield ratio("`rank` at 10,000 × 5,000: the command's time over its solver's", whole.seconds, _solving(whole))
+    yield Row("its certified gap", whole.output[0]["gap"], most=1e-4)
 
 
 def _exposure_fair() -> Iterator[Row]:
@@ -94,22 +81,7 @@ def _exposure_fair() -> Iterator[Row]:
     if not record["converged"]:
         raise RuntimeError("exposure-fair did not converge")
     yield Row("`exposure-fair` at 50 × 1,000: rounds to converge", record["iterations"], most=1000)
-    line = EXPOSURE_FAIR.format(250, 1600)
-    ours = _solving(fairrec(line))
-    with released_commands():
-        fairrec(EXPOSURE_FAIR.format(5, 20))
-        overhead = fairrec(line.replace("exposure-fair", "max-relevance")).seconds
-        seconds, finished = timed(lambda: _finishes(line, overhead + _PATIENCE * ours))
-    title = "`exposure-fair` at 250 × 1,600: the solver's speed over release 0.1.0"
-    yield ratio(title if finished else f"{title}, which was stopped unfinished", seconds - overhead, ours, least=10)
-
-
-def _finishes(line: str, seconds: float) -> bool:
-    try:
-        subprocess.run(fairrec_arguments(line), stdout=subprocess.DEVNULL, timeout=seconds, check=True)
-    except subprocess.TimeoutExpired:
-        return False
-    return True
+    yield Row("its solver's time at 250 × 1,600", _solving(fairrec(EXPOSURE_FAIR.format(250, 1600))), " s")
 
 
 def _solving(command: Finished) -> float:

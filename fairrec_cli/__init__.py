@@ -3,70 +3,55 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from .runtime.errors import FairrecError
+__version__ = "0.2.0"
 
 if TYPE_CHECKING:
-    from .api.adjust import adjust
-    from .api.audit import audit
-    from .api.cross_validate import cross_validate, folds, score_external
-    from .api.evaluate import evaluate
-    from .api.prepare import prepare
-    from .api.rank import rank
-    from .api.ranking import Ranking
-    from .api.report import report
-    from .api.reproduce import reproduce
-    from .api.rerank import Ranker, load_ranker
-    from .api.task import Task, load_task
-    from .api.train import Model, load_model, train
+    from .api.adjust import adjust as adjust
+    from .api.audit import audit as audit
+    from .api.cross_validate import cross_validate as cross_validate
+    from .api.cross_validate import folds as folds
+    from .api.cross_validate import score_external as score_external
+    from .api.evaluate import evaluate as evaluate
+    from .api.prepare import prepare as prepare
+    from .api.rank import rank as rank
+    from .api.ranking import Ranking as Ranking
+    from .api.report import report as report
+    from .api.reproduce import reproduce as reproduce
+    from .api.rerank import Ranker as Ranker
+    from .api.rerank import load_ranker as load_ranker
+    from .api.task import Task as Task
+    from .api.task import load_task as load_task
+    from .api.train import Model as Model
+    from .api.train import load_model as load_model
+    from .api.train import train as train
+    from .runtime.errors import FairrecError as FairrecError
+else:
+    _NAMES_BY_MODULE = {
+        "api.adjust": ["adjust"],
+        "api.audit": ["audit"],
+        "api.cross_validate": ["cross_validate", "folds", "score_external"],
+        "api.evaluate": ["evaluate"],
+        "api.prepare": ["prepare"],
+        "api.rank": ["rank"],
+        "api.ranking": ["Ranking"],
+        "api.report": ["report"],
+        "api.reproduce": ["reproduce"],
+        "api.rerank": ["Ranker", "load_ranker"],
+        "api.task": ["Task", "load_task"],
+        "api.train": ["Model", "load_model", "train"],
+        "runtime.errors": ["FairrecError"],
+    }
+    __all__ = sorted(name for names in _NAMES_BY_MODULE.values() for name in names)
 
-__version__ = "0.2.0"
-__all__ = [
-    "FairrecError",
-    "Model",
-    "Ranker",
-    "Ranking",
-    "Task",
-    "adjust",
-    "audit",
-    "cross_validate",
-    "evaluate",
-    "folds",
-    "load_model",
-    "load_ranker",
-    "load_task",
-    "prepare",
-    "rank",
-    "report",
-    "reproduce",
-    "score_external",
-    "train",
-]
-
-_NAMES_BY_JOB = {
-    "adjust": ("adjust",),
-    "audit": ("audit",),
-    "cross_validate": ("cross_validate", "folds", "score_external"),
-    "evaluate": ("evaluate",),
-    "prepare": ("prepare",),
-    "rank": ("rank",),
-    "ranking": ("Ranking",),
-    "report": ("report",),
-    "reproduce": ("reproduce",),
-    "rerank": ("Ranker", "load_ranker"),
-    "task": ("Task", "load_task"),
-    "train": ("Model", "load_model", "train"),
-}
-
-if not TYPE_CHECKING:
     # Python binds a subpackage's name here when it is first imported. Do that now, so that `report` stays the function.
     import_module(".report", __name__)
     del globals()["report"]
 
     def __getattr__(name: str) -> object:
         """Load a job on first use, so that a command or a server starts without the others."""
-        for job, names in _NAMES_BY_JOB.items():
+        for module, names in _NAMES_BY_MODULE.items():
             if name in names:
-                return getattr(import_module(f".api.{job}", __name__), name)
+                return getattr(import_module(f".{module}", __name__), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__() -> list[str]:

@@ -1,6 +1,6 @@
 """Make scores independent of a group."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, Unpack
@@ -22,11 +22,11 @@ from ..tables.columns import Layout, plain
 from ..tables.files import require_outputs
 from ..tables.reading import Source
 from ..tables.writing import require_table_path, write_extended
-from .keywords import LayoutKeywords
-from .score_arguments import ARRAY_COLUMN, as_table, same_arguments_as
+from .keywords import LayoutKeywords, gather
+from .score_arguments import ARRAY_COLUMN, as_table
 
 
-def run_adjust(
+def adjust(
     scores: "Source | ArrayLike",
     sensitive: "str | ArrayLike | Source | None" = None,
     method: Literal["ldt", "quantile"] | None = None,
@@ -42,48 +42,7 @@ def run_adjust(
     map: str | PathLike[str] | None = None,
     jobs: int | None = None,
     **layout: Unpack[LayoutKeywords],
-) -> tuple[Floats, Adjustment]:
-    """Fit or load the maps, apply them, and write the files. `adjust` describes the arguments."""
-    scores, columns = as_table(scores, sensitive)
-    output, save, map = (None if path is None else Path(path) for path in (output, save, map))
-    table_layout = Layout(**layout)
-    if method is not None:
-        look_up(TRANSFORMS, method, "method")
-    require(strength is None or 0 <= strength <= 1, f"{setting('strength')} must be from 0 to 1.")
-    require(
-        bool(columns or map),
-        f"Name the column of groups with {setting('sensitive')}, or give a saved {setting('map')}.",
-    )
-    require(
-        map is None or (fit_on is None and save is None),
-        f"{setting('map')} is fitted already, so it goes with neither {setting('fit_on')} nor {setting('save')}.",
-    )
-    _require_files(output, save, scores, [fit_on, map, user_attributes, item_attributes])
-
-    with notices.collecting() as given:
-        saved = None if map is None else load_maps(map)
-        if saved is not None:
-            _require_as_fitted(saved, method, threshold)
-            columns = _columns_for(saved, columns)
-        with Threads(jobs):  # which limits the threads that read the tables
-            attributes = read_attribute_tables(user_attributes, item_attributes, table_layout, columns, skip_missing)
-            table = read_score_table(scores, table_layout, columns)
-            reference = None if fit_on is None else read_score_table(fit_on, table_layout, columns)
-        if output is not None:
-            table.require_free("adjusted")
-
-        source = GroupSource(columns, threshold, attributes, skip_missing)
-        adjusted, summary, fitted = adjust_table(table, source, saved or reference, method or "quantile", strength)
-        if output is not None:
-            write_extended(output, table, {"adjusted": adjusted}, jobs)
-        if save is not None:
-            save_maps(save, fitted)
-    warnings = [notice.text for notice in given if notice.level == "warning"]
-    return adjusted, replace(summary, warnings=warnings, notices=given)
-
-
-@same_arguments_as(run_adjust)
-def adjust(*arguments: Any, **keywords: Any) -> NDArray[np.float64]:
+) -> NDArray[np.float64]:
     """Make any recommender's scores independent of a group, keeping their order within each group.
 
     Whatever keeps that from working, such as ties or a small group, is logged as a warning to the logger `fairrec`.
@@ -114,15 +73,72 @@ def adjust(*arguments: Any, **keywords: Any) -> NDArray[np.float64]:
         >>> fair = adjust("scores.csv", "genre", save="map.npz")
         >>> fair_today = adjust("today.csv", map="map.npz")
     """
-    return np.asarray(run_adjust(*arguments, **keywords)[0], np.float64)
+    output, save, map = (None if path is None else Path(path) for path in (output, save, map))
+    adjusted, _ = run_adjust(gather(AdjustJob, locals() | {"layout": Layout(**layout)}))
+    return np.asarray(adjusted, np.float64)
 
 
-def _require_files(output: Path | None, save: Path | None, scores: Source, other_inputs: "list[Source | None]") -> None:
-    """Refuse outputs that would destroy something. Only the table may replace its input, as it just adds a column."""
-    if output is not None:
-        require_table_path(output)
-    require_outputs([save], [scores, *other_inputs])
-    require_outputs([output, save], [scores, *other_inputs], may_replace=scores)
+@dataclass(frozen=True, kw_only=True)
+class AdjustJob:
+    """The keywords of `adjust`, which says what each means."""
+
+    scores: Any
+    sensitive: Any = None
+    method: str | None = None
+    strength: float | None = None
+    fit_on: "Source | None" = None
+    threshold: float | None = None
+    user_attributes: "Source | None" = None
+    item_attributes: "Source | None" = None
+    skip_missing: bool = False
+    output: Path | None = None
+    save: Path | None = None
+    map: Path | None = None
+    jobs: int | None = None
+    layout: Layout
+
+    def __post_init__(self) -> None:
+        if self.method is not None:
+            look_up(TRANSFORMS, self.method, "method")
+        require(self.strength is None or 0 <= self.strength <= 1, f"{setting('strength')} must be from 0 to 1.")
+        require(
+            self.map is None or (self.fit_on is None and self.save is None),
+            f"{setting('map')} is fitted already, so it goes with neither {setting('fit_on')} nor {setting('save')}.",
+        )
+        if self.output is not None:
+            require_table_path(self.output)
+        # Only the table may replace its input, as it just adds a column.
+        inputs = [self.scores, self.fit_on, self.map, self.user_attributes, self.item_attributes]
+        require_outputs([self.save], inputs)
+        require_outputs([self.output, self.save], inputs, may_replace=self.scores)
+
+
+def run_adjust(job: AdjustJob) -> tuple[Floats, Adjustment]:
+    """Fit or load the maps, apply them, and write the files, for the library and the command alike."""
+    (scores, columns), layout = as_table(job.scores, job.sensitive), job.layout
+    require(
+        bool(columns or job.map),
+        f"Name the column of groups with {setting('sensitive')}, or give a saved {setting('map')}.",
+    )
+    with notices.collecting() as given:
+        saved = None if job.map is None else load_maps(job.map)
+        if saved is not None:
+            _require_as_fitted(saved, job.method, job.threshold)
+            columns = _columns_for(saved, columns)
+        with Threads(job.jobs):  # which limits the threads that read the tables
+            tables = read_attribute_tables(job.user_attributes, job.item_attributes, layout, columns, job.skip_missing)
+            table = read_score_table(scores, layout, columns)
+            reference = None if job.fit_on is None else read_score_table(job.fit_on, layout, columns)
+        if job.output is not None:
+            table.require_free("adjusted")
+        source, method = GroupSource(columns, job.threshold, tables, job.skip_missing), job.method or "quantile"
+        adjusted, summary, fitted = adjust_table(table, source, saved or reference, method, job.strength)
+        if job.output is not None:
+            write_extended(job.output, table, {"adjusted": adjusted}, job.jobs)
+        if job.save is not None:
+            save_maps(job.save, fitted)
+    warnings = [notice.text for notice in given if notice.level == "warning"]
+    return adjusted, replace(summary, warnings=warnings, notices=given)
 
 
 def _require_as_fitted(fitted: GroupMaps, method: str | None, threshold: float | None) -> None:

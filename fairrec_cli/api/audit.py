@@ -1,6 +1,6 @@
 """Measure how much scores depend on a group."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
 from numpy.typing import ArrayLike
@@ -14,11 +14,11 @@ from ..runtime.pool import Threads
 from ..runtime.results import to_json
 from ..tables.columns import Layout
 from ..tables.reading import Source
-from .keywords import LayoutKeywords
-from .score_arguments import as_table, same_arguments_as
+from .keywords import LayoutKeywords, gather
+from .score_arguments import as_table
 
 
-def run_audit(
+def audit(
     scores: "Source | ArrayLike",
     sensitive: "str | ArrayLike | Source",
     *,
@@ -32,23 +32,7 @@ def run_audit(
     seed: int = 0,
     jobs: int | None = None,
     **layout: Unpack[LayoutKeywords],
-) -> Audit:
-    """Read the tables and audit them, for the library and the command alike. `audit` describes the arguments."""
-    scores, columns = as_table(scores, sensitive)
-    require(bool(columns), f"Name the column of groups with {setting('sensitive')}.")
-    require(seed >= 0, f"{setting('seed')} cannot be negative.")
-    require(max_ks is None or 0 <= max_ks <= 1, f"{setting('max_ks')} must be from 0 to 1.")
-    table_layout, names = Layout(**layout), [*columns, by] if by else list(columns)
-    with notices.collecting() as given, Threads(jobs) as pool:
-        attributes = read_attribute_tables(user_attributes, item_attributes, table_layout, names, skip_missing)
-        table = read_score_table(scores, table_layout, [*names, unit] if unit else names)
-        source = GroupSource(columns, threshold, attributes, skip_missing)
-        result = audit_table(table, source, pool, unit=unit, by=by, max_ks=max_ks, seed=seed)
-    return replace(result, notices=given)
-
-
-@same_arguments_as(run_audit)
-def audit(*arguments: Any, **keywords: Any) -> dict[str, Any]:
+) -> dict[str, Any]:
     """Measure how much any recommender's scores depend on a group, and whether chance explains it.
 
     Args:
@@ -77,5 +61,39 @@ def audit(*arguments: Any, **keywords: Any) -> dict[str, Any]:
         >>> result = audit("scores.csv", ["gender", "age"], threshold=30, max_ks=0.1)
         >>> print(result["verdict"], result["exceeded"])
     """
-    result: dict[str, Any] = to_json(run_audit(*arguments, **keywords))
-    return result
+    return dict(to_json(run_audit(gather(AuditJob, locals() | {"layout": Layout(**layout)}))))
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditJob:
+    """The keywords of `audit`, which says what each means."""
+
+    scores: Any
+    sensitive: Any = None
+    threshold: float | None = None
+    unit: str | None = None
+    by: str | None = None
+    user_attributes: "Source | None" = None
+    item_attributes: "Source | None" = None
+    skip_missing: bool = False
+    max_ks: float | None = None
+    seed: int = 0
+    jobs: int | None = None
+    layout: Layout
+
+
+def run_audit(job: AuditJob) -> Audit:
+    """Read the tables and audit them, for the library and the command alike."""
+    scores, columns = as_table(job.scores, job.sensitive)
+    require(bool(columns), f"Name the column of groups with {setting('sensitive')}.")
+    require(job.seed >= 0, f"{setting('seed')} cannot be negative.")
+    require(job.max_ks is None or 0 <= job.max_ks <= 1, f"{setting('max_ks')} must be from 0 to 1.")
+    names = [*columns, job.by] if job.by else list(columns)
+    with notices.collecting() as given, Threads(job.jobs) as pool:
+        attributes = read_attribute_tables(
+            job.user_attributes, job.item_attributes, job.layout, names, job.skip_missing
+        )
+        table = read_score_table(scores, job.layout, [*names, job.unit] if job.unit else names)
+        source = GroupSource(columns, job.threshold, attributes, job.skip_missing)
+        result = audit_table(table, source, pool, unit=job.unit, by=job.by, max_ks=job.max_ks, seed=job.seed)
+    return replace(result, notices=given)

@@ -18,7 +18,7 @@ from ..ranking.scores import Sample
 from ..ranking.solve import GENERAL_METHOD, REFERENCES
 from ..ranking.solve.solution import SolverSettings
 from ..runtime import notices
-from ..runtime.errors import FairrecError, UsageError, look_up, require, setting
+from ..runtime.errors import FairrecError, UsageError, import_extra, look_up, require, setting
 from ..runtime.limits import require_memory
 from ..tables.columns import Layout
 from ..tables.files import require_outputs
@@ -109,6 +109,8 @@ def plan(job: RankJob, market: Market) -> RankJob:
     methods = _spelled_out(job, market, problem)
     for method in methods:
         _require_honoured(method, methods, problem)
+        if library := RANKING_METHODS[method].extra_library:
+            import_extra(library, "papers", method)
     for method in (*methods, *REFERENCES):
         _require_room(method, market, problem)
     for name in job.tuned:

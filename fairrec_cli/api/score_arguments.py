@@ -1,9 +1,8 @@
 """The arguments of `audit` and `adjust`, whose scores are a table with names of its columns, or arrays."""
 
-import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from os import PathLike
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,22 +15,6 @@ if TYPE_CHECKING:
 
 ARRAY_COLUMN = "group"
 """The name that an array of groups goes by."""
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
-
-
-def same_arguments_as(
-    job: Callable[Arguments, object],
-) -> Callable[[Callable[..., Result]], Callable[Arguments, Result]]:
-    """Give a function that passes everything on to `job` the signature of that, for `help` and for type checkers."""
-
-    def decorate(function: Callable[..., Result]) -> Callable[Arguments, Result]:
-        returns = inspect.signature(function).return_annotation
-        vars(function)["__signature__"] = inspect.signature(job).replace(return_annotation=returns)
-        return function
-
-    return decorate
 
 
 def as_table(scores: Any, sensitive: Any) -> tuple[Source, tuple[str, ...]]:

@@ -6,7 +6,6 @@ from typing import Any
 import click
 
 from ..runtime.errors import require
-from ..tables.columns import Layout
 from . import console, options
 from .command import Command
 
@@ -31,23 +30,21 @@ from .command import Command
 @options.layout("user", "item", "score")
 @options.jobs
 @options.common
-def adjust(
-    scores: Path, output: Path | None, save: Path | None, layout: Layout, as_json: bool, **settings: Any
-) -> None:
+def adjust(output: Path | None, save: Path | None, as_json: bool, **given: Any) -> None:
     """Make any recommender's scores independent of a group.
 
     \b
     Example:
       fairrec adjust scores.csv --sensitive gender --output fair.csv
     """
-    from ..api.adjust import run_adjust
+    from ..api.adjust import AdjustJob, run_adjust
     from ..report.audit import adjustment_line
     from ..tables.files import is_standard_output
 
     require(bool(output or save), "Name the --output, or --save the map.")
     piped = any(path is not None and is_standard_output(path) for path in (output, save))
     require(not (piped and as_json), "--json and a file cannot both go to standard output. Name a file.")
-    summary = run_adjust(scores, output=output, save=save, **settings, **vars(layout))[1]
+    _, summary = run_adjust(AdjustJob(output=output, save=save, **given))
     if as_json:
         console.print_json(summary)
     else:

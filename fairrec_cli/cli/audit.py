@@ -1,11 +1,9 @@
 """`fairrec audit`."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
-from ..tables.columns import Layout
 from . import console, options
 from .command import Command
 
@@ -27,20 +25,20 @@ _EXCEEDED = 3
 @options.seed
 @options.jobs
 @options.common
-def audit(scores: Path, layout: Layout, as_json: bool, **settings: Any) -> None:
+def audit(as_json: bool, **given: Any) -> None:
     """Measure how much any recommender's scores depend on a group.
 
     \b
     Example:
       fairrec audit scores.csv --sensitive gender
     """
-    from ..api.audit import run_audit
+    from ..api.audit import AuditJob, run_audit
     from ..fairness.wording import limit_verdict
     from ..report.audit import audit_tables
     from ..report.table import printable
     from ..report.terminal import print_tables
 
-    result = run_audit(scores, **settings, **vars(layout))
+    result = run_audit(AuditJob(**given))
     if as_json:
         console.print_json(result)
     else:

@@ -50,7 +50,11 @@ RANKING_METHODS = {
     GENERAL_METHOD: SOLVERS[GENERAL_METHOD],
     "greedy": Solver(greedy),
     "exposure-fair": Solver(
-        exposure_fair.exposure_fair, ("max_iter",), exposure_fair.memory_needed, exposure_fair.MAX_PAIRS
+        exposure_fair.exposure_fair,
+        ("max_iter",),
+        exposure_fair.memory_needed,
+        exposure_fair.MAX_PAIRS,
+        extra_library="highspy",
     ),
 } | SOLVERS
 

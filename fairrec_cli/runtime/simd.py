@@ -3,9 +3,8 @@
 LLVM does not vectorise loops as short as a row of factors, nor loops that branch. These few instructions
 do it explicitly, in LLVM's portable vector types, so they compile for any processor.
 
-They are written with `llvmlite.ir`, `numba.extending` and Numba's `cgutils`, which is not a stable interface. They are
-known to work with Numba 0.68 and llvmlite 0.50. The kernels' tests compare every instruction's user with plain NumPy,
-so run those before allowing another version.
+They are written with `llvmlite.ir`, `numba.extending` and Numba's `cgutils`, which is not a stable interface.
+The kernels' tests compare every instruction's user with plain NumPy.
 """
 
 from collections.abc import Callable

@@ -21,7 +21,10 @@ from tests.samples import write_example_files
         ("adjust scores.csv --sensitive gender --method absent --output fair.csv", 2),
         ("rank --market --keep-utility 2", 2),
         ("rank --market --relevance relevance.csv", 2),
+        ("rank --users 0", 2),
+        ("prepare ml1m", 2),
         ("run --method absent", 2),
+        ("run --strength 2", 2),
         ("audit scores.csv --sensitive gender --max-ks 0.01", 3),
     ],
 )

@@ -1,20 +1,22 @@
-"""The command as a whole: its version, help, completion, exit codes and installed wheel."""
+"""The command as a whole: its version, help, completion and installed wheel."""
 
 import os
 import subprocess
 import sys
 import zipfile
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
+import fairrec_cli
 from fairrec_cli.cli.main import fairrec as program
 from fairrec_cli.fairness.transforms import TRANSFORMS
 from fairrec_cli.measure.impressions import CURVES
 from fairrec_cli.papers.datasets import DATA_SETS
-from fairrec_cli.ranking.solve import SOLVERS
+from fairrec_cli.papers.methods import RANKING_METHODS
 from fairrec_cli.ranking.welfare import WELFARES
 from fairrec_cli.rating.methods import METHODS
 from tests.samples import ROOT, run_process
@@ -29,7 +31,7 @@ def test_the_version_is_the_packages(fairrec):
     [
         ("run", METHODS),
         ("train", METHODS),
-        ("rank", SOLVERS | CURVES | WELFARES),
+        ("rank", RANKING_METHODS | CURVES | WELFARES),
         ("adjust", TRANSFORMS),
         ("prepare", DATA_SETS),
     ],
@@ -56,32 +58,19 @@ def test_the_shell_completes_commands_flags_and_methods(typed, offered):
     assert CliRunner().invoke(program, env=asking).stdout.split() == [f"plain,{word}" for word in offered]
 
 
-@pytest.mark.parametrize("line", ["run --method nope", "run --strength 2", "rank --users 0", "prepare ml1m", "audit"])
-def test_wrong_usage_exits_with_2(fairrec, prepared, line):
-    fairrec.error(line, code=2)
-
-
-@pytest.mark.parametrize(
-    ("line", "flag"),
-    [
-        ("rank --market --users 9 --items 4 --users=8", "--users"),
-        ("rank --market --users 9 --items 4 --seed 1 --quiet --seed 2", "--seed"),
-        ("--workspace a report --workspace b", "--workspace"),
-    ],
-)
-def test_a_flag_given_twice_with_different_values_is_named(fairrec, line, flag):
-    assert f"{flag} was given more than once" in fairrec(line).stderr
-
-
-def test_a_flag_that_repeats_its_value_or_may_repeat_passes_in_silence(fairrec):
-    line = "rank --market --users 9 --users 9 --items 4 --method greedy --method uniform"
-    assert "more than once" not in fairrec(line).stderr
+def test_a_flag_that_is_given_twice_takes_its_last_value(fairrec):
+    assert fairrec.json("rank --market --users 9 --items 4 --users=8 --method uniform")[0]["users"] == 8
 
 
 def test_an_unforeseen_failure_is_one_message(monkeypatch):
     monkeypatch.setattr("fairrec_cli.cli.context.workspace", lambda: 1 / 0)
     result = CliRunner().invoke(program, ["report"], catch_exceptions=False)
     assert result.exit_code == 1 and result.stderr.count("\n") == 1 and "FAIRREC_DEBUG=1" in result.stderr
+
+
+def test_report_stays_the_public_function_once_the_package_of_that_name_is_loaded():
+    import_module("fairrec_cli.report.page")
+    assert fairrec_cli.report is import_module("fairrec_cli.api.report").report
 
 
 def test_the_wheel_runs_from_a_folder_that_it_cannot_write_to(tmp_path):

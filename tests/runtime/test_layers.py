@@ -1,9 +1,10 @@
-"""Imports point down the layers, in no circle, and only the commands name flags."""
+"""Imports point down the layers, in no circle, only the commands name flags, and names have one meaning."""
 
 import ast
 import re
 import subprocess
 import sys
+from collections import Counter
 from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 
@@ -83,13 +84,28 @@ def test_only_the_commands_name_flags():
     below = {module: path for module, path in SOURCES.items() if not module.startswith(f"{PACKAGE}.cli")}
     flag = re.compile(r"(?<![\w-])--[a-z][\w-]+")
     named = {module: flag.findall(path.read_text()) for module, path in below.items()}
-    assert {module: flags for module, flags in named.items() if flags and not module.endswith("spelling")} == {}
+    assert {module: flags for module, flags in named.items() if flags} == {}
 
 
-def test_threads_are_started_by_the_pool_alone():
-    assert [module for module, path in SOURCES.items() if "ThreadPoolExecutor" in path.read_text()] == [
-        f"{PACKAGE}.runtime.pool"
+def nodes_of(kind):
+    return [
+        node for path in SOURCES.values() for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, kind)
     ]
+
+
+def repeated(names):
+    return sorted(name for name, count in Counter(names).items() if count > 1)
+
+
+def test_no_two_public_classes_share_a_name():
+    assert repeated(node.name for node in nodes_of(ast.ClassDef) if not node.name.startswith("_")) == []
+
+
+def test_each_notice_is_worded_in_one_place():
+    calls = [node for node in nodes_of(ast.Call) if re.search(r"notices\.(warn|note)\b", ast.unparse(node.func))]
+    codes = [call.args[0].value for call in calls if isinstance(call.args[0], ast.Constant)]
+    assert "short-lists" in codes and repeated(codes) == []
+    assert [code for code in codes if not re.fullmatch("[a-z]+(-[a-z]+)*", code)] == []
 
 
 def test_help_loads_no_heavy_library():

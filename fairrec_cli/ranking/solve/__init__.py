@@ -26,6 +26,8 @@ class Solver:
     """The fields of `SolverSettings` that it reads."""
     memory_needed: Callable[[Market, Problem], float] = memory_of_lists
     max_pairs: int | None = None
+    extra_library: str | None = None
+    """A library that it needs from the `papers` extra."""
     is_general: bool = False
     """Whether it honours every aim and constraint of a problem. Any other ignores them all."""
 
