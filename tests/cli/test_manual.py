@@ -16,7 +16,7 @@ from fairrec_cli.cli.main import fairrec as program
 from tests.papers.documents import write_arff
 from tests.samples import ROOT, larger_movielens_files, write_example_files, write_zip
 
-PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+PAGES = {path.name: path for path in [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]}
 PAGES["examples"] = ROOT / "examples" / "README.md"
 
 
