@@ -12,6 +12,7 @@ DOUBLE_COLON = "\x1f"
 """Stands in for MovieLens' `::`, as parsers take one character."""
 SEPARATORS = ",;\t|" + DOUBLE_COLON
 VALUE_ROLES = ("rating", "score", "prediction", "relevance")
+"""A role is what a job uses a column for. These are the roles of the number that goes with a user and an item."""
 OWN_FLAGS = ("position", "grade")
 """Roles of numbers that only one kind of table has, so that their flags cannot have been meant for another."""
 _SPELLED = {"tab": "\t", "\\t": "\t", "space": " ", "::": DOUBLE_COLON}
@@ -56,8 +57,8 @@ class SharedLayout(Layout):
 
 
 @dataclass(frozen=True)
-class Wanted:
-    """What a job wants of a table, by which a reader knows its header."""
+class TableSpec:
+    """What a job asks of a table: the columns by which a reader knows its header, and whether it comes whole."""
 
     layout: Layout
     roles: tuple[str, ...]
@@ -110,6 +111,7 @@ USUAL_NAMES: dict[str, tuple[set[str], ...]] = {
     "grade": ({"grade"},),
     "id": ({"id"},),
 }
+_SYNONYMS = {"score": "relevance", "relevance": "score", "position": "rank", "truth": "rating"}
 
 
 def _flag_role(role: str) -> str:
@@ -129,11 +131,19 @@ def plain(name: str) -> str:
     return re.sub(r"[\W_]", "", untyped) or name.strip()
 
 
+def is_own_name(name: str, role: str) -> bool:
+    """Whether a column's name leaves no doubt that it has a role, as `User_ID` does and `customer` does not."""
+    return plain(name) in (role, f"{role}s", f"{role}id", _SYNONYMS.get(role))
+
+
 def natural_order(names: Iterable[str]) -> list[str]:
     """Sort names so that the numbers in them go by value: `part-9` before `part-10`."""
-    from natsort import natsorted
 
-    return natsorted(sorted(names))
+    def key(name: str) -> list[str | int]:
+        pieces = re.split(r"(\d+)", unicodedata.normalize("NFD", name))
+        return [int(piece) if piece.isdecimal() else piece for piece in pieces]
+
+    return sorted(sorted(names), key=key)
 
 
 def find_by_role(columns: Sequence[str], role: str, table: str, reserved: Sequence[str]) -> int | None:

@@ -1,18 +1,22 @@
 """One reader for every table, whatever its format: in a file, a folder or a stream, or in memory."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
+from urllib.parse import unquote
 
-from ..runtime import progress
+import pyarrow as pa
+
 from ..runtime.errors import FairrecError
-from .columns import OWN_FLAGS, Layout, SharedLayout, Wanted, flag_for, rival_of
+from .columns import Layout, TableSpec, natural_order
+from .excel import read_excel
 from .files import is_standard_input
-from .formats import folder, frames, read_any, text
 from .table import Table
-from .unpack import open_input
+from .text import read_blocks, read_text
+from .typed import FRAME_NAME, as_tables, explaining_damage, read_feather, read_frame, read_json, read_parquet
+from .unpack import InputFile, open_input
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,12 +31,31 @@ class ArrowStream(Protocol):
 Source: TypeAlias = "str | PathLike[str] | pd.DataFrame | Mapping[str, Any] | ArrowStream"
 
 
+class FileFormat(NamedTuple):
+    """A format is known by how a file starts, or else by how its name ends."""
+
+    start: bytes
+    """A regular expression."""
+    suffixes: tuple[str, ...]
+    read: Callable[[InputFile, TableSpec], Iterator[Table]]
+    """Yields the whole table if that is wanted, and else its batches. It imports its library only then."""
+
+
+FILE_FORMATS = (
+    FileFormat(rb"PAR1\x15", (".parquet", ".pq"), read_parquet),
+    FileFormat(rb"ARROW1\0|\xff{4}", (".feather", ".arrow"), read_feather),
+    FileFormat(rb"PK\x03\x04|\xd0\xcf\x11\xe0", (".xlsx", ".xlsm"), read_excel),
+    FileFormat(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"', (".jsonl", ".ndjson", ".json"), read_json),
+)
+"""What is in none of these is delimited text."""
+
+
 def read_table(source: Source, layout: Layout, roles: Sequence[str], names: Iterable[str | None] = ()) -> Table:
     """Read a table that should have columns with these roles, such as `user`, and these names.
 
-    A note says which column has which role. Without a header, a file's first columns are its user, item and value.
+    Without a header, a file's first columns are its user, item and value.
     """
-    (table,) = _read(source, Wanted(layout, tuple(roles), tuple(filter(None, names))))
+    (table,) = _read(source, TableSpec(layout, tuple(roles), tuple(filter(None, names))))
     return table
 
 
@@ -40,50 +63,102 @@ def read_batches(
     source: Source, layout: Layout, roles: Sequence[str], names: Iterable[str | None] = ()
 ) -> Iterator[Table]:
     """As `read_table`, but yield the rows in order, a batch at a time, in memory that does not grow with the file."""
-    return _read(source, Wanted(layout, tuple(roles), tuple(filter(None, names)), whole=False))
+    return _read(source, TableSpec(layout, tuple(roles), tuple(filter(None, names)), whole=False))
 
 
 def parse_table(raw: bytes, name: str, layout: Layout, roles: Sequence[str]) -> Table:
     """As `read_table`, for delimited text that is in memory."""
-    wanted = Wanted(layout, tuple(roles))
-    (table,) = _introduced(text.read_blocks(iter([raw]), name, "", wanted), name, wanted)
+    spec = TableSpec(layout, tuple(roles))
+    (table,) = _introduced(read_blocks(iter([raw]), name, "", spec), name, spec)
     return table
 
 
-def _read(source: Source, wanted: Wanted) -> Iterator[Table]:
+def _read(source: Source, spec: TableSpec) -> Iterator[Table]:
     if not isinstance(source, str | PathLike):
-        yield from _introduced(frames.read(source, wanted), "The DataFrame", wanted)
+        yield from _introduced(read_frame(source, spec), FRAME_NAME, spec)
     elif (path := Path(source)).is_dir() and not is_standard_input(path):
-        yield from _introduced(folder.read(path, wanted), str(path), wanted)
+        yield from _introduced(_read_folder(path, spec), str(path), spec)
     else:
         with open_input(path) as file:
-            yield from _introduced(read_any(file, wanted), file.name, wanted)
+            yield from _introduced(_read_file(file, spec), file.name, spec)
 
 
-def _introduced(batches: Iterator[Table], name: str, wanted: Wanted) -> Iterator[Table]:
-    """Yield the batches that have rows, and say once which columns have the wanted roles."""
-    announced = None
-    for batch in filter(len, batches):
-        if announced is None:
-            announced = batch.announced
-            first = replace(batch, reserved=wanted.names)
-            first.announce([role for role in wanted.roles if role != "id"])
-            _warn_of_doubts(first, wanted.roles)
-        yield replace(batch, reserved=wanted.names, announced=announced)
-    if announced is None:
+def _introduced(batches: Iterator[Table], name: str, spec: TableSpec) -> Iterator[Table]:
+    """Yield the batches that have rows. The first says what is to be said of the columns."""
+    batches = (replace(batch, reserved=spec.names) for batch in batches if len(batch))
+    if (first := next(batches, None)) is None:
         raise FairrecError(f"{name} has no rows. Check that it is the right one.")
+    first.introduce(spec.roles)
+    yield first
+    for batch in batches:
+        yield replace(batch, told=first.told)
 
 
-def _warn_of_doubts(table: Table, roles: Sequence[str]) -> None:
-    """Warn where ids were found by a loose name though another column fits too, or a flag names no column."""
-    for role in roles:
-        named, column = table.layout.named(role), table.peek(role)
-        if role in OWN_FLAGS and named and isinstance(table.layout, SharedLayout) and table.flagged(role) is None:
-            progress.warn(f"{table.name} has no column {named!r}, so {flag_for(role)} does not apply to it.")
-        if role not in ("user", "item") or column is None or table.flagged(role) is not None:
-            continue
-        if rival := rival_of(table.columns, column, role, table.reserved, "id" in roles):
-            progress.warn(
-                f"{table.name}: {table.columns[column]!r} is taken as the {role}, but {rival!r} could be meant. "
-                f"Name the right one with {flag_for(role)}."
-            )
+def _read_file(file: InputFile, spec: TableSpec) -> Iterator[Table]:
+    readers = [known.read for known in FILE_FORMATS if file.starts_with(known.start)]
+    readers += [known.read for known in FILE_FORMATS if file.suffix in known.suffixes]
+    return (readers[0] if readers else read_text)(file, spec)
+
+
+def _read_folder(folder: Path, spec: TableSpec) -> Iterator[Table]:
+    """Read a table as Spark, Hive and pandas write it: in Parquet files, or in `part-` files of any format."""
+    headers: set[bool] = set()
+
+    def parts() -> Iterator[pa.Table]:
+        for path, partition in _partitions(folder):
+            with open_input(folder / path) as file:
+                if not (file.starts_with(b"PAR1") or path.name.startswith(("part-", "data_"))):
+                    raise FairrecError(
+                        f"{folder} is a folder, and its {path} is not Parquet, nor named as a part, such as "
+                        "part-00000.csv. Rename it so if it is a part of the table, and otherwise move it out."
+                    )
+                for table in _read_file(file, spec):
+                    headers.add(table.has_header)
+                    yield _with_constant_columns(table.data, partition)
+
+    for table in as_tables(str(folder), parts(), spec):
+        if len(headers) > 1:
+            raise FairrecError(f"Only some of the files in {folder} have a header. Give all of them one, or none.")
+        yield replace(table, has_header=True in headers)
+
+
+def _partitions(folder: Path) -> Iterator[tuple[Path, dict[str, str | None]]]:
+    """Yield each file of a folder, with the values that its subfolders, such as `gender=F`, give all of its rows.
+
+    They are declared as text, or Arrow would turn the id `007` into 7.
+    """
+    import pyarrow.dataset as ds
+
+    files = _files_with_rows(folder)
+    keys = (unquote(step.partition("=")[0]) for path in files for step in path.parent.parts if "=" in step)
+    schema = pa.schema(dict.fromkeys(keys, pa.string()))
+    root = folder.resolve()
+    with explaining_damage(str(folder), "a folder of parts"):
+        dataset = ds.dataset(
+            [(root / path).as_posix() for path in files],
+            schema,
+            partitioning=ds.HivePartitioning(schema),
+            partition_base_dir=root.as_posix(),
+        )
+    for path, fragment in zip(files, dataset.get_fragments(), strict=True):
+        values = ds.get_partition_keys(fragment.partition_expression)
+        yield path, {key: values[key] for key in schema.names if key in values}
+
+
+def _files_with_rows(folder: Path) -> list[Path]:
+    """Return them from the folder down, in the order of their names. Spark leaves an empty file for an empty part."""
+    if (folder / "_delta_log").exists():
+        raise FairrecError(f"{folder} is a Delta table, whose files may hold deleted rows. Export it as Parquet.")
+    found = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    files = [path for path in found if not any(step.startswith(("_", ".")) and "=" not in step for step in path.parts)]
+    files = [path for path in files if (folder / path).stat().st_size or path.suffix == ".parquet"]
+    if not files:
+        raise FairrecError(f"{folder} is a folder with no table in it. Name a file, or a folder of its parts.")
+    return [Path(name) for name in natural_order(path.as_posix() for path in files)]
+
+
+def _with_constant_columns(part: pa.Table, values: dict[str, str | None]) -> pa.Table:
+    for key, value in values.items():
+        if key not in part.column_names:
+            part = part.append_column(key, pa.repeat(pa.scalar(value, pa.string()), len(part)))
+    return part

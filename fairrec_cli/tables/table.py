@@ -1,28 +1,46 @@
 """A table's columns, found by name and read as checked ids, groups and numbers."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
-from itertools import islice
 from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..runtime import progress
+from ..runtime import notices
 from ..runtime.arrays import Categorical, Floats, Ints, Mask
 from ..runtime.errors import FairrecError, setting
 from ..runtime.limits import MAX_ID_LENGTH
-from .columns import OWN_FLAGS, Layout, SharedLayout, find_by_role, flag_for, match, plain, stands_in_for_scores
-from .delimited import Text
-from .labels import encode, first_deceptive, first_lookalikes, group_key, merge_spellings, require_groups
-from .numbers import MISSING_MARKERS, BadNumberError, decimal_mark, to_numbers
-from .values import as_id_text, is_number
+from .columns import (
+    OWN_FLAGS,
+    Layout,
+    SharedLayout,
+    find_by_role,
+    flag_for,
+    is_own_name,
+    match,
+    plain,
+    rival_of,
+    stands_in_for_scores,
+)
+from .delimited import TextBlock
+from .values import (
+    MISSING_MARKERS,
+    BadNumberError,
+    as_id_text,
+    decimal_mark,
+    encode_ids,
+    first_deceptive,
+    first_lookalikes,
+    is_number,
+    merge_spellings,
+    to_numbers,
+)
 
-__all__ = ["Categorical", "Table", "group_key", "require_groups"]
 _COLUMNS_LISTED, _ROWS_SEEN = 30, 100
 _FRACTION = re.compile(r"\s*-?\d*[.,]\d*[1-9]\d*(e[-+]?\d+)?\s*", re.IGNORECASE)
 
@@ -34,7 +52,7 @@ class Table:
     name: str
     data: pa.Table
     layout: Layout
-    text: Text | None = None
+    text: TextBlock | None = None
     """The lines that it was split from, if it was text."""
     rows: Ints | None = None
     """Where its rows were in the source, if it is a part."""
@@ -49,8 +67,8 @@ class Table:
     """Whether it was a sheet, in which all but the first of some merged cells are empty."""
     reserved: tuple[str, ...] = ()
     """The columns that the user named for other purposes, such as the groups."""
-    announced: set[str] = field(default_factory=set, compare=False)
-    """What the user has been told already. A table shares it with its parts."""
+    told: set[tuple[str, str | int]] = field(default_factory=set, compare=False)
+    """The notices given already, by topic and role or column. A table shares them with its parts and batches."""
 
     def __len__(self) -> int:
         return int(self.data.num_rows)
@@ -62,7 +80,7 @@ class Table:
     def find(self, role: str) -> int | None:
         """Return the column with a role, such as `user`: the one that a flag names, or else a usual name."""
         column = self._find(role)
-        self.announce([role])
+        self._note_roles([role])
         return column
 
     def _find(self, role: str) -> int | None:
@@ -85,15 +103,34 @@ class Table:
             return self._find(role)
         return None
 
-    def announce(self, roles: Iterable[str]) -> None:
-        """Say which columns have these roles, unless that has been said."""
-        found = {
-            role: column for role in roles if role not in self.announced and (column := self.peek(role)) is not None
-        }
-        self.announced.update(found)
-        if found:
-            uses = ", ".join(f"{_spoken(role)} is {self.columns[column]!r}" for role, column in found.items())
-            progress.note(f"{self.name}: {uses}.")
+    def introduce(self, roles: Sequence[str]) -> None:
+        """Say which columns have a job's roles, where their names leave room for doubt."""
+        self._note_roles(role for role in roles if role != "id")
+        for role in ("user", "item"):
+            if role not in roles or (column := self.peek(role)) is None or self.flagged(role) is not None:
+                continue
+            if rival := rival_of(self.columns, column, role, self.reserved, "id" in roles):
+                notices.warn(
+                    "rival-column",
+                    f"{self.name}: {self.columns[column]!r} is taken as the {role}, but {rival!r} could be meant. "
+                    f"Name the right one with {flag_for(role)}.",
+                )
+
+    def _note_roles(self, roles: Iterable[str]) -> None:
+        names = {role: self.columns[column] for role in roles if (column := self.peek(role)) is not None}
+        uses = [
+            f"{'true rating' if role == 'truth' else role} is {name!r}"
+            for role, name in names.items()
+            if not is_own_name(name, role) and name != self.layout.named(role) and self._is_news("role", role)
+        ]
+        if uses:
+            notices.note("column-roles", f"{self.name}: {', '.join(uses)}.")
+
+    def _is_news(self, topic: str, subject: str | int) -> bool:
+        """Return True only the first time, so that the batches of a table do not repeat a notice."""
+        is_new = (topic, subject) not in self.told
+        self.told.add((topic, subject))
+        return is_new
 
     def need(self, role: str) -> int:
         """As `find`, but a table without such a column is an error."""
@@ -112,11 +149,11 @@ class Table:
         used = {chosen, *map(self.peek, ("user", "item")), *map(self.lookup, self.reserved)}
         for column in sorted(set(range(len(self.columns))) - used):
             cells = map(str, self.data[column][:_ROWS_SEEN].to_pylist())
-            if "unused" not in self.announced and any(map(_FRACTION.fullmatch, cells)):
-                self.announced.add("unused")
-                progress.warn(
+            if any(map(_FRACTION.fullmatch, cells)) and self._is_news("fractions", chosen):
+                notices.warn(
+                    "ratings-as-scores",
                     f"{self.name} has no column that is named as a score, so {self.columns[chosen]!r} is used. If "
-                    f"{self.columns[column]!r} holds the recommender's scores, name it with {flag_for(role)}."
+                    f"{self.columns[column]!r} holds the recommender's scores, name it with {flag_for(role)}.",
                 )
 
     def lookup(self, name: str) -> int | None:
@@ -169,8 +206,7 @@ class Table:
         row = int(row if self.rows is None else self.rows[row])
         if self.text is None:
             return f"{self.name}, row {row + 1}"
-        line, _ = next(islice(self.text.rows(), row + self.rows_above, None))
-        return f"{self.name}, line {line}"
+        return f"{self.name}, line {self.text.line_of(row + self.rows_above)}"
 
     def fault(self, row: int, column: int, problem: str) -> FairrecError:
         """Return the error for one cell."""
@@ -179,31 +215,39 @@ class Table:
     def ids(self, column: int) -> Categorical:
         """Read text, without the spaces around it. Whole numbers sort by value, as they go by length first."""
         ids = self._spellings(column)
-        if name := first_deceptive(ids.names):
-            self._warn_once(
-                column,
-                "ids match only as typed",
-                f", and {name!a} has a no-break space, or accents as separate characters. Spell it alike everywhere.",
+        if (name := first_deceptive(ids.names)) and self._is_news("deceptive", column):
+            notices.warn(
+                "deceptive-id",
+                f"{self._title(column)}: ids match only as typed, and {name!a} has a no-break space, or accents as "
+                "separate characters. Spell it alike everywhere.",
             )
         return ids
 
     def providers(self, column: int) -> Categorical:
         """As `ids`, with a warning if one may mark missing values, or if two are probably one."""
         ids = self.ids(column)
-        for name in (name for name in ids.names if len(name) < 5 and name.lower() in MISSING_MARKERS):
-            self._warn_once(column, f"{name!r} counts as one provider", ". If it marks missing values, fill them in.")
-        if pair := first_lookalikes(ids.names):
-            self._warn_once(column, f"{pair[0]!r} and {pair[1]!r} count as two", ". If they are one, spell them alike.")
+        self._warn_of_markers(column, ids.names, "provider", "fill them in")
+        if (pair := first_lookalikes(ids.names)) and self._is_news("lookalikes", column):
+            notices.warn(
+                "lookalike-providers",
+                f"{self._title(column)}: {pair[0]!r} and {pair[1]!r} count as two. If they are one, spell them alike.",
+            )
         return ids
 
-    def _warn_once(self, column: int, cause: str, rest: str) -> None:
-        about = f"{self.name}, column {self.columns[column]!r}: {cause}"
-        if about not in self.announced:
-            self.announced.add(about)
-            progress.warn(about + rest)
+    def _warn_of_markers(self, column: int, names: list[str], kind: str, remedy: str) -> None:
+        markers = [repr(name) for name in names if name.lower() in MISSING_MARKERS]
+        if markers and self._is_news(kind, column):
+            notices.warn(
+                "marker-as-name",
+                f"{self._title(column)}: {' or '.join(markers)} counts as a {kind}. "
+                f"If it marks missing values, {remedy}.",
+            )
+
+    def _title(self, column: int) -> str:
+        return f"{self.name}, column {self.columns[column]!r}"
 
     def _spellings(self, column: int) -> Categorical:
-        ids = encode(self.data[column] if pa.types.is_integer(self.data[column].type) else self._text(column))
+        ids = encode_ids(self.data[column] if pa.types.is_integer(self.data[column].type) else self._text(column))
         if not ids.names[0]:
             raise self.fault(ids.first_row_of(""), column, f"it is empty. {self._remedy_for_missing()}")
         if (length := len(ids.names[-1])) > MAX_ID_LENGTH:
@@ -217,12 +261,11 @@ class Table:
         A name such as `NA` may mark a missing value, or may be Namibia. It stays a group, with a warning.
         """
         groups = merge_spellings(self._spellings(column))
-        for name in (name for name in groups.names if name.lower() in MISSING_MARKERS):
-            if name.lower() == "nan":
-                problem = f"{name!r} is a missing value. {self._remedy_for_missing()}"
-                raise self.fault(groups.first_row_of(name), column, problem)
-            remedy = f"{setting('skip_missing', True)} leaves out" if self.can_skip else "fill in or drop"
-            self._warn_once(column, f"{name!r} counts as a group", f". If it marks a missing value, {remedy} its rows.")
+        if nan := next((name for name in groups.names if name.lower() == "nan"), None):
+            problem = f"{nan!r} is a missing value. {self._remedy_for_missing()}"
+            raise self.fault(groups.first_row_of(nan), column, problem)
+        remedy = f"{setting('skip_missing', True)} leaves out" if self.can_skip else "fill in or drop"
+        self._warn_of_markers(column, groups.names, "group", f"{remedy} its rows")
         return groups
 
     def numbers(self, column: int, allow_empty: bool = False) -> Floats:
@@ -239,7 +282,7 @@ class Table:
         return self.layout.decimal or decimal_mark(pc.utf8_trim_whitespace(self._text(column)), self._has_semicolons())
 
     def _has_semicolons(self) -> bool:
-        return self.text is not None and self.text.dialect.delimiter == ";"
+        return self.text is not None and self.text.dialect.separator == ";"
 
     def _remedy_for_missing(self) -> str:
         way_out = f"add {setting('skip_missing', True)}" if self.can_skip else "drop the row"
@@ -256,7 +299,3 @@ class Table:
         if pa.types.is_nested(kind := self.data[column].type):
             raise self.fault(0, column, f"it holds {kind}, not text or numbers. Give each value a row of its own.")
         return as_id_text(self.data[column])
-
-
-def _spoken(role: str) -> str:
-    return "true rating" if role == "truth" else role

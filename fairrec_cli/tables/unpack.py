@@ -8,17 +8,19 @@ import re
 import sys
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, TypeVar
 
 import pyarrow as pa
 
 from ..runtime.errors import FairrecError
 from ..runtime.limits import require_unpackable
 from .files import is_standard_input
+
+T = TypeVar("T")
 
 # By how a packed file starts, so that standard input is unpacked too. Arrow has no xz, and Python 3.11 no zstd.
 _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
@@ -59,10 +61,17 @@ class InputFile:
             require_unpackable(self.plain_path.stat().st_size, self.name)
             return self.plain_path.read_bytes()
         content = io.BytesIO()
-        for block in self.blocks():  # such a stream does not say how long it is
-            require_unpackable(content.tell() + len(block), self.name)
-            content.write(block)
+        content.writelines(within_limit(self.blocks(), self.name))
         return content.getvalue()
+
+
+def within_limit(pieces: Iterable[T], name: str, size_of: Callable[[Any], int] = len) -> Iterator[T]:
+    """Yield the pieces of a source as they are unpacked, and refuse it once their bytes add up to past the limit."""
+    total = 0
+    for piece in pieces:
+        total += size_of(piece)
+        require_unpackable(total, name)
+        yield piece
 
 
 @contextmanager
@@ -76,13 +85,13 @@ def open_input(path: Path) -> Iterator[InputFile]:
             raise FairrecError(f"There is no file {path}. Check the path.")
         else:
             stream = stack.enter_context(_open(path))
-            file = InputFile(str(path), format_suffix(path), stream, path if path.is_file() else None)
+            file = InputFile(str(path), _format_suffix(path), stream, path if path.is_file() else None)
         if path.suffix.lower() == ".zip":
             archive, members = stack.enter_context(open_zip(path))
             if len(members) != 1:
                 raise FairrecError(f"{path} holds {len(members)} files. Unpack it, and name one of them.")
             file = InputFile(
-                file.name, file.suffix or format_suffix(Path(members[0])), _buffered(archive.open(members[0]))
+                file.name, file.suffix or _format_suffix(Path(members[0])), _buffered(archive.open(members[0]))
             )
         for start, unpacker in _UNPACKERS.items():
             if file.starts_with(start):
@@ -101,7 +110,7 @@ def _buffered(stream: Any) -> io.BufferedReader:
     return io.BufferedReader(stream)
 
 
-def format_suffix(path: Path) -> str:
+def _format_suffix(path: Path) -> str:
     """Return the extension that says what is inside, such as `.csv` for `ratings.CSV.gz`."""
     return inner_path(path).suffix.lower()
 

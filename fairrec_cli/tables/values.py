@@ -1,17 +1,35 @@
-"""Columns of any Arrow type as text, or as what JSON can hold."""
+"""The values of a column: as text or JSON, as numbers that people wrote, and as ids and names of groups."""
 
 import datetime
 import json
 import math
+import re
+import unicodedata
 import uuid
+from collections import Counter
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import DTypeLike, NDArray
 
-from ..runtime.errors import FairrecError
+from ..runtime.arrays import Categorical, Floats, tally
+from ..runtime.errors import FairrecError, setting
+from ..runtime.limits import MAX_GROUPS
+from .columns import natural_order
+
+NUMBER = r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?"
+MISSING_MARKERS = ("", "nan", "na", "n/a", "#n/a", "<na>", "null", "none", "\\n", "?", "-")
+_LARGEST = 1e150
+"""Beyond this, squares overflow."""
+_MANY_ROWS = 50_000
+
+
+# Any type as text, or as JSON
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -115,3 +133,183 @@ def _json_value(value: Any) -> Any:
             return value.hex()
         case _:
             return str(value)
+
+
+# Numbers, with a decimal point or comma, and perhaps marks between thousands
+
+
+class BadNumberError(Exception):
+    """A cell that is no number. It has no `remedy` if it is only missing, for which each job has its own."""
+
+    def __init__(self, row: int, problem: str, remedy: str | None = None) -> None:
+        self.row, self.problem, self.remedy = row, problem, remedy
+
+
+def looks_like_number(text: str) -> bool:
+    """Whether a cell is a number, with a decimal point or comma."""
+    return re.fullmatch(NUMBER, text.strip().replace(",", ".")) is not None
+
+
+def _gather(values: pa.ChunkedArray, convert: Callable[[pa.Array], NDArray[Any]], dtype: DTypeLike) -> NDArray[Any]:
+    """Convert a column a chunk at a time. On large tables, fresh memory costs more than the conversion does."""
+    result, start = np.empty(len(values), dtype), 0
+    for chunk in values.chunks:
+        result[start : start + len(chunk)] = convert(chunk)
+        start += len(chunk)
+    return result
+
+
+def _as_floats(chunk: pa.Array) -> Floats:
+    return np.asarray(chunk.cast(pa.float64(), safe=False))
+
+
+def to_numbers(values: pa.ChunkedArray, decimal: str | None, semicolons: bool, allow_empty: bool) -> Floats:
+    """Convert a column of text or numbers. `semicolons` says that the file is of the kind with decimal commas."""
+    result = None
+    if decimal != "," or not is_text(values.type):
+        with suppress(pa.ArrowInvalid):
+            result = _gather(values, _as_floats, np.float64)
+    if result is None:
+        result = _gather(_parse_numbers(values, decimal, semicolons), _as_floats, np.float64)
+    if not -_LARGEST < result.min() <= result.max() < _LARGEST:
+        for row in np.flatnonzero(~(np.abs(result) < _LARGEST))[: None if allow_empty else 1].tolist():
+            shown = values[row].as_py()
+            word = "" if shown is None else str(shown).strip().lower()
+            if word not in MISSING_MARKERS:
+                raise BadNumberError(row, f"{shown!r} is not a finite number.", "Mend it, or drop the row.")
+            if not allow_empty:
+                raise BadNumberError(row, f"{shown!r} is not a finite number." if word else "it is empty or NaN.")
+    return result
+
+
+def _parse_numbers(values: pa.ChunkedArray, decimal: str | None, semicolons: bool) -> pa.ChunkedArray:
+    """Return NaN for whatever is no number."""
+    text = pc.replace_substring(pc.utf8_trim_whitespace(values.fill_null("")), "−", "-")
+    decimal = decimal or decimal_mark(text, semicolons)
+    marks = r"[,' \x{a0}\x{202f}]" if decimal == "." else r"[.' \x{a0}\x{202f}]"
+    grouped = pc.match_substring_regex(text, rf"^[+-]?[1-9]\d{{0,2}}({marks}\d{{3}})+(\{decimal}\d*)?$")
+    if pc.any(grouped).as_py():
+        text = pc.if_else(grouped, pc.replace_substring_regex(text, marks, ""), text)
+    if decimal == ",":
+        text = pc.replace_substring(pc.replace_substring(text, ".", "?"), ",", ".")
+    return pc.if_else(pc.match_substring_regex(text, f"^{NUMBER}$"), text, "nan").cast(pa.float64())
+
+
+def decimal_mark(text: pa.ChunkedArray, semicolons: bool) -> str:
+    """Return the mark that the column shows to be its decimal one."""
+
+    def first(pattern: str) -> int:
+        return int(pc.index(pc.match_substring_regex(text, pattern), True).as_py())
+
+    if (comma := first(r"^[+-]?[\d.,' \x{a0}\x{202f}]*,[\d.,]+([eE][+-]?\d+)?$")) < 0:
+        return "."
+    # A mark is surely the decimal one if it is the last, and could not stand between thousands.
+    sure = {
+        mark: first(rf"(^[+-]?(0|\d{{4,}})?\{mark}\d+$)|(\{mark}(\d{{1,2}}|\d{{4,}})([eE].*)?$)|(\{other}\d+\{mark})")
+        for mark, other in (".,", ",.")
+    }
+    marks = [mark for mark, row in sure.items() if row >= 0]
+    if len(marks) == 1:
+        return marks[0]
+    if not marks and semicolons:
+        return ","
+    row = max(sure.values()) if marks else comma
+    cause = "the column mixes decimal points and commas" if marks else "the comma may mark decimals or thousands"
+    remedy = f"Make them alike, or name the {setting('decimal')} mark."
+    raise BadNumberError(row, f"in {text[row].as_py()!r}, {cause}.", remedy)
+
+
+# Ids and groups, as an index per row into their distinct names
+
+
+def encode_ids(values: pa.ChunkedArray) -> Categorical:
+    """Code text, less the spaces around it, or whole numbers. A null is empty.
+
+    Names sort by length first, so that numbers go by value.
+    """
+    if numbered := _encode_plain_numbers(values):
+        return numbered
+    encoded = pc.dictionary_encode(values, null_encoding="encode")  # its chunks share a dictionary
+    spelled = pc.utf8_trim_whitespace(encoded.chunk(0).dictionary.cast(pa.large_string()).fill_null(""))
+    keys = pa.table({"length": pc.utf8_length(spelled), "name": spelled})
+    order = pc.sort_indices(keys, [("length", "ascending"), ("name", "ascending")]).to_numpy()
+    in_order = spelled.take(order)
+    is_new = np.append(True, pc.not_equal(in_order[1:], in_order[:-1]))  # trimming may have made two the same
+    place = np.empty(len(order), np.int32)
+    place[order] = np.cumsum(is_new) - 1
+    names = in_order.filter(is_new)
+    return Categorical(
+        _gather(encoded, lambda chunk: place.take(chunk.indices.to_numpy()), np.int32), names.to_pylist()
+    )
+
+
+def _encode_plain_numbers(values: pa.ChunkedArray) -> Categorical | None:
+    """Code ids that are all small whole numbers, written the one plain way, by counting them.
+
+    Arrow's hashing gives the same codes, but makes `prepare` on 10 million rows about a sixth slower.
+    """
+    if len(values) < _MANY_ROWS or values.null_count:
+        return None
+    try:
+        values[:64].cast(pa.uint32())  # Arrow is slow to fail on a whole chunk
+        numbers = _gather(values, lambda chunk: chunk.cast(pa.uint32()).to_numpy(), np.uint32)
+    except pa.ArrowInvalid:
+        return None
+    if numbers.max() > len(values):
+        return None
+    counts = tally(numbers, int(numbers.max()) + 1)
+    present = np.flatnonzero(counts)
+    names = pa.array(present).cast(pa.string())
+    if is_text(values.type):
+        # Arrow also reads `007` and `0x7`. The one is longer than the plain way, and the other starts with a zero.
+        padded = pc.sum(pc.binary_length(values)).as_py() != counts[present] @ pc.binary_length(names).to_numpy()
+        if padded or pc.sum(pc.starts_with(values, "0")).as_py() != counts[0]:
+            return None
+    return Categorical((np.cumsum(counts > 0, dtype=np.int32) - 1)[numbers], names.to_pylist())
+
+
+def first_deceptive(names: list[str]) -> str | None:
+    """Return the first name that looks like other text: its accents stand apart, or it has a no-break space."""
+    if "".join(names).isascii():
+        return None
+    return next((name for name in names if "\xa0" in name or not unicodedata.is_normalized("NFC", name)), None)
+
+
+def first_lookalikes(names: list[str]) -> tuple[str, str] | None:
+    """Return two names that differ only in letter case or a final full stop, if any do."""
+    keys = pc.utf8_rtrim(pc.utf8_lower(pa.array(names, pa.large_string())), ".")
+    first = pc.index_in(keys, keys).to_numpy()
+    again = np.flatnonzero(first != np.arange(len(names)))
+    return (names[first[again[0]]], names[again[0]]) if len(again) else None
+
+
+def group_key(name: str) -> str:
+    """Spellings with one key are one group: `F` and `f.`, `1` and `1.0`, or any of Unicode's ways to write `é`.
+
+    `10,000` and `10.000` are not `10`, as their mark may stand between thousands.
+    """
+    folded = " ".join(unicodedata.normalize("NFKC", name).casefold().split()).removesuffix(".")
+    if re.fullmatch(r"-?[1-9]\d{0,2}[.,]000", folded):
+        return folded
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", folded)
+
+
+def merge_spellings(spelled: Categorical) -> Categorical:
+    """Make one group of the spellings with one key, shown as the most common of them."""
+    counts = Counter(dict(zip(spelled.names, tally(spelled.codes, len(spelled.names)).tolist(), strict=True)))
+    shown: dict[str, str] = {}
+    for name, _ in counts.most_common():
+        shown.setdefault(group_key(name), name)
+    names = [shown[key] for key in natural_order(shown)]
+    return Categorical(spelled.index_in(names, group_key), names)
+
+
+def require_groups(names: Sequence[str], what: str, least: int = 2) -> None:
+    """Refuse fewer groups than `least`, or more than the limit."""
+    if len(names) < least:
+        raise FairrecError(f"{what} has only one group, {names[0]!r}. Comparing takes at least two.")
+    if len(names) > MAX_GROUPS:
+        raise FairrecError(
+            f"{what} has {len(names):,} groups, past the limit of {MAX_GROUPS}. "
+            f"Merge some, or split a numeric column with {setting('threshold')}."
+        )

@@ -1,7 +1,5 @@
 """Tables out: in the format that the name ends with, streamed, and written whole or not at all."""
 
-import csv
-import io
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -14,11 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from ..runtime import progress
+from ..runtime import notices
 from ..runtime.arrays import Ints
 from ..runtime.errors import FairrecError, UsageError
 from ..runtime.pool import Threads
 from .columns import VALUE_ROLES
+from .delimited import csv_row
 from .files import atomic_write, is_stream, require_writable
 from .table import Table
 from .values import is_text, json_rows, writable_as_text
@@ -34,9 +33,7 @@ def write_delimited(
     with Threads(jobs) as pool:
         for part in parts:
             if header:
-                line = io.StringIO()
-                csv.writer(line, delimiter=separator).writerow(part.column_names)
-                file.write(line.getvalue().removesuffix("\r\n").encode() + b"\n")
+                file.write(f"{csv_row(part.column_names, separator)}\n".encode())
                 header = False
             batches = enumerate(writable_as_text(part).to_batches(_ROWS_PER_BATCH))
             while turn := list(islice(batches, _BATCHES_PER_THREAD * pool.workers)):
@@ -144,9 +141,10 @@ def _with_numbers(table: Table, typed: bool) -> pa.Table:
             decimal_commas |= k in with_commas and table.decimal_mark(k) == ","
             data = data.set_column(k, table.columns[k], pa.array(numbers, from_pandas=True))
     if decimal_commas and (others := [table.columns[k] for k in sorted(texts - values) if _has_comma_numbers(data[k])]):
-        progress.warn(
+        notices.warn(
+            "commas-kept",
             f"The scores are written with decimal points, but {', '.join(map(repr, others))} stay as they were, "
-            "with commas, as they may be lists or codes and not numbers."
+            "with commas, as they may be lists or codes and not numbers.",
         )
     return data
 

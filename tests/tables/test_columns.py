@@ -1,13 +1,12 @@
 """Which row is the header and which column is which: said aloud, or refused where it is in doubt."""
 
-import re
 from pathlib import Path
 
 import pytest
 
 import fairrec_cli as fr
 from fairrec_cli.tables.columns import Layout
-from fairrec_cli.tables.reading import read_table
+from fairrec_cli.tables.reading import read_batches, read_table
 
 ROLES = ("user", "item", "rating")
 
@@ -29,8 +28,37 @@ def test_a_prediction_by_another_name_comes_before_the_rating(fairrec, cases):
         "adjust other-score-name.csv --sensitive gender --method ldt --output out.csv",
         "rank --relevance other-score-name.csv --method max-relevance",
     ):
-        notes = fairrec(line).stderr
-        assert notes.count("user is 'user', item is 'item'") == 1 and "is 'predicted_score'" in notes
+        note = fairrec(line).notices["column-roles"].text
+        assert "'predicted_score'" in note and "'user'" not in note
+
+
+@pytest.mark.parametrize(
+    ("header", "roles"),
+    [
+        ("user,item,score,position", ("user", "item", "score", "position")),
+        ("User ID,item_id,relevance,Rank", ("user", "item", "score", "position")),
+        ("user,item,score,grade", ("user", "item", "relevance", "grade")),
+        ("id,user,rating,prediction", ("id", "user", "truth", "prediction")),
+    ],
+)
+def test_columns_with_their_roles_own_names_get_no_notice(noticed, header, roles):
+    values_of(table_of(f"{header}\n7,8,0.5,1\n", roles), roles)
+    assert not noticed()
+
+
+def test_a_column_that_a_flag_names_or_misses_gets_no_notice(noticed):
+    Path("t.csv").write_text("kunde,item\na,x\n")
+    read_table("t.csv", Layout(user_column="kunde", grade_column="label").where_present(), ("user", "item", "grade"))
+    assert not noticed()
+
+
+def test_the_batches_of_a_table_give_each_notice_once(noticed):
+    batches = read_batches({"customer": ["a\xa0b"] * 70_000}, Layout(), ["user"])
+    given = []
+    for batch in batches:
+        batch.ids(batch.need("user"))
+        given.append(set(noticed()))
+    assert given == [{"column-roles", "deceptive-id"}, set()]
 
 
 def test_a_rating_beside_an_unknown_score_is_refused_unless_that_has_another_use():
@@ -64,7 +92,7 @@ def test_the_header_is_found_below_a_title(above):
 
 def test_a_numbered_header_above_numbered_ids_takes_a_flag():
     content = "0,1,2\n0,2,4\n1,2,5\n"
-    with pytest.raises(fr.FairrecError, match="could be a header or data"):
+    with pytest.raises(fr.FairrecError, match="user_column='0'"):
         table_of(content)
     assert values_of(table_of(content, user_column="0")) == [["0", "1"], ["2", "2"], ["4", "5"]]
     assert values_of(table_of(content, user_column="1")) == [["0", "0", "1"], ["1", "2", "2"], ["2", "4", "5"]]
@@ -112,30 +140,25 @@ def test_a_mark_between_thousands_is_not_dropped_from_a_group(names, groups):
 
 
 def test_groups_sort_by_the_numbers_in_them():
-    assert read_table({"g": ["b", "a10", "10", "a9", "9"]}, Layout(), ()).labels(0).names == [
-        "9",
-        "10",
-        "a9",
-        "a10",
-        "b",
-    ]
+    in_order = ["9", "10", "a9", "a10", "a10b", "b", "é", "f"]
+    assert read_table({"g": in_order[::-1]}, Layout(), ()).labels(0).names == in_order
 
 
 def test_a_marker_stays_a_group_with_a_warning(fairrec):
     Path("t.csv").write_text("user,item,rating,g\na,x,1,NA\nb,x,2,ZA\n")
-    assert fairrec("prepare t.csv --sensitive g").stderr.count("'NA' counts as a group") == 1
+    assert fairrec("prepare t.csv --sensitive g").notices["marker-as-name"].text.count("'NA'") == 1
 
 
 @pytest.mark.parametrize("odd", ["Cafe\u0301 x", "Café\xa0x"])
-def test_an_id_that_only_looks_like_another_gets_a_warning(caplog, odd):
+def test_an_id_that_only_looks_like_another_gets_a_warning(noticed, odd):
     assert len(read_table({"item": ["Café x", odd]}, Layout(), ()).ids(0).names) == 2
-    assert ascii(odd) in caplog.text
+    assert ascii(odd) in noticed()["deceptive-id"].text
 
 
 @pytest.mark.parametrize(("other", "warned"), [("acme", True), ("Acme.", True), ("Acne", False)])
-def test_providers_that_are_probably_one_get_a_warning(caplog, other, warned):
+def test_providers_that_are_probably_one_get_a_warning(noticed, other, warned):
     assert len(read_table({"seller": ["Acme", other]}, Layout(), ()).providers(0).names) == 2
-    assert ("count as two" in caplog.text) == warned
+    assert ("lookalike-providers" in noticed()) == warned
 
 
 def test_a_header_is_found_above_long_texts_and_between_spaces():
@@ -143,9 +166,9 @@ def test_a_header_is_found_above_long_texts_and_between_spaces():
     assert values_of(table_of("Exported today\nitem user rating\nx a 1\n")) == [["a"], ["x"], ["1"]]
 
 
-def test_a_marker_as_a_provider_gets_a_warning(caplog):
+def test_a_marker_as_a_provider_gets_a_warning(noticed):
     read_table({"seller": ["Acme", "NULL"]}, Layout(), ()).providers(0)
-    assert "'NULL' counts as one provider" in caplog.text
+    assert "'NULL'" in noticed()["marker-as-name"].text
 
 
 @pytest.mark.parametrize(
@@ -158,9 +181,10 @@ def test_a_marker_as_a_provider_gets_a_warning(caplog):
         ("user,item,sku", ROLES, None),
     ],
 )
-def test_a_loose_name_with_a_rival_gets_a_warning(caplog, header, roles, rival):
+def test_a_loose_name_with_a_rival_gets_a_warning(noticed, header, roles, rival):
     table_of(f"{header}\n1,2,3\n", roles)
-    assert re.findall(r"but '(\w+)' could be meant", caplog.text) == ([rival] if rival else [])
+    warning = noticed().get("rival-column")
+    assert repr(rival) in warning.text if rival else warning is None
 
 
 @pytest.mark.parametrize("role", ["position", "grade"])
@@ -181,10 +205,10 @@ def test_a_long_list_of_columns_starts_with_the_likeliest():
 @pytest.mark.parametrize("command", ["audit in.csv --sensitive g", "rank --relevance in.csv"])
 def test_ratings_do_not_stand_in_for_an_unnamed_score_in_silence(fairrec, command):
     Path("in.csv").write_text("user,item,rating,g,svd\na,x,1,F,0.25\nb,x,2,M,1.5\n")
-    assert "If 'svd' holds the recommender's scores" in fairrec(f"{command} --quiet").stderr
-    assert "svd" not in fairrec(f"{command} --quiet --score-column rating").stderr
+    assert "'svd'" in fairrec(command).notices["ratings-as-scores"].text
+    assert "ratings-as-scores" not in fairrec(f"{command} --score-column rating").notices
 
 
 def test_an_index_without_a_header_is_not_taken_for_the_users_in_silence(fairrec):
     Path("in.csv").write_text("0,7,31,0.5\n1,7,32,0.25\n2,8,31,0.75\n")
-    assert "counts its rows from 0" in fairrec("rank --relevance in.csv --quiet").stderr
+    assert "index-as-user" in fairrec("rank --relevance in.csv").notices

@@ -10,7 +10,7 @@ from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
 from fairrec_cli import FairrecError
-from fairrec_cli.tables import unpack
+from fairrec_cli.tables import delimited, unpack
 from fairrec_cli.tables.columns import Layout
 from fairrec_cli.tables.reading import read_batches, read_table
 from tests.samples import read_text_table
@@ -71,9 +71,34 @@ def test_utf8_that_is_also_windows_1252_stays_as_it_is(cases):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
-def test_an_accent_far_into_a_file_is_decoded(encoding):
+def test_an_accent_far_into_a_file_is_decoded(noticed, encoding):
     content = "user,item,score\n" + "a,plain,1\n" * 30_000 + "a,Café €,2"
     assert cells(content.encode(encoding))["item"][-1] == "Café €"
+    assert ("encoding-guessed" in noticed()) == (encoding == "cp1252")
+
+
+@pytest.mark.parametrize(
+    ("content", "items"),
+    [
+        ("7;x;3,5\n8;y;4,5\n", ["x", "y"]),
+        ("7;Rock,'n',Roll;3\n8;y;4\n", ["Rock,'n',Roll", "y"]),
+        ('7,"a;b;c;d",3\n8,"a;b;c;d",4\n', ["a;b;c;d"] * 2),
+        ("7,A|B|C|D,3\n" * 12 + "8,A,4\n", ["A|B|C|D"] * 12 + ["A"]),
+        ('7::12", black::3\n8::y::4\n', ['12", black', "y"]),
+        ('7,"12\\", black",3\n8,y,4\n', ['12", black', "y"]),
+        ('item\na b\n"c;d"\n', ["a b", "c;d"]),
+    ],
+)
+def test_marks_within_the_values_do_not_pass_for_the_separator(content, items):
+    assert cells(content)["item"] == items
+
+
+def test_a_separator_that_cannot_be_told_is_asked_for():
+    content = "7;x;3,5\n8;y;4\n9;z;4;5,5,5\n"
+    with pytest.raises(FairrecError, match="`separator`"):
+        cells(content)
+    with pytest.raises(FairrecError, match="line 3: 4 fields"):
+        cells(content, separator=";")
 
 
 @pytest.mark.parametrize(
@@ -88,6 +113,9 @@ def test_sparks_quotes_are_read(fairrec, cases, name, item):
     ("separator", "fields", "items"),
     [
         (",", ["AC\\DC", '"12\\" \\\\ b"'], ["AC\\DC", '12" \\ b']),
+        (",", ["\\\\host", '"\\"b\\""'], ["\\\\host", '"b"']),
+        (" , ", ['"a, b"', '"c"" ,d"'], ["a, b", 'c" ,d']),
+        (",", [' 12" vinyl', '"a\n b"'], [' 12" vinyl', "a\n b"]),
         (",", ['"c:\\"', '"{""t"": ""\\""x\\""""}"'], ["c:\\", '{"t": "\\"x\\""}']),
         (",", ["'tis'", '12" vinyl'], ["'tis'", '12" vinyl']),
         (",", ['"Big" One', '"a, b"'], ['"Big" One', "a, b"]),
@@ -102,7 +130,20 @@ def test_quotes_are_read_as_their_writer_meant_wherever_they_first_come(separato
     assert cells("".join(separator.join(row) + "\n" for row in rows))["item"][-2:] == items
 
 
+def test_a_backslash_escapes_only_within_quotes():
+    assert cells('user,item,score\n\\\\host,"\\"a\\\\",1\n') == {"user": ["\\\\host"], "item": ['"a\\'], "score": ["1"]}
+
+
+def test_an_open_quote_swallows_no_rows_wherever_the_text_is_scanned(monkeypatch):
+    for size in range(1, 12):
+        monkeypatch.setattr(delimited, "_BYTES_SCANNED_AT_ONCE", size)
+        with pytest.raises(FairrecError, match="line 3: a quote"):
+            cells('"user","item"\n"a","x"\nb,"y\nc,"z"\nd,"w\n')
+
+
 def test_a_long_quoted_field_is_read_up_to_the_stated_limit():
+    limit = csv.field_size_limit()
+
     def table(length):
         return f'user,item,score,note\na,x,1,"{"word, " * (length // 6)}\n"\nb,x,good,\n'
 
@@ -111,6 +152,7 @@ def test_a_long_quoted_field_is_read_up_to_the_stated_limit():
         read_table("t.csv", Layout(), ROLES).numbers(2)
     with pytest.raises(FairrecError, match="line 2: the row is past the limit of 2 MB"):
         cells(table(4_100_000))
+    assert csv.field_size_limit() == limit
 
 
 @pytest.mark.parametrize("name", ["typed.inter", "r-table.txt", "numbered-header.csv"])
@@ -130,10 +172,11 @@ def test_a_row_longer_than_its_header_is_not_taken_for_one_of_rs():
 
 @pytest.mark.parametrize("name", ["run.trec", "run.txt", "run"])
 @pytest.mark.parametrize("space", [" ", "\t", " \t  "])
-def test_a_trec_run_splits_on_any_white_space(name, space):
+def test_a_trec_run_splits_on_any_white_space(noticed, name, space):
     run = 'user Q0 a|1 1 0.5 x\r\n\n  q::2 Q0 "b,c 2 0.25 x \n'.replace(" ", space)
     expected = {"user": ["user", "q::2"], "item": ["a|1", '"b,c'], "rank": ["1", "2"], "score": ["0.5", "0.25"]}
     assert cells(run, name) == expected
+    assert set(noticed()) == (set() if name == "run.trec" else {"read-as-trec"})
 
 
 def test_a_short_line_of_a_trec_run_is_named():
@@ -155,6 +198,7 @@ def test_qrels_are_known_only_where_grades_are_wanted():
 
 STREAMED = {
     "quotes": "A title\r\nuser,item,score\r\n" + "".join(f'u{k},"é\r\n""{k}""",{k}\r\n\r\n' for k in range(60)),
+    "backslashes": "user,item,score\n" + "".join(f'u{k},"é\n\\"{k}\\"",{k}\n' for k in range(60)),
     "old line ends": "user,item,score\r" + "".join(f"u{k},é,{k}\r" for k in range(60)),
     "colons": "".join(f"{k}::é{k}::{k}\n" for k in range(99)),
     "run": "".join(f"u{k} Q0  é{k} 1 {k} x\n" for k in range(60)),

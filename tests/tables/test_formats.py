@@ -109,6 +109,19 @@ def test_a_partitions_ids_stay_text_and_no_parts_column_is_lost():
     assert read_table("t", Layout(), ROLES).data.to_pydict() == expected
 
 
+def test_a_column_with_text_in_one_part_is_text_and_a_null_partition_is_empty():
+    for folder, user in ("_g=__HIVE_DEFAULT_PARTITION__", 7), ("_g=F", "x"):
+        Path("t", folder).mkdir(parents=True)
+        pq.write_table(pa.table({"user": [user]}), f"t/{folder}/0.parquet")
+    assert read_table("t", Layout(), ROLES).data.to_pydict() == {"user": ["x", "7"], "_g": ["F", None]}
+
+
+def test_the_sheet_that_was_chosen_is_named(noticed):
+    titled_workbook(scores(), "t.xlsx")
+    read_table("t.xlsx", Layout(), ROLES)
+    assert "'Data'" in noticed()["sheet-chosen"].text
+
+
 @pytest.mark.parametrize("header", [True, False])
 def test_sparks_folder_of_text_files_is_one_table(header):
     Path("t").mkdir()
@@ -213,7 +226,7 @@ def sheet_with(cell, rows, path):
 
 
 def many_rows(path):
-    part = pa.table({"user": pa.nulls(10**7, pa.int8())})
+    part = pa.table({"user": pa.nulls(10**7, pa.int64())})
     with pq.ParquetWriter(path, part.schema) as writer:
         for _ in range(4):
             writer.write_table(part, 10**7)
@@ -223,9 +236,7 @@ SWELLING = {
     "text.parquet": lambda path: pq.write_table(repeated_text(), path, store_schema=False),
     "rows.parquet": many_rows,
     "text.feather": lambda path: arrow_stream(repeated_text(), path),
-    "rows.feather": lambda path: pl.DataFrame({"user": np.zeros(3 * 10**7, np.int8)}).write_ipc(
-        path, compression="zstd"
-    ),
+    "rows.feather": lambda path: pl.DataFrame({"user": np.zeros(2 * 10**7)}).write_ipc(path, compression="zstd"),
     "keys.jsonl": lambda path: Path(path).write_text("".join(f'{{"k{k}":1}}\n' for k in range(60_000))),
     "spaces.jsonl.gz": lambda path: Path(path).write_bytes(gzip.compress(b" " * 10**7) * 300),
     "far.xlsx": lambda path: sheet_with('<c r="XFD{}"><v>1</v></c>', [10**9], path),

@@ -24,7 +24,7 @@ ADJUST = "adjust {} --sensitive gender --method ldt --output {}"
 def test_scores_get_decimal_points_and_no_other_column_is_rewritten(fairrec):
     rows = ["user;score;price;note;gender", "1,0;1,5;0,99;1,2;F", "2,0;2,5;3;a,b;M", "3;3,5;;;F", "4;4;1,25;;M"]
     Path("in.csv").write_text("\n".join(rows))
-    assert "but 'price' stay as they were" in fairrec(ADJUST.format("in.csv", "out.csv")).stderr
+    assert "'price'" in fairrec(ADJUST.format("in.csv", "out.csv")).notices["commas-kept"].text
     written = read_text_table("out.csv")
     assert written.iloc[0, :4].tolist() == ["1,0", "1.5", "0,99", "1,2"] and written.adjusted.astype(float).any()
 

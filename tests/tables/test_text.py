@@ -137,7 +137,7 @@ def test_spellings_of_a_group_are_one_group(fairrec, command):
         (b"", "is empty"),
         (b"user,item,rating,g\n", "no rows"),
         (b"user,item,rating,g\na,x,1,F\nb,x,2\n", "line 3: 3 fields"),
-        (b'user,item,rating,g\na,x,1,"F\nb,x,2,M\nc,x,2,M\n', "line 2: a quote is never closed"),
+        (b'user,item,rating,g\na,x,1,"F\nb,x,2,M\nc,x,2,M\n', "line 2: a quote"),
         (b"user,item,g\na,x,F\n", "--rating-column"),
         (b"user,item,rating,stars,g\na,x,1,2,F\n", "--rating-column"),
         (b"kunde,artikel,note,g\na,x,1,F\n", "--user-column"),
@@ -163,8 +163,8 @@ def test_flags_settle_an_unclear_file(fairrec):
 def test_files_without_a_header_are_read_in_order_with_a_note(fairrec):
     Path("ratings.dat").write_text("11::1::5::0\n12::1::3::0\n12::2::4::0\n")
     Path("users.dat").write_text("11::F::1\n12::M::56\n")
-    result = fairrec("prepare ratings.dat --attributes users.dat --sensitive 2")
-    assert "taken as user, item, rating" in result.stderr and "mean of 4.00" in result.stdout
+    line = "prepare ratings.dat --user-attributes users.dat --sensitive 2"
+    assert "no-header" in fairrec(line).notices and fairrec.json(line)["mean"] == 4
     swapped = fairrec.json("prepare ratings.dat --sensitive 1 --user-column 2 --item-column 1 --rating-column 3")
     assert (swapped["owner"], swapped["mean"]) == ("item", 4)
 

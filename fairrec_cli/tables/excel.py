@@ -3,7 +3,6 @@
 It is read with openpyxl, which streams: readers that hold a sheet whole run out of memory on one far cell.
 """
 
-import csv
 import datetime
 import io
 import warnings
@@ -13,20 +12,21 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from ...runtime import progress
-from ...runtime.errors import FairrecError
-from ...runtime.limits import require_unpackable
-from ..columns import Wanted
-from ..header import OPENING_LINES, find_header
-from ..table import Table
-from ..unpack import InputFile
-from . import text
+from ..runtime import notices
+from ..runtime.errors import FairrecError
+from ..runtime.limits import require_unpackable
+from .columns import TableSpec
+from .delimited import csv_row
+from .header import HEAD_LINES, find_header
+from .table import Table
+from .text import read_blocks
+from .unpack import InputFile, within_limit
 
 _MAX_ROWS = 1 << 20
 """As in Excel."""
 
 
-def read(file: InputFile, wanted: Wanted) -> Iterator[Table]:
+def read_excel(file: InputFile, spec: TableSpec) -> Iterator[Table]:
     import openpyxl
 
     content = io.BytesIO(file.read())
@@ -34,46 +34,44 @@ def read(file: InputFile, wanted: Wanted) -> Iterator[Table]:
         require_unpackable(sum(member.file_size for member in zipfile.ZipFile(content).infolist()), file.name)
         with warnings.catch_warnings(action="ignore"):  # they are about styles and extensions, which are not read
             workbook = openpyxl.load_workbook(content, read_only=True, data_only=True, keep_links=False)
-            sheet = _choose_sheet(workbook, file.name, wanted)
-            lines = _as_lines(list(_rows(sheet, file.name)), file.name)
+            sheet = _choose_sheet(workbook, file.name, spec)
+            lines = _as_csv(sheet, file.name)
     except (FairrecError, MemoryError):
         raise
     except Exception as error:  # openpyxl lets through whatever its zip and XML parsers raise
         raise FairrecError(f"Cannot read {file.name} as an xlsx workbook: {error}. Save it as xlsx or CSV.") from error
-    layout = replace(wanted.layout, encoding="utf-8", separator=",")
-    tables = text.read_blocks(iter([lines]), file.name, "", replace(wanted, layout=layout))
+    layout = replace(spec.layout, encoding="utf-8", separator=",")
+    tables = read_blocks(iter([lines]), file.name, "", replace(spec, layout=layout))
     return (replace(table, spreadsheet=True) for table in tables)
 
 
-def _choose_sheet(workbook: Any, name: str, wanted: Wanted) -> Any:
+def _choose_sheet(workbook: Any, name: str, spec: TableSpec) -> Any:
     """Return the one visible sheet that has a header that we know, or else the one that has any cells."""
     visible = [sheet for sheet in workbook.worksheets if sheet.sheet_state == "visible"]
-    openings = {sheet: [",".join(row) for row in islice(_rows(sheet, name), OPENING_LINES)] for sheet in visible}
-    filled = [sheet for sheet, lines in openings.items() if any(lines)]
-    sheets = [sheet for sheet in filled if find_header(openings[sheet], wanted) is not None] or filled
+    heads = {
+        sheet: list(within_limit(map(",".join, islice(_rows(sheet, name), HEAD_LINES)), name)) for sheet in visible
+    }
+    filled = [sheet for sheet, lines in heads.items() if any(lines)]
+    sheets = [sheet for sheet in filled if find_header(heads[sheet], spec) is not None] or filled
     if not sheets:
         raise FairrecError(f"{name} is empty. Check that it is the right file.")
     if len(sheets) > 1:
         titles = " and ".join(repr(sheet.title) for sheet in sheets)
         raise FairrecError(f"{name} has the sheets {titles}, and either could be meant. Save one on its own.")
     if len(filled) > 1:
-        progress.note(f"Read the sheet {sheets[0].title!r} of {name}.")
+        notices.note("sheet-chosen", f"Read the sheet {sheets[0].title!r} of {name}.")
     return sheets[0]
 
 
 def _rows(sheet: Any, name: str) -> Iterator[list[str]]:
     """Yield each row as text, up to its last cell with a value."""
     sheet.reset_dimensions()  # what a file says of its size may be wrong
-    size = checked = 0
     for number, cells in enumerate(sheet.iter_rows(values_only=True)):
         if number == _MAX_ROWS:
             raise FairrecError(f"{name} is past the limit of {_MAX_ROWS:,} rows a sheet. Save it as CSV or Parquet.")
         row = list(map(_as_text, cells))
         while row and not row[-1]:
             row.pop()
-        size += 8 * len(cells) + sum(map(len, row))
-        if size > 2 * checked:  # asking how much memory there is takes far longer than a row
-            require_unpackable(checked := size, name)
         yield row
 
 
@@ -85,9 +83,12 @@ def _as_text(cell: Any) -> str:
     return "" if cell is None else str(cell)
 
 
-def _as_lines(rows: list[list[str]], name: str) -> bytes:
-    width = max(map(len, rows))
-    require_unpackable(sum(width + sum(map(len, row)) for row in rows if row), name)
-    lines = io.StringIO()
-    csv.writer(lines).writerows(row + [""] * (width - len(row)) if row else [] for row in rows)
-    return lines.getvalue().encode()
+def _as_csv(sheet: Any, name: str) -> bytes:
+    """Return a line for each row, with as many fields as the widest has."""
+    lines, widths = [], []
+    for row in within_limit(_rows(sheet, name), name, lambda row: len(row) + sum(map(len, row))):
+        lines.append(csv_row(row, ",").encode())
+        widths.append(len(row))
+    widest = max(widths)
+    padded = (line + b"," * (widest - width) if line else b"" for line, width in zip(lines, widths, strict=True))
+    return b"\n".join(within_limit(padded, name))
