@@ -89,7 +89,7 @@ def figures(record):
     if isinstance(record, list):
         return [figures(item) for item in record]
     if isinstance(record, dict):
-        return {key: figures(value) for key, value in record.items() if key not in ("seconds", "command")}
+        return {key: figures(value) for key, value in record.items() if key not in ("seconds", "command", "notices")}
     return record
 
 

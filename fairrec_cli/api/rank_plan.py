@@ -101,11 +101,8 @@ def plan(job: RankJob, market: Market) -> RankJob:
     _require_groups(market, problem)
     if problem.keep_utility is None and problem.aims and not set(job.methods) <= set(REFERENCES):
         problems = [problem := replace(problem, keep_utility=USUAL_KEEP_UTILITY)]
-        notices.note(
-            "default-floor",
-            f"Keeping {USUAL_KEEP_UTILITY:.0%} of the utility by default. "
-            f"{setting('keep_utility', 0)} lifts that floor.",
-        )
+        text = f"No floor on the total utility was given, so {USUAL_KEEP_UTILITY:.0%} is kept. A floor of 0 lifts that."
+        notices.note("default-floor", text)
     methods = _spelled_out(job, market, problem)
     for method in methods:
         _require_honoured(method, methods, problem)

@@ -9,9 +9,9 @@ from ..runtime import notices
 from ..runtime.arrays import Categorical, Mask, compact
 from ..runtime.errors import FairrecError, setting
 from ..tables.columns import Layout
-from ..tables.labels import require_groups
 from ..tables.reading import Source, read_table
 from ..tables.table import Table
+from ..tables.values import require_groups
 from .groups import Feature, Owner, cross, crossed_name, read_groups, thresholds_for
 from .ids import places
 

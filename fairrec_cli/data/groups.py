@@ -13,8 +13,8 @@ import numpy as np
 from ..runtime.arrays import Categorical, Ints, Json, compact, tally
 from ..runtime.errors import FairrecError, UsageError, require, setting
 from ..runtime.results import from_json
-from ..tables.labels import require_groups
 from ..tables.table import Table
+from ..tables.values import require_groups
 
 Owner: TypeAlias = Literal["user", "item", "event"]
 """What a feature belongs to."""

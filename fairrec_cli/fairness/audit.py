@@ -8,8 +8,8 @@ from ..data.attributes import lacking_groups, read_features
 from ..runtime import progress
 from ..runtime.arrays import Categorical, Floats, Ints, Mask, tally
 from ..runtime.pool import Pool
-from ..tables.labels import require_groups
 from ..tables.table import Table
+from ..tables.values import require_groups
 from . import diagnostics
 from .comparisons import ComparedRows, compare_groups
 from .findings import Audit, FarScores, ScoreComparison, Slice

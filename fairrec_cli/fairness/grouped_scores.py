@@ -13,9 +13,9 @@ from ..runtime import notices
 from ..runtime.arrays import Categorical, Floats, Ints, Mask, compact, tally
 from ..runtime.errors import FairrecError, setting
 from ..tables.columns import Layout
-from ..tables.labels import require_groups
 from ..tables.reading import Source, read_table
 from ..tables.table import Table
+from ..tables.values import require_groups
 from .transforms import by_group
 
 MEMBERS: tuple[Owner, ...] = ("user", "item")

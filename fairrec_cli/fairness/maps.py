@@ -12,7 +12,7 @@ from ..runtime.arrays import Floats, Ints
 from ..runtime.errors import job, setting
 from ..runtime.limits import MAX_GROUPS
 from ..runtime.results import from_json, to_json
-from ..tables.labels import group_key
+from ..tables.values import group_key
 from .transforms import TRANSFORMS, ScoreMap
 
 _KIND = "map"

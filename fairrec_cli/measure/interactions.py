@@ -13,10 +13,9 @@ from ..runtime import notices
 from ..runtime.arrays import Categorical, Mask, compact
 from ..runtime.errors import FairrecError, setting
 from ..tables.columns import Layout, plain
-from ..tables.numbers import MISSING_MARKERS
 from ..tables.reading import Source, read_table
 from ..tables.table import Table
-from ..tables.values import as_id_text
+from ..tables.values import MISSING_MARKERS, as_id_text
 
 NO_GRADE = "none"
 """In place of a column's name, it says that every row counts."""

@@ -8,8 +8,8 @@ from ..data.pairs import pair_keys
 from ..runtime import notices
 from ..runtime.arrays import Categorical, Floats, Ints, Mask, offsets_of
 from ..runtime.errors import FairrecError, setting
-from ..tables.numbers import looks_like_number
 from ..tables.table import Table
+from ..tables.values import looks_like_number
 
 _NEARLY_ALL = 0.9
 """The share of rows that must fit 1, 2, 3, …, as a column of ranks may have a few gaps or ties."""

@@ -137,9 +137,9 @@ def external_record(split: Split, source: Source, name: str, layout: Layout) -> 
     require(bool(name.strip()), f"{setting('name')} cannot be empty.")
     require(name.casefold() not in METHODS, f"{name!r} is one of fairrec's methods. Choose another {setting('name')}.")
     task, table = split.task, read_table(source, layout, ("user", "item", "prediction"))
-    event = _event_of_each_row(split, table)
+    values, event = table.numbers(table.need("prediction")), _event_of_each_row(split, table)
     predictions = np.full(len(task), np.nan)
-    predictions[event] = table.numbers(table.need("prediction"))
+    predictions[event] = values
     if len(missing := split.rows[np.isnan(predictions)]):
         user, item = task.user_ids[task.user[missing.min()]], task.item_ids[task.item[missing.min()]]
         raise FairrecError(

@@ -9,8 +9,8 @@ from ..data.groups import GroupFeature, Owner, cross, example_rows, read_groups
 from ..data.task import RatingTask
 from ..runtime.arrays import Categorical, Floats, Ints
 from ..runtime.errors import FairrecError
-from ..tables.labels import group_key
 from ..tables.table import Table
+from ..tables.values import group_key
 
 UNKNOWN = -1
 

@@ -106,6 +106,9 @@ class Table:
     def introduce(self, roles: Sequence[str]) -> None:
         """Say which columns have a job's roles, where their names leave room for doubt."""
         self._note_roles(role for role in roles if role != "id")
+        for role in OWN_FLAGS:
+            if role in roles and (name := self.layout.named(role)) and self.flagged(role) is None:
+                notices.no_effect(f"For {self.name}, {flag_for(role)}", f"it has no column {name!r}")
         for role in ("user", "item"):
             if role not in roles or (column := self.peek(role)) is None or self.flagged(role) is not None:
                 continue

@@ -46,10 +46,10 @@ def test_columns_with_their_roles_own_names_get_no_notice(noticed, header, roles
     assert not noticed()
 
 
-def test_a_column_that_a_flag_names_or_misses_gets_no_notice(noticed):
+def test_a_flag_that_only_this_kind_of_table_could_be_meant_by_is_not_missed_in_silence(noticed):
     Path("t.csv").write_text("kunde,item\na,x\n")
     read_table("t.csv", Layout(user_column="kunde", grade_column="label").where_present(), ("user", "item", "grade"))
-    assert not noticed()
+    assert list(noticed()) == ["no-effect"]
 
 
 def test_the_batches_of_a_table_give_each_notice_once(noticed):
@@ -69,7 +69,7 @@ def test_a_rating_beside_an_unknown_score_is_refused_unless_that_has_another_use
 
 
 def test_a_title_in_the_data_is_not_a_header(fairrec, cases):
-    summary = fairrec.json("prepare title-ratings.csv --attributes title-as-header.dat --sensitive 3")
+    summary = fairrec.json("prepare title-ratings.csv --item-attributes title-as-header.dat --sensitive 3")
     assert {group["group"]: group["size"] for group in summary["groups"]} == {"old": 6, "new": 6}
 
 

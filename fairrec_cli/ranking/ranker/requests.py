@@ -12,9 +12,9 @@ from ...runtime import progress
 from ...runtime.arrays import Floats
 from ...runtime.errors import FairrecError, require, setting
 from ...tables.columns import Layout
-from ...tables.labels import group_key
 from ...tables.reading import Source, read_batches
 from ...tables.table import Table
+from ...tables.values import group_key
 from .fit import Fit
 from .server import Server
 
