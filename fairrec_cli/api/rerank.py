@@ -1,5 +1,9 @@
 """Fair lists one request at a time. Loading a ranker and serving from it need no library heavier than NumPy."""
 
+import math
+import threading
+from functools import partial
+from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
@@ -7,11 +11,16 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..ranking.ranker.files import load_server, save_server
-from ..ranking.ranker.report import StreamReport, fixed_prices, stream_report
-from ..ranking.ranker.server import Server
-from ..runtime import progress
-from ..runtime.errors import require, setting
+from ..ranking.ranker.books import Replica, StreamReport, stream_report
+from ..ranking.ranker.catalogue import UNKNOWN, Catalogue, as_list, item_owners
+from ..ranking.ranker.file import read_ranker, write_ranker
+from ..ranking.ranker.fit import Fit, make_fit
+from ..ranking.ranker.prices import fixed_prices
+from ..ranking.ranker.request import Monitor, filter_request
+from ..ranking.ranker.serving import serve
+from ..ranking.ranker.state import State, starting_state
+from ..runtime import notices, progress
+from ..runtime.errors import FairrecError, UsageError, require, setting
 from ..runtime.results import to_json
 from ..tables.columns import Layout
 from ..tables.files import require_outputs
@@ -19,6 +28,7 @@ from ..tables.files import require_outputs
 if TYPE_CHECKING:
     import pandas as pd
 
+    from ..ranking.run import RankResult, RankRun
     from ..tables.reading import Source
     from .keywords import LayoutKeywords
 
@@ -29,12 +39,12 @@ class Ranker:
     Get one from `Ranking.ranker` or `load_ranker`.
     """
 
-    def __init__(self, server: Server) -> None:
-        self._server = server
+    def __init__(self, fit: Fit, state: State) -> None:
+        self._fit, self._state, self._lock = fit, state, threading.Lock()
+        self._catalogue, self._replica, self._monitor = Catalogue(fit, state), Replica(state.books), Monitor(fit)
 
     def __repr__(self) -> str:
-        fit = self._server.fit
-        return f"<Ranker by {fit.welfare_name} over {'items' if fit.providers is None else 'providers'}>"
+        return f"<Ranker by {self._fit.problem.welfare} over {'providers' if self._fit.providers else 'items'}>"
 
     def rank(self, items: ArrayLike, scores: ArrayLike, group: str | int | None = None) -> list[Any]:
         """Choose one request's list, and count it as shown.
@@ -54,7 +64,20 @@ class Ranker:
         Example:
             ranker.rank(["i3", "i7", "i9"], [0.9, 0.4, 0.7])
         """
-        return self._server.rank(items, scores, group)
+        return self._rank(items, scores, group, warn_of_candidates=True)
+
+    def _rank(self, items: Any, scores: Any, group: object, warn_of_candidates: bool) -> list[Any]:
+        """All is checked before anything changes."""
+        items, row = as_list(items, "items"), self._fit.place_of_group(group)
+        request = filter_request(self._fit, scores, items)
+        with self._lock:
+            units, unknown = self._catalogue.index.look_up(items)
+            self._replica.notice_fork()
+            chosen = serve(self._fit, self._state, request, units, unknown, row)
+        if warn_of_candidates:
+            self._monitor.check_candidates(request, items[int((units == UNKNOWN).argmax())] if unknown else None)
+        self._monitor.check_scale(request, self._state.budget.mean_best)
+        return [items[place] for place in chosen.tolist()]
 
     def add(self, items: ArrayLike, providers: ArrayLike | None = None) -> None:
         """Enter new items in the catalogue. A new provider, or item, starts at the price of the median one.
@@ -66,16 +89,21 @@ class Ranker:
         Example:
             ranker.add(["i90", "i91"], providers=["new shop", "new shop"])
         """
-        self._server.add(items, providers)
+        owner_of = item_owners(self._fit, items, providers)
+        with self._lock:
+            self._catalogue.add(owner_of)
 
     @property
     def half_life(self) -> float:
         """After how many requests an earlier one counts half as much in the prices. It can be set."""
-        return self._server.half_life
+        return self._state.half_life
 
     @half_life.setter
     def half_life(self, requests: float) -> None:
-        self._server.set_half_life(requests)
+        valid = isinstance(requests, Real) and 1 <= requests < math.inf
+        require(valid, f"{setting('half_life')} must be a finite number of requests, 1 or more.")
+        with self._lock:
+            self._state.half_life = float(requests)
 
     def merge(self, other: "Ranker") -> None:
         """Take in a replica's requests and new items. Whatever this ranker has of them already is not counted again.
@@ -87,7 +115,17 @@ class Ranker:
             ranker.merge(load_ranker("replica.npz"))
         """
         require(isinstance(other, Ranker), "Only a Ranker can be merged. Open a file with `load_ranker()`.")
-        self._server.merge(other._server)
+        if other._fit.identity != self._fit.identity:
+            raise FairrecError("These rankers come from different fits. Merge only replicas of one ranker.")
+        theirs = other._snapshot()
+        with self._lock:
+            self._replica.update_ledger()
+            self._state.books.require_mergeable(theirs.books)
+            self._catalogue.add(theirs.added)
+            if self._state.books.news(theirs.books):
+                units = self._catalogue.units_of_replica(theirs)
+                self._state.mix(theirs, units)
+                self._replica.merge(theirs.books, units)
 
     def report(self) -> dict[str, Any]:
         """Return the utility kept and the fairness of all the requests so far, as `fairrec rerank` prints them.
@@ -95,7 +133,7 @@ class Ranker:
         Example:
             ranker.report()["utility_kept"]
         """
-        return dict(to_json(stream_report(self._server.fit, self._server.snapshot())))
+        return dict(to_json(self._report()))
 
     def prices(self) -> "pd.DataFrame":
         """Return the prices of the moment, for sorting by `score × multiply + add` in SQL or a search engine.
@@ -111,15 +149,19 @@ class Ranker:
         """
         import pandas as pd
 
-        fit, state = self._server.fit, self._server.snapshot()
+        fit, state = self._fit, self._snapshot()
         if fit.calibration is not None:
-            progress.warn("These prices apply to calibrated scores. Put raw ones through `calibration()` first.")
-        if fit.keep_each:
-            progress.warn(
-                "These prices rely on the ranker's floor for each list. Sorted by them alone, lists can lose several "
-                f"times what was allowed. To export prices, fit without {setting('keep_each')}."
+            notices.warn(
+                "prices-need-calibration",
+                "These prices apply to calibrated scores. Put raw ones through `calibration()` first.",
             )
-        items, units = self._server.catalogue(state)
+        if fit.problem.keep_each:
+            notices.warn(
+                "prices-lack-floor",
+                "These prices rely on the ranker's floor for each list. Sorted by them alone, lists can lose several "
+                f"times what was allowed. To export prices, fit without {setting('keep_each')}.",
+            )
+        items, units = self._catalogue.items(state)
         multiply, add = (values[:, units].ravel() for values in fixed_prices(fit, state))
         if fit.groups is None:
             return pd.DataFrame({"item": items, "multiply": multiply, "add": add})
@@ -135,7 +177,7 @@ class Ranker:
         """
         import pandas as pd
 
-        points = self._server.fit.calibration
+        points = self._fit.calibration
         return None if points is None else pd.DataFrame({"score": points.scores, "relevance": points.rates})
 
     def rerank(
@@ -166,9 +208,7 @@ class Ranker:
             ranker.rerank("candidates.csv", "lists.csv")
         """
         saved = None if save is None else Path(save)
-        report = rerank(
-            self._server, candidates, Path(lists), saved, user_attributes, item_attributes, Layout(**layout)
-        )
+        report = rerank(self, candidates, Path(lists), saved, user_attributes, item_attributes, Layout(**layout))
         return dict(to_json(report))
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -181,7 +221,29 @@ class Ranker:
             ranker.save("ranker.npz")
         """
         require_outputs([path])
-        save_server(self._server, Path(path))
+        write_ranker(self._fit, self._snapshot(), Path(path))
+
+    def _snapshot(self) -> State:
+        """Return a copy of the state between two requests, which slow work can then read without the lock."""
+        with self._lock:
+            self._replica.update_ledger()
+            return self._state.snapshot()
+
+    def _report(self) -> StreamReport:
+        state = self._snapshot()
+        return stream_report(self._fit, state.books.totals, self._catalogue.population(state), state.half_life)
+
+    def _knows_any(self, items: list[str]) -> bool:
+        with self._lock:
+            return bool((self._catalogue.index.units_of(items) != UNKNOWN).any())
+
+
+def fitted_ranker(run: "RankRun", result: "RankResult") -> Ranker:
+    """Return a ranker that has served nothing yet, with a solution's problem and prices."""
+    if (prices := result.solution.prices) is None:
+        raise UsageError(f"A ranker needs the prices of {setting('method', 'block-ascent')}. Rank with that.")
+    fit = make_fit(result.record.problem, prices, run.market, run.best_utility)
+    return Ranker(fit, starting_state(fit))
 
 
 def load_ranker(path: str | PathLike[str]) -> Ranker:
@@ -196,11 +258,11 @@ def load_ranker(path: str | PathLike[str]) -> Ranker:
     Example:
         ranker = load_ranker("ranker.npz")
     """
-    return Ranker(load_server(Path(path)))
+    return Ranker(*read_ranker(Path(path)))
 
 
 def rerank(
-    source: Server | Path,
+    source: Ranker | Path,
     candidates: "Source",
     lists: Path,
     save: Path | None,
@@ -209,18 +271,22 @@ def rerank(
     layout: Layout,
 ) -> StreamReport:
     """Stream requests through a ranker, or the one in a file, and write their lists."""
-    from ..ranking.ranker import requests
+    from ..ranking.ranker import request_tables as tables
     from ..tables.writing import require_table_path, write_table
 
     require_table_path(lists)
     require_outputs([lists, save], [candidates, user_attributes, item_attributes])
     require_outputs([lists], [source])
-    server = load_server(source) if isinstance(source, Path) else source
-    group_of = requests.read_user_groups(server.fit, user_attributes, layout.where_present())
+    ranker = load_ranker(source) if isinstance(source, Path) else source
+    fit = ranker._fit
+    group_of = tables.read_user_groups(fit, user_attributes, layout.where_present())
     if item_attributes is not None:
-        requests.add_catalogue(server, item_attributes, layout.where_present())
+        ranker.add(*tables.read_catalogue(fit, item_attributes, layout.where_present()))
+    requests = tables.watching_for_returns(tables.read_requests(candidates, layout), fit.problem.positions)
+    requests = tables.watching_for_strangers(requests, ranker._knows_any, fit.items[0])
+    rank = partial(ranker._rank, warn_of_candidates=False)  # the report counts them
     with progress.stage("Ranking requests"):
-        write_table(lists, requests.ranked_tables(server, requests.read_requests(candidates, layout), group_of))
+        write_table(lists, tables.ranked_tables(rank, requests, group_of))
     if save is not None:
-        save_server(server, save)
-    return stream_report(server.fit, server.snapshot())
+        ranker.save(save)
+    return ranker._report()

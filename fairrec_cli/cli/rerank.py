@@ -47,7 +47,7 @@ def rerank(
     piped = is_standard_output(lists) or is_standard_output(save)
     require(not (piped and as_json), "--json needs standard output to itself. Name a file for --lists and --save.")
     report = run(ranker, candidates, lists, save, user_attributes, item_attributes, layout)
-    progress.note(f"Wrote the lists to {lists}" + (f", and the ranker to {save}." if save else "."))
+    progress.say(f"Wrote the lists to {lists}" + (f", and the ranker to {save}." if save else "."))
     if as_json:
         console.print_json(report)
     else:

@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 
 from ..runtime.arrays import Json
 from ..runtime.errors import FairrecError
+from .ranker_migration import upgrade_ranker
 
 Arrays: TypeAlias = Mapping[str, NDArray[Any]]
 
-FORMATS = {"task": 2, "model": 2, "map": 1, "record": 3, "ranker": 1, "set of documents": 1}
+FORMATS = {"task": 2, "model": 2, "map": 1, "record": 3, "ranker": 3, "set of documents": 1}
 
 
 def upgrade(kind: str, header: Json, arrays: Arrays, path: Path) -> tuple[Json, Arrays]:
@@ -71,4 +72,5 @@ _UPGRADES: dict[str, Callable[[Json, Arrays], tuple[Json, Arrays]]] = {
     "task": _upgrade_task,
     "model": _upgrade_model,
     "record": _upgrade_record,
+    "ranker": upgrade_ranker,
 }

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..runtime import progress
-from ..runtime.arrays import Floats, tally
+from ..runtime.arrays import Floats, Ints, tally
 from ..runtime.limits import require_memory
 from .impressions import Impressions
 from .population import Users
@@ -40,11 +40,15 @@ class Totals:
     """How many users have lists that fill some of the positions, but not all."""
     repeats: Floats
     """How many rows show an item that their list has shown already."""
+    unknown_items: Floats
+    """How many candidates a ranker did not find in its catalogue."""
+    negative_scores: Floats
+    """How many candidates a ranker left out for a negative score."""
     utility: Floats
     best_utility: Floats
     """The utility of the same users' most useful lists."""
     least_kept: Floats = field(metadata={"merge": np.minimum})
-    """The smallest share of their best utility that any user keeps. It is infinite if none can gain anything."""
+    """The smallest share of their best utility that any user keeps. It is 1 or more if none can gain anything."""
     kept: list[Floats] = field(default_factory=list)
     """That share for every user who can gain something, in parts and in no order."""
     hits: list[Impressions] = field(default_factory=list)
@@ -60,6 +64,27 @@ class Totals:
             for one in fields(Totals)
         }
         return Totals(**merged)
+
+    def without(self, part: "Totals") -> "Totals":
+        """Undo a merge with `part`. Only sums can be undone, so a least value stays as it is."""
+        sums = [one.name for one in fields(Totals) if one.type is Floats and "merge" not in one.metadata]
+        rest = {name: getattr(self, name) - getattr(part, name) for name in sums}
+        return replace(self, **rest, least_kept=self.least_kept.copy())
+
+    def take(self, columns: Ints) -> "Totals":
+        """Return the same totals with only these columns of exposure and impact."""
+        return replace(self, exposure=self.exposure.take(columns, axis=1), impact=self.impact.take(columns, axis=1))
+
+    def resized(self, columns: int) -> "Totals":
+        """Return the same totals with so many columns of exposure and impact, of which any new ones are zeros."""
+        return replace(self, exposure=padded(self.exposure, columns), impact=padded(self.impact, columns))
+
+    @staticmethod
+    def empty(groups: int, columns: int) -> "Totals":
+        """Return the totals of no lists, for a ranker to count its own in."""
+        arrays: dict[str, Any] = {one.name: np.zeros(groups + 1) for one in fields(Totals) if one.type is Floats}
+        exposure, impact = np.zeros((2, groups + 1, columns))
+        return replace(Totals(**arrays), exposure=exposure, impact=impact, least_kept=np.ones(groups + 1))
 
     @staticmethod
     def of_users(
@@ -80,11 +105,20 @@ class Totals:
             users_without_list=by_group(filled == 0),
             short_lists=by_group((filled > 0) & (filled < positions - min(_UNFILLED * positions, 0.5))),
             repeats=np.zeros(users.shape[0]),
+            unknown_items=np.zeros(users.shape[0]),
+            negative_scores=np.zeros(users.shape[0]),
             utility=by_group(utility),
             best_utility=by_group(best),
             least_kept=least_kept,
             kept=[kept],
         )
+
+
+def padded(amounts: Floats, columns: int) -> Floats:
+    """Return a copy whose last axis is cut to so many columns, or filled up with zeros."""
+    result = np.zeros((*amounts.shape[:-1], columns))
+    result[..., : amounts.shape[-1]] = amounts[..., :columns]
+    return result
 
 
 def add_up(shown: Impressions, users: Users, curve: Floats, best: Floats | None = None) -> Totals:

@@ -1,6 +1,6 @@
-"""Fair lists one request at a time, from a solution's prices. Only `requests` needs more than NumPy.
+"""Fair lists one request at a time, from a solution's prices. Only `request_tables` needs more than NumPy.
 
-`fit` holds what the solver found, and `state` all that changes afterwards. `server` ranks a request: `catalogue`
-finds each candidate's unit, `memory` knows what those units have had, `pricing` turns that into prices, `steering`
-sets the price of utility, `choosing` picks the list, `counts` keeps the books, and `cautions` warns.
+`fit` holds what the solver found, `state` all that changes afterwards, and `file` stores both. For each request,
+`request` checks the scores, `catalogue` finds each candidate's unit, `prices` prices those units, `serving` picks the
+list, and `books` counts it. The public `Ranker`, in `api/rerank.py`, takes these steps under one lock.
 """

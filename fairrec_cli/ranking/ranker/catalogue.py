@@ -1,4 +1,4 @@
-"""From item ids to units, in a time that does not grow with the catalogue."""
+"""A ranker's items and their units, which it looks up in a time that does not grow with the catalogue."""
 
 import re
 import struct
@@ -10,9 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from ...runtime.arrays import Ints
-from ...runtime.errors import FairrecError
+from ...measure.population import Population
+from ...runtime.arrays import Categorical, Ints
+from ...runtime.errors import FairrecError, require
 from ...runtime.limits import MAX_ID_LENGTH
+from .fit import Fit
+from .state import State
 
 UNKNOWN = -1
 _BUCKET = 8
@@ -25,6 +28,76 @@ _SCATTER = 0x61C8864680B583EB
 _PLAIN_NUMBER = re.compile("0|[1-9][0-9]{0,17}")
 
 
+class Catalogue:
+    """The fit's items, and those that were added to a state. An item's owner is its provider, or else itself."""
+
+    def __init__(self, fit: Fit, state: State) -> None:
+        self._fit, self._state = fit, state
+        self.index = ItemIndex(fit.items, fit.unit_of_item)
+        self._unit_of_owner = {name: unit for unit, name in enumerate(fit.providers or ())}
+        self._enter(state.added, fit.units)
+
+    def add(self, owner_of: dict[str, str]) -> None:
+        """Enter the items that are new, or none at all if a known one has another owner."""
+        new = {}
+        for (item, owner), unit in zip(owner_of.items(), self.index.units_of(list(owner_of)).tolist(), strict=True):
+            if unit == UNKNOWN:
+                new[item] = owner
+            elif self._fit.providers is not None and self._unit_of_owner.get(owner) != unit:
+                raise FairrecError(f"Item {item!r} has another provider than {owner!r}. To move it, fit again.")
+        self._state.added |= new
+        if count := self._enter(new, self._state.units) - self._state.units:
+            self._state.add_units(count, self._fit)
+
+    def _enter(self, added: dict[str, str], units: int) -> int:
+        """Index new items, numbering new owners from `units` on. Return how many units there are then."""
+        for owner in added.values():
+            if owner not in self._unit_of_owner:
+                self._unit_of_owner[owner], units = units, units + 1
+        self.index.add(list(added), [self._unit_of_owner[owner] for owner in added.values()])
+        return units
+
+    def units_of_replica(self, replica: State) -> Ints:
+        """Return our number for each of a replica's units, once its items have been added here."""
+        added = [self._unit_of_owner[owner] for owner in _new_owners(self._fit, replica)]
+        return np.append(np.arange(self._fit.units), np.array(added, np.intp))
+
+    def items(self, snapshot: State) -> tuple[list[str], Ints]:
+        """Return the items that there were at a snapshot, and the unit of each."""
+        added = np.array([self._unit_of_owner[owner] for owner in snapshot.added.values()], np.intp)
+        return [*self._fit.items, *snapshot.added], np.append(self._fit.unit_of_item, added)
+
+    def population(self, snapshot: State) -> Population:
+        """Return the catalogue at a snapshot, and the groups of users. A ranker keeps no single users."""
+        fit, (items, units) = self._fit, self.items(snapshot)
+        return Population(
+            user_ids=[],
+            item_ids=items,
+            provider=Categorical(units, fit.providers + _new_owners(fit, snapshot)) if fit.providers else None,
+            user_group=Categorical(np.zeros(0, np.intp), fit.groups) if fit.groups else None,
+        )
+
+
+def _new_owners(fit: Fit, state: State) -> list[str]:
+    """Return the names of the units that came after the fit, in the order of their numbers."""
+    fitted = set(fit.providers or ()) if state.added else set()
+    return [owner for owner in dict.fromkeys(state.added.values()) if owner not in fitted]
+
+
+def item_owners(fit: Fit, items: Any, providers: Any) -> dict[str, str]:
+    """Check the items that a caller wants to add, and return each one's owner."""
+    has_providers = fit.providers is not None
+    require(providers is not None or not has_providers, "This ranker is fair to providers. Give each item's.")
+    require(providers is None or has_providers, "This ranker is fair to items. Give no providers.")
+    ids = _as_text(as_list(items, "items"))
+    owners = _as_text(as_list(providers, "providers")) if has_providers else ids
+    if len(owners) != len(ids):
+        raise FairrecError(f"There are {len(ids):,} items and {len(owners):,} providers. Give one for each item.")
+    _require_storable([*ids, *owners])
+    _require_distinct(ids)
+    return dict(zip(ids, owners, strict=True))
+
+
 def as_list(ids: Any, what: str) -> Sequence[Any]:
     """Return a list, a tuple, an array or a column of ids as a sequence of Python's own values."""
     values = ids.tolist() if hasattr(ids, "tolist") else ids
@@ -33,7 +106,7 @@ def as_list(ids: Any, what: str) -> Sequence[Any]:
     return values
 
 
-def as_text(ids: Sequence[Any]) -> list[str]:
+def _as_text(ids: Sequence[Any]) -> list[str]:
     """Spell ids as tables are read: the number 196 is "196", and spaces around an id are no part of it."""
     kinds = set(map(type, ids))
     if kinds <= {int}:
@@ -45,13 +118,13 @@ def as_text(ids: Sequence[Any]) -> list[str]:
     return list(map(str.strip, map(str, ids)))
 
 
-def require_storable(ids: Sequence[str]) -> None:
+def _require_storable(ids: Sequence[str]) -> None:
     for text in ids:
         if not 0 < len(text) <= MAX_ID_LENGTH or text.encode(errors="replace").decode() != text:
             raise FairrecError(f"{text!r:.60} cannot be an id. Give 1 to {MAX_ID_LENGTH:,} characters of valid text.")
 
 
-def require_distinct(ids: Sequence[str]) -> None:
+def _require_distinct(ids: Sequence[str]) -> None:
     if len(set(ids)) < len(ids):
         ((repeated, times),) = Counter(ids).most_common(1)
         raise FairrecError(f"Item {repeated!r} is given {times} times. Give each item once.")
@@ -134,8 +207,8 @@ class ItemIndex:
                 units, unknown = self._find(keys)
                 if not unknown and len(set(items)) == len(items):
                     return units, 0
-        ids = as_text(items)
-        require_distinct(ids)
+        ids = _as_text(items)
+        _require_distinct(ids)
         return self._find(_text_keys(ids))
 
 

@@ -1,51 +1,48 @@
-"""What a ranker starts from, and never changes: the catalogue, the settings and a solution's prices."""
+"""What a ranker starts from, and never changes: the problem, the catalogue and a solution's prices."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...measure.impressions import exposure_curve
 from ...runtime.arrays import Floats, Ints
+from ...runtime.errors import FairrecError, UsageError, setting
+from ...runtime.hashing import fingerprint
 from ..calibration import Calibration
-from ..welfare import WELFARES, Welfare
+from ..problem import Problem
+from ..welfare import Welfare
 
+if TYPE_CHECKING:
+    from ..market import Market
+    from ..solve.solution import Prices
+
+_CALIBRATION_POINTS = 4096
 _FAR = 1e6
 _TIE_BREAK = 1e-3
 
 
-@dataclass(frozen=True)
-class AttributeColumns:
-    """Where the fit found providers and groups in the tables of attributes, so that newer tables can be read."""
-
-    provider: str | None = None
-    sensitive: tuple[str, ...] = ()
-    threshold: float | None = None
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Fit:
     """A solved market, per request: totals are divided by the number of users, and prices multiplied by it."""
 
-    identity: str
+    identity: str = ""
     """A digest of the other fields. Rankers that share it are replicas."""
-    welfare_name: str
+    problem: Problem
     items: list[str]
     unit_of_item: Ints
     providers: list[str] | None
     """None if each item is a unit of its own."""
     groups: list[str] | None
     """The groups of users, if the welfare is by group."""
-    columns: AttributeColumns
+    sensitive: tuple[str, ...]
+    """The columns of the user attributes that gave those groups, so that newer tables can be read."""
+    threshold: float | None
+    """Splits the one of those columns that holds numbers."""
+    calibration: Calibration | None
+    """From the scores that requests bring to relevance."""
     users: Floats
     """How many users it was fitted on, in each group or in all."""
-    exposure: str
-    """The name of the exposure curve."""
-    positions: int
-    keep_utility: float
-    keep_each: float
-    min_relevance: float
-    calibration: Calibration | None
     mean_best: float
     """The utility of a user's most useful list, on average."""
     utility_price: float
@@ -56,13 +53,29 @@ class Fit:
     weights: Floats
     """Each unit's weight in Nash welfare. It is 0 for a unit that the fit could not show."""
 
-    @property
+    @cached_property
     def welfare(self) -> Welfare:
-        return WELFARES[self.welfare_name]
+        return self.problem.welfare_function
 
     @cached_property
     def curve(self) -> Floats:
-        return exposure_curve(self.exposure, self.positions)
+        """The problem's, which is too slow to work out again for each request."""
+        return self.problem.curve
+
+    @property
+    def units(self) -> int:
+        return len(self.weights)
+
+    def place_of_group(self, group: object) -> int:
+        """Return the row of the prices that applies to a request, given the group that it names, or None."""
+        if self.groups is None:
+            if group is not None:
+                raise UsageError(f"This ranker treats all users alike. Leave out {setting('group')}.")
+            return 0
+        if group is None or (name := str(group).strip()) not in self.groups:
+            fault = "This ranker needs the user's group" if group is None else f"There is no group {group!r}"
+            raise FairrecError(f"{fault}. Give one of: {', '.join(map(repr, self.groups))}.")
+        return self.groups.index(name)
 
     @cached_property
     def group_shares(self) -> Floats:
@@ -85,3 +98,46 @@ class Fit:
             np.concatenate(([scores[0] - reach], scores, [scores[-1] + reach])),
             np.concatenate(([rates[0] * (1 - _TIE_BREAK)], rates, [rates[-1] * (1 + _TIE_BREAK)])),
         )
+
+
+def make_fit(problem: Problem, prices: "Prices", market: "Market", best_utility: float) -> Fit:
+    """Restate a problem's solution per request. `best_utility` is that of all the market's most useful lists."""
+    if not (np.isfinite(prices.of_utility) and best_utility > 0):
+        raise FairrecError("This solution has no finite prices to start a ranker from. Check the relevance.")
+    population, inputs = market.population, market.inputs
+    provider = population.provider
+    group = population.user_group if problem.welfare_function.by_group else None
+    sizes = np.bincount(group.codes[group.codes >= 0]) if group else np.array([market.users])
+    served = np.flatnonzero(prices.totals.sum(axis=1) > 0)  # a group that was shown nothing has no prices
+    user_tables = [table for table in inputs.attributes if table.owner == "user"]
+    fit = Fit(
+        problem=problem,
+        items=list(population.item_ids),
+        unit_of_item=provider.codes.astype(np.intp) if provider else np.arange(len(population.item_ids)),
+        providers=list(provider.names) if provider else None,
+        groups=[group.names[row] for row in served] if group else None,
+        sensitive=tuple(name for name in inputs.sensitive if any(table.has(name) for table in user_tables)),
+        threshold=inputs.threshold,
+        calibration=_scores_to_relevance(market),
+        users=sizes[served].astype(float),
+        mean_best=float(best_utility / market.users),
+        utility_price=float(prices.of_utility * market.users),
+        unit_prices=np.nan_to_num(prices.of_unit[served] * market.users, posinf=0.0),
+        rates=prices.totals[served] / sizes[served, None],
+        weights=prices.weights.astype(float),
+    )
+    plain = repr((problem.changed, fit.mean_best, fit.items, fit.providers, fit.groups))
+    return replace(fit, identity=fingerprint(plain, fit.unit_of_item, fit.unit_prices, fit.rates, fit.weights))
+
+
+def _scores_to_relevance(market: "Market") -> Calibration | None:
+    """Requests bring the recommender's own scores, which for a model of ratings are its predicted ratings."""
+    from ..model_scores import LEAST_RELEVANCE  # it loads Numba, which serving does without
+
+    calibration = market.calibration and market.calibration.thinned(_CALIBRATION_POINTS)
+    if market.rating_scale is None:
+        return calibration
+    ratings, relevance = np.array(market.rating_scale), np.array([LEAST_RELEVANCE, 1.0])
+    if calibration is None:
+        return Calibration(ratings, relevance)
+    return Calibration(np.interp(calibration.scores, relevance, ratings), calibration.rates)

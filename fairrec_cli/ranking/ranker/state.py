@@ -1,32 +1,93 @@
 """All that changes as a ranker runs. With the fit, it decides every later list."""
 
+import copy
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from ...runtime.arrays import Floats, Ints
-from .counts import FIRST_UNIT, Counts
+from ...measure.totals import Totals, padded
+from ...runtime.arrays import Floats, Ints, Mask
+from .books import Books
+from .budget import UtilityBudget
 from .fit import Fit
-from .memory import Memory
-from .steering import LEAST_WORTH, Steering
 
-_SLOTS_PER_UNIT = 200
+_HEAVIEST = 1e100
+_TINY = 1e-30
+"""The least rate, as a share of a whole list's, so that a price which divides by it stays finite."""
+_POSITIONS_PER_UNIT = 200
 _LEAST_HALF_LIFE = 1000.0
-_FIT_WORTH = 3.0
+_REQUESTS_PER_FITTED_USER = 3.0
 _SAMPLE = 2048
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
-@dataclass(frozen=True)
-class PriceRule:
-    """How a welfare without a gradient prices a unit until the next review."""
+@dataclass
+class DecayedRates:
+    """Each unit's exposure or impact per request, for one group of users or for all: a mean in which old requests fade.
 
-    anchoring: float = 1.0
-    stiffness: float = 1.0
-    """A unit's standing is `anchoring · anchor - stiffness · rate`."""
-    standings: Floats = field(default_factory=lambda: np.zeros(1))
+    They fade because each new request weighs more than the last, so a request touches its candidates alone.
+    """
+
+    totals: Floats
+    """The weighted sum of what each unit got."""
+    least: Floats
+    """The lowest rate at which each unit can next be priced, however long it is absent until then."""
+    requests: float
+    """The weighted number of requests. It starts from the users of the fit."""
+    weight: float = 1.0
+    """The weight of the latest request."""
+
+    @property
+    def span(self) -> float:
+        """How many requests like the latest weigh as much as all of them."""
+        return self.requests / self.weight
+
+    def of(self, units: Ints) -> Floats:
+        """Return the rates at which these units would be priced now."""
+        return np.asarray(np.maximum(self.totals.take(units) / self.requests, self.least.take(units)))
+
+    def is_present(self, units: Ints) -> Mask:
+        """Tell which units were offered so lately that their rates have not fallen to their least."""
+        return self.totals[units] / self.requests > self.least[units]
+
+    def advance(self, half_life: float) -> None:
+        """Begin a request, against which all the earlier ones fade a little."""
+        fading = -math.expm1(-math.log(2) / half_life)
+        self.weight = max(self.weight, self.requests * fading) / (1 - fading)
+        if self.weight > _HEAVIEST:
+            self.totals /= self.weight
+            self.requests, self.weight = self.span, 1.0
+
+    def record(self, offered: Ints, rates: Floats, shown: Ints, gains: Floats, list_total: float) -> None:
+        """Count a request, in which units were offered at these rates, and those shown had these gains.
+
+        Time away earns a unit little. Until it is next offered, its rate can fall by what one list adds, and by half
+        at most. So a provider that comes back after months is not owed those months.
+        """
+        self.totals[offered] = rates * self.requests
+        np.add.at(self.totals, shown, gains * self.weight)
+        self.requests += self.weight
+        self.least[offered] = np.maximum(rates - list_total / self.span, rates * 0.5 + _TINY * list_total)
+
+    def mix(self, other: "DecayedRates", units: Ints, share: float) -> None:
+        """Move a share of the way to another's rates. Its units are these of ours."""
+        span = (1 - share) * self.span + share * other.span
+        rates = self.totals / self.requests
+        rates[units] += share * (other.totals / other.requests - rates[units])
+        self.least[units] += share * (other.least - self.least[units])
+        self.totals, self.requests, self.weight = rates * span, span, 1.0
+
+
+@dataclass(frozen=True)
+class PriceStep:
+    """How a welfare without a gradient prices a unit for now: by projecting `anchor_scale·anchor - rho·rate`."""
+
+    anchor_scale: float = 1.0
+    rho: float = 1.0
+    knots: Floats = field(default_factory=lambda: np.zeros(1))
     prices: Floats = field(default_factory=lambda: np.zeros(1))
-    """For a welfare of the sorted totals: the price at each of those standings."""
+    """For a ranked welfare, the projection of each knot. It is straight between them."""
 
 
 @dataclass
@@ -39,17 +100,21 @@ class State:
     weights: Floats
     anchors: Floats
     """The prices to which a welfare without a gradient adds its corrections, as groups × units. At first, the fit's."""
-    memories: list[Memory]
+    rates: list[DecayedRates]
     """One for each group of users."""
-    steering: Steering
-    counts: Counts
+    budget: UtilityBudget
+    books: Books
     added: dict[str, str] = field(default_factory=dict)
     """Each item that came after the fit, in order, with its provider or else its own id again."""
-    rule: PriceRule = field(default_factory=PriceRule)
-    until_review: int = 0
-    """How many more requests there are until the rule and some of the anchors are brought up to date."""
+    step: PriceStep = field(default_factory=PriceStep)
+    until_refresh: int = 0
+    """How many more requests there are until the step and some of the anchors are brought up to date."""
     next_anchor: int = 0
-    """The unit at which the next review goes on with the anchors."""
+    """The unit at which the next refresh goes on with the anchors."""
+
+    def rates_of(self, units: Ints) -> Floats:
+        """Return the rates at which these units would be priced now, as groups × units."""
+        return np.array([rates.of(units) for rates in self.rates])
 
     def sample(self) -> Ints:
         """Return all the units or, if there are many, a fixed number that are spread evenly and in no rhythm."""
@@ -62,60 +127,70 @@ class State:
 
         They have had nothing yet, so it is their least rate that holds the price until they are first offered.
         """
-        rates = sum(
-            (share * memory.rates(among) for share, memory in zip(fit.group_shares, self.memories, strict=True)),
-            start=np.zeros(len(among)),
-        )
-        middle = np.argsort(rates, kind="stable")[len(among) // 2]
+        overall = (fit.group_shares[:, None] * self.rates_of(among)).sum(axis=0)
+        middle = np.argsort(overall, kind="stable")[len(among) // 2]
         self.weights[units] = self.weights[among[middle]]
         self.anchors[:, units] = 0.0 if fit.welfare.by_group else self.anchors[0, among[middle]]
-        for memory in self.memories:
-            memory.totals[units], memory.least[units] = 0.0, rates[middle]
+        for rates in self.rates:
+            rates.totals[units], rates.least[units] = 0.0, overall[middle]
 
     def add_units(self, count: int, fit: Fit) -> None:
         among, first = self.sample(), self.units
         self.units += count
         if self.units > len(self.weights):
-            self.set_room(self.units + self.units // 4)
+            self._set_room(self.units + self.units // 4)
         self.start_as_typical(np.arange(first, self.units), among, fit)
 
-    def set_room(self, units: int) -> None:
-        self.weights, self.anchors = resized(self.weights, units), resized(self.anchors.T, units).T.copy()
-        self.counts.sums = resized(self.counts.sums, FIRST_UNIT + units)
-        for memory in self.memories:
-            memory.totals, memory.least = resized(memory.totals, units), resized(memory.least, units)
+    def _set_room(self, units: int) -> None:
+        self.weights, self.anchors = padded(self.weights, units), padded(self.anchors, units)
+        self.books.totals = self.books.totals.resized(units)
+        for rates in self.rates:
+            rates.totals, rates.least = padded(rates.totals, units), padded(rates.least, units)
 
+    def snapshot(self) -> "State":
+        """Return a copy with no spare room in its arrays."""
+        added, ledgers = self.added, self.books.ledgers  # their entries never change, so the copy can share them
+        state = copy.deepcopy(self, {id(added): dict(added), id(ledgers): dict(ledgers)})
+        if len(state.weights) > state.units:
+            state._set_room(state.units)
+        return state
 
-def resized(array: Floats, rows: int) -> Floats:
-    """Return a copy with so many rows, of which any new ones are zeros."""
-    result = np.zeros((rows, *array.shape[1:]))
-    result[: len(array)] = array[:rows]
-    return result
+    def mix(self, other: "State", units: Ints) -> None:
+        """Average all that sets the prices with a replica's snapshot, whose units are these of ours.
+
+        Each side weighs as much as the requests that the other has not seen. Added up, their corrections would
+        overshoot: every replica makes up for a unit's shortfall by itself, so the sum would do so many times.
+        """
+        new_to_us, new_to_them = self.books.news(other.books).values(), other.books.news(self.books).values()
+        share = sum(new_to_us) / (sum(new_to_us) + sum(new_to_them))
+        for ours, theirs in zip(self.rates, other.rates, strict=True):
+            ours.mix(theirs, units, share)
+        self.anchors[:, units] += share * (other.anchors - self.anchors[:, units])
+        self.budget.mix(other.budget, share)
 
 
 def starting_state(fit: Fit) -> State:
     """Begin as if the users of the fit had just been served its policy.
 
     A change in a unit's price moves its exposure by several times as much, in proportion. So fitted prices are better
-    evidence than the counts of as many requests, and each user counts `_FIT_WORTH` times. Not so for impact, of which
-    many units are due less than one showing, and would wait that much longer for it.
+    evidence than the counts of as many requests, and each user counts as several. Not so for impact, of which many
+    units are due less than one showing, and would wait that much longer for it.
 
     The default half-life is the time in which an average unit fills 200 positions. With much less, a unit's rate
     would be mostly chance, and so would its price.
     """
-    groups, units = fit.rates.shape
-    prior = fit.users if fit.welfare.counts_impact else _FIT_WORTH * fit.users
+    prior = fit.users if fit.welfare.counts_impact else _REQUESTS_PER_FITTED_USER * fit.users
     state = State(
-        units=units,
-        half_life=max(_LEAST_HALF_LIFE, _SLOTS_PER_UNIT * units / len(fit.curve)),
+        units=fit.units,
+        half_life=max(_LEAST_HALF_LIFE, _POSITIONS_PER_UNIT * fit.units / len(fit.curve)),
         weights=fit.weights.copy(),
         anchors=fit.unit_prices.copy(),
-        memories=[
-            Memory(rates * requests, rates.copy(), requests)
+        rates=[
+            DecayedRates(rates * requests, rates.copy(), requests)
             for rates, requests in zip(fit.rates, prior.tolist(), strict=True)
         ],
-        steering=Steering(max(fit.utility_price * fit.mean_best, LEAST_WORTH), fit.mean_best),
-        counts=Counts(np.zeros((FIRST_UNIT + units, groups))),
+        budget=UtilityBudget.starting_from(fit),
+        books=Books(Totals.empty(len(fit.groups or ()), fit.units)),
     )
     # A unit that had no candidates is as good as new. So is one that got nothing where the price divides by that.
     fitted = (fit.weights > 0) & (fit.rates[0] > 0) if fit.welfare.logarithmic else fit.weights > 0

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ...data.attributes import read_attributes
-from ...runtime import progress
+from ...runtime import notices, progress
 from ...runtime.arrays import Floats
 from ...runtime.errors import FairrecError, require, setting
 from ...tables.columns import Layout
@@ -16,14 +16,13 @@ from ...tables.labels import group_key
 from ...tables.reading import Source, read_batches
 from ...tables.table import Table
 from .fit import Fit
-from .server import Server
 
 _ROWS_PER_PART = 1 << 15
 _REQUESTS_REMEMBERED = 50_000
 
 
 @dataclass
-class Request:
+class RequestRows:
     """A run of rows with the same user, and the same `request` if there is such a column."""
 
     key: dict[str, str]
@@ -33,7 +32,7 @@ class Request:
     where: Callable[[], str]
 
 
-def read_requests(source: Source, layout: Layout) -> Iterator[Request]:
+def read_requests(source: Source, layout: Layout) -> Iterator[RequestRows]:
     """Yield each request once its last row has been read."""
     pending = None
     for batch in read_batches(source, layout, ("user", "item", "score", "request")):
@@ -49,7 +48,7 @@ def read_requests(source: Source, layout: Layout) -> Iterator[Request]:
         yield pending
 
 
-def _runs(batch: Table) -> Iterator[Request]:
+def _runs(batch: Table) -> Iterator[RequestRows]:
     columns = {"request": batch.find("request"), "user": batch.need("user")}
     keys = {name: batch.ids(column) for name, column in columns.items() if column is not None}
     item, scores = batch.ids(batch.need("item")), batch.numbers(batch.need("score"))
@@ -58,18 +57,17 @@ def _runs(batch: Table) -> Iterator[Request]:
     starts = np.flatnonzero(changes).tolist()
     for start, stop in zip(starts, [*starts[1:], len(batch)], strict=True):
         key = {name: ids.at(start) for name, ids in keys.items()}
-        yield Request(key, items[start:stop], [scores[start:stop]], partial(batch.where, start))
+        yield RequestRows(key, items[start:stop], [scores[start:stop]], partial(batch.where, start))
 
 
-def add_catalogue(server: Server, item_attributes: Source, layout: Layout) -> None:
-    """Enter the items of a table that the ranker does not have yet."""
-    column = server.fit.columns.provider
+def read_catalogue(fit: Fit, item_attributes: Source, layout: Layout) -> tuple[list[str], list[str] | None]:
+    """Return a table's items and, if the ranker is fair to providers, each one's."""
+    column = fit.problem.provider
     attributes = read_attributes(item_attributes, "item", layout, [column] if column else [])
     if column is None:
-        server.add(attributes.ids)
-    else:
-        provider = attributes.providers(column)
-        server.add(attributes.ids, [provider.names[code] for code in provider.codes.tolist()])
+        return attributes.ids, None
+    provider = attributes.providers(column)
+    return attributes.ids, [provider.names[code] for code in provider.codes.tolist()]
 
 
 def read_user_groups(fit: Fit, user_attributes: "Source | None", layout: Layout) -> dict[str, str] | None:
@@ -77,44 +75,58 @@ def read_user_groups(fit: Fit, user_attributes: "Source | None", layout: Layout)
     if fit.groups is None:
         require(user_attributes is None, f"This ranker treats all users alike. Leave out {setting('user_attributes')}.")
         return None
-    columns = fit.columns.sensitive
-    wanted = " and ".join(map(repr, columns))
+    wanted = " and ".join(map(repr, fit.sensitive))
     require(user_attributes is not None, f"This ranker needs each user's {wanted}. Give {setting('user_attributes')}.")
     assert user_attributes is not None
-    attributes = read_attributes(user_attributes, "user", layout, columns)
-    group = attributes.groups(columns, fit.columns.threshold)
+    attributes = read_attributes(user_attributes, "user", layout, fit.sensitive)
+    group = attributes.groups(fit.sensitive, fit.threshold)
     spelled = {group_key(name): name for name in fit.groups}
     names = [spelled.get(group_key(name), name) for name in group.names]
     return {user: names[code] for user, code in zip(attributes.ids, group.codes.tolist(), strict=True)}
 
 
-def ranked_tables(server: Server, requests: Iterable[Request], group_of: dict[str, str] | None) -> Iterator[pa.Table]:
+def ranked_tables(
+    rank: Callable[[list[str], Floats, str | None], list[str]],
+    requests: Iterable[RequestRows],
+    group_of: dict[str, str] | None,
+) -> Iterator[pa.Table]:
     """Serve the requests in order. Yield their lists in parts, as `request` if any, `user`, `position` and `item`."""
     part: list[tuple[dict[str, str], list[str]]] = []
-    any_known = False
-    for request in _watching_for_returns(requests, len(server.fit.curve)):
-        any_known = any_known or server.knows_any(request.items)
-        if len(part) * len(server.fit.curve) >= _ROWS_PER_PART:
+    rows = 0
+    for request in requests:
+        if rows >= _ROWS_PER_PART:
             yield _as_table(part)
-            part = []
+            part, rows = [], 0
         user = request.key["user"]
         try:
             if group_of is not None and user not in group_of:
                 raise FairrecError(f"That user is not in {setting('user_attributes')}. Add them, or drop the request.")
-            group = None if group_of is None else group_of[user]
-            part.append((request.key, server.rank(request.items, np.concatenate(request.scores), group)))
+            shown = rank(request.items, np.concatenate(request.scores), None if group_of is None else group_of[user])
         except FairrecError as error:
             raise FairrecError(f"{request.where()}, the request of user {user!r}: {error}") from error
+        part.append((request.key, shown))
+        rows += len(shown) or 1  # empty lists take room too
         progress.advance(steps=1)
-    if not any_known:
-        progress.warn(
-            "Not one candidate is in the catalogue, so no list was made fairer. Spell the ids as in the fit, such as "
-            f"{server.fit.items[0]!r}, or add new items with {setting('item_attributes')}."
-        )
     yield _as_table(part)
 
 
-def _watching_for_returns(requests: Iterable[Request], positions: int) -> Iterator[Request]:
+def watching_for_strangers(
+    requests: Iterable[RequestRows], knows_any: Callable[[list[str]], bool], known_item: str
+) -> Iterator[RequestRows]:
+    """Pass requests on, and warn at the end if not one of their candidates was in the catalogue."""
+    any_known = False
+    for request in requests:
+        any_known = any_known or knows_any(request.items)
+        yield request
+    if not any_known:
+        notices.warn(
+            "no-known-candidates",
+            "Not one candidate is in the catalogue, so no list was made fairer. Spell the ids as in the fit, such as "
+            f"{known_item!r}, or add new items with {setting('item_attributes')}.",
+        )
+
+
+def watching_for_returns(requests: Iterable[RequestRows], positions: int) -> Iterator[RequestRows]:
     """Pass requests on, unless a recent one comes back, as it does when its rows are not kept together.
 
     Without a `request` column, a user who comes back with enough rows for a list is taken to be on another visit.
@@ -128,7 +140,9 @@ def _watching_for_returns(requests: Iterable[Request], positions: int) -> Iterat
             if "request" in request.key or len(request.items) < positions:
                 raise FairrecError(f"{request.where()}: {named} comes back after others. {remedy}")
             if not warned:
-                progress.warn(f"{request.where()}: {named} comes back, and gets another list. {remedy}")
+                notices.warn(
+                    "returning-user", f"{request.where()}: {named} comes back, and gets another list. {remedy}"
+                )
                 warned = True
         if len(recent) == _REQUESTS_REMEMBERED:
             recent.clear()

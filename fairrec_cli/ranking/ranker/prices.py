@@ -1,0 +1,164 @@
+"""The units' prices, which follow what has been shown (Usunier, Do and Dohmatob, 2022).
+
+A smooth welfare's prices are its gradient at the units' rates x. Ranked welfares and those by group have no one
+gradient where units tie, as most do at the optimum. Their prices are `y - rho·x` projected on the welfare's set of
+prices, which is the solver's own step. The anchor y is at first the fit's price: at the fitted rates the step gives it
+back, and a unit that gets ahead of its like loses price. Anchors then drift toward the prices, so the fit is forgotten
+as old requests are.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from ...runtime.arrays import Floats, Ints
+from ..welfare import Welfare
+from ..welfare._base import RankedWelfare
+from .fit import Fit
+from .state import PriceStep, State
+
+Pricing = Callable[[Fit, State, Ints, Floats], Floats]
+"""Given some units and their rates, return their prices. Both are groups × those units."""
+
+_RHO_BY_RANK = 0.3
+_RHO_BY_GROUP = 2.0
+_KNOTS = 128
+_REQUESTS_PER_REFRESH = 256
+_ANCHORS_PER_REFRESH = 2048
+
+
+def pricing_for(welfare: Welfare) -> Pricing:
+    """Return the quickest way that is right for a welfare. All but the last look only at the request's own units."""
+    if welfare.logarithmic:
+        return _by_whole_gradient if welfare.by_group else _by_own_gradient
+    if welfare.by_group:
+        return _by_group
+    return _by_rank if isinstance(welfare, RankedWelfare) else _by_whole_gradient
+
+
+def _by_own_gradient(fit: Fit, state: State, units: Ints, rates: Floats) -> Floats:
+    return fit.welfare.gradient(rates, state.weights.take(units))
+
+
+def _by_group(fit: Fit, state: State, units: Ints, rates: Floats) -> Floats:
+    """The projection treats each unit by itself, so it needs only these units, and one more for all the rest."""
+    totals, anchors, rho = np.zeros((3, len(rates), len(units) + 1))
+    totals[:, :-1], totals[:, -1] = rates, fit.list_total - rates.sum(axis=1)
+    totals *= fit.group_shares[:, None]
+    anchors[:, :-1] = state.anchors.take(units, axis=1) * state.step.anchor_scale
+    rho += state.step.rho
+    equal_weights = rho[0]
+    return fit.welfare.proximal_step(totals, anchors, rho, equal_weights)[:, :-1]
+
+
+def _by_rank(fit: Fit, state: State, units: Ints, rates: Floats) -> Floats:
+    """The projection is one rising function of each unit's `y - rho·x`, and that function changes slowly."""
+    step = state.step
+    unprojected = state.anchors.take(units, axis=1) * step.anchor_scale - rates * step.rho
+    return np.asarray(np.interp(unprojected, step.knots, step.prices))
+
+
+def _by_whole_gradient(fit: Fit, state: State, units: Ints, rates: Floats) -> Floats:
+    """Ask the welfare as the solver would: about all units, with the totals of as many users as the fit had."""
+    totals = state.rates_of(np.arange(state.units)) * fit.users[:, None]
+    gradient = fit.welfare.gradient(totals, state.weights[: state.units])
+    return np.asarray(gradient.take(units, axis=1) * fit.users.sum())
+
+
+def fixed_prices(fit: Fit, state: State) -> tuple[Floats, Floats]:
+    """Return `multiply` and `add` as groups × units, given a snapshot of the state.
+
+    They are scaled so that 1 and 0, which suit an item that the table lacks, are the mean over what is being shown.
+    """
+    refresh_if_due(fit, state)
+    units, utility_price = np.arange(state.units), state.budget.price
+    rates = state.rates_of(units)
+    prices = pricing_for(fit.welfare)(fit, state, units, rates)
+    usual = np.average(prices, axis=1, weights=rates, keepdims=True)
+    if fit.welfare.counts_impact:
+        return (utility_price + prices) / (utility_price + usual), np.zeros_like(prices)
+    return np.ones_like(prices), (prices - usual) / utility_price
+
+
+def refresh_if_due(fit: Fit, state: State) -> None:
+    """Bring up to date what changes slowly, looking at no more than a fixed number of units."""
+    if state.until_refresh > 0:
+        return
+    state.until_refresh = min(_REQUESTS_PER_REFRESH, math.ceil(state.half_life / 4))
+    pricing = pricing_for(fit.welfare)
+    if pricing is _by_group:
+        rho = _RHO_BY_GROUP * _rho_at(fit.list_total / state.units, fit, state)
+        state.step = PriceStep(_anchor_scale(fit, state), rho)
+    elif pricing is _by_rank:
+        state.step = _ranked_step(fit, state)
+    else:
+        return  # a gradient has neither a step nor anchors
+    _move_anchors(fit, state, pricing)
+
+
+def _ranked_step(fit: Fit, state: State) -> PriceStep:
+    """Estimate the projection from a sample of the units."""
+    sample, anchor_scale = state.sample(), _anchor_scale(fit, state)
+    rates = state.rates[0].totals[sample] / state.rates[0].requests
+    rho = _RHO_BY_RANK * _rho_at(float(np.sort(rates)[len(rates) // 4]), fit, state)  # it is the poor who tie
+    falling = np.arange(len(sample), 0.0, -1.0)[None]
+    by_rank = fit.welfare.gradient(falling * (fit.list_total / falling.sum()), state.weights[sample])[0]
+    unprojected = np.sort(state.anchors[0][sample] * anchor_scale - rates * rho)
+    return PriceStep(anchor_scale, rho, *project_sorted(unprojected, by_rank))
+
+
+def _rho_at(rate: float, fit: Fit, state: State) -> float:
+    """Return the scale of rho: one showing lowers a price by a share of the price of a listed item's relevance.
+
+    That share falls as the root of the positions that a unit of this rate has filled, as the steps of online gradient
+    methods do. Being relative to the price of utility, it costs no more where the floor is slack.
+    """
+    span = sum(rates.span for rates in state.rates)
+    filled = max(span * len(fit.curve) * rate / fit.list_total, 1.0)
+    return state.budget.list_price / fit.list_total * span / math.sqrt(filled)
+
+
+def _anchor_scale(fit: Fit, state: State) -> float:
+    """Return the factor on the anchors. They shrink with the price of utility, to keep their ratio to it."""
+    return state.budget.list_price / max(state.budget.list_price, fit.utility_price * fit.mean_best)
+
+
+def _move_anchors(fit: Fit, state: State, pricing: Pricing) -> None:
+    """Move the next units' anchors toward their prices, at the pace of forgetting. An absent unit's stays as it is."""
+    count = min(_ANCHORS_PER_REFRESH, state.units)
+    units = (state.next_anchor + np.arange(count)) % state.units
+    state.next_anchor = (state.next_anchor + count) % state.units
+    share = 1 - 0.5 ** (state.until_refresh * state.units / count / state.half_life)
+    present = np.any([rates.is_present(units) for rates in state.rates], axis=0)
+    change = pricing(fit, state, units, state.rates_of(units)) / state.step.anchor_scale - state.anchors[:, units]
+    state.anchors[:, units] += np.where(present, share * change, 0.0)
+
+
+def project_sorted(values: Floats, by_rank: Floats) -> tuple[Floats, Floats]:
+    """Project rising values on the hull of the permutations of rising prices. Return knots of the map.
+
+    The projection takes from the values the isotonic regression of their excess over the prices. Past `_KNOTS`
+    units, neighbours are averaged first. Beyond either end, the map goes on with slope 1 to the most extreme price.
+    """
+    starts = np.unique(np.linspace(0, len(values), _KNOTS, endpoint=False).astype(np.intp))
+    sizes = np.diff(starts, append=len(values))
+    knots = np.add.reduceat(values, starts) / sizes
+    prices = knots - _isotonic(knots - np.add.reduceat(by_rank, starts) / sizes, sizes)
+    below, above = knots[0] - (prices[0] - by_rank[0]), knots[-1] + (by_rank[-1] - prices[-1])
+    knots = np.maximum.accumulate(np.concatenate(([below], knots, [above])))
+    return knots, np.concatenate((by_rank[:1], prices, by_rank[-1:]))
+
+
+def _isotonic(values: Floats, weights: Ints) -> Floats:
+    """Pool adjacent violators. SciPy has this too, but takes longer to import than a server should wait."""
+    pools: list[tuple[float, int, int]] = []
+    for mean, weight in zip(values.tolist(), weights.tolist(), strict=True):
+        members = 1
+        while pools and pools[-1][0] > mean:
+            other_mean, other_weight, other_members = pools.pop()
+            mean = (mean * weight + other_mean * other_weight) / (weight + other_weight)
+            weight, members = weight + other_weight, members + other_members
+        pools.append((mean, weight, members))
+    means, _, counts = zip(*pools, strict=True)
+    return np.repeat(means, counts)
