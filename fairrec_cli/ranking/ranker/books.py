@@ -42,7 +42,7 @@ class Books:
     """
 
     totals: Totals
-    """With a column for each unit. Each request counts as a user."""
+    """With a column for each unit. Each request counts as a user. Impact stays 0, as no figure of a ranker needs it."""
     served_by: dict[str, int] = field(default_factory=dict)
     """How many of each replica's requests are in the totals."""
     ledgers: dict[str, Ledger] = field(default_factory=dict)

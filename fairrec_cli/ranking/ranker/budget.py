@@ -40,10 +40,17 @@ class UtilityBudget:
     most_deficit: float = 0.0
     """How far below 0 that may go."""
     requests: int = 0
+    objective_scale: float = 1.0
+    """The size of the objective, to which the limits of `list_price` are relative."""
 
     @staticmethod
     def starting_from(fit: Fit) -> "UtilityBudget":
-        return UtilityBudget(max(fit.utility_price * fit.mean_best, _LEAST_LIST_PRICE), fit.mean_best)
+        """Logarithms and shares have a size of about 1. Any other welfare's is what a list costs at its prices."""
+        scale = 1.0
+        if fit.pricing == "whole gradient":
+            scale = float(fit.group_shares @ (abs(fit.unit_prices) * fit.rates).sum(axis=1)) or 1.0
+        list_price = max(fit.utility_price * fit.mean_best, _LEAST_LIST_PRICE * scale)
+        return UtilityBudget(list_price, fit.mean_best, objective_scale=scale)
 
     @property
     def price(self) -> float:
@@ -72,7 +79,8 @@ class UtilityBudget:
         # A proportional-integral controller of the surplus, with the gains that damp it critically.
         gain, error = _GENTLE_GAIN / reach, _clip(_AIM - self.surplus / one_range, _MOST_SURPLUS)
         step = gain * spent + gain * _GENTLE_GAIN / 4 * error + _FIRM_GAIN * beyond
-        self.list_price = min(max(self.list_price * math.exp(step), _LEAST_LIST_PRICE), _MOST_LIST_PRICE)
+        least, most = _LEAST_LIST_PRICE * self.objective_scale, _MOST_LIST_PRICE * self.objective_scale
+        self.list_price = min(max(self.list_price * math.exp(step), least), most)
 
     def mix(self, other: "UtilityBudget", share: float) -> None:
         """Move a share of the way to another's price. Surpluses stay apart, or both would spend them."""

@@ -186,7 +186,7 @@ class ItemIndex:
         """Return each key's unit, and how many of those are UNKNOWN."""
         bucket = self._buckets(keys)
         matches = (self._keys.take(bucket, axis=0).ravel() == keys.repeat(_BUCKET)).nonzero()[0]
-        found = self._units.take(bucket, axis=0).take(matches)
+        found = self._units.take(bucket, axis=0).ravel()[matches]
         if len(found) == len(keys):
             return found, 0
         units = np.full(len(keys), UNKNOWN, np.intp)

@@ -49,7 +49,7 @@ def read_ranker(path: Path) -> tuple[Fit, State]:
 
 def _require_consistent(fit: Fit, state: State) -> None:
     """Find damage now, and not half-way through some later request."""
-    groups, fitted = fit.rates.shape
+    (groups, fitted), budget = fit.rates.shape, state.budget
     require_indices(fit.unit_of_item, fitted)
     _require_totals(state.books.totals, fit, state.units)
     for ledger in state.books.ledgers.values():
@@ -67,7 +67,7 @@ def _require_consistent(fit: Fit, state: State) -> None:
         and (fit.calibration is None or fit.calibration.scores.shape == fit.calibration.rates.shape)
         and all(array.shape == (state.units,) for array in per_unit)
         and state.anchors.shape == (groups, state.units)
-        and min(fit.mean_best, state.budget.list_price, state.budget.mean_best, state.half_life) > 0
+        and min(fit.mean_best, budget.list_price, budget.mean_best, budget.objective_scale, state.half_life) > 0
         and all(min(rates.requests, rates.weight) > 0 for rates in state.rates)
     )
     if not holds:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from ...runtime.errors import FairrecError, UsageError, setting
 from ...runtime.hashing import fingerprint
 from ..calibration import Calibration
 from ..problem import Problem
-from ..welfare import Welfare
+from ..welfare._base import RankedWelfare, Welfare
 
 if TYPE_CHECKING:
     from ..market import Market
@@ -56,6 +56,15 @@ class Fit:
     @cached_property
     def welfare(self) -> Welfare:
         return self.problem.welfare_function
+
+    @cached_property
+    def pricing(self) -> Literal["own gradient", "group", "rank", "whole gradient"]:
+        """The quickest way of `prices` that is right for the welfare. Only the last looks beyond a request's units."""
+        if self.welfare.logarithmic:
+            return "whole gradient" if self.welfare.by_group else "own gradient"
+        if self.welfare.by_group:
+            return "group"
+        return "rank" if isinstance(self.welfare, RankedWelfare) else "whole gradient"
 
     @cached_property
     def curve(self) -> Floats:

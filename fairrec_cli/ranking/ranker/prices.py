@@ -8,18 +8,12 @@ as old requests are.
 """
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
 from ...runtime.arrays import Floats, Ints
-from ..welfare import Welfare
-from ..welfare._base import RankedWelfare
 from .fit import Fit
 from .state import PriceStep, State
-
-Pricing = Callable[[Fit, State, Ints, Floats], Floats]
-"""Given some units and their rates, return their prices. Both are groups × those units."""
 
 _RHO_BY_RANK = 0.3
 _RHO_BY_GROUP = 2.0
@@ -28,17 +22,13 @@ _REQUESTS_PER_REFRESH = 256
 _ANCHORS_PER_REFRESH = 2048
 
 
-def pricing_for(welfare: Welfare) -> Pricing:
-    """Return the quickest way that is right for a welfare. All but the last look only at the request's own units."""
-    if welfare.logarithmic:
-        return _by_whole_gradient if welfare.by_group else _by_own_gradient
-    if welfare.by_group:
-        return _by_group
-    return _by_rank if isinstance(welfare, RankedWelfare) else _by_whole_gradient
+def unit_prices(fit: Fit, state: State, units: Ints, rates: Floats) -> Floats:
+    """Return the prices of some units, given their rates. Both are groups × those units."""
+    return _PRICINGS[fit.pricing](fit, state, units, rates)
 
 
 def _by_own_gradient(fit: Fit, state: State, units: Ints, rates: Floats) -> Floats:
-    return fit.welfare.gradient(rates, state.weights.take(units))
+    return fit.welfare.gradient(rates, state.weights[units])
 
 
 def _by_group(fit: Fit, state: State, units: Ints, rates: Floats) -> Floats:
@@ -66,6 +56,14 @@ def _by_whole_gradient(fit: Fit, state: State, units: Ints, rates: Floats) -> Fl
     return np.asarray(gradient.take(units, axis=1) * fit.users.sum())
 
 
+_PRICINGS = {
+    "own gradient": _by_own_gradient,
+    "group": _by_group,
+    "rank": _by_rank,
+    "whole gradient": _by_whole_gradient,
+}
+
+
 def fixed_prices(fit: Fit, state: State) -> tuple[Floats, Floats]:
     """Return `multiply` and `add` as groups × units, given a snapshot of the state.
 
@@ -74,7 +72,7 @@ def fixed_prices(fit: Fit, state: State) -> tuple[Floats, Floats]:
     refresh_if_due(fit, state)
     units, utility_price = np.arange(state.units), state.budget.price
     rates = state.rates_of(units)
-    prices = pricing_for(fit.welfare)(fit, state, units, rates)
+    prices = unit_prices(fit, state, units, rates)
     usual = np.average(prices, axis=1, weights=rates, keepdims=True)
     if fit.welfare.counts_impact:
         return (utility_price + prices) / (utility_price + usual), np.zeros_like(prices)
@@ -86,15 +84,14 @@ def refresh_if_due(fit: Fit, state: State) -> None:
     if state.until_refresh > 0:
         return
     state.until_refresh = min(_REQUESTS_PER_REFRESH, math.ceil(state.half_life / 4))
-    pricing = pricing_for(fit.welfare)
-    if pricing is _by_group:
+    if fit.pricing == "group":
         rho = _RHO_BY_GROUP * _rho_at(fit.list_total / state.units, fit, state)
         state.step = PriceStep(_anchor_scale(fit, state), rho)
-    elif pricing is _by_rank:
+    elif fit.pricing == "rank":
         state.step = _ranked_step(fit, state)
     else:
         return  # a gradient has neither a step nor anchors
-    _move_anchors(fit, state, pricing)
+    _move_anchors(fit, state)
 
 
 def _ranked_step(fit: Fit, state: State) -> PriceStep:
@@ -124,14 +121,14 @@ def _anchor_scale(fit: Fit, state: State) -> float:
     return state.budget.list_price / max(state.budget.list_price, fit.utility_price * fit.mean_best)
 
 
-def _move_anchors(fit: Fit, state: State, pricing: Pricing) -> None:
+def _move_anchors(fit: Fit, state: State) -> None:
     """Move the next units' anchors toward their prices, at the pace of forgetting. An absent unit's stays as it is."""
     count = min(_ANCHORS_PER_REFRESH, state.units)
     units = (state.next_anchor + np.arange(count)) % state.units
     state.next_anchor = (state.next_anchor + count) % state.units
     share = 1 - 0.5 ** (state.until_refresh * state.units / count / state.half_life)
     present = np.any([rates.is_present(units) for rates in state.rates], axis=0)
-    change = pricing(fit, state, units, state.rates_of(units)) / state.step.anchor_scale - state.anchors[:, units]
+    change = unit_prices(fit, state, units, state.rates_of(units)) / state.step.anchor_scale - state.anchors[:, units]
     state.anchors[:, units] += np.where(present, share * change, 0.0)
 
 

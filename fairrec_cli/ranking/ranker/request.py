@@ -41,7 +41,8 @@ def filter_request(fit: Fit, scores: Any, items: Sequence[Any]) -> Request:
     relevance = values
     if (calibration := fit.rising_calibration) is not None:
         relevance = np.where(np.isfinite(values), calibration(values), values)
-    rising = np.sort(relevance)  # NaN comes last
+    rising = relevance.copy()
+    rising.sort()  # NaN comes last
     places, negative, least = None, 0, fit.problem.least_relevance
     if len(rising) and not rising[-1] <= _LARGEST_SCALE * fit.mean_best:
         place = int(relevance.argsort()[-1])

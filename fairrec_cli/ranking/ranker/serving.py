@@ -9,7 +9,7 @@ from ...measure.totals import Totals
 from ...runtime.arrays import Floats, Ints, Mask
 from .catalogue import UNKNOWN
 from .fit import Fit
-from .prices import pricing_for, refresh_if_due
+from .prices import refresh_if_due, unit_prices
 from .request import Request
 from .state import State
 
@@ -49,21 +49,20 @@ def serve(fit: Fit, state: State, request: Request, units: Ints, unknown: int, g
         chosen, utility, wanted = _choose_around_unknown(priced, relevance, curve, needed, known)
         shown, exposure = chosen[known[chosen]], curve[known[chosen]]
 
-    shown_units, impact, totals = units[shown], exposure * relevance[shown], state.books.totals
-    gains = impact if fit.welfare.counts_impact else exposure
+    shown_units, totals = units[shown], state.books.totals
+    gains = exposure * relevance[shown] if fit.welfare.counts_impact else exposure
     state.rates[group].record(offered, rates[group], shown_units, gains, fit.list_total)
     if best:
         wanted = utility if needed == least else max(wanted, least)
         state.budget.record(stream_floor, best, wanted, utility, state.half_life)
     np.add.at(totals.exposure[group], shown_units, exposure)
-    np.add.at(totals.impact[group], shown_units, impact)
     _count(totals, group, request, utility, unknown, fit.problem.positions)
     return chosen if request.places is None else request.places[chosen]
 
 
 def _priced(fit: Fit, state: State, units: Ints, rates: Floats, relevance: Floats, group: int) -> Floats:
     """Return `t·r + c·y`, where c is r if the welfare counts impact and 1 if it counts exposure."""
-    prices: Floats = pricing_for(fit.welfare)(fit, state, units, rates)[group]
+    prices: Floats = unit_prices(fit, state, units, rates)[group]
     if fit.welfare.counts_impact:
         return relevance * (prices + state.budget.price)
     return relevance * state.budget.price + prices

@@ -45,7 +45,7 @@ class DecayedRates:
 
     def of(self, units: Ints) -> Floats:
         """Return the rates at which these units would be priced now."""
-        return np.asarray(np.maximum(self.totals.take(units) / self.requests, self.least.take(units)))
+        return np.asarray(np.maximum(self.totals[units] / self.requests, self.least[units]))
 
     def is_present(self, units: Ints) -> Mask:
         """Tell which units were offered so lately that their rates have not fallen to their least."""
@@ -114,6 +114,8 @@ class State:
 
     def rates_of(self, units: Ints) -> Floats:
         """Return the rates at which these units would be priced now, as groups × units."""
+        if len(self.rates) == 1:  # a request has no time for a needless copy
+            return self.rates[0].of(units)[None]
         return np.array([rates.of(units) for rates in self.rates])
 
     def sample(self) -> Ints:

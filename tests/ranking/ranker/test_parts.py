@@ -7,9 +7,9 @@ import pytest
 from scipy.optimize import isotonic_regression
 
 from fairrec_cli.ranking.ranker.catalogue import UNKNOWN, ItemIndex
-from fairrec_cli.ranking.ranker.choosing import choose, top
-from fairrec_cli.ranking.ranker.memory import Memory
-from fairrec_cli.ranking.ranker.pricing import project_sorted
+from fairrec_cli.ranking.ranker.prices import project_sorted
+from fairrec_cli.ranking.ranker.serving import choose, top
+from fairrec_cli.ranking.ranker.state import DecayedRates
 
 
 def test_the_index_agrees_with_a_dict_as_it_grows():
@@ -55,18 +55,18 @@ def test_a_list_under_a_floor_has_enough_and_no_other_beats_it_on_both_counts(se
 @pytest.mark.parametrize(("units", "tolerance"), [(1, 1e-12), (40, 1e-12), (2000, 0.02)])
 @pytest.mark.parametrize("spread", [0.1, 1, 10])
 def test_the_price_map_is_the_projection(units, spread, tolerance):
-    standings, by_rank = np.sort(np.random.default_rng(0).normal(0, spread, units)), np.linspace(-1, 1, units)
-    exact = standings - isotonic_regression(standings - by_rank).x
-    assert np.interp(standings, *project_sorted(standings, by_rank)) == pytest.approx(exact, abs=tolerance)
+    values, by_rank = np.sort(np.random.default_rng(0).normal(0, spread, units)), np.linspace(-1, 1, units)
+    exact = values - isotonic_regression(values - by_rank).x
+    assert np.interp(values, *project_sorted(values, by_rank)) == pytest.approx(exact, abs=tolerance)
 
 
-def test_memory_is_an_average_that_halves_at_the_stated_rate():
+def test_decayed_rates_are_a_mean_that_halves_as_stated():
     """It runs for so many half-lives that the weights must be scaled down on the way."""
     random, half_life, units = np.random.default_rng(0), 5.0, np.arange(3)
-    memory, totals, requests = Memory(np.ones(3), np.zeros(3), 3.0), np.ones(3), 3.0
+    rates, totals, requests = DecayedRates(np.ones(3), np.zeros(3), 3.0), np.ones(3), 3.0
     for _ in range(6000):
         gains = random.random(3)
-        memory.advance(half_life)
-        memory.record(units, memory.rates(units), units, gains, list_total=3.0)
+        rates.advance(half_life)
+        rates.record(units, rates.of(units), units, gains, list_total=3.0)
         totals, requests = totals * 0.5 ** (1 / half_life) + gains, requests * 0.5 ** (1 / half_life) + 1
-        assert np.allclose(memory.rates(units), totals / requests)
+        assert np.allclose(rates.of(units), totals / requests)

@@ -21,7 +21,7 @@ def test_it_is_fairer_than_the_online_peers_at_their_utility_on_steam(real_data)
     settings = {"item_attributes": items, "provider": "publisher", "welfare": "gini", "exposure": "flat", "jobs": 1}
     for peer, lists in peers[peers.peer.str.match("ManifoldRank|FairSync|PMMF")].groupby("peer"):
         their_kept, their_gini = measure(lists)
-        floor = float(their_kept) + 1e-4  # steering ends within a hair of the floor, on either side
+        floor = float(their_kept) + 1e-4  # a stream ends within a hair of the floor, on either side
         ranker = fr.rank(scores[scores.user < 329], keep_utility=floor, **settings).ranker()
         ranker.rerank(scores, "lists.parquet")
         kept, our_gini = measure(pd.read_parquet("lists.parquet"))

@@ -12,28 +12,28 @@ import pandas as pd
 import pytest
 
 import fairrec_cli as fr
-from fairrec_cli.ranking.ranker import counts
+from fairrec_cli.ranking.ranker import books
 from tests.samples import FIXTURES, ROOT
 from tests.streams import CATALOGUE, WELFARE_NAMES, as_table, fitted, gini, seller_totals, serve, stream, utilities
 
 BAD_REQUESTS = [
-    ([1, 2, 1], [0.1, 0.2, 0.3], "Item '1' is given 2 times"),
-    (["1", "2", "1"], [0.1, 0.2, 0.3], "Item '1' is given 2 times"),
-    (["1", 1], [0.1, 0.2], "Item '1' is given 2 times"),
-    (["new", " new"], [0.1, 0.2], "Item 'new' is given 2 times"),
-    ([1, 2], [0.1, np.nan], "item 2, nan, is not finite"),
-    ([1, 2], [None, 0.1], "item 1, nan, is not finite"),
-    ([1, 2], [np.inf, 0.1], "item 1, inf, is not finite"),
-    ([1, 2], [0.1, 3e38], "over a million times"),
-    ([1, 2], [0.1], "2 items, and scores of shape"),
-    ([1, 2], [[0.1, 0.2]], "2 items, and scores of shape"),
-    ([1, 2], ["high", "low"], "array of numbers"),
-    (["1", None], [0.1, 0.2], "None is neither"),
-    (["1", ["2"]], [0.1, 0.2], "is neither"),
-    ([1.5, 2], [0.1, 0.2], "1.5 is neither"),
-    ([True, 2], [0.1, 0.2], "True is neither"),
-    ("12", [0.1, 0.2], "not a str"),
-    ({1, 2}, [0.1, 0.2], "not a set"),
+    ([1, 2, 1], [0.1, 0.2, 0.3], "'1'.* 2 times"),
+    (["1", "2", "1"], [0.1, 0.2, 0.3], "'1'.* 2 times"),
+    (["1", 1], [0.1, 0.2], "'1'.* 2 times"),
+    (["new", " new"], [0.1, 0.2], "'new'.* 2 times"),
+    ([1, 2], [0.1, np.nan], "item 2, nan"),
+    ([1, 2], [None, 0.1], "item 1, nan"),
+    ([1, 2], [np.inf, 0.1], "item 1, inf"),
+    ([1, 2], [0.1, 3e38], r"item 2, 3e\+38"),
+    ([1, 2], [0.1], r"2 items.*\(1,\)"),
+    ([1, 2], [[0.1, 0.2]], r"2 items.*\(1, 2\)"),
+    ([1, 2], ["high", "low"], "'high'"),
+    (["1", None], [0.1, 0.2], "None"),
+    (["1", ["2"]], [0.1, 0.2], r"\['2'\]"),
+    ([1.5, 2], [0.1, 0.2], "1.5"),
+    ([True, 2], [0.1, 0.2], "True"),
+    ("12", [0.1, 0.2], "str"),
+    ({1, 2}, [0.1, 0.2], "set"),
 ]
 
 
@@ -47,10 +47,11 @@ def test_a_bad_request_is_refused_and_leaves_no_trace(items, scores, message):
 
 
 @pytest.mark.parametrize("welfare", WELFARE_NAMES)
-def test_few_candidates_give_a_short_list(welfare, caplog):
+def test_few_candidates_give_a_short_list(welfare, noticed):
     ranker, group = fitted(welfare, users=60, keep_utility=1), "a" if welfare == "independence" else None
     assert ranker.rank([], [], group) == []
-    assert ranker.report()["utility_kept"] is ranker.report()["provider_gini"] is None
+    for key in "utility_kept", "least_kept", "provider_gini", "provider_coverage", "worst_off_share", "dependence":
+        assert ranker.report()[key] is None
     assert ranker.rank([3, 40], [0.1, 0.5], group) == [40, 3]
     assert sorted(ranker.rank([3, 40], [0, 0], group)) == [3, 40]
     assert ranker.rank([3, 40, 7], [-0.1, 0.5, -np.inf], group) == [40]
@@ -58,7 +59,7 @@ def test_few_candidates_give_a_short_list(welfare, caplog):
     assert ranker.rank(["x", "y"], [0.1, 0.5], group) == ["y", "x"]
     report = ranker.report()
     assert (report["requests"], report["short_lists"], report["negative_scores"]) == (6, 6, 1)
-    assert "Negative scores are never shown" in caplog.text
+    assert {"negative-candidates", "unknown-candidates"} <= noticed().keys()
 
 
 def test_min_relevance_holds_for_each_request():
@@ -74,12 +75,23 @@ def test_ids_are_compared_as_text_and_returned_as_given():
 
 
 def test_a_group_is_needed_just_where_it_counts():
-    with pytest.raises(fr.FairrecError, match=r"needs the user's group\. Give one of: 'a', 'b', 'c'"):
+    with pytest.raises(fr.FairrecError, match="'a', 'b', 'c'"):
         fitted("independence").rank([1], [0.5])
-    with pytest.raises(fr.FairrecError, match="no group 'd'"):
+    with pytest.raises(fr.FairrecError, match="'d'"):
         fitted("independence").rank([1], [0.5], "d")
-    with pytest.raises(fr.FairrecError, match="Leave out `group`"):
+    with pytest.raises(fr.FairrecError, match="`group`"):
         fitted().rank([1], [0.5], "a")
+
+
+def test_a_group_that_has_made_no_request_is_reported_without_figures():
+    ranker = fitted("independence")
+    ranker.rank([1], [0.5], "b")
+    assert [tuple(group.values()) for group in ranker.report()["user_groups"]] == [
+        ("a", 0, None),
+        ("b", 1, 1),
+        ("c", 0, None),
+    ]
+    assert ranker.report()["dependence"] is None
 
 
 def test_a_refused_addition_adds_nothing():
@@ -92,31 +104,42 @@ def test_a_refused_addition_adds_nothing():
 
 
 @pytest.mark.parametrize(
-    ("factor", "warning"), [(1, None), (2, "above all those"), (100, "above all those"), (0.01, "no longer suits")]
+    ("factor", "codes"),
+    [
+        (1, []),
+        (2, ["scores-beyond-calibration"]),
+        (100, ["scores-beyond-calibration"]),
+        (0.01, ["scores-changed-scale"]),
+    ],
 )
-def test_a_calibrated_ranker_notices_that_scores_have_changed_scale(factor, warning, caplog):
+def test_a_calibrated_ranker_notices_that_scores_have_changed_scale(factor, codes, noticed):
     table = as_table(stream(200, seed=0))
     hits = table[np.random.default_rng(0).random(len(table)) < table.score]
     ranker = fr.rank(table, item_attributes=CATALOGUE, provider="seller", calibrate_on=hits, tol=1e-2).ranker()
-    caplog.clear()
+    noticed()
     serve(ranker, [(items, scores * factor, None) for items, scores, _ in stream(1100, seed=1)])
-    assert warning in caplog.text if warning else not caplog.text
+    assert list(noticed()) == codes
 
 
-def test_what_would_mislead_is_warned_of(caplog):
+def test_what_would_mislead_is_warned_of(noticed):
     ranker = fitted(keep_each=0.9)
+    noticed()
     ranker.rank([1, "1196.0"], [1e4, 0.5])
     ranker.prices()
-    assert all(words in caplog.text for words in ("weighs as much as", "such as '1196.0'", "without `keep_each`"))
+    given = noticed()
+    assert given.keys() == {"outlying-request", "unknown-candidates", "prices-lack-floor"}
+    assert "'1196.0'" in given["unknown-candidates"].text
+    ranker.rank([1, "another"], [2e4, 0.5])
+    assert not noticed()
 
 
 @pytest.mark.parametrize("half_life", ["a", None, 0, np.nan])
 def test_a_bad_half_life_is_refused(half_life):
-    with pytest.raises(fr.FairrecError, match="finite number"):
+    with pytest.raises(fr.FairrecError, match="`half_life`"):
         fitted().half_life = half_life
 
 
-def test_calibrated_scores_may_be_negative_and_keep_their_order_beyond_the_fit(caplog):
+def test_calibrated_scores_may_be_negative_and_keep_their_order_beyond_the_fit(noticed):
     table = as_table(stream(200, seed=0))
     hits = table[np.random.default_rng(0).random(len(table)) < table.score]
     logits = table.assign(score=np.log(table.score))
@@ -124,7 +147,7 @@ def test_calibrated_scores_may_be_negative_and_keep_their_order_beyond_the_fit(c
     assert ranker.rank(range(7), [-90, 7, -3, 8, -80, 6, -np.inf]) == [3, 1, 5, 2, 4, 0]  # all of one seller
     assert np.interp(np.log(0.3), *ranker.calibration().to_numpy().T) == pytest.approx(0.3, abs=0.05)
     ranker.prices()
-    assert "apply to calibrated scores" in caplog.text
+    assert "prices-need-calibration" in noticed()
     assert fitted().calibration() is None
 
 
@@ -165,7 +188,7 @@ def test_a_damaged_or_newer_file_is_refused():
         arrays = dict(archive)
     newer = json.dumps(json.loads(arrays["header"].tobytes()) | {"format": 99}).encode()
     damages = [({name: array[:-1]}, "is damaged") for name, array in arrays.items()]
-    for change, message in [*damages, ({"header": np.frombuffer(newer, np.uint8)}, "has format 99")]:
+    for change, message in [*damages, ({"header": np.frombuffer(newer, np.uint8)}, "format 99")]:
         np.savez("bad.npz", **arrays | change)
         with pytest.raises(fr.FairrecError, match=message):
             fr.load_ranker("bad.npz")
@@ -238,6 +261,7 @@ def test_replicas_count_each_request_once_however_they_merge():
         report = replica.report()
         assert report["requests"] == 400
         assert report["utility_kept"] == pytest.approx(delivered.sum() / best.sum())
+        assert report["least_kept"] == pytest.approx((delivered / best).min())
         assert report["provider_gini"] == pytest.approx(gini(seller_totals(requests, lists).sum(axis=0)))
     assert replicas[0].prices().equals(prices)
 
@@ -262,7 +286,7 @@ def test_merging_matches_new_providers_by_name():
     assert one.report()["provider_gini"] == pytest.approx(gini(np.array([2, 1 / np.log2(3), *[0] * 21])))
     assert set(one.prices().item[-4:]) == set("xyzw")
     other.add(["y"], ["third"])
-    with pytest.raises(fr.FairrecError, match="another provider"):
+    with pytest.raises(fr.FairrecError, match=r"'y'.*'third'"):
         one.merge(other)
     with pytest.raises(fr.FairrecError, match="different fits"):
         one.merge(fitted("gini"))
@@ -274,20 +298,20 @@ def test_a_forked_process_counts_as_another_replica(monkeypatch):
     ranker.save("before.npz")
     monkeypatch.setattr(os, "getpid", lambda: -1)
     ranker.rank([2], [0.5])
-    assert sorted(ranker._server.snapshot().counts.served_by.values()) == [1, 1]
+    assert sorted(ranker._snapshot().books.served_by.values()) == [1, 1]
     ranker.merge(fr.load_ranker("before.npz"))
     assert ranker.report()["requests"] == 2
 
 
 def test_replicas_too_far_apart_are_refused(monkeypatch):
-    monkeypatch.setattr(counts, "MAX_LEDGERS", 2)
+    monkeypatch.setattr(books, "MAX_LEDGERS", 2)
     ranker, stale = fitted(), fitted()
     for _ in range(3):
         ranker.rank([1], [0.5])
         ranker.save("ranker.npz")
         ranker = fr.load_ranker("ranker.npz")
     stale.rank([2], [0.5])
-    with pytest.raises(fr.FairrecError, match="replicas apart"):
+    with pytest.raises(fr.FairrecError, match="2 replicas"):
         stale.merge(ranker)
     ranker.merge(stale)
     assert (stale.report()["requests"], ranker.report()["requests"]) == (1, 4)

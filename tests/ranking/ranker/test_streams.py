@@ -18,6 +18,10 @@ from tests.streams import (
 )
 
 
+def codes_logged(caplog):
+    return [record.notice.code for record in caplog.records if hasattr(record, "notice")]
+
+
 @pytest.mark.parametrize("welfare", WELFARE_NAMES)
 def test_new_users_get_the_floor_and_nearly_the_optimum(welfare):
     requests, ranker = stream(2000, seed=1), fitted(welfare)
@@ -77,10 +81,10 @@ def test_scores_on_another_scale_keep_the_floor_and_are_warned_of(scale, caplog)
     delivered, best = utilities(requests, lists)
     assert (delivered.cumsum() >= 0.9475 * best.cumsum() - 1e-9).all()
     assert 0.94 < delivered[-500:].sum() / best[-500:].sum() < 0.96
-    assert caplog.text.count("changed scale") == 1
+    assert codes_logged(caplog).count("scores-changed-scale") == 1
 
 
-def test_a_long_spell_without_choice_does_not_wind_the_steering_up():
+def test_a_long_spell_without_choice_does_not_wind_the_price_of_utility_up():
     ranker, requests = fitted(), stream(600, seed=2)
     serve(ranker, [(items[:1], scores[:1] * 5, group) for items, scores, group in stream(3000, seed=1)])
     delivered, best = utilities(requests, serve(ranker, requests))
@@ -121,7 +125,7 @@ def test_an_unknown_item_keeps_the_place_that_its_score_gives_it(caplog):
     assert moved > 150
     assert (delivered / best).min() >= 0.7 - 1e-9
     assert ranker.report()["unknown_items"] == 400
-    assert caplog.text.count("not in the catalogue") == 1
+    assert codes_logged(caplog).count("unknown-candidates") == 1
 
 
 @pytest.mark.parametrize("welfare", WELFARE_NAMES)
