@@ -16,8 +16,8 @@ def upgrade_ranker(header: Json, arrays: Mapping[str, NDArray[Any]]) -> tuple[Js
     """Gather the settings into a problem, turn the sums into totals, and rename some of the state.
 
     In both formats, an array stands in the header as its name. Format 1 lacks a few things, none of which moves a list
-    or a figure: `merit`, which is in the weights already; which short lists were empty; and which group or
-    replica had the list that kept least.
+    or a figure: `merit`, which is in the weights already; which short lists were empty; and which group or replica had
+    the list that kept least.
     """
     fit, state, arrays = dict(header["fit"]), dict(header["state"]), dict(arrays)
     columns, counts, steering, rule = fit.pop("columns"), state.pop("counts"), state.pop("steering"), state.pop("rule")
