@@ -34,10 +34,10 @@ from ..runtime.results import to_json
 from ..tables.columns import Layout
 from ..tables.reading import Source
 from ..tables.writing import write_table
-from .fitted_ranker import fitted_ranker
 from .keywords import LayoutKeywords
 from .rank_plan import RankJob, plan
 from .ranking import Ranking, warn_of_cost
+from .rerank import fitted_ranker
 from .task import DocumentsTask, Task
 from .train import Model
 

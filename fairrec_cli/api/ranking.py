@@ -14,9 +14,8 @@ from ..runtime.pool import Threads
 from ..runtime.results import to_json
 from ..tables.columns import Layout
 from ..tables.reading import Source
-from .fitted_ranker import fitted_ranker
 from .keywords import LayoutKeywords, as_frame
-from .rerank import Ranker
+from .rerank import Ranker, fitted_ranker
 
 if TYPE_CHECKING:
     import pandas as pd

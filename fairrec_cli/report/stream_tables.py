@@ -1,6 +1,6 @@
 """The table of what a per-request ranker has served."""
 
-from ..ranking.ranker.report import StreamReport
+from ..ranking.ranker.books import StreamReport
 from .table import ReportTable, columns, fixed, percent
 
 

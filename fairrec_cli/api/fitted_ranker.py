@@ -1,3 +1,0 @@
-"""FORWARD"""
-
-from .rerank import fitted_ranker as fitted_ranker

@@ -1,4 +1,0 @@
-"""FORWARD"""
-
-from .books import GroupReport as GroupReport
-from .books import StreamReport as StreamReport
