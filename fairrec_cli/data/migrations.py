@@ -20,16 +20,17 @@ FORMATS = {"task": 2, "model": 2, "map": 1, "record": 3, "ranker": 3, "set of do
 
 
 def upgrade(kind: str, header: Json, arrays: Arrays, path: Path) -> tuple[Json, Arrays]:
-    """Return a file's header and arrays as they would be written today. A record is a header with no arrays.
+    """Return a file's header and arrays as they would be written today, but for the number of their `format`.
 
-    A newer format is refused, naming `path`. A malformed file raises LookupError, TypeError or ValueError.
+    A record is a header with no arrays. A newer format is refused, naming `path`. A malformed file raises
+    LookupError, TypeError or ValueError.
     """
     stored, current = header["format"], FORMATS[kind]
     if stored > current:
         raise FairrecError(f"{path} has format {stored}, and this fairrec reads up to format {current}. Upgrade it.")
     if stored < current:
         header, arrays = _UPGRADES[kind](header, arrays)
-    return header | {"format": current}, arrays
+    return header, arrays
 
 
 def _upgrade_task(header: Json, arrays: Arrays) -> tuple[Json, Arrays]:

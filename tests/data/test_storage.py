@@ -18,7 +18,7 @@ import pytest
 import fairrec_cli as fr
 from fairrec_cli.data.migrations import FORMATS, upgrade
 from fairrec_cli.runtime import limits
-from tests.samples import COMMAND, FIXTURES, read_text_table, run_process, write_zip
+from tests.samples import COMMAND, FIXTURES, read_text_table, run_process, write_example_files, write_zip
 
 WRITERS = [
     "prepare ratings.csv --sensitive genre --name own",
@@ -123,6 +123,21 @@ def test_format_1_opens_whole(fairrec):
     assert read_text_table("folds.csv").fold.tolist() == read_text_table("folds-seed-0.csv").fold.tolist()
 
 
+def test_the_second_releases_records_open_whole_and_a_repeat_replaces_them(fairrec):
+    shutil.copytree(FIXTURES / "format-2" / "results", "results")
+    written = [json.loads(path.read_text()) for path in sorted(Path("results").iterdir())]
+    opened = fairrec.json("report")
+    assert [{key: new[key] for key in old} for old, new in zip(written, opened, strict=True)] == written
+    (solved,) = (record for record in opened if record["method"] == "block-ascent")
+    assert [notice["text"] for notice in solved["notices"]] == solved["cautions"] != []
+    write_example_files()
+    for command in {record["command"] for record in written}:
+        fairrec(command.removeprefix("fairrec "))
+    repeated = fairrec.json("report")
+    assert [record["format"] for record in repeated] == [FORMATS["record"]] * len(written)
+    assert [record.get("problem") for record in repeated] == [record.get("problem") for record in opened]
+
+
 def test_a_model_of_format_1_is_saved_again_in_todays_format_and_predicts_the_same():
     old, pairs = fr.load_model(FIXTURES / "format-1" / "ldt.npz"), FIXTURES / "format-1" / "pairs.csv"
     old.save("model")
@@ -133,7 +148,7 @@ def test_a_model_of_format_1_is_saved_again_in_todays_format_and_predicts_the_sa
 
 @pytest.mark.parametrize(("kind", "current"), FORMATS.items())
 def test_todays_format_is_left_as_it_is_and_a_newer_one_is_refused(kind, current):
-    assert upgrade(kind, {"format": current, "seed": 3}, {}) == ({"format": current, "seed": 3}, {})
+    assert upgrade(kind, {"format": current, "seed": 3}, {}, Path("kept.json")) == ({"format": current, "seed": 3}, {})
     with pytest.raises(fr.FairrecError, match=f"kept.json has format {current + 1}"):
         upgrade(kind, {"format": current + 1}, {}, Path("kept.json"))
 
