@@ -9,9 +9,8 @@ from typing import Literal
 
 from ..data.records import Record
 from ..data.workspace import Workspace
-from ..report.report import FORMATS, write_figures
-from ..report.stored import read_records, with_mae_differences
-from ..runtime import progress
+from ..report.report import FORMATS, read_records, with_mae_differences, write_figures
+from ..runtime import notices, progress
 from ..runtime.errors import FairrecError, job, look_up, require, setting
 from ..tables.files import is_standard_output, require_outputs, write_text
 
@@ -77,9 +76,9 @@ def make_report(
     if output:
         write_text(output, made.text)
         if not is_standard_output(output):
-            progress.note(f"Wrote {output}.")
+            progress.say(f"Wrote {output}.")
     if figures:
-        progress.note(f"Wrote {len(list(write_figures(made.records, figures)))} files to {figures}.")
+        progress.say(f"Wrote {len(list(write_figures(made.records, figures)))} files to {figures}.")
     return made
 
 
@@ -113,8 +112,9 @@ def _records_of(workspace: Workspace, tasks: Sequence[str]) -> list[Record]:
         known = ", ".join(sorted(stored)) or "nothing"
         raise FairrecError(f"There are no results for {unknown[0]!r}. There are for: {known}.")
     if not records:
-        progress.warn(
+        notices.warn(
+            "no-results",
             f"There are no results in {workspace.results}. "
-            f"Make some with {job('evaluate')}, {job('rank')} or {job('run')}."
+            f"Make some with {job('evaluate')}, {job('rank')} or {job('run')}.",
         )
     return with_mae_differences([record for record in records if not tasks or record.task in tasks])

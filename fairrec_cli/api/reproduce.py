@@ -1,5 +1,6 @@
 """Run both papers' experiments."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -9,10 +10,8 @@ from ..data.records import Record, RecordStore
 from ..data.workspace import Workspace
 from ..papers.published import PAPER_SEEDS
 from ..papers.reproduce import REAL_DATA, Reproduction
-from ..report.report import FORMATS
-from ..report.reproduction import reasons_skipped
-from ..report.stored import with_mae_differences
-from ..runtime import progress
+from ..report.report import FORMATS, with_mae_differences
+from ..runtime import notices
 from ..runtime.cluster import open_pool
 from ..runtime.errors import FairrecError, require, setting
 from ..runtime.pool import Threads
@@ -32,7 +31,8 @@ def reproduce(
 ) -> list[dict[str, Any]]:
     """Run both papers' experiments, store their records, and write the page `results/report.html`.
 
-    It goes on where it last stopped. An experiment whose data cannot be had is left out, with a warning.
+    It goes on where it last stopped. An experiment is left out, with a warning, if its data cannot be had, or if it
+    needs the `papers` extra and that is not installed.
 
     Args:
         origin: A folder that holds the data sets, in place of downloading them.
@@ -61,8 +61,7 @@ def reproduce(
         jobs=jobs,
         scheduler=scheduler,
     )
-    for reason in [] if synthetic else reasons_skipped(done.skipped):
-        progress.warn(reason)
+    done.warn_of_skipped()
     return list(to_json(done.records))
 
 
@@ -74,6 +73,14 @@ class Reproduced:
     skipped: dict[str, str]
     """Each experiment that was left out, with the reason."""
     page: Path
+
+    def warn_of_skipped(self) -> None:
+        """Give each reason once, after the experiments that were left out for it."""
+        by_reason = defaultdict(list)
+        for name, reason in self.skipped.items():
+            by_reason[reason].append(name)
+        for reason, names in by_reason.items():
+            notices.warn("skipped-experiments", f"Skipped {', '.join(names)}: {reason}", len(names))
 
 
 def run_reproduction(
@@ -95,7 +102,8 @@ def run_reproduction(
     with Threads(jobs) as threads, open_pool(jobs, scheduler) as pool:
         work = Reproduction(workspace, RecordStore(workspace, command), pool, seed)
         if synthetic:
-            work.skipped = dict.fromkeys(REAL_DATA, f"{setting('synthetic', True)} leaves out real data.")
+            text = f"{setting('synthetic', True)} leaves out the real data: {', '.join(REAL_DATA)}."
+            notices.note("synthetic-only", text, len(REAL_DATA))
             work.rate_synthetic_task()
         else:
             work.rate_real_tasks(origin)

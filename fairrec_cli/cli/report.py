@@ -28,8 +28,8 @@ def report(tasks: tuple[str, ...], form: str | None, output: Path | None, figure
       fairrec report --format html --output report.html
     """
     from ..api.report import make_report
+    from ..report.render import print_tables
     from ..report.report import tables
-    from ..report.terminal import print_tables
 
     made = make_report(context.workspace(), tasks, "json" if as_json else form, output, figures)
     if output is None and made.form == "table":

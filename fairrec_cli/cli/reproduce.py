@@ -26,14 +26,9 @@ def reproduce(as_json: bool, **settings: Any) -> None:
       fairrec reproduce --synthetic
     """
     from ..api.reproduce import run_reproduction
-    from ..report.reproduction import print_reproduction, reasons_skipped
+    from ..report.report import print_reproduction
 
     done = run_reproduction(context.workspace(), context.record_store().command, **settings)
-    last_line = f"The report, with figures: {done.page}"
-    if as_json:
-        console.print_json(done.records)
-        for line in [*reasons_skipped(done.skipped), last_line]:
-            progress.note(line)
-    else:
-        print_reproduction(done.records, done.skipped)
-        click.echo(last_line)
+    (console.print_json if as_json else print_reproduction)(done.records)
+    done.warn_of_skipped()
+    (progress.say if as_json else click.echo)(f"The report, with figures: {done.page}")

@@ -1,11 +1,18 @@
-"""Every published figure, in one place. Results are compared with these, and never derived from them."""
+"""Every published figure, and how our results are judged beside them. No result is ever derived from them."""
 
 import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from statistics import fmean
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..data.task import RatingTask
 from .datasets import delicious
+
+if TYPE_CHECKING:
+    from ..ranking.record import RankRecord
+    from ..rating.record import RunRecord
 
 PAPER_FOLDS = 5
 
@@ -174,3 +181,94 @@ def ranking_agrees(ours: RankingFigures, published: RankingFigures) -> bool:
         and abs(ours.better_off - published.better_off) <= 0.03
         and abs(ours.worse_off - published.worse_off) <= 0.03
     )
+
+
+TABLE_2, FOLLOW_UP = "Table 2", "the follow-up"
+
+
+@dataclass(frozen=True)
+class RatingComparison:
+    """One of our `run` records beside the published MAE and KS."""
+
+    record: "RunRecord"
+    mae: float
+    ks: float
+
+    @staticmethod
+    def of(record: "RunRecord") -> "RatingComparison | None":
+        """Return the comparison, if the record has a paper's data, its method and its settings."""
+        figures = RATING_FIGURES.get(record.paper_task or "", {}).get(record.method)
+        is_comparable = record.default_settings and record.folds == PAPER_FOLDS
+        return RatingComparison(record, *figures) if figures and is_comparable else None
+
+    @property
+    def source(self) -> str:
+        """Where the figures are published."""
+        return TABLE_2 if self.record.method in PAPER_METHODS else FOLLOW_UP
+
+    @property
+    def verdict(self) -> str:
+        """`agrees`, `better` or `disagrees`."""
+        return rating_verdict(self.record.mae, self.record.ks, (self.mae, self.ks))
+
+
+@dataclass(frozen=True)
+class RankingComparison:
+    """One method on one of the ranking paper's markets, with our record of it for each seed."""
+
+    market: PaperMarket
+    method: str
+    records: "list[RankRecord]"
+
+    @property
+    def source(self) -> str:
+        """The market whose figures are published."""
+        return self.market.title
+
+    @property
+    def ours(self) -> RankingFigures:
+        """The means over our seeds."""
+        means = (fmean(getattr(record, key) for record in self.records) for key in RankingFigures._fields)
+        return RankingFigures(*means)
+
+    @property
+    def published(self) -> RankingFigures:
+        """The means over the authors' seeds."""
+        return self.market.rows[self.method]
+
+    @property
+    def verdict(self) -> str:
+        """`agrees` or `disagrees`."""
+        return "agrees" if ranking_agrees(self.ours, self.published) else "disagrees"
+
+
+def tally(comparisons: Iterable[RatingComparison | RankingComparison]) -> dict[str, Counter[str]]:
+    """Count the verdicts on each source's figures, with Table 2 first."""
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for comparison in sorted(comparisons, key=lambda comparison: comparison.source != TABLE_2):
+        counts[comparison.source][comparison.verdict] += 1
+    return counts
+
+
+def is_size_study(record: "RankRecord") -> bool:
+    """Whether the record only times a solver, for the ranking paper's figure of time against size."""
+    return SIZE_STUDY.items() <= record.params.items()
+
+
+def is_papers_market(record: "RankRecord") -> bool:
+    """Whether it is on the synthetic market, at any size, or on Delicious. Only these have a true relevance."""
+    return record.task in PAPER_MARKETS and record.data in ("synthetic", "published", "differs")
+
+
+def is_papers_experiment(record: "RankRecord") -> bool:
+    """Whether it has the paper's aim on one of the paper's markets, with no tables of the user's own."""
+    return is_papers_market(record) and not (record.problem.aims or record.params.get("other_inputs"))
+
+
+def has_published_market(record: "RankRecord") -> bool:
+    """Whether it is the paper's experiment with the very data, size and shape of list of the published rows."""
+    if not is_papers_experiment(record):
+        return False
+    market, shape = PAPER_MARKETS[record.task], record.problem.unconstrained()
+    has_size = all(getattr(record, side) == size for side, size in market.size.items())
+    return has_size and record.data == market.data and not any(shape.changed.values())

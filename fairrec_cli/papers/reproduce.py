@@ -1,6 +1,7 @@
 """Both papers' experiments, from data to stored records. Whatever is stored already is not run again."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -88,9 +89,20 @@ class Reproduction:
             self.skipped[delicious.NAME] = str(error)
             return
         progress.say(f"Task: {delicious.NAME}")
-        for seed in range(self.seed, self.seed + PAPER_SEEDS):
-            sample = Sample(seed=seed)
-            self._rank(delicious_scores(documents, sample, threads), sample, _usual_policies())
+        with self._unless_extra_is_missing(delicious.NAME):
+            for seed in range(self.seed, self.seed + PAPER_SEEDS):
+                sample = Sample(seed=seed)
+                self._rank(delicious_scores(documents, sample, threads), sample, _usual_policies())
+
+    @contextmanager
+    def _unless_extra_is_missing(self, name: str) -> Iterator[None]:
+        """Note an experiment as skipped, and go on, if it needs a library that is not installed."""
+        try:
+            yield
+        except FairrecError as error:
+            if not isinstance(error.__cause__, ImportError):
+                raise
+            self.skipped[name] = str(error)
 
     def _documents(self, origin: Path | None) -> delicious.Documents:
         """Return Delicious as it is stored, unless it is not the published set and `origin` may have that."""
@@ -135,10 +147,12 @@ class Reproduction:
         for method, problem in policies:
             what = method, RANKING_METHODS[method], problem, SolverSettings(), extra
             record = self.store.finished(rank_experiment(market, *what), RankRecord)
-            if record is None:
+            if record is None and method not in self.skipped:
                 run = run or RankRun(Shards(market, Problem(), self.pool), Problem(), PaperFigures)
-                record = self.store.keep(run.solve(*what).record)
-            self.results.append(record)
+                with self._unless_extra_is_missing(method):
+                    record = self.store.keep(run.solve(*what).record)
+            if record:
+                self.results.append(record)
 
 
 def _usual_policies() -> _Policies:

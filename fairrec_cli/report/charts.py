@@ -1,4 +1,7 @@
-"""What all figures share: a paper's column width, colours safe for colour-blind readers, and plain text."""
+"""What all figures share: a paper's column width, colours safe for colour-blind readers, and plain text.
+
+Matplotlib is slow to load, so it is imported only once a figure is drawn.
+"""
 
 import io
 import textwrap
@@ -6,18 +9,17 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
-
-import matplotlib as mpl
-from matplotlib import font_manager
-from matplotlib.figure import Figure
-from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ..data.records import Record
-from ..runtime import progress
+from ..runtime import notices
 from ..runtime.arrays import Json
 from .table import printable
+
+if TYPE_CHECKING:
+    import matplotlib.figure
+
+Canvas: TypeAlias = "matplotlib.figure.Figure"
 
 WIDTH = 3.4
 """Inches."""
@@ -39,10 +41,12 @@ class Chart:
     caption: str
     records: Sequence[Record]
     """Where its figures came from."""
-    draw: Callable[[Figure], None]
+    draw: Callable[[Canvas], None]
 
     def render(self, kind: str) -> bytes:
         """Return the figure as `svg`, `pdf` or `png`."""
+        from matplotlib.figure import Figure
+
         with _style(kind):
             figure = Figure((WIDTH, 2.6), layout="constrained")
             self.draw(figure)
@@ -54,6 +58,8 @@ class Chart:
 
 @contextmanager
 def _style(kind: str) -> Iterator[None]:
+    from matplotlib import font_manager, rc_context
+
     installed = {font.name for font in font_manager.fontManager.ttflist}
     settings: Any = {
         "font.family": [
@@ -73,11 +79,13 @@ def _style(kind: str) -> Iterator[None]:
         "svg.fonttype": "none",
         "svg.hashsalt": "fairrec",
     }
-    with mpl.rc_context(settings), warnings.catch_warnings(record=True) as caught:
+    with rc_context(settings), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         yield
     if kind == "png" and any("missing from font" in str(warning.message) for warning in caught):
-        progress.warn("No installed font has some characters in a figure. Install one, such as Noto Sans CJK.")
+        notices.warn(
+            "missing-font", "No installed font has some characters in a figure. Install one, such as Noto Sans CJK."
+        )
 
 
 def line_style(index: int) -> Json:
@@ -95,8 +103,10 @@ def short(text: str, width: int = 26) -> str:
     return textwrap.fill(printable(text), width, max_lines=2, placeholder="…")
 
 
-def add_legend(figure: Figure, entries: dict[str, Any]) -> None:
+def add_legend(figure: Canvas, entries: dict[str, Any]) -> None:
     """Put the legend under the axes, and make room for it."""
+    from matplotlib.patches import Patch
+
     if len(entries) > _LONGEST_LEGEND:
         unnamed = {f"and {len(entries) - _LONGEST_LEGEND + 1:,} more": Patch(visible=False)}
         entries = dict(list(entries.items())[: _LONGEST_LEGEND - 1]) | unnamed
@@ -108,7 +118,7 @@ def add_legend(figure: Figure, entries: dict[str, Any]) -> None:
 
 def percent_axis(axis: Any) -> None:
     """Label an axis of shares in percent."""
-    axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    axis.get_major_locator().set_params(nbins=6, steps=[1, 2, 5, 10])
     axis.set_major_formatter(lambda value, _: f"{100 * value:z.4g}%".replace("-", "−"))
 
 

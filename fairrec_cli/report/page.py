@@ -1,20 +1,21 @@
-"""The report as one HTML file that needs no network and runs no script. Its markup is all in `templates/`."""
+"""The sections of a report, and the page that shows them.
+
+The page is one HTML file that needs no network and runs no script. Its markup is all in `templates/`.
+"""
 
 import base64
 import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from enum import StrEnum
+from typing import Any
 
 from .. import __version__
 from ..data.records import Record
 from ..runtime import progress
-from .section import Answer, Question, Section
+from .charts import Chart
 from .table import Alarm, Best, ReportTable, printable
-
-if TYPE_CHECKING:
-    from .charts import Chart
 
 _OTHER_BASELINE = (
     "These costs start from sorting this market by score, and not from the lists that are measured above. "
@@ -24,6 +25,60 @@ _PHONE_CHARACTERS = 30
 """How many characters of figures fit beside a row's name on a phone."""
 
 
+class Question(StrEnum):
+    """What the top of the page answers, in this order, each once."""
+
+    TODAY = "How unequal are the lists today?"
+    COST = "What would fairer lists cost?"
+    WHO_PAYS = "Who would pay?"
+    RATINGS = "Can predictions be made independent of the group?"
+    RANKINGS = "Can rankings be made fair to items?"
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A section's answer to a question, in a few sentences and one figure."""
+
+    question: Question
+    sentences: Sequence[str]
+    chart: str | None = None
+    """The name of one of the section's figures. By default it is the first."""
+    table: ReportTable | None = None
+    """One of the section's tables, to show under the sentences if it is short."""
+    warnings: Sequence[str] = ()
+    """Those of the section's warnings that belong to this answer."""
+
+
+@dataclass(frozen=True)
+class Section:
+    """Results that belong together, such as those on one task or one market."""
+
+    title: str
+    tables: list[ReportTable]
+    stem: str = ""
+    """Starts the names of its figures' files."""
+    charts: Sequence[Chart] = ()
+    """The most telling one is first."""
+    answers: Sequence[Answer] = ()
+    """What it shows, in plain sentences. Of the sections that answer a question, the first is shown on top."""
+    warnings: Sequence[str] = ()
+    """What a reader must not miss, such as a limit that was missed."""
+    notes: Sequence[str] = ()
+    """How the inputs were understood."""
+    disagreements: Sequence[str] = ()
+    """Those with a paper. The tables mark them, so only the page spells them out."""
+
+    @property
+    def findings(self) -> list[str]:
+        """The sentences of all its answers."""
+        return [sentence for answer in self.answers for sentence in answer.sentences]
+
+    @property
+    def alarms(self) -> list[str]:
+        """All that the page must not fold away."""
+        return [*self.warnings, *self.disagreements]
+
+
 @dataclass
 class _Detail:
     """A section, folded away at the foot of the page."""
@@ -31,7 +86,7 @@ class _Detail:
     section: Section
     anchor: str
     findings: list[str]
-    charts: list["Chart"]
+    charts: list[Chart]
     """Like `findings`, those that the top of the page does not show."""
     is_on_top: bool = False
 
@@ -42,13 +97,13 @@ class _Card:
 
     answer: Answer
     source: _Detail
-    chart: "Chart | None"
+    chart: Chart | None
     warnings: list[str]
     others: list[_Detail] = field(default_factory=list)
     """The other sections that answer the same question."""
 
 
-def render(sections: Sequence[Section]) -> str:
+def html_page(sections: Sequence[Section]) -> str:
     """Return the page: what was found, then any further warnings, then every section folded away."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -63,7 +118,7 @@ def render(sections: Sequence[Section]) -> str:
     templates.filters |= {"image_address": _image_address, "origins": _origins, "phone_slices": _phone_slices}
     templates.tests |= {"best": lambda text: isinstance(text, Best), "alarm": lambda text: isinstance(text, Alarm)}
     details = [
-        _Detail(section, f"part-{index}", list(section.findings), section.charts())
+        _Detail(section, f"part-{index}", section.findings, list(section.charts))
         for index, section in enumerate(sections, 1)
     ]
     with progress.stage("Drawing the page", sum(len(detail.charts) for detail in details)):
@@ -86,28 +141,24 @@ def _cards(details: Sequence[_Detail]) -> list[_Card]:
         if own:
             detail.is_on_top = True
             claimed = {warning for card in own for warning in card.answer.warnings}
-            own[0].warnings += [warning for warning in detail.section.warnings if warning not in claimed]
+            own[0].warnings += [warning for warning in detail.section.alarms if warning not in claimed]
             cards |= {card.answer.question: card for card in own}
     today, cost = cards.get(Question.TODAY), cards.get(Question.COST)
     if today and cost and today.source is not cost.source:
         cost.warnings.append(_OTHER_BASELINE)
-    ordered, said = [cards[question] for question in Question if question in cards], set[str]()
-    for card in ordered:
-        card.warnings = [warning for warning in card.warnings if warning not in said]
-        said.update(card.warnings)
-    return ordered
+    return [cards[question] for question in Question if question in cards]
 
 
 def _other_warnings(details: Sequence[_Detail]) -> dict[str, list[_Detail]]:
     """Return each warning of the sections that answer no question on top, with all those that it concerns."""
     sources = defaultdict(list)
     for detail in details:
-        for warning in () if detail.is_on_top else detail.section.warnings:
+        for warning in () if detail.is_on_top else detail.section.alarms:
             sources[warning].append(detail)
     return dict(sources)
 
 
-def _take_chart(charts: list["Chart"], name: str | None) -> "Chart | None":
+def _take_chart(charts: list[Chart], name: str | None) -> Chart | None:
     """Remove from a list the figure of this name, or else without a name the first, and return it."""
     return next((charts.pop(index) for index, chart in enumerate(charts) if name in (None, chart.name)), None)
 
@@ -117,7 +168,7 @@ def _printable_text(value: Any) -> Any:
     return printable(value) if isinstance(value, str) and not hasattr(value, "__html__") else value
 
 
-def _image_address(chart: "Chart") -> str:
+def _image_address(chart: Chart) -> str:
     """Draw a figure into an address. As an image, an SVG can neither run a script nor fetch anything."""
     image = base64.b64encode(chart.render("svg")).decode()
     progress.advance(steps=1)

@@ -1,73 +1,89 @@
-"""One report, in any format."""
+"""One report: the records that a workspace holds, in sections, in any format."""
 
+import csv
 import io
 import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from types import NoneType, UnionType
+from typing import get_args, get_type_hints
 
-from ..data.records import Record
+from ..data.records import AnyRecord, Record, read_record
+from ..data.workspace import Workspace
 from ..measure.record import EvaluateRecord
+from ..papers.published import RatingComparison
 from ..ranking.record import RankRecord
-from ..rating.record import RunRecord
+from ..rating.record import RunRecord, with_differences
+from ..runtime import notices
+from ..runtime.arrays import Json
+from ..runtime.errors import FairrecError
 from ..runtime.results import to_json
 from ..tables.files import atomic_write
-from . import delivery_sections, latex, markdown, page, ranking_sections, rating_sections, spreadsheet, terminal
-from .section import Answer, Question, Section
-from .table import ReportTable
+from . import rankings, ratings
+from .evaluations import evaluation_sections
+from .list_tables import METRICS
+from .page import Section, html_page
+from .papers import print_beside_papers
+from .render import latex, markdown, print_tables
+from .table import ReportTable, printable
+
+KINDS: dict[str, type[Record]] = {"run": RunRecord, "rank": RankRecord, "evaluate": EvaluateRecord}
+
+
+def read_records(workspace: Workspace) -> list[Record]:
+    """Return the stored records, and warn of each file that cannot be read."""
+    records = []
+    for path in workspace.record_paths():
+        try:
+            records.append(read_record(path, KINDS))
+        except FairrecError as error:
+            notices.warn("unreadable-record", str(error))
+    return records
+
+
+def with_mae_differences(records: Sequence[Record]) -> list[Record]:
+    """Return the records in their order, with each `run` record set beside its baseline."""
+    paired = iter(with_differences(_of_kind(RunRecord, records)))
+    return [next(paired) if isinstance(record, RunRecord) else record for record in records]
+
+
+def _of_kind(kind: type[AnyRecord], records: Sequence[Record]) -> list[AnyRecord]:
+    return [record for record in records if isinstance(record, kind)]
 
 
 def sections(records: Sequence[Record], intervals: bool = True) -> list[Section]:
-    """Return the parts of the report that have results. `intervals` adds those of Table 2."""
-    evaluated = delivery_sections.sections([record for record in records if isinstance(record, EvaluateRecord)])
-    rated = rating_sections.sections([record for record in records if isinstance(record, RunRecord)], intervals)
+    """Return the sections that have results. `intervals` adds those of Table 2."""
     parts = [
-        *(_answering(Question.TODAY, part) for part in evaluated),
-        *(_answering(Question.RATINGS, part) for part in rated),
-        *ranking_sections.sections([record for record in records if isinstance(record, RankRecord)]),
+        *evaluation_sections(_of_kind(EvaluateRecord, records)),
+        *ratings.rating_sections(_of_kind(RunRecord, records), intervals),
+        *rankings.ranking_sections(_of_kind(RankRecord, records)),
     ]
     return [part for part in parts if part.tables or part.findings]
 
 
-def _answering(question: Question, section: Section) -> Section:
-    return replace(section, answers=[Answer(question, section.findings)])
-
-
 def tables(records: Sequence[Record], intervals: bool = True) -> list[ReportTable]:
-    """Return all the report's tables, in order."""
-    return [table for section in sections(records, intervals) for table in section.tables]
+    """Return all the report's tables, in order. A section's warnings and notes stand under its first."""
+    found = []
+    for section in sections(records, intervals):
+        said = [*(f"Warning: {text}" for text in section.warnings), *(f"Note: {text}" for text in section.notes)]
+        found += [replace(first, notes=[*first.notes, *said]) for first in section.tables[:1]] + section.tables[1:]
+    return found
 
 
-def _plain_text(records: Sequence[Record]) -> str:
-    text = io.StringIO()
-    terminal.print_tables(tables(records, intervals=False), text, width=80)
-    return text.getvalue()
-
-
-@dataclass(frozen=True)
-class Format:
-    """A way to write a report, and the extension that chooses it."""
-
-    suffix: str
-    render: Callable[[Sequence[Record]], str]
-
-
-FORMATS = {
-    "table": Format(".txt", _plain_text),
-    "markdown": Format(".md", lambda records: markdown.render(tables(records))),
-    "latex": Format(".tex", lambda records: latex.render(tables(records))),
-    "csv": Format(".csv", spreadsheet.render),
-    "json": Format(".json", lambda records: json.dumps(to_json(records)) + "\n"),
-    "html": Format(".html", lambda records: page.render(sections(records))),
-}
+def print_reproduction(records: Sequence[Record]) -> None:
+    """Print the records that `reproduce` made, beside the published figures."""
+    runs = ratings.in_report_order(_of_kind(RunRecord, records))
+    ranks = rankings.in_report_order(_of_kind(RankRecord, records))
+    print_beside_papers(ratings.by_task(runs), rankings.by_market(ranks), ranks)
 
 
 def write_figures(records: Sequence[Record], folder: Path) -> Iterator[Path]:
     """Write every figure as PDF and PNG, and yield the paths. A name that comes again gets a number."""
     uses: Counter[str] = Counter()
     for section in sections(records):
-        for chart in section.charts():
+        for chart in section.charts:
             name = f"{section.stem}-{chart.name}"
             uses[name] += 1
             for kind in ("pdf", "png"):
@@ -75,3 +91,70 @@ def write_figures(records: Sequence[Record], folder: Path) -> Iterator[Path]:
                 with atomic_write(path) as file:
                     file.write(chart.render(kind))
                 yield path
+
+
+# The formats
+
+_FIRST_COLUMNS = """
+    kind task data method external params seed fingerprint seconds folds mae mae_low mae_high rmse ks ks_low ks_high
+    ks_floor cdf_area mae_difference mae_difference_low mae_difference_high published_mae published_ks verdict
+    users items positions objective upper_bound gap converged iterations user_utility utility_kept mean_max_envy
+    better_off worse_off least_kept item_gini item_coverage provider_gini provider_coverage worst_off_share ndcg recall
+    ndcg_change recall_change dependence dependence_chance notices
+"""
+"""Programs read these by their places, so their order stays. Every other metric that is a single value follows."""
+
+
+def _spreadsheet(records: Sequence[Record]) -> str:
+    """Return a CSV with a row for each record, in which no cell can become a formula."""
+    types, text = get_type_hints(RankRecord), io.StringIO()
+    names = dict.fromkeys([*_FIRST_COLUMNS.split(), *(key for key in METRICS if _is_scalar(types[key]))])
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(names)
+    writer.writerows([_inert(row.get(name)) for name in names] for row in map(_row, records))
+    return text.getvalue()
+
+
+def _is_scalar(kind: object) -> bool:
+    return set(get_args(kind) if isinstance(kind, UnionType) else [kind]) <= {bool, int, float, str, NoneType}
+
+
+def _row(record: Record) -> Json:
+    row: Json = to_json(record)
+    row |= {"params": json.dumps(record.params), "notices": " ".join(notice.text for notice in record.notices)}
+    for name in ("mae", "ks", "mae_difference"):
+        row |= zip((f"{name}_low", f"{name}_high"), row.get(f"{name}_interval") or (), strict=False)
+    if isinstance(record, RunRecord) and (published := RatingComparison.of(record)):
+        row |= {"published_mae": published.mae, "published_ks": published.ks, "verdict": published.verdict}
+    return row
+
+
+def _inert(value: object) -> object:
+    """Put an apostrophe before text that a spreadsheet would take for a formula."""
+    if not isinstance(value, str):
+        return value
+    return f"'{printable(value)}" if value.lstrip().startswith(("=", "+", "-", "@")) else printable(value)
+
+
+def _plain_text(records: Sequence[Record]) -> str:
+    text = io.StringIO()
+    print_tables(tables(records, intervals=False), text, width=80)
+    return text.getvalue()
+
+
+@dataclass(frozen=True)
+class ReportFormat:
+    """A way to write a report, and the extension that chooses it."""
+
+    suffix: str
+    render: Callable[[Sequence[Record]], str]
+
+
+FORMATS = {
+    "table": ReportFormat(".txt", _plain_text),
+    "markdown": ReportFormat(".md", lambda records: markdown(tables(records))),
+    "latex": ReportFormat(".tex", lambda records: latex(tables(records))),
+    "csv": ReportFormat(".csv", _spreadsheet),
+    "json": ReportFormat(".json", lambda records: json.dumps(to_json(records)) + "\n"),
+    "html": ReportFormat(".html", lambda records: html_page(sections(records))),
+}

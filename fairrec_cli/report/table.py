@@ -3,7 +3,10 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    from ..measure.engine import Metric
 
 T = TypeVar("T")
 
@@ -75,6 +78,47 @@ def fixed(value: float | None, decimals: int = 4) -> str:
 def percent(value: float, decimals: int = 1) -> str:
     """Write a share between 0 and 1."""
     return f"{100 * value:.{decimals}f}%"
+
+
+def share(value: float | None) -> str:
+    """Write a share, and never round some to none or most to all."""
+    if value is None:
+        return MISSING
+    if 0 < value < 0.0005:
+        return "<0.1%"
+    return ">99.9%" if 0.9995 <= value < 1 - 1e-12 else percent(value)
+
+
+def change(value: float | None) -> str:
+    """Write a relative change, with its sign."""
+    if value is None:
+        return MISSING
+    return f"{value:+z.2%}" if 0 < abs(value) < 0.001 else f"{value:+z.1%}"
+
+
+def written(metric: "Metric", value: Any, decimals: int = 4) -> str:
+    """Write a metric's figure in the metric's form. A pair of figures is an interval."""
+    if value is None:
+        return MISSING
+    if isinstance(value, tuple):
+        return " to ".join(written(metric, end, 3) for end in value)
+    if isinstance(value, list):
+        return ", ".join(written(metric, part, decimals) for part in value) or MISSING
+    if not isinstance(value, int | float):
+        return str(value)
+    if metric.form == "number":
+        return fixed(value, decimals) if metric.span[1] <= 1 else figure(value, decimals)
+    return {"share": share, "change": change, "count": "{:,.0f}".format}[metric.form](value)
+
+
+def in_sentence(label: str) -> str:
+    """Return a label without its capital, unless it starts with an abbreviation such as NDCG."""
+    return label if label[1:2].isupper() else label[:1].lower() + label[1:]
+
+
+def some_of(names: Sequence[str], most: int = 5) -> str:
+    """List the first few names, and count the rest."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def mark_best(texts: Sequence[str], values: Sequence[float | None], highest: bool = False) -> list[str]:

@@ -1,14 +1,14 @@
-"""Which records belong side by side. Different data never shares a name."""
+"""Which records stand side by side, what they are called, and what they warn of."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Generic
+from typing import Generic, Literal
 
 from ..data.records import AnyRecord, Params
 from ..data.workspace import file_stem
-from .table import DATA_NOTES
+from .table import DATA_NOTES, some_of
 
 _SHORT_NAMES = {
     "keep_utility": "keep",
@@ -20,7 +20,7 @@ _SHORT_NAMES = {
 
 
 @dataclass(frozen=True)
-class Study(Generic[AnyRecord]):
+class RecordGroup(Generic[AnyRecord]):
     """Records of one kind on the same data, with the same seed, and the same folds or market."""
 
     name: str
@@ -50,12 +50,30 @@ class Study(Generic[AnyRecord]):
         """Return what tables call one of the records."""
         return self._label_by_identity[id(record)]
 
+    @property
+    def labelled(self) -> list[tuple[str, AnyRecord]]:
+        """Each record, after its label."""
+        return list(zip(self.labels, self.records, strict=True))
+
+    def notices(self, level: Literal["warning", "note"]) -> list[str]:
+        """Return the text of each of the records' notices once. One that only some have is put under their labels."""
+        holders: dict[str, list[str]] = defaultdict(list)
+        for label, record in self.labelled:
+            for text in dict.fromkeys(notice.text for notice in record.notices if notice.level == level):
+                holders[text].append(label)
+        return [
+            text
+            if len(labels) == len(self.records) or all(label in text for label in labels)
+            else f"{some_of(labels, 3)}: {text}"
+            for text, labels in holders.items()
+        ]
+
     @cached_property
     def _label_by_identity(self) -> dict[int, str]:
         return dict(zip(map(id, self.records), self.labels, strict=True))
 
 
-def side_by_side(
+def gather(
     records: Iterable[AnyRecord], conditions: Callable[[AnyRecord], Hashable], seed_makes_data: bool = False
 ) -> list[tuple[str, list[AnyRecord]]]:
     """Gather the records with the same data, seed and conditions, and name each set after its task.

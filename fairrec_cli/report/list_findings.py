@@ -1,0 +1,207 @@
+"""What lists deliver, in plain sentences for someone who is no statistician. One that does not apply is empty."""
+
+from collections.abc import Sequence
+
+from ..fairness.significance import SMALL_GROUP
+from ..measure.gate import Check
+from ..measure.metrics import ListMetrics
+from ..measure.verdicts import GroupVerdict
+from .table import change, share, some_of
+
+
+def findings(label: str, lists: ListMetrics) -> list[str]:
+    """Say who gets the exposure of some lists, how good they are, and whether groups of users fare alike."""
+    sentences = [
+        _items(label, lists),
+        _providers(lists),
+        _item_groups(lists),
+        _quality(lists),
+        *_groups_left_out(lists),
+        _dependence(lists.dependence_verdict),
+        _gap(lists),
+        _too_small(lists),
+    ]
+    return [sentence for sentence in sentences if sentence]
+
+
+def comparison(label: str, lists: ListMetrics, reference: str, before: ListMetrics | None) -> str:
+    """Say what some lists gain and cost against a reference, whose own figures are `before` if they are at hand."""
+    sentences = [
+        _spread(before, lists) if before else "",
+        accuracy_change(lists),
+        *_groups_left_out(lists),
+        f"By group, {by_group}" if (by_group := who_loses_quality(lists)) else "",
+        _brief_verdict(lists.dependence_verdict, "Between {!r} and {!r}, {:.1%} of exposure differs"),
+        _brief_verdict(lists.ndcg_gap_verdict, "{!r} is behind {!r} by {:.3f} in NDCG"),
+    ]
+    return f"{label}, against {reference}: {' '.join(filter(None, sentences))}" if any(sentences) else ""
+
+
+def accuracy_change(lists: ListMetrics) -> str:
+    """Say how far NDCG moves from the reference's, and how sure that is."""
+    if lists.ndcg_change is None:
+        return ""
+    moved, interval = f"Accuracy (NDCG) changes by {change(lists.ndcg_change)}", lists.ndcg_change_interval
+    if interval is None:
+        return f"{moved}, but there are too few hits to say how sure that is."
+    if interval[0] == interval[1] == 0:
+        return f"Accuracy (NDCG) is the same for each of the {lists.held_out_users:,} users who have held-out rows."
+    span = f"likely between {change(interval[0])} and {change(interval[1])}"
+    return f"{moved}, which may be chance: it is {span}." if interval[0] <= 0 <= interval[1] else f"{moved}, {span}."
+
+
+def who_loses_quality(lists: ListMetrics) -> str:
+    """Say, as a clause, how the change in NDCG differs among the groups that have enough users and hits to tell."""
+    known = sorted(
+        (group.ndcg_change, group.ndcg_change_interval, group.group)
+        for group in lists.user_groups
+        if group.ndcg_change is not None and group.ndcg_change_interval and (group.held_out_users or 0) > SMALL_GROUP
+    )
+    if len(known) < 2 or known[0][0] == known[-1][0]:
+        return ""
+    (least, (_, worst_at_best), worst), (most, (best_at_worst, _), best) = known[0], known[-1]
+    clause = f"the change in quality runs from {change(least)} for the group {worst!r} to {change(most)} for {best!r}."
+    return f"{clause} Their intervals overlap, so that may be chance." if worst_at_best >= best_at_worst else clause
+
+
+def missed_limits(label: str, checks: Sequence[Check]) -> list[str]:
+    """Say which limits some lists miss, which could not be checked, and which they meet only with a caveat."""
+    missed = [check.requirement for check in checks if not check.met and check.value is not None]
+    sentences = [f"{label} does not meet {' or '.join(missed)}."] if missed else []
+    for check in checks:
+        if check.value is None:
+            sentences.append(f"{label} cannot be checked against {check.requirement}, as {check.caveat}.")
+        elif check.met and check.caveat:
+            sentences.append(f"{label} meets {check.requirement}, but {check.caveat}.")
+    return sentences
+
+
+def _spread(before: ListMetrics, after: ListMetrics) -> str:
+    """Without the catalogue, coverage and the Gini are only of the items that some file lists, so neither is quoted."""
+    if not after.catalogue_given:
+        return f"It shows {_items_shown(after):,} different items, against {_items_shown(before):,}."
+    unit = "provider" if after.catalogue_providers else "item"
+    old, new = (getattr(one, f"{unit}_gini") for one in (before, after))
+    if old is None or new is None:
+        return ""
+    shown = " to ".join(share(getattr(one, f"{unit}_coverage")) for one in (before, after))
+    how = "about as evenly" if abs(new - old) < 0.001 else "more evenly" if new < old else "less evenly"
+    return f"It spreads exposure {how} over {unit}s (Gini {old:.3f} to {new:.3f}, coverage {shown})."
+
+
+def _items_shown(lists: ListMetrics) -> int:
+    return round((lists.item_coverage or 0) * (lists.catalogue_items or 0))
+
+
+def _groups_left_out(lists: ListMetrics) -> list[str]:
+    """Name the groups that have no lists, and those that the figures of quality do not cover."""
+    sentences = []
+    if unserved := [group.group for group in lists.user_groups if group.users_without_list == group.users]:
+        sentences.append(f"No user in {_named(unserved)} has a list.")
+    if unjudged := [group.group for group in lists.user_groups if group.held_out_users == 0]:
+        sentences.append(f"No user in {_named(unjudged)} has held-out rows, so their quality is unknown.")
+    return sentences
+
+
+def _named(groups: Sequence[str]) -> str:
+    return some_of([repr(group) for group in groups])
+
+
+def _top_tenth(lorenz: list[float], units: int | None) -> str:
+    """Say what the most shown tenth get, if there are enough units to have one."""
+    if not lorenz or not units or units < 10:
+        return ""
+    return f" The most shown tenth get {share(1 - lorenz[round(0.9 * (len(lorenz) - 1))])} of all exposure."
+
+
+def _items(label: str, lists: ListMetrics) -> str:
+    items, top = lists.catalogue_items, _top_tenth(lists.item_lorenz, lists.catalogue_items)
+    if items is None or lists.item_coverage is None:
+        return ""
+    if not lists.catalogue_given:
+        return f"{label} shows {_items_shown(lists):,} different items.{top}"
+    return (
+        f"{label} shows {share(lists.item_coverage)} of the catalogue's {items:,} items, and "
+        f"{share(lists.item_meaningful_share)} get a meaningful amount of exposure.{top}"
+    )
+
+
+def _providers(lists: ListMetrics) -> str:
+    if not (providers := lists.catalogue_providers):
+        return ""
+    return (
+        f"Of the {providers:,} providers, {share(lists.provider_coverage)} are shown at all and "
+        f"{share(lists.provider_meaningful_share)} get a meaningful amount."
+        + _top_tenth(lists.provider_lorenz, providers)
+    )
+
+
+def _item_groups(lists: ListMetrics) -> str:
+    if len(lists.item_groups) < 2:
+        return ""
+    furthest = max(lists.item_groups, key=lambda group: group.catalogue_share - group.exposure_share)
+    return (
+        f"Items of the group {furthest.group!r} are {share(furthest.catalogue_share)} of the catalogue, "
+        f"and get {share(furthest.exposure_share)} of the exposure."
+    )
+
+
+def _quality(lists: ListMetrics) -> str:
+    if lists.ndcg is None:
+        return ""
+    return (
+        f"On average, a list holds {share(lists.recall)} of what its user went on to choose. "
+        f"Its quality (NDCG) is {lists.ndcg:.3f}, where 1 is perfect."
+    )
+
+
+def _dependence(verdict: GroupVerdict | None) -> str:
+    if verdict is None:
+        return ""
+    pair = " and ".join(map(repr, verdict.pair))
+    if verdict.significant:
+        return (
+            f"The groups {pair} are shown different things: {share(verdict.difference)} of their exposure differs, "
+            f"where chance would give up to {share(verdict.chance)}."
+        )
+    if verdict.could_be is None:
+        return "There are too few users to tell whether groups are shown different things."
+    return (
+        "No two groups are shown things that differ by more than chance can explain. "
+        f"Between {pair}, {share(verdict.difference)} of exposure differs, and chance alone gives up to "
+        f"{share(verdict.chance)}, so a smaller real difference could be hidden."
+    )
+
+
+def _gap(lists: ListMetrics) -> str:
+    if (verdict := lists.ndcg_gap_verdict) is None:
+        no_hits = lists.ndcg == 0 and len(lists.user_groups) > 1
+        return "Without a single hit, the quality of groups' lists cannot be compared." if no_hits else ""
+    if verdict.significant:
+        ndcg, (worse, better) = {group.group: group.ndcg for group in lists.user_groups}, verdict.pair
+        return (
+            f"The group {worse!r} gets lists of lower quality than {better!r}, by more than chance explains: "
+            f"an NDCG of {ndcg[worse]:.3f} against {ndcg[better]:.3f}."
+        )
+    if verdict.could_be is None:
+        return "There are too few users to tell whether groups get lists of equal quality."
+    return (
+        "No difference in quality between groups stands out from chance, "
+        f"though one of up to {verdict.could_be:.3f} in NDCG could have been missed."
+    )
+
+
+def _brief_verdict(verdict: GroupVerdict | None, wording: str) -> str:
+    """`wording` has places for the two groups and their difference."""
+    if verdict is None or (verdict.could_be is None and not verdict.significant):
+        return ""
+    judged = "more than chance explains" if verdict.significant else "which chance can explain"
+    return f"{wording.format(*verdict.pair, verdict.difference)}, {judged}."
+
+
+def _too_small(lists: ListMetrics) -> str:
+    if lists.user_groups and lists.dependence is None and lists.ndcg_gap_verdict is None:
+        return "Only one group of users has lists, so no groups can be compared."
+    verdicts = filter(None, (lists.dependence_verdict, lists.ndcg_gap_verdict))
+    names = list(dict.fromkeys(name for verdict in verdicts for name in verdict.too_small))
+    return f"Groups too small to judge, in which a real difference may go unseen: {_named(names)}." if names else ""

@@ -1,0 +1,223 @@
+"""Tables of what lists deliver, for `evaluate`, `rank` and `rerank` alike.
+
+They follow the table of metrics. A labelled metric that has no place of its own here is shown by `further_metrics`.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from ..measure.engine import Metric, metrics_of
+from ..measure.metrics import Accuracy, ListMetrics, UtilityMetrics
+from ..measure.verdicts import GroupVerdict
+from .table import MISSING, ReportTable, columns, fixed, in_sentence, panels, percent, share, written
+
+if TYPE_CHECKING:
+    from ..ranking.ranker.report import StreamReport
+
+Labelled: TypeAlias = Sequence[tuple[str, ListMetrics]]
+"""Some lists or policies on one population, each after its label."""
+
+METRICS = metrics_of(UtilityMetrics) | metrics_of(ListMetrics)
+NO_CATALOGUE = "No catalogue was given, so items that appear nowhere are not counted."
+
+_DIFFERENCES = ("dependence", "provider_dependence", "ndcg_gap")
+_PLACED = {
+    *("item_gini", "item_coverage", "provider_gini", "provider_coverage", "worst_off_share"),
+    *("ndcg", "recall", "dcg", "utility_kept", "least_kept", *_DIFFERENCES),
+}
+"""The labelled metrics that the tables of exposure, quality, differences and costs were laid out for."""
+_ROWS_UNDER = {"_interval": " 95% interval", "_change": " change", "_change_interval": " 95% interval"}
+"""The endings of the keys that go with a metric, and what their rows under it are called."""
+_METRICS_PER_PANEL = 3
+
+
+def list_tables(measured: Labelled, curve: str, positions: int, reference: str | None) -> list[ReportTable]:
+    """Return the tables that apply. `curve` names the exposure curve, and `reference` what changes are relative to."""
+    under = f"({curve} exposure, {positions:,} {'position' if positions == 1 else 'positions'})"
+    tables = [
+        _exposure(measured, under),
+        _item_groups(measured, under),
+        *_quality(measured, positions, reference),
+        *_user_groups(measured, positions, reference),
+        _differences(measured, under),
+        *further_metrics(measured, reference, without=list(metrics_of(Accuracy))),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def label_of(key: str) -> str:
+    """Return what a heading or a sentence calls a metric."""
+    return in_sentence(METRICS[key].label or key)
+
+
+def figure_of(lists: object, key: str, decimals: int = 4) -> str:
+    """Write one metric of some lists, in its form."""
+    return written(METRICS[key], getattr(lists, key, None), decimals)
+
+
+def further_metrics(measured: Labelled, reference: str | None, without: Sequence[str] = ()) -> list[ReportTable]:
+    """Show the labelled metrics that no table was laid out for, apart from those that the caller shows already."""
+    keys = [key for key in _labelled(METRICS) if key not in _PLACED and key not in without]
+    keys = [key for key in keys if any(getattr(lists, key, None) not in (None, []) for _, lists in measured)]
+    return _metric_tables(
+        "Further metrics", ["lists"], [([label], lists) for label, lists in measured], keys, reference
+    )
+
+
+def _labelled(metrics: Mapping[str, Metric]) -> dict[str, Metric]:
+    return {key: metric for key, metric in metrics.items() if metric.label}
+
+
+def _metric_tables(
+    title: str,
+    headings: Sequence[str],
+    subjects: Sequence[tuple[Sequence[str], object]],
+    keys: Sequence[str],
+    reference: str | None,
+    notes: Sequence[str] = (),
+) -> list[ReportTable]:
+    """Return a column for each metric, in panels that fit a page. Each subject comes after its first cells."""
+    if any(getattr(subject, f"{key}_change", None) is not None for _, subject in subjects for key in keys):
+        notes = [*notes, f"Changes are relative to {reference or 'the first lists'}, and paired by user."]
+    return [
+        ReportTable(
+            f"{title}, continued" if index else title,
+            columns(*headings, *map(label_of, part)),
+            [row for cells, subject in subjects for row in _metric_rows(cells, subject, part)],
+            () if index else notes,
+        )
+        for index, part in enumerate(panels(keys, _METRICS_PER_PANEL))
+    ]
+
+
+def _metric_rows(cells: Sequence[str], subject: object, keys: Sequence[str]) -> Iterator[list[str]]:
+    """Yield the figures, and under them whichever intervals and changes go with them."""
+    yield [*cells, *(figure_of(subject, key) for key in keys)]
+    for ending, name in _ROWS_UNDER.items():
+        figures = [figure_of(subject, key + ending) if key + ending in METRICS else "" for key in keys]
+        if set(figures) - {"", MISSING}:
+            yield [name, *[""] * (len(cells) - 1), *figures]
+
+
+def _exposure(measured: Labelled, under: str) -> ReportTable:
+    rows = [
+        [
+            label,
+            f"{count:,} {unit}s",
+            *(figure_of(lists, f"{unit}_{key}") for key in ("gini", "coverage", "meaningful_share", "worst_off_share")),
+        ]
+        for unit in ("item", "provider")
+        for label, lists in measured
+        if (count := getattr(lists, f"catalogue_{unit}s"))
+    ]
+    notes = [
+        "Gini: 0 if all get the same, near 1 if a few get everything. Coverage: those with any exposure. "
+        "Meaningful: those with at least a tenth of an equal share. Poorest fifth: its part of all exposure."
+    ]
+    if any(lists.catalogue_given is False for _, lists in measured):
+        notes.append(NO_CATALOGUE)
+    headings = columns("lists", "among", "Gini", "coverage", "meaningful", "poorest fifth")
+    return ReportTable(f"Who gets the exposure {under}", headings, rows, notes)
+
+
+def _row_name(name: str, label: str, measured: Labelled) -> str:
+    return f"{name}: {label}" if len(measured) > 1 else name
+
+
+def _by_group(measured: Labelled, key: str) -> list[tuple[str, Any]]:
+    """Return the groups under a key, each after its row's name, with those of one name together."""
+    rows: dict[str, list[tuple[str, Any]]] = {}
+    for label, lists in measured:
+        for group in getattr(lists, key):
+            rows.setdefault(group.group, []).append((_row_name(group.group, label, measured), group))
+    return [row for of_group in rows.values() for row in of_group]
+
+
+def _item_groups(measured: Labelled, under: str) -> ReportTable:
+    rows = [
+        [name, f"{group.items:,}", *map(share, (group.catalogue_share, group.exposure_share, group.coverage))]
+        for name, group in _by_group(measured, "item_groups")
+    ]
+    headings = columns("group", "items", "of catalogue", "of exposure", "coverage")
+    return ReportTable(f"Groups of items {under}", headings, rows)
+
+
+def _quality(measured: Labelled, positions: int, reference: str | None) -> list[ReportTable]:
+    judged = [([label, f"{lists.held_out_users:,}"], lists) for label, lists in measured if lists.held_out_users]
+    title, keys = f"Quality on held-out rows, at {positions:,}", list(_labelled(metrics_of(Accuracy)))
+    note = "Means over the users who have held-out rows. NDCG and DCG always use the log curve."
+    return _metric_tables(title, ["lists", "users"], judged, keys, reference, [note])
+
+
+def _user_groups(measured: Labelled, positions: int, reference: str | None) -> list[ReportTable]:
+    groups = _by_group(measured, "user_groups")
+    judged = [([name, f"{one.held_out_users:,}"], one) for name, one in groups if one.held_out_users is not None]
+    if not judged:
+        sizes = [[name, f"{group.users:,}", f"{group.users_without_list:,}"] for name, group in groups]
+        return [ReportTable("Groups of users", columns("group", "users", "without a list"), sizes)]
+    # DCG grows with the number of a user's held-out rows, so it does not compare one group with another.
+    keys = [key for key in _labelled(metrics_of(Accuracy)) if key != "dcg"]
+    title = f"Quality for each group of users, at {positions:,}"
+    return _metric_tables(title, ["group", "users"], judged, keys, reference)
+
+
+def _verdict_cells(verdict: GroupVerdict) -> list[str]:
+    if verdict.significant:
+        word = "differ"
+    elif verdict.could_be is None:
+        word = "too few users"
+    else:
+        word = "within chance"
+    return [fixed(verdict.difference), fixed(verdict.chance), fixed(verdict.p_value), word]
+
+
+def _differences(measured: Labelled, under: str) -> ReportTable:
+    """With over two groups, the largest difference is set above that of the pair which stands out most from chance."""
+    rows = []
+    for key in _DIFFERENCES:
+        for label, lists in measured:
+            name, verdict = _row_name(label_of(key), label, measured), getattr(lists, f"{key}_verdict", None)
+            if verdict and len(lists.user_groups) == 2:
+                rows.append([name, *_verdict_cells(verdict)])
+            elif getattr(lists, key) is not None:
+                rows.append([name, figure_of(lists, key), fixed(getattr(lists, f"{key}_chance", None)), "", ""])
+                if verdict:
+                    rows.append([f" {verdict.pair[0]} against {verdict.pair[1]}", *_verdict_cells(verdict)])
+    notes = [
+        "Dependence: the part of one group's exposure that would have to move for two groups to see the same items. "
+        "Chance alone makes it large where groups are small."
+    ]
+    if any(one.dependence_verdict or one.ndcg_gap_verdict for _, one in measured):
+        notes.append("By chance: what 95% of random regroupings of the users stay within.")
+    if any(len(one.user_groups) > 2 and one.dependence_verdict for _, one in measured):
+        notes.append("Under the largest difference is the pair that stands out most. Its p allows for all the pairs.")
+    headings = columns("figure", "found", "by chance", "p", "verdict")
+    return ReportTable(f"Differences between groups of users {under}", headings, rows, notes)
+
+
+def stream_table(report: "StreamReport") -> ReportTable:
+    """List the figures of what a ranker has served, each beside its floor if it has one."""
+    floors = {"utility_kept": report.keep_utility, "least_kept": report.keep_each}
+    metrics, rows = _labelled(METRICS) | _labelled(metrics_of(type(report))), []
+    for key, metric in metrics.items():
+        if (value := getattr(report, key, None)) not in (None, []):
+            rows.append(
+                [str(metric.label), written(metric, value), percent(floor) if (floor := floors.get(key)) else ""]
+            )
+        if key == "utility_kept":
+            served = [group for group in report.user_groups or () if group.utility_kept is not None]
+            rows += [[f" by {group.group}", share(group.utility_kept), ""] for group in served]
+    flaws = {
+        "short_lists": "Short lists",
+        "unknown_items": "Candidates not in the catalogue",
+        "negative_scores": "Negative scores left out",
+    }
+    rows += [
+        [name, f"{count:,}", ""]
+        for key, name in flaws.items()
+        if key not in metrics and (count := getattr(report, key))
+    ]
+    title = f"Requests served by this {report.welfare} ranker so far: {report.requests:,}"
+    return ReportTable(
+        title, columns("Figure", "Value", "Floor"), rows, [f"Exposure follows the {report.exposure} curve."]
+    )

@@ -1,0 +1,299 @@
+"""All that only the papers need: our results beside the published ones, run times, and the summary of both."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from ..papers.published import (
+    FOLLOW_UP,
+    PAPER_FOLDS,
+    PAPER_MARKETS,
+    PAPER_SEEDS,
+    TABLE_2,
+    RankingComparison,
+    RankingFigures,
+    RatingComparison,
+    has_published_market,
+    is_size_study,
+    tally,
+)
+from ..ranking.record import RankRecord
+from ..rating.methods import METHODS
+from ..rating.record import RunRecord
+from ..runtime.errors import setting
+from .page import Answer, Question, Section
+from .paper_charts import published_chart, run_time_chart
+from .rating_findings import best_figures, gain_and_cost, intervals_of
+from .records import RecordGroup, place_in
+from .render import print_closing, print_tables
+from .table import (
+    DATA_NOTES,
+    MISSING,
+    Alarm,
+    Cell,
+    Column,
+    ReportTable,
+    columns,
+    figure,
+    fixed,
+    mark_verdict,
+    panels,
+    percent,
+    share,
+)
+
+_TASKS_PER_PANEL = 3
+_MOST_DISAGREEMENTS = 2
+"""As many as fit the screen."""
+_PAPERS = {TABLE_2: "the independence paper", FOLLOW_UP: "the independence paper's follow-up"}
+_PAPERS_SOLVERS = ("block-ascent", "sinkhorn")
+_WORSE_OFF = "worse off than random lists would"
+
+
+def print_beside_papers(
+    tasks: Sequence[RecordGroup[RunRecord]], markets: Sequence[RecordGroup[RankRecord]], ranks: Sequence[RankRecord]
+) -> None:
+    """Print our results beside the published ones, and last a summary of one screen."""
+    ratings, rankings = rating_comparisons(tasks), ranking_comparisons(markets)
+    rows: list[list[Cell]] = []
+    for kind, counts in ("ratings", tally(ratings)), ("rankings", tally(rankings)):
+        for source, count in counts.items():
+            wrong = Alarm(count["disagrees"]) if count["disagrees"] else "0"
+            rows.append([f"{kind}: {source}", str(count.total()), str(count["agrees"]), str(count["better"]), wrong])
+    summary = ReportTable("Summary", columns("published figures", "compared", "agree", "better", "disagree"), rows)
+    tables = [*table_2(tasks), *_ranking_tables(rankings), *run_time_section(ranks).tables, summary]
+    print_tables([table for table in tables if table.rows])
+    warnings = rating_disagreements(ratings) + _ranking_disagreements(rankings)
+    if (unsaid := len(warnings) - _MOST_DISAGREEMENTS) > 0:
+        warnings[_MOST_DISAGREEMENTS:] = [f"The tables above have {unsaid} more."]
+    # What each paper's method achieves: on the first task, and on the most real market.
+    print_closing([*map(gain_and_cost, tasks[:1]), *_market_sentences(rankings)[-1:]], list(map(Alarm, warnings)))
+
+
+def _agreement(count: Counter[str], paper: str) -> str:
+    better = f" Another {count['better']} did better than it." if count["better"] else ""
+    return f"{count['agrees']} of the {count.total()} results compared with {paper} agree with it.{better}"
+
+
+# The independence paper
+
+
+def rating_comparisons(tasks: Sequence[RecordGroup[RunRecord]]) -> list[RatingComparison]:
+    """Return each result that Table 2 sets beside a published one."""
+    shown = [record for cells in _table_2_cells(tasks).values() for record in cells.values()]
+    return list(filter(None, map(RatingComparison.of, shown)))
+
+
+def rating_agreement(comparisons: Sequence[RatingComparison]) -> list[str]:
+    """Say how far each paper is reproduced."""
+    return [_agreement(count, _PAPERS[source]) for source, count in tally(comparisons).items()]
+
+
+def rating_disagreements(comparisons: Sequence[RatingComparison]) -> list[str]:
+    """Name each result that disagrees with its published one."""
+    return [
+        f"{one.record.method} on {one.record.task} disagrees with {_PAPERS[one.source]}: MAE "
+        f"{figure(one.record.mae, 3)} and KS {fixed(one.record.ks)}, against the published {one.mae:g} and {one.ks:g}."
+        for one in comparisons
+        if one.verdict == "disagrees"
+    ]
+
+
+def table_2(tasks: Sequence[RecordGroup[RunRecord]], intervals: bool = False) -> list[ReportTable]:
+    """Methods down and tasks across, at the default settings, from each task's lowest seed."""
+    by_task = _table_2_cells(tasks)
+    parts = panels(list(by_task.items()), _TASKS_PER_PANEL)
+    return [
+        ReportTable(
+            "Table 2" + (", continued" if index else f": MAE and KS over {PAPER_FOLDS} folds"),
+            [Column("method"), *(Column(name, ("MAE", "KS")) for name, _ in part)],
+            _table_2_rows([cells for _, cells in part], intervals),
+            _table_2_notes(by_task, rating_comparisons(tasks)) if index == len(parts) - 1 else [],
+        )
+        for index, part in enumerate(parts)
+    ]
+
+
+def _table_2_cells(tasks: Sequence[RecordGroup[RunRecord]]) -> dict[str, dict[str, RunRecord]]:
+    """Return, by task and then by label, the first result at the default settings and the paper's number of folds."""
+    by_task: dict[str, dict[str, RunRecord]] = {}
+    for task in tasks:
+        for label, record in task.labelled:
+            if record.folds == PAPER_FOLDS and (record.default_settings or record.external):
+                by_task.setdefault(task.name, {}).setdefault(label, record)
+    return by_task
+
+
+def _table_2_rows(tasks: list[dict[str, RunRecord]], intervals: bool) -> list[list[Cell]]:
+    ours = [dict(zip(cells, best_figures(list(cells.values()), 3), strict=True)) for cells in tasks]
+    labels = dict.fromkeys(label for cells in tasks for label in cells)
+    rows: list[list[Cell]] = []
+    for label in sorted(labels, key=lambda label: place_in(METHODS, label)):
+        records = [cells.get(label) for cells in tasks]
+        rows.append([label, *(figures.get(label, (MISSING, MISSING)) for figures in ours)])
+        if intervals:
+            rows.append(["  95% interval", *(intervals_of(record, 3) if record else "" for record in records)])
+        compared = [RatingComparison.of(record) if record else None for record in records]
+        if first := next(filter(None, compared), None):
+            source, decimals = ("  published", 4) if first.source == TABLE_2 else ("  follow-up", 3)
+            rows.append([source, *((fixed(one.mae, 3), fixed(one.ks, decimals)) if one else "" for one in compared)])
+            rows.append(["  verdict", *(mark_verdict(one.verdict) if one else "" for one in compared)])
+    return rows
+
+
+def _table_2_notes(by_task: dict[str, dict[str, RunRecord]], comparisons: Sequence[RatingComparison]) -> list[str]:
+    notes = [
+        f"{name}: {DATA_NOTES[data]}."
+        for name, cells in by_task.items()
+        if (data := next(iter(cells.values())).data) in DATA_NOTES
+    ]
+    for source, count in tally(comparisons).items():
+        verdicts = ", ".join(f"{verdict}: {number}" for verdict, number in sorted(count.items()))
+        notes.append(f"Cells compared with {source}: {count.total()} ({verdicts}).")
+    if comparisons:
+        notes.append(
+            "To agree, MAE is from 0.025 below to 0.010 above the published one, and KS within 0.015 or 30%. "
+            "'better' is below those margins."
+        )
+    seeds = sorted({record.seed for cells in by_task.values() for record in cells.values()})
+    return [*notes, f"Seed {', '.join(map(str, seeds))}; lower is better."]
+
+
+# The ranking paper
+
+
+def ranking_section(markets: Sequence[RecordGroup[RankRecord]]) -> Section:
+    """Set our results on the paper's markets beside the published ones."""
+    comparisons = ranking_comparisons(markets)
+    in_all = sum(tally(comparisons).values(), Counter[str]())
+    sentences = [_agreement(in_all, "the ranking paper"), *_market_sentences(comparisons)] if comparisons else []
+    return Section(
+        "Fair rankings, beside the paper",
+        _ranking_tables(comparisons),
+        "rankings",
+        [published_chart(comparisons)],
+        [Answer(Question.RANKINGS, sentences)],
+        disagreements=_ranking_disagreements(comparisons),
+    )
+
+
+def ranking_comparisons(markets: Sequence[RecordGroup[RankRecord]]) -> list[RankingComparison]:
+    """Return the published rows for which there are records at the paper's size and settings, in the paper's order."""
+    found = defaultdict(list)
+    for market in markets:
+        for label, record in market.labelled if has_published_market(market.first) else ():
+            found[record.task, label].append(record)  # a label is a method's bare name only at its default settings
+    return [
+        RankingComparison(market, method, records)
+        for task, market in PAPER_MARKETS.items()
+        for method in market.rows
+        if (records := found[task, method])
+    ]
+
+
+def _by_source(comparisons: Sequence[RankingComparison]) -> dict[str, dict[str, RankingComparison]]:
+    """Return the comparisons by their market's title, and then by their method."""
+    gathered: dict[str, dict[str, RankingComparison]] = defaultdict(dict)
+    for one in comparisons:
+        gathered[one.source][one.method] = one
+    return gathered
+
+
+def _ranking_tables(comparisons: Sequence[RankingComparison]) -> list[ReportTable]:
+    """Return a table for each market, with each of our rows above the published one."""
+    headings = columns("policy", "seeds", "utility", "max envy", "better off", "worse off", "verdict")
+    note = (
+        "Means over seeds. To agree, utility is within 2%, envy within 0.01, and the shares within 3 points. "
+        "block-ascent is set beside the authors' exact solution."
+    )
+    tables = []
+    for title, own in _by_source(comparisons).items():
+        lines: list[list[Cell]] = []
+        for row in own.values():
+            lines.append([row.method, str(len(row.records)), *_ranking_cells(row.ours, 3), mark_verdict(row.verdict)])
+            lines.append(["  published", str(PAPER_SEEDS), *_ranking_cells(row.published, 2), ""])
+        tables.append(ReportTable(f"The ranking paper's experiment, on {title}", headings, lines, [note]))
+    return tables
+
+
+def _ranking_cells(figures: RankingFigures, decimals: int) -> list[str]:
+    utility, envy, better_off, worse_off = figures
+    return [fixed(utility, decimals), fixed(envy, decimals), percent(better_off), percent(worse_off)]
+
+
+def _ranking_disagreements(comparisons: Sequence[RankingComparison]) -> list[str]:
+    """Describe each row that disagrees with the paper."""
+    found = []
+    for row in comparisons:
+        if row.verdict == "disagrees":
+            names = "utility", "envy", "better off", "worse off"
+            figures = zip(names, _ranking_cells(row.ours, 3), _ranking_cells(row.published, 2), strict=True)
+            compared = ", ".join(f"{name} {ours} against {published}" for name, ours, published in figures)
+            found.append(f"{row.method} on {row.source} disagrees with the paper: {compared}.")
+            if (seeds := len(row.records)) < PAPER_SEEDS:
+                found[-1] += f" That may be chance, as we have {seeds} of its {PAPER_SEEDS} seeds."
+    return found
+
+
+def _market_sentences(comparisons: Sequence[RankingComparison]) -> list[str]:
+    """Say what the paper's method achieves on each market."""
+    sentences = []
+    for title, own in _by_source(comparisons).items():
+        solved = [own[method].ours for method in _PAPERS_SOLVERS if method in own]
+        if solved and "max-relevance" in own:
+            before, after = own["max-relevance"].ours, solved[0]
+            sentences.append(
+                f"On {title}, sorting by relevance leaves {share(before.worse_off)} of the items {_WORSE_OFF}. "
+                f"Nash welfare leaves {share(after.worse_off)}, and keeps "
+                f"{share(after.user_utility / before.user_utility)} of the users' utility."
+            )
+    return sentences
+
+
+def worse_off_sentences(market: RecordGroup[RankRecord]) -> list[str]:
+    """Say, in the paper's terms, what one of its experiments does for the items, and what that costs the users."""
+    sentences = [
+        f"Sorting by relevance leaves {share(record.worse_off)} of the items {_WORSE_OFF}."
+        for record in market.records
+        if record.method == "max-relevance"
+    ]
+    others = [record for record in market.records if record.method not in ("max-relevance", "uniform")]
+    solved = [record for record in others if record.method in _PAPERS_SOLVERS and not record.problem.constraints]
+    for record in (solved or others)[:1]:
+        sentences.append(
+            f"{market.label(record)} leaves {share(record.worse_off)} worse off and {share(record.better_off)} better "
+            f"off, and keeps {share(record.utility_kept)} of the users' utility."
+        )
+    return sentences
+
+
+def market_notes(market: RecordGroup[RankRecord]) -> list[str]:
+    """Say how the figures on one of the paper's markets were worked out, where that is not plain."""
+    first, notes = market.first, []
+    if any(record.problem.keep_utility for record in market.records):
+        notes.append(f"{setting('keep_utility')} holds on the observed relevance. Utility is measured on the true.")
+    if first.problem.aims:
+        return notes
+    if first.unwanted_items:
+        notes.append(f"Items that nobody wants are left out of the objective: {first.unwanted_items:,}.")
+    if first.envy_items < first.items:
+        notes.append(f"Envy is estimated on a seeded sample of {first.envy_items:,} items.")
+    return notes + [
+        f"{label} has no finite objective: it starves {record.starved_items:,} of the items."
+        for label, record in market.labelled
+        if record.objective is None
+    ]
+
+
+def run_time_section(records: Sequence[RankRecord]) -> Section:
+    """Show the paper's experiment of time against size, from the lowest seed, if it was run."""
+    timed = list(filter(is_size_study, records))
+    seconds: dict[tuple[int, int], dict[str, float]] = {}
+    for record in sorted(timed, key=lambda record: (record.users, record.items, -record.seed)):
+        seconds.setdefault((record.users, record.items), {})[record.method] = record.seconds
+    methods = list(dict.fromkeys(record.method for record in timed))
+    rows = [
+        [f"{users} × {items}", *(fixed(row.get(method), 3) for method in methods)]
+        for (users, items), row in seconds.items()
+    ]
+    table = ReportTable("Seconds against size, on the synthetic market", columns("users × items", *methods), rows)
+    return Section("Run time", [table] if timed else [], "size", [run_time_chart(timed, methods, seconds)])

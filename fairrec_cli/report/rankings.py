@@ -1,0 +1,299 @@
+"""The sections of a report that show `rank` records, and the same in brief for a terminal."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import fields, replace
+from typing import IO, Any
+
+from ..papers.methods import RANKING_METHODS
+from ..papers.published import is_papers_experiment, is_papers_market, is_size_study
+from ..ranking.problem import Problem
+from ..ranking.record import RankRecord
+from ..ranking.solve import GENERAL_METHOD
+from ..ranking.solve.solution import SolverSettings
+from ..ranking.welfare import WELFARES, Welfare
+from . import costs, papers
+from .costs import Policies
+from .list_charts import cost_charts, list_charts, spread_out
+from .list_findings import findings, missed_limits
+from .list_tables import NO_CATALOGUE, further_metrics, list_tables
+from .page import Answer, Question, Section
+from .paper_charts import impact_charts
+from .records import RecordGroup, gather, numbers_in, place_in, varying_params, written_param
+from .render import print_closing, print_tables
+from .table import MISSING, ReportTable, columns, figure, fixed, mark_best, panels, percent
+
+_MARKET_PARAMS = ("sensitive", "threshold", "calibrated", "include_rated", "other_inputs")
+"""The params that describe the market. Those that are no part of it, nor of the problem, are the method's own."""
+_PROBLEM_FIELDS = {field.name for field in fields(Problem)}
+_CONDITIONS = {
+    "welfare": "{} welfare",
+    "provider": "providers by {}",
+    "sensitive": "groups by {}",
+    "threshold": "split at {}",
+    "calibrated": "calibrated",
+    "min_relevance": "relevance from {}",
+    "include_rated": "rated items included",
+}
+"""How a title words a setting, where its name and value would read badly."""
+_SOLVERS_TITLE = "How near each policy is to the best welfare"
+_POLICIES_PER_PANEL = 4
+_MOST_LORENZ_CURVES = 5
+
+
+def ranking_sections(records: Sequence[RankRecord]) -> list[Section]:
+    """Return the user's own markets, the comparison with the paper, the paper's markets, and the run times.
+
+    Of the user's markets, the one with the most policies is first, as it shows the trade-off best.
+    """
+    records = in_report_order(records)
+    markets = by_market(records)
+    own = [market for market in markets if not is_papers_experiment(market.first)]
+    return [
+        *map(_own_section, sorted(own, key=lambda market: -len(market.records))),
+        papers.ranking_section(markets),
+        *(_papers_section(market) for market in markets if is_papers_experiment(market.first)),
+        papers.run_time_section(records),
+    ]
+
+
+def print_ranking(records: Sequence[RankRecord], file: IO[str] | None = None) -> None:
+    """Print the main tables of one run, what they mean, and its notes. Its warnings have been printed already."""
+    (market,) = by_market(records)
+    if is_papers_experiment(market.first):
+        section = _papers_section(market)
+        tables, sentences = section.tables, section.findings
+    else:
+        policies = Policies.of(market)
+        tables = _brief_tables(market, policies)
+        sentences = [*costs.cost_sentences(policies), *costs.who_pays_sentences(policies)] or _today(policies)
+    print_tables(tables, file)
+    print_closing(sentences, [f"Note: {note}" for note in market.notices("note")], file)
+
+
+# Which records stand side by side
+
+
+def in_report_order(records: Sequence[RankRecord]) -> list[RankRecord]:
+    """Order the records by their market, and then by their method and its settings."""
+    return sorted(
+        records,
+        key=lambda record: (
+            record.task,
+            record.seed,
+            record.fingerprint,
+            place_in(RANKING_METHODS, record.method),
+            numbers_in(record.params),
+        ),
+    )
+
+
+def by_market(records: Sequence[RankRecord]) -> list[RecordGroup[RankRecord]]:
+    """Gather the records that have the same market, seed, shape of list and aim, keeping their order."""
+    compared = [record for record in records if not is_size_study(record)]
+    markets = [
+        RecordGroup(name, _conditions(members[0]), members, _labels(members))
+        for name, members in gather(
+            compared, lambda one: repr((one.users, one.items, _setting(one))), seed_makes_data=True
+        )
+    ]
+    titles = Counter(market.title for market in markets)
+    return [_with_inputs_named(market) if titles[market.title] > 1 else market for market in markets]
+
+
+def _setting(record: RankRecord) -> dict[str, Any]:
+    """Return the shape, the aim and the market's params, as far as they are not the usual ones."""
+    problem = replace(record.problem, min_relevance=record.problem.min_relevance or None)
+    of_market = {name: record.params.get(name) for name in _MARKET_PARAMS}
+    return problem.unconstrained().changed | {
+        name: one for name, one in of_market.items() if one is not None and one is not False
+    }
+
+
+def _conditions(record: RankRecord) -> list[str]:
+    return [
+        f"{record.users:,} users × {record.items:,} items, K = {record.positions}",
+        f"{record.problem.exposure} exposure",
+        *(
+            _CONDITIONS.get(name, f"{name} {{}}").format(value)
+            for name, value in _setting(record).items()
+            if name not in ("positions", "exposure", "other_inputs")
+        ),
+    ]
+
+
+def _with_inputs_named(market: RecordGroup[RankRecord]) -> RecordGroup[RankRecord]:
+    """Tell a market from one that has the same scores and settings, but other attributes or interactions."""
+    digest = market.first.params.get("other_inputs")
+    return replace(market, conditions=[*market.conditions, f"other tables #{str(digest)[:6]}"]) if digest else market
+
+
+def _labels(records: list[RankRecord]) -> list[str]:
+    """Name each record by its method, by the method's own settings where they are unusual, and by its constraints."""
+    varying, aim = varying_params(records), records[0].problem.unconstrained()
+    usual = {"tol": WELFARES.get(aim.welfare, Welfare).tol, "eps": SolverSettings.eps}
+
+    def label(record: RankRecord) -> str:
+        words = [record.method]
+        for name, value in record.params.items():
+            if name == "file":
+                words.append(str(value))
+            elif name == "file_fingerprint":
+                words += [str(value)[:6]] if (record.method, name) in varying else []
+            elif name not in (*_MARKET_PARAMS, *_PROBLEM_FIELDS) and value not in (usual.get(name), None):
+                words.append(written_param(name, value))
+        of_aim = record.problem.unconstrained().changed
+        words += [written_param(name, value) for name, value in record.problem.changed.items() if name not in of_aim]
+        return " ".join(words)
+
+    return [label(record) for record in records]
+
+
+# Sections
+
+
+def _own_section(market: RecordGroup[RankRecord]) -> Section:
+    """Answer a manager's three questions. The cost comes first, and the solver's figures last."""
+    policies, problem = Policies.of(market), market.first.problem
+    cost, payments = costs.cost_table(policies, _utility_notes(market)), costs.who_pays_tables(policies)
+    tables = [
+        cost,
+        *payments,
+        *list_tables(policies.labelled, problem.exposure, problem.positions, "max-relevance"),
+        _welfare_table(market, _SOLVERS_TITLE),
+        *_impact_tables(market),
+    ]
+    drawn = spread_out(policies.records, _MOST_LORENZ_CURVES)
+    delivered = list_charts([(policies.label(record), record) for record in drawn], drawn, problem.exposure)
+    missed = _missed_limits(policies)
+    answers = [
+        Answer(Question.TODAY, _today(policies), f"{policies.unit}-exposure"),
+        Answer(Question.COST, costs.cost_sentences(policies), "trade-off", cost, missed),
+        Answer(
+            Question.WHO_PAYS,
+            costs.who_pays_sentences(policies),
+            "groups-pay" if len(policies.first.user_group_utility) > 1 else "users-pay",
+            payments[0] if len(payments) == 1 else None,
+        ),
+    ]
+    charts = [*cost_charts(policies), *delivered, *impact_charts(market)]
+    warnings = [*missed, *market.notices("warning")]
+    return Section(market.title, tables, market.stem, charts, answers, warnings, market.notices("note"))
+
+
+def _papers_section(market: RecordGroup[RankRecord]) -> Section:
+    """Show one of the paper's experiments in the paper's own terms."""
+    welfare = _welfare_table(market, market.title, costs.drawn_lists(Policies.of(market)))
+    return Section(
+        market.title,
+        [welfare, *_impact_tables(market), *further_metrics(market.labelled, "max-relevance")],
+        market.stem,
+        impact_charts(market),
+        [Answer(Question.RANKINGS, papers.worse_off_sentences(market))],
+        [*_missed_limits(market), *market.notices("warning")],
+        market.notices("note"),
+    )
+
+
+def _brief_tables(market: RecordGroup[RankRecord], policies: Policies) -> list[ReportTable]:
+    """Return the few tables that `rank` prints of a user's own market. A report has the rest."""
+    first, notes = market.first, _utility_notes(market)
+    tables = costs.item_group_tables(policies)
+    if first.user_group_utility:
+        tables += costs.who_pays_tables(policies)
+    tables += further_metrics(policies.labelled, "max-relevance")
+    if first.catalogue_given is False and not is_papers_market(first):
+        notes.append(NO_CATALOGUE)
+    if first.problem.aims:
+        notes += _proof(market) + _solver_notes(policies)
+    else:
+        tables.append(_welfare_table(market, _SOLVERS_TITLE))
+    return [costs.cost_table(policies, notes), *tables]
+
+
+def _today(policies: Policies) -> list[str]:
+    return findings("Sorting by score", policies.sorted_by_score) if policies.sorted_by_score else []
+
+
+def _missed_limits(market: RecordGroup[RankRecord]) -> list[str]:
+    return [sentence for label, record in market.labelled for sentence in missed_limits(label, record.requirements)]
+
+
+def _utility_notes(market: RecordGroup[RankRecord]) -> list[str]:
+    if market.first.params.get("calibrated") or is_papers_market(market.first):
+        return []
+    return ["Utility is in the scores' own units, so clicks may fall by much more than it."]
+
+
+# The solver's figures
+
+
+def _welfare_table(market: RecordGroup[RankRecord], title: str, notes: Sequence[str] = ()) -> ReportTable:
+    """Show how near each policy is to the best welfare, and for the paper's aim the paper's figures too."""
+
+    def column(key: str, write: Callable[[float], str], highest: bool | None = None) -> list[str]:
+        values = [getattr(record, key) for record in market.records]
+        texts = [MISSING if value is None else write(value) for value in values]
+        return texts if highest is None else mark_best(texts, values, highest)
+
+    cells = {
+        "policy": market.labels,
+        "objective": column("objective", fixed, highest=True),
+        "upper bound": column("upper_bound", fixed),
+        "gap": column("gap", lambda gap: f"{gap:.1e}" if gap < 0.01 else fixed(gap, 3)),
+        "user utility": column("user_utility", lambda utility: figure(utility, 3), highest=True),
+        "kept": column("utility_kept", lambda share: percent(share, 0)),
+        "max envy": column("mean_max_envy", lambda envy: fixed(envy, 3) if envy < 1000 else f"{envy:.1e}", False),
+        "better off": column("better_off", lambda share: percent(share, 0), highest=True),
+        "worse off": column("worse_off", lambda share: percent(share, 0), highest=False),
+        "secs": column("seconds", lambda seconds: fixed(seconds, 2 if seconds < 10 else 0)),
+    }
+    key = "gap: at most how far the objective is from the best. kept: of max-relevance's utility."
+    if market.first.problem.aims:
+        del cells["max envy"], cells["better off"], cells["worse off"]
+    else:
+        key += " Better and worse off: items, against uniform."
+    rows = list(zip(*cells.values(), strict=True))
+    return ReportTable(title, columns(*cells), rows, [key, *_solver_notes(market), *notes])
+
+
+def _solver_notes(market: RecordGroup[RankRecord]) -> list[str]:
+    notes = papers.market_notes(market) if is_papers_market(market.first) else []
+    for label, record in market.labelled:
+        if record.excess_exposure and record.excess_exposure > 1e-6:
+            excess = percent(record.excess_exposure, 2)
+            notes.append(f"{label} cannot give every item its due: {excess} of all exposure is in excess.")
+    return notes
+
+
+def _proof(market: RecordGroup[RankRecord]) -> list[str]:
+    """Say in one sentence how near the solver came to the best welfare, and how long it took."""
+    solved = [record for record in market.records if record.method == GENERAL_METHOD]
+    gaps = [record.gap for record in solved if record.gap is not None]
+    if not solved or len(gaps) < len(solved):
+        return []
+    return [f"Solved in {sum(record.seconds for record in solved):.1f} s, to a proven gap of at most {max(gaps):.1e}."]
+
+
+def _impact_tables(market: RecordGroup[RankRecord]) -> list[ReportTable]:
+    """Show each group of items' share of impact. Records with different groupings get a table each."""
+    groupings = defaultdict(list)
+    for record in market.records:
+        groupings[tuple((group.group, group.items) for group in record.per_group)].append(record)
+    return [
+        ReportTable(
+            f"{market.name}: each group's share of impact",
+            columns("group", "items", *map(market.label, part)),
+            [
+                [
+                    name,
+                    percent(items / part[0].items),
+                    *(percent(record.per_group[row].impact_share) for record in part),
+                ]
+                for row, (name, items) in enumerate(groups)
+            ],
+        )
+        for groups, records in groupings.items()
+        if groups
+        for part in panels(records, _POLICIES_PER_PANEL)
+    ]
