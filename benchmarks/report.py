@@ -27,11 +27,12 @@ def suite(data: Path) -> Iterator[Row]:
 def write_workspaces() -> None:
     """Write a workspace for each shape and number of records."""
     import numpy as np
-    from fairrec_cli.data.record_store import parse_record
 
     import fairrec_cli as fairrec
     from fairrec_cli.data.records import RecordStore
     from fairrec_cli.data.workspace import Workspace
+    from fairrec_cli.report.report import KINDS
+    from fairrec_cli.runtime.results import from_json
 
     runs = fairrec.cross_validate(fairrec.prepare("synthetic", users=200, items=50), ["baseline", "quantile"])
     ranks = fairrec.rank(np.random.default_rng(0).random((200, 50)), keep_utility=0.95).records[1::-1]
@@ -41,11 +42,13 @@ def write_workspaces() -> None:
             for (reference, varied), name in (runs, "strength"), (ranks, "keep_utility"):
                 for number in range(count // 2):
                     task, step = divmod(number, per_task)
-                    record = parse_record(varied if step else reference)
+                    record = from_json(KINDS[varied["kind"]], varied if step else reference)
                     if step:
                         record = replace(record, params=record.params | {name: 1 - step / MANY})
                     if step and record.kind == "run":
                         record = replace(record, default_settings=False)
+                    elif step:
+                        record = replace(record, problem=replace(record.problem, keep_utility=1 - step / MANY))
                     store.keep(replace(record, task=f"task-{task}"))
 
 

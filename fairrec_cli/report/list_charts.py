@@ -1,16 +1,19 @@
 """Figures of what lists deliver, of what fairer ones cost, and of who pays."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from ..data.records import Record
+from ..measure.intervals import Interval
 from ..ranking.record import RankRecord
 from .charts import COLOURS, GREY, Canvas, Chart, add_legend, line_style, percent_axis, point_style, short
 from .costs import Policies, along_one_curve, floor_label, paying
 from .list_tables import Labelled, label_of
+
+_Estimate: TypeAlias = tuple[float | None, Interval | None]
 
 _MOST_GROUPS = 24
 _MOST_POLICIES = 8
@@ -25,7 +28,8 @@ def list_charts(measured: Labelled, records: Sequence[Record], curve: str) -> li
     for unit in ("provider", "item"):
         if curves := {label: lorenz for label, one in measured if (lorenz := getattr(one, f"{unit}_lorenz"))}:
             caption = f"How exposure ({curve} curve) is spread over {unit}s. The nearer the diagonal, the more evenly."
-            charts.append(Chart(f"{unit}-exposure", caption, records, partial(_lorenz, curves, unit)))
+            draw = partial(draw_lorenz, curves, f"share of {unit}s, least shown first", "share of exposure")
+            charts.append(Chart(f"{unit}-exposure", caption, records, draw))
     sizes = {group.group: group.users for _, one in measured for group in one.user_groups if group.ndcg is not None}
     if sizes:
         largest = set(sorted(sizes, key=lambda name: -sizes[name])[:_MOST_GROUPS])
@@ -36,7 +40,8 @@ def list_charts(measured: Labelled, records: Sequence[Record], curve: str) -> li
     return charts
 
 
-def _lorenz(curves: dict[str, list[float]], unit: str, figure: Canvas) -> None:
+def draw_lorenz(curves: dict[str, list[float]], across: str, up: str, figure: Canvas) -> None:
+    """Draw Lorenz curves by their labels. `across` and `up` name the axes."""
     axes, lines = figure.subplots(), {}
     for index, (label, lorenz) in enumerate(curves.items()):
         (lines[label],) = axes.plot(
@@ -44,27 +49,43 @@ def _lorenz(curves: dict[str, list[float]], unit: str, figure: Canvas) -> None:
         )
     axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.5)
     axes.annotate("all equal", (0.5, 0.5), (-3, 3), textcoords="offset points", color=GREY, ha="right")
-    axes.set(xlabel=f"share of {unit}s, least shown first", ylabel="share of exposure", xlim=(0, 1), ylim=(0, 1))
+    axes.set(xlabel=across, ylabel=up, xlim=(0, 1), ylim=(0, 1))
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter("{x:.0%}")
     add_legend(figure, lines)
 
 
 def _group_quality(measured: Labelled, names: list[str], figure: Canvas) -> None:
-    figure.set_figheight(0.7 + len(names) * (0.2 + 0.08 * len(measured)))
-    axes, points = figure.subplots(), {}
-    for index, (label, lists) in enumerate(measured):
-        style, offset = point_style(index), 0.7 * ((index + 0.5) / len(measured) - 0.5)
-        for group in lists.user_groups:
-            if group.ndcg is not None and group.group in names:
-                height = names.index(group.group) + offset
-                if group.ndcg_interval:
-                    axes.plot(group.ndcg_interval, [height, height], color=style["color"])
-                points[label] = axes.plot(group.ndcg, height, linestyle="none", markersize=3, clip_on=False, **style)[0]
-    axes.set_yticks(range(len(names)), [short(name, 20) for name in names])
-    axes.set(xlabel="NDCG", xlim=(0, None), ylim=(len(names) - 0.5, -0.5))
+    series = {
+        label: {group.group: (group.ndcg, group.ndcg_interval) for group in lists.user_groups}
+        for label, lists in measured
+    }
+    estimates = {label: [own.get(name, (None, None)) for name in names] for label, own in series.items()}
+    _draw_estimates(figure, names, estimates).set(xlabel="NDCG", xlim=(0, None))
+
+
+def _draw_estimates(figure: Canvas, rows: Sequence[str], series: Mapping[str, Sequence[_Estimate]]) -> Any:
+    """Draw in each row a point for each series, with its interval, and return the axes."""
+    axes, legend = _named_rows(figure, rows, 0.2 + 0.075 * len(series)), {}
+    for index, (name, estimates) in enumerate(series.items()):
+        style, offset = point_style(index), 0.65 * ((index + 0.5) / len(series) - 0.5)
+        for row, (value, interval) in enumerate(estimates):
+            if interval:
+                axes.plot(interval, [row + offset] * 2, color=style["color"], linewidth=0.8)
+            if value is not None:
+                (legend[name],) = axes.plot(value, row + offset, linestyle="none", clip_on=False, **style)
+    add_legend(figure, legend)
+    return axes
+
+
+def _named_rows(figure: Canvas, names: Sequence[str], inches: float) -> Any:
+    """Return axes with a row of some height for each name."""
+    figure.set_figheight(0.7 + inches * len(names))
+    axes = figure.subplots()
+    axes.set_yticks(range(len(names)), [short(name, 18) for name in names])
+    axes.set_ylim(len(names) - 0.5, -0.5)
     axes.grid(axis="x", linewidth=0.3)
-    add_legend(figure, points)
+    return axes
 
 
 def cost_charts(policies: Policies) -> list[Chart]:
@@ -141,27 +162,22 @@ def _label_points(axes: Any, points: list[tuple[str | None, tuple[float, float]]
 
 
 def _groups_pay(policies: Policies, records: list[RankRecord], names: list[str], figure: Canvas) -> None:
-    has_quality, legend = records[0].ndcg_change is not None, {}
-    axes = _row_for_each(policies, records, figure, 0.2 + 0.07 * len(names))
-    for row, record in enumerate(records):
+    has_quality = records[0].ndcg_change is not None
+
+    def changes(record: RankRecord) -> dict[str, _Estimate]:
         if has_quality:
-            changes = {group.group: (group.ndcg_change, group.ndcg_change_interval) for group in record.user_groups}
-        else:
-            changes = {group.group: (group.utility_kept - 1, None) for group in record.user_group_utility}
-        for index, name in enumerate(names):
-            moved, interval = changes.get(name, (None, None))
-            style, height = point_style(index), row + 0.6 * ((index + 0.5) / len(names) - 0.5)
-            if interval:
-                axes.plot(interval, [height, height], color=style["color"], linewidth=0.8)
-            if moved is not None:
-                legend[name] = axes.plot(moved, height, linestyle="none", **style)[0]
+            return {group.group: (group.ndcg_change, group.ndcg_change_interval) for group in record.user_groups}
+        return {group.group: (group.utility_kept - 1, None) for group in record.user_group_utility}
+
+    estimates = {name: [changes(record).get(name, (None, None)) for record in records] for name in names}
+    axes = _draw_estimates(figure, list(map(policies.label, records)), estimates)
     axes.axvline(0, color=GREY, linewidth=0.6)
     axes.set_xlabel(f"change in {'quality (NDCG)' if has_quality else 'utility'}")
-    add_legend(figure, legend)
+    percent_axis(axes.xaxis)
 
 
 def _users_pay(policies: Policies, records: list[RankRecord], figure: Canvas) -> None:
-    axes, rows = _row_for_each(policies, records, figure, 0.3), range(len(records))
+    axes, rows = _named_rows(figure, list(map(policies.label, records)), 0.3), range(len(records))
     kept = {
         "all users together": [record.utility_kept for record in records],
         "the worst 5%, at most": [record.fifth_percentile_kept for record in records],
@@ -173,15 +189,5 @@ def _users_pay(policies: Policies, records: list[RankRecord], figure: Canvas) ->
         for index, (name, shares) in enumerate(kept.items())
     }
     axes.set(xlabel="utility kept", xlim=(0, max(1, *(record.utility_kept for record in records))))
-    add_legend(figure, legend)
-
-
-def _row_for_each(policies: Policies, records: list[RankRecord], figure: Canvas, inches: float) -> Any:
-    """Return axes with a row of some height for each policy, and shares along the bottom."""
-    figure.set_figheight(0.7 + inches * len(records))
-    axes = figure.subplots()
-    axes.set_yticks(range(len(records)), [short(policies.label(record), 16) for record in records])
-    axes.set_ylim(len(records) - 0.5, -0.5)
-    axes.grid(axis="x", linewidth=0.3)
     percent_axis(axes.xaxis)
-    return axes
+    add_legend(figure, legend)

@@ -146,7 +146,11 @@ def _cards(details: Sequence[_Detail]) -> list[_Card]:
     today, cost = cards.get(Question.TODAY), cards.get(Question.COST)
     if today and cost and today.source is not cost.source:
         cost.warnings.append(_OTHER_BASELINE)
-    return [cards[question] for question in Question if question in cards]
+    ordered, said = [cards[question] for question in Question if question in cards], set[str]()
+    for card in ordered:  # two sections on the same tables have the same warnings
+        card.warnings = [warning for warning in card.warnings if warning not in said]
+        said.update(card.warnings)
+    return ordered
 
 
 def _other_warnings(details: Sequence[_Detail]) -> dict[str, list[_Detail]]:

@@ -10,6 +10,7 @@ from ..papers.published import FIXED_SIZE, RankingComparison
 from ..ranking.record import RankRecord
 from ..runtime.arrays import Json
 from .charts import GREY, Canvas, Chart, add_legend, line_style, log_axis, percent_axis, point_style
+from .list_charts import draw_lorenz
 from .records import RecordGroup
 
 Seconds: TypeAlias = Mapping[tuple[int, int], Mapping[str, float]]
@@ -20,13 +21,14 @@ def impact_charts(market: RecordGroup[RankRecord]) -> list[Chart]:
     """Return the figures of the paper's aim, on any market: impact, welfare and convergence."""
     if market.first.problem.aims:
         return []
+    curves = {label: record.lorenz for label, record in market.labelled}
     climbers = [record for record in market.records if _gaps(record)]
     figures = [
         Chart(
             "lorenz",
             "How impact is spread over items. The nearer the diagonal, the more evenly.",
             market.records,
-            partial(_lorenz, market),
+            partial(draw_lorenz, curves, "share of items, least impact first", "share of impact"),
         ),
         Chart(
             "utility-welfare",
@@ -39,17 +41,6 @@ def impact_charts(market: RecordGroup[RankRecord]) -> list[Chart]:
         caption = "Each iteration's distance from the final upper bound."
         figures.append(Chart("convergence", caption, climbers, partial(_convergence, market, climbers)))
     return figures
-
-
-def _lorenz(market: RecordGroup[RankRecord], figure: Canvas) -> None:
-    axes = figure.subplots()
-    axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.5)
-    lines = {}
-    for index, record in enumerate(market.records):
-        shares = np.linspace(0, 1, len(record.lorenz))
-        lines[market.label(record)] = axes.plot(shares, record.lorenz, **line_style(index))[0]
-    axes.set(xlabel="share of items, least impact first", ylabel="share of impact", xlim=(0, 1), ylim=(0, 1))
-    add_legend(figure, lines)
 
 
 def _utility_against_welfare(market: RecordGroup[RankRecord], figure: Canvas) -> None:

@@ -222,7 +222,7 @@ def _missed_limits(market: RecordGroup[RankRecord]) -> list[str]:
 def _utility_notes(market: RecordGroup[RankRecord]) -> list[str]:
     if market.first.params.get("calibrated") or is_papers_market(market.first):
         return []
-    return ["Utility is in the scores' own units, so clicks may fall by much more than it."]
+    return ["Utility is in the scores' own units, and real clicks may fall by much more."]
 
 
 # The solver's figures

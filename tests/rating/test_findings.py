@@ -1,62 +1,9 @@
-"""What the tables and the report say about rating results."""
-
-from dataclasses import replace
-from itertools import combinations
+"""The bootstrap's kernels."""
 
 import numpy as np
-import pandas as pd
-import pytest
-from fairrec_cli.data.record_store import parse_record
-from scipy.stats import ks_2samp
 
-import fairrec_cli as fr
 from fairrec_cli.rating import bootstrap
-from fairrec_cli.report.rating_sections import sections
-from fairrec_cli.report.rating_studies import ks_pair
-from tests.samples import random_events, ratings_frame
-
-
-@pytest.fixture
-def records():
-    return list(map(parse_record, fr.cross_validate(fr.prepare(ratings_frame(), "gender"), ["baseline", "ldt"])))
-
-
-def test_the_pair_behind_a_ks_is_named_among_more_than_two_groups(fairrec, prepared):
-    assert "is between" not in fairrec("run --method shared").stdout
-    fairrec("prepare ratings.csv --sensitive gender --sensitive genre --name both")
-    shown = " ".join(fairrec("run --method shared --predictions p.csv").stdout.split())
-    samples = dict(list(pd.read_csv("p.csv").groupby("group").prediction))
-    first, second = max(combinations(samples, 2), key=lambda pair: ks_2samp(*map(samples.get, pair))[0])
-    assert f"KS of shared is between {first!r} ({len(samples[first])} ratings) and {second!r}" in shown
-    (record,) = map(parse_record, fairrec.json("report both"))
-    assert record.ks_pair == ks_pair(replace(record, ks_pair=None)) == (first, second)
-
-
-def test_all_but_constant_predictions_are_called_so(fairrec, prepared):
-    assert "constant-predictions" not in fairrec("run --method all").notices
-    assert fairrec("run --method shared --method baseline --reg 1e6").notices["constant-predictions"].count == 2
-    _, task = sections(list(map(parse_record, fairrec.json("report"))))
-    (warning,) = task.warnings
-    assert warning.count("reg=1e+06") == 2 and "ldt" not in warning
-
-
-def test_the_findings_give_the_gain_and_the_cost(records):
-    baseline, ldt = records
-    headline, task = sections(records)
-    (finding,) = headline.findings
-    assert f"baseline to ldt takes KS from {baseline.ks:.3f} to {ldt.ks:.3f}" in finding and f"{ldt.mae:.3f}" in finding
-    assert not headline.warnings and not task.warnings
-    (chart,) = headline.charts()
-    assert f"MAE {ldt.mae - baseline.mae:+.3f}" in chart.render("svg").decode()
-    assert sections([ldt])[0].charts() == []
-
-
-def test_a_disagreement_with_the_paper_is_a_warning(records):
-    baseline, ldt = (replace(record, task="ml1m-year", paper_task="ml1m-year", data="published") for record in records)
-    headline, _ = sections([replace(baseline, mae=0.68, ks=0.16), replace(ldt, mae=0.75, ks=0.02)])
-    assert headline.findings[0].startswith("1 of the 2 results compared with the independence paper agree")
-    (warning,) = headline.warnings
-    assert warning.startswith("ldt on ml1m-year disagrees") and "0.696" in warning
+from tests.samples import random_events
 
 
 def test_the_bootstraps_kernels_count_as_numpy_does():

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from fairrec_cli.papers.published import PAPER_MARKETS
-from fairrec_cli.report.section import Question
+from fairrec_cli.report.page import Question
 from tests.report.shown import render, sections
 from tests.samples import AWKWARD_NAMES
 
@@ -20,6 +20,7 @@ def market_records(records):
     found = [
         r | common | market.rows[r["method"]]._asdict() for r in records if r["method"] in ("max-relevance", "greedy")
     ]
+    found = [record | {"problem": record["problem"] | {"positions": 10}} for record in found]
     return [record | {"mean_max_envy": 0.02} if record["method"] == "greedy" else record for record in found]
 
 
@@ -34,20 +35,29 @@ def test_a_users_page_answers_a_managers_three_questions(shop_records, blank_fig
     gentle, _, bold, today, _ = shop_records
     for record in gentle, bold:
         assert f"provider Gini from {today['provider_gini']:.3f} to {record['provider_gini']:.3f}" in top
-    harmful = next(record for record in shop_records if record["least_kept"] < 0.499)
-    assert f"the worst-served user keeps only {harmful['least_kept']:.1%}" in top
 
 
-def test_a_cost_that_was_not_measured_on_clicks_is_warned_of(records, shop_records, blank_figures):
-    assert "not measured on what users really chose" in top_of(records[:6])
-    assert "not measured" not in top_of(shop_records)
+def test_utility_is_in_the_scores_own_units_unless_calibrated_or_true(shop_records, market_records, blank_figures):
+    calibrated = [record | {"params": record["params"] | {"calibrated": True}} for record in shop_records]
+    assert [top_of(own).count("own units") for own in (shop_records, calibrated, market_records)] == [1, 0, 0]
 
 
 def test_each_question_is_answered_once_and_no_warning_is_folded_away(shop_records, blank_figures):
-    other = [record | {"task": "other", "converged": False} for record in shop_records[2:]]
-    top = top_of(other + shop_records)
+    notices = [
+        {"code": "a", "level": "warning", "text": "Look out."},
+        {"code": "b", "level": "note", "text": "By the way."},
+    ]
+    records = [record | {"task": "other", "notices": notices} for record in shop_records[2:]] + shop_records
+    top = top_of(records)
     assert top.count(Question.COST) == 1 and "1 more of this kind" in top
-    assert "ran out of iterations" in top.split("Other warnings")[1]
+    assert top.split("Other warnings")[1].count("Look out.") == 1
+    assert "By the way." not in top and render("html", records).count("By the way.") == 1
+
+
+def test_a_notice_of_one_policy_is_put_under_its_label(shop_records):
+    first, *others = (record | {"notices": []} for record in shop_records)
+    (section,) = sections([first | {"notices": [{"code": "a", "level": "warning", "text": "Look out."}]}, *others])
+    assert section.warnings == ["block-ascent keep=0.99: Look out."]
 
 
 def test_a_disagreement_with_a_paper_is_flagged_in_every_format(market_records, blank_figures):
@@ -66,8 +76,8 @@ def test_only_the_papers_market_is_compared(market_records, change):
 
 def test_a_figure_has_room_for_a_long_trade_off(shop_records):
     point, *_, today, _ = shop_records
-    floors = [point | {"params": point["params"] | {"keep_utility": step / 100}} for step in range(50, 100)]
-    drawn = sections([today, *floors])[0].charts()[0].render("svg").decode()
+    floors = [point | {"problem": point["problem"] | {"keep_utility": step / 100}} for step in range(50, 100)]
+    drawn = sections([today, *floors])[0].charts[0].render("svg").decode()
     assert drawn.count(">keep ") == 1, "labels of points that coincide would cover each other"
 
 
@@ -98,3 +108,8 @@ def test_the_page_loads_in_chromium_without_errors_or_network(records, paper_rec
         for width in (360, 1200):
             page.set_viewport_size({"width": width, "height": 800})
             assert page.evaluate(overflowing) == 0
+
+
+def test_a_market_with_another_curve_is_not_compared(market_records):
+    other = [record | {"problem": record["problem"] | {"exposure": "log"}} for record in market_records]
+    assert "published  " not in render("table", other)

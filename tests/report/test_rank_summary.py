@@ -1,8 +1,12 @@
 """What `rank` prints."""
 
+from pathlib import Path
+
 import numpy as np
 from rich.cells import cell_len
 
+from fairrec_cli.report.list_tables import NO_CATALOGUE
+from tests.report.shown import words
 from tests.samples import AWKWARD_NAMES
 
 
@@ -41,3 +45,24 @@ def test_what_does_not_change_is_not_called_a_change(fairrec):
     np.save("even.npy", np.eye(4) + 0.1)
     closing = " ".join(fairrec("rank --relevance even.npy --positions 1").stdout.split("In short")[1].split())
     assert "nineteen users in twenty keep all but a trace" in closing and "meaningful" not in closing
+
+
+def test_each_fact_is_printed_once(fairrec):
+    np.save("m.npy", np.tile(np.r_[1, np.full(8, 0.01), 0, -1], (5, 1)))
+    line = "rank --relevance m.npy --min-relevance 0 --positions 1 --method sinkhorn --max-iter 1 --lists lists.csv"
+    Path("seen.csv").write_text("user,item\n0,3\n")
+    result = fairrec(f"{line} --exclude seen.csv --require 'utility_kept>=0.99'", 3)
+    assert {"out-of-iterations", "costly-lists", "excluded-pairs"} <= set(result.notices)
+    once = [notice.text for notice in result.notices.values()]
+    once += [NO_CATALOGUE, "own units", "utility_kept>=0.99", "lists drawn", "out of iterations"]
+    assert {text: words(result.output).count(text) for text in once} == dict.fromkeys(once, 1)
+    assert result.notices["excluded-pairs"].text in words(result.stdout.split("In short")[1])
+
+
+def test_notes_on_the_papers_figures_are_given_on_its_markets_alone(fairrec):
+    np.save("m.npy", np.tile(np.r_[1, np.full(8, 0.01), 0], (5, 1)))
+    assert "starves" not in fairrec("rank --relevance m.npy --positions 1").stdout
+    line = "rank --market --users 5 --items 20 --positions 1 --method max-relevance"
+    shown = words(fairrec(line).stdout)
+    assert f"starves {fairrec.json(line)[0]['starved_items']} " in shown
+    assert "catalogue" not in shown and "own units" not in shown

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -11,10 +12,12 @@ from rich.cells import cell_len
 
 from fairrec_cli.api.report import report
 from fairrec_cli.papers.published import SIZE_STUDY
-from fairrec_cli.report.rating_studies import on_the_front
-from fairrec_cli.report.report import FORMATS
+from fairrec_cli.report.list_tables import METRICS
+from fairrec_cli.report.rating_findings import on_the_front
+from fairrec_cli.report.render import print_tables
+from fairrec_cli.report.report import FORMATS, tables
 from fairrec_cli.runtime.errors import FairrecError
-from tests.report.shown import render, sections
+from tests.report.shown import parse, render, sections
 from tests.samples import AWKWARD_NAMES, ROOT
 
 LATIN_NAMES = [name for name in AWKWARD_NAMES if name.isascii()]
@@ -37,6 +40,13 @@ def test_terminal_tables_fit_80_columns_and_keep_names(records, paper_records, s
     text = render("table", records + paper_records + shop_records)
     assert max(map(cell_len, text.splitlines())) <= 80 and "…" not in text
     assert all(name in text for name in AWKWARD_NAMES)
+
+
+def test_a_narrow_terminal_cuts_no_figure(shop_records):
+    narrow = io.StringIO()
+    print_tables(tables(parse(shop_records)), narrow, width=40)
+    figures = [set(re.findall(r"\d\.\d+%?", text)) for text in (narrow.getvalue(), render("table", shop_records))]
+    assert figures[0] >= figures[1]
 
 
 def test_long_group_names_are_not_broken_within_a_word(records):
@@ -64,6 +74,40 @@ def test_no_csv_cell_is_a_formula(records):
     assert [float(row["mae"]) for row in rows if row["mae"]] == [r["mae"] for r in records if r["kind"] == "run"]
 
 
+def test_the_csv_starts_with_its_released_columns_and_has_every_scalar_metric(shop_records):
+    released = """
+        kind task data method external params seed fingerprint seconds folds mae mae_low mae_high rmse ks ks_low ks_high
+        ks_floor cdf_area mae_difference mae_difference_low mae_difference_high published_mae published_ks verdict
+        users items positions objective upper_bound gap converged iterations user_utility utility_kept mean_max_envy
+        better_off worse_off least_kept item_gini item_coverage provider_gini provider_coverage worst_off_share ndcg
+        recall ndcg_change recall_change dependence dependence_chance
+    """
+    row, record = next(csv.DictReader(io.StringIO(render("csv", shop_records)))), shop_records[0]
+    assert list(row)[:50] == released.split()
+    scalars = {key: str(record[key]) for key in METRICS if isinstance(record[key], int | float)}
+    assert scalars.items() <= row.items() and not {"item_lorenz", "unmatched", "ndcg_interval"} & set(row)
+
+
+@pytest.mark.parametrize("form", FORMATS)
+def test_a_record_whose_welfare_is_gone_is_still_shown(shop_records, form, blank_figures):
+    gone = [record | {"problem": record["problem"] | {"welfare": "bygone"}} for record in shop_records[2:]]
+    assert f"{gone[0]['provider_gini']:.6f}"[:4] in render(form, gone)
+
+
+@pytest.mark.parametrize(
+    ("welfare", "heading", "key", "form"),
+    [
+        ("gini", "provider Gini", "provider_gini", "{:.3f}"),
+        ("independence", "provider dependence", "provider_dependence", "{:.3f}"),
+        ("worst-off", "exposure of the poorest fifth", "worst_off_share", "{:.1%}"),
+    ],
+)
+def test_the_costs_lead_with_the_welfares_own_metric(shop_records, welfare, heading, key, form):
+    (section,) = sections([record | {"problem": record["problem"] | {"welfare": welfare}} for record in shop_records])
+    assert section.tables[0].columns[1].heading == heading
+    assert section.tables[0].rows[-1][1] == form.format(shop_records[2][key])
+
+
 def test_latex_compiles_and_keeps_names(records, paper_records, shop_records):
     if not all(map(shutil.which, ("pdflatex", "pdftotext"))):
         pytest.skip("pdflatex or pdftotext is not installed")
@@ -78,14 +122,14 @@ def test_latex_compiles_and_keeps_names(records, paper_records, shop_records):
 
 
 def test_names_stay_text_in_figures(records):
-    charts = [chart for section in sections(records[-2:]) for chart in section.charts()]
+    charts = [chart for section in sections(records[-2:]) for chart in section.charts]
     drawn = next(chart for chart in charts if chart.name == "distributions").render("svg").decode()
     assert all(f">{name}<" in drawn for name in AWKWARD_NAMES[1:5]) and "<script>" not in drawn
 
 
 @pytest.mark.parametrize("name", ["groups-pay", "group-quality"])
 def test_names_of_groups_stay_text_in_figures_of_who_pays(shop_records, name):
-    chart = next(chart for chart in sections(shop_records)[-1].charts() if chart.name == name)
+    chart = next(chart for chart in sections(shop_records)[-1].charts if chart.name == name)
     drawn = chart.render("svg").decode()
     assert all(f">{name}<" in drawn for name in AWKWARD_NAMES[1:5]) and "<script>" not in drawn
 
@@ -108,7 +152,7 @@ def test_run_times_are_drawn_against_users_and_against_items(records):
         if record["method"] in ("greedy", "sinkhorn")
     ]
     (section,) = sections(timed)
-    drawn = section.charts()[0].render("svg").decode()
+    drawn = section.charts[0].render("svg").decode()
     assert all(f">{label}<" in drawn for label in ("users", "items", "seconds", "greedy", "sinkhorn"))
 
 
@@ -119,8 +163,8 @@ def test_the_front_holds_what_nothing_beats_on_both():
 
 @pytest.mark.parametrize("form", FORMATS)
 def test_an_empty_workspace_says_what_to_do(fairrec, form):
-    assert "fairrec run" in fairrec(f"report --format {form}").stderr
-    assert "no results for 'x'" in fairrec.error("report x")
+    assert "fairrec run" in fairrec(f"report --format {form}").notices["no-results"].text
+    assert "'x'" in fairrec.error("report x")
 
 
 @pytest.fixture
@@ -155,8 +199,8 @@ def test_a_report_may_replace_an_earlier_one_among_the_records(fairrec, stored):
     assert len(json.loads(Path("results/all.json").read_text())) == 4
 
 
-def test_the_library_names_its_own_keywords(caplog):
+def test_the_library_names_its_own_keywords(noticed):
     with pytest.raises(FairrecError, match="markdown"):
         report(format="pdf")
     report()
-    assert "`cross_validate()`" in caplog.text
+    assert "`cross_validate()`" in noticed()["no-results"].text
