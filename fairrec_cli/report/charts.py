@@ -6,10 +6,12 @@ Matplotlib is slow to load, so it is imported only once a figure is drawn.
 import io
 import textwrap
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
 
 from ..data.records import Record
 from ..runtime import notices
@@ -20,6 +22,8 @@ if TYPE_CHECKING:
     import matplotlib.figure
 
 Canvas: TypeAlias = "matplotlib.figure.Figure"
+Estimate: TypeAlias = tuple[float | None, tuple[float, float] | None]
+"""A figure, and its interval."""
 
 WIDTH = 3.4
 """Inches."""
@@ -129,3 +133,42 @@ def log_axis(axis: Any) -> None:
     axis.set_tick_params(which="minor", pad=5)  # in line with the major labels
     low, high = axis.get_view_interval()
     axis.set_minor_formatter(lambda value, _: f"{value:g}" if high < 100 * low and f"{value:e}"[0] in "25" else "")
+
+
+def draw_lorenz(curves: dict[str, list[float]], across: str, up: str, figure: Canvas) -> None:
+    """Draw Lorenz curves by their labels. `across` and `up` name the axes."""
+    axes, lines = figure.subplots(), {}
+    for index, (label, lorenz) in enumerate(curves.items()):
+        (lines[label],) = axes.plot(
+            np.linspace(0, 1, len(lorenz)), lorenz, clip_on=False, zorder=3, **line_style(index)
+        )
+    axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.5)
+    axes.annotate("all equal", (0.5, 0.5), (-3, 3), textcoords="offset points", color=GREY, ha="right")
+    axes.set(xlabel=across, ylabel=up, xlim=(0, 1), ylim=(0, 1))
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter("{x:.0%}")
+    add_legend(figure, lines)
+
+
+def draw_estimates(figure: Canvas, rows: Sequence[str], series: Mapping[str, Sequence[Estimate]]) -> Any:
+    """Draw in each row a point for each series, with its interval, and return the axes."""
+    axes, legend = named_rows(figure, rows, 0.2 + 0.075 * len(series)), {}
+    for index, (name, estimates) in enumerate(series.items()):
+        style, offset = point_style(index), 0.65 * ((index + 0.5) / len(series) - 0.5)
+        for row, (value, interval) in enumerate(estimates):
+            if interval:
+                axes.plot(interval, [row + offset] * 2, color=style["color"], linewidth=0.8)
+            if value is not None:
+                (legend[name],) = axes.plot(value, row + offset, linestyle="none", clip_on=False, **style)
+    add_legend(figure, legend)
+    return axes
+
+
+def named_rows(figure: Canvas, names: Sequence[str], inches: float) -> Any:
+    """Return axes with a row of some height for each name."""
+    figure.set_figheight(0.7 + inches * len(names))
+    axes = figure.subplots()
+    axes.set_yticks(range(len(names)), [short(name, 18) for name in names])
+    axes.set_ylim(len(names) - 0.5, -0.5)
+    axes.grid(axis="x", linewidth=0.3)
+    return axes

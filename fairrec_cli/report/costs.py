@@ -1,12 +1,26 @@
-"""What fairer lists cost, and who pays, as tables and as sentences. All of it is about the policies of one market."""
+"""What fairer lists cost, and who pays, in tables, sentences and figures. It is all about one market's policies."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 from ..measure.metrics import ListMetrics
 from ..ranking.record import RankRecord
+from ..ranking.solve import GENERAL_METHOD
 from ..ranking.welfare import WELFARES
+from .charts import (
+    COLOURS,
+    GREY,
+    Canvas,
+    Chart,
+    Estimate,
+    add_legend,
+    draw_estimates,
+    named_rows,
+    percent_axis,
+    point_style,
+)
 from .list_findings import accuracy_change, who_loses_quality
 from .list_tables import figure_of, label_of
 from .records import RecordGroup
@@ -15,6 +29,10 @@ from .table import Cell, Column, ReportTable, change, columns, figure, panels, s
 _POLICIES_PER_PANEL = 5
 _MOST_DESCRIBED = 3
 _ALL_BUT_WHOLE = 0.999
+_MOST_POLICIES = 8
+"""How many rows a figure of who pays has."""
+_LABEL_SIZE = (0.22, 0.05)
+"""As shares of the axes' width and height."""
 
 
 @dataclass(frozen=True)
@@ -26,8 +44,8 @@ class Policies(RecordGroup[RankRecord]):
         """Leave out the random policy. Call those that differ in nothing but their floor on utility by that floor."""
         records = [record for record in market.records if record.method != "uniform"] or list(market.records)
         records.sort(key=lambda record: (record.method != "max-relevance", -record.utility_kept))
-        is_one_curve = len(along_one_curve(records)) == sum(one.problem.keep_utility is not None for one in records)
-        labels = [(is_one_curve and floor_label(record)) or market.label(record) for record in records]
+        is_one_curve = len(_along_one_curve(records)) == sum(one.problem.keep_utility is not None for one in records)
+        labels = [(is_one_curve and _floor_label(record)) or market.label(record) for record in records]
         return Policies(market.name, market.conditions, records, labels)
 
     @property
@@ -57,7 +75,7 @@ class Policies(RecordGroup[RankRecord]):
         return lorenz[len(lorenz) // 2] if lorenz else None
 
 
-def along_one_curve(records: Sequence[RankRecord]) -> list[RankRecord]:
+def _along_one_curve(records: Sequence[RankRecord]) -> list[RankRecord]:
     """Return the first policy that has a floor on utility, and those that differ from it in that floor alone."""
 
     def all_else(record: RankRecord) -> object:
@@ -67,7 +85,7 @@ def along_one_curve(records: Sequence[RankRecord]) -> list[RankRecord]:
     return [record for record, settings in floored if settings == floored[0][1]]
 
 
-def floor_label(record: RankRecord) -> str | None:
+def _floor_label(record: RankRecord) -> str | None:
     """Name a policy by its floor on utility, if it has one."""
     return None if (floor := record.problem.keep_utility) is None else f"keep {100 * floor:g}%"
 
@@ -126,7 +144,7 @@ def cost_sentences(policies: Policies) -> list[str]:
 
 def _gentlest_and_boldest(policies: Policies) -> list[RankRecord]:
     """Return the policies to speak of, or of many the first and last. They are the general solver's, if it ran."""
-    others = [record for record in policies.alternatives if record.method == "block-ascent"] or policies.alternatives
+    others = [record for record in policies.alternatives if record.method == GENERAL_METHOD] or policies.alternatives
     return others if len(others) <= _MOST_DESCRIBED else [others[0], others[-1]]
 
 
@@ -160,7 +178,7 @@ def item_group_tables(policies: Policies) -> list[ReportTable]:
 # Who pays
 
 
-def paying(policies: Policies) -> list[RankRecord]:
+def _paying(policies: Policies) -> list[RankRecord]:
     """Return the alternatives of which it is known what each user keeps."""
     return [record for record in policies.alternatives if record.least_kept is not None]
 
@@ -173,7 +191,7 @@ def who_pays_tables(policies: Policies) -> list[ReportTable]:
             columns("utility kept by", *map(policies.label, records)),
             _payers(records),
         )
-        for index, records in enumerate(panels(paying(policies), _POLICIES_PER_PANEL))
+        for index, records in enumerate(panels(_paying(policies), _POLICIES_PER_PANEL))
     ]
 
 
@@ -221,3 +239,111 @@ def _who_loses_utility(record: RankRecord) -> str:
     if share(least) == share(most):
         return f"every group keeps {share(least)} of its utility."
     return f"the utility kept runs from {share(least)} for the group {worst!r} to {share(most)} for {best!r}."
+
+
+# Figures
+
+
+def cost_charts(policies: Policies) -> list[Chart]:
+    """Return the trade-off, and then who pays: by group if there are groups, and among all users."""
+    if not (others := spread_out(_paying(policies))):
+        return []
+    charts = []
+    if len(records := [record for record in policies.records if getattr(record, policies.headline) is not None]) > 1:
+        if policies.first.ndcg is None:
+            caption = "Each policy's fairness, against the utility that the scores promise."
+        else:
+            caption = "Each policy's fairness, against its change in quality on held-out rows, with 95% intervals."
+        charts.append(Chart("trade-off", caption, records, partial(_fairness_against_cost, policies, records)))
+    if len(groups := others[0].user_group_utility) > 1:
+        largest = [group.group for group in sorted(groups, key=lambda group: -group.users)[: len(COLOURS)]]
+        which = "each group of users" if len(groups) == len(largest) else f"the {len(largest)} largest groups of users"
+        if others[0].ndcg_change is None:
+            caption = f"The change in utility for {which}."
+        else:
+            caption = f"The change in quality on held-out rows for {which}, with 95% intervals."
+        charts.append(Chart("groups-pay", caption, others, partial(_groups_pay, policies, others, largest)))
+    caption = "How much of their own best utility users keep under each policy."
+    return [*charts, Chart("users-pay", caption, others, partial(_users_pay, policies, others))]
+
+
+def spread_out(records: Sequence[RankRecord], most: int = _MOST_POLICIES) -> list[RankRecord]:
+    """Return as many records as a figure has room for, at even steps from the first to the last."""
+    if len(records) <= most:
+        return list(records)
+    return [records[round(step * (len(records) - 1) / (most - 1))] for step in range(most)]
+
+
+def _fairness_against_cost(policies: Policies, records: list[RankRecord], figure: Canvas) -> None:
+    axes, has_quality = figure.subplots(), policies.first.ndcg is not None
+
+    def place(record: RankRecord) -> tuple[float, float]:
+        return getattr(record, policies.headline), (record.ndcg_change or 0) if has_quality else record.utility_kept - 1
+
+    on_curve = set(map(id, [policies.sorted_by_score, *_along_one_curve(records)]))
+    on_line = [record for record in records if id(record) in on_curve]
+    apart = [record for record in records if id(record) not in on_curve]
+    for record in records:
+        if record.ndcg_change_interval:
+            axes.plot([place(record)[0]] * 2, record.ndcg_change_interval, color=GREY, linewidth=0.6, zorder=1)
+    axes.plot(*zip(*map(place, on_line), strict=True), marker="o", color=COLOURS[0])
+    legend = {
+        policies.label(record): axes.plot(*place(record), linestyle="none", **point_style(index))[0]
+        for index, record in enumerate(apart, 1)
+    }
+    axes.margins(0.12)
+    left, right = axes.get_xlim()
+    by_welfare = sorted(records, key=lambda record: (record.objective is not None, record.objective or 0))
+    if place(by_welfare[-1])[0] < place(by_welfare[0])[0]:
+        left, right = right, left  # so that fairer is always to the right
+    axes.set_xlim(left + 0.05 * (right - left), right + 0.12 * (right - left))
+    axes.set_xlabel(f"{label_of(policies.headline)} (fairer →)")
+    axes.set_ylabel(f"change in {'quality (NDCG)' if has_quality else 'utility'}")
+    percent_axis(axes.yaxis)
+    _label_points(axes, [(_floor_label(record), place(record)) for record in on_line])
+    if legend:
+        add_legend(figure, legend)
+
+
+def _label_points(axes: Any, points: list[tuple[str | None, tuple[float, float]]]) -> None:
+    """Write each point's floor on utility beside it, unless that would cover the last label."""
+    last = None
+    for floor, point in points:
+        spot = axes.transLimits.transform(point)
+        if floor is None:
+            axes.annotate("by score", point, (-4, 5), textcoords="offset points", color=COLOURS[0])
+        elif last is None or (abs(spot - last) > _LABEL_SIZE).any():
+            axes.annotate(floor, point, (5, -1), textcoords="offset points", color=COLOURS[0])
+            last = spot
+
+
+def _groups_pay(policies: Policies, records: list[RankRecord], names: list[str], figure: Canvas) -> None:
+    has_quality = records[0].ndcg_change is not None
+
+    def changes(record: RankRecord) -> dict[str, Estimate]:
+        if has_quality:
+            return {group.group: (group.ndcg_change, group.ndcg_change_interval) for group in record.user_groups}
+        return {group.group: (group.utility_kept - 1, None) for group in record.user_group_utility}
+
+    estimates = {name: [changes(record).get(name, (None, None)) for record in records] for name in names}
+    axes = draw_estimates(figure, list(map(policies.label, records)), estimates)
+    axes.axvline(0, color=GREY, linewidth=0.6)
+    axes.set_xlabel(f"change in {'quality (NDCG)' if has_quality else 'utility'}")
+    percent_axis(axes.xaxis)
+
+
+def _users_pay(policies: Policies, records: list[RankRecord], figure: Canvas) -> None:
+    axes, rows = named_rows(figure, list(map(policies.label, records)), 0.3), range(len(records))
+    kept = {
+        "all users together": [record.utility_kept for record in records],
+        "the worst 5%, at most": [record.fifth_percentile_kept for record in records],
+        "the worst-served user": [record.least_kept for record in records],
+    }
+    axes.hlines(rows, kept["the worst-served user"], kept["all users together"], color=GREY, linewidth=0.6, zorder=1)
+    legend = {
+        name: axes.plot(shares, rows, linestyle="none", clip_on=False, **point_style(index))[0]
+        for index, (name, shares) in enumerate(kept.items())
+    }
+    axes.set(xlabel="utility kept", xlim=(0, max(1, *(record.utility_kept for record in records))))
+    percent_axis(axes.xaxis)
+    add_legend(figure, legend)

@@ -3,8 +3,7 @@
 from collections.abc import Hashable, Sequence
 
 from ..measure.record import EvaluateRecord
-from .list_charts import list_charts
-from .list_findings import comparison, findings, missed_limits
+from .list_findings import comparison, findings, list_charts, missed_limits
 from .list_tables import list_tables
 from .page import Answer, Question, Section
 from .records import RecordGroup, gather

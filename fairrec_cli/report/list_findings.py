@@ -1,12 +1,21 @@
-"""What lists deliver, in plain sentences for someone who is no statistician. One that does not apply is empty."""
+"""What lists deliver, in figures and in plain sentences for someone who is no statistician.
+
+A sentence that does not apply is empty.
+"""
 
 from collections.abc import Sequence
+from functools import partial
 
+from ..data.records import Record
 from ..fairness.significance import SMALL_GROUP
 from ..measure.gate import Check
 from ..measure.metrics import ListMetrics
 from ..measure.verdicts import GroupVerdict
+from .charts import Canvas, Chart, draw_estimates, draw_lorenz
+from .list_tables import Labelled
 from .table import change, share, some_of
+
+_MOST_GROUPS = 24
 
 
 def findings(label: str, lists: ListMetrics) -> list[str]:
@@ -205,3 +214,33 @@ def _too_small(lists: ListMetrics) -> str:
     verdicts = filter(None, (lists.dependence_verdict, lists.ndcg_gap_verdict))
     names = list(dict.fromkeys(name for verdict in verdicts for name in verdict.too_small))
     return f"Groups too small to judge, in which a real difference may go unseen: {_named(names)}." if names else ""
+
+
+# Figures
+
+
+def list_charts(measured: Labelled, records: Sequence[Record], curve: str) -> list[Chart]:
+    """Return the Lorenz curves of exposure, and each group's quality. `records` say where the lists came from."""
+    charts = []
+    for unit in ("provider", "item"):
+        if curves := {label: lorenz for label, one in measured if (lorenz := getattr(one, f"{unit}_lorenz"))}:
+            caption = f"How exposure ({curve} curve) is spread over {unit}s. The nearer the diagonal, the more evenly."
+            draw = partial(draw_lorenz, curves, f"share of {unit}s, least shown first", "share of exposure")
+            charts.append(Chart(f"{unit}-exposure", caption, records, draw))
+    sizes = {group.group: group.users for _, one in measured for group in one.user_groups if group.ndcg is not None}
+    if sizes:
+        largest = set(sorted(sizes, key=lambda name: -sizes[name])[:_MOST_GROUPS])
+        which = "each group" if len(sizes) <= _MOST_GROUPS else f"the {_MOST_GROUPS} largest groups"
+        caption = f"The quality of lists for {which} of users, on held-out rows, with 95% intervals."
+        draw = partial(_group_quality, measured, [name for name in sizes if name in largest])
+        charts.append(Chart("group-quality", caption, records, draw))
+    return charts
+
+
+def _group_quality(measured: Labelled, names: list[str], figure: Canvas) -> None:
+    series = {
+        label: {group.group: (group.ndcg, group.ndcg_interval) for group in lists.user_groups}
+        for label, lists in measured
+    }
+    estimates = {label: [own.get(name, (None, None)) for name in names] for label, own in series.items()}
+    draw_estimates(figure, names, estimates).set(xlabel="NDCG", xlim=(0, None))

@@ -196,27 +196,15 @@ def _differences(measured: Labelled, under: str) -> ReportTable:
 
 
 def stream_table(report: "StreamReport") -> ReportTable:
-    """List the figures of what a ranker has served, each beside its floor if it has one."""
-    floors = {"utility_kept": report.keep_utility, "least_kept": report.keep_each}
-    metrics, rows = _labelled(METRICS) | _labelled(metrics_of(type(report))), []
-    for key, metric in metrics.items():
-        if (value := getattr(report, key, None)) not in (None, []):
-            rows.append(
-                [str(metric.label), written(metric, value), percent(floor) if (floor := floors.get(key)) else ""]
-            )
+    """List the figures of what a ranker has served, each beside its floor if it has one. A count of 0 is left out."""
+    floors, rows = {"utility_kept": report.keep_utility, "least_kept": report.keep_each}, []
+    for key, metric in (_labelled(METRICS) | _labelled(metrics_of(type(report)))).items():
+        value, floor = getattr(report, key, None), floors.get(key)
+        if value or (value == 0 and metric.form != "count"):
+            rows.append([str(metric.label), written(metric, value), percent(floor) if floor else ""])
         if key == "utility_kept":
             served = [group for group in report.user_groups or () if group.utility_kept is not None]
             rows += [[f" by {group.group}", share(group.utility_kept), ""] for group in served]
-    flaws = {
-        "short_lists": "Short lists",
-        "unknown_items": "Candidates not in the catalogue",
-        "negative_scores": "Negative scores left out",
-    }
-    rows += [
-        [name, f"{count:,}", ""]
-        for key, name in flaws.items()
-        if key not in metrics and (count := getattr(report, key))
-    ]
     title = f"Requests served by this {report.welfare} ranker so far: {report.requests:,}"
     return ReportTable(
         title, columns("Figure", "Value", "Floor"), rows, [f"Exposure follows the {report.exposure} curve."]

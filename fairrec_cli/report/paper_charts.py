@@ -9,8 +9,7 @@ import numpy as np
 from ..papers.published import FIXED_SIZE, RankingComparison
 from ..ranking.record import RankRecord
 from ..runtime.arrays import Json
-from .charts import GREY, Canvas, Chart, add_legend, line_style, log_axis, percent_axis, point_style
-from .list_charts import draw_lorenz
+from .charts import GREY, Canvas, Chart, add_legend, draw_lorenz, line_style, log_axis, percent_axis, point_style
 from .records import RecordGroup
 
 Seconds: TypeAlias = Mapping[tuple[int, int], Mapping[str, float]]

@@ -14,8 +14,7 @@ from ..ranking.solve.solution import SolverSettings
 from ..ranking.welfare import WELFARES, Welfare
 from . import costs, papers
 from .costs import Policies
-from .list_charts import cost_charts, list_charts, spread_out
-from .list_findings import findings, missed_limits
+from .list_findings import findings, list_charts, missed_limits
 from .list_tables import NO_CATALOGUE, further_metrics, list_tables
 from .page import Answer, Question, Section
 from .paper_charts import impact_charts
@@ -163,7 +162,7 @@ def _own_section(market: RecordGroup[RankRecord]) -> Section:
         _welfare_table(market, _SOLVERS_TITLE),
         *_impact_tables(market),
     ]
-    drawn = spread_out(policies.records, _MOST_LORENZ_CURVES)
+    drawn = costs.spread_out(policies.records, _MOST_LORENZ_CURVES)
     delivered = list_charts([(policies.label(record), record) for record in drawn], drawn, problem.exposure)
     missed = _missed_limits(policies)
     answers = [
@@ -176,7 +175,7 @@ def _own_section(market: RecordGroup[RankRecord]) -> Section:
             payments[0] if len(payments) == 1 else None,
         ),
     ]
-    charts = [*cost_charts(policies), *delivered, *impact_charts(market)]
+    charts = [*costs.cost_charts(policies), *delivered, *impact_charts(market)]
     warnings = [*missed, *market.notices("warning")]
     return Section(market.title, tables, market.stem, charts, answers, warnings, market.notices("note"))
 

@@ -1,4 +1,4 @@
-"""What `rank` prints."""
+"""What `rank` and `rerank` print."""
 
 from pathlib import Path
 
@@ -66,3 +66,12 @@ def test_notes_on_the_papers_figures_are_given_on_its_markets_alone(fairrec):
     shown = words(fairrec(line).stdout)
     assert f"starves {fairrec.json(line)[0]['starved_items']} " in shown
     assert "catalogue" not in shown and "own units" not in shown
+
+
+def test_rerank_lists_each_figure_in_its_form_beside_its_floor(fairrec, shop):
+    fairrec(f"rank {shop.split('--keep-utility')[0]} --keep-utility 0.9 --ranker ranker.npz")
+    line = f"rerank ranker.npz {shop.split()[1]} --lists lists.csv"
+    report, shown = fairrec.json(line), words(fairrec(line).stdout)
+    assert f"Utility kept {report['utility_kept']:.1%} 90.0%" in shown
+    assert f"Provider Gini {report['provider_gini']:.4f}" in shown
+    assert "Item Gini" not in shown and "Short lists" not in shown
