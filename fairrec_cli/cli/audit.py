@@ -35,8 +35,8 @@ def audit(as_json: bool, **given: Any) -> None:
     from ..api.audit import AuditJob, run_audit
     from ..fairness.wording import limit_verdict
     from ..report.audit import audit_tables
+    from ..report.render import print_tables
     from ..report.table import printable
-    from ..report.terminal import print_tables
 
     result = run_audit(AuditJob(**given))
     if as_json:

@@ -66,7 +66,7 @@ def evaluate(as_json: bool, **given: Any) -> None:
     if as_json:
         console.print_json(records)
     else:
-        from ..report.delivery_sections import print_summary
+        from ..report.evaluations import print_evaluation
 
-        print_summary(records)
+        print_evaluation(records)
     exit_if_missed(records[-1].requirements)

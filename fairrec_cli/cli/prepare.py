@@ -59,8 +59,8 @@ def prepare(source: str, layout: Layout, as_json: bool, **settings: Any) -> None
       fairrec prepare ratings.csv --sensitive gender
     """
     from ..api.prepare import prepare as prepare_task
+    from ..report.render import print_tables
     from ..report.task_table import task_table
-    from ..report.terminal import print_tables
 
     summary = prepare_task(source, workspace=context.workspace().root, **settings, **vars(layout))._summary
     if as_json:

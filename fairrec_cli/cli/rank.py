@@ -132,7 +132,7 @@ def rank(task: str | None, relevance: Path | None, as_json: bool, **given: Any) 
     """
     from ..api.rank import run_ranking
     from ..api.rank_plan import RankJob
-    from ..report.ranking_sections import print_summary
+    from ..report.rankings import print_ranking
     from ..tables.files import is_standard_output
 
     has_file = bool(relevance or given["model"] or given["market"])
@@ -144,5 +144,5 @@ def rank(task: str | None, relevance: Path | None, as_json: bool, **given: Any) 
     if as_json:
         console.print_json(records)
     else:
-        print_summary(records, sys.stderr if prints_a_file else None)
+        print_ranking(records, sys.stderr if prints_a_file else None)
     evaluate.exit_if_missed([check for record in records for check in record.requirements])

@@ -40,8 +40,8 @@ def rerank(
       fairrec rerank ranker.npz relevance.csv --lists lists.csv
     """
     from ..api.rerank import rerank as run
-    from ..report.stream_tables import stream_table
-    from ..report.terminal import print_tables
+    from ..report.list_tables import stream_table
+    from ..report.render import print_tables
     from ..tables.files import is_standard_output
 
     piped = is_standard_output(lists) or is_standard_output(save)

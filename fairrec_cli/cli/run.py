@@ -57,8 +57,8 @@ def run(
       fairrec run --method baseline --method quantile --strength 0.5 --strength 1
     """
     from ..api.cross_validate import run_external, run_methods
-    from ..report.rating_tables import run_tables
-    from ..report.terminal import print_tables
+    from ..report.ratings import run_tables
+    from ..report.render import print_tables
     from ..tables.files import is_standard_output
 
     require((external is None) == (name is None), "--external and --name go together.")

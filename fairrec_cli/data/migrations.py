@@ -54,18 +54,27 @@ def _with_feature_listed(header: Json) -> Json:
 
 
 def _upgrade_record(record: Json, arrays: Arrays) -> tuple[Json, Arrays]:
-    """Before format 3, a `rank` record had only `params` for its problem, and only texts for its notices."""
+    """Before format 3, a `rank` record had only `params` for its problem, and no record had notices."""
+    flaws = {
+        "users have no list": record.get("users_without_list"),
+        "users have short lists": record.get("short_lists"),
+        "rows repeat an item within a list": record.get("repeated_items"),
+    }
+    warnings = list(record.get("cautions", []))
+    if record["kind"] == "evaluate":
+        warnings += [f"In {record['method']}, {count:,} {flaw}." for flaw, count in flaws.items() if count]
+    if record.get("converged") is False:
+        warnings.append(f"{record['method']} ran out of iterations. Its policy is feasible, and its gap holds.")
+    record = record | {"notices": [{"code": "caution", "level": "warning", "text": text} for text in warnings]}
     if record["kind"] == "rank":
         params = record["params"]
         settings = "exposure", "welfare", "provider", "merit", "keep_utility", "keep_each"
-        problem = {name: params[name] for name in settings if name in params}
-        problem |= {"positions": record["positions"], "min_relevance": params.get("min_relevance") or None}
-        notices = [{"code": "caution", "level": "warning", "text": text} for text in record.get("cautions", [])]
-        return record | {"problem": problem, "notices": notices}, arrays
+        record["problem"] = {name: params[name] for name in settings if name in params}
+        record["problem"] |= {"positions": record["positions"], "min_relevance": params.get("min_relevance") or None}
     if record["kind"] == "run" and not record.get("ks_pair"):
         # The first release did not name the pair. Its groups' own figures tell it, unless another pair ties.
         farthest = [group["group"] for group in record["per_group"] if group["ks"] == record["ks"]]
-        return record | {"ks_pair": farthest if len(farthest) == 2 else None}, arrays
+        record["ks_pair"] = farthest if len(farthest) == 2 else None
     return record, arrays
 
 

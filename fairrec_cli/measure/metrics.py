@@ -68,7 +68,7 @@ class ExposureMetrics:
 
     worst_off_share: float | None = metric(
         lambda of: worst_off_share(of.provider_exposure if of.has_providers else of.item_exposure),
-        "Exposure of the poorest fifth",
+        "Poorest fifth's share",
         "share",
     )
     item_groups: list[ItemGroup] = metric(of_each_item_group, many=True)

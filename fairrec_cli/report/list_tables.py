@@ -12,7 +12,7 @@ from ..measure.verdicts import GroupVerdict
 from .table import MISSING, ReportTable, columns, fixed, in_sentence, panels, percent, share, written
 
 if TYPE_CHECKING:
-    from ..ranking.ranker.report import StreamReport
+    from ..ranking.ranker.books import StreamReport
 
 Labelled: TypeAlias = Sequence[tuple[str, ListMetrics]]
 """Some lists or policies on one population, each after its label."""

@@ -1,11 +1,12 @@
 """How long work says what it is doing without printing, and how it learns that it should stop."""
 
-import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from threading import Event
 from typing import Protocol
+
+from .notices import LOGGER
 
 
 class Display(Protocol):
@@ -23,34 +24,11 @@ class CancelledError(Exception):
 open_display: ContextVar[Callable[[str, int | None], Display] | None] = ContextVar("open", default=None)
 stop_signal: ContextVar[Event | None] = ContextVar("stop", default=None)
 _display: ContextVar[Display | None] = ContextVar("display", default=None)
-_cautions: ContextVar[list[str] | None] = ContextVar("cautions", default=None)
-
-_log = logging.getLogger("fairrec")
-note = _log.info
-warn = _log.warning
-
-
-def caution(text: str) -> None:
-    """Warn of something that a later reader of the result must know too."""
-    warn(text)
-    if (collected := _cautions.get()) is not None:
-        collected.append(text)
-
-
-@contextmanager
-def collecting_cautions() -> Iterator[list[str]]:
-    """Yield a list that gathers the cautions given inside this block."""
-    collected: list[str] = []
-    token = _cautions.set(collected)
-    try:
-        yield collected
-    finally:
-        _cautions.reset(token)
 
 
 def say(line: str) -> None:
     """Say what is being worked on, or what was written. A fact about the result is a notice instead."""
-    _log.info("%s", line)
+    LOGGER.info("%s", line)
 
 
 @contextmanager

@@ -138,6 +138,15 @@ def test_the_second_releases_records_open_whole_and_a_repeat_replaces_them(fairr
     assert [record.get("problem") for record in repeated] == [record.get("problem") for record in opened]
 
 
+@pytest.mark.parametrize(
+    ("start", "flaw"), [("evaluate", {"short_lists": 7}), ("rank-relevance-block", {"converged": False})]
+)
+def test_a_flaw_in_an_earlier_record_becomes_a_notice(start, flaw):
+    (path,) = (FIXTURES / "format-2" / "results").glob(f"{start}*")
+    clean, flawed = (upgrade("record", json.loads(path.read_text()) | change, {}, path)[0] for change in ({}, flaw))
+    assert len(flawed["notices"]) == len(clean["notices"]) + 1
+
+
 def test_a_model_of_format_1_is_saved_again_in_todays_format_and_predicts_the_same():
     old, pairs = fr.load_model(FIXTURES / "format-1" / "ldt.npz"), FIXTURES / "format-1" / "pairs.csv"
     old.save("model")

@@ -99,7 +99,7 @@ def test_a_record_whose_welfare_is_gone_is_still_shown(shop_records, form, blank
     [
         ("gini", "provider Gini", "provider_gini", "{:.3f}"),
         ("independence", "provider dependence", "provider_dependence", "{:.3f}"),
-        ("worst-off", "exposure of the poorest fifth", "worst_off_share", "{:.1%}"),
+        ("worst-off", "poorest fifth's share", "worst_off_share", "{:.1%}"),
     ],
 )
 def test_the_costs_lead_with_the_welfares_own_metric(shop_records, welfare, heading, key, form):

@@ -1,3 +1,0 @@
-"""FORWARD"""
-
-from .list_findings import findings as findings

@@ -1,5 +1,0 @@
-"""FORWARD"""
-
-from .rankings import by_market as ranking_studies
-
-__all__ = ["ranking_studies"]

@@ -1,3 +1,0 @@
-"""FORWARD"""
-
-from .ratings import run_tables as run_tables

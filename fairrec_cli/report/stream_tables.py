@@ -1,3 +1,0 @@
-"""FORWARD"""
-
-from .list_tables import stream_table as stream_table

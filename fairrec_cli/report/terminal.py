@@ -1,3 +1,0 @@
-"""FORWARD"""
-
-from .render import print_tables as print_tables
