@@ -1,5 +1,6 @@
 """`evaluate` as a command and as a function: what it warns of, what it refuses, and its gate."""
 
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -8,7 +9,7 @@ import pandas as pd
 import pytest
 
 import fairrec_cli
-from tests.measure.samples import catalogue, lists_frame, pairs_frame
+from tests.measure.samples import assert_said_once, catalogue, lists_frame, pairs_frame
 from tests.samples import figures, write_example_files
 
 EVERYTHING = (
@@ -41,15 +42,42 @@ def test_the_library_returns_what_the_command_prints_and_stores_only_on_request(
     assert figures(stored) == figures(returned)
 
 
-def test_figures_that_do_not_apply_are_null_and_the_missing_catalogue_is_named(fairrec):
+def test_figures_that_do_not_apply_are_null_and_only_a_limit_needs_the_catalogue(fairrec):
     (record,) = fairrec.json("evaluate served.csv")
     absent = ("ndcg", "recall", "ndcg_change", "provider_gini", "dependence", "dependence_chance")
     assert [record[key] for key in absent] == [None] * len(absent)
-    result = fairrec("evaluate served.csv")
-    assert "never listed cannot be counted without --item-attributes" in result.stderr
-    assert "Warning" not in result.stderr
-    assert "log exposure, 10 positions" in result.stdout
-    assert "Warning: Items that are never" in fairrec("evaluate served.csv --quiet --require 'item_gini<=0.99'").stderr
+    assert (record["catalogue_given"], record["params"]["exposure"], record["positions"]) == (False, "log", 10)
+    assert record["notices"] == []
+    limited = fairrec("evaluate served.csv --quiet --require 'item_gini<=0.99'")
+    assert limited.notices["limit-without-catalogue"].level == "warning"
+
+
+@pytest.mark.parametrize("output", ["", "--json"])
+def test_a_clean_run_prints_at_most_one_line_on_standard_error(fairrec, output):
+    result = fairrec(f"evaluate served.csv new.csv {EVERYTHING} {output}")
+    assert not [code for code, notice in result.notices.items() if notice.level == "warning"]
+    assert len(result.stderr.splitlines()) <= 1, result.stderr
+
+
+def test_a_warning_is_printed_once_and_a_note_stays_in_the_record(fairrec):
+    save(held=pd.read_csv("clicks.csv").assign(clicked=lambda rows: rows.index % 2), few=pd.read_csv("items.csv")[1:])
+    line = "evaluate served.csv new.csv --held-out held.csv --item-attributes few.csv"
+    result = fairrec(line)
+    levels = {"items-outside-catalogue": "warning", "rows-without-grade": "note"}
+    assert {code: notice.level for code, notice in result.notices.items()} == levels
+    assert_said_once(result)
+    for record in fairrec.json(line):
+        assert {notice["code"]: notice["level"] for notice in record["notices"]} == levels
+
+
+def test_a_flag_given_twice_takes_its_last_value_in_silence(fairrec):
+    result = fairrec("evaluate served.csv --positions 5 --positions 3 --json")
+    assert json.loads(result.stdout)[0]["positions"] == 3 and not result.notices
+    assert "--positions" not in result.stderr
+
+
+def test_user_attributes_without_a_sensitive_column_have_no_effect(fairrec):
+    assert "users.csv" in fairrec("evaluate served.csv --user-attributes users.csv").notices["no-effect"].text
 
 
 def test_columns_are_crossed_within_each_table_and_the_threshold_finds_the_numeric_one(fairrec):
@@ -80,50 +108,59 @@ def test_every_flaw_and_every_stray_id_is_counted_and_warned_of(fairrec):
         "held_out_users_left_out": 0,
         "held_out_items_outside_catalogue": 1,
     }
-    result = fairrec(line)
-    assert result.stderr.count("Warning:") == 8
-    assert all(f"such as '{name}'" in result.stderr for name in ("new", "u4", "u8", "u3", "gone", "u5"))
-    assert "users without a list (1), short lists (1)" in " ".join(result.stdout.split())
+    examples = {
+        "items-outside-catalogue": "'new'",
+        "users-without-group": "'u4'",
+        "held-out-items-outside-catalogue": "'gone'",
+        "users-without-list": "'u5'",
+        "short-lists": "lists.csv",
+        "repeated-items": "lists.csv",
+    }
+    given = fairrec(line).notices
+    assert {code: (one.level, one.count) for code, one in given.items()} == dict.fromkeys(examples, ("warning", 1))
+    assert all(example in given[code].text for code, example in examples.items())
+    assert sorted(notice["code"] for notice in record["notices"]) == sorted(examples)
 
 
 @pytest.mark.parametrize(
-    ("flags", "other", "hint"),
+    ("flags", "other", "code", "spellings"),
     [
-        ("--held-out", pairs_frame(u1="7", U2="8"), "Is 'U2' meant to be 'u2'?"),
-        ("--held-out", pairs_frame(u1="7.0", u2="8"), "Is '7.0' meant to be '7'?"),
-        ("--item-attributes", pd.DataFrame({"item": ["007", "8"]}), "Is '7' meant to be '007'?"),
-        ("", lists_frame(u1="07", u2="8"), "Is '07' meant to be '7'?"),
+        ("--held-out", pairs_frame(u1="7", U2="8"), "users-without-list", ("U2", "u2")),
+        ("--held-out", pairs_frame(u1="7.0", u2="8"), "held-out-items-outside-catalogue", ("7.0", "7")),
+        ("--item-attributes", pd.DataFrame({"item": ["007", "8"]}), "items-outside-catalogue", ("7", "007")),
+        ("", lists_frame(u1="07", u2="8"), "items-spelled-otherwise", ("07", "7")),
     ],
 )
-def test_ids_that_are_spelled_otherwise_in_another_file_are_pointed_out(fairrec, flags, other, hint):
+def test_ids_that_are_spelled_otherwise_in_another_file_are_pointed_out(fairrec, flags, other, code, spellings):
     save(lists=lists_frame(u1="7", u2="8"), other=other)
-    assert hint in fairrec(f"evaluate lists.csv {flags} other.csv --quiet").stderr
+    notice = fairrec(f"evaluate lists.csv {flags} other.csv").notices[code]
+    assert notice.level == "warning" and all(repr(spelling) in notice.text for spelling in spellings)
 
 
 @pytest.mark.parametrize("flags", ["--held-out", "--item-attributes", "--sensitive gender --user-attributes"])
 def test_a_table_that_shares_no_id_with_the_lists_is_refused(fairrec, flags):
     save(other=pd.DataFrame({"user": ["U1", "U2"], "item": ["I1", "I2"], "gender": ["F", "M"]}))
     message = fairrec.error(f"evaluate served.csv {flags} other.csv --quiet")
-    assert "other.csv has none of the" in message
-    assert "meant to be" in message
+    assert "other.csv" in message
+    assert any(f"'{name}'" in message and f"'{name.upper()}'" in message for name in ("u1", "u2", "i1", "i2"))
 
 
 @pytest.mark.parametrize(
     ("flags", "code", "cause"),
     [
-        ("--provider shop", 2, "--provider names a column of --item-attributes"),
-        ("--sensitive gender", 2, "--sensitive names a column of --user-attributes"),
-        ("--threshold 3", 2, "--threshold splits a column of --sensitive"),
-        ("--exposure steep", 2, "'steep' is not one of"),
-        ("--positions 2000000", 2, "from 1 to 1,000,000"),
-        ("--user-attributes users.csv --sensitive height", 1, "users.csv has: user, age, gender"),
-        ("--item-attributes items.csv --provider owner", 1, "no column 'owner'"),
-        ("--score-column guess", 1, "No table has the column 'guess' of --score-column"),
-        ("- --held-out -", 2, "Only one table can come from standard input"),
-        ("--require ndcg", 2, "takes 'KEY<=X' or 'KEY>=X'"),
-        ("--require 'ndcg>=nan'", 2, "takes 'KEY<=X' or 'KEY>=X'"),
-        ("--require 'item_ginny<=0.5'", 2, "knows no figure 'item_ginny'. The nearest: item_gini"),
-        ("--require 'method<=1'", 2, "knows no figure 'method'"),
+        ("--provider shop", 2, "--item-attributes"),
+        ("--sensitive gender", 2, "--user-attributes"),
+        ("--threshold 3", 2, "--sensitive"),
+        ("--exposure steep", 2, "'steep'"),
+        ("--positions 2000000", 2, "1,000,000"),
+        ("--user-attributes users.csv --sensitive height", 1, "user, age, gender"),
+        ("--item-attributes items.csv --provider owner", 1, "'owner'"),
+        ("--score-column guess", 1, "'guess' of --score-column"),
+        ("- --held-out -", 2, "standard input"),
+        ("--require ndcg", 2, "'KEY<=X'"),
+        ("--require 'ndcg>=nan'", 2, "'KEY<=X'"),
+        ("--require 'item_ginny<=0.5'", 2, "item_gini"),
+        ("--require 'method<=1'", 2, "'method'"),
     ],
 )
 def test_bad_settings_are_refused_and_nothing_is_stored(fairrec, flags, code, cause):
@@ -133,7 +170,7 @@ def test_bad_settings_are_refused_and_nothing_is_stored(fairrec, flags, code, ca
 
 def test_a_position_past_the_limit_is_refused_unless_it_is_cut_off(fairrec):
     save(lists=pd.DataFrame({"user": "u", "item": ["a", "b"], "position": [1, 10**9]}))
-    assert "past the limit of 1,000,000" in fairrec.error("evaluate lists.csv")
+    assert "1,000,000,000" in fairrec.error("evaluate lists.csv")
     assert fairrec.json("evaluate lists.csv --positions 1")[0]["catalogue_items"] == 1
 
 
@@ -145,12 +182,11 @@ def test_a_column_flag_holds_for_whichever_table_has_that_column(fairrec):
 
 def test_the_gate_applies_to_the_last_file_and_names_each_miss(fairrec):
     limits = "--require 'ndcg_change>=-0.02' --require 'item_gini <= 0.9' --require 'provider_gini<=1e-3'"
-    result = fairrec(f"evaluate served.csv new.csv {EVERYTHING} {limits} --quiet", 3)
-    assert [line.split()[0] for line in result.stderr.splitlines() if "misses" in line] == [
-        "ndcg_change",
-        "provider_gini",
-    ]
-    assert "new.csv does not meet" in result.stdout
+    result = fairrec(f"evaluate served.csv new.csv {EVERYTHING} {limits} --quiet --json", 3)
+    first, last = json.loads(result.stdout)
+    met = {"ndcg_change": False, "item_gini": True, "provider_gini": False}
+    assert first["requirements"] == [] and {check["key"]: check["met"] for check in last["requirements"]} == met
+    assert all((check["requirement"] in result.stderr) != check["met"] for check in last["requirements"])
     fairrec(f"evaluate new.csv served.csv {EVERYTHING} --require 'ndcg_change>=-0.02'")
 
 
@@ -162,12 +198,12 @@ def test_a_limit_through_a_list_holds_for_all_of_it(caplog):
     checks = fairrec_cli.evaluate("served.csv", require=limits, **settings)[0]["requirements"]
     worst = [(low, True), (low, False), (record["ndcg_interval"][0], False)]
     assert [(check["value"], check["met"]) for check in checks] == worst
-    assert caplog.text.count("which misses") == 2
+    assert [logged.notice.code for logged in caplog.records] == ["limit-missed"] * 2
 
 
 @pytest.mark.parametrize("limit", ["ndcg>=0.1", "ndcg_change<=9", "user_groups.ndcg>=0.1", "dependence<=0.5"])
 def test_a_limit_on_a_figure_that_does_not_apply_never_passes(fairrec, limit):
-    assert "is null here" in fairrec.error(f"evaluate served.csv --require '{limit}'", 2)
+    assert limit in fairrec.error(f"evaluate served.csv --require '{limit}'", 2)
 
 
 def test_files_of_one_name_are_told_apart(fairrec):
@@ -190,14 +226,3 @@ def test_a_columns_number_counts_in_the_lists(fairrec):
         lists=pd.DataFrame({"user": "u", "item": ["a", "b"], "score": [2, 1], "other": [1, 2]}), held=pairs_frame(u="b")
     )
     assert fairrec.json("evaluate lists.csv --held-out held.csv --score-column 4")[0]["ndcg"] == 1
-
-
-def test_rank_reports_the_figures_that_evaluate_finds_in_its_lists_and_its_policy(fairrec):
-    shared = f"{EVERYTHING} --exposure log --positions 5"
-    records = fairrec.json(f"rank --relevance relevance.csv {shared} --lists drawn.csv --policy policy.csv")
-    (ranked,) = (record for record in records if record["lists"])
-    fairrec("rank --relevance relevance.csv --method max-relevance --positions 5 --lists best.csv")
-    _, drawn, policy = fairrec.json(f"evaluate best.csv drawn.csv policy.csv {shared}")
-    keys = ("item_gini", "provider_gini", "worst_off_share", "ndcg", "recall", "ndcg_change", "dependence_chance")
-    for theirs, ours in (ranked["lists"], drawn), (ranked, policy):
-        assert [theirs[key] for key in keys] == pytest.approx([ours[key] for key in keys], abs=1e-5)

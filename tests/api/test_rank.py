@@ -6,22 +6,22 @@ import pandas as pd
 import pytest
 
 import fairrec_cli as fr
-from fairrec_cli.ranking.solve import SOLVERS
-from tests.markets import assert_feasible, awkward_market, impact_of, nash_optimum, objective_of
+from fairrec_cli.papers.methods import RANKING_METHODS
+from fairrec_cli.ranking.shard import Shard
+from fairrec_cli.runtime.pool import Threads
+from tests.markets import Case, assert_feasible, awkward_case, impact_of, objective_of, optimum
 from tests.samples import figures, ratings_frame
-
-CURVE = 1 / np.arange(1, 4)
 
 
 @pytest.fixture
-def relevance():
+def shop():
     """Saved as shop.csv, with forbidden pairs, a short list and an item that nobody wants."""
-    r = awkward_market("forbidden", 0)[0]
+    r = awkward_case("forbidden").r
     r[0], r[:, 5] = -1, 0
     r[0, 1] = 0.5
     user, item = np.nonzero(r >= 0)
     pd.DataFrame({"user": user, "item": item, "relevance": r[r >= 0]}).to_csv("shop.csv", index=False)
-    return r
+    return Case.of(r, positions=3)
 
 
 def read_policy(path, shape):
@@ -30,32 +30,32 @@ def read_policy(path, shape):
     return x
 
 
-@pytest.mark.parametrize("method", SOLVERS)
-def test_the_record_describes_the_files_written(fairrec, relevance, method):
+@pytest.mark.parametrize("method", RANKING_METHODS)
+def test_the_record_describes_the_files_written(fairrec, shop, method):
     record, *others = fairrec.json(
         f"rank --relevance shop.csv --positions 3 --method {method} --policy p.csv --lists l.csv"
     )
     assert [other["method"] for other in others] == [name for name in ("max-relevance", "uniform") if name != method]
-    x, drawn = read_policy("p.csv", relevance.shape), read_policy("l.csv", relevance.shape)
-    assert_feasible(x, relevance, CURVE)
-    assert_feasible(drawn, relevance, CURVE)
+    x, drawn = read_policy("p.csv", shop.r.shape), read_policy("l.csv", shop.r.shape)
+    assert_feasible(x, shop)
+    assert_feasible(drawn, shop)
     assert not drawn[x == 0].any()
     assert (record["task"], record["unwanted_items"]) == ("shop", 1)
-    assert record["user_utility"] == pytest.approx(impact_of(x, relevance, CURVE).mean() * 2)
-    assert record["lists"]["user_utility"] == pytest.approx(impact_of(drawn, relevance, CURVE).sum() / 9)
+    assert record["user_utility"] == pytest.approx(impact_of(x, shop).mean() * 2)
+    assert record["lists"]["user_utility"] == pytest.approx(impact_of(drawn, shop).sum() / 9)
     assert record["lists"]["items_shown"] == pytest.approx(drawn.any(axis=(0, 2)).mean())
-    assert record["upper_bound"] == pytest.approx(nash_optimum(relevance, CURVE), abs=1.1e-5)
+    assert record["upper_bound"] == pytest.approx(optimum(shop), abs=1.1e-5)
     if record["starved_items"]:
         assert record["objective"] is record["gap"] is None
     else:
-        assert record["objective"] == pytest.approx(objective_of(x, relevance, CURVE))
+        assert record["objective"] == pytest.approx(objective_of(x, shop))
         assert record["gap"] == record["upper_bound"] - record["objective"] > 0
     again = fairrec.json("rank --relevance shop.csv --positions 3 --method uniform --evaluate p.csv")[1]
     assert all(again[key] == pytest.approx(record[key]) for key in ("user_utility", "mean_max_envy", "better_off"))
 
 
 @pytest.mark.parametrize("name", ["l.csv", "l.tsv", "l.parquet", "l.trec"])
-def test_lists_are_scored_the_same_in_every_format(fairrec, relevance, name):
+def test_lists_are_scored_the_same_in_every_format(fairrec, shop, name):
     drawn = fairrec.json(f"rank --relevance shop.csv --lists {name}")[0]["lists"]
     evaluated = fairrec.json(f"rank --relevance shop.csv --evaluate {name}")[1]
     assert (evaluated["method"], evaluated["user_utility"]) == ("evaluated", pytest.approx(drawn["user_utility"]))
@@ -70,21 +70,29 @@ def test_a_trec_run_has_six_fields_and_no_spaces_in_ids(fairrec):
 
 
 @pytest.mark.parametrize(
-    ("rows", "code", "cause"),
+    ("rows", "cause"),
     [
-        ("1,1,5\n1,2,5\n", 1, "the same item"),
-        ("1,1,5\n1,1,6\n", 1, "the same position"),
-        ("1,-1,5\n", 1, "from 1"),
-        ("77,1,5\n", 1, "No row"),
-        ("0,1,1\n0,2,2\n", 0, "1 rows of l.csv add nothing to utility or welfare, as their pairs may not be shown"),
+        ("1,1,5\n1,2,5\n", "same item"),
+        ("1,1,5\n1,1,6\n", "same position"),
+        ("1,-1,5\n", "line 2, column 'position'"),
+        ("77,1,5\n", "--users"),
     ],
 )
-def test_faults_in_evaluated_lists_are_named(fairrec, relevance, rows, code, cause):
+def test_faults_in_evaluated_lists_are_named(fairrec, shop, rows, cause):
     Path("l.csv").write_text("user,position,item\n" + rows)
-    assert cause in fairrec("rank --relevance shop.csv --evaluate l.csv", code).stderr
+    assert cause in fairrec.error("rank --relevance shop.csv --evaluate l.csv")
 
 
-def test_a_users_draw_depends_on_the_seed_and_its_id_alone(relevance):
+def test_evaluated_rows_that_cannot_count_are_counted_in_their_own_record_alone(fairrec, shop):
+    Path("l.csv").write_text("user,position,item\n0,1,1\n0,2,2\n77,1,1\n78,1,1\n")
+    asked, evaluated, *_ = fairrec.json("rank --relevance shop.csv --evaluate l.csv")
+    counts = {notice["code"]: notice["count"] for notice in evaluated["notices"]}
+    assert counts == {"rows-not-allowed": 1, "rows-outside-market": 2, "users-without-list": 8}
+    assert (evaluated["user_utility"], evaluated["item_coverage"]) == pytest.approx((0.5 / 9, 2 / 18))
+    assert asked["notices"] == []
+
+
+def test_a_users_draw_depends_on_the_seed_and_its_id_alone(shop):
     table = pd.read_csv("shop.csv")
     everyone, some = (fr.rank(rows, "uniform") for rows in (table, table[table.user > 3][::-1]))
     assert everyone.lists(5).query("user > '3'").to_numpy().tolist() == some.lists(5).to_numpy().tolist()
@@ -109,33 +117,32 @@ def test_bad_relevance_is_named_with_its_user_and_item(fairrec, value):
     assert "user 'bob' and item 'jam'" in fairrec.error("rank --relevance m.csv")
 
 
-def test_notes_explain_nulls_unwanted_items_and_lost_utility(fairrec):
+def test_records_count_unwanted_and_starved_items_and_say_that_a_solver_stopped(fairrec):
     np.save("m.npy", np.tile(np.r_[1, np.full(8, 0.01), 0], (5, 1)))
-    result = fairrec("rank --relevance m.npy --positions 1 --method sinkhorn --max-iter 1")
-    shown = " ".join(result.stdout.split())
-    assert "nobody wants are left out of the objective: 1" in shown and "it starves 8" in shown
-    assert "--keep-utility" in shown and "ran out of iterations" in result.stderr
-    assert "has any relevance" in fairrec.error("rank --relevance m.npy --min-relevance 2")
+    stopped, most_useful, _ = fairrec.json("rank --relevance m.npy --positions 1 --method sinkhorn --max-iter 1")
+    assert (most_useful["unwanted_items"], most_useful["starved_items"], most_useful["objective"]) == (1, 8, None)
+    assert stopped["utility_kept"] < 0.5 and not stopped["converged"]
+    assert [(notice["code"], notice["count"]) for notice in stopped["notices"]] == [("out-of-iterations", 1)]
+    assert "--min-relevance" in fairrec.error("rank --relevance m.npy --min-relevance 2")
 
 
-def test_auto_picks_sinkhorn_only_for_the_papers_experiments(fairrec, relevance):
+def test_auto_picks_sinkhorn_only_for_the_papers_experiments(fairrec, shop):
     for flags in "--market --users 9 --items 5", "--relevance shop.csv --eps 1":
-        assert "auto chose sinkhorn" in fairrec(f"rank {flags}").stderr
+        assert fairrec.json(f"rank {flags}")[0]["method"] == "sinkhorn"
     for flags in "--market --users 9 --items 5 --tol 1e-3", "--relevance shop.csv":
-        assert "auto chose block-ascent" in fairrec(f"rank {flags}").stderr
+        assert fairrec.json(f"rank {flags}")[0]["method"] == "block-ascent"
     kept, most, _ = fairrec.json("rank --relevance shop.csv --positions 2 --keep-utility 0.99")
     assert kept["method"] == "block-ascent" and kept["user_utility"] >= 0.99 * most["user_utility"]
     assert kept["upper_bound"] < most["upper_bound"] - 0.01
     large = fairrec.json("rank --market --users 4100 --items 1600 --positions 4 --tol 0.01")[0]
     assert large["method"] == "block-ascent" and 32 <= large["envy_items"] < 1600
-    assert "seeded sample" in fairrec("report").stdout
 
 
-def test_attributes_give_each_sellers_share(fairrec, relevance):
+def test_attributes_give_each_sellers_share(fairrec, shop):
     pd.DataFrame({"item": range(30), "seller": ["big", "small", "big"] * 10}).to_csv("a.csv", index=False)
-    line = "rank --relevance shop.csv --positions 3 --attributes a.csv --sensitive seller --policy p.csv"
+    line = "rank --relevance shop.csv --positions 3 --item-attributes a.csv --sensitive seller --policy p.csv"
     small = fairrec.json(line)[0]["per_group"][1]
-    impact = impact_of(read_policy("p.csv", relevance.shape), relevance, CURVE)
+    impact = impact_of(read_policy("p.csv", shop.r.shape), shop)
     assert small == {"group": "small", "items": 6, "impact_share": pytest.approx(impact[1::3].sum() / impact.sum())}
 
 
@@ -145,6 +152,27 @@ def test_a_task_is_sampled_and_rated_items_are_hidden(fairrec, prepared):
     assert policy.user.nunique() == 20 and policy.merge(prepared).empty
     assert counts[policy.item.unique()].min() == counts.iloc[11]
     assert figures(fairrec.json("rank --users 20 --items 12 --jobs 3")) == figures(first)
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--lists new.csv --policy policy.csv",
+        "--welfare gini --keep-each 0.9 --lists new.csv",
+        "--welfare nash-exposure --merit 1 --keep-utility 1 --keep-utility 0.99 --keep-utility 0.9",
+    ],
+)
+def test_a_job_places_its_users_once(fairrec, monkeypatch, flags):
+    random = np.random.default_rng(0)
+    np.save("m.npy", scores := random.random((4100, 12)))
+    user, item = np.nonzero(random.random(scores.shape) < scores / 10)
+    pd.DataFrame({"user": user, "item": item}).to_csv("clicks.csv", index=False)
+    pd.DataFrame({"user": range(4100), "position": 1, "item": 0}).to_csv("old.csv", index=False)
+    placed, place = [], Threads.place
+    monkeypatch.setattr(Threads, "place", lambda pool, states: placed.append(states) or place(pool, states))
+    line = "rank --relevance m.npy --positions 3 --method block-ascent --calibrate-on clicks.csv --evaluate old.csv"
+    fairrec.json(f"{line} {flags}")
+    assert [[type(state) for state in states] for states in placed] == [[Shard, Shard]]
 
 
 def test_ranking_from_factors_never_holds_users_by_items():
@@ -171,6 +199,7 @@ def test_ranking_from_factors_never_holds_users_by_items():
         "--users 0",
         "--items many",
         "--market",
+        "--attributes shop.csv",
         "--sensitive seller",
         "--lists l.doc",
         "--lists shop.csv",
@@ -186,6 +215,6 @@ def test_ranking_from_factors_never_holds_users_by_items():
         "--require gini<=1",
     ],
 )
-def test_wrong_usage_exits_with_2(fairrec, relevance, flags):
+def test_wrong_usage_exits_with_2(fairrec, shop, flags):
     fairrec.error(f"rank --relevance shop.csv {flags}", 2)
     assert not Path("results").exists()

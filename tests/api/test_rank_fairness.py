@@ -1,6 +1,6 @@
 """Providers, floors, calibration and the trade-off, as `rank` puts them together."""
 
-import logging
+import json
 from pathlib import Path
 
 import numpy as np
@@ -9,13 +9,19 @@ import pytest
 from scipy.special import expit
 
 import fairrec_cli as fr
+from fairrec_cli.measure.engine import metrics_of
+from fairrec_cli.measure.metrics import ListMetrics
 from fairrec_cli.ranking.welfare import WELFARES
+from tests.measure.samples import assert_said_once, flattened
 
 SHOP = (
     "rank --relevance scores.csv --item-attributes items.csv --user-attributes users.csv --sensitive gender "
     "--positions 4 --exposure log"
 )
-DELIVERY = ("item_gini", "item_coverage", "provider_gini", "worst_off_share", "ndcg", "recall", "dependence")
+EVERYTHING = (
+    "--provider seller --welfare nash-exposure --keep-each 0.9 --exclude seen.csv --calibrate-on sooner.csv "
+    "--held-out later.csv --lists l.csv"
+)
 
 
 @pytest.fixture
@@ -28,6 +34,9 @@ def shop():
     scores.to_csv("scores.csv", index=False)
     for name in "clicks.csv", "earlier.csv":
         scores[random.random(len(scores)) < chance / 2][["user", "item"]].to_csv(name, index=False)
+    clicks = scores.loc[random.random(len(scores)) < chance, ["user", "item"]].sample(frac=1, random_state=0)
+    for name, rows in {"seen.csv": clicks[:100], "sooner.csv": clicks[100:400], "later.csv": clicks[400:]}.items():
+        rows.to_csv(name, index=False)  # these three share no row
     pd.DataFrame({"item": range(36), "seller": np.arange(36) // 4, "tier": ["a", "b"] * 18}).to_csv(
         "items.csv", index=False
     )
@@ -53,14 +62,29 @@ def test_each_welfare_keeps_its_floors_and_proves_its_gap(fairrec, shop, welfare
     assert most_useful["objective"] is None or most_useful["objective"] < record["objective"]
 
 
+def assert_same_metrics(ours, theirs, but=()):
+    keys = [key for key in metrics_of(ListMetrics) if key not in but]
+    found, expected = (flattened({key: record[key] for key in keys}) for record in (ours, theirs))
+    assert found == pytest.approx(expected, abs=1e-9)
+
+
 @pytest.mark.parametrize("method", ["block-ascent", "max-relevance", "uniform"])
-def test_rank_reports_what_evaluate_finds_in_its_files(fairrec, shop, method):
-    around = "--provider seller --held-out clicks.csv --sensitive tier"
+@pytest.mark.parametrize("short_lists", [False, True])
+def test_rank_reports_every_figure_that_evaluate_finds_in_its_files(fairrec, shop, method, short_lists):
+    if short_lists:  # some users have fewer candidates than positions, some no group, and some no held-out rows
+        shop[shop["item"] <= shop.user].to_csv("scores.csv", index=False)
+        for name in "users.csv", "clicks.csv":
+            pd.read_csv(name).query("user < 75").to_csv(name, index=False)
+    around = "--provider seller --held-out clicks.csv --sensitive tier --seed 3"
+    fairrec.json(f"{SHOP} --method max-relevance --lists best.csv")
     record = fairrec.json(f"{SHOP} {around} --method {method} --policy p.csv --lists l.csv")[0]
-    files = "p.csv l.csv --item-attributes items.csv --user-attributes users.csv --sensitive gender"
-    for ours, theirs in zip((record, record["lists"]), fairrec.json(f"evaluate {files} {around}"), strict=True):
-        assert [ours[key] for key in DELIVERY] == pytest.approx([theirs[key] for key in DELIVERY])
+    tables = "--item-attributes items.csv --user-attributes users.csv --sensitive gender"
+    best, policy, lists = fairrec.json(f"evaluate best.csv p.csv l.csv {tables} {around}")
+    assert_same_metrics(record["lists"], lists)
     assert record["lists"]["items_shown"] == pd.read_csv("l.csv")["item"].nunique() / 36
+    # The most useful lists are the reference, and so have no change. The uniform policy has no rows to permute.
+    untested = ("dependence_verdict", "dependence_chance", "ndcg_gap_verdict") if method == "uniform" else ()
+    assert_same_metrics(record, best if method == "max-relevance" else policy, but=untested)
 
 
 def test_the_trade_off_has_a_point_for_each_floor_beside_other_lists(fairrec, shop):
@@ -72,10 +96,10 @@ def test_the_trade_off_has_a_point_for_each_floor_beside_other_lists(fairrec, sh
     assert [record["utility_kept"] for record in records[:3]] == pytest.approx([1, 0.97, 0.9], abs=5e-3)
     assert records[0]["provider_gini"] > records[1]["provider_gini"] > records[2]["provider_gini"]
     assert records[2]["ndcg_change"] == pytest.approx(records[2]["ndcg"] / records[4]["ndcg"] - 1)
-    assert "What fairness costs" in fairrec("report").stdout and len(fairrec.json("report")) == 6
+    assert len(fairrec.json("report")) == 6
     ranking = fr.rank(shop, keep_utility=[0.9, 0.97])
     assert len(ranking.records) == 4
-    with pytest.raises(fr.FairrecError, match="`keep_utility` alone"):
+    with pytest.raises(fr.FairrecError, match="`keep_utility`"):
         ranking.lists()
 
 
@@ -98,46 +122,104 @@ def test_calibration_keeps_each_users_order(shop):
 
 
 @pytest.mark.parametrize(
-    ("flags", "warning"),
+    ("flags", "code", "count"),
     [
-        ("--calibrate-on clicks.csv --held-out clicks.csv", "--calibrate-on is the same data as 100% of --held-out"),
-        ("--exclude clicks.csv --held-out clicks.csv", "can never be shown"),
-        ("--welfare gini --keep-utility 0 --lists l.csv", "keep only"),
-        ("--method sinkhorn --tol 1e-3", "--tol has no effect"),
-        ("--method block-ascent --eps 2", "--eps has no effect"),
-        ("--method greedy --method block-ascent --keep-utility 0.9", "greedy ignores --keep-utility"),
-        ("--method sinkhorn --max-iter 3", "short of the best welfare"),
-        ("--items 10", "leave out what --items itself costs"),
-        ("--users 10", "a sample of 10 of the 80 users"),
-        ("--provider seller", "1 of the 9 providers are no one's candidate"),
-        ("--method uniform --lists l.csv --positions 1 --require item_coverage>=0.83", "require lists.item_coverage"),
-        ("--include-rated", "--include-rated has no effect"),
+        ("--calibrate-on clicks.csv --held-out clicks.csv", "held-out-calibrated-on", "clicks.csv"),
+        ("--exclude clicks.csv --held-out clicks.csv", "held-out-excluded", "clicks.csv"),
+        ("--method sinkhorn --max-iter 3", "out-of-iterations", 3),
+        ("--calibrate-on seen.csv", "rough-calibration", 100),
+        ("--items 10", "items-left-out", 20),
+        ("--method uniform --lists l.csv --positions 1 --require item_coverage>=0.83", "draw-misses-limit", None),
     ],
 )
-def test_no_harm_is_done_in_silence(fairrec, shop, flags, warning):
-    assert warning in fairrec(f"{SHOP} {flags} --quiet").stderr
+def test_figures_that_may_mislead_are_warned_of(fairrec, shop, flags, code, count):
+    """A file's name stands for its number of rows."""
+    result = fairrec(f"{SHOP} {flags} --quiet --json")
+    notice = result.notices[code]
+    assert (notice.level, notice.count) == ("warning", len(pd.read_csv(count)) if isinstance(count, str) else count)
+    assert code in result.stderr and code in [kept["code"] for kept in json.loads(result.stdout)[0]["notices"]]
 
 
-def test_the_library_warns_too_and_names_its_keywords(shop, caplog):
-    with caplog.at_level(logging.WARNING, "fairrec"):
-        fr.rank(shop, welfare="gini", keep_utility=0, positions=4).lists()
-    assert "`keep_utility=0.95`" in caplog.text and "--keep" not in caplog.text
+@pytest.mark.parametrize(
+    ("flags", "idle"),
+    [
+        ("--method sinkhorn --tol 1e-3", "--tol"),
+        ("--method block-ascent --eps 2", "--eps"),
+        ("--method greedy --method block-ascent --keep-utility 0.9", "--keep-utility"),
+        ("--include-rated", "--include-rated"),
+        ("--threshold 3", "--threshold"),
+    ],
+)
+def test_an_idle_setting_is_named(fairrec, shop, flags, idle):
+    assert idle in fairrec(f"rank --relevance scores.csv {flags} --json").notices["no-effect"].text
 
 
-def test_uncalibrated_utility_is_said_once_to_be_in_the_scores_units(fairrec, shop):
-    assert fairrec(SHOP).output.count("own units") == 1
-    assert "own units" not in fairrec(f"{SHOP} --calibrate-on earlier.csv").output
+@pytest.mark.parametrize(
+    ("flags", "costs"),
+    [
+        ("--welfare gini --keep-utility 0", {"utility_kept", "least_kept"}),
+        ("--welfare gini --keep-utility 0 --keep-each 0.6", {"utility_kept"}),
+        ("--welfare gini", set()),
+    ],
+)
+def test_no_harm_is_done_in_silence(fairrec, shop, flags, costs):
+    result = fairrec(f"{SHOP} {flags} --lists l.csv --quiet --json")
+    record = json.loads(result.stdout)[0]
+    assert {
+        key for key, harmless in {"utility_kept": 0.9, "least_kept": 0.5}.items() if record[key] < harmless
+    } == costs
+    assert ("costly-lists" in result.notices) == ("costly-lists" in result.stderr) == bool(costs)
+    assert all(f"{record[key]:.1%}" in result.notices["costly-lists"].text for key in costs)
+    assert "costly-lists" not in fairrec(f"{SHOP} {flags} --json").notices  # nothing is written, so nothing is served
+
+
+def test_the_library_warns_too_and_names_its_keywords(shop, noticed):
+    ranking = fr.rank(shop, welfare="gini", keep_utility=0, positions=4)
+    assert not noticed()
+    for serve in ranking.lists, ranking.ranker:
+        serve()
+        text = noticed()["costly-lists"].text
+        assert "`keep_utility=0.95`" in text and "--keep" not in text
+
+
+@pytest.mark.parametrize("output", ["", "--json"])
+def test_a_clean_run_prints_at_most_one_line_on_standard_error(fairrec, shop, output):
+    result = fairrec(f"{SHOP} {EVERYTHING} {output}")
+    assert not [code for code, notice in result.notices.items() if notice.level == "warning"]
+    assert len(result.stderr.splitlines()) <= 1, result.stderr
+
+
+def test_no_notice_is_printed_twice(fairrec, shop):
+    result = fairrec(f"{SHOP} {EVERYTHING} --items 20 --eps 2 --max-iter 1 --keep-utility 0 --keep-each 0")
+    assert {"items-left-out", "no-effect", "out-of-iterations", "calibrated"} <= set(result.notices)
+    assert_said_once(result)
+
+
+def test_notes_are_in_every_record_and_not_on_standard_error(fairrec, shop):
+    result = fairrec(f"{SHOP} {EVERYTHING} --json")
+    counts = {"default-floor": None, "unreachable-providers": 1}
+    counts |= {"excluded-pairs": len(pd.read_csv("seen.csv")), "calibrated": len(pd.read_csv("sooner.csv"))}
+    for record in json.loads(result.stdout):
+        assert {notice["code"]: notice["count"] for notice in record["notices"]} == counts
+        assert all(notice["level"] == "note" and notice["text"] not in result.stderr for notice in record["notices"])
+
+
+def test_a_record_says_whether_it_is_of_a_sample_and_whether_its_utility_is_calibrated(fairrec, shop):
+    sampled = fairrec.json(f"{SHOP} --users 10")[0]
+    assert (sampled["users"], sampled["notices"], sampled["params"].get("calibrated")) == (10, [], None)
+    assert fairrec.json(f"{SHOP} --calibrate-on earlier.csv")[0]["params"]["calibrated"]
 
 
 def test_calibrating_on_excluded_rows_is_refused(fairrec, shop):
-    assert "nothing to calibrate on" in fairrec.error(f"{SHOP} --calibrate-on clicks.csv --exclude clicks.csv")
+    assert "--calibrate-on" in fairrec.error(f"{SHOP} --calibrate-on clicks.csv --exclude clicks.csv")
 
 
 def test_an_item_without_a_provider_or_a_user_without_a_group_is_refused_where_it_is_solved_for(fairrec, shop):
     for name in "items.csv", "users.csv":
         pd.read_csv(name)[1:].to_csv(name, index=False)
-    assert "'0', have no provider" in fairrec.error(f"{SHOP} --provider seller")
-    assert "'0', have no group" in fairrec.error(f"{SHOP} --welfare independence")
+    for flags, table in ("--provider seller", "--item-attributes"), ("--welfare independence", "--user-attributes"):
+        error = fairrec.error(f"{SHOP} {flags}").partition("Error:")[2]
+        assert "'0'" in error and table in error
     assert fairrec.json(SHOP)[-1]["unmatched"]["users_without_group"] == 1
 
 
@@ -148,7 +230,7 @@ def test_require_gates_on_the_policy(fairrec, shop):
 
 def test_runs_that_differ_only_in_their_groups_keep_a_record_each(fairrec, shop):
     for column in "seller", "tier":
-        fairrec(f"rank --relevance scores.csv --attributes items.csv --sensitive {column}")
+        fairrec(f"rank --relevance scores.csv --item-attributes items.csv --sensitive {column}")
     assert len(list(Path("results").glob("*block-ascent*"))) == 2
 
 

@@ -1,5 +1,6 @@
 """Any recommender's output, as it is: every form of the same scores gives the same market."""
 
+import html
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -81,7 +82,7 @@ def test_factors_rank_as_their_products_without_the_negative_ones(fairrec, facto
     np.savez("als.npz", **factors, regularization=0.1)
     for source in factors, SimpleNamespace(**factors), "als.npz":
         assert [fr.rank(source, positions=3).record[key] for key in FIGURES] == expected
-    assert f"{(products < 0).sum()} of the 154 scores are negative" in fairrec("rank --relevance als.npz").stderr
+    assert fairrec("rank --relevance als.npz").notices["negative-scores"].count == (products < 0).sum()
 
 
 def test_factors_keep_their_ids(factors):
@@ -127,14 +128,17 @@ def test_excluded_pairs_are_as_if_they_had_no_score(scores, form):
 def test_lists_cut_short_are_counted(fairrec, flags):
     Path("r.csv").write_text("user,item,score\na,x,1\na,y,1\nb,x,1\nb,y,0.1\nc,x,0.1\nc,y,0.1\nd,x,1\n")
     Path("seen.csv").write_text("user,item\nb,y\nc,x\nc,y\n")
-    warning = f"Because of {flags.split()[0]}, 1 of the 4 users get lists shorter than 2, and 1 get no list"
-    assert warning in fairrec(f"rank --relevance r.csv --positions 2 {flags} --quiet").stderr
+    line = f"rank --relevance r.csv --positions 2 {flags}"
+    notice, record = fairrec(line).notices["lists-cut-short"], fairrec.json(line)[0]
+    assert (notice.level, notice.count) == ("warning", 2) and flags.split()[0] in notice.text
+    assert (record["short_lists"], record["users_without_list"]) == (2, 1)  # d had only one score to begin with
 
 
 def test_exclusions_whose_ids_are_spelled_otherwise_are_warned_of(fairrec):
     Path("r.csv").write_text("user,item,score\n1,x,1\n1,y,1\n2,x,1\n")
     Path("seen.csv").write_text("user,item\n001,x\n2,y\n")
-    assert "Is '001' meant to be '1'?" in fairrec("rank --relevance r.csv --exclude seen.csv --quiet").stderr
+    notice = fairrec("rank --relevance r.csv --exclude seen.csv").notices["ids-outside-market"]
+    assert (notice.level, notice.count) == ("warning", 1) and "'001'" in notice.text and "'1'" in notice.text
 
 
 def test_negative_scores_are_calibrated_or_dropped_but_never_shifted(fairrec):
@@ -164,24 +168,26 @@ def test_a_column_flag_holds_only_for_the_files_that_have_the_column(fairrec):
 
 def test_factors_without_exclusions_are_warned_of_on_the_page_too(fairrec, factors):
     np.savez("als.npz", **factors)
-    assert "Without --exclude" in fairrec("rank --relevance als.npz --quiet").stderr
-    assert "Without --exclude" in fairrec("report --format html").stdout
+    notice = fairrec("rank --relevance als.npz").notices["seen-items-shown"]
+    assert notice.level == "warning"
+    assert notice.text in html.unescape(fairrec("report --format html").stdout)
 
 
 def test_exclusions_in_other_ids_than_the_factors_are_refused_or_warned_of(fairrec, factors):
     np.savez("als.npz", **factors)
     Path("seen.csv").write_text("user,item\n1,1.0\n2,3.0\n")
-    assert "none of the market's items" in fairrec.error("rank --relevance als.npz --exclude seen.csv")
+    assert "'1.0'" in fairrec.error("rank --relevance als.npz --exclude seen.csv")
     Path("seen.csv").write_text("user,item\n1,1\n2,11\n")
-    assert "go by their numbers, from 0" in fairrec("rank --relevance als.npz --exclude seen.csv --quiet").stderr
+    notice = fairrec("rank --relevance als.npz --exclude seen.csv").notices["ids-outside-market"]
+    assert (notice.level, notice.count) == ("warning", 1) and "'11'" in notice.text and "from 0" in notice.text
 
 
 def test_exclusions_may_be_a_sparse_matrix(factors):
     assert not {(k, k) for k in range(11)} & shown_pairs(fr.rank(factors, exclude=sparse.eye_array(14, 11).tocsr()))
 
 
-def test_ids_among_the_columns_of_a_matrix_are_not_ranked_in_silence(scores, caplog):
-    with pytest.raises(fr.FairrecError, match="Make it the index"):
+def test_ids_among_the_columns_of_a_matrix_are_not_ranked_in_silence(scores, noticed):
+    with pytest.raises(fr.FairrecError, match="Unnamed: 0"):
         fr.rank(pd.DataFrame(scores).reset_index(names="Unnamed: 0"))
     fr.rank(as_table(scores).to_numpy())
-    assert "give them as a table" in caplog.text
+    assert "matrix-like-table" in noticed()

@@ -1,9 +1,15 @@
 """Invented lists, and the figures of lists stated plainly."""
 
+from collections import defaultdict
+from dataclasses import fields
+
 import numpy as np
 import pandas as pd
-from fairrec_cli.measure.held_out import HeldOut
+import pytest
 
+from fairrec_cli.data.pairs import Pairs
+from fairrec_cli.measure.engine import MetricInputs, measure
+from fairrec_cli.measure.metrics import ListMetrics
 from fairrec_cli.measure.population import Population
 from fairrec_cli.runtime.arrays import Categorical
 
@@ -40,9 +46,51 @@ def user_table(users=40, groups="FM"):
 def numbered_population(group, items, chosen=None):
     """Users with these groups, and perhaps one held-out item each."""
     users, names = len(group), [f"g{code}" for code in range(max(group) + 1)]
-    held_out = None if chosen is None else HeldOut.of_pairs(np.arange(users), chosen, users)
+    held_out = None if chosen is None else Pairs.of(np.arange(users), chosen, users)
     ids = [list(map(str, range(count))) for count in (users, items)]
     return Population(*ids, user_group=Categorical(np.asarray(group, np.int32), names), held_out=held_out)
+
+
+def list_metrics(population, totals, curve, permutations=None):
+    return ListMetrics(**measure(ListMetrics, MetricInputs(totals, population, curve, permutations=permutations)))
+
+
+def flattened(value, path=""):
+    """Return all that some JSON holds by its dotted keys, as `pytest.approx` does not look into nested objects."""
+    if not value or not isinstance(value, dict | list):
+        return {path: str(value) if isinstance(value, dict | list) else value}
+    members = value.items() if isinstance(value, dict) else enumerate(value)
+    return {key: one for name, member in members for key, one in flattened(member, f"{path}.{name}").items()}
+
+
+def summed_rows(parts, *columns):
+    """Return the rows' probability, added up for each distinct value of some columns."""
+    sums = defaultdict(float)
+    for part in parts:
+        for *key, probability in zip(*(getattr(part, name) for name in (*columns, "row_probability")), strict=True):
+            sums[tuple(map(int, key))] += probability
+    return dict(sums)
+
+
+def assert_same_totals(found, expected):
+    """Totals are the same whatever the order of their parts. Of a hit, only the user and the position count."""
+    columns = {"hits": ("row_user", "position"), "rows": ("row_user", "position", "item")}
+    for name in (field.name for field in fields(expected)):
+        ours, theirs = getattr(found, name), getattr(expected, name)
+        if name in columns:
+            assert summed_rows(ours, *columns[name]) == pytest.approx(summed_rows(theirs, *columns[name])), name
+        else:
+            ours, theirs = (np.sort(np.concatenate(one)) if name == "kept" else one for one in (ours, theirs))
+            np.testing.assert_allclose(ours, theirs, atol=1e-12, err_msg=name)
+
+
+def assert_said_once(result):
+    """A command gave each warning once on standard error and no note there, and printed no notice's text twice."""
+    for notice in result.notices.values():
+        # Tables wrap their lines, so spaces are left out of the comparison.
+        text, stderr, stdout = ("".join(one.split()) for one in (notice.text, result.stderr, result.stdout))
+        assert stderr.count(text) == (notice.level == "warning"), notice
+        assert stderr.count(text) + stdout.count(text) <= 1, notice
 
 
 def gini(amounts):

@@ -5,15 +5,15 @@ import pandas as pd
 import pytest
 from scipy.spatial.distance import pdist
 
-from fairrec_cli.api.evaluate import evaluate
-from fairrec_cli.measure.engine import measure
-from fairrec_cli.measure.inequality import inequality
-from fairrec_cli.measure.totals import Shown, add_up
-from fairrec_cli.runtime.results import to_json
+from fairrec_cli import evaluate
+from fairrec_cli.measure import inequality
+from fairrec_cli.measure.impressions import Impressions
+from fairrec_cli.measure.totals import add_up
 from tests.measure.samples import (
     catalogue,
     exposure_of,
     gini,
+    list_metrics,
     lists_frame,
     numbered_population,
     random_lists,
@@ -65,9 +65,14 @@ def test_the_figures_are_those_of_their_plain_definitions(seed):
 
 
 def test_the_unit_on_the_edge_of_the_poorest_fifth_counts_in_part():
-    assert inequality(np.array([3.0, 1.0, 6.0]), 10).worst_off_share == pytest.approx(0.6 * 1 / 10)
-    equal = inequality(np.full(7, 0.1), 0.7)
-    assert (equal.gini, equal.worst_off_share, equal.lorenz[25]) == pytest.approx((0, 0.2, 0.5))
+    assert inequality.worst_off_share(np.array([3.0, 1.0, 6.0])) == pytest.approx(0.6 * 1 / 10)
+    equal = np.full(7, 0.1)
+    assert (inequality.gini(equal), inequality.worst_off_share(equal)) == pytest.approx((0, 0.2))
+    assert inequality.lorenz(equal)[25] == 0.5
+
+
+def test_the_lorenz_curve_on_paper():
+    assert inequality.lorenz(np.array([3.0, 1.0]))[::10] == [0, 0.1, 0.2, 0.4, 0.7, 1]
 
 
 def test_token_coverage_is_not_meaningful():
@@ -107,22 +112,24 @@ def test_an_item_far_down_a_list_is_shown_whatever_the_curve():
     assert evaluate(lists, exposure="exp")[0]["item_coverage"] == 1
 
 
-def test_a_policy_in_blocks_delivers_the_mean_of_its_lists():
+def test_a_policy_delivers_the_mean_of_its_lists():
     random = np.random.default_rng(0)
     population, curve = numbered_population(np.arange(50) % 2, 9, random.integers(9, size=50)), np.array([1, 0.5, 0.2])
-    draws = [Shown.from_lists(random.random((50, 9)).argsort()[:, :3]) for _ in range(4)]
-    each = [add_up(population, [draw], curve) for draw in draws]
-    blocks = (Shown(draw.user, draw.item, draw.position, np.full(150, 0.25)) for draw in draws)
-    mixed = add_up(population, blocks, curve)
+    draws = [Impressions.from_lists(random.random((50, 9)).argsort()[:, :3]) for _ in range(4)]
+    rows = Impressions.join(draws)
+    policy = Impressions.policy_of(50, rows.row_user, rows.item, rows.position, np.full(600, 0.25))
+    mixed, *each = (add_up(shown, population.users, curve) for shown in (policy, *draws))
     assert mixed.exposure == pytest.approx(np.mean([totals.exposure for totals in each], axis=0))
-    delivery = to_json(measure(population, mixed))
+    of_policy, *of_draws = (list_metrics(population, totals, curve) for totals in (mixed, *each))
     for key in ("ndcg", "recall", "dcg"):
-        assert delivery[key] == pytest.approx(np.mean([getattr(measure(population, totals), key) for totals in each]))
-    assert (delivery["short_lists"], delivery["dependence_verdict"]) == (0, None)
-    assert delivery["dependence"] > 0
+        assert getattr(of_policy, key) == pytest.approx(np.mean([getattr(one, key) for one in of_draws]))
+    assert (of_policy.short_lists, of_policy.dependence_verdict) == (0, None)
+    assert of_policy.dependence > 0
 
 
 def test_showing_nothing_has_no_gini():
-    population = numbered_population([0, 1], 3, np.array([0, 1]))
-    delivery = measure(population, add_up(population, [Shown.from_lists(np.full((2, 2), -1))], np.ones(2)))
-    assert (delivery.item_gini, delivery.item_coverage, delivery.dependence, delivery.ndcg) == (None, 0, None, 0)
+    population, curve = numbered_population([0, 1], 3, np.array([0, 1])), np.ones(2)
+    found = list_metrics(
+        population, add_up(Impressions.from_lists(np.full((2, 2), -1)), population.users, curve), curve
+    )
+    assert (found.item_gini, found.item_coverage, found.dependence, found.ndcg) == (None, 0, None, 0)

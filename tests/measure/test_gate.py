@@ -1,5 +1,7 @@
 """A gate never passes by accident, and says why it cannot tell."""
 
+import json
+
 import pandas as pd
 import pytest
 
@@ -26,21 +28,17 @@ def files():
         table.to_csv(f"{name}.csv", index=False)
 
 
-def words(text):
-    return " ".join(text.split())
-
-
 @pytest.mark.parametrize(
     ("limit", "cause"),
     [
-        ("ndcg_change>=-2", "can never fail, as ndcg_change is at least -1. For a percentage, write -2% or -0.02"),
-        ("user_groups.F.recall_change_interval>=-1", "can never fail"),
-        ("item_gini<=80", "can never fail, as item_gini lies from 0 to 1"),
-        ("short_lists>=0", "can never fail"),
-        ("provider_coverage>=90", "can never be met"),
-        ("short_lists<=5%", "is a count"),
-        ("item_coverage>=0.9", "needs the catalogue"),
-        ("item_groups.tail.share>=0.1", "knows no figure 'item_groups.share'"),
+        ("ndcg_change>=-2", "-2% or -0.02"),
+        ("user_groups.F.recall_change_interval>=-1", "never fail"),
+        ("item_gini<=80", "80% or 0.8"),
+        ("short_lists>=0", "never fail"),
+        ("provider_coverage>=90", "never be met"),
+        ("short_lists<=5%", "count"),
+        ("item_coverage>=0.9", "--item-attributes"),
+        ("item_groups.tail.share>=0.1", "'item_groups.share'"),
     ],
 )
 def test_a_limit_whose_outcome_is_settled_beforehand_is_refused(fairrec, limit, cause):
@@ -50,7 +48,7 @@ def test_a_limit_whose_outcome_is_settled_beforehand_is_refused(fairrec, limit, 
 def test_a_percentage_is_a_hundredth(fairrec):
     line = "evaluate old.csv men.csv --held-out clicks.csv --require 'dcg<=2' --require "
     fairrec(line + "'recall_change>=-51%'")
-    assert "misses recall_change>=-0.49" in fairrec(line + "'recall_change>=-49%'", 3).stderr
+    assert "recall_change>=-0.49" in fairrec(line + "'recall_change>=-49%'", 3).stderr
 
 
 @pytest.mark.parametrize("name", ["tail", "F, up to 2.5", "<=30"])
@@ -66,43 +64,45 @@ def test_a_limit_can_name_one_group(fairrec, name):
 @pytest.mark.parametrize(
     ("line", "key", "cause"),
     [
-        ("old.csv", "ndcg", "there are no held-out rows. Give them with --held-out"),
-        (f"old.csv {ITEMS}", "provider_gini", "Give them with --provider"),
-        (f"old.csv {ITEMS}", "dependence", "users have no groups"),
-        (f"old.csv {ITEMS}", "item_groups.tale.coverage", "no group 'tale', only 'head', 'tail'"),
+        ("old.csv", "ndcg", "--held-out"),
+        (f"old.csv {ITEMS}", "provider_gini", "--provider"),
+        (f"old.csv {ITEMS}", "dependence", "--sensitive"),
+        (f"old.csv {ITEMS}", "item_groups.tale.coverage", "'tale', only 'head', 'tail'"),
         ("old.csv --held-out clicks.csv", "ndcg_change", "no earlier lists"),
-        ("old.csv men.csv --held-out misses.csv", "ndcg_change", "too few hits"),
+        ("old.csv men.csv --held-out misses.csv", "ndcg_change", "too few"),
         (f"old.csv --held-out misses.csv {USERS}", "ndcg_gap", "no group's lists hold any"),
-        (f"old.csv --held-out mens-clicks.csv {USERS}", "ndcg_gap", "fewer than two groups of users have held-out"),
-        (f"old.csv --held-out mens-clicks.csv {USERS}", "user_groups.ndcg", "the group 'F' has no held-out rows"),
-        (f"old.csv men.csv {USERS}", "dependence", "fewer than two groups of users have lists"),
+        (f"old.csv --held-out mens-clicks.csv {USERS}", "ndcg_gap", "have held-out rows"),
+        (f"old.csv --held-out mens-clicks.csv {USERS}", "user_groups.ndcg", "'F'"),
+        (f"old.csv men.csv {USERS}", "dependence", "have lists"),
     ],
 )
-def test_a_null_figure_names_its_own_cause_and_is_not_called_a_miss(fairrec, line, key, cause):
-    result = fairrec(f"evaluate {line} --require '{key}<=0.5'", 2)
-    assert cause in words(result.stderr)
-    assert "does not meet" not in result.stdout
+def test_a_null_figure_names_its_own_cause_and_is_neither_met_nor_missed(fairrec, line, key, cause):
+    result = fairrec(f"evaluate {line} --require '{key}<=0.5' --json", 2)
+    (check,) = json.loads(result.stdout)[-1]["requirements"]
+    assert (check["value"], check["met"]) == (None, False)
+    assert cause in check["caveat"] and check["caveat"] in result.stderr
 
 
 def test_a_limit_met_by_ids_outside_the_catalogue_says_so(fairrec):
     line = f"evaluate old.csv junk.csv {ITEMS} --quiet --require 'item_coverage>=0.45'"
-    result = fairrec(line)
-    assert "item_coverage>=0.45 is met, but 7 items that the catalogue lacks" in result.stderr
-    assert "meets item_coverage>=0.45, but 7 items" in words(result.stdout)
+    assert "item_coverage>=0.45" in fairrec(line).notices["limit-met-in-doubt"].text
+    record = fairrec.json(line)[-1]
+    assert record["requirements"][0]["met"] and record["requirements"][0]["caveat"]
+    assert record["unmatched"]["items_outside_catalogue"] == 7
     fairrec(f"{line} --require 'unmatched.items_outside_catalogue<=0'", 3)
-    assert "is met, but" not in fairrec(f"evaluate old.csv junk.csv {ITEMS} --require 'short_lists<=0'").stderr
+    assert "limit-met-in-doubt" not in fairrec(f"evaluate old.csv junk.csv {ITEMS} --require 'short_lists<=0'").notices
 
 
 @pytest.mark.parametrize(("item", "flags"), [("I0", ""), ("other", ITEMS)])
 def test_held_out_rows_that_match_no_item_are_refused(fairrec, item, flags):
     pd.DataFrame({"user": ["u0", "u1"], "item": item}).to_csv("other.csv", index=False)
-    assert "other.csv has none of the items" in fairrec.error(f"evaluate old.csv --held-out other.csv {flags}")
+    message = fairrec.error(f"evaluate old.csv --held-out other.csv {flags}")
+    assert "other.csv" in message and repr(item) in message
 
 
-def test_a_comparison_says_whom_it_covers_and_quotes_no_coverage_without_a_catalogue(fairrec):
-    summary = fairrec(f"evaluate old.csv men.csv --held-out mens-clicks.csv {USERS}").stdout
-    comparison = words(summary).split("men.csv, against old.csv:")[1]
-    assert "It shows 3 different items, against 4." in comparison
-    assert "coverage" not in comparison
-    assert "the same for each of the 2 users who have held-out rows" in comparison
-    assert "No user in 'F' has a list." in comparison
+def test_a_comparison_counts_whom_it_covers_and_says_that_it_has_no_catalogue(fairrec):
+    old, men = fairrec.json(f"evaluate old.csv men.csv --held-out mens-clicks.csv {USERS}")
+    assert [record["item_coverage"] * record["catalogue_items"] for record in (old, men)] == [4, 3]
+    assert (men["catalogue_given"], men["reference"]) == (False, "old.csv")
+    assert (men["held_out_users"], men["ndcg_change"], men["ndcg_change_interval"]) == (2, 0, [0, 0])
+    assert [(group["group"], group["users_without_list"]) for group in men["user_groups"]] == [("F", 2), ("M", 0)]

@@ -1,12 +1,9 @@
 """Held-out rows that were passed over never count as hits in silence."""
 
-import logging
-
 import pandas as pd
 import pytest
 
-from fairrec_cli.api.evaluate import evaluate
-from fairrec_cli.runtime.errors import FairrecError
+from fairrec_cli import FairrecError, evaluate
 from tests.measure.samples import lists_frame, pairs_frame
 
 LISTS, LOG = lists_frame(u="a b", v="a b", w="c b"), pairs_frame(u="a c", v="a c")
@@ -16,22 +13,18 @@ def recall(held_out, **settings):
     return evaluate(LISTS, held_out=held_out, **settings)[0]["recall"]
 
 
-def warnings(caplog):
-    return [one.message for one in caplog.records if one.levelno == logging.WARNING and "Every row" in one.message]
-
-
 @pytest.mark.parametrize("values", [(0, 1), (0.0, 1.0), (False, True), ("FALSE", "True"), ("no", "yes"), ("0.0", "1")])
-def test_a_column_of_yes_and_no_must_be_named_or_waved_through(values, caplog):
+def test_a_column_of_yes_and_no_must_be_named_or_waved_through(values, noticed):
     log = LOG.assign(bought=values * 2)
-    with pytest.raises(FairrecError, match=r"'bought' .* name it with `grade_column`"):
+    with pytest.raises(FairrecError, match=r"'bought'.*`grade_column`"):
         recall(log)
     assert [recall(log, grade_column=name) for name in ("bought", "3", "none")] == [0, 0, 0.5]
-    assert not warnings(caplog)
+    assert "possible-grade-column" not in noticed()
 
 
 @pytest.mark.parametrize("values", [(0, 0), (None, 1), pd.Categorical(["no", "yes"])])
 def test_so_must_one_that_is_all_no_or_has_gaps_for_no(values):
-    with pytest.raises(FairrecError, match="may say which rows are hits"):
+    with pytest.raises(FairrecError, match=r"'y'.*`grade_column`"):
         recall(LOG.assign(y=pd.Series(values).repeat(2).array))
 
 
@@ -40,16 +33,16 @@ def test_a_third_column_without_a_header_goes_by_its_number(fairrec):
     LOG.assign(y=[1, 0, 1, 0]).to_csv("log.csv", index=False, header=False)
     assert "--grade-column none" in fairrec.error("evaluate lists.csv --held-out log.csv")
     assert fairrec.json("evaluate lists.csv --held-out log.csv --grade-column 3")[0]["recall"] == 1
-    assert "no column" not in fairrec("evaluate lists.csv --held-out log.csv --grade-column none").stderr
-    assert "has no column 'y'" in fairrec.error("evaluate lists.csv --held-out log.csv --grade-column y")
+    assert "no-effect" not in fairrec("evaluate lists.csv --held-out log.csv --grade-column none").notices
+    assert "'y'" in fairrec.error("evaluate lists.csv --held-out log.csv --grade-column y")
 
 
 @pytest.mark.parametrize("column", [{"rating": [1, 2, 4, 5]}, {"what": ["click", "impression"] * 2}])
-def test_a_rating_or_a_kind_of_event_is_warned_of(column, caplog):
+def test_a_rating_or_a_kind_of_event_is_warned_of(column, noticed):
     assert recall(LOG.assign(**column)) == 0.5
-    assert "may be a rating or a kind of event" in warnings(caplog)[0]
+    assert repr(next(iter(column))) in noticed()["possible-grade-column"].text
 
 
-def test_columns_that_cannot_be_an_outcome_raise_no_warning(caplog):
+def test_columns_that_cannot_be_an_outcome_raise_no_warning(noticed):
     assert recall(LOG.assign(is_click=1, time=[5, 6, 7, 8], tags=[["x"]] * 4)) == 0.5
-    assert not warnings(caplog)
+    assert "possible-grade-column" not in noticed()

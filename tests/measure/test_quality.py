@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import pytrec_eval
-from fairrec_cli.measure.quality import discounts
 from scipy import stats
 
-from fairrec_cli.api.evaluate import evaluate
-from fairrec_cli.measure.intervals import mean_interval, relative_change
+from fairrec_cli import evaluate
+from fairrec_cli.measure.intervals import change_interval, mean_interval, relative_change
 from tests.measure.samples import lists_frame, pairs_frame, random_lists, user_table
 
 
@@ -105,7 +104,8 @@ def simulated_ndcg(random, users, hit_rate, kept, redrawn=0.4):
     old = random.random((1000, users, 5)) < chance
     new = np.where(random.random(old.shape) > redrawn, old, random.random(old.shape) < kept * chance)
     mean_chance = hit_rate * stats.gamma(2, scale=0.5).expect(lambda scale: min(scale, 4))
-    weights = discounts(5) / discounts(5).sum()
+    discounts = 1 / np.log2(np.arange(2, 7))
+    weights = discounts / discounts.sum()
     return old @ weights, new @ weights, mean_chance, redrawn * (kept - 1)
 
 
@@ -115,7 +115,7 @@ def test_intervals_cover_the_known_answer_as_often_as_they_claim(users, hit_rate
     old, new, mean, change = simulated_ndcg(np.random.default_rng(users), users, hit_rate, kept=0.7)
     means = [low <= mean <= high for low, high in map(mean_interval, old)]
     changes = [
-        found[0] <= change <= found[1] for pair in zip(new, old, strict=True) if (found := relative_change(*pair)[1])
+        found[0] <= change <= found[1] for pair in zip(new, old, strict=True) if (found := change_interval(*pair))
     ]
     most = 0.97 if users * hit_rate > 10 else 0.995
     assert 0.93 <= np.mean(means) <= most
@@ -125,7 +125,7 @@ def test_intervals_cover_the_known_answer_as_often_as_they_claim(users, hit_rate
 def test_a_changes_interval_holds_where_only_a_few_users_differ():
     """About four of 300 do. With the usual degrees of freedom it covers 88% of the time."""
     old, new, _, change = simulated_ndcg(np.random.default_rng(0), 300, 0.05, kept=0, redrawn=0.05)
-    intervals = [relative_change(*pair)[1] for pair in zip(new, old, strict=True)]
+    intervals = [change_interval(*pair) for pair in zip(new, old, strict=True)]
     assert 0.93 <= np.mean([low <= change <= high for low, high in intervals]) <= 0.99
 
 
@@ -133,7 +133,7 @@ def test_the_ends_of_a_changes_interval_are_where_a_paired_t_test_turns():
     random = np.random.default_rng(0)
     old = random.uniform(0.2, 0.6, 60)
     new = old + random.uniform(-0.2, 0.1, 60)
-    for end in relative_change(new, old)[1]:
+    for end in change_interval(new, old):
         assert stats.ttest_rel(new, (1 + end) * old).pvalue == pytest.approx(0.05)
 
 
@@ -141,8 +141,9 @@ def test_too_little_data_never_gives_a_sure_answer():
     assert mean_interval(np.zeros(1)) is None
     assert mean_interval(np.zeros(20))[1] > 0.1
     assert mean_interval(np.ones(20))[0] < 0.9
-    assert relative_change(np.ones(5), np.zeros(5)) == (None, None)
-    assert relative_change(np.array([1.0, 1, 0, 0]), np.array([1.0, 0, 0, 0])) == (1, None)
+    assert relative_change(np.ones(5), np.zeros(5)) is change_interval(np.ones(5), np.zeros(5)) is None
+    new, old = np.array([1.0, 1, 0, 0]), np.array([1.0, 0, 0, 0])
+    assert (relative_change(new, old), change_interval(new, old)) == (1, None)
 
 
 @pytest.mark.parametrize("order", ["position", "score"])

@@ -4,13 +4,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from fairrec_cli.api.evaluate import evaluate
-from fairrec_cli.measure.engine import measure
-from fairrec_cli.measure.totals import Shown, add_up
+from fairrec_cli import evaluate
+from fairrec_cli.measure.impressions import Impressions
+from fairrec_cli.measure.totals import add_up
 from fairrec_cli.measure.verdicts import ExposureByUser, Permutations, dependence_verdict, gap_verdict
-from fairrec_cli.report.delivery_findings import findings
 from fairrec_cli.runtime.arrays import Categorical
-from tests.measure.samples import lists_frame, numbered_population, random_lists, user_table
+from tests.measure.samples import list_metrics, lists_frame, numbered_population, random_lists, user_table
 
 CURVE = np.array([1, 0.6, 0.5])
 
@@ -25,7 +24,7 @@ def named(group):
 
 def totals_of(group, lists, chosen=None):
     population = numbered_population(group, 40, chosen)
-    return population, add_up(population, [Shown.from_lists(lists)], CURVE, keep_rows=True)
+    return population, add_up(Impressions.from_lists(lists), population.users, CURVE)
 
 
 def draw(random, users, taste=0):
@@ -39,9 +38,9 @@ def test_false_alarms_stay_within_sampling_error_of_5_percent(pool, sizes):
     random, group, alarms = np.random.default_rng(0), groups_of(*sizes), np.zeros(2)
     for seed in range(120):
         population, totals = totals_of(group, draw(random, len(group)), random.integers(40, size=len(group)))
-        delivery = measure(population, totals, permutations=Permutations(seed, pool))
-        has_hits = delivery.ndcg > 0  # without any, quality gets no verdict
-        alarms += delivery.dependence_verdict.significant, has_hits and delivery.ndcg_gap_verdict.significant
+        found = list_metrics(population, totals, CURVE, Permutations(seed, pool))
+        has_hits = found.ndcg > 0  # without any, quality gets no verdict
+        alarms += found.dependence_verdict.significant, has_hits and found.ndcg_gap_verdict.significant
     assert alarms.max() < 14
 
 
@@ -68,20 +67,20 @@ def test_tiny_groups_hide_no_difference_between_large_ones(pool):
     population, totals = totals_of(
         group, lists, np.where(random.random(len(group)) < 0.25 + 0.3 * (group == 1), lists[:, 0], 39)
     )
-    delivery = measure(population, totals, permutations=Permutations(0, pool))
-    assert delivery.dependence_chance > 0.9
-    assert (delivery.dependence_verdict.significant, delivery.dependence_verdict.pair) == (True, ("g1", "g3"))
-    assert (delivery.ndcg_gap_verdict.significant, delivery.ndcg_gap_verdict.pair) == (True, ("g3", "g1"))
-    assert delivery.ndcg_gap_verdict.too_small == ["g0", "g2", "g4"]
-    assert "too small to judge" in findings("lists", delivery)[-1]
+    found = list_metrics(population, totals, CURVE, Permutations(0, pool))
+    assert found.dependence_chance > 0.9
+    assert (found.dependence_verdict.significant, found.dependence_verdict.pair) == (True, ("g1", "g3"))
+    assert (found.ndcg_gap_verdict.significant, found.ndcg_gap_verdict.pair) == (True, ("g3", "g1"))
+    assert found.ndcg_gap_verdict.too_small == ["g0", "g2", "g4"]
 
 
-def test_a_dealing_has_the_dependence_that_those_groups_would_have():
+def test_a_permutation_has_the_dependence_that_those_groups_would_have():
     random, group = np.random.default_rng(0), groups_of(20, 15, 10)
     lists = draw(random, 45)
-    dealings = np.array([random.permutation(group) for _ in range(3)])
-    apart, _ = ExposureByUser(totals_of(group, lists)[1], group).compare(dealings, 3)
-    assert apart.max(axis=1) == pytest.approx([measure(*totals_of(dealt, lists)).dependence for dealt in dealings])
+    permuted = np.array([random.permutation(group) for _ in range(3)])
+    apart, _ = ExposureByUser(totals_of(group, lists)[1], CURVE, group).compare(permuted, 3)
+    expected = [list_metrics(*totals_of(groups, lists), CURVE).dependence for groups in permuted]
+    assert apart.max(axis=1) == pytest.approx(expected)
 
 
 def test_dependence_that_is_high_by_chance_alone_is_not_called_a_difference():
@@ -92,22 +91,23 @@ def test_dependence_that_is_high_by_chance_alone_is_not_called_a_difference():
 
 def test_the_same_list_for_all_is_no_dependence(pool):
     population, totals = totals_of(groups_of(700, 31, 13), np.tile([4, 2, 9], (744, 1)))
-    verdict, chance = dependence_verdict(totals, population.user_group, Permutations(0, pool))
+    verdict, chance = dependence_verdict(totals, CURVE, population.user_group, Permutations(0, pool))
     assert (verdict.difference, chance, verdict.p_value) == (0, 0, 1)
 
 
 def test_a_handful_of_users_is_too_few_to_tell(pool):
     population, totals = totals_of(groups_of(2, 2), np.array([[0, 1, 2]] * 2 + [[3, 4, 5]] * 2), np.zeros(4, int))
-    sentences = findings("lists", measure(population, totals, permutations=Permutations(0, pool)))
-    assert sum("too few users to tell" in sentence for sentence in sentences) == 2
+    found = list_metrics(population, totals, CURVE, Permutations(0, pool))
+    for verdict in found.dependence_verdict, found.ndcg_gap_verdict:
+        assert (verdict.significant, verdict.could_be, verdict.too_small) == (False, None, ["g0", "g1"])
 
 
 def test_a_group_without_lists_is_left_out_of_dependence_but_not_of_quality(pool):
     group, lists = groups_of(30, 30, 30), np.tile([0, 1, 2], (90, 1))
     lists[group == 1] = -1
-    delivery = measure(*totals_of(group, lists, np.zeros(90, int)), permutations=Permutations(0, pool))
-    assert (delivery.dependence, delivery.ndcg_gap, delivery.ndcg_gap_verdict.pair[0]) == (0, 1, "g1")
-    assert [one.users_without_list for one in delivery.user_groups] == [0, 30, 0]
+    found = list_metrics(*totals_of(group, lists, np.zeros(90, int)), CURVE, Permutations(0, pool))
+    assert (found.dependence, found.ndcg_gap, found.ndcg_gap_verdict.pair[0]) == (0, 1, "g1")
+    assert [one.users_without_list for one in found.user_groups] == [0, 30, 0]
 
 
 def test_neither_the_order_of_rows_nor_jobs_changes_a_record():
@@ -123,8 +123,8 @@ def test_neither_the_order_of_rows_nor_jobs_changes_a_record():
 
 def test_without_a_hit_there_is_no_gap_and_no_verdict(pool):
     population, totals = totals_of(groups_of(30, 30), np.tile([0, 1, 2], (60, 1)), np.full(60, 39))
-    delivery = measure(population, totals, permutations=Permutations(0, pool))
-    assert (delivery.ndcg, delivery.ndcg_gap, delivery.ndcg_gap_verdict) == (0, None, None)
+    found = list_metrics(population, totals, CURVE, Permutations(0, pool))
+    assert (found.ndcg, found.ndcg_gap, found.ndcg_gap_verdict) == (0, None, None)
 
 
 def test_few_hits_leave_room_for_a_gap_that_such_a_sample_would_often_miss(pool):
@@ -140,4 +140,4 @@ def test_among_pairs_tied_at_the_least_p_the_surest_is_named_and_not_the_widest(
     scores = np.array([0.9, 0.4, 0.6])[group] + random.uniform(-0.1, 0.1, len(group))
     assert gap_verdict(scores, named(group), Permutations(0, pool)).pair == ("g1", "g2")
     _, totals = totals_of(group, draw(random, len(group), np.array([-1, 0.3, 0])[group]))
-    assert dependence_verdict(totals, named(group), Permutations(0, pool))[0].pair == ("g1", "g2")
+    assert dependence_verdict(totals, CURVE, named(group), Permutations(0, pool))[0].pair == ("g1", "g2")

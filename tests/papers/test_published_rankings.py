@@ -1,13 +1,13 @@
 """The ranking paper's published rows, as means of five seeds."""
 
+from statistics import fmean
+
 import pytest
 
 from fairrec_cli.data.records import RecordStore
 from fairrec_cli.data.workspace import Workspace
 from fairrec_cli.papers import reproduce
-from fairrec_cli.papers.published import RankingFigures, ranking_agrees
-from fairrec_cli.report.ranking_published import published_rows
-from fairrec_cli.report.ranking_studies import ranking_studies
+from fairrec_cli.papers.published import PAPER_MARKETS, SYNTHETIC_MARKET, RankingFigures, ranking_agrees
 
 METHODS = ["max-relevance", "exposure-fair", "greedy", "sinkhorn", "block-ascent"]
 
@@ -17,19 +17,24 @@ def work(pool):
     return reproduce.Reproduction(Workspace.at("."), RecordStore(), pool, seed=0)
 
 
-def verdicts(work):
-    return {row.method: (len(row.records), row.verdict) for row in published_rows(ranking_studies(work.results))}
+def assert_rows_agree(records, market):
+    for method in METHODS:
+        seeds = [record for record in records if record.method == method]
+        assert [record.data for record in seeds] == [market.data] * 5
+        assert all(getattr(record, side) == size for record in seeds for side, size in market.size.items())
+        ours = RankingFigures(*(fmean(getattr(record, key) for record in seeds) for key in RankingFigures._fields))
+        assert ranking_agrees(ours, market.rows[method]), method
 
 
 def test_all_rows_agree_on_the_synthetic_market(work, monkeypatch):
     monkeypatch.setattr(reproduce, "_UTILITY_SHARES", ())
     work.rank_synthetic_market(seeds=5)
-    assert verdicts(work) == dict.fromkeys(METHODS, (5, "agrees"))
+    assert_rows_agree(work.results, PAPER_MARKETS[SYNTHETIC_MARKET])
 
 
 def test_all_rows_agree_on_delicious(work, real_data, pool):
     work.rank_delicious(real_data, pool)
-    assert verdicts(work) == dict.fromkeys(METHODS, (5, "agrees"))
+    assert_rows_agree(work.results, PAPER_MARKETS["delicious"])
 
 
 @pytest.mark.parametrize(

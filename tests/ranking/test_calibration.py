@@ -1,19 +1,18 @@
 import numpy as np
 import pytest
-from fairrec_cli.evaluation.markets import calibrating
 from scipy.special import expit
 
 from fairrec_cli.data.pairs import Pairs
+from fairrec_cli.ranking import calibrating
 from fairrec_cli.ranking.calibration import Calibration
-from fairrec_cli.ranking.filtering import SteppedCalibration
+from fairrec_cli.ranking.filtering import Filtered, SteppedCalibration
 from fairrec_cli.ranking.relevance import Matrix
-from fairrec_cli.ranking.scores import Screened
 from fairrec_cli.runtime.arrays import offsets_of
 
 
 def calibrated(scores, hit, pool):
     hits = Pairs(offsets_of(hit.sum(axis=1)), np.nonzero(hit)[1].astype(np.int32))
-    calibration = calibrating.calibrate(Screened(Matrix.whole(scores), -np.inf), hits, "hits", 0, pool)
+    calibration = calibrating.calibrate(Filtered(Matrix.whole(scores), -np.inf), hits, 0, pool)
     return SteppedCalibration(calibration)(scores.ravel()).reshape(scores.shape)
 
 
@@ -42,7 +41,7 @@ def test_known_chances_are_recovered_from_the_order_of_the_scores_alone(pool, mo
     np.testing.assert_array_equal(calibrated(np.exp(3 * scores) - 5, hit, pool), rates)
 
 
-def test_scores_that_predict_nothing_are_warned_of(pool, caplog):
+def test_scores_that_predict_nothing_are_warned_of(pool, noticed):
     scores = np.random.default_rng(0).random((200, 50))
     calibrated(scores, scores < 0.2, pool)
-    assert "no more hits" in caplog.text
+    assert "flat-calibration" in noticed()

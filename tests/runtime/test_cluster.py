@@ -9,8 +9,11 @@ import sys
 from pathlib import Path
 
 import distributed
+import numpy as np
+import pandas as pd
 import pytest
 
+import fairrec_cli as fr
 from fairrec_cli.runtime import progress
 from fairrec_cli.runtime.cluster import Cluster
 from tests.samples import figures, run_process
@@ -19,14 +22,21 @@ RUN = "run --method ldt --method quantile --method mutual-information --reg 1 --
 RANK = "rank --market --users 8100 --items 12 --positions 3 --method block-ascent --tol 1e-5"
 
 
-@pytest.fixture
-def cluster():
+@pytest.fixture(scope="module")
+def shared_cluster():
+    """Starting a worker takes seconds, so the tests share them."""
     settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 60}
     with (
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, **settings) as local,
         distributed.Client(local, set_as_default=False) as client,
     ):
         yield client
+
+
+@pytest.fixture
+def cluster(shared_cluster):
+    shared_cluster.wait_for_workers(2, timeout=60)  # one that an earlier test killed is started again
+    return shared_cluster
 
 
 def kill_a_worker_at(monkeypatch, cluster, is_time):
@@ -45,7 +55,8 @@ def kill_a_worker_at(monkeypatch, cluster, is_time):
 def test_the_figures_equal_those_from_threads(fairrec, prepared, cluster):
     fairrec("train --method ldt --output model")
     for line in (RUN, f"{RANK} --keep-utility 0.9 --lists l.csv", "rank --model model --method all --positions 3"):
-        assert figures(fairrec.json(f"{line} --scheduler {cluster.scheduler.address}")) == figures(fairrec.json(line))
+        expected = figures(fairrec.json(line))  # this goes first, so that the workers find the kernels compiled
+        assert figures(fairrec.json(f"{line} --scheduler {cluster.scheduler.address}")) == expected
     assert all(cluster.run(lambda dask_worker: dask_worker.state.executed_count).values())
 
 
@@ -66,11 +77,39 @@ def test_a_worker_killed_during_rank_changes_nothing(fairrec, cluster, monkeypat
 
 
 def test_the_scheduler_keeps_no_history_of_the_rounds(cluster):
-    on_shards = Cluster(cluster).place([[], []])
+    def tasks():
+        return cluster.run_on_scheduler(lambda dask_scheduler: set(dask_scheduler.tasks))
+
+    earlier, on_shards = tasks(), Cluster(cluster).place([[], []])
     for number in range(40):
         on_shards(list.append, number)
     assert on_shards(sum) == [780, 780]
-    assert cluster.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)) <= 8
+    assert len(tasks() - earlier) <= 8
+
+
+def test_the_general_solver_gives_the_figures_of_threads_and_its_ranking_outlasts_the_cluster():
+    random = np.random.default_rng(0)
+    scores = random.random((4100, 12)) * np.linspace(0.5, 1, 12)  # two shards
+    user, item = np.nonzero(random.random(scores.shape) < scores / 10)
+    options = {
+        "item_attributes": pd.DataFrame({"item": range(12), "shop": np.arange(12) // 2}),
+        "user_attributes": pd.DataFrame({"user": range(4100), "gender": ["F", "M"] * 2050}),
+        "held_out": pd.DataFrame({"user": user, "item": item}),
+        "sensitive": "gender",
+        "provider": "shop",
+        "welfare": "gini",
+        "keep_each": 0.9,
+        "positions": 3,
+    }
+    on_threads = fr.rank(scores, **options)
+    lists = on_threads.lists(seed=1)
+    on_cluster = fr.rank(scores, **options, scheduler="local", jobs=2)  # it closes its cluster before it returns
+    assert figures(on_cluster.records) == figures(on_threads.records) and on_cluster.record["iterations"] > 0
+    pd.testing.assert_frame_equal(on_cluster.lists(seed=1), lists)
+    pd.testing.assert_frame_equal(on_cluster.policy(), on_threads.policy())
+    assert figures(on_cluster.evaluate(lists)) == figures(on_threads.evaluate(lists))
+    request = list(map(str, range(12))), scores[0]
+    assert on_cluster.ranker().rank(*request) == on_threads.ranker().rank(*request)
 
 
 def test_an_encrypted_address_without_certificates_names_the_cause(fairrec, prepared):
@@ -86,7 +125,7 @@ def test_a_script_without_a_main_guard_is_told_so():
 
 
 def test_local_starts_a_cluster(fairrec, prepared):
-    result = run_process("run", "--method", "shared", "--scheduler", "local", "--jobs", "2", "--quiet")
+    result = run_process("run", "--method", "shared", "--scheduler", "local", "--jobs", "1", "--quiet")
     assert (result.returncode, result.stderr) == (0, "")
     assert figures(fairrec.json("report")) == figures(fairrec.json("run --method shared"))
 
@@ -95,7 +134,8 @@ def test_a_missing_scheduler_is_a_clear_error(fairrec, prepared, monkeypatch):
     monkeypatch.setattr("fairrec_cli.runtime.cluster._PATIENCE_SECONDS", 0.5)
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
-        assert "No Dask scheduler answers" in fairrec.error(f"run --scheduler 127.0.0.1:{unused.getsockname()[1]}")
+        address = f"127.0.0.1:{unused.getsockname()[1]}"
+        assert address in fairrec.error(f"run --scheduler {address}")
 
 
 def test_without_the_extra_the_message_says_what_to_install(fairrec, prepared, monkeypatch):

@@ -44,7 +44,7 @@ def test_a_containers_quota_limits_the_threads(monkeypatch):
 def test_a_containers_memory_limit_refuses_larger_work(fairrec, monkeypatch):
     monkeypatch.setattr(proclimits, "get_memory_budget", lambda: SimpleNamespace(limit=10**8))
     monkeypatch.setattr(limits, "machine_memory", limits.machine_memory.__wrapped__)
-    assert "limit of 0.1 GB" in fairrec.error("rank --market --users 20000")
+    assert "0.1 GB" in fairrec.error("rank --market --users 20000")
 
 
 def test_arrows_threads_obey_the_jobs_while_the_pool_is_open():

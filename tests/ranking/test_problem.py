@@ -1,0 +1,79 @@
+"""What is asked: which settings are refused, which methods honour them, and what a record says of them."""
+
+from dataclasses import asdict
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fairrec_cli as fr
+from fairrec_cli.ranking.problem import Problem
+from fairrec_cli.runtime.errors import UsageError
+from tests.markets import awkward_case
+
+SCORES = awkward_case("plain").r
+ITEMS = pd.DataFrame({"item": range(18), "shop": np.arange(18) // 3})
+SHAPE = {"positions": 3, "exposure": "log", "min_relevance": 0.1}
+AIM = {"welfare": "nash-exposure", "provider": "shop", "merit": 0.5}
+FLOORS = {"keep_utility": 0.9, "keep_each": 0.7}
+
+
+def test_a_record_holds_the_problem_that_was_asked_and_a_comparisons_has_no_floors():
+    lists = fr.rank(SCORES, "max-relevance", positions=3).lists()
+    asked, *others = fr.rank(SCORES, item_attributes=ITEMS, evaluate=lists, **SHAPE, **AIM, **FLOORS).records
+    assert asked["problem"] == asdict(Problem(**SHAPE, **AIM, **FLOORS))
+    assert [record["method"] for record in others] == ["evaluated", "max-relevance", "uniform"]
+    assert [record["problem"] for record in others] == [asdict(Problem(**SHAPE, **AIM))] * 3
+    assert all(record["problem"][floor] is None for record in others for floor in FLOORS)
+
+
+def test_the_problem_has_the_floor_that_was_solved_for(fairrec):
+    def floors(**options):
+        return [record["problem"]["keep_utility"] for record in fr.rank(SCORES, workspace=".", **options).records]
+
+    assert floors() == [None, None, None]
+    assert floors(welfare="gini") == [0.95, None, None]
+    assert floors(keep_utility=[0.9, 1, 0, 0.99, 0.9]) == [1, 0.99, 0.9, 0, None, None]
+    assert floors(method=["block-ascent", "greedy"], keep_utility=0.8) == [0.8, None, None, None]
+    assert {record["problem"]["keep_utility"] for record in fairrec.json("report")} == {
+        None,
+        0,
+        0.8,
+        0.9,
+        0.95,
+        0.99,
+        1,
+    }
+
+
+@pytest.mark.parametrize("setting", [*AIM, *FLOORS])
+def test_only_block_ascent_honours_the_settings_beyond_the_paper(setting):
+    options = {"item_attributes": ITEMS, setting: (AIM | FLOORS)[setting]}
+    with pytest.raises(UsageError, match=f"`{setting}`"):
+        fr.rank(SCORES, "greedy", **options)
+    assert fr.rank(SCORES, eps=1, **options).record["method"] == "block-ascent"
+
+
+def test_a_floor_of_0_is_no_constraint():
+    assert fr.rank(SCORES, "sinkhorn", keep_each=0, max_iter=1).record["problem"]["keep_each"] is None
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"keep_each": 1.1}, {"keep_each": np.nan}, {"merit": -1}, {"merit": 1, "welfare": "gini"}, {"welfare": ""}],
+)
+def test_bad_settings_are_refused(settings):
+    with pytest.raises(UsageError, match=next(iter(settings))):
+        fr.rank(SCORES, **settings)
+
+
+def test_a_market_without_relevance_is_refused():
+    with pytest.raises(fr.FairrecError, match="any relevance"):
+        fr.rank(np.zeros((2, 3)), welfare="gini")
+
+
+def test_worst_off_says_so_if_a_fifth_of_the_units_can_get_nothing(noticed):
+    items = pd.DataFrame({"item": range(25)})
+    record = fr.rank(SCORES, item_attributes=items, positions=3, welfare="worst-off", keep_utility=0.9).record
+    assert record["converged"] and record["least_kept"] == pytest.approx(1, abs=1e-12)
+    assert noticed()["poorest-unreachable"].count == 7
