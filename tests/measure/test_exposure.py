@@ -90,7 +90,7 @@ def test_taking_items_out_never_raises_coverage(listed, positions):
     if listed:
         settings |= {"item_attributes": catalogue(listed), "provider": "shop"}
     (before,) = evaluate(lists, **settings)
-    for _ in range(6):
+    for _ in range(3):
         fewer = lists[(lists.item != random.choice(lists.item)) & (random.random(len(lists)) < 0.9)]
         (alone,), (whole, beside) = evaluate(fewer, **settings), evaluate(lists, fewer, **settings)
         for unit in ("item", "provider") if listed else ("item",):

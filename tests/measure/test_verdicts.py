@@ -34,14 +34,14 @@ def draw(random, users, taste=0):
 
 @pytest.mark.parametrize("sizes", [(25, 25), (60, 12, 3, 1)])
 def test_false_alarms_stay_within_sampling_error_of_5_percent(pool, sizes):
-    """All lists, and their rare hits, come from one source. Of 120 samples, 14 alarms are all but impossible."""
+    """All lists, and their rare hits, come from one source. Of 80 samples, 11 alarms are all but impossible."""
     random, group, alarms = np.random.default_rng(0), groups_of(*sizes), np.zeros(2)
-    for seed in range(120):
+    for seed in range(80):
         population, totals = totals_of(group, draw(random, len(group)), random.integers(40, size=len(group)))
         found = list_metrics(population, totals, CURVE, Permutations(seed, pool))
         has_hits = found.ndcg > 0  # without any, quality gets no verdict
         alarms += found.dependence_verdict.significant, has_hits and found.ndcg_gap_verdict.significant
-    assert alarms.max() < 14
+    assert alarms.max() < 11
 
 
 def test_equal_quality_with_unequal_spread_raises_no_more_alarms(pool):

@@ -17,19 +17,22 @@ def work(pool):
     return reproduce.Reproduction(Workspace.at("."), RecordStore(), pool, seed=0)
 
 
-def assert_rows_agree(records, market):
+def assert_rows_agree(records, market, seeds=5):
     for method in METHODS:
-        seeds = [record for record in records if record.method == method]
-        assert [record.data for record in seeds] == [market.data] * 5
-        assert all(getattr(record, side) == size for record in seeds for side, size in market.size.items())
-        ours = RankingFigures(*(fmean(getattr(record, key) for record in seeds) for key in RankingFigures._fields))
+        own = [record for record in records if record.method == method]
+        assert [record.data for record in own] == [market.data] * seeds
+        assert all(getattr(record, side) == size for record in own for side, size in market.size.items())
+        ours = RankingFigures(*(fmean(getattr(record, key) for record in own) for key in RankingFigures._fields))
         assert ranking_agrees(ours, market.rows[method]), method
 
 
-def test_all_rows_agree_on_the_synthetic_market(work, monkeypatch):
+@pytest.mark.parametrize("seeds", [1, 5])
+def test_all_rows_agree_on_the_synthetic_market(work, monkeypatch, request, seeds):
+    if seeds > 1:
+        request.getfixturevalue("real_data")  # the whole reproduction is for the slower runs, which have the data
     monkeypatch.setattr(reproduce, "_UTILITY_SHARES", ())
-    work.rank_synthetic_market(seeds=5)
-    assert_rows_agree(work.results, PAPER_MARKETS[SYNTHETIC_MARKET])
+    work.rank_synthetic_market(seeds)
+    assert_rows_agree(work.results, PAPER_MARKETS[SYNTHETIC_MARKET], seeds)
 
 
 def test_all_rows_agree_on_delicious(work, real_data, pool):

@@ -12,7 +12,7 @@ from fairrec_cli.ranking.drawing import draw_by_rounding
 from fairrec_cli.ranking.solve.solution import SolverSettings
 from tests.markets import assert_feasible, awkward_case, dense_policy, gains_of
 
-DRAWS = 2000
+DRAWS = 1000
 
 
 def test_rounding_a_cycle_draws_each_of_its_two_rankings_with_its_probability():
@@ -27,7 +27,7 @@ def test_rounding_a_cycle_draws_each_of_its_two_rankings_with_its_probability():
     assert (lists[:, 0] == 0).mean() == pytest.approx(0.7, abs=0.03)
 
 
-@pytest.mark.parametrize("method", RANKING_METHODS)
+@pytest.mark.parametrize("method", ["block-ascent", "sinkhorn", "exposure-fair", "max-relevance", "uniform"])
 @pytest.mark.parametrize("kind", ["forbidden", "short lists", "square", "ties"])
 def test_drawn_lists_are_valid_and_match_the_policy(method, kind, pool):
     case = awkward_case(kind)

@@ -160,7 +160,7 @@ class Travelling:
 @pytest.mark.parametrize("welfare", ["nash-exposure", "independence"])
 def test_shards_reach_the_optimum_and_give_the_same_policy_on_any_pool(welfare, monkeypatch):
     monkeypatch.setattr("fairrec_cli.ranking.shard.shard_count", lambda market, positions: 2)
-    monkeypatch.setattr("fairrec_cli.ranking.relevance._VALUES_PER_PIECE", 16)
+    monkeypatch.setattr("fairrec_cli.ranking.relevance._VALUES_PER_PIECE", 32)
     case = random_case(welfare, 21).asking(keep_utility=0.95, keep_each=0.9)
     solution, x = solve(case, jobs=2)
     assert solution.converged

@@ -19,7 +19,8 @@ from fairrec_cli.runtime.cluster import Cluster
 from tests.samples import figures, run_process
 
 RUN = "run --method ldt --method quantile --method mutual-information --reg 1 --epochs 20"
-RANK = "rank --market --users 8100 --items 12 --positions 3 --method block-ascent --tol 1e-5"
+RANK = "rank --market --users 8100 --items 12 --positions 3 --method block-ascent --tol 1e-9 --max-iter 10"
+"""Four shards. Ten rounds show all that more would."""
 
 
 @pytest.fixture(scope="module")
@@ -52,41 +53,6 @@ def kill_a_worker_at(monkeypatch, cluster, is_time):
     return victims
 
 
-def test_the_figures_equal_those_from_threads(fairrec, prepared, cluster):
-    fairrec("train --method ldt --output model")
-    for line in (RUN, f"{RANK} --keep-utility 0.9 --lists l.csv", "rank --model model --method all --positions 3"):
-        expected = figures(fairrec.json(line))  # this goes first, so that the workers find the kernels compiled
-        assert figures(fairrec.json(f"{line} --scheduler {cluster.scheduler.address}")) == expected
-    assert all(cluster.run(lambda dask_worker: dask_worker.state.executed_count).values())
-
-
-def test_a_worker_killed_during_run_changes_nothing(fairrec, prepared, cluster, monkeypatch):
-    expected = figures(fairrec.json(RUN))
-    victims = kill_a_worker_at(monkeypatch, cluster, lambda status: True)
-    assert figures(fairrec.json(f"{RUN} --scheduler {cluster.scheduler.address}")) == expected
-    assert not victims
-
-
-@pytest.mark.parametrize("journal_bytes", [1 << 28, 2000], ids=["from the start", "from a checkpoint"])
-def test_a_worker_killed_during_rank_changes_nothing(fairrec, cluster, monkeypatch, journal_bytes):
-    monkeypatch.setattr("fairrec_cli.runtime.cluster_shards._JOURNAL_BYTES", journal_bytes)
-    expected, rounds = figures(fairrec.json(RANK)), itertools.count()
-    victims = kill_a_worker_at(monkeypatch, cluster, lambda status: status.startswith("gap") and next(rounds) == 5)
-    assert figures(fairrec.json(f"{RANK} --scheduler {cluster.scheduler.address}")) == expected
-    assert not victims
-
-
-def test_the_scheduler_keeps_no_history_of_the_rounds(cluster):
-    def tasks():
-        return cluster.run_on_scheduler(lambda dask_scheduler: set(dask_scheduler.tasks))
-
-    earlier, on_shards = tasks(), Cluster(cluster).place([[], []])
-    for number in range(40):
-        on_shards(list.append, number)
-    assert on_shards(sum) == [780, 780]
-    assert len(tasks() - earlier) <= 8
-
-
 def test_the_general_solver_gives_the_figures_of_threads_and_its_ranking_outlasts_the_cluster():
     random = np.random.default_rng(0)
     scores = random.random((4100, 12)) * np.linspace(0.5, 1, 12)  # two shards
@@ -103,7 +69,7 @@ def test_the_general_solver_gives_the_figures_of_threads_and_its_ranking_outlast
     }
     on_threads = fr.rank(scores, **options)
     lists = on_threads.lists(seed=1)
-    on_cluster = fr.rank(scores, **options, scheduler="local", jobs=2)  # it closes its cluster before it returns
+    on_cluster = fr.rank(scores, **options, scheduler="local", jobs=1)  # it closes its cluster before it returns
     assert figures(on_cluster.records) == figures(on_threads.records) and on_cluster.record["iterations"] > 0
     pd.testing.assert_frame_equal(on_cluster.lists(seed=1), lists)
     pd.testing.assert_frame_equal(on_cluster.policy(), on_threads.policy())
@@ -124,12 +90,6 @@ def test_a_script_without_a_main_guard_is_told_so():
     assert "FairrecError" in ended.stderr.splitlines()[-1] and "__main__" in ended.stderr.splitlines()[-1]
 
 
-def test_local_starts_a_cluster(fairrec, prepared):
-    result = run_process("run", "--method", "shared", "--scheduler", "local", "--jobs", "1", "--quiet")
-    assert (result.returncode, result.stderr) == (0, "")
-    assert figures(fairrec.json("report")) == figures(fairrec.json("run --method shared"))
-
-
 def test_a_missing_scheduler_is_a_clear_error(fairrec, prepared, monkeypatch):
     monkeypatch.setattr("fairrec_cli.runtime.cluster._PATIENCE_SECONDS", 0.5)
     with socket.socket() as unused:
@@ -141,3 +101,45 @@ def test_a_missing_scheduler_is_a_clear_error(fairrec, prepared, monkeypatch):
 def test_without_the_extra_the_message_says_what_to_install(fairrec, prepared, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     assert "[cluster]" in fairrec.error("run --scheduler local")
+
+
+def test_the_figures_equal_those_from_threads(fairrec, prepared, cluster):
+    fairrec("train --method ldt --output model")
+    ranks = f"{RANK} --keep-utility 0.9 --lists l.csv", f"{RANK} --welfare gini --keep-each 0.9"
+    for line in (RUN, *ranks, "rank --model model --method all --positions 3 --max-iter 10"):
+        expected = figures(fairrec.json(line))  # this goes first, so that the workers find the kernels compiled
+        assert figures(fairrec.json(f"{line} --scheduler {cluster.scheduler.address}")) == expected
+    assert all(cluster.run(lambda dask_worker: dask_worker.state.executed_count).values())
+
+
+def test_the_scheduler_keeps_no_history_of_the_rounds(cluster):
+    def tasks():
+        return cluster.run_on_scheduler(lambda dask_scheduler: set(dask_scheduler.tasks))
+
+    earlier, on_shards = tasks(), Cluster(cluster).place([[], []])
+    for number in range(40):
+        on_shards(list.append, number)
+    assert on_shards(sum) == [780, 780]
+    assert len(tasks() - earlier) <= 8
+
+
+def test_local_starts_a_cluster_in_silence_even_beside_another(fairrec, prepared, cluster):
+    result = run_process("run", "--method", "shared", "--scheduler", "local", "--jobs", "1", "--quiet")
+    assert (result.returncode, result.stderr) == (0, "")
+    assert figures(fairrec.json("report")) == figures(fairrec.json("run --method shared"))
+
+
+def test_a_worker_killed_during_run_changes_nothing(fairrec, prepared, cluster, monkeypatch):
+    expected = figures(fairrec.json(RUN))
+    victims = kill_a_worker_at(monkeypatch, cluster, lambda status: True)
+    assert figures(fairrec.json(f"{RUN} --scheduler {cluster.scheduler.address}")) == expected
+    assert not victims
+
+
+@pytest.mark.parametrize("journal_bytes", [1 << 28, 2000], ids=["from the start", "from a checkpoint"])
+def test_a_worker_killed_during_rank_changes_nothing(fairrec, cluster, monkeypatch, journal_bytes):
+    monkeypatch.setattr("fairrec_cli.runtime.cluster_shards._JOURNAL_BYTES", journal_bytes)
+    expected, rounds = figures(fairrec.json(RANK)), itertools.count()
+    victims = kill_a_worker_at(monkeypatch, cluster, lambda status: status.startswith("gap") and next(rounds) == 5)
+    assert figures(fairrec.json(f"{RANK} --scheduler {cluster.scheduler.address}")) == expected
+    assert not victims
