@@ -1,5 +1,6 @@
 """The ranking paper's published rows, as means of five seeds."""
 
+import os
 from statistics import fmean
 
 import pytest
@@ -26,10 +27,8 @@ def assert_rows_agree(records, market, seeds=5):
         assert ranking_agrees(ours, market.rows[method]), method
 
 
-@pytest.mark.parametrize("seeds", [1, 5])
-def test_all_rows_agree_on_the_synthetic_market(work, monkeypatch, request, seeds):
-    if seeds > 1:
-        request.getfixturevalue("real_data")  # the whole reproduction is for the slower runs, which have the data
+def test_all_rows_agree_on_the_synthetic_market(work, monkeypatch):
+    seeds = 5 if os.environ.get("FAIRREC_TEST_DATA") else 1  # all five are for the slower runs, which have the data
     monkeypatch.setattr(reproduce, "_UTILITY_SHARES", ())
     work.rank_synthetic_market(seeds)
     assert_rows_agree(work.results, PAPER_MARKETS[SYNTHETIC_MARKET], seeds)

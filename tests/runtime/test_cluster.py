@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import dask
 import distributed
 import numpy as np
 import pandas as pd
@@ -25,9 +26,11 @@ RANK = "rank --market --users 8100 --items 12 --positions 3 --method block-ascen
 
 @pytest.fixture(scope="module")
 def shared_cluster():
-    """Starting a worker takes seconds, so the tests share them."""
+    """Starting a worker takes seconds, so the tests share them, and one that is killed is replaced by a fork."""
     settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 60}
+    config = {"distributed.worker.multiprocessing-method": "forkserver", "distributed.worker.profile.enabled": False}
     with (
+        dask.config.set(config),
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, **settings) as local,
         distributed.Client(local, set_as_default=False) as client,
     ):
