@@ -89,7 +89,7 @@ def test_the_conjugate_meets_fenchels_inequality_at_any_prices_that_the_solver_m
 
 
 def test_the_proximal_step_finds_a_target_that_is_known_beforehand(welfare, points, random):
-    """From the old prices `g + rho·(x - z)`, where g is a supergradient at z, the best target is z and the step gives g."""
+    """From the old prices `g + rho·(x - z)`, where g is a supergradient at z, the step aims at z and gives g."""
     for target, weights in points:
         totals, rho = respread(target, random), random_rho(target, random)
         # Where units tie, the mean of the gradients around the target lies inside the set of supergradients.
