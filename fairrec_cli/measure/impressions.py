@@ -110,8 +110,10 @@ class Impressions:
         return Impressions(self.user, rows.searchsorted(self.offsets), **columns)
 
     def parts(self, rows: int) -> Iterator["Impressions"]:
-        """Yield runs of whole lists, of about so many rows each, without copying them."""
+        """Yield runs of whole lists, of about so many rows each, without copying them. There is always at least one."""
         starts = np.unique(self.offsets[:-1].searchsorted(np.arange(rows, self.offsets[-1], rows)))
+        if not len(starts):
+            return iter([self])
         return (self.take(lists) for lists in np.split(np.arange(len(self.user)), starts) if len(lists))
 
     def weigh(self, by_position: Floats) -> Floats:

@@ -38,7 +38,7 @@ def _connect(address: str, jobs: int | None) -> Iterator["Client"]:
     from distributed.comm.core import CommClosedError
 
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
-    warnings.filterwarnings("ignore", "Sending large graph")
+    warnings.filterwarnings("ignore", "Sending large graph|Port 8787 is already in use")
     with ExitStack() as stack:
         try:
             target: Any = address
