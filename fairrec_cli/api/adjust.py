@@ -13,16 +13,16 @@ from ..fairness.findings import Adjustment
 from ..fairness.grouped_scores import GroupSource, read_attribute_tables, read_score_table
 from ..fairness.maps import GroupMaps, load_maps, save_maps
 from ..fairness.transforms import TRANSFORMS
-from ..fairness.wording import listing
 from ..runtime import notices
 from ..runtime.arrays import Floats
 from ..runtime.errors import look_up, require, setting
 from ..runtime.pool import Threads
+from ..runtime.words import listing
 from ..tables.columns import Layout, plain
 from ..tables.files import require_outputs
 from ..tables.reading import Source
 from ..tables.writing import require_table_path, write_extended
-from .keywords import LayoutKeywords, gather
+from .keywords import LayoutKeywords, from_keywords, optional_path
 from .score_arguments import ARRAY_COLUMN, as_table
 
 
@@ -73,8 +73,8 @@ def adjust(
         >>> fair = adjust("scores.csv", "genre", save="map.npz")
         >>> fair_today = adjust("today.csv", map="map.npz")
     """
-    output, save, map = (None if path is None else Path(path) for path in (output, save, map))
-    adjusted, _ = run_adjust(gather(AdjustJob, locals() | {"layout": Layout(**layout)}))
+    output, save, map = optional_path(output), optional_path(save), optional_path(map)
+    adjusted, _ = run_adjust(from_keywords(AdjustJob, locals() | {"layout": Layout(**layout)}))
     return np.asarray(adjusted, np.float64)
 
 

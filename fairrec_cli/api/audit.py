@@ -9,12 +9,12 @@ from ..fairness.audit import audit_table
 from ..fairness.findings import Audit
 from ..fairness.grouped_scores import GroupSource, read_attribute_tables, read_score_table
 from ..runtime import notices
-from ..runtime.errors import require, setting
+from ..runtime.errors import require, require_seed, setting
 from ..runtime.pool import Threads
 from ..runtime.results import to_json
 from ..tables.columns import Layout
 from ..tables.reading import Source
-from .keywords import LayoutKeywords, gather
+from .keywords import LayoutKeywords, from_keywords
 from .score_arguments import as_table
 
 
@@ -61,7 +61,7 @@ def audit(
         >>> result = audit("scores.csv", ["gender", "age"], threshold=30, max_ks=0.1)
         >>> print(result["verdict"], result["exceeded"])
     """
-    return dict(to_json(run_audit(gather(AuditJob, locals() | {"layout": Layout(**layout)}))))
+    return dict(to_json(run_audit(from_keywords(AuditJob, locals() | {"layout": Layout(**layout)}))))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,7 +86,7 @@ def run_audit(job: AuditJob) -> Audit:
     """Read the tables and audit them, for the library and the command alike."""
     scores, columns = as_table(job.scores, job.sensitive)
     require(bool(columns), f"Name the column of groups with {setting('sensitive')}.")
-    require(job.seed >= 0, f"{setting('seed')} cannot be negative.")
+    require_seed(job.seed)
     require(job.max_ks is None or 0 <= job.max_ks <= 1, f"{setting('max_ks')} must be from 0 to 1.")
     names = [*columns, job.by] if job.by else list(columns)
     with notices.collecting() as given, Threads(job.jobs) as pool:

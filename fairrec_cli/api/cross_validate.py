@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from ..data.records import RecordStore
-from ..data.workspace import Workspace
 from ..papers.published import task_label
 from ..rating.cross_validation import external_record, in_order, prediction_table, run_and_store
 from ..rating.folds import Split
@@ -20,7 +19,7 @@ from ..tables.columns import Layout
 from ..tables.files import require_outputs
 from ..tables.reading import Source
 from ..tables.writing import require_table_path, write_table
-from .keywords import LayoutKeywords
+from .keywords import LayoutKeywords, optional_path
 from .task import Task
 
 if TYPE_CHECKING:
@@ -101,8 +100,8 @@ def cross_validate(
         choices,
         folds=folds,
         seed=seed,
-        predictions=None if predictions is None else Path(predictions),
-        store=_store_in(workspace),
+        predictions=optional_path(predictions),
+        store=RecordStore.at(workspace),
         jobs=jobs,
         scheduler=scheduler,
     )
@@ -137,7 +136,9 @@ def score_external(
     Example:
         >>> record = fairrec.score_external(task, fairrec.folds(task).assign(prediction=3.0), "always 3")
     """
-    record = run_external(task, held_out, name, Layout(**layout), folds=folds, seed=seed, store=_store_in(workspace))
+    record = run_external(
+        task, held_out, name, Layout(**layout), folds=folds, seed=seed, store=RecordStore.at(workspace)
+    )
     return dict(to_json(record))
 
 
@@ -194,10 +195,6 @@ def run_external(
 
 def _split(task: Task, folds: int, seed: int) -> Split:
     return Split(task._task, folds, seed, task_label(task._task))
-
-
-def _store_in(workspace: str | PathLike[str] | None) -> RecordStore:
-    return RecordStore(None if workspace is None else Workspace.at(workspace))
 
 
 def _warn_of_constants(records: Sequence[RunRecord]) -> None:

@@ -18,13 +18,13 @@ from ..measure.engine import MetricInputs, measure
 from ..measure.gate import check_requirements, parse_requirements, warn_of_misses
 from ..measure.impressions import CURVES, exposure_curve
 from ..measure.interactions import NO_GRADE, read_interactions
-from ..measure.joining import Inputs, require_tables_for
+from ..measure.joining import SideTables, require_tables_for
 from ..measure.list_files import ListFile, lists_in, read_list_table
 from ..measure.metrics import ListMetrics
 from ..measure.record import EvaluateRecord
 from ..measure.verdicts import Permutations
 from ..runtime import errors, notices, progress
-from ..runtime.errors import FairrecError, look_up, setting
+from ..runtime.errors import FairrecError, look_up, require_seed, setting
 from ..runtime.hashing import fingerprint
 from ..runtime.pool import Pool, Threads, all_at_once
 from ..runtime.results import as_stored, to_json
@@ -32,7 +32,7 @@ from ..tables.columns import Layout, flag_for, plain
 from ..tables.files import is_standard_input
 from ..tables.reading import Source
 from ..tables.unpack import inner_path
-from .keywords import LayoutKeywords, gather
+from .keywords import LayoutKeywords, from_keywords
 
 
 def evaluate(
@@ -80,7 +80,7 @@ def evaluate(
         today, new = fairrec.evaluate("today.csv", "new.csv", held_out="clicks.csv", item_attributes="items.csv")
         new["item_gini"], new["ndcg_change"]
     """
-    job = gather(EvaluateJob, locals() | {"layout": Layout(**layout)})
+    job = from_keywords(EvaluateJob, locals() | {"layout": Layout(**layout)})
     records = run_evaluation(job, RecordStore.at(workspace))
     warn_of_misses(records[-1].requirements)
     return list(to_json(records))
@@ -113,7 +113,7 @@ class EvaluateJob:
             or (isinstance(self.positions, int | np.integer) and 1 <= self.positions <= MAX_POSITIONS),
             f"{setting('positions')} must be a whole number from 1 to {MAX_POSITIONS:,}.",
         )
-        errors.require(self.seed >= 0, f"{setting('seed')} cannot be negative.")
+        require_seed(self.seed)
         require_tables_for(self.provider, self.sensitive, self.user_attributes, self.item_attributes)
         tables = [*self.lists, self.held_out, self.user_attributes, self.item_attributes]
         errors.require(sum(map(is_standard_input, tables)) < 2, "Only one table can come from standard input.")
@@ -126,10 +126,10 @@ def run_evaluation(job: EvaluateJob, store: RecordStore) -> list[EvaluateRecord]
     with Threads(job.jobs) as pool:
         with progress.stage("Reading"), notices.collecting() as of_inputs:
             _require_catalogue(job, [requirement.key for requirement in requirements])
-            files, inputs = _read(job, pool)
+            files, side_tables = _read(job, pool)
             positions = int(job.positions or longest_list(files))
             files = [lists.top(positions) for lists in files]
-            population = common_population(files, inputs)
+            population = common_population(files, side_tables)
         # Far down a list the `exp` curve rounds to 0, though an item there is shown.
         curve = np.maximum(exposure_curve(job.exposure, positions), 1e-300)
         labels, digests = _labels(job.lists), [lists.fingerprint for lists in files]
@@ -139,7 +139,7 @@ def run_evaluation(job: EvaluateJob, store: RecordStore) -> list[EvaluateRecord]
         for lists, label, digest in zip(files, labels, digests, strict=True):
             started = time.perf_counter()
             with notices.collecting() as of_lists:
-                totals = add_up_file(lists, population, inputs, curve)
+                totals = add_up_file(lists, population, side_tables, curve)
             measured = MetricInputs(totals, population, curve, reference, Permutations(job.seed, pool))
             record = EvaluateRecord(
                 **measure(ListMetrics, measured),
@@ -178,7 +178,7 @@ def _require_catalogue(job: EvaluateJob, limited: Sequence[str]) -> None:
         )
 
 
-def _read(job: EvaluateJob, pool: Pool) -> tuple[list[ListFile], Inputs]:
+def _read(job: EvaluateJob, pool: Pool) -> tuple[list[ListFile], SideTables]:
     """Read all the tables at once. A column's name holds for whichever have it, and its number for the lists."""
     layout = job.layout.where_present()
     named = {role: name for role in ("user", "item", "score", "position") if (name := layout.named(role))}
@@ -204,7 +204,7 @@ def _read(job: EvaluateJob, pool: Pool) -> tuple[list[ListFile], Inputs]:
         lists if isinstance(source, str | PathLike) else replace(lists, name=label)
         for lists, source, label in zip(files, job.lists, _labels(job.lists), strict=True)
     ]
-    return files, Inputs(attributes, job.provider, job.sensitive, job.threshold, held_out)
+    return files, SideTables(attributes, job.provider, job.sensitive, job.threshold, held_out)
 
 
 def _require_column(name: str, role: str, columns: Sequence[str], lacking: str) -> None:

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import fields
+from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 
 if TYPE_CHECKING:
@@ -26,10 +28,14 @@ class LayoutKeywords(TypedDict, total=False):
     grade_column: str
 
 
-def gather(kind: type[Settings], keywords: Mapping[str, Any]) -> Settings:
+def from_keywords(kind: type[Settings], keywords: Mapping[str, Any]) -> Settings:
     """Fill a dataclass from those of some keywords that are named like its fields. None leaves one at its default."""
     names = [field.name for field in fields(kind)]  # type: ignore[arg-type]
     return kind(**{name: keywords[name] for name in names if keywords.get(name) is not None})
+
+
+def optional_path(name: str | PathLike[str] | None) -> Path | None:
+    return None if name is None else Path(name)
 
 
 def as_frame(parts: "list[pa.Table]") -> "pd.DataFrame":

@@ -22,7 +22,7 @@ from ..tables.columns import Layout
 from ..tables.files import is_standard_input, require_outputs
 from ..tables.reading import Source, read_table
 from ..tables.unpack import inner_path
-from .keywords import LayoutKeywords
+from .keywords import LayoutKeywords, optional_path
 from .task import DocumentsTask, Task
 
 _OWN_RATINGS = "your own ratings"
@@ -97,7 +97,7 @@ def prepare(
     require_outputs([], [source, user_attributes, item_attributes])
     stored = None if workspace is None else Workspace.at(workspace)
     downloads = stored.datasets if stored else user_cache_path("fairrec")
-    local_copy = None if origin is None else Path(origin)
+    local_copy = optional_path(origin)
 
     with Threads(jobs) as pool, progress.stage("Preparing"):
         if kind == delicious.NAME:

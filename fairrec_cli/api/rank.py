@@ -10,15 +10,16 @@ from ..data.attributes import read_both_attributes
 from ..data.records import RecordStore
 from ..measure.gate import Check, Requirement, check_requirements, parse_requirements, warn_of_misses
 from ..measure.interactions import read_interactions, read_seen
-from ..measure.joining import Inputs
+from ..measure.joining import SideTables
 from ..papers.delicious import delicious_scores
 from ..papers.figures import PaperFigures
 from ..papers.markets import synthetic_scores, task_scores
 from ..papers.methods import RANKING_METHODS
 from ..ranking.given_lists import read_given_lists
+from ..ranking.harm import warn_of_harm
 from ..ranking.market import Market, make_market
 from ..ranking.model_scores import model_scores
-from ..ranking.output import policy_tables, write_lists
+from ..ranking.output import tables_of_policy, write_lists
 from ..ranking.record import RankRecord
 from ..ranking.run import RankResult, RankRun
 from ..ranking.scores import Scores
@@ -36,7 +37,7 @@ from ..tables.reading import Source
 from ..tables.writing import write_table
 from .keywords import LayoutKeywords
 from .rank_plan import RankJob, plan
-from .ranking import Ranking, warn_of_cost
+from .ranking import Ranking
 from .rerank import fitted_ranker
 from .task import DocumentsTask, Task
 from .train import Model
@@ -179,8 +180,10 @@ def _read_market(job: RankJob, threads: Pool, pool: Pool) -> Market:
     calibrate_on, held_out = (
         None if source is None else read_interactions(source, layout) for source in (job.calibrate_on, job.held_out)
     )
-    inputs = Inputs(attributes, problem.provider, job.sensitive, job.threshold if job.sensitive else None, held_out)
-    return make_market(scores, job.sample, problem, pool, inputs, exclude, calibrate_on)
+    side_tables = SideTables(
+        attributes, problem.provider, job.sensitive, job.threshold if job.sensitive else None, held_out
+    )
+    return make_market(scores, job.sample, problem, pool, side_tables, exclude, calibrate_on)
 
 
 def _read_scores(job: RankJob, threads: Pool) -> Scores:
@@ -215,14 +218,14 @@ def _deliver(job: RankJob, run: RankRun, result: RankResult, requirements: Seque
     record, policy = result.record, result.solution.policy
     with notices.collecting() as noticed:
         if job.policy or job.lists or job.ranker:
-            warn_of_cost(record)
+            warn_of_harm(record)
         if job.policy:
-            write_table(job.policy, policy_tables(run.shards, policy))
+            write_table(job.policy, tables_of_policy(run.shards, policy))
         if job.ranker:
             fitted_ranker(run, result).save(job.ranker)
         if job.lists:
             with progress.stage("Drawing lists"):
-                lists = run.shards.draw(policy, job.sample.seed)
+                lists = run.shards.draw(policy, run.market.seed)
             write_lists(run.shards, lists, job.lists, record.method)
             record = replace(record, lists=run.measure_draw(lists))
             run.shards.release(lists)

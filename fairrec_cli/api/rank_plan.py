@@ -24,7 +24,7 @@ from ..tables.columns import Layout
 from ..tables.files import require_outputs
 from ..tables.reading import Source
 from ..tables.writing import require_table_path
-from .keywords import gather
+from .keywords import from_keywords
 from .task import Task
 
 USUAL_KEEP_UTILITY = 0.95
@@ -66,16 +66,16 @@ class RankJob:
         floors, evaluate = keywords["keep_utility"], keywords["evaluate"]
         floors = [] if floors is None else sorted(set(np.ravel(floors).tolist()), reverse=True)
         sorted_out = {
-            "problems": [gather(Problem, {**keywords, "keep_utility": floor}) for floor in floors or [None]],
-            "sample": gather(Sample, keywords),
-            "settings": gather(SolverSettings, keywords),
+            "problems": [from_keywords(Problem, {**keywords, "keep_utility": floor}) for floor in floors or [None]],
+            "sample": from_keywords(Sample, keywords),
+            "settings": from_keywords(SolverSettings, keywords),
             "tuned": [one.name for one in fields(SolverSettings) if keywords[one.name] is not None],
             "methods": column_names(keywords["method"]) or ["auto"],
             "sensitive": column_names(keywords["sensitive"]),
             "evaluate": evaluate if isinstance(evaluate, Sequence) and not isinstance(evaluate, str) else [evaluate],
         }
         paths = {name: Path(keywords[name]) for name in ("policy", "lists", "ranker") if keywords[name] is not None}
-        return gather(RankJob, {**keywords, **sorted_out, **paths})
+        return from_keywords(RankJob, {**keywords, **sorted_out, **paths})
 
     def __post_init__(self) -> None:
         """Refuse what is wrong whatever the files hold."""
@@ -143,10 +143,9 @@ def _spelled_out(job: RankJob, market: Market, problem: Problem) -> list[str]:
     """
     is_papers_source = (job.market or isinstance(job.relevance, Task)) and "tol" not in job.tuned
     wants_sinkhorn = is_papers_source or "eps" in job.tuned
-    is_beyond_paper = bool(problem.aims or set(problem.constraints) - {"keep_utility"})
     meaning = {
         "auto": ["sinkhorn" if wants_sinkhorn and suits_sinkhorn(market, problem) else GENERAL_METHOD],
-        "all": [GENERAL_METHOD, *REFERENCES] if is_beyond_paper else list(RANKING_METHODS),
+        "all": list(RANKING_METHODS) if problem.is_the_papers else [GENERAL_METHOD, *REFERENCES],
     } | {name: [name] for name in RANKING_METHODS}
     return list(dict.fromkeys(method for name in job.methods for method in look_up(meaning, name, "ranking method")))
 
@@ -170,7 +169,7 @@ def _require_honoured(method: str, chosen: Sequence[str], problem: Problem) -> N
 
 def _require_room(method: str, market: Market, problem: Problem) -> None:
     """Refuse a market that is too large for the method."""
-    solver, positions = RANKING_METHODS[method], min(problem.positions, market.items)
+    solver, positions = RANKING_METHODS[method], market.fillable(problem)
     work = f"{method} on {market.users:,} users × {market.items:,} items × {positions:,} positions"
     remedy = f"Lower {setting('users')}, {setting('items')} or {setting('positions')}."
     if solver.max_pairs or method == "sinkhorn":

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Unpack
 
 from ..ranking.given_lists import read_given_lists
-from ..ranking.output import list_tables, policy_tables
+from ..ranking.harm import warn_of_harm
+from ..ranking.output import tables_of_lists, tables_of_policy
 from ..ranking.record import RankRecord
 from ..ranking.run import RankResult, RankRun
-from ..runtime import notices
 from ..runtime.errors import require, setting
 from ..runtime.pool import Threads
 from ..runtime.results import to_json
@@ -19,10 +19,6 @@ from .rerank import Ranker, fitted_ranker
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_HARMLESS_SHARE = 0.9
-_HARMED_USER = 0.5
-_ROUNDING = 1e-6
 
 
 class Ranking:
@@ -55,7 +51,7 @@ class Ranking:
             >>> ranking.policy().groupby("item").probability.sum()
         """
         with self._resumed() as run:
-            return as_frame(list(policy_tables(run.shards, self._only().solution.policy)))
+            return as_frame(list(tables_of_policy(run.shards, self._only().solution.policy)))
 
     def lists(self, seed: int = 0) -> "pd.DataFrame":
         """Draw one list for each user.
@@ -70,12 +66,10 @@ class Ranking:
             >>> ranking.lists(seed=20261226).to_csv("lists.csv", index=False)
         """
         result = self._only()
-        warn_of_cost(result.record)
+        warn_of_harm(result.record)
         with self._resumed() as run:
             lists = run.shards.draw(result.solution.policy, seed)
-            frame = as_frame(list(list_tables(run.shards, lists)))
-            run.shards.release(lists)
-        return frame
+            return as_frame(list(tables_of_lists(run.shards, lists)))
 
     def ranker(self) -> Ranker:
         """Make a ranker that gives lists like these one request at a time, to users old and new.
@@ -87,7 +81,7 @@ class Ranking:
             >>> ranking.ranker().rank(["i3", "i7", "i9"], [0.9, 0.4, 0.7])
         """
         result = self._only()
-        warn_of_cost(result.record)
+        warn_of_harm(result.record)
         return fitted_ranker(self._run, result)
 
     def evaluate(self, lists: Source, **layout: Unpack[LayoutKeywords]) -> dict[str, Any]:
@@ -105,9 +99,7 @@ class Ranking:
         """
         with self._resumed() as run:
             given = read_given_lists(lists, Layout(**layout), run.shards)
-            record = run.evaluate(given).record
-            run.shards.release(given.allowed)
-        return dict(to_json(record))
+            return dict(to_json(run.evaluate(given).record))
 
     @contextmanager
     def _resumed(self) -> Iterator[RankRun]:
@@ -121,22 +113,3 @@ class Ranking:
             f"that {setting('method')} and {setting('keep_utility')} alone.",
         )
         return self._asked[0]
-
-
-def warn_of_cost(record: RankRecord) -> None:
-    """Warn if a policy that is about to be served costs all users much, or some users most of what they could have."""
-    costs = []
-    if record.utility_kept < _HARMLESS_SHARE - _ROUNDING:
-        costs.append(
-            f"These lists keep only {record.utility_kept:.1%} of the users' utility, "
-            f"where {setting('keep_utility', 0.95)} would keep 95%."
-        )
-    if record.least_kept is not None and record.least_kept < _HARMED_USER - _ROUNDING:
-        costs.append(
-            f"The worst-served user keeps only {record.least_kept:.1%} of their best utility at every refresh, "
-            f"where {setting('keep_each', 0.8)} would keep 80% for each."
-        )
-    if record.ndcg_change_interval and record.ndcg_change_interval[1] < _HARMLESS_SHARE - 1:
-        costs.append(f"Held-out NDCG falls by {-(record.ndcg_change or 0):.1%}.")
-    if costs:
-        notices.warn("costly-lists", " ".join(costs))

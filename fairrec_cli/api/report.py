@@ -13,6 +13,7 @@ from ..report.report import FORMATS, read_records, with_mae_differences, write_f
 from ..runtime import notices, progress
 from ..runtime.errors import FairrecError, job, look_up, require, setting
 from ..tables.files import is_standard_output, require_outputs, write_text
+from .keywords import optional_path
 
 
 def report(
@@ -41,11 +42,7 @@ def report(
         >>> page = fairrec.report(output="report.html", workspace="shop")
     """
     names = [tasks] if isinstance(tasks, str) else tasks
-    return make_report(Workspace.at(workspace), names, format, _path(output), _path(figures)).text
-
-
-def _path(name: str | PathLike[str] | None) -> Path | None:
-    return None if name is None else Path(name)
+    return make_report(Workspace.at(workspace), names, format, optional_path(output), optional_path(figures)).text
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,11 @@ from ..papers.reproduce import REAL_DATA, Reproduction
 from ..report.report import FORMATS, with_mae_differences
 from ..runtime import notices
 from ..runtime.cluster import open_pool
-from ..runtime.errors import FairrecError, require, setting
+from ..runtime.errors import FairrecError, require, require_seed, setting
 from ..runtime.pool import Threads
 from ..runtime.results import to_json
 from ..tables.files import write_text
+from .keywords import optional_path
 
 
 def reproduce(
@@ -50,16 +51,8 @@ def reproduce(
     Example:
         >>> records = fairrec.reproduce(synthetic=True, workspace="papers")
     """
-    folder = None if origin is None else Path(origin)
     done = run_reproduction(
-        Workspace.at(workspace),
-        None,
-        origin=folder,
-        synthetic=synthetic,
-        full=full,
-        seed=seed,
-        jobs=jobs,
-        scheduler=scheduler,
+        Workspace.at(workspace), None, optional_path(origin), synthetic, full, seed, jobs, scheduler
     )
     done.warn_of_skipped()
     return list(to_json(done.records))
@@ -86,7 +79,6 @@ class Reproduced:
 def run_reproduction(
     workspace: Workspace,
     command: str | None,
-    *,
     origin: Path | None,
     synthetic: bool,
     full: bool,
@@ -96,7 +88,7 @@ def run_reproduction(
 ) -> Reproduced:
     """Carry out `reproduce`, and note the command line, if there is one, in each new record."""
     require(not (origin and synthetic), f"Give {setting('origin')} or {setting('synthetic', True)}, not both.")
-    require(seed >= 0, f"{setting('seed')} cannot be negative.")
+    require_seed(seed)
     if origin and not origin.is_dir():
         raise FairrecError(f"There is no folder {origin}. Give {setting('origin')} the one that holds the data sets.")
     with Threads(jobs) as threads, open_pool(jobs, scheduler) as pool:

@@ -2,7 +2,6 @@
 
 import math
 import threading
-from functools import partial
 from numbers import Real
 from os import PathLike
 from pathlib import Path
@@ -24,6 +23,7 @@ from ..runtime.errors import FairrecError, UsageError, require, setting
 from ..runtime.results import to_json
 from ..tables.columns import Layout
 from ..tables.files import require_outputs
+from .keywords import optional_path
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -64,18 +64,13 @@ class Ranker:
         Example:
             ranker.rank(["i3", "i7", "i9"], [0.9, 0.4, 0.7])
         """
-        return self._rank(items, scores, group, warn_of_candidates=True)
-
-    def _rank(self, items: Any, scores: Any, group: object, warn_of_candidates: bool) -> list[Any]:
-        """All is checked before anything changes."""
         items, row = as_list(items, "items"), self._fit.place_of_group(group)
         request = filter_request(self._fit, scores, items)
         with self._lock:
             units, unknown = self._catalogue.index.look_up(items)
             self._replica.notice_fork()
             chosen = serve(self._fit, self._state, request, units, unknown, row)
-        if warn_of_candidates:
-            self._monitor.check_candidates(request, items[int((units == UNKNOWN).argmax())] if unknown else None)
+        self._monitor.check_candidates(request, items[int((units == UNKNOWN).argmax())] if unknown else None)
         self._monitor.check_scale(request, self._state.budget.mean_best)
         return [items[place] for place in chosen.tolist()]
 
@@ -155,7 +150,7 @@ class Ranker:
                 "prices-need-calibration",
                 "These prices apply to calibrated scores. Put raw ones through `calibration()` first.",
             )
-        if fit.problem.keep_each:
+        if fit.problem.least_utility(state.budget.mean_best) > 0:
             notices.warn(
                 "prices-lack-floor",
                 "These prices rely on the ranker's floor for each list. Sorted by them alone, lists can lose several "
@@ -207,7 +202,7 @@ class Ranker:
         Example:
             ranker.rerank("candidates.csv", "lists.csv")
         """
-        saved = None if save is None else Path(save)
+        saved = optional_path(save)
         report = rerank(self, candidates, Path(lists), saved, user_attributes, item_attributes, Layout(**layout))
         return dict(to_json(report))
 
@@ -284,9 +279,8 @@ def rerank(
         ranker.add(*tables.read_catalogue(fit, item_attributes, layout.where_present()))
     requests = tables.watching_for_returns(tables.read_requests(candidates, layout), fit.problem.positions)
     requests = tables.watching_for_strangers(requests, ranker._knows_any, fit.items[0])
-    rank = partial(ranker._rank, warn_of_candidates=False)  # the report counts them
     with progress.stage("Ranking requests"):
-        write_table(lists, tables.ranked_tables(rank, requests, group_of))
+        write_table(lists, tables.ranked_tables(ranker.rank, requests, group_of))
     if save is not None:
         ranker.save(save)
     return ranker._report()

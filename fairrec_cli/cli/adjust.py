@@ -39,11 +39,9 @@ def adjust(output: Path | None, save: Path | None, as_json: bool, **given: Any) 
     """
     from ..api.adjust import AdjustJob, run_adjust
     from ..report.audit import adjustment_line
-    from ..tables.files import is_standard_output
 
     require(bool(output or save), "Name the --output, or --save the map.")
-    piped = any(path is not None and is_standard_output(path) for path in (output, save))
-    require(not (piped and as_json), "--json and a file cannot both go to standard output. Name a file.")
+    piped = console.pipes_a_file(as_json, output, save)
     _, summary = run_adjust(AdjustJob(output=output, save=save, **given))
     if as_json:
         console.print_json(summary)

@@ -7,8 +7,6 @@ import click
 from . import console, options
 from .command import Command
 
-_EXCEEDED = 3
-
 
 @click.command(cls=Command)
 @click.argument("scores", type=options.FILE)
@@ -46,4 +44,4 @@ def audit(as_json: bool, **given: Any) -> None:
     if result.exceeded:
         if as_json:  # the tables end with this
             click.echo(printable(limit_verdict(result)), err=True)
-        raise click.exceptions.Exit(_EXCEEDED)
+        raise click.exceptions.Exit(console.LIMIT_MISSED)

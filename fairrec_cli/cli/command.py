@@ -1,28 +1,18 @@
-"""What every command does beyond Click's own: its help lists the flags under headings."""
+"""What every command does beyond Click's own: its help has headings, and it notices a file that is passed over."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
 import click
 
-_SHARED_HEADINGS = {
-    "Reading tables": (
-        "--encoding",
-        "--separator",
-        "--decimal",
-        "--user-column",
-        "--item-column",
-        "--rating-column",
-        "--score-column",
-        "--position-column",
-        "--grade-column",
-    ),
-    "Running": ("--seed", "--jobs", "--scheduler", "--json", "--quiet", "--workspace", "--help"),
-}
+from ..runtime import notices
+
+_SHARED_HEADINGS = {"--encoding": "Reading tables"} | dict.fromkeys(("--seed", "--jobs", "--json"), "Running")
 
 
 class Command(click.Command):
-    """A command whose help lists each flag under the heading that `headings` gives it, or else under Options.
+    """A command whose help has sections. `headings` gives the heading that starts at a flag, and the first is Options.
 
     With `notes_in_result`, its records keep the notes and its tables show them, so they stay off standard error.
     """
@@ -30,7 +20,7 @@ class Command(click.Command):
     def __init__(
         self,
         *arguments: Any,
-        headings: Mapping[str, Sequence[str]] | None = None,
+        headings: Mapping[str, str] | None = None,
         notes_in_result: bool = False,
         **settings: Any,
     ) -> None:
@@ -38,12 +28,22 @@ class Command(click.Command):
         self.notes_in_result = notes_in_result
         self.headings = {**(headings or {}), **_SHARED_HEADINGS}
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Click keeps the last value of a flag that is given twice. That must not pass a file over in silence."""
+        rest = super().parse_args(ctx, list(args))
+        *_, given = self.make_parser(ctx).parse_args(args)
+        for flag, times in Counter(given).items():
+            if times > 1 and isinstance(flag.type, click.Path) and not flag.multiple:
+                notices.no_effect(f"Any {flag.opts[0]} before the last", "it takes only one path")
+        return rest
+
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        heading_of = {flag: heading for heading, flags in self.headings.items() for flag in flags}
-        listed: dict[str, list[tuple[str, str]]] = {heading: [] for heading in ("Options", *self.headings)}
+        heading = "Options"
+        listed: dict[str, list[tuple[str, str]]] = {name: [] for name in (heading, *self.headings.values())}
         for parameter in self.get_params(ctx):
             if isinstance(parameter, click.Option) and (line := parameter.get_help_record(ctx)):
-                listed[heading_of.get(max(parameter.opts, key=len), "Options")].append(line)
+                heading = self.headings.get(parameter.opts[0], heading)
+                listed[heading].append(line)
         for heading, lines in listed.items():
             if lines:
                 with formatter.section(heading):

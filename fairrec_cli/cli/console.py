@@ -4,14 +4,17 @@ import json
 import logging
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from threading import Lock
 
 import click
 
 from ..runtime import errors, notices, progress
+from ..tables.files import is_standard_output
 
+LIMIT_MISSED = 3
 _SECONDS_BETWEEN_LINES = 10
 _FLAG_OF_KEYWORD = {"origin": "from"}
 
@@ -28,7 +31,7 @@ class Flags:
 
 
 class _Messages(logging.Handler):
-    """Prints lines of progress, and notices with their codes."""
+    """Prints lines of progress, and notices with their level."""
 
     def __init__(self, shows_notes: bool) -> None:
         super().__init__()
@@ -39,7 +42,7 @@ class _Messages(logging.Handler):
         if notice := getattr(record, "notice", None):
             if notice.level == "note" and not self.shows_notes:
                 return
-            text = f"{notice.level.capitalize()}: {text} [{notice.code}]"
+            text = f"{notice.level.capitalize()}: {text}"
         if sys.stderr.isatty():
             from tqdm import tqdm
 
@@ -106,3 +109,17 @@ def print_json(result: object) -> None:
     from ..runtime.results import to_json
 
     click.echo(json.dumps(to_json(result)))
+
+
+def pipes_a_file(as_json: bool, *outputs: Path | None) -> bool:
+    """Say whether one of the files goes to standard output, where no result may then be printed."""
+    piped = any(map(is_standard_output, outputs))
+    errors.require(not (piped and as_json), "--json and a file cannot both go to standard output. Name a file.")
+    return piped
+
+
+def exit_if_missed(misses: Sequence[str]) -> None:
+    """Name each limit that is missed, and exit with 3 if any is."""
+    if misses:
+        click.echo("\n".join(misses), err=True)
+        raise click.exceptions.Exit(LIMIT_MISSED)

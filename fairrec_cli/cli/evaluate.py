@@ -1,50 +1,22 @@
 """`fairrec evaluate`."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from . import console, context, options
 from .command import Command
 
-if TYPE_CHECKING:
-    from ..measure.gate import Check
 
-_MISSED = 3
-
-require = click.option(
-    "--require",
-    multiple=True,
-    metavar="'KEY<=X'",
-    help="Exit with 3 if a figure of the JSON misses this limit, or 'KEY>=X'. Repeat it for several.",
-)
-
-
-def exit_if_missed(checks: Sequence["Check"]) -> None:
-    """Name each figure that misses its limit, and exit with 3 if any does."""
-    from ..measure.gate import misses
-
-    if missed := misses(checks):
-        click.echo("\n".join(missed), err=True)
-        raise click.exceptions.Exit(_MISSED)
-
-
-@click.command(
-    cls=Command,
-    notes_in_result=True,
-    headings={
-        "Providers and groups": ["--user-attributes", "--item-attributes", "--provider", "--sensitive", "--threshold"]
-    },
-)
+@click.command(cls=Command, headings={"--user-attributes": "Providers and groups"}, notes_in_result=True)
 @click.argument("lists", nargs=-1, required=True, type=options.FILE)
-@click.option("--held-out", type=options.FILE, metavar="FILE", help="What users went on to choose: user, item.")
+@options.held_out
 @click.option("--positions", type=options.POSITIVE, metavar="K", help="How many count. Default: the longest list's.")
 @options.exposure("log")
-@require
+@options.require
 @options.attributes
 @click.option("--provider", metavar="COLUMN", help="The column of the item attributes that names providers.")
-@click.option("--sensitive", multiple=True, metavar="COLUMN", help="Groups of users or items. Repeat it to cross them.")
+@options.groups
 @options.threshold
 @options.layout("user", "item", "score", "position", "grade")
 @options.seed
@@ -61,6 +33,7 @@ def evaluate(as_json: bool, **given: Any) -> None:
       fairrec evaluate served.csv --held-out clicks.csv --item-attributes items.csv --provider shop
     """
     from ..api.evaluate import EvaluateJob, run_evaluation
+    from ..measure.gate import misses
 
     records = run_evaluation(EvaluateJob(**given), context.record_store())
     if as_json:
@@ -69,4 +42,4 @@ def evaluate(as_json: bool, **given: Any) -> None:
         from ..report.evaluations import print_evaluation
 
         print_evaluation(records)
-    exit_if_missed(records[-1].requirements)
+    console.exit_if_missed(misses(records[-1].requirements))

@@ -54,6 +54,16 @@ threshold = click.option(
     metavar="X",
     help="Split a numeric sensitive column: up to and including X, and over.",
 )
+require = click.option(
+    "--require",
+    multiple=True,
+    metavar="'KEY<=X'",
+    help="Exit with 3 if a figure of the JSON misses this limit, or 'KEY>=X'. Repeat it for several.",
+)
+held_out = click.option("--held-out", type=FILE, metavar="FILE", help="What users went on to choose: user, item.")
+groups = click.option(
+    "--sensitive", multiple=True, metavar="COLUMN", help="Groups of users or items. Repeat it to cross them."
+)
 attributes = combine(
     click.option("--user-attributes", type=FILE, metavar="FILE", help="A table with a row for each user."),
     click.option("--item-attributes", type=FILE, metavar="FILE", help="A table with a row for each item."),
@@ -65,7 +75,7 @@ common = combine(
         is_flag=True,
         expose_value=False,
         callback=_start_reporting,
-        help="Show no progress or notes, only warnings.",
+        help="Keep standard error to warnings.",
     ),
     workspace,
 )

@@ -10,12 +10,7 @@ from .command import Command
 
 
 @click.command(
-    cls=Command,
-    headings={
-        "Data sets": ["--from", "--url"],
-        "Synthetic data": ["--users", "--items", "--ratings"],
-        "Your own ratings": ["--user-attributes", "--item-attributes", "--threshold", "--scale"],
-    },
+    cls=Command, headings={"--from": "Data sets", "--users": "Synthetic data", "--user-attributes": "Your own ratings"}
 )
 @click.argument("source", type=click.Path())
 @click.option(

@@ -8,34 +8,16 @@ from typing import Any
 import click
 
 from ..runtime.errors import require
-from . import console, context, evaluate, options
+from . import console, context, options
 from .command import Command
 
 _HEADINGS = {
-    "The scores": [
-        "--relevance",
-        "--model",
-        "--market",
-        "--exclude",
-        "--calibrate-on",
-        "--min-relevance",
-        "--include-rated",
-        "--users",
-        "--items",
-    ],
-    "What is fair, and at what cost": [
-        "--welfare",
-        "--provider",
-        "--merit",
-        "--keep-utility",
-        "--keep-each",
-        "--positions",
-        "--exposure",
-    ],
-    "Providers and groups": ["--user-attributes", "--item-attributes", "--sensitive", "--threshold"],
-    "Measuring": ["--held-out", "--evaluate", "--require"],
-    "Files to write": ["--lists", "--policy", "--ranker"],
-    "The solver": ["--method", "--tol", "--max-iter", "--eps"],
+    "--relevance": "The scores",
+    "--welfare": "What is fair, and at what cost",
+    "--user-attributes": "Providers and groups",
+    "--held-out": "Measuring",
+    "--lists": "Files to write",
+    "--method": "The solver",
 }
 
 
@@ -94,13 +76,13 @@ def _welfares() -> list[str]:
 @click.option("--positions", type=options.POSITIVE, default=10, metavar="K", help="A list's length. Default: 10.")
 @options.exposure("inverse")
 @options.attributes
-@click.option("--sensitive", multiple=True, metavar="COLUMN", help="Groups of users or items. Repeat it to cross them.")
+@options.groups
 @options.threshold
-@click.option("--held-out", type=options.FILE, metavar="FILE", help="What users went on to choose: user, item.")
+@options.held_out
 @click.option(
     "--evaluate", type=options.FILE, multiple=True, metavar="LISTS", help="Also measure these. May be repeated."
 )
-@evaluate.require
+@options.require
 @click.option("--lists", type=options.FILE, metavar="FILE", help="One drawn list per user; .trec for a TREC run.")
 @click.option("--policy", type=options.FILE, metavar="FILE", help="The probability of each item at each position.")
 @click.option("--ranker", type=options.FILE, metavar="FILE", help="The prices, to rank one request at a time.")
@@ -132,17 +114,16 @@ def rank(task: str | None, relevance: Path | None, as_json: bool, **given: Any) 
     """
     from ..api.rank import run_ranking
     from ..api.rank_plan import RankJob
+    from ..measure.gate import misses
     from ..report.rankings import print_ranking
-    from ..tables.files import is_standard_output
 
     has_file = bool(relevance or given["model"] or given["market"])
     require(not (task and has_file), "Give only one of TASK, --market, --relevance and --model.")
-    prints_a_file = any(is_standard_output(given[name]) for name in ("lists", "policy", "ranker"))
-    require(not (as_json and prints_a_file), "Standard output cannot hold both a file and --json.")
+    piped = console.pipes_a_file(as_json, given["lists"], given["policy"], given["ranker"])
     job = RankJob.of(given | {"relevance": relevance if has_file else context.task(task)})
     _, _, records = run_ranking(job, context.record_store())
     if as_json:
         console.print_json(records)
     else:
-        print_ranking(records, sys.stderr if prints_a_file else None)
-    evaluate.exit_if_missed([check for record in records for check in record.requirements])
+        print_ranking(records, sys.stderr if piped else None)
+    console.exit_if_missed(misses([check for record in records for check in record.requirements]))

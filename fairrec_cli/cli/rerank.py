@@ -6,7 +6,6 @@ from pathlib import Path
 import click
 
 from ..runtime import progress
-from ..runtime.errors import require
 from ..tables.columns import Layout
 from . import console, options
 from .command import Command
@@ -42,10 +41,8 @@ def rerank(
     from ..api.rerank import rerank as run
     from ..report.list_tables import stream_table
     from ..report.render import print_tables
-    from ..tables.files import is_standard_output
 
-    piped = is_standard_output(lists) or is_standard_output(save)
-    require(not (piped and as_json), "--json needs standard output to itself. Name a file for --lists and --save.")
+    piped = console.pipes_a_file(as_json, lists, save)
     report = run(ranker, candidates, lists, save, user_attributes, item_attributes, layout)
     progress.say(f"Wrote the lists to {lists}" + (f", and the ranker to {save}." if save else "."))
     if as_json:

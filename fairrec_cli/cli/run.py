@@ -15,18 +15,12 @@ from . import console, context, options
 from .command import Command
 
 
-@click.command(
-    cls=Command,
-    headings={
-        "Training": ["--factors", "--reg", "--eta", "--strength", "--epochs", "--learning-rate", "--tune", "--clip"],
-        "Your own method": ["--external", "--name"],
-    },
-)
+@click.command(cls=Command, headings={"--factors": "Training", "--external": "Your own method"})
 @click.argument("tasks", metavar="[TASK]...", nargs=-1)
 @options.rating_method(multiple=True)
 @click.option("--folds", type=click.IntRange(min=2), default=5, metavar="N", help="Default: 5.")
-@options.training(grid=True)
 @click.option("--predictions", type=options.FILE, help="Write every held-out prediction here.")
+@options.training(grid=True)
 @click.option("--external", type=options.FILE, help="Score your own held-out predictions instead.")
 @click.option("--name", help="What reports call the --external method.")
 @options.layout("user", "item", "score")
@@ -59,13 +53,11 @@ def run(
     from ..api.cross_validate import run_external, run_methods
     from ..report.ratings import run_tables
     from ..report.render import print_tables
-    from ..tables.files import is_standard_output
 
     require((external is None) == (name is None), "--external and --name go together.")
     trains = method or predictions or any(choices.values())
     require(not external or (len(tasks) <= 1 and not trains), "--external takes one task, and no flags for training.")
-    piped = predictions is not None and is_standard_output(predictions)
-    require(not (piped and as_json), "--json and --predictions cannot both go to standard output.")
+    piped = console.pipes_a_file(as_json, predictions)
     chosen, store = [context.task(task) for task in dict.fromkeys(tasks) or [None]], context.record_store()
     if external and name is not None:
         _warn_of_idle({"jobs": jobs, "scheduler": scheduler}, "--external trains nothing")

@@ -5,7 +5,6 @@ from typing import Any
 
 import click
 
-from ..runtime.errors import require
 from . import console, context, options
 from .command import Command
 
@@ -25,10 +24,9 @@ def train(task: str | None, output: Path, as_json: bool, **settings: Any) -> Non
       fairrec train --method quantile --output model.npz
     """
     from ..api.train import train as train_model
-    from ..tables.files import is_standard_output, require_outputs
+    from ..tables.files import require_outputs
 
-    piped = is_standard_output(output)
-    require(not (piped and as_json), "--json and --output cannot both go to standard output.")
+    piped = console.pipes_a_file(as_json, output)
     require_outputs([output])
     model = train_model(context.task(task), **settings)
     model.save(output)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..runtime import notices
-from ..runtime.arrays import Categorical, Mask, compact
+from ..runtime.arrays import Categorical, Mask
 from ..runtime.errors import FairrecError, setting
 from ..tables.columns import Layout
 from ..tables.reading import Source, read_table
@@ -69,7 +69,7 @@ class Attributes:
                 f"{self.table.name} lacks {len(absent):,} of the {self.owner}s, "
                 f"such as {members.names[absent[0]]!r}. {remedy}"
             )
-        return compact(Categorical(by_id.codes.take(found), by_id.names))
+        return by_id.take(found)
 
     def complete_in(self, columns: Sequence[str]) -> "Attributes":
         """Leave out the rows that lack a value in any of these columns."""
@@ -79,7 +79,7 @@ class Attributes:
         if missing.all():
             raise FairrecError(f"{self.table.name} has no row with a value for {' and '.join(columns)}. Fill them in.")
         kept = np.flatnonzero(~missing)
-        ids = compact(Categorical(self.id_of_row.codes[kept], self.ids))
+        ids = self.id_of_row.take(kept)
         return Attributes(self.owner, self.table.take(kept), ids)
 
 

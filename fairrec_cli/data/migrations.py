@@ -55,14 +55,21 @@ def _with_feature_listed(header: Json) -> Json:
 
 def _upgrade_record(record: Json, arrays: Arrays) -> tuple[Json, Arrays]:
     """Before format 3, a `rank` record had only `params` for its problem, and no record had notices."""
+    unmatched = record.get("unmatched") or {}
     flaws = {
         "users have no list": record.get("users_without_list"),
         "users have short lists": record.get("short_lists"),
         "rows repeat an item within a list": record.get("repeated_items"),
+        "items are not in the item attributes": unmatched.get("items_outside_catalogue"),
+        "users are in no group": unmatched.get("users_without_group"),
+        "held-out items are not in the catalogue": record.get("catalogue_given")
+        and unmatched.get("held_out_items_outside_catalogue"),
     }
     warnings = list(record.get("cautions", []))
     if record["kind"] == "evaluate":
         warnings += [f"In {record['method']}, {count:,} {flaw}." for flaw, count in flaws.items() if count]
+    if left_out := unmatched.get("held_out_users_left_out"):
+        warnings.append(f"{left_out:,} users with held-out rows are not in the market, and are left out of NDCG.")
     if record.get("converged") is False:
         warnings.append(f"{record['method']} ran out of iterations. Its policy is feasible, and its gap holds.")
     record = record | {"notices": [{"code": "caution", "level": "warning", "text": text} for text in warnings]}

@@ -1,7 +1,6 @@
 """From a table of ratings to a task: read the columns, check them, and find each rating's features."""
 
 import math
-import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 
 from ..runtime import notices
-from ..runtime.arrays import Categorical, Floats, Ints, compact
+from ..runtime.arrays import Categorical, Floats, Ints
 from ..runtime.errors import FairrecError, require, setting
-from ..runtime.pool import Pool
+from ..runtime.pool import Pool, all_at_once
 from ..tables.columns import plain
 from ..tables.table import Table
 from ..tables.writing import id_column
@@ -36,7 +35,7 @@ class Ratings(NamedTuple):
 
     def take(self, rows: Ints) -> "Ratings":
         """Return some of the rows, without the ids that are then left with none."""
-        user, item = (compact(Categorical(codes[rows], names)) for codes, names in (self.user, self.item))
+        user, item = self.user.take(rows), self.item.take(rows)
         return Ratings(user, item, self.rating[rows])
 
 
@@ -91,7 +90,7 @@ def rating_columns(task: RatingTask) -> dict[str, pa.Array]:
 
 def read_ratings(table: Table, columns: Sequence[int], checks: RatingChecks, pool: Pool) -> Ratings:
     """Read and check the ratings, given the columns of the user, the item and the rating."""
-    ratings = Ratings(*pool.place(_column_readers(table, columns))(operator.call))
+    ratings = Ratings(*all_at_once(pool, _column_readers(table, columns)))
     return _checked(table, columns[2], ratings, checks)[0]
 
 
@@ -108,10 +107,11 @@ def read_ratings_and_features(
     readers = _column_readers(table, columns)
     read_listed = partial(_listed_features, table, sensitive, threshold, attributes)
     if attributes:  # they are joined by the ids, so they cannot be read side by side with those
-        user, item, rating = pool.place(readers)(operator.call)
+        user, item, rating = all_at_once(pool, readers)
         listed = read_listed({"user": user, "item": item})
     else:
-        user, item, rating, listed = pool.place([*readers, partial(read_listed, {})])(operator.call)
+        readers.append(partial(read_listed, {}))
+        user, item, rating, listed = all_at_once(pool, readers)
     ratings, kept = _checked(table, columns[2], Ratings(user, item, rating), checks)
     if kept is not None:
         listed = [replace(one, group=Categorical(one.group.codes[kept], one.group.names)) for one in listed]

@@ -7,6 +7,7 @@ import numpy as np
 from ..runtime import notices
 from ..runtime.arrays import Floats, Ints
 from ..runtime.errors import FairrecError, setting
+from ..runtime.words import counted, listing
 from ..tables.table import Table
 from . import diagnostics, transforms
 from .distances import distances
@@ -14,7 +15,7 @@ from .findings import Adjustment
 from .grouped_scores import MEMBERS, GroupedScores, GroupSource, group_scores
 from .maps import FittedGroup, GroupMaps, MapHeader
 from .ownership import ids_per_group, owner_of, users_keep_to_one_group
-from .wording import counted, listing, lists_stay_the_same
+from .wording import lists_stay_the_same
 
 
 def adjust_table(

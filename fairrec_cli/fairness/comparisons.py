@@ -15,7 +15,7 @@ from ..runtime.arrays import Categorical, Floats, Ints, tally
 from ..runtime.pool import Pool
 from .distances import Distances, distances, errors
 from .findings import Finding, GroupStatistics, PairGap, ScoreComparison
-from .ownership import PermutedFeature, cross_by_unit, ids_per_group, take_rows
+from .ownership import PermutedFeature, cross_by_unit, ids_per_group
 from .permutation import Seeds, permuted_ks
 from .significance import PERMUTATIONS, SIGNIFICANCE, SMALL_GROUP, Tests, judge_pairs, pairs_of, together
 from .transforms import by_group
@@ -136,8 +136,8 @@ def _strata(
             rows = np.flatnonzero(fixed.codes == value)
             present = np.flatnonzero(tally(group.codes[rows], len(group.names)))
             if len(present) > 1:
-                ids = None if feature.ids is None else take_rows(feature.ids, rows)
-                yield present, scores[rows], take_rows(group, rows).codes, ids
+                ids = None if feature.ids is None else feature.ids.take(rows)
+                yield present, scores[rows], group.take(rows).codes, ids
 
 
 def _by_chance(permuted: Floats) -> Floats:

@@ -10,13 +10,14 @@ import numpy as np
 from ..runtime import notices
 from ..runtime.arrays import Categorical, Floats
 from ..runtime.errors import setting
+from ..runtime.words import counted, is_or_are, listing, series
 from .distances import MEAN_KS, Distances
 from .findings import Adjustment, Audit
 from .grouped_scores import GroupedScores
 from .maps import FittedGroup
 from .ownership import PermutedFeature, cross_by_unit
 from .significance import SMALL_GROUP, pairs_of
-from .wording import counted, is_or_are, listing, series, share_or_none
+from .wording import share_or_none
 
 _STANDARD_ERRORS = 3
 _NOTABLE_SHARE = 0.05

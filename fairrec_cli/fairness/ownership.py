@@ -7,7 +7,7 @@ import numpy as np
 
 from ..data import groups
 from ..data.groups import Feature, Owner
-from ..runtime.arrays import Categorical, Ints, compact, tally
+from ..runtime.arrays import Categorical, Ints, tally
 from ..runtime.errors import FairrecError, setting
 from ..tables.table import Table
 from .grouped_scores import MEMBERS, GroupedScores
@@ -34,13 +34,8 @@ class PermutedFeature:
 
     def take(self, rows: Ints) -> "PermutedFeature":
         """Keep some rows, and only the groups and ids that they have."""
-        ids = None if self.ids is None else take_rows(self.ids, rows)
-        return PermutedFeature(self.name, take_rows(self.group, rows), self.unit, ids)
-
-
-def take_rows(column: Categorical, rows: Ints) -> Categorical:
-    """Keep some rows of a column, and only the names that they have."""
-    return compact(Categorical(column.codes[rows], column.names))
+        ids = None if self.ids is None else self.ids.take(rows)
+        return PermutedFeature(self.name, self.group.take(rows), self.unit, ids)
 
 
 def owner_of(scores: GroupedScores, feature: Feature) -> Owner | None:

@@ -5,13 +5,13 @@ itself is for `diagnostics` to say.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from ..runtime.errors import job, setting
+from ..runtime.words import counted, is_or_are, listing, series
 from .findings import Audit, PairGap, ScoreComparison
 from .significance import SMALL_GROUP
 
-_MOST_NAMES = 10
 _MOST_PAIRS = 3
 _MOSTLY = 0.75
 """The mix is said to explain a gap if it accounts for this part of it."""
@@ -209,28 +209,6 @@ def _units(comparison: ScoreComparison) -> str:
     if comparison.unit is None:
         return "rows"
     return f"values of {' or of '.join(map(repr, comparison.unit.split(', ')))}"
-
-
-def listing(names: Sequence[str]) -> str:
-    """Write names as `'a', 'b' and 'c'`, and only the number of those beyond the first few."""
-    return series([repr(name) for name in names], _MOST_NAMES)
-
-
-def series(phrases: Sequence[str], most: int) -> str:
-    """Write `a, b and c`, and only the number of the phrases beyond the first `most`."""
-    shown = list(phrases[:most])
-    if len(phrases) > most:
-        shown.append(f"{len(phrases) - most:,} more")
-    return shown[0] if len(shown) == 1 else f"{', '.join(shown[:-1])} and {shown[-1]}"
-
-
-def is_or_are(subjects: Sequence[str]) -> str:
-    return "is" if len(subjects) == 1 else "are"
-
-
-def counted(number: int, noun: str) -> str:
-    """Write `1 row` or `2,000 rows`."""
-    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def _decimals(share: float) -> int:

@@ -9,7 +9,7 @@ from ..runtime import notices
 from ..runtime.arrays import Floats, Mask
 from ..runtime.errors import FairrecError, setting
 from .impressions import Impressions
-from .joining import Inputs, gather_population, no_match
+from .joining import SideTables, gather_population, no_match
 from .list_files import ListFile
 from .population import Population
 from .totals import Totals, add_up
@@ -28,12 +28,12 @@ def longest_list(files: Sequence[ListFile]) -> int:
     return positions
 
 
-def common_population(files: Sequence[ListFile], inputs: Inputs) -> Population:
+def common_population(files: Sequence[ListFile], side_tables: SideTables) -> Population:
     """Gather the users of all the files and of the held-out rows, and the items that any file shows."""
     for lists in files[1:]:
         _warn_of_other_spellings(lists, files[0])
-    user_ids = [lists.user_ids for lists in files] + ([inputs.held_out.user.names] if inputs.held_out else [])
-    return gather_population(union(user_ids), union([lists.item_ids for lists in files]), inputs)
+    user_ids = [lists.user_ids for lists in files] + ([side_tables.held_out.user.names] if side_tables.held_out else [])
+    return gather_population(union(user_ids), union([lists.item_ids for lists in files]), side_tables)
 
 
 def _warn_of_other_spellings(lists: ListFile, first: ListFile) -> None:
@@ -44,11 +44,11 @@ def _warn_of_other_spellings(lists: ListFile, first: ListFile) -> None:
         notices.warn("items-spelled-otherwise", text)
 
 
-def add_up_file(lists: ListFile, population: Population, inputs: Inputs, curve: Floats) -> Totals:
+def add_up_file(lists: ListFile, population: Population, side_tables: SideTables, curve: Floats) -> Totals:
     """Return the totals of one of the files, and warn of users without a list, of short lists and of repeats."""
     shown, users = lists.among(population), len(population.user_ids)
-    if inputs.held_out and population.held_out:
-        _require_held_out_users(lists.name, shown, population, inputs.held_out.name)
+    if side_tables.held_out and population.held_out:
+        _require_held_out_users(lists.name, shown, population, side_tables.held_out.name)
     warn_of_users_without_list(lists.name, shown, population)
     totals = add_up(shown, population.users, curve)
     if short := int(totals.short_lists.sum()):
@@ -69,7 +69,7 @@ def add_up_file(lists: ListFile, population: Population, inputs: Inputs, curve: 
 
 
 def warn_of_users_without_list(name: str, shown: Impressions, population: Population) -> None:
-    """Count the users whom the file of this name shows nothing."""
+    """Warn if the file of this name shows some users nothing."""
     ids, is_served = population.user_ids, _served(shown, population)
     if unserved := picked(ids, ~is_served):
         scoring = " Those with held-out rows score 0." if population.held_out else ""

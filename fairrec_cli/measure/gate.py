@@ -14,6 +14,7 @@ from .engine import FROM_0, MetricInputs, Span, UndefinedError, metrics_of
 from .metrics import Accuracy, ExposureMetrics, ListMetrics, UtilityMetrics
 
 _METRICS = metrics_of(ListMetrics) | metrics_of(UtilityMetrics)
+_NOT_FIGURES = ("notices", "problem", "requirements", "history")
 _FORM = re.compile(r"\s*(\S.*?)\s*(<=|>=)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(%?)\s*")
 _WITH_GROUP = re.compile(r"(.*?(?:item|user)_groups)\.(.+)\.(\w+)")
 
@@ -80,7 +81,7 @@ def _figures(kind: Any, key: str = "", span: Span | None = None) -> Iterator[tup
         yield key, (kind, (-math.inf, math.inf) if span is None else FROM_0 if kind is int else span)
     elif isinstance(kind, type) and is_dataclass(kind):
         types, metrics = get_type_hints(kind), metrics_of(kind)
-        for name in (field.name for field in fields(kind)):
+        for name in (field.name for field in fields(kind) if field.name not in _NOT_FIGURES):
             inner = metrics[name].span if name in metrics else span
             yield from _figures(types[name], f"{key}.{name}".removeprefix("."), inner)
     else:

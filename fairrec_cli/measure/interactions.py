@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..runtime import notices
-from ..runtime.arrays import Categorical, Mask, compact
+from ..runtime.arrays import Categorical, Mask
 from ..runtime.errors import FairrecError, setting
 from ..tables.columns import Layout, plain
 from ..tables.reading import Source, read_table
@@ -55,7 +55,7 @@ def read_interactions(source: Source, layout: Layout) -> Interactions:
     passed_over = int((~counts).sum())
     text = f"{passed_over:,} rows of {table.name} do not count, as their {grade} is not above 0."
     notices.note("rows-without-grade", text, passed_over)
-    user, item = (compact(Categorical(ids.codes[counts], ids.names)) for ids in (user, item))
+    user, item = (ids.take(counts) for ids in (user, item))
     return Interactions(table.name, user, item, table.columns)
 
 

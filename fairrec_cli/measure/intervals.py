@@ -19,6 +19,8 @@ def mean_interval(scores: Floats) -> Interval | None:
     """
     if (users := len(scores)) < 2:
         return None
+    if scores.min() < 0 or scores.max() > 1:
+        raise ValueError("This interval holds only for scores from 0 to 1.")
     mean = float(scores.mean())
     flips = users * mean * (1 - mean) / float(scores.var(ddof=1)) if np.ptp(scores) > 1e-12 else users
     pull = _student(users - 1) ** 2 / flips

@@ -17,7 +17,7 @@ from .population import Population, Unmatched
 
 
 @dataclass(frozen=True)
-class Inputs:
+class SideTables:
     """What is known about users and items besides their lists or scores."""
 
     attributes: Sequence[Attributes] = ()
@@ -45,10 +45,14 @@ def require_tables_for(
     )
 
 
-def gather_population(user_ids: list[str], item_ids: list[str], inputs: Inputs) -> Population:
+def gather_population(user_ids: list[str], item_ids: list[str], side_tables: SideTables) -> Population:
     """Return the population of these users and items, which keep their places."""
-    tables, provider, held_out = {table.owner: table for table in inputs.attributes}, inputs.provider, inputs.held_out
-    group_of = _groups_by_owner(inputs.attributes, inputs.sensitive, inputs.threshold)
+    tables, provider, held_out = (
+        {table.owner: table for table in side_tables.attributes},
+        side_tables.provider,
+        side_tables.held_out,
+    )
+    group_of = _groups_by_owner(side_tables.attributes, side_tables.sensitive, side_tables.threshold)
     counts: dict[str, int] = {}
     item_provider = item_group = user_group = pairs = None
     if items := tables.get("item"):
@@ -139,11 +143,10 @@ def _held_out_users(held_out: Interactions, user_ids: list[str]) -> tuple[Ints, 
     strangers, without = picked(held_out.user.names, user < 0), unclaimed(user_ids, user)
     _require_some_match(without, user_ids, "users", held_out.name, strangers)
     if strangers:
-        hint = spelling_hint(strangers, without)
-        (notices.warn if hint else notices.note)(
+        notices.warn(
             "held-out-users-left-out",
             f"{len(strangers):,} users of {held_out.name}, such as {strangers[0]!r}, are not among those ranked for, "
-            f"and are left out of NDCG and recall.{hint}",
+            f"and are left out of NDCG and recall.{spelling_hint(strangers, without)}",
             len(strangers),
         )
     return user.take(held_out.user.codes), len(without), len(strangers)

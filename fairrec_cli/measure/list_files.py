@@ -93,7 +93,7 @@ def _ids(table: Table, role: str) -> Categorical:
 
 def _as_lists(table: Table, user: Categorical, item: Categorical, is_log: bool) -> ListFile:
     """A position or rank decides the order, or else a score does, as always in a TREC run."""
-    request, user_of_list = _requests(table, user) if is_log else (user, np.arange(len(user.names), dtype=np.int32))
+    request, user_of_list = _requests(table, user, is_log)
     if table.trec or (column := table.find("position")) is None:
         column, probability = score_column(table), None
         rows, position = order_by_score(table, column, request, item)
@@ -118,9 +118,9 @@ def _as_lists(table: Table, user: Categorical, item: Categorical, is_log: bool) 
     return ListFile(table.name, user.names, item.names, shown, table.columns)
 
 
-def _requests(table: Table, user: Categorical) -> tuple[Categorical, Ints]:
+def _requests(table: Table, user: Categorical, is_log: bool) -> tuple[Categorical, Ints]:
     """Number the rows by their lists, each of which is named after its user. Also return the user of each list."""
-    if (column := table.find("request")) is None:
+    if not is_log or (column := table.find("request")) is None:
         return user, np.arange(len(user.names), dtype=np.int32)
     lists, of_row = np.unique(pair_keys(user.codes, table.ids(column).codes), return_inverse=True)
     if len(lists) > len(user.names):

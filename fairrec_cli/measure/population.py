@@ -35,7 +35,7 @@ class Users:
     """Each one's place in the population."""
     group: Ints
     """The row of the totals that each one counts toward."""
-    shape: tuple[int, int]
+    totals_shape: tuple[int, int]
     """The totals' rows and columns: one for each group and a last for users without any, by the catalogue's items."""
     held_out: Pairs | None
 

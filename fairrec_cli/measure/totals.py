@@ -93,10 +93,10 @@ class Totals:
         """Sum up one list for each user, given how many positions each fills, its utility, and its best utility."""
 
         def by_group(amounts: Any) -> Floats:
-            return np.bincount(users.group, amounts, users.shape[0]).astype(float)
+            return np.bincount(users.group, amounts, users.totals_shape[0]).astype(float)
 
         can_gain = best > 0
-        kept, least_kept = utility[can_gain] / best[can_gain], np.full(users.shape[0], np.inf)
+        kept, least_kept = utility[can_gain] / best[can_gain], np.full(users.totals_shape[0], np.inf)
         np.minimum.at(least_kept, users.group[can_gain], kept)
         return Totals(
             exposure=exposure,
@@ -104,9 +104,9 @@ class Totals:
             lists=by_group(None),
             users_without_list=by_group(filled == 0),
             short_lists=by_group((filled > 0) & (filled < positions - min(_UNFILLED * positions, 0.5))),
-            repeats=np.zeros(users.shape[0]),
-            unknown_items=np.zeros(users.shape[0]),
-            negative_scores=np.zeros(users.shape[0]),
+            repeats=np.zeros(users.totals_shape[0]),
+            unknown_items=np.zeros(users.totals_shape[0]),
+            negative_scores=np.zeros(users.totals_shape[0]),
             utility=by_group(utility),
             best_utility=by_group(best),
             least_kept=least_kept,
@@ -131,7 +131,7 @@ def add_up(shown: Impressions, users: Users, curve: Floats, best: Floats | None 
         curve: The exposure of each position. Its length is the K of NDCG and recall.
         best: Each user's best utility, if the rows have their relevance.
     """
-    groups, items = users.shape
+    groups, items = users.totals_shape
     work = f"Comparing {groups - 1:,} groups of users over {items:,} items"
     require_memory(_BYTES_PER_CELL * (groups - 1) * items, work, "Merge some groups.")
     lists = np.maximum(tally(shown.user, len(users)), 1)
@@ -155,7 +155,7 @@ def add_up(shown: Impressions, users: Users, curve: Floats, best: Floats | None 
             share = found.row_probability / lists[found.row_user]
             hits.append(replace(found, user=users.number[found.user], probability=share, relevance=None))
     best = np.zeros(len(users)) if best is None else best
-    by_item = exposure.reshape(users.shape), impact.reshape(users.shape)
+    by_item = exposure.reshape(users.totals_shape), impact.reshape(users.totals_shape)
     return replace(
         Totals.of_users(users, *by_item, filled / lists, utility / lists, best, len(curve)),
         lists=tally(users.group, groups, lists.astype(float)),

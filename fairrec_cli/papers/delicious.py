@@ -44,7 +44,7 @@ def delicious_scores(documents: Documents, sample: Sample, pool: Pool) -> Scores
         name=NAME,
         fingerprint=summary.fingerprint,
         data=summary.data,
-        scores=Matrix.whole(observed[cells]),
+        values=Matrix.whole(observed[cells]),
         user_ids=ids_at(user_ids, users),
         item_ids=ids_at(item_ids, items),
         is_relevance=True,

@@ -52,7 +52,7 @@ def mean_max_envy(shards: Shards, policy: Handle, envious: Ints, impact: Floats)
 
 
 def _shards_part(shard: Shard, policy: Handle, envious: Ints) -> "_Envy":
-    envy, shown = _Envy(shard.items, envious), shard.kept[policy]
+    envy, shown = _Envy(shard.items, envious), shard.stored[policy]
     # Under the uniform policy, whoever may see an item shows it as much as any other, so it envies none.
     for piece in [] if isinstance(shown, Uniform) else shard.pieces:
         observed = piece.read()

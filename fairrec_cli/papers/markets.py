@@ -45,7 +45,7 @@ def synthetic_scores(sample: Sample) -> Scores:
         name=SYNTHETIC_MARKET,
         fingerprint=fingerprint(observed),
         data="synthetic",
-        scores=Matrix.whole(observed),
+        values=Matrix.whole(observed),
         user_ids=numbered(users),
         item_ids=numbered(items),
         is_relevance=True,

@@ -242,7 +242,7 @@ class RankingComparison:
         return "agrees" if ranking_agrees(self.ours, self.published) else "disagrees"
 
 
-def tally(comparisons: Iterable[RatingComparison | RankingComparison]) -> dict[str, Counter[str]]:
+def count_verdicts(comparisons: Iterable[RatingComparison | RankingComparison]) -> dict[str, Counter[str]]:
     """Count the verdicts on each source's figures, with Table 2 first."""
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for comparison in sorted(comparisons, key=lambda comparison: comparison.source != TABLE_2):

@@ -9,16 +9,16 @@ from ..data.ids import picked, places, spelling_hint, unclaimed
 from ..data.pairs import Pairs
 from ..data.records import Params
 from ..measure.interactions import Interactions
-from ..measure.joining import Inputs, gather_population
+from ..measure.joining import SideTables, gather_population
 from ..measure.population import Population
 from ..runtime import notices, progress
 from ..runtime.arrays import Categorical, Floats, Ints, tally
 from ..runtime.errors import FairrecError, setting
 from ..runtime.hashing import fingerprint
 from ..runtime.pool import Pool, map_in_order
-from .calibrating import calibrate
 from .calibration import Calibration
 from .filtering import Filtered, SteppedCalibration
+from .fit_calibration import calibrate
 from .problem import Problem
 from .relevance import Candidates, FactorScores, Relevance, runs
 from .scores import Sample, Scores, is_numbered
@@ -53,7 +53,7 @@ class Market:
     calibration: Calibration | None = None
     rating_scale: tuple[float, float] | None = None
     """The ratings that were moved to relevance, if the scores are a model's."""
-    inputs: Inputs = field(default_factory=Inputs)
+    side_tables: SideTables = field(default_factory=SideTables)
     """The tables that the population was gathered from."""
     seed: int = 0
     name: str = ""
@@ -71,6 +71,10 @@ class Market:
     def items(self) -> int:
         return self.relevance.shape[1]
 
+    def fillable(self, problem: Problem) -> int:
+        """Return how many of a list's positions there are items for."""
+        return min(problem.positions, self.items)
+
     @cached_property
     def units(self) -> Units:
         if provider := self.population.provider:
@@ -83,13 +87,13 @@ def make_market(
     sample: Sample,
     problem: Problem,
     pool: Pool,
-    inputs: Inputs | None = None,
+    side_tables: SideTables | None = None,
     exclude: Interactions | None = None,
     calibrate_on: Interactions | None = None,
 ) -> Market:
     """Join scores with the tables about them, leave out the pairs that may not be shown, and calibrate the rest."""
-    inputs = inputs or Inputs()
-    population = _population(scores, inputs)
+    side_tables = side_tables or SideTables()
+    population = _population(scores, side_tables)
     excluded = _pairs_in_market(exclude, scores, sample, is_seen=True) if exclude else None
     hits = _pairs_in_market(calibrate_on, scores, sample, is_seen=False) if calibrate_on else None
     _warn_of_scope(scores, sample, excluded)
@@ -98,11 +102,11 @@ def make_market(
     relevance, calibration = _relevance(scores, problem, excluded, hits, sample.seed, pool)
     # A setting that is not used is left out, so that a new one does not change what earlier records are called.
     params: Params = {
-        "sensitive": ", ".join(inputs.sensitive) or None,
-        "threshold": inputs.threshold,
+        "sensitive": ", ".join(side_tables.sensitive) or None,
+        "threshold": side_tables.threshold,
         "calibrated": bool(calibration) or None,
     }
-    if inputs.attributes or excluded or calibration or population.held_out:
+    if side_tables.attributes or excluded or calibration or population.held_out:
         exclusions = (excluded.offsets, excluded.items) if excluded else ()
         rates = calibration.rates if calibration else ""
         params["other_inputs"] = fingerprint(population.fingerprint, rates, *exclusions)
@@ -112,7 +116,7 @@ def make_market(
         truth=scores.truth,
         calibration=calibration,
         rating_scale=scores.rating_scale,
-        inputs=inputs,
+        side_tables=side_tables,
         seed=sample.seed,
         name=scores.name,
         fingerprint=scores.fingerprint,
@@ -121,8 +125,8 @@ def make_market(
     )
 
 
-def _population(scores: Scores, inputs: Inputs) -> Population:
-    population, items = gather_population(scores.user_ids, scores.item_ids, inputs), len(scores.item_ids)
+def _population(scores: Scores, side_tables: SideTables) -> Population:
+    population, items = gather_population(scores.user_ids, scores.item_ids, side_tables), len(scores.item_ids)
     if population.provider and (lacking := picked(scores.item_ids, population.provider.codes[:items] < 0)):
         raise FairrecError(
             f"{len(lacking):,} of the {items:,} items, such as {lacking[0]!r}, have no provider, so no ranking can be "
@@ -141,7 +145,7 @@ def _pairs_in_market(rows: Interactions, scores: Scores, sample: Sample, is_seen
     `is_seen` says that the recommender was trained on these rows, and so should know all their items.
     """
     # Where every item has a score, an item that matches none is a sign that the two files number them differently.
-    has_every_item = not isinstance(scores.scores, Candidates) and sample.items in (None, "all")
+    has_every_item = not isinstance(scores.values, Candidates) and sample.items in (None, "all")
     should_know_items = has_every_item and (is_seen or is_numbered(scores.item_ids))
     user = _places(rows.name, "users", rows.user, scores.user_ids, should_all_match=False)
     item = _places(rows.name, "items", rows.item, scores.item_ids, should_know_items)
@@ -171,18 +175,25 @@ def _places(table: str, owners: str, column: Categorical, ids: list[str], should
 
 def _warn_of_scope(scores: Scores, sample: Sample, excluded: Pairs | None) -> None:
     """Say where sorting this market by score is not what the recommender does today, as costs are relative to it."""
-    if isinstance(scores.scores, FactorScores) and excluded is None:
+    if isinstance(scores.values, FactorScores) and excluded is None:
         notices.warn(
             "seen-items-shown",
             f"Without {setting('exclude')}, users are shown what they have seen already, which factors score highest. "
             "Sorting by score is then not what you serve today, and fairness looks cheaper than it is.",
         )
-    if sample.items == len(scores.item_ids) < scores.source_items:
+    users, items = scores.source_shape
+    if sample.users == len(scores.user_ids) < users:
+        notices.note(
+            "users-sampled",
+            f"These figures are for {sample.users:,} of the {users:,} users. With all, more items would be shown.",
+            users - len(scores.user_ids),
+        )
+    if sample.items == len(scores.item_ids) < items:
         notices.warn(
             "items-left-out",
-            f"Only {sample.items:,} of the {scores.source_items:,} scored items take part, in sorting by score too. "
+            f"Only {sample.items:,} of the {items:,} scored items take part, in sorting by score too. "
             f"So the costs shown leave out what {setting('items')} itself costs.",
-            scores.source_items - len(scores.item_ids),
+            items - len(scores.item_ids),
         )
 
 
@@ -217,16 +228,16 @@ def _relevance(
             f"utility meaningless. Give {setting('calibrate_on')} to turn them into chances of a hit, or "
             f"{setting('min_relevance', 0)} never to show such pairs."
         )
-    if scores.is_relevance and not (excluded or hits or problem.min_relevance):
-        return scores.scores, None
-    filtered, calibration = Filtered(scores.scores, scores.lowest_score, excluded, least=problem.least_relevance), None
+    if scores.is_relevance and not (excluded or hits or problem.least_relevance):
+        return scores.values, None
+    filtered, calibration = Filtered(scores.values, scores.lowest_score, excluded, least=problem.least_relevance), None
     if hits:
         with progress.stage("Calibrating"):
             calibration = calibrate(filtered, hits, seed, pool)
         filtered = replace(filtered, calibration=SteppedCalibration(calibration))
     with progress.stage("Counting the pairs that may be shown"):
         _account_for_losses(filtered, scores.user_ids, problem, pool)
-    return (filtered.written_out() if isinstance(scores.scores, Candidates) else filtered), calibration
+    return (filtered.written_out() if isinstance(scores.values, Candidates) else filtered), calibration
 
 
 def _account_for_losses(filtered: Filtered, user_ids: list[str], problem: Problem, pool: Pool) -> None:

@@ -77,10 +77,10 @@ def matrix_scores(
     return Scores(
         name=name,
         fingerprint=fingerprint(*digests, *map(json.dumps, ids or ())),
-        scores=Matrix(matrix, users, items if len(items) < len(item_ids) else None),
+        values=Matrix(matrix, users, items if len(items) < len(item_ids) else None),
         user_ids=ids_at(user_ids, users),
         item_ids=ids_at(item_ids, items),
-        source_items=len(item_ids),
+        source_shape=(len(user_ids), len(item_ids)),
         is_relevance=is_relevance,
         first_negative=negative,
     )

@@ -7,7 +7,7 @@ import numpy as np
 from ..data.pairs import Pairs
 from ..rating.block_scores import BlockScorer, block_scorer
 from ..rating.model import FittedModel
-from ..runtime.arrays import Categorical, Floats, Ints, compact, offsets_of
+from ..runtime.arrays import Floats, Ints, offsets_of
 from ..runtime.compiled import vector_kernel
 from ..runtime.errors import FairrecError, job, setting
 from .relevance import FORBIDDEN, Block, dense_block
@@ -33,14 +33,14 @@ def model_scores(model: FittedModel, name: str, fingerprint: str, sample: Sample
         name=name,
         fingerprint=fingerprint,
         data=model.summary.data,
-        scores=relevance if len(users) == len(model.user_ids) else relevance.take(users),
+        values=relevance if len(users) == len(model.user_ids) else relevance.take(users),
         user_ids=ids_at(model.user_ids, users),
         item_ids=ids_at(model.item_ids, items),
-        source_items=len(model.item_ids),
+        source_shape=(len(model.user_ids), len(model.item_ids)),
         is_relevance=True,
         lowest_score=0.0,
         rating_scale=model.scale,
-        item_group=group and compact(Categorical(group.codes[items], group.names)),
+        item_group=group and group.take(items),
     )
 
 

@@ -21,14 +21,14 @@ LIST_SUFFIXES = (*TABLE_SUFFIXES, ".trec")
 _ROWS_PER_PART = 1 << 18
 
 
-def policy_tables(shards: Shards, policy: Handle) -> Iterator[pa.Table]:
+def tables_of_policy(shards: Shards, policy: Handle) -> Iterator[pa.Table]:
     """Yield `user, item, position, probability` in parts, without the zeros."""
     for rows, columns in _parts(shards, policy):
         table = pa.table({name: columns[name] for name in ("user", "item", "position")})
         yield table.append_column("probability", [rows.row_probability])
 
 
-def list_tables(shards: Shards, lists: Handle) -> Iterator[pa.Table]:
+def tables_of_lists(shards: Shards, lists: Handle) -> Iterator[pa.Table]:
     """Yield `user, position, item` in parts."""
     for _, columns in _parts(shards, lists):
         yield pa.table(columns | {"position": columns["position"].cast(pa.int64())})
@@ -68,7 +68,7 @@ def write_lists(shards: Shards, lists: Handle, path: Path, method: str) -> None:
         return pa.table([part["user"], constant, part["item"], part["position"], score, tag], list("123456"))
 
     if path.suffix.lower() != ".trec":
-        write_table(path, list_tables(shards, lists))
+        write_table(path, tables_of_lists(shards, lists))
         return
     with atomic_write(path) as file:
-        write_delimited(file, map(as_run, list_tables(shards, lists)), " ", header=False)
+        write_delimited(file, map(as_run, tables_of_lists(shards, lists)), " ", header=False)

@@ -46,8 +46,16 @@ def end_to_end(parts: list[Impressions]) -> Impressions:
     return Impressions.join(parts, np.arange(sum(len(part.user) for part in parts)))
 
 
+def share_to_repair(utility: float, required: float, most: float) -> float:
+    """Return how often a policy must follow the most useful lists, to reach a floor whatever the rounding."""
+    short = required * (1 + 1e-11) - utility
+    return short / (most - utility) if short > 0 else 0.0
+
+
 def mix(policy: Impressions, other: Impressions, share: float) -> Impressions:
     """Return the policy that follows `other` with probability `share`. Both are for the same users."""
+    if not share:
+        return policy
     user, item, position = (
         np.concatenate([getattr(one, column) for one in (policy, other)]) for column in ("row_user", "item", "position")
     )

@@ -13,6 +13,8 @@ Utility = TypeVar("Utility", float, Floats)
 
 _SHAPE = ("positions", "exposure", "min_relevance")
 _AIM = ("welfare", "provider", "merit")
+_FLOORS = ("keep_utility", "keep_each")
+_ALL_UTILITY = 1 - 1e-8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +53,7 @@ class Problem:
         require(0 <= self.merit < math.inf, f"{setting('merit')} must be a finite number, 0 or more.")
         with_merit = " or ".join(setting("welfare", name) for name, other in WELFARES.items() if other.logarithmic)
         require(welfare.logarithmic or not self.merit, f"{setting('merit')} applies only to {with_merit}.")
-        for floor in "keep_utility", "keep_each":
+        for floor in _FLOORS:
             require(0 <= (getattr(self, floor) or 0) <= 1, f"{setting(floor)} must be from 0 to 1.")
 
     @property
@@ -84,8 +86,19 @@ class Problem:
 
     @property
     def constraints(self) -> list[str]:
-        """The names of the constraints that are in force. A value of 0 lifts one."""
-        return [name for name, value in self.changed.items() if value and name not in (*_SHAPE, *_AIM)]
+        """The names of the constraints that are in force. A floor of 0 is none."""
+        lifted = [floor for floor in _FLOORS if not getattr(self, floor)]
+        return [name for name in self.changed if name not in (*_SHAPE, *_AIM, *lifted)]
+
+    @property
+    def keeps_all_utility(self) -> bool:
+        """Whether the constraints leave nothing to choose but the order of ties. No finite price holds them then."""
+        return any((getattr(self, floor) or 0.0) > _ALL_UTILITY for floor in _FLOORS)
+
+    @property
+    def is_the_papers(self) -> bool:
+        """Whether this is Nash welfare of single items, under no constraint but perhaps a floor on the total."""
+        return not self.aims and set(self.constraints) <= {"keep_utility"}
 
     def unconstrained(self) -> "Problem":
         """Return the same shape and aim, by which the references and other methods are judged."""

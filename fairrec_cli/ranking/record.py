@@ -70,6 +70,6 @@ class RankRecord(RankExperiment, Record, ListMetrics, UtilityMetrics):
     worse_off: float
     per_group: list[GroupImpact]
     lorenz: list[float]
-    """The share of impact held by the poorest 0%, 2%, ... 100% of the items."""
+    """The share of impact held by the poorest 0%, 2%, ... 100% of the items that anyone wants."""
     excess_exposure: float | None
     """For `exposure-fair`, the share of all exposure that goes to items beyond their due."""

@@ -120,7 +120,7 @@ class Matrix:
     """Some rows and columns of a users × items array, which may stay on disk."""
 
     values: Floats
-    """FORBIDDEN marks a pair that may not be shown."""
+    """Relevance, in which FORBIDDEN marks a pair that may not be shown; or raw scores, in which `-inf` does."""
     rows: Ints
     columns: Ints | None = None
 

@@ -220,13 +220,13 @@ def rank_experiment(
         own["keep_utility"] = problem.keep_utility
     else:
         problem = problem.unconstrained()
+    shape: Params = {"exposure": problem.exposure, "min_relevance": float(problem.min_relevance or 0)}
     # The rest is named only where it is changed, so that a new setting does not change what earlier records are called.
-    changed = {name: value for name, value in problem.changed.items() if name != "positions"}
-    shape: Params = {"exposure": problem.exposure, "min_relevance": float(problem.least_relevance)}
+    changed = {name: value for name, value in problem.changed.items() if name not in ("positions", *shape)}
     return RankExperiment(
         task=market.name,
         method=method,
-        params=shape | market.params | own | changed | shape | (extra or {}),
+        params=shape | market.params | own | changed | (extra or {}),
         problem=problem,
         seed=market.seed,
         fingerprint=market.fingerprint,

@@ -66,10 +66,10 @@ def best_lists(block: Block, price: Floats, positions: int, floors: Floats | Non
     return lists, gains
 
 
-def best_value(block: Block, price: Floats, exposure: Floats, floors: Floats | None = None) -> float:
+def best_value(block: Block, price: Floats, curve: Floats, floors: Floats | None = None) -> float:
     """Return the most that `Σ price·impact` can be for these users, which they reach by sorting their items by gain."""
-    gains = best_lists(block, price, len(exposure), floors)[1]
-    return float(np.einsum("uk,k->", gains, exposure))
+    gains = best_lists(block, price, len(curve), floors)[1]
+    return float(np.einsum("uk,k->", gains, curve))
 
 
 @bare_kernel

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..runtime.arrays import Categorical, Ints, offsets_of
-from ..runtime.errors import FairrecError, require, setting
+from ..runtime.errors import FairrecError, require, require_seed, setting
 from ..runtime.hashing import id_keys
 from .relevance import Candidates, Relevance
 
@@ -27,12 +27,13 @@ class Sample:
     include_rated: bool = False
     """Whether a model's users may be shown what they have rated."""
     seed: int = 0
+    """Picks the users. The market keeps it, for its permutation tests and its draws."""
 
     def __post_init__(self) -> None:
         for count in (self.users, self.items):
             valid = count in (None, "all") or (not isinstance(count, str | None) and count >= 1)
             require(valid, f"{setting('users')} and {setting('items')} must be at least 1, or 'all'.")
-        require(self.seed >= 0, f"{setting('seed')} cannot be negative.")
+        require_seed(self.seed)
 
     def pick_users(self, ids: Sequence[str]) -> Ints:
         """Return the places of a seeded sample of the users, in rising order."""
@@ -56,11 +57,11 @@ class Scores:
     fingerprint: str
     data: str = "other"
     """What the data is, as records say it."""
-    scores: Relevance
+    values: Relevance
     user_ids: list[str]
     item_ids: list[str]
-    source_items: int = 0
-    """How many items the user's own source has, of which these may be only the top ones."""
+    source_shape: tuple[int, int] = (0, 0)
+    """How many users and items the user's own source has, of which these may be a sample."""
     is_relevance: bool = False
     """Whether the scores can be solved on as they are: none is negative, and a dense row has no `-inf`."""
     lowest_score: float = -math.inf
@@ -110,7 +111,7 @@ def from_candidates(
     user_ids, item_ids = ids
     users = sample.pick_users(user_ids)
     items: Ints = np.arange(len(item_ids))
-    if isinstance(sample.items, int) and sample.items < len(item_ids):
+    if sample.items is not None and sample.items != "all" and sample.items < len(item_ids):
         items = sample.pick_items(np.bincount(candidates.items, candidates.values, len(item_ids)))
         column = np.full(len(item_ids), -1, np.int32)
         column[items] = np.arange(len(items))
@@ -120,10 +121,10 @@ def from_candidates(
     return Scores(
         name=name,
         fingerprint=fingerprint,
-        scores=candidates.take(users),
+        values=candidates.take(users),
         user_ids=ids_at(user_ids, users),
         item_ids=ids_at(item_ids, items),
-        source_items=len(item_ids),
+        source_shape=(len(user_ids), len(item_ids)),
         is_relevance=first_negative is None,
         first_negative=first_negative,
     )

@@ -5,7 +5,8 @@ import itertools
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, reduce
-from typing import Any, NewType, TypeVar
+from operator import attrgetter
+from typing import Any, NewType, TypeVar, cast
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from ..measure.population import Users
 from ..measure.totals import Totals, add_up
 from ..runtime.arrays import Floats, Ints, Keys
 from ..runtime.hashing import id_keys
-from ..runtime.pool import Pool
+from ..runtime.pool import Each, Pool
 from .drawing import draw_by_rounding, draw_uniformly
 from .market import Market
 from .policy import end_to_end
@@ -25,7 +26,7 @@ from .uniform import Uniform, uniform_totals
 
 Result = TypeVar("Result")
 Handle = NewType("Handle", int)
-"""Names something of which every shard keeps its own part, such as a policy or a solver's state."""
+"""Names something of which every shard stores its own part, such as a policy or a solver's state."""
 
 _LEAST_PLACES_PER_ITEM = 4
 """How many places in its users' lists a shard needs for each item, to hold a typical part of that item's impact."""
@@ -35,8 +36,7 @@ class _Remembered(cached_property[Result]):
     """`cached_property`, without the lock that Python 3.11 shares among all instances. Shards would wait in turn."""
 
     def __get__(self, shard: Any, owner: Any = None) -> Result:  # type: ignore[override]
-        shard.__dict__[self.attrname] = value = self.func(shard)
-        return value
+        return cast(Result, self if shard is None else shard.__dict__.setdefault(self.attrname, self.func(shard)))
 
 
 class Shard:
@@ -45,15 +45,23 @@ class Shard:
     Every call on it is deterministic, so that a shard that is lost can be had again by repeating them.
     """
 
-    def __init__(self, market: Market, users: Users, curve: Floats) -> None:
-        self.users, self.curve, self.units = users, curve, market.units
-        self.relevance = market.relevance.take(users.number)
+    def __init__(self, market: Market, users: Users, curve: Floats, stored: dict[Handle, Any]) -> None:
+        self.users, self.curve, self.stored = users, curve, stored
+        self.units, self.items = market.units, market.items
         self.truth = market.truth and market.truth.take(users.number)
-        self.kept: dict[Handle, Any] = {}
+        self._whole_relevance: Relevance | None = market.relevance
 
-    @property
-    def items(self) -> int:
-        return self.relevance.shape[1]
+    def __getstate__(self) -> dict[str, Any]:
+        """Send a worker only these users' relevance, and not the pieces that it can cut again."""
+        own = self._whole_relevance.take(self.users.number) if self._whole_relevance else self.relevance
+        state = vars(self) | {"relevance": own, "_whole_relevance": None}
+        return {name: value for name, value in state.items() if name != "pieces"}
+
+    @_Remembered
+    def relevance(self) -> Relevance:
+        """It is copied out of the market's only once it is needed, and by the shard's own thread."""
+        assert self._whole_relevance
+        return self._whole_relevance.take(self.users.number)
 
     @_Remembered
     def pieces(self) -> list[Piece]:
@@ -80,7 +88,7 @@ class Shard:
 
     def add_up(self, policy: Handle, on_truth: bool) -> Totals:
         """Return a policy's totals, on the relevance that solvers see or on the market's true relevance."""
-        shown, truth = self.kept[policy], self.truth if on_truth else None
+        shown, truth = self.stored[policy], self.truth if on_truth else None
         if isinstance(shown, Uniform) and truth:
             return uniform_totals(self.pieces, self.users, self.curve, self.best_utility, truth)
         if isinstance(shown, Uniform):
@@ -88,15 +96,15 @@ class Shard:
         scored = replace(shown, relevance=self._relevance_of(shown, truth))
         return add_up(scored, self.users, self.curve, self.best_utility)
 
-    def own_part(self, policy: Impressions) -> Impressions:
-        """Return these users' lists of a policy for the whole market, without any pair that may not be shown."""
-        own = replace(policy.take(self.users.number), user=np.arange(len(self.users)))
+    def allowed_part(self, policy: Impressions) -> Impressions:
+        """Return a policy for these users, without any pair that may not be shown."""
+        own = replace(policy, user=np.arange(len(self.users)))
         relevance = self._relevance_of(own)
         return replace(own, relevance=relevance).where(relevance >= 0)
 
     def draw(self, policy: Handle, keys: Keys) -> Impressions:
-        """Draw a list for each user, given the keys of all the market's."""
-        shown, positions, keys = self.kept[policy], len(self.curve), keys[self.users.number]
+        """Draw a list for each user, whose key is all its randomness."""
+        shown, positions = self.stored[policy], len(self.curve)
         if isinstance(shown, Uniform):
             return end_to_end([draw_uniformly(piece.read(), positions, keys[piece.users]) for piece in self.pieces])
         return draw_by_rounding(shown, positions, keys)
@@ -115,7 +123,7 @@ class Shard:
         return relevance
 
 
-def shard_count(market: Market, positions: int) -> int:
+def shard_count(market: Market, problem: Problem) -> int:
     """Return how many shards work side by side. The size alone decides, so that no result depends on the cores.
 
     A shard steps as if every other moved the same items in the same way. So it needs many users, or its share of each
@@ -123,7 +131,7 @@ def shard_count(market: Market, positions: int) -> int:
     rounds on any market. Past 32 shards each call's overhead counts too, so they grow before there are more.
     """
     by_users = max(min(32, market.users // 2000), market.users // 50_000, 1)
-    by_items = max(market.users * positions // (_LEAST_PLACES_PER_ITEM * market.items), 2)
+    by_items = max(market.users * market.fillable(problem) // (_LEAST_PLACES_PER_ITEM * market.items), 2)
     return 1 << (min(by_users, by_items).bit_length() - 1)
 
 
@@ -132,37 +140,41 @@ class Shards:
 
     def __init__(self, market: Market, problem: Problem, pool: Pool) -> None:
         self.market, self.pool = market, pool
-        self.curve = replace(problem, positions=min(problem.positions, market.items)).curve  # no more can be filled
+        self.curve = problem.curve[: market.fillable(problem)]
         # Users in a meaningful order would make the shards unlike each other, and the rounds many times more.
         shuffled, everyone = np.random.default_rng(0).permutation(market.users), market.population.users
-        members = np.array_split(shuffled, shard_count(market, len(self.curve)))
-        self._shards = [Shard(market, everyone.take(users), self.curve) for users in members]
-        self._placed, self._handles = pool.place(self._shards), itertools.count()
+        self._members = [everyone.take(users) for users in np.array_split(shuffled, shard_count(market, problem))]
+        self._handles = itertools.count()
+        self._place([{} for _ in self._members])
+
+    def _place(self, stored: list[dict[Handle, Any]]) -> None:
+        parts = zip(self._members, stored, strict=True)
+        self._placed = self.pool.place([Shard(self.market, users, self.curve, own) for users, own in parts])
 
     def __len__(self) -> int:
-        return len(self._shards)
+        return len(self._members)
 
     def __call__(self, function: Callable[..., Result], *arguments: Any, on: Handle | None = None) -> list[Result]:
-        """Return `function(shard, *arguments)` for each shard, or the same of what it keeps `on` a handle."""
-        return self._placed(_call, on, function, arguments)
+        """Return `function(shard, *arguments)` for each shard, or the same of what it has stored `on` a handle."""
+        return self._placed(_call, on, function, *arguments)
 
     def sum(self, function: Callable[..., Floats], *arguments: Any, on: Handle | None = None) -> Floats:
         """Add up the arrays that a call returns, always in the same order."""
         return reduce(np.add, self(function, *arguments, on=on))
 
-    def keep(self, function: Callable[..., Any], *arguments: Any, on: Handle | None = None) -> Handle:
-        """Make a call, and have each shard keep its result."""
+    def store(self, function: Callable[..., Any], *arguments: Any, on: Handle | None = None) -> Handle:
+        """Make a call, and have each shard store its result."""
         handle = Handle(next(self._handles))
-        self._placed(_keep, handle, on, function, arguments)
+        self._placed(_store, handle, on, function, *arguments)
         return handle
 
     def release(self, handle: Handle) -> None:
-        """Let go of what the shards keep."""
+        """Let go of what the shards have stored."""
         self._placed(_release, handle)
 
     def adopt(self, policy: Impressions) -> Handle:
         """Hand the shards a policy that was made elsewhere, with a list for each of the market's users."""
-        return self.keep(Shard.own_part, policy)
+        return self.store(Shard.allowed_part, Each([policy.take(users.number) for users in self._members]))
 
     def add_up(self, policy: Handle, on_truth: bool = False) -> Totals:
         """Return a policy's totals."""
@@ -170,43 +182,42 @@ class Shards:
 
     def draw(self, policy: Handle, seed: int) -> Handle:
         """Draw a list for each user. Their id and the seed alone decide which."""
-        return self.keep(Shard.draw, policy, id_keys(self.market.population.user_ids, seed, "list"))
+        keys = id_keys(self.market.population.user_ids, seed, "list")
+        return self.store(Shard.draw, policy, Each([keys[users.number] for users in self._members]))
 
     def gather(self, policy: Handle) -> Impressions | Uniform:
         """Fetch a policy, with its lists in the order of the market's users."""
         parts = self(_without_relevance, on=policy)
         if isinstance(parts[0], Uniform):
             return parts[0]
-        user: Ints = np.concatenate([shard.users.number for shard in self._shards])
+        user: Ints = np.concatenate([users.number for users in self._members])
         place = np.empty_like(user)
         place[user] = np.arange(len(user))
         return Impressions.join(parts, user).take(place)
 
     def bring_home(self) -> None:
-        """Fetch the shards as they are now, so that they outlast their pool."""
-        self._shards = self(_itself)
+        """Fetch what the shards have stored, so that it outlasts their pool, and let go of all else."""
+        self._stored = self(attrgetter("stored"))
+        del self._placed
 
     def on_pool(self, pool: Pool) -> "Shards":
         """Return shards that were brought home, on a new pool."""
         moved = copy.copy(self)
-        moved.pool, moved._placed = pool, pool.place(self._shards)
+        moved.pool = pool
+        moved._place([dict(own) for own in self._stored])
         return moved
 
 
-def _call(shard: Shard, on: Handle | None, function: Callable[..., Result], arguments: tuple[Any, ...]) -> Result:
-    return function(shard if on is None else shard.kept[on], *arguments)
+def _call(shard: Shard, on: Handle | None, function: Callable[..., Result], *arguments: Any) -> Result:
+    return function(shard if on is None else shard.stored[on], *arguments)
 
 
-def _keep(shard: Shard, handle: Handle, *call: Any) -> None:
-    shard.kept[handle] = _call(shard, *call)
+def _store(shard: Shard, handle: Handle, *call: Any) -> None:
+    shard.stored[handle] = _call(shard, *call)
 
 
 def _release(shard: Shard, handle: Handle) -> None:
-    del shard.kept[handle]
-
-
-def _itself(shard: Shard) -> Shard:
-    return shard
+    del shard.stored[handle]
 
 
 def _without_relevance(policy: Any) -> Any:

@@ -124,10 +124,10 @@ def _factor_scores(arrays: Mapping[str, Any], name: str, title: str, sample: Sam
     return Scores(
         name=name,
         fingerprint=fingerprint(json.dumps([user_ids, item_ids]), user_factors, item_factors),
-        scores=FactorScores(user_factors[users], np.ascontiguousarray(item_factors[items].T, np.float64)),
+        values=FactorScores(user_factors[users], np.ascontiguousarray(item_factors[items].T, np.float64)),
         user_ids=ids_at(user_ids, users),
         item_ids=ids_at(item_ids, items),
-        source_items=len(item_ids),
+        source_shape=(len(user_ids), len(item_ids)),
     )
 
 

@@ -33,7 +33,7 @@ def uniform_totals(
     pieces: Sequence[Piece], users: Users, curve: Floats, best: Floats, truth: Relevance | None = None
 ) -> Totals:
     """Return what `add_up` would for the policy's rows. With a `truth`, impact and utility are measured on that."""
-    exposure, impact = np.zeros((2, *users.shape))
+    exposure, impact = np.zeros((2, *users.totals_shape))
     utility, (allowed, held_out) = np.zeros(len(users)), np.zeros((2, len(users)), np.int64)
     for piece in pieces:
         block, run = piece.read(), slice(piece.users[0], piece.users[-1] + 1)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..data.groups import Owner, example_rows
 from ..fairness.transforms import ScoreMap
-from ..runtime.arrays import Categorical, Floats, Ints, compact
+from ..runtime.arrays import Categorical, Floats, Ints
 from .model import FittedModel
 from .sgd import score_grid
 
@@ -121,4 +121,4 @@ def _classes(model: FittedModel, owner: Owner, members: Ints) -> Categorical:
     own = model.membership.groups_of(owner)
     if own is None or not _tells_groups_apart(model):
         return Categorical(np.zeros(len(members), np.int16), ["all"])
-    return compact(Categorical(own.codes[members], own.names))
+    return own.take(members)

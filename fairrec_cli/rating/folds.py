@@ -11,7 +11,7 @@ from ..data.task import RatingTask
 from ..fairness.distances import Distances, distances, errors, histogram
 from ..fairness.transforms import by_group
 from ..runtime.arrays import Floats, Ints
-from ..runtime.errors import FairrecError, require, setting
+from ..runtime.errors import FairrecError, require, require_seed, setting
 from ..runtime.results import as_stored
 from . import bootstrap
 from .events import Events, fold_rows, shuffled_events
@@ -35,7 +35,7 @@ class Split:
 
     def __init__(self, task: RatingTask, folds: int, seed: int, data: str) -> None:
         require(folds >= 2, f"{setting('folds')} must be at least 2.")
-        require(seed >= 0, f"{setting('seed')} cannot be negative.")
+        require_seed(seed)
         for name, size in zip(task.group_names, task.group_sizes, strict=True):
             if size < folds:
                 raise FairrecError(

@@ -13,7 +13,7 @@ from ..data.storage import fields_of
 from ..data.task import RatingTask
 from ..runtime import notices, progress
 from ..runtime.arrays import Floats, Ints, Mask, offsets_of
-from ..runtime.errors import job, require, setting
+from ..runtime.errors import job, require, require_seed, setting
 from ..runtime.hashing import fingerprint
 from ..tables.table import Table
 from .events import shuffled_events
@@ -105,7 +105,7 @@ def fit_model(task: RatingTask, method: str, choices: Choices, seed: int, data: 
     require(
         not others, f"One model takes one value of each setting. Grids are for {job('run')}, or use {setting('tune')}."
     )
-    require(seed >= 0, f"{setting('seed')} cannot be negative.")
+    require_seed(seed)
     require_room(task, [settings], 1)
     with progress.stage(f"Training {method} on {task.name}"):
         trained = next(train(shuffled_events(task, seed)[0], [settings], seed, task.declared_scale))

@@ -75,7 +75,7 @@ class RunRecord(RunExperiment, Record):
     ks_floor: float
     cdf_area: float
     ks_pair: tuple[str, str] | None = None
-    """The two groups that are `ks` apart. Records of the first release lack it."""
+    """The two groups that are `ks` apart. It is None in an old record in which several pairs tie."""
     mae_interval: tuple[float, float]
     ks_interval: tuple[float, float]
     mae_difference: float | None = None

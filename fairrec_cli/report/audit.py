@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ..fairness.findings import Adjustment, Audit, ScoreComparison
-from ..fairness.wording import counted
+from ..runtime.words import counted
 from .table import MISSING, ReportTable, columns, figure, fixed, printable
 
 _MOST_PAIRS = 15

@@ -23,7 +23,7 @@ from .charts import (
 )
 from .list_findings import accuracy_change, who_loses_quality
 from .list_tables import figure_of, label_of
-from .records import RecordGroup
+from .records import RecordGroup, written_param
 from .table import Cell, Column, ReportTable, change, columns, figure, panels, share
 
 _POLICIES_PER_PANEL = 5
@@ -86,8 +86,12 @@ def _along_one_curve(records: Sequence[RankRecord]) -> list[RankRecord]:
 
 
 def _floor_label(record: RankRecord) -> str | None:
-    """Name a policy by its floor on utility, if it has one."""
-    return None if (floor := record.problem.keep_utility) is None else f"keep {100 * floor:g}%"
+    """Name a policy by its floor on utility, if it has one, and by its other constraints."""
+    if (floor := record.problem.keep_utility) is None:
+        return None
+    others = replace(record.problem, keep_utility=None)
+    words = [written_param(name, getattr(others, name)) for name in others.constraints]
+    return " ".join([f"keep {100 * floor:g}%", *words])
 
 
 # What it costs
@@ -103,7 +107,7 @@ def cost_table(policies: Policies, notes: Sequence[str]) -> ReportTable:
     )
     if has_quality:
         headings.append(Column("NDCG change", ("value", "95% interval")))
-        key += " NDCG is on held-out rows, against max-relevance."
+        key += f" NDCG is on {policies.first.held_out_users:,} users' held-out rows, against max-relevance."
     rows = []
     for label, record in policies.labelled:
         shares = policies.poorer_half(record), record.utility_kept, record.least_kept
@@ -132,9 +136,9 @@ def drawn_lists(policies: Policies) -> list[str]:
 
 
 def cost_sentences(policies: Policies) -> list[str]:
-    """Say what the gentlest and the boldest policy buy, and at what price."""
+    """Say what the policies buy, and at what price."""
     sentences = []
-    for record in _gentlest_and_boldest(policies):
+    for record in _policies_to_describe(policies):
         parts = [_gain(policies, record), accuracy_change(record)]
         if record.params.get("calibrated") and record.ndcg_change_interval:
             parts.append(f"Held-out hits (DCG) change by {change(record.dcg_change)}.")
@@ -142,7 +146,7 @@ def cost_sentences(policies: Policies) -> list[str]:
     return sentences
 
 
-def _gentlest_and_boldest(policies: Policies) -> list[RankRecord]:
+def _policies_to_describe(policies: Policies) -> list[RankRecord]:
     """Return the policies to speak of, or of many the first and last. They are the general solver's, if it ran."""
     others = [record for record in policies.alternatives if record.method == GENERAL_METHOD] or policies.alternatives
     return others if len(others) <= _MOST_DESCRIBED else [others[0], others[-1]]
@@ -210,12 +214,12 @@ def _payers(records: Sequence[RankRecord]) -> list[list[str]]:
 
 
 def who_pays_sentences(policies: Policies) -> list[str]:
-    """Say what the worst-served users give up, and under the boldest policy each group of users."""
-    if not (records := [record for record in _gentlest_and_boldest(policies) if record.least_kept is not None]):
+    """Say what the worst-served users give up, and under the costliest policy each group of users."""
+    if not (records := [record for record in _policies_to_describe(policies) if record.least_kept is not None]):
         return []
-    boldest, sentences = records[-1], [_worst_served(policies, records)]
-    if by_group := who_loses_quality(boldest) or _who_loses_utility(boldest):
-        sentences.append(f"Under '{policies.label(boldest)}', {by_group}")
+    costliest, sentences = records[-1], [_worst_served(policies, records)]
+    if by_group := who_loses_quality(costliest) or _who_loses_utility(costliest):
+        sentences.append(f"Under '{policies.label(costliest)}', {by_group}")
     return sentences
 
 
@@ -227,8 +231,8 @@ def _worst_served(policies: Policies, records: Sequence[RankRecord]) -> str:
     ]
     if not losses:
         return f"Under '{policies.label(records[-1])}', nineteen users in twenty keep all but a trace of their utility."
-    (label, kept), *bolder = losses
-    others = "".join(f", and under '{name}' at most {less}" for name, less in bolder)
+    (label, kept), *costlier = losses
+    others = "".join(f", and under '{name}' at most {less}" for name, less in costlier)
     return f"Under '{label}', one user in twenty keeps at most {kept} of their own best utility{others}."
 
 

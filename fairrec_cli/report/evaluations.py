@@ -4,9 +4,9 @@ from collections.abc import Hashable, Sequence
 
 from ..measure.record import EvaluateRecord
 from .list_findings import comparison, findings, list_charts, missed_limits
-from .list_tables import list_tables
+from .list_tables import list_tables, without_catalogue
 from .page import Answer, Question, Section
-from .records import RecordGroup, gather
+from .records import RecordGroup, group_records
 from .render import print_closing, print_tables
 
 
@@ -14,7 +14,7 @@ def evaluation_sections(records: Sequence[EvaluateRecord]) -> list[Section]:
     """Return a section for each set of lists that were measured against the same tables, in the same way."""
     groups = [
         _group(name, sorted(members, key=lambda record: (record.reference is not None, record.method)))
-        for name, members in gather(records, _settings)
+        for name, members in group_records(records, _settings)
     ]
     return [_section(group) for group in sorted(groups, key=lambda group: group.title)]
 
@@ -60,7 +60,7 @@ def _section(group: RecordGroup[EvaluateRecord]) -> Section:
         list_tables(group.labelled, curve, first.positions, group.records[-1].reference),
         f"lists-{group.stem}",
         list_charts(group.labelled, group.records, curve),
-        [Answer(Question.TODAY, list(filter(None, sentences)))],
+        [Answer(Question.TODAY, list(filter(None, sentences)), warnings=without_catalogue(first))],
         [*missed, *group.notices("warning")],
         group.notices("note"),
     )

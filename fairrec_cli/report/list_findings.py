@@ -11,9 +11,10 @@ from ..fairness.significance import SMALL_GROUP
 from ..measure.gate import Check
 from ..measure.metrics import ListMetrics
 from ..measure.verdicts import GroupVerdict
+from ..runtime.words import listing
 from .charts import Canvas, Chart, draw_estimates, draw_lorenz
 from .list_tables import Labelled
-from .table import change, share, some_of
+from .table import change, share
 
 _MOST_GROUPS = 24
 
@@ -50,11 +51,11 @@ def accuracy_change(lists: ListMetrics) -> str:
     """Say how far NDCG moves from the reference's, and how sure that is."""
     if lists.ndcg_change is None:
         return ""
-    moved, interval = f"Accuracy (NDCG) changes by {change(lists.ndcg_change)}", lists.ndcg_change_interval
+    moved, interval = f"Quality (NDCG) changes by {change(lists.ndcg_change)}", lists.ndcg_change_interval
     if interval is None:
         return f"{moved}, but there are too few hits to say how sure that is."
     if interval[0] == interval[1] == 0:
-        return f"Accuracy (NDCG) is the same for each of the {lists.held_out_users:,} users who have held-out rows."
+        return f"Quality (NDCG) is the same for each of the {lists.held_out_users:,} users who have held-out rows."
     span = f"likely between {change(interval[0])} and {change(interval[1])}"
     return f"{moved}, which may be chance: it is {span}." if interval[0] <= 0 <= interval[1] else f"{moved}, {span}."
 
@@ -106,14 +107,10 @@ def _groups_left_out(lists: ListMetrics) -> list[str]:
     """Name the groups that have no lists, and those that the figures of quality do not cover."""
     sentences = []
     if unserved := [group.group for group in lists.user_groups if group.users_without_list == group.users]:
-        sentences.append(f"No user in {_named(unserved)} has a list.")
+        sentences.append(f"No user in {listing(unserved)} has a list.")
     if unjudged := [group.group for group in lists.user_groups if group.held_out_users == 0]:
-        sentences.append(f"No user in {_named(unjudged)} has held-out rows, so their quality is unknown.")
+        sentences.append(f"No user in {listing(unjudged)} has held-out rows, so their quality is unknown.")
     return sentences
-
-
-def _named(groups: Sequence[str]) -> str:
-    return some_of([repr(group) for group in groups])
 
 
 def _top_tenth(lorenz: list[float], units: int | None) -> str:
@@ -213,7 +210,7 @@ def _too_small(lists: ListMetrics) -> str:
         return "Only one group of users has lists, so no groups can be compared."
     verdicts = filter(None, (lists.dependence_verdict, lists.ndcg_gap_verdict))
     names = list(dict.fromkeys(name for verdict in verdicts for name in verdict.too_small))
-    return f"Groups too small to judge, in which a real difference may go unseen: {_named(names)}." if names else ""
+    return f"Groups too small to judge, in which a real difference may go unseen: {listing(names)}." if names else ""
 
 
 # Figures

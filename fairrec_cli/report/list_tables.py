@@ -114,8 +114,7 @@ def _exposure(measured: Labelled, under: str) -> ReportTable:
         "Gini: 0 if all get the same, near 1 if a few get everything. Coverage: those with any exposure. "
         "Meaningful: those with at least a tenth of an equal share. Poorest fifth: its part of all exposure."
     ]
-    if any(lists.catalogue_given is False for _, lists in measured):
-        notes.append(NO_CATALOGUE)
+    notes += without_catalogue(*(lists for _, lists in measured))
     headings = columns("lists", "among", "Gini", "coverage", "meaningful", "poorest fifth")
     return ReportTable(f"Who gets the exposure {under}", headings, rows, notes)
 
@@ -193,6 +192,11 @@ def _differences(measured: Labelled, under: str) -> ReportTable:
         notes.append("Under the largest difference is the pair that stands out most. Its p allows for all the pairs.")
     headings = columns("figure", "found", "by chance", "p", "verdict")
     return ReportTable(f"Differences between groups of users {under}", headings, rows, notes)
+
+
+def without_catalogue(*measured: ListMetrics) -> list[str]:
+    """Say so if figures of exposure count only the items that appear somewhere."""
+    return [NO_CATALOGUE] if any(lists.catalogue_given is False for lists in measured) else []
 
 
 def stream_table(report: "StreamReport") -> ReportTable:

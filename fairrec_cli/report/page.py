@@ -99,6 +99,7 @@ class _Card:
     source: _Detail
     chart: Chart | None
     warnings: list[str]
+    notes: list[str] = field(default_factory=list)
     others: list[_Detail] = field(default_factory=list)
     """The other sections that answer the same question."""
 
@@ -142,6 +143,7 @@ def _cards(details: Sequence[_Detail]) -> list[_Card]:
             detail.is_on_top = True
             claimed = {warning for card in own for warning in card.answer.warnings}
             own[0].warnings += [warning for warning in detail.section.alarms if warning not in claimed]
+            own[0].notes += detail.section.notes
             cards |= {card.answer.question: card for card in own}
     today, cost = cards.get(Question.TODAY), cards.get(Question.COST)
     if today and cost and today.source is not cost.source:
@@ -149,7 +151,8 @@ def _cards(details: Sequence[_Detail]) -> list[_Card]:
     ordered, said = [cards[question] for question in Question if question in cards], set[str]()
     for card in ordered:  # two sections on the same tables have the same warnings
         card.warnings = [warning for warning in card.warnings if warning not in said]
-        said.update(card.warnings)
+        card.notes = [note for note in card.notes if note not in said]
+        said.update(card.warnings, card.notes)
     return ordered
 
 

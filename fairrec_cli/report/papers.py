@@ -12,9 +12,9 @@ from ..papers.published import (
     RankingComparison,
     RankingFigures,
     RatingComparison,
+    count_verdicts,
     has_published_market,
     is_size_study,
-    tally,
 )
 from ..ranking.record import RankRecord
 from ..rating.methods import METHODS
@@ -55,7 +55,7 @@ def print_beside_papers(
     """Print our results beside the published ones, and last a summary of one screen."""
     ratings, rankings = rating_comparisons(tasks), ranking_comparisons(markets)
     rows: list[list[Cell]] = []
-    for kind, counts in ("ratings", tally(ratings)), ("rankings", tally(rankings)):
+    for kind, counts in ("ratings", count_verdicts(ratings)), ("rankings", count_verdicts(rankings)):
         for source, count in counts.items():
             wrong = Alarm(count["disagrees"]) if count["disagrees"] else "0"
             rows.append([f"{kind}: {source}", str(count.total()), str(count["agrees"]), str(count["better"]), wrong])
@@ -85,7 +85,7 @@ def rating_comparisons(tasks: Sequence[RecordGroup[RunRecord]]) -> list[RatingCo
 
 def rating_agreement(comparisons: Sequence[RatingComparison]) -> list[str]:
     """Say how far each paper is reproduced."""
-    return [_agreement(count, _PAPERS[source]) for source, count in tally(comparisons).items()]
+    return [_agreement(count, _PAPERS[source]) for source, count in count_verdicts(comparisons).items()]
 
 
 def rating_disagreements(comparisons: Sequence[RatingComparison]) -> list[str]:
@@ -146,7 +146,7 @@ def _table_2_notes(by_task: dict[str, dict[str, RunRecord]], comparisons: Sequen
         for name, cells in by_task.items()
         if (data := next(iter(cells.values())).data) in DATA_NOTES
     ]
-    for source, count in tally(comparisons).items():
+    for source, count in count_verdicts(comparisons).items():
         verdicts = ", ".join(f"{verdict}: {number}" for verdict, number in sorted(count.items()))
         notes.append(f"Cells compared with {source}: {count.total()} ({verdicts}).")
     if comparisons:
@@ -164,7 +164,7 @@ def _table_2_notes(by_task: dict[str, dict[str, RunRecord]], comparisons: Sequen
 def ranking_section(markets: Sequence[RecordGroup[RankRecord]]) -> Section:
     """Set our results on the paper's markets beside the published ones."""
     comparisons = ranking_comparisons(markets)
-    in_all = sum(tally(comparisons).values(), Counter[str]())
+    in_all = sum(count_verdicts(comparisons).values(), Counter[str]())
     sentences = [_agreement(in_all, "the ranking paper"), *_market_sentences(comparisons)] if comparisons else []
     return Section(
         "Fair rankings, beside the paper",

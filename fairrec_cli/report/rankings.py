@@ -7,6 +7,7 @@ from typing import IO, Any
 
 from ..papers.methods import RANKING_METHODS
 from ..papers.published import is_papers_experiment, is_papers_market, is_size_study
+from ..ranking import harm
 from ..ranking.problem import Problem
 from ..ranking.record import RankRecord
 from ..ranking.solve import GENERAL_METHOD
@@ -15,10 +16,10 @@ from ..ranking.welfare import WELFARES, Welfare
 from . import costs, papers
 from .costs import Policies
 from .list_findings import findings, list_charts, missed_limits
-from .list_tables import NO_CATALOGUE, further_metrics, list_tables
+from .list_tables import further_metrics, list_tables, without_catalogue
 from .page import Answer, Question, Section
 from .paper_charts import impact_charts
-from .records import RecordGroup, gather, numbers_in, place_in, varying_params, written_param
+from .records import RecordGroup, group_records, numbers_in, place_in, varying_params, written_param
 from .render import print_closing, print_tables
 from .table import MISSING, ReportTable, columns, figure, fixed, mark_best, panels, percent
 
@@ -92,7 +93,7 @@ def by_market(records: Sequence[RankRecord]) -> list[RecordGroup[RankRecord]]:
     compared = [record for record in records if not is_size_study(record)]
     markets = [
         RecordGroup(name, _conditions(members[0]), members, _labels(members))
-        for name, members in gather(
+        for name, members in group_records(
             compared, lambda one: repr((one.users, one.items, _setting(one))), seed_makes_data=True
         )
     ]
@@ -164,9 +165,9 @@ def _own_section(market: RecordGroup[RankRecord]) -> Section:
     ]
     drawn = costs.spread_out(policies.records, _MOST_LORENZ_CURVES)
     delivered = list_charts([(policies.label(record), record) for record in drawn], drawn, problem.exposure)
-    missed = _missed_limits(policies)
+    missed = [*_missed_limits(policies), *_harms(policies)]
     answers = [
-        Answer(Question.TODAY, _today(policies), f"{policies.unit}-exposure"),
+        Answer(Question.TODAY, _today(policies), f"{policies.unit}-exposure", None, without_catalogue(market.first)),
         Answer(Question.COST, costs.cost_sentences(policies), "trade-off", cost, missed),
         Answer(
             Question.WHO_PAYS,
@@ -201,8 +202,8 @@ def _brief_tables(market: RecordGroup[RankRecord], policies: Policies) -> list[R
     if first.user_group_utility:
         tables += costs.who_pays_tables(policies)
     tables += further_metrics(policies.labelled, "max-relevance")
-    if first.catalogue_given is False and not is_papers_market(first):
-        notes.append(NO_CATALOGUE)
+    if not is_papers_market(first):
+        notes += without_catalogue(first)
     if first.problem.aims:
         notes += _proof(market) + _solver_notes(policies)
     else:
@@ -218,10 +219,16 @@ def _missed_limits(market: RecordGroup[RankRecord]) -> list[str]:
     return [sentence for label, record in market.labelled for sentence in missed_limits(label, record.requirements)]
 
 
+def _harms(policies: Policies) -> list[str]:
+    """A record warns of its harm only if its lists were written. A reader must know of the others' too."""
+    silent = [one for one in policies.alternatives if all(notice.code != harm.CODE for notice in one.notices)]
+    return [f"{policies.label(record)}: {text}" for record in silent if (text := harm.harm_of(record))]
+
+
 def _utility_notes(market: RecordGroup[RankRecord]) -> list[str]:
     if market.first.params.get("calibrated") or is_papers_market(market.first):
         return []
-    return ["Utility is in the scores' own units, and real clicks may fall by much more."]
+    return ["Utility is in the scores' own units, uncalibrated: real clicks may fall by much more."]
 
 
 # The solver's figures
@@ -248,6 +255,8 @@ def _welfare_table(market: RecordGroup[RankRecord], title: str, notes: Sequence[
         "secs": column("seconds", lambda seconds: fixed(seconds, 2 if seconds < 10 else 0)),
     }
     key = "gap: at most how far the objective is from the best. kept: of max-relevance's utility."
+    if any(record.objective is None for record in market.records):
+        key += f" {MISSING}: some item or provider gets nothing, so Nash welfare has no value."
     if market.first.problem.aims:
         del cells["max envy"], cells["better off"], cells["worse off"]
     else:

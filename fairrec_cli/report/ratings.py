@@ -18,7 +18,7 @@ from .rating_findings import (
     on_the_front,
     task_charts,
 )
-from .records import RecordGroup, gather, numbers_in, place_in, varying_params, written_param
+from .records import RecordGroup, group_records, numbers_in, place_in, varying_params, written_param
 from .table import Cell, Column, ReportTable, columns, figure, fixed, mark_best, panels
 
 _USUAL_PARAMS: Params = {
@@ -70,7 +70,7 @@ def by_task(records: Sequence[RunRecord]) -> list[RecordGroup[RunRecord]]:
     """Gather the records by their data, seed and folds, keeping their order."""
     return [
         RecordGroup(name, [f"{members[0].folds} folds"], members, _labels(members))
-        for name, members in gather(records, lambda record: record.folds)
+        for name, members in group_records(records, lambda record: record.folds)
     ]
 
 

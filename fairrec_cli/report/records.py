@@ -8,7 +8,8 @@ from typing import Generic, Literal
 
 from ..data.records import AnyRecord, Params
 from ..data.workspace import file_stem
-from .table import DATA_NOTES, some_of
+from ..runtime.words import series
+from .table import DATA_NOTES
 
 _SHORT_NAMES = {
     "keep_utility": "keep",
@@ -64,7 +65,7 @@ class RecordGroup(Generic[AnyRecord]):
         return [
             text
             if len(labels) == len(self.records) or all(label in text for label in labels)
-            else f"{some_of(labels, 3)}: {text}"
+            else f"{series(labels, 3)}: {text}"
             for text, labels in holders.items()
         ]
 
@@ -73,7 +74,7 @@ class RecordGroup(Generic[AnyRecord]):
         return dict(zip(map(id, self.records), self.labels, strict=True))
 
 
-def gather(
+def group_records(
     records: Iterable[AnyRecord], conditions: Callable[[AnyRecord], Hashable], seed_makes_data: bool = False
 ) -> list[tuple[str, list[AnyRecord]]]:
     """Gather the records with the same data, seed and conditions, and name each set after its task.

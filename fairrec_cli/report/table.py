@@ -116,11 +116,6 @@ def in_sentence(label: str) -> str:
     return label if label[1:2].isupper() else label[:1].lower() + label[1:]
 
 
-def some_of(names: Sequence[str], most: int = 5) -> str:
-    """List the first few names, and count the rest."""
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
-
-
 def mark_best(texts: Sequence[str], values: Sequence[float | None], highest: bool = False) -> list[str]:
     """Mark every text that reads the same as the best value's, unless all do."""
     ranked = [

@@ -36,6 +36,10 @@ class Categorical(NamedTuple):
         places = {key(name): place for place, name in enumerate(names)}
         return np.array([places.get(key(name), -1) for name in self.names], np.int32)[self.codes]
 
+    def take(self, rows: Ints | Mask) -> "Categorical":
+        """Return some rows, with only the names that they have."""
+        return compact(Categorical(self.codes[rows], self.names))
+
     def at(self, row: int) -> str:
         return self.names[int(self.codes[row])]
 

@@ -130,9 +130,9 @@ class Cluster:
             raise FairrecError("The Dask scheduler has no workers. Start some with `dask worker ADDRESS`.") from error
 
 
-def _call_with_spelling(face: errors.Spelling, function: Callable[..., Result], *arguments: Any) -> Result:
+def _call_with_spelling(spelling: errors.Spelling, function: Callable[..., Result], *arguments: Any) -> Result:
     """Make a worker's messages name settings as the client's do."""
-    errors.spelling.set(face)
+    errors.spelling.set(spelling)
     return function(*arguments)
 
 

@@ -1,4 +1,4 @@
-"""Placed that stay on Dask's workers, and are rebuilt if a worker is lost.
+"""Shards that stay on Dask's workers, and are rebuilt if a worker is lost.
 
 A shard is changed in place, so Dask cannot rebuild it, and the scheduler keeps no history of it. The client does: it
 holds each shard's last checkpoint and the calls since. Calls are deterministic, so making them again on another worker
@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import errors, notices
+from .pool import Each, arguments_for
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -63,11 +64,12 @@ class PlacedOnCluster:
     ) -> None:
         self._client, self._submit, self._wait = client, submit, wait
         self._checkpoints = list(states)
-        self._journal: list[bytes] = []
+        self._journal: list[list[bytes]] = []
+        """Each call since the checkpoint, pickled: once for each shard, or just once if it is the same for all."""
         self._homes: dict[int, _Home] = {}
 
     def __call__(self, function: Callable[..., Result], /, *arguments: Any) -> list[Result]:
-        if sum(map(len, self._journal)) > _JOURNAL_BYTES:
+        if sum(len(form) for call in self._journal for form in call) > _JOURNAL_BYTES:
             self._checkpoints = [pickle.loads(state) for state in self._call_all(pickle.dumps)]
             self._journal, self._homes = [], {}
         return self._call_all(function, *arguments)
@@ -76,7 +78,8 @@ class PlacedOnCluster:
         import cloudpickle
         from distributed import KilledWorker
 
-        self._journal.append(cloudpickle.dumps((function, arguments)))
+        forms = len(self._checkpoints) if any(isinstance(one, Each) for one in arguments) else 1
+        self._journal.append([cloudpickle.dumps((function, arguments_for(shard, arguments))) for shard in range(forms)])
         results: dict[int, Result] = {}
         for attempt in range(_ATTEMPTS):
             running = {shard: self._catch_up(shard) for shard in range(len(self._checkpoints)) if shard not in results}
@@ -101,7 +104,8 @@ class PlacedOnCluster:
             (copy,) = self._client.scatter([_Copy(self._checkpoints[shard])], workers=[worker], hash=False)
             self._homes[shard] = _Home(worker, copy)
         home = self._homes[shard]
-        calls = _Calls(home.calls_made, self._journal[home.calls_made :], errors.spelling.get())
+        missed = [call[shard % len(call)] for call in self._journal[home.calls_made :]]
+        calls = _Calls(home.calls_made, missed, errors.spelling.get())
         home.calls_made = len(self._journal)
         return self._submit(calls, home.copy, workers=[home.worker])
 
@@ -109,13 +113,13 @@ class PlacedOnCluster:
 class _Calls:
     """Some calls to make on a worker's copy of a shard. Calling this makes them, and returns the last one's result."""
 
-    def __init__(self, calls_before: int, calls: list[bytes], face: errors.Spelling) -> None:
-        self.calls_before, self.calls, self.face = calls_before, calls, face
+    def __init__(self, calls_before: int, calls: list[bytes], spelling: errors.Spelling) -> None:
+        self.calls_before, self.calls, self.spelling = calls_before, calls, spelling
 
     def __call__(self, copy: _Copy) -> object:
         if copy.calls_made != self.calls_before:
             raise OutOfStepError
-        errors.spelling.set(self.face)
+        errors.spelling.set(self.spelling)
         copy.calls_made, result = None, None
         for call in self.calls:
             function, arguments = pickle.loads(call)

@@ -33,6 +33,10 @@ def import_extra(module: str, extra: str, purpose: str) -> Any:
         ) from error
 
 
+def require_seed(seed: int) -> None:
+    require(seed >= 0, f"{setting('seed')} cannot be negative.")
+
+
 def require(holds: bool, message: str) -> None:
     """Refuse a setting unless it `holds`. Write the condition so that NaN fails it."""
     if not holds:
@@ -40,7 +44,7 @@ def require(holds: bool, message: str) -> None:
 
 
 class Spelling(Protocol):
-    """One face's way to write the names of settings and jobs."""
+    """How the command line, or the library, writes the names of settings and jobs."""
 
     def setting(self, name: str, value: object) -> str:
         """Write a setting, with its value unless that is None."""

@@ -63,7 +63,7 @@ def _give(notice: Notice) -> None:
     collections = _collections.get()
     if not any(notice in collected for collected in collections):
         level = logging.WARNING if notice.level == "warning" else logging.INFO
-        LOGGER.log(level, "%s", notice.text, extra={"notice": notice})
+        LOGGER.log(level, "%s [%s]", notice.text, notice.code, extra={"notice": notice})
     for collected in collections:
         if notice not in collected:
             collected.append(notice)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
 from contextvars import copy_context
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from threading import Event
@@ -20,6 +21,18 @@ from .errors import require, setting
 Data = TypeVar("Data")
 Job = TypeVar("Job")
 Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Each:
+    """An argument of which every placed state gets its own value, and is sent no other."""
+
+    values: Sequence[Any]
+
+
+def arguments_for(state: int, arguments: Sequence[Any]) -> list[Any]:
+    """Return the arguments of a call as the state at this place gets them."""
+    return [one.values[state] if isinstance(one, Each) else one for one in arguments]
 
 
 class Placed(Protocol):
@@ -88,8 +101,8 @@ class Threads:
     def place(self, states: Sequence[object]) -> Placed:
         def call(function: Callable[..., Result], /, *arguments: Any) -> list[Result]:
             if len(states) == 1:
-                return [function(states[0], *arguments)]
-            futures = [self._submit(function, state, *arguments) for state in states]
+                return [function(states[0], *arguments_for(0, arguments))]
+            futures = [self._submit(function, state, *arguments_for(n, arguments)) for n, state in enumerate(states)]
             return [future.result() for future in futures]
 
         return call

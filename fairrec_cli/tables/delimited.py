@@ -11,6 +11,7 @@ import re
 import string
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import chain, islice, pairwise, takewhile
 from typing import Literal, NamedTuple
 
@@ -30,6 +31,7 @@ _BYTES_SCANNED_AT_ONCE = 1 << 18
 _OPENING_QUOTE = r'(?<!\w)"'
 """Unlike that of `12" vinyl`."""
 _BACKSLASHED = re.compile(r'\\(["\\])')
+_QUOTED_FIELD = {"standard": r'"(?:[^"]|"")*+"', "backslash": r'"(?:[^"\\]|\\.|"")*+"'}
 _ESCAPE = "\u0100"
 """Makes `csv.reader` take the next character as text. No byte is read as this character."""
 
@@ -96,16 +98,16 @@ class Dialect(NamedTuple):
     """How the fields of a row are set apart."""
 
     separator: str
-    quoting: Literal["standard", "backslash", "padded", "none"]
-    """The standard doubles a quote within quotes, and Spark and R put a backslash before it. `padded` is the standard
-    with spaces on both sides of quoted fields, and under `none` all quotes are text."""
+    quoting: Literal["standard", "backslash", "none"]
+    """The standard doubles a quote within quotes, and Spark and R put a backslash before it. Under `none` all quotes
+    are text."""
 
 
 def likely_dialects(lines: list[str], separator: str) -> list[Dialect]:
     """Return the dialects that a table may have. Those come first that give its first lines one width."""
     if separator == DOUBLE_COLON:
         return [Dialect(separator, "none")]
-    dialects = [Dialect(separator, quoting) for quoting in ("standard", "backslash", "padded")]
+    dialects = [Dialect(separator, "standard"), Dialect(separator, "backslash")]
     dialects += [] if separator in ",; " else [Dialect(separator, "none")]
     sample = "".join(f"{line}\n" for line in lines[:_LINES_SNIFFED]).encode()
 
@@ -211,12 +213,6 @@ def _standard_rows(body: bytes, dialect: Dialect) -> _StandardRows:
     """Read whole lines as far as they obey a dialect."""
     if dialect.quoting == "none" or (dialect.quoting == "standard" and _has_standard_quotes(body, dialect.separator)):
         return _StandardRows(body, len(body))
-    if dialect.quoting == "padded":
-        pieces = body.split(b'"')
-        pieces[::2] = [outside.strip(b" ") or outside for outside in pieces[::2]]
-        unpadded = b'"'.join(pieces)
-        obeyed = _has_standard_quotes(unpadded, dialect.separator)
-        return _StandardRows(unpadded, len(body)) if obeyed else _StandardRows(b"", 0, broken=True)
     return _rewritten_rows(body, dialect)
 
 
@@ -224,13 +220,16 @@ def _rewritten_rows(body: bytes, dialect: Dialect) -> _StandardRows:
     """As `_standard_rows`, by the slow way: `csv.reader` reads each row that has a quote."""
     lines, rows = _lines(body), io.BytesIO()
     row: list[str] = []
+    mark, quoted = re.escape(dialect.separator), _QUOTED_FIELD[dialect.quoting]
+    padding = "" if dialect.separator == " " else rf"(?: +(?=[{mark}\r\n]))?"
+    unpadded = partial(re.compile(rf"(?<![^{mark}])( *{quoted}){padding}").sub, r"\1")
 
     def lines_with_quotes() -> Iterator[str]:
         """Collect the lines of the row that is being read. A row without quotes passes by the reader as it is."""
         for line in lines:
             if row or '"' in line:
                 row.append(line)
-                yield line
+                yield unpadded(line) if len(row) == 1 else unpadded(f'"{line}')[1:]  # it goes on within quotes
             else:
                 rows.write(line.encode("latin-1"))
 

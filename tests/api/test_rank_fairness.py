@@ -206,8 +206,18 @@ def test_notes_are_in_every_record_and_not_on_standard_error(fairrec, shop):
 
 def test_a_record_says_whether_it_is_of_a_sample_and_whether_its_utility_is_calibrated(fairrec, shop):
     sampled = fairrec.json(f"{SHOP} --users 10")[0]
-    assert (sampled["users"], sampled["notices"], sampled["params"].get("calibrated")) == (10, [], None)
+    assert (sampled["users"], sampled["params"].get("calibrated")) == (10, None)
+    assert [(notice["code"], notice["count"]) for notice in sampled["notices"]] == [("users-sampled", 70)]
     assert fairrec.json(f"{SHOP} --calibrate-on earlier.csv")[0]["params"]["calibrated"]
+
+
+def test_a_file_that_a_repeated_flag_passes_over_is_warned_of(fairrec, shop):
+    assert "--exclude" in fairrec(f"{SHOP} --exclude clicks.csv --exclude earlier.csv").notices["no-effect"].text
+    assert "no-effect" not in fairrec(f"{SHOP} --exclude earlier.csv --seed 1 --seed 2").notices
+
+
+def test_a_policys_label_names_each_of_its_floors(fairrec, shop):
+    assert "keep 90% each=0.5" in fairrec(f"{SHOP} --keep-utility 0.9 --keep-each 0.5").stdout
 
 
 def test_calibrating_on_excluded_rows_is_refused(fairrec, shop):

@@ -51,9 +51,10 @@ def test_a_clean_run_says_only_what_it_wrote(fairrec):
     assert "40" in result.stdout
 
 
-def test_what_the_report_counts_is_not_warned_of_as_well(fairrec):
+def test_unknown_and_negative_candidates_are_warned_of_and_counted(fairrec):
     Path("odd.csv").write_text("user,item,score\n1,500,0.5\n1,3,0.2\n1,4,-0.2\n")
-    assert not fairrec("rerank ranker.npz odd.csv --lists lists.csv").notices
+    given = fairrec("rerank ranker.npz odd.csv --lists lists.csv").notices
+    assert given.keys() == {"unknown-candidates", "negative-candidates"}
     report = fairrec.json("rerank ranker.npz odd.csv --lists lists.csv")
     assert (report["unknown_items"], report["negative_scores"], report["short_lists"]) == (1, 1, 1)
 
@@ -116,7 +117,7 @@ def test_item_attributes_bring_new_items(fairrec):
 
 def test_a_file_that_matches_no_item_is_called_out(fairrec):
     as_table(REQUESTS).astype({"item": str}).assign(item=lambda table: "x" + table.item).to_csv("x.csv", index=False)
-    assert list(fairrec("rerank ranker.npz x.csv --lists lists.csv").notices) == ["no-known-candidates"]
+    assert "no-known-candidates" in fairrec("rerank ranker.npz x.csv --lists lists.csv").notices
 
 
 def test_user_attributes_give_the_groups(fairrec):

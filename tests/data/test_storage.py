@@ -123,6 +123,15 @@ def test_format_1_opens_whole(fairrec):
     assert read_text_table("folds.csv").fold.tolist() == read_text_table("folds-seed-0.csv").fold.tolist()
 
 
+def test_an_old_records_counts_of_unmatched_ids_become_warnings(fairrec):
+    shutil.copytree(FIXTURES / "format-2" / "results", "results")
+    path = next(Path("results").glob("evaluate-*"))
+    record = json.loads(path.read_text())
+    record["unmatched"] |= {"items_outside_catalogue": 4321, "held_out_users_left_out": 8765}
+    path.write_text(json.dumps(record))
+    assert all(count in fairrec("report").stdout for count in ("4,321", "8,765"))
+
+
 def test_the_second_releases_records_open_whole_and_a_repeat_replaces_them(fairrec):
     shutil.copytree(FIXTURES / "format-2" / "results", "results")
     written = [json.loads(path.read_text()) for path in sorted(Path("results").iterdir())]

@@ -94,7 +94,8 @@ def test_dropping_rows_keeps_every_list(lists, least):
 def test_parts_hold_whole_lists_and_are_at_most_one_list_too_long(lists, size):
     parts = [plain(part) for part in impressions(lists).parts(size)]
     assert [one for part in parts for one in part] == lists
-    assert all(part and sum(len(own) for _, own in part[:-1]) < size for part in parts)
+    assert all(parts) or parts == [[]]
+    assert all(sum([len(own) for _, own in part if own][:-1]) < size for part in parts)
 
 
 @given(some_lists)

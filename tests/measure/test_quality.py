@@ -153,3 +153,8 @@ def test_a_users_requests_all_count_toward_exposure_and_are_averaged_for_quality
     (record,) = evaluate(log, held_out=pairs_frame(u1="a", u2="z"), exposure="flat")
     assert (record["item_gini"], record["positions"], record["repeated_items"], record["short_lists"]) == (0, 2, 0, 0)
     assert (record["recall"], record["ndcg"]) == pytest.approx((1 / 2, (1 + 1 / np.log2(3)) / 4))
+
+
+def test_an_interval_is_refused_for_scores_that_it_does_not_hold_for():
+    with pytest.raises(ValueError, match="from 0 to 1"):
+        mean_interval(np.array([0.0, 2.0, 3.0]))

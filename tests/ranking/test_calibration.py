@@ -3,7 +3,7 @@ import pytest
 from scipy.special import expit
 
 from fairrec_cli.data.pairs import Pairs
-from fairrec_cli.ranking import calibrating
+from fairrec_cli.ranking import fit_calibration
 from fairrec_cli.ranking.calibration import Calibration
 from fairrec_cli.ranking.filtering import Filtered, SteppedCalibration
 from fairrec_cli.ranking.relevance import Matrix
@@ -12,7 +12,7 @@ from fairrec_cli.runtime.arrays import offsets_of
 
 def calibrated(scores, hit, pool):
     hits = Pairs(offsets_of(hit.sum(axis=1)), np.nonzero(hit)[1].astype(np.int32))
-    calibration = calibrating.calibrate(Filtered(Matrix.whole(scores), -np.inf), hits, 0, pool)
+    calibration = fit_calibration.calibrate(Filtered(Matrix.whole(scores), -np.inf), hits, 0, pool)
     return SteppedCalibration(calibration)(scores.ravel()).reshape(scores.shape)
 
 
@@ -29,7 +29,7 @@ def test_the_look_up_is_searchsorted(seed):
 def test_known_chances_are_recovered_from_the_order_of_the_scores_alone(pool, monkeypatch, summarised):
     if summarised:
         for name, size in ("_MOST_POINTS", 2000), ("_SUMMARY_SIZE", 20_000), ("_PAIRS_PER_RUN", 50_000):
-            monkeypatch.setattr(calibrating, name, size)
+            monkeypatch.setattr(fit_calibration, name, size)
     random = np.random.default_rng(0)
     scores = random.normal(size=(1500, 200))
     chance = expit(1.5 * scores - 3.5)

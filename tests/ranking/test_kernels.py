@@ -132,7 +132,7 @@ def test_a_users_step_solves_its_quadratic_programme(seed):
 def test_a_sweep_adds_up_its_policy_and_a_scan_finds_each_users_best_list(name, pool):
     case = random_case(name, 11)
     r, welfare, shards = case.r, case.problem.welfare_function, case.on(pool)
-    lists = shards.keep(ShardShortlists, case.problem, False)
+    lists = shards.store(ShardShortlists, case.problem, False)
     ((first_totals, *_),) = shards(ShardShortlists.start, on=lists)
     prices = np.random.default_rng(0).random(len(first_totals))
     group = case.user_group.codes if welfare.by_group else np.zeros(len(r), int)
@@ -141,6 +141,6 @@ def test_a_sweep_adds_up_its_policy_and_a_scan_finds_each_users_best_list(name, 
     earned = shards.sum(ShardShortlists.most_earned, prices, True, on=lists)
     assert earned == pytest.approx(best_utilities(gains, case.curve).sum())
     totals = shards.sum(ShardShortlists.sweep, prices, np.ones_like(prices), 2, on=lists)
-    exposure = dense_policy(shards, shards.keep(ShardShortlists.policy, 0.0, on=lists)) @ case.curve
+    exposure = dense_policy(shards, shards.store(ShardShortlists.policy, 0.0, on=lists)) @ case.curve
     by_cell = np.bincount(cell.ravel(), (amount * exposure).ravel(), len(prices) - 1)
     np.testing.assert_allclose(totals, [*by_cell, (r * exposure).sum()], atol=1e-9)

@@ -151,3 +151,8 @@ def test_a_solve_closes_its_gap_and_no_feasible_policy_passes_its_bound(name, by
         other = random_policy(case, random)
         for share in 0.01, 0.2, 1:  # a bound that is too low shows first near the solution
             assert welfare_under((1 - share) * x + share * other, case) <= solution.upper_bound + 1e-9
+
+
+def test_the_default_gap_is_small_beside_what_there_is_to_gain(welfare, random):
+    totals, weights = random.exponential(3, (2 if welfare.by_group else 1, 1000)), unit_weights(np.ones(1000))
+    assert welfare.ceiling(totals, weights, weights > 0) - welfare.value(totals, weights) > 100 * welfare.tol

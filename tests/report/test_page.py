@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from fairrec_cli.papers.published import PAPER_MARKETS
+from fairrec_cli.report.list_tables import NO_CATALOGUE
 from fairrec_cli.report.page import Question
 from tests.report.shown import render, sections
 from tests.samples import AWKWARD_NAMES
@@ -57,7 +58,19 @@ def test_each_question_is_answered_once_and_no_warning_is_folded_away(shop_recor
 def test_a_notice_of_one_policy_is_put_under_its_label(shop_records):
     first, *others = (record | {"notices": []} for record in shop_records)
     (section,) = sections([first | {"notices": [{"code": "a", "level": "warning", "text": "Look out."}]}, *others])
-    assert section.warnings == ["block-ascent keep=0.99: Look out."]
+    assert section.warnings[-1] == "block-ascent keep=0.99: Look out."
+
+
+def test_the_top_warns_of_each_harmful_policy_though_none_was_written(shop_records, blank_figures):
+    harmful = [record for record in shop_records if record["method"] == "block-ascent" and record["least_kept"] < 0.5]
+    assert harmful and not any(notice["code"] == "costly-lists" for one in harmful for notice in one["notices"])
+    assert all(f"only {record['least_kept']:.1%}" in top_of(shop_records) for record in harmful)
+
+
+def test_the_top_has_the_notes_and_says_if_the_catalogue_is_missing(shop_records, blank_figures):
+    change = {"catalogue_given": False, "notices": [{"code": "a", "level": "note", "text": "By the way."}]}
+    top = top_of([record | change for record in shop_records])
+    assert top.count("By the way.") == top.count(NO_CATALOGUE) == 1
 
 
 def test_a_disagreement_with_a_paper_is_flagged_in_every_format(market_records, blank_figures):

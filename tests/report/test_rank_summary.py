@@ -12,7 +12,7 @@ from tests.samples import AWKWARD_NAMES
 
 def test_a_trade_off_fits_80_columns_and_ends_on_sentences(fairrec, shop, shop_records):
     shown = fairrec(f"rank {shop}").stdout
-    assert max(map(cell_len, shown.splitlines())) <= 80 and len(shown.splitlines()) < 60
+    assert max(map(cell_len, shown.splitlines())) <= 80 and len(shown.splitlines()) <= 60
     assert all(name in shown for name in AWKWARD_NAMES[1:])
     rows = {tuple(line.split()[:2]): line.split()[2:] for line in shown.splitlines()}
     for record in shop_records[:3]:

@@ -77,7 +77,7 @@ def test_a_new_metric_is_in_every_summary_and_every_format(shop):
 @pytest.mark.parametrize("is_aim", [False, True])
 def test_a_new_field_of_the_problem_tells_records_apart(shop_records, is_aim, tmp_path):
     (tmp_path / "results").mkdir()
-    for cap in 2, 3:
+    for cap in 0, 3:
         record = shop_records[0] | {"problem": shop_records[0]["problem"] | {"toy_cap": cap}}
         (tmp_path / "results" / f"rank-{cap}.json").write_text(json.dumps(record))
     additions = {"    keep_utility: float | None =": "    toy_cap: int | None = None"}
@@ -85,4 +85,4 @@ def test_a_new_field_of_the_problem_tells_records_apart(shop_records, is_aim, tm
         additions["@dataclass(frozen=True, kw_only=True)\nclass Problem"] = '_AIM += ("toy_cap",)'
     (shown,) = run_with({"fairrec_cli.ranking.problem": additions}, "report --format markdown")
     assert shown.count("What fairness costs") == 1 + is_aim
-    assert all(f"cap{' ' if is_aim else '='}{cap}" in shown for cap in (2, 3))
+    assert all(f"cap{' ' if is_aim else '='}{cap}" in shown for cap in (0, 3))

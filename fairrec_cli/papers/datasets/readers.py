@@ -12,7 +12,7 @@ from ...data.attributes import Attributes
 from ...data.groups import Feature, Owner, popularity
 from ...data.ratings import RATING_ROLES, Ratings
 from ...runtime import notices
-from ...runtime.arrays import Categorical, compact
+from ...runtime.arrays import Categorical
 from ...runtime.errors import FairrecError, setting
 from ...tables.columns import Layout
 from ...tables.reading import parse_table
@@ -118,8 +118,8 @@ def read_sushi(bundle: Bundle, names: Sequence[str], _: ReadRatings) -> tuple[Ra
         group = (tables[owner].numbers(field) != 0).astype(np.int32)
         return Feature(name, Categorical(group[row if owner == "user" else column], values), owner)
 
-    user = compact(Categorical(users.codes[row], users.names))
-    item = compact(Categorical(items.codes[column], items.names))
+    user = users.take(row)
+    item = items.take(column)
     return Ratings(user, item, scores[row, column]), list(map(feature, names))
 
 

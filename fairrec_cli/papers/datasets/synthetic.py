@@ -9,7 +9,7 @@ from ...data.ratings import Ratings, make_task
 from ...data.task import RatingTask
 from ...runtime import progress
 from ...runtime.arrays import Categorical, Floats, Ints
-from ...runtime.errors import require, setting
+from ...runtime.errors import require, require_seed, setting
 from ...runtime.limits import require_memory
 from . import choose_features
 
@@ -33,7 +33,7 @@ def synthetic_task(
     """Ratings from 1 to 5, in which every user and item appears. Group `b` rates lower, and less evenly."""
     names = choose_features("synthetic", ("group", "popularity"), sensitive or "group")
     users, items = _USERS if users is None else users, _ITEMS if items is None else items
-    require(seed >= 0, f"{setting('seed')} cannot be negative.")
+    require_seed(seed)
     require(min(users, items) >= 2, f"{setting('users')} and {setting('items')} must be at least 2.")
     if ratings is None:
         ratings = max(users, items, min(users * _RATINGS_PER_USER, users * items // 2))

@@ -65,7 +65,7 @@ def sinkhorn(shards: Shards, problem: Problem, settings: SolverSettings) -> Solu
 
 def memory_needed(market: Market, problem: Problem) -> float:
     """Return the bytes of a plan and Adam's two moments in float32, and of the policy."""
-    return 44 * market.relevance.pairs * (min(problem.positions, market.items) + 1)
+    return 44 * market.relevance.pairs * (market.fillable(problem) + 1)
 
 
 class _Part:

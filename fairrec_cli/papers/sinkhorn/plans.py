@@ -86,21 +86,21 @@ def regroup(state: Floats, awake: int, items: Ints, relevance: Floats, gain: Flo
     return needed
 
 
-def round_plans(plans: Plans, exposure: Floats, items: int) -> tuple[Impressions, Floats]:
+def round_plans(plans: Plans, curve: Floats, items: int) -> tuple[Impressions, Floats]:
     """Return the policy, and its impact on each of the market's `items`.
 
     Plans are only nearly feasible. The rounding of Altschuler, Weed and Rigollet (2017) makes them exactly so.
     """
-    policy, impact = PolicyBuffer.with_room(len(plans.awake), int(plans.awake.sum()) * len(exposure)), np.zeros(items)
-    scratch = np.empty(items, np.int64), np.empty(items), np.empty(len(exposure))
-    _round_all(plans, exposure, *policy, impact, *scratch)
+    policy, impact = PolicyBuffer.with_room(len(plans.awake), int(plans.awake.sum()) * len(curve)), np.zeros(items)
+    scratch = np.empty(items, np.int64), np.empty(items), np.empty(len(curve))
+    _round_all(plans, curve, *policy, impact, *scratch)
     return policy.filled(), impact
 
 
 @vector_kernel
 def _round_all(
     plans: Plans,
-    exposure: Floats,
+    curve: Floats,
     offsets: Ints,
     item: Ints,
     position: Ints,
@@ -112,7 +112,7 @@ def _round_all(
 ) -> None:
     for user in range(len(plans.awake)):
         items, relevance, state = plan_of(plans, user)
-        start, filled = offsets[user], min(len(exposure), len(items))
+        start, filled = offsets[user], min(len(curve), len(items))
         count = _keep_shown_items(state[0], plans.awake[user], filled, kept, probability[start:])
         offsets[user + 1] = start + count * filled
         x = probability[start : offsets[user + 1]].reshape(count, filled)
@@ -120,7 +120,7 @@ def _round_all(
         for j in range(count):
             for k in range(filled):
                 item[start + j * filled + k], position[start + j * filled + k] = items[kept[j]], k
-                impact[items[kept[j]]] += relevance[kept[j]] * exposure[k] * x[j, k]
+                impact[items[kept[j]]] += relevance[kept[j]] * curve[k] * x[j, k]
 
 
 @helper

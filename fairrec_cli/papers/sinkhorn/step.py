@@ -25,27 +25,27 @@ class _Scratch(NamedTuple):
 
     gain: Floats
     by_item: Floats
-    curve: Floats
+    above_last: Floats
     by_position: Floats
     system: Floats
     busy: Mask
 
 
-def ascend(plans: Plans, exposure: Floats, price: Floats, step: int, rate: float) -> Floats:
+def ascend(plans: Plans, curve: Floats, price: Floats, step: int, rate: float) -> Floats:
     """Take Adam's step number `step` on `Σ price·impact`, and return the new impact. Step 0 only scales the plans."""
-    items, rows = len(price), len(exposure) + 1
+    items, rows = len(price), len(curve) + 1
     by_items, by_rows, impact = np.ones((2, items), float32), np.ones((2, rows), float32), np.zeros(items)
     scratch = _Scratch(by_items[0], by_items[1], by_rows[0], by_rows[1], np.empty((rows, rows)), np.empty(items, bool))
     unbiased = min(rate, _MOST_RATE) * np.sqrt(1 - _SQUARE_DECAY**step) / (1 - _DECAY**step) if step else 0
-    _ascend(plans, exposure, price, float32(unbiased), step, scratch, impact)
+    _ascend(plans, curve, price, float32(unbiased), step, scratch, impact)
     return impact
 
 
 @vector_kernel
 def _ascend(
-    plans: Plans, exposure: Floats, price: Floats, rate: float32, step: int, scratch: _Scratch, impact: Floats
+    plans: Plans, curve: Floats, price: Floats, rate: float32, step: int, scratch: _Scratch, impact: Floats
 ) -> None:
-    gain, by_item, curve, by_position, system, busy = scratch
+    gain, by_item, above_last, by_position, system, busy = scratch
     for user in range(len(plans.awake)):
         awake = plans.awake[user]
         if awake == 0:
@@ -53,18 +53,18 @@ def _ascend(
         items, relevance, state = plan_of(plans, user)
         plan = state[0]
         review = step > 0 and step % _STEPS_PER_REVIEW == 0 and len(items) > 2 * RUN
-        last_row_exposure, waking = _curve_above_last_row(exposure, len(plan), curve), np.inf
+        last_row_exposure, waking = _curve_above_last_row(curve, len(plan), above_last), np.inf
         if step > 0:
             for i in range(len(items) if review else awake):
                 gain[i] = min(relevance[i] * price[np.uint32(items[i])], _MOST_GAIN)
-            potentials(plan, awake, gain, curve, by_item, by_position, system)
+            potentials(plan, awake, gain, above_last, by_item, by_position, system)
             for k in range(len(plan)):
-                _adam(plan[k], state[1, k], state[2, k], awake, gain, curve[k], by_item, by_position[k], rate)
-            waking = _waking_gain(curve, by_position, len(plan))
+                _adam(plan[k], state[1, k], state[2, k], awake, gain, above_last[k], by_item, by_position[k], rate)
+            waking = _waking_gain(above_last, by_position, len(plan))
         balance(plan, awake, _SCALING_TOLERANCE, by_item, by_position)
         for k in range(len(plan)):  # count each position once, however far its sum still is from 1
-            curve[k] /= by_position[k]
-        weigh_rows(plan, len(plan) - 1, awake, curve, by_item)
+            above_last[k] /= by_position[k]
+        weigh_rows(plan, len(plan) - 1, awake, above_last, by_item)
         for i in range(awake):
             impact[np.uint32(items[i])] += relevance[i] * (by_item[i] + last_row_exposure)
         if review:
@@ -72,14 +72,14 @@ def _ascend(
 
 
 @helper
-def _curve_above_last_row(exposure: Floats, rows: int, curve: Floats) -> float:
+def _curve_above_last_row(curve: Floats, rows: int, above_last: Floats) -> float:
     """Write each row's exposure less the last row's, and return that. It is 0 unless the plan has no dummy.
 
     Every item has mass 1, so its exposure is the last row's plus what the other rows add.
     """
-    last_row_exposure = exposure[rows - 1] if rows <= len(exposure) else 0.0
+    last_row_exposure = curve[rows - 1] if rows <= len(curve) else 0.0
     for k in range(rows):
-        curve[k] = exposure[k] - last_row_exposure if k < rows - 1 else 0.0
+        above_last[k] = curve[k] - last_row_exposure if k < rows - 1 else 0.0
     return last_row_exposure
 
 
@@ -116,12 +116,12 @@ def _exp(power: float32) -> float32:
 
 
 @helper
-def _waking_gain(curve: Floats, by_position: Floats, rows: int) -> float:
+def _waking_gain(above_last: Floats, by_position: Floats, rows: int) -> float:
     """Return the gain at which a resting item wakes: its gradient has the sign of `gain·curve - by_position`."""
     least = np.inf
     for k in range(rows):
-        if curve[k] > 0:
-            least = min(least, by_position[k] / curve[k])
+        if above_last[k] > 0:
+            least = min(least, by_position[k] / above_last[k])
     return least
 
 

@@ -20,6 +20,7 @@ from ...measure.population import Population
 from ...measure.totals import Totals
 from ...runtime.arrays import Ints
 from ...runtime.errors import FairrecError
+from ..problem import Problem
 from .fit import Fit
 
 MAX_LEDGERS = 64
@@ -140,6 +141,7 @@ def _report_of_each_group(inputs: MetricInputs) -> list[GroupReport]:
 class StreamReport(ExposureMetrics):
     """A ranker's settings, and the figures of all the requests that it has served."""
 
+    problem: Problem
     welfare: str
     exposure: str
     positions: int
@@ -170,6 +172,7 @@ def stream_report(fit: Fit, totals: Totals, population: Population, half_life: f
     if not totals.exposure.any():  # a ranker that has yet to show anything has not left anyone out
         figures = {key: figure for key, figure in figures.items() if key not in metrics_of(ExposureMetrics)}
     return StreamReport(
+        problem=problem,
         welfare=problem.welfare,
         exposure=problem.exposure,
         positions=problem.positions,

@@ -113,7 +113,7 @@ def make_fit(problem: Problem, prices: "Prices", market: "Market", best_utility:
     """Restate a problem's solution per request. `best_utility` is that of all the market's most useful lists."""
     if not (np.isfinite(prices.of_utility) and best_utility > 0):
         raise FairrecError("This solution has no finite prices to start a ranker from. Check the relevance.")
-    population, inputs = market.population, market.inputs
+    population, inputs = market.population, market.side_tables
     provider = population.provider
     group = population.user_group if problem.welfare_function.by_group else None
     sizes = np.bincount(group.codes[group.codes >= 0]) if group else np.array([market.users])

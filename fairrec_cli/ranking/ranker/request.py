@@ -83,7 +83,7 @@ class Monitor:
         self._share_beyond_calibration = 0.0
 
     def check_candidates(self, request: Request, unknown_item: object) -> None:
-        """Warn of the candidates that the report counts. `unknown_item` is one that the catalogue lacks, or None."""
+        """`unknown_item` is one of the request's that the catalogue lacks, or None."""
         if unknown_item is not None and self._is_first("unknown-candidates"):
             notices.warn(
                 "unknown-candidates",

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from operator import attrgetter
 
-from ...measure.impressions import Impressions
 from ..market import Market
 from ..problem import Problem
 from ..shard import Shard, Shards
@@ -14,7 +14,7 @@ from .solution import Solution, SolverSettings
 
 def memory_of_lists(market: Market, problem: Problem) -> float:
     """Return the bytes that one list for each user takes."""
-    return 48 * market.users * min(problem.positions, market.items)
+    return 48 * market.users * market.fillable(problem)
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,7 @@ def block_ascent(shards: Shards, problem: Problem, settings: SolverSettings) -> 
 
     The paper's has an exact step for each user, which is up to 9 times as fast as the step that serves every welfare.
     """
-    is_papers_problem = not problem.aims and set(problem.constraints) <= {"keep_utility"}
-    if is_papers_problem and (problem.keep_utility or 0) <= admm.ALL_UTILITY:
+    if problem.is_the_papers and not problem.keeps_all_utility:
         return nash_fast.solve(shards, problem, settings)
     (solution,) = admm.solve_each(shards, [problem], settings)
     return solution
@@ -46,16 +45,12 @@ def block_ascent(shards: Shards, problem: Problem, settings: SolverSettings) -> 
 
 def max_relevance(shards: Shards, problem: Problem, settings: SolverSettings) -> Solution:
     """Sort each user's items by relevance, as a recommender does."""
-    return Solution(shards.keep(_most_useful))
+    return Solution(shards.store(attrgetter("most_useful")))
 
 
 def uniform(shards: Shards, problem: Problem, settings: SolverSettings) -> Solution:
     """Rank at random."""
-    return Solution(shards.keep(_uniform))
-
-
-def _most_useful(shard: Shard) -> Impressions:
-    return shard.most_useful
+    return Solution(shards.store(_uniform))
 
 
 def _uniform(shard: Shard) -> Uniform:

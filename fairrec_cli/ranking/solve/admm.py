@@ -18,12 +18,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import groupby
+from operator import attrgetter
 
 import numpy as np
 
 from ...runtime import progress
 from ...runtime.arrays import Floats
 from ..market import Market
+from ..policy import share_to_repair
 from ..problem import Problem
 from ..relevance import FORBIDDEN
 from ..shard import Handle, Shards, shard_count
@@ -31,9 +33,6 @@ from ..welfare import unit_weights
 from .multipliers import Multipliers, multipliers_for
 from .shortlists import ShardShortlists
 from .solution import MAX_ROUNDS, Prices, Solution, SolverSettings
-
-ALL_UTILITY = 1 - 1e-8
-"""A floor above this is met by keeping all the utility."""
 
 _ROUNDS_PER_SCAN, _EARLY_ROUNDS = 4, 16
 _ROUNDING = 1e-13
@@ -47,25 +46,21 @@ _DEAR_SCAN = 1000
 
 def solve_each(shards: Shards, problems: Sequence[Problem], settings: SolverSettings) -> Iterator[Solution]:
     """Solve problems that differ only in a `keep_utility` which falls from each to the next, starting from the last."""
-    for only_ties, alike in groupby(problems, _keeps_all_utility):
+    for only_ties, alike in groupby(problems, attrgetter("keeps_all_utility")):
         floors = [problem.keep_utility or 0.0 for problem in alike]
         rounds = _Rounds(_UserSide(shards, problems[0], only_ties), problems[0], settings)
         for floor in floors:
             solution = rounds.solve(floor)
             if floor == floors[-1]:
-                rounds.users.release()
+                rounds.user_side.release()
             yield solution
-
-
-def _keeps_all_utility(problem: Problem) -> bool:
-    return max(problem.keep_utility or 0.0, problem.keep_each or 0.0) > ALL_UTILITY
 
 
 def memory_needed(market: Market, problem: Problem) -> float:
     """Return the bytes of the shortlists, and of the arrays over cells that are in use at once."""
-    positions, group = min(problem.positions, market.items), market.population.user_group
+    positions, group = market.fillable(problem), market.population.user_group
     cells = market.units.count * (len(group.names) if group else 1)
-    return 64 * market.users * (positions + 8) + 8 * cells * (24 + shard_count(market, positions))
+    return 64 * market.users * (positions + 8) + 8 * cells * (24 + shard_count(market, problem))
 
 
 class _UserSide:
@@ -77,7 +72,7 @@ class _UserSide:
 
     def __init__(self, shards: Shards, problem: Problem, only_ties: bool) -> None:
         market, welfare, units = shards.market, problem.welfare_function, shards.market.units
-        self.only_ties, self._shards, self._lists = only_ties, shards, shards.keep(ShardShortlists, problem, only_ties)
+        self.only_ties, self._shards, self._lists = only_ties, shards, shards.store(ShardShortlists, problem, only_ties)
         shard_totals, relevance, largest = zip(*shards(ShardShortlists.start, on=self._lists), strict=True)
         totals = reduce(np.add, shard_totals)
         weights = unit_weights(units.sum(reduce(np.add, relevance)), problem.merit)
@@ -122,7 +117,7 @@ class _UserSide:
 
     def policy(self, repair: float) -> Handle:
         """Return the users' present policy, which follows `max-relevance` with probability `repair`."""
-        return self._shards.keep(ShardShortlists.policy, repair, on=self._lists)
+        return self._shards.store(ShardShortlists.policy, repair, on=self._lists)
 
     def release(self) -> None:
         self._shards.release(self._lists)
@@ -140,12 +135,12 @@ class _Bound:
 class _Rounds:
     """The rounds on one market, which go on from where they stopped when the floor on utility is lowered."""
 
-    def __init__(self, users: _UserSide, problem: Problem, settings: SolverSettings) -> None:
-        self.users, self.welfare = users, problem.welfare_function
+    def __init__(self, user_side: _UserSide, problem: Problem, settings: SolverSettings) -> None:
+        self.user_side, self.welfare = user_side, problem.welfare_function
         self.tol, self.most_rounds = settings.tolerance(problem), settings.max_iter or MAX_ROUNDS
-        self.weights, self.most = self.users.weights, self.users.most_utility
-        self.totals, self.utility = self.users.first_totals, self.most
-        self.ceiling = self.welfare.ceiling(self.totals, self.weights, self.users.reachable) + _ROUNDING
+        self.weights, self.most = self.user_side.weights, self.user_side.most_utility
+        self.totals, self.utility = self.user_side.first_totals, self.most
+        self.ceiling = self.welfare.ceiling(self.totals, self.weights, self.user_side.reachable) + _ROUNDING
         self.has_solved = False
         self.multipliers: Multipliers
         # These belong to the floor that is being solved for: V, the best proven bound with its prices, and each W.
@@ -155,7 +150,7 @@ class _Rounds:
 
     def solve(self, share: float) -> Solution:
         """Take rounds until the gap under this floor on utility is proven to be within the tolerance."""
-        self.required = self.most if self.users.only_ties else share * self.most
+        self.required = self.most if self.user_side.only_ties else share * self.most
         budget = self.most - self.required or self.most
         is_first = not self.has_solved
         if is_first:
@@ -164,7 +159,7 @@ class _Rounds:
             self.multipliers.move_on(budget)
         self.best_bound, self.best_prices = self.ceiling, self.multipliers.mean.copy()
         self.history, self.has_solved = [], True
-        if self.users.only_ties:
+        if self.user_side.only_ties:
             self._certify(np.append(self.multipliers.gradient(), self.best_prices[-1]))
         if self.best_bound - self._value(self.totals) > self.tol:
             self._climb(opening_scans=2 if is_first else 1)
@@ -174,7 +169,7 @@ class _Rounds:
         """Take rounds. Shortlists give a cheap estimate of the gap, and a scan proves it once that is small enough."""
         tol, unsettled, stale, last_round = self.tol, 0.0, False, math.inf
         for round_ in range(1, 1 + self.most_rounds):
-            period = _ROUNDS_PER_SCAN * (2 if self.users.scans_are_dear and round_ > _EARLY_ROUNDS else 1)
+            period = _ROUNDS_PER_SCAN * (2 if self.user_side.scans_are_dear and round_ > _EARLY_ROUNDS else 1)
             self._round(stale or round_ <= opening_scans or round_ % period == 0, unsettled)
             bound, stale = self._bound(self.multipliers.mean, scan=False), False
             unsettled = bound.users_gap + bound.units_gap
@@ -187,7 +182,7 @@ class _Rounds:
             last_round = min(last_round, 1.25 * round_ + 15)
             waste = (
                 math.inf
-                if self.users.only_ties or round_ >= last_round
+                if self.user_side.only_ties or round_ >= last_round
                 else _WASTE * self.multipliers.mean[-1] * self.most
             )
             if bound.users_gap <= waste:
@@ -199,9 +194,9 @@ class _Rounds:
     def _round(self, scan: bool, unsettled: float) -> None:
         """Step the users and then the prices. `unsettled` is the part of the last gap that is not due to the floor."""
         prices, rho = self.multipliers.terms(settled=0 < unsettled < self.tol)
-        self.totals, self.utility = self.users.sweep(prices, rho, scan)
+        self.totals, self.utility = self.user_side.sweep(prices, rho, scan)
         self.history.append(self._value(self.totals))
-        if self.users.only_ties:  # every choice has the same utility, so its price does not matter
+        if self.user_side.only_ties:  # every choice has the same utility, so its price does not matter
             self.multipliers.step(self.totals, 1.0, 0.0)
             return
         budget, price, slack = self.multipliers.budget, self.multipliers.utility_price, self.tol / 4
@@ -218,19 +213,18 @@ class _Rounds:
         return bound
 
     def _value(self, totals: Floats) -> float:
-        return self.welfare.value(totals * self.users.unit_scale, self.weights)
+        return self.welfare.value(totals * self.user_side.unit_scale, self.weights)
 
     def _repair(self) -> float:
-        """Return how often to follow `max-relevance` instead, for the utility to reach V whatever the rounding."""
-        short = self.required * (1 + 1e-11) - self.utility
-        return short / (self.most - self.utility) if short > 0 and not self.users.only_ties else 0.0
+        """Return how often to follow `max-relevance` instead, for the utility to reach V."""
+        return 0.0 if self.user_side.only_ties else share_to_repair(self.utility, self.required, self.most)
 
     def _bound(self, prices: Floats, scan: bool) -> _Bound:
         """Return the bound at these prices. Without a `scan` it is only an estimate."""
         of_cells, of_utility = prices[:-1].reshape(self.totals.shape), float(prices[-1])
-        earned = self.users.most_earned(prices, scan)
+        earned = self.user_side.most_earned(prices, scan)
         conjugate = self.welfare.conjugate(
-            of_cells / self.users.unit_scale, self.totals * self.users.unit_scale, self.weights
+            of_cells / self.user_side.unit_scale, self.totals * self.user_side.unit_scale, self.weights
         )
         paid = float((of_cells * self.totals).sum())
         return _Bound(
@@ -241,15 +235,17 @@ class _Rounds:
 
     def _solution(self) -> Solution:
         repair = self._repair()
-        totals = (1 - repair) * self.totals + repair * self.users.first_totals
-        policy = self.users.policy(repair)
+        totals = (1 - repair) * self.totals + repair * self.user_side.first_totals
+        policy = self.user_side.policy(repair)
         prices = Prices(
-            of_unit=self.best_prices[:-1].reshape(totals.shape) / self.users.unit_scale,
-            of_utility=float(self.best_prices[-1]) * self.users.scale * (_OUTWEIGHING if self.users.only_ties else 1),
-            totals=totals * self.users.unit_scale,
+            of_unit=self.best_prices[:-1].reshape(totals.shape) / self.user_side.unit_scale,
+            of_utility=float(self.best_prices[-1])
+            * self.user_side.scale
+            * (_OUTWEIGHING if self.user_side.only_ties else 1),
+            totals=totals * self.user_side.unit_scale,
             weights=self.weights,
         )
         gap, rounds = self.best_bound - self._value(totals), len(self.history)
-        if self.users.starves:
+        if self.user_side.starves:
             return Solution(policy, gap <= self.tol, rounds, -math.inf, prices=prices, gap=gap)
         return Solution(policy, gap <= self.tol, rounds, self.best_bound, tuple(self.history), prices=prices)

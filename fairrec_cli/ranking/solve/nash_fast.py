@@ -9,7 +9,7 @@ import numpy as np
 from ...measure.impressions import Impressions
 from ...runtime import progress
 from ...runtime.arrays import Floats, tally
-from ..policy import from_exposures, mix
+from ..policy import from_exposures, mix, share_to_repair
 from ..problem import Problem
 from ..scan import best_lists, best_value
 from ..shard import Shard, Shards
@@ -46,7 +46,7 @@ def solve(shards: Shards, problem: Problem, settings: SolverSettings) -> Solutio
     """
     ascent = _Ascent(shards, problem.keep_utility or 0.0, settings.tolerance(problem))
     converged = ascent.run(settings.max_iter or MAX_ROUNDS) <= ascent.tol
-    policy = shards.keep(_ShardSets.policy, ascent.repair(), on=ascent.sets)
+    policy = shards.store(_ShardSets.policy, ascent.repair(), on=ascent.sets)
     shards.release(ascent.sets)
     units, history = shards.market.units, tuple(ascent.history)
     prices = nash_bound.solution_prices(units, *ascent.best_prices, ascent.repaired_impact(), ascent.wanted)
@@ -118,7 +118,7 @@ class _ShardSets:
         """Return the users' policy, which follows `max-relevance` with probability `repair`, and let go of the sets."""
         policy = from_exposures(self.work.block(self.work.exposure), self.shard.curve)
         self.work = WorkingSet.empty(0)
-        return mix(policy, self.shard.most_useful, repair) if repair else policy
+        return mix(policy, self.shard.most_useful, repair)
 
 
 def _uniform_impact(shard: Shard) -> Floats:
@@ -135,7 +135,7 @@ class _Ascent:
     """The items' side of the ascent: totals, prices and the bound."""
 
     def __init__(self, shards: Shards, keep_utility: float, tol: float) -> None:
-        self.shards, self.sets, self.tol = shards, shards.keep(_ShardSets), tol
+        self.shards, self.sets, self.tol = shards, shards.store(_ShardSets), tol
         uniform = shards.sum(_uniform_impact)
         self.wanted = nash_bound.wanted_items(uniform)
         # Items start with their impact under the uniform policy, halved each round, so that no total is ever zero.
@@ -202,7 +202,9 @@ class _Ascent:
 
     def repair(self) -> float:
         """Return how often the policy must follow `max-relevance` to meet the floor."""
-        return self.floor.repair(self.impact) if self.floor else 0.0
+        if not self.floor:
+            return 0.0
+        return share_to_repair(float(self.impact.sum()), self.floor.required, float(self.floor.best_impact.sum()))
 
     def repaired_impact(self) -> Floats:
         """Return the impact of the policy that would be returned now."""
@@ -271,8 +273,3 @@ class _UtilityFloor:
         steered = (self.price + usual_price) * (overspent**2 / self.overspent) ** self.gain - usual_price
         # By duality the best price is at most items / allowed. Far beyond it, the users' steps would freeze.
         self.price, self.overspent = float(np.clip(steered, 0, self.items / allowed)), overspent
-
-    def repair(self, impact: Floats) -> float:
-        """Return how often to follow `max-relevance` instead, for utility to reach the floor whatever the rounding."""
-        short = self.required * (1 + 1e-11) - float(impact.sum())
-        return short / float(self.best_impact.sum() - impact.sum()) if short > 0 else 0.0

@@ -46,7 +46,7 @@ class ShardShortlists:
         Return the cells' totals, each item's summed relevance, and its largest in any pair that a policy may use.
         """
         shard, by_group = self.shard, self.problem.welfare_function.by_group
-        groups = shard.users.shape[0] - 1 if by_group else 1  # such a welfare needs every user to have a group
+        groups = shard.users.totals_shape[0] - 1 if by_group else 1  # such a welfare needs every user to have a group
         first_cells = shard.users.group.astype(np.int64) * (shard.units.count if by_group else 0)
         totals = np.zeros(groups * shard.units.count + 1)
         relevance, largest = np.zeros(shard.items), np.full(shard.items, FORBIDDEN)
@@ -133,7 +133,7 @@ class ShardShortlists:
     def policy(self, repair: float) -> Impressions:
         """Return the policy that has these exposures, but follows `max-relevance` with probability `repair`."""
         policy = end_to_end([self._policy_of(part) for part in self.parts])
-        return mix(policy, self.shard.most_useful, repair) if repair else policy
+        return mix(policy, self.shard.most_useful, repair)
 
     def _policy_of(self, part: _Part) -> Impressions:
         """Gather each user's entries in order, with its runs of ties end to end, and turn them into probabilities."""

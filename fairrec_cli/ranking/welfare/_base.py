@@ -30,7 +30,7 @@ class Welfare(ABC):
     by_group: bool = False
     """Whether each group of users has totals of its own."""
     tol: float = 1e-3
-    """The gap to solve to, unless another is asked for."""
+    """The gap to solve to, unless another is asked for. It is in W's own units, which should run over about 1."""
 
     def __post_init__(self) -> None:
         if self.counts_impact and not self.logarithmic:

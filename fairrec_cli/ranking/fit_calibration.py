@@ -1,5 +1,7 @@
 """Fit a calibration to a market's scores, from interactions that the recommender has not seen."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from ..data.pairs import Pairs
@@ -7,9 +9,9 @@ from ..runtime import notices
 from ..runtime.arrays import Floats, Ints
 from ..runtime.errors import FairrecError, setting
 from ..runtime.pool import Pool, map_in_order
-from .calibration import Calibration, ScoreRanks, fit_calibration, top_heavy_places
+from .calibration import Calibration, top_heavy_places
 from .filtering import Filtered
-from .relevance import Candidates, places_of
+from .relevance import Candidates, places_of, runs
 
 _MOST_POINTS = 1 << 16
 """So many distinct scores are all told apart. Of more, those within about 0.03% in rank may tie.
@@ -24,6 +26,11 @@ _SUMMARY_SIZE = 1 << 21
 _PAIRS_PER_RUN = 1 << 20
 _NARROWEST_BIN = 100
 _FEW_HITS = 200
+_BINS = 40
+_PRIOR_HITS = 0.01
+"""Added to each bin, so that no score is given a rate of exactly zero."""
+_TILT = 1e-3
+"""How much the rate rises from the lowest score to the highest at least, which keeps the order where it is flat."""
 
 
 def calibrate(scores: Filtered, hits: Pairs, seed: int, pool: Pool) -> Calibration:
@@ -31,7 +38,7 @@ def calibrate(scores: Filtered, hits: Pairs, seed: int, pool: Pool) -> Calibrati
 
     Which points the map has, and where its bins lie, depend only on the order of the scores.
     """
-    title, everyone = setting("calibrate_on"), _runs(scores, np.arange(scores.shape[0]), seed)
+    title, everyone = setting("calibrate_on"), _sampled_runs(scores, np.arange(scores.shape[0]), seed)
     parts = map_in_order(pool, _summarise, _SUMMARY_SIZE // len(everyone), [scores.take(users) for users in everyone])
     points, counts = (np.concatenate(column) for column in zip(*parts, strict=True))
     if not len(points):
@@ -39,7 +46,7 @@ def calibrate(scores: Filtered, hits: Pairs, seed: int, pool: Pool) -> Calibrati
     most_points = _MOST_POINTS_OF_CANDIDATES if isinstance(scores.scores, Candidates) else _MOST_POINTS
     summary = ScoreRanks.merged(points, counts, most_points)
     bin_starts = summary.bin_starts(max(_NARROWEST_BIN, sum(map(len, everyone)) / 4))
-    known = _runs(scores, np.flatnonzero(np.diff(hits.offsets)), seed)
+    known = _sampled_runs(scores, np.flatnonzero(np.diff(hits.offsets)), seed)
     jobs = [(scores.take(users), hits.take(users)) for users in known]
     pairs_in_bin, hits_in_bin = np.sum(map_in_order(pool, _count_bins, bin_starts, jobs), axis=0)
     _require_evidence(hits_in_bin, title)
@@ -59,12 +66,12 @@ def calibrate(scores: Filtered, hits: Pairs, seed: int, pool: Pool) -> Calibrati
     return calibration
 
 
-def _runs(scores: Filtered, users: Ints, seed: int) -> list[Ints]:
+def _sampled_runs(scores: Filtered, users: Ints, seed: int) -> list[Ints]:
     """Cut the users, or a sample of them if they have too many pairs, into runs small enough to read at once."""
     pairs_each = max(scores.pairs / scores.shape[0], 1)
     if len(users) * pairs_each > _MOST_PAIRS:
         users = np.sort(np.random.default_rng(seed).choice(users, max(1, int(_MOST_PAIRS / pairs_each)), replace=False))
-    return np.array_split(users, max(1, min(len(users), int(len(users) * pairs_each) // _PAIRS_PER_RUN)))
+    return [users[run] for run in runs(len(users), int(len(users) * pairs_each) // _PAIRS_PER_RUN)]
 
 
 def _summarise(most: int, scores: Filtered) -> tuple[Floats, Ints]:
@@ -96,3 +103,55 @@ def _require_evidence(hits_in_bin: Ints, title: str) -> None:
     if hits < _FEW_HITS:
         text = f"Only {hits:,} rows of {title} are among the scored pairs, so the calibration is rough."
         notices.warn("rough-calibration", text, hits)
+
+
+@dataclass(frozen=True)
+class ScoreRanks:
+    """A summary of many scores: some of them in rising order, each with how many scores are at least as high."""
+
+    scores: Floats
+    ranks: Floats
+
+    @staticmethod
+    def merged(scores: Floats, counts: Ints, most: int) -> "ScoreRanks":
+        """Summarise scores in any order, each of which stands for `counts` of them, in at most `most` points."""
+        distinct, place = np.unique(scores, return_inverse=True)
+        ranks = np.bincount(place, counts)[::-1].cumsum()[::-1]
+        if len(distinct) <= most:
+            return ScoreRanks(distinct, ranks)
+        kept = np.union1d(_places_of_ranks(ranks, np.geomspace(1, ranks[0], most - 1)), [0])
+        return ScoreRanks(distinct[kept], ranks[kept])
+
+    def bin_starts(self, narrowest: float) -> Floats:
+        """Return the lowest score of each bin. Bins narrow toward the top, where lists are drawn from."""
+        wanted = np.geomspace(min(narrowest, self.ranks[0] / 2), self.ranks[0], _BINS)
+        return self.scores.take(np.union1d(_places_of_ranks(self.ranks, wanted), [0]))
+
+
+def _places_of_ranks(ranks: Floats, wanted: Floats) -> Ints:
+    """Return the highest place whose rank is at least each wanted one. Ranks fall as places rise."""
+    return np.asarray(np.searchsorted(-ranks, -wanted, "right").clip(min=1) - 1)
+
+
+def fit_calibration(summary: ScoreRanks, bin_starts: Floats, pairs: Ints, hits: Ints) -> Calibration:
+    """Fit the hit rate by isotonic regression over the bins, and interpolate it by the logarithm of rank.
+
+    Args:
+        summary: The scores that the map is to have points at.
+        bin_starts: The lowest score of each bin, from `summary.bin_starts`.
+        pairs: How many of the pairs whose outcome is known fall in each bin.
+        hits: How many of those were hits.
+    """
+    from scipy.optimize import isotonic_regression
+
+    start_ranks = summary.ranks[summary.scores.searchsorted(bin_starts)]
+    seen = pairs > 0
+    height_of_bin = -np.log((start_ranks + np.append(start_ranks[1:], 0) + 1) / 2)[seen]
+    pairs, hits = pairs[seen], hits[seen]
+    fitted = isotonic_regression((hits + _PRIOR_HITS) / pairs, weights=pairs)
+    # Bins that the regression pooled become one point at their middle, so that the map has no flat steps.
+    pools = fitted.blocks[:-1]
+    middles = np.add.reduceat(height_of_bin * pairs, pools) / np.add.reduceat(pairs, pools)
+    height = -np.log((summary.ranks + np.append(summary.ranks[1:], 0) + 1) / 2)
+    rates = np.exp(np.interp(height, middles, np.log(fitted.x[pools])))
+    return Calibration(summary.scores, rates * (1 + _TILT * np.linspace(-1, 0, len(rates))))
