@@ -10,7 +10,7 @@ from ..ranking.problem import Problem
 from ..ranking.record import GroupImpact
 from ..ranking.run import Outcome
 from ..ranking.scan import best_value
-from ..ranking.shard import Shard, Shards
+from ..ranking.shard import Handle, Shard, Shards
 from ..ranking.solve import nash_bound, nash_fast
 from ..runtime import progress
 from ..runtime.arrays import Categorical, Floats, Json
@@ -29,14 +29,15 @@ class PaperFigures:
         self._envious = envy_sample(shards.market)
         self._uniform_impact = uniform.impact
         self._wanted = nash_bound.wanted_items(self._uniform_impact)
-        self._true_uniform_impact = _true_impact(shards, uniform)
-        self._most_true_utility = float(_true_impact(shards, most_useful).sum())
+        self._true_impacts: dict[Handle, Floats] = {}
+        self._true_uniform_impact = self._true_impact(shards, uniform)
+        self._most_true_utility = float(self._true_impact(shards, most_useful).sum())
         self._bound, self._bound_is_tight = math.inf, False
         """The least bound found so far on the paper's problem, without any floor."""
 
     def __call__(self, shards: Shards, problem: Problem, outcome: Outcome, is_comparison: bool) -> Json:
         """Return some fields of the policy's record. A mere `is_comparison` is worth no great effort for its bound."""
-        impact, uniform = _true_impact(shards, outcome), self._true_uniform_impact
+        impact, uniform = self._true_impact(shards, outcome), self._true_uniform_impact
         figures = {
             "mean_max_envy": mean_max_envy(shards, outcome.solution.policy, self._envious, impact),
             "envy_items": len(self._envious),
@@ -51,6 +52,13 @@ class PaperFigures:
         if not (problem.aims or problem.constraints):
             figures["upper_bound"] = self._upper_bound(shards, outcome, is_comparison)
         return figures
+
+    def _true_impact(self, shards: Shards, outcome: Outcome) -> Floats:
+        """It takes a pass over the market, so the references' is remembered for their own records."""
+        policy = outcome.solution.policy
+        if shards.market.truth and policy not in self._true_impacts:
+            self._true_impacts[policy] = shards.add_up(policy, on_truth=True).impact.sum(axis=0)[: shards.market.items]
+        return self._true_impacts.get(policy, outcome.impact)
 
     def _upper_bound(self, shards: Shards, outcome: Outcome, is_comparison: bool) -> float:
         """Return a bound so near the optimum that a gap is a real distance, unless that would cost too much."""
@@ -67,12 +75,6 @@ class PaperFigures:
             price = nash_bound.prices(np.where(impact > 0, impact, self._uniform_impact), self._wanted)
             self._bound = nash_bound.upper_bound(sum(shards(_best_value, price)), price, self._wanted)
         return self._bound
-
-
-def _true_impact(shards: Shards, outcome: Outcome) -> Floats:
-    if not shards.market.truth:
-        return outcome.impact
-    return np.asarray(shards.add_up(outcome.solution.policy, on_truth=True).impact.sum(axis=0)[: shards.market.items])
 
 
 def _best_value(shard: Shard, price: Floats) -> float:

@@ -146,6 +146,11 @@ class Matrix:
         # Kernels would be compiled a second time for an array that is read-only.
         return dense_block(np.require(values, np.float64, ["C_CONTIGUOUS", "ALIGNED", "WRITEABLE", "ENSUREARRAY"]))
 
+    def at(self, users: Ints, items: Ints) -> Floats:
+        """Return the values of some pairs, without reading their whole rows."""
+        columns = items if self.columns is None else self.columns[items]
+        return np.asarray(self.values[self.rows[users], columns], np.float64)
+
     def __reduce__(self) -> tuple[object, ...]:
         """Send a worker only the rows that it needs."""
         return Matrix.whole, (self.read().values.reshape(self.shape),)

@@ -20,7 +20,7 @@ from .drawing import draw_by_rounding, draw_uniformly
 from .market import Market
 from .policy import end_to_end
 from .problem import Problem
-from .relevance import FORBIDDEN, Piece, Relevance, locate, pieces_of
+from .relevance import FORBIDDEN, Matrix, Piece, Relevance, locate, pieces_of
 from .scan import best_lists
 from .uniform import Uniform, uniform_totals
 
@@ -113,6 +113,8 @@ class Shard:
         """Return the relevance of each row of one list for each user, which is negative where it may not be shown."""
         if shown.relevance is not None and not truth:
             return shown.relevance
+        if isinstance(source := truth or self.relevance, Matrix) and shown.item.max(initial=0) < self.items:
+            return source.at(shown.row_user, shown.item)
         relevance = np.full(len(shown.item), FORBIDDEN)
         for piece in self.pieces:
             block = truth.take(piece.users).read() if truth else piece.read()
