@@ -25,5 +25,5 @@ def harm_of(record: RankRecord) -> str:
 def warn_of_harm(record: RankRecord) -> None:
     """Call this on a policy that is about to be served."""
     if harm := harm_of(record):
-        floors = f"{setting('keep_utility', 0.95)} would keep 95% in all, and {setting('keep_each', 0.8)} 80% for each."
+        floors = f"Raise {setting('keep_utility')} to protect users in all, or {setting('keep_each')} to protect each."
         notices.warn(CODE, f"{harm} {floors}")

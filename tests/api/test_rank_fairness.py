@@ -179,7 +179,7 @@ def test_the_library_warns_too_and_names_its_keywords(shop, noticed):
     for serve in ranking.lists, ranking.ranker:
         serve()
         text = noticed()["costly-lists"].text
-        assert "`keep_utility=0.95`" in text and "--keep" not in text
+        assert "`keep_utility`" in text and "--keep" not in text
 
 
 @pytest.mark.parametrize("output", ["", "--json"])
