@@ -60,6 +60,7 @@ def rank(
     welfare: str = "nash",
     provider: str | None = None,
     merit: float | None = None,
+    weight: str | None = None,
     keep_utility: float | Sequence[float] | None = None,
     keep_each: float | None = None,
     tol: float | None = None,
@@ -105,6 +106,7 @@ def rank(
         provider: The column of `item_attributes` whose values to be fair to, in place of single items.
         merit: For the two Nash welfares, the power of its total relevance that weighs an item or provider. At the
             default of 0 all count alike, and at 1 worthless listings earn nothing.
+        weight: The column of `user_attributes` that says how often each user's list will be seen, such as visits.
         keep_utility: The share of the most useful lists' utility to keep, or several shares for a trade-off. The
             default is none for the paper's problem, and 0.95 with `provider`, `merit` or another `welfare`.
         keep_each: The share of their own best utility that every user keeps.
@@ -172,7 +174,7 @@ def run_ranking(
 
 def _read_market(job: RankJob, threads: Pool, pool: Pool) -> Market:
     scores, problem, layout = _read_scores(job, threads), job.problems[0], job.layout.where_present()
-    columns = [*job.sensitive, *filter(None, [problem.provider])]
+    columns = [*job.sensitive, *filter(None, [problem.provider, problem.weight])]
     attributes = read_both_attributes(job.user_attributes, job.item_attributes, layout, columns)
     if job.threshold is not None and not job.sensitive:
         notices.no_effect(setting("threshold"), f"there is no {setting('sensitive')} column for it to split")
@@ -180,9 +182,8 @@ def _read_market(job: RankJob, threads: Pool, pool: Pool) -> Market:
     calibrate_on, held_out = (
         None if source is None else read_interactions(source, layout) for source in (job.calibrate_on, job.held_out)
     )
-    side_tables = SideTables(
-        attributes, problem.provider, job.sensitive, job.threshold if job.sensitive else None, held_out
-    )
+    threshold = job.threshold if job.sensitive else None
+    side_tables = SideTables(attributes, problem.provider, job.sensitive, threshold, held_out, problem.weight)
     return make_market(scores, job.sample, problem, pool, side_tables, exclude, calibrate_on)
 
 

@@ -61,6 +61,9 @@ require = click.option(
     help="Exit with 3 if a figure of the JSON misses this limit, or 'KEY>=X'. Repeat it for several.",
 )
 held_out = click.option("--held-out", type=FILE, metavar="FILE", help="What users went on to choose: user, item.")
+weight = click.option(
+    "--weight", metavar="COLUMN", help="The column of the user attributes that says how often each list is seen."
+)
 groups = click.option(
     "--sensitive", multiple=True, metavar="COLUMN", help="Groups of users or items. Repeat it to cross them."
 )

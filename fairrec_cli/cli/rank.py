@@ -76,6 +76,7 @@ def _welfares() -> list[str]:
 @click.option("--positions", type=options.POSITIVE, default=10, metavar="K", help="A list's length. Default: 10.")
 @options.exposure("inverse")
 @options.attributes
+@options.weight
 @options.groups
 @options.threshold
 @options.held_out

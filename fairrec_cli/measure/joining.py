@@ -28,6 +28,8 @@ class SideTables:
     threshold: float | None = None
     """Splits the one of those columns that holds numbers."""
     held_out: Interactions | None = None
+    weight: str | None = None
+    """A column of the users' attributes."""
 
 
 def require_tables_for(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..data.pairs import Pairs
-from ..runtime.arrays import Categorical, Ints
+from ..runtime.arrays import Categorical, Floats, Ints
 from ..runtime.hashing import fingerprint
 
 
@@ -38,6 +38,8 @@ class Users:
     totals_shape: tuple[int, int]
     """The totals' rows and columns: one for each group and a last for users without any, by the catalogue's items."""
     held_out: Pairs | None
+    weight: Floats
+    """How often each one's list will be seen."""
 
     def __len__(self) -> int:
         return len(self.number)
@@ -45,7 +47,7 @@ class Users:
     def take(self, users: Ints) -> "Users":
         """Return these of the users, in this order."""
         held_out = self.held_out and self.held_out.take(users)
-        return replace(self, number=self.number[users], group=self.group[users], held_out=held_out)
+        return Users(self.number[users], self.group[users], self.totals_shape, held_out, self.weight[users])
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,10 @@ class Population:
     held_out: Pairs | None = None
     """Held-out items that are outside the catalogue have numbers past its end."""
     unmatched: Unmatched = Unmatched()
+    weight: Floats | None = None
+    """How often each user's list will be seen. Without it, each is seen once."""
+    seen: Ints | None = None
+    """How many items each user has seen already, if that is known."""
 
     @property
     def users(self) -> Users:
@@ -70,7 +76,8 @@ class Population:
         count = len(self.user_ids)
         codes, names = self.user_group or Categorical(np.full(count, -1, np.int32), [])
         rows = len(names) + 1
-        return Users(np.arange(count), codes % rows, (rows, len(self.item_ids)), self.held_out)
+        weight = np.ones(count) if self.weight is None else self.weight
+        return Users(np.arange(count), codes % rows, (rows, len(self.item_ids)), self.held_out, weight)
 
     @property
     def fingerprint(self) -> str:

@@ -12,7 +12,7 @@ from .welfare import WELFARES, Welfare
 Utility = TypeVar("Utility", float, Floats)
 
 _SHAPE = ("positions", "exposure", "min_relevance")
-_AIM = ("welfare", "provider", "merit")
+_AIM = ("welfare", "provider", "merit", "weight")
 _FLOORS = ("keep_utility", "keep_each")
 _ALL_UTILITY = 1 - 1e-8
 
@@ -37,6 +37,8 @@ class Problem:
     """The column of the item attributes whose values are the units. Without one, each item is a unit."""
     merit: float = 0.0
     """The power of a unit's total relevance that weighs it in a logarithmic welfare."""
+    weight: str | None = None
+    """The column of the user attributes that says how often each user's list will be seen."""
 
     # Every other field is a constraint. Only `block-ascent` keeps those, and the other methods refuse them.
     keep_utility: float | None = None
