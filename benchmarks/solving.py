@@ -36,7 +36,7 @@ def solve(
     else:
         solutions = list(admm.solve_each(shards, problems, settings))
     for problem, solution in zip(problems, solutions, strict=True):
-        if not solution.converged:
+        if solution.status == "cut-short":
             raise RuntimeError(f"{method} did not converge on {problem}")
         shards.gather(solution.policy)
     return solutions[-1]

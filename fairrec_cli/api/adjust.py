@@ -17,12 +17,13 @@ from ..runtime import notices
 from ..runtime.arrays import Floats
 from ..runtime.errors import look_up, require, setting
 from ..runtime.pool import Threads
+from ..runtime.results import from_keywords
 from ..runtime.words import listing
 from ..tables.columns import Layout, plain
 from ..tables.files import require_outputs
 from ..tables.reading import Source
 from ..tables.writing import require_table_path, write_extended
-from .keywords import LayoutKeywords, from_keywords, optional_path
+from .keywords import LayoutKeywords, optional_path
 from .score_arguments import ARRAY_COLUMN, as_table
 
 

@@ -11,10 +11,10 @@ from ..fairness.grouped_scores import GroupSource, read_attribute_tables, read_s
 from ..runtime import notices
 from ..runtime.errors import require, require_seed, setting
 from ..runtime.pool import Threads
-from ..runtime.results import to_json
+from ..runtime.results import from_keywords, to_json
 from ..tables.columns import Layout
 from ..tables.reading import Source
-from .keywords import LayoutKeywords, from_keywords
+from .keywords import LayoutKeywords
 from .score_arguments import as_table
 
 

@@ -27,12 +27,12 @@ from ..runtime import errors, notices, progress
 from ..runtime.errors import FairrecError, look_up, require_seed, setting
 from ..runtime.hashing import fingerprint
 from ..runtime.pool import Pool, Threads, all_at_once
-from ..runtime.results import as_stored, to_json
+from ..runtime.results import as_stored, from_keywords, to_json
 from ..tables.columns import Layout, flag_for, plain
 from ..tables.files import is_standard_input
 from ..tables.reading import Source
 from ..tables.unpack import inner_path
-from .keywords import LayoutKeywords, from_keywords
+from .keywords import LayoutKeywords
 
 
 def evaluate(

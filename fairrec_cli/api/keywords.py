@@ -1,17 +1,12 @@
 """The keywords that the library's functions share, and the DataFrames that they return."""
 
-from collections.abc import Mapping
-from dataclasses import fields
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
+from typing import TYPE_CHECKING, TypedDict
 
 if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
-
-
-Settings = TypeVar("Settings")
 
 
 class LayoutKeywords(TypedDict, total=False):
@@ -26,12 +21,6 @@ class LayoutKeywords(TypedDict, total=False):
     score_column: str
     position_column: str
     grade_column: str
-
-
-def from_keywords(kind: type[Settings], keywords: Mapping[str, Any]) -> Settings:
-    """Fill a dataclass from those of some keywords that are named like its fields. None leaves one at its default."""
-    names = [field.name for field in fields(kind)]  # type: ignore[arg-type]
-    return kind(**{name: keywords[name] for name in names if keywords.get(name) is not None})
 
 
 def optional_path(name: str | PathLike[str] | None) -> Path | None:

@@ -8,7 +8,7 @@ from typing import Any, Literal, Unpack
 
 from ..data.attributes import read_both_attributes
 from ..data.records import RecordStore
-from ..measure.gate import Check, Requirement, check_requirements, parse_requirements, warn_of_misses
+from ..measure.gate import Requirement, check_requirements, parse_requirements, warn_of_misses
 from ..measure.interactions import read_interactions, read_seen
 from ..measure.joining import SideTables
 from ..papers.delicious import delicious_scores
@@ -16,14 +16,13 @@ from ..papers.figures import PaperFigures
 from ..papers.markets import synthetic_scores, task_scores
 from ..papers.methods import RANKING_METHODS
 from ..ranking.given_lists import read_given_lists
-from ..ranking.harm import warn_of_harm
 from ..ranking.market import Market, make_market
 from ..ranking.model_scores import model_scores
 from ..ranking.output import tables_of_policy, write_lists
-from ..ranking.record import RankRecord
+from ..ranking.record import RankRecord, SolvedFigures
 from ..ranking.run import RankResult, RankRun
 from ..ranking.scores import Scores
-from ..ranking.shard import Shards
+from ..ranking.shard import Handle, Shards
 from ..ranking.solve import GENERAL_METHOD, REFERENCES
 from ..ranking.sources import read_scores
 from ..rating.model_file import read_model
@@ -31,7 +30,8 @@ from ..runtime import notices, progress
 from ..runtime.cluster import open_pool
 from ..runtime.errors import setting
 from ..runtime.pool import Pool, Threads
-from ..runtime.results import to_json
+from ..runtime.results import from_keywords, to_json
+from ..runtime.words import series
 from ..tables.columns import Layout
 from ..tables.reading import Source
 from ..tables.writing import write_table
@@ -108,8 +108,9 @@ def rank(
             default of 0 all count alike, and at 1 worthless listings earn nothing.
         weight: The column of `user_attributes` that says how often each user's list will be seen, such as visits.
         keep_utility: The share of the most useful lists' utility to keep, or several shares for a trade-off. The
-            default is none for the paper's problem, and 0.95 with `provider`, `merit` or another `welfare`.
-        keep_each: The share of their own best utility that every user keeps.
+            default is 0.95, and 0 lifts it. The papers' own experiments have none.
+        keep_each: The share of its user's best utility that every list keeps. The default is the smaller of 0.9 and
+            `2 * keep_utility - 1`, and 0 lifts it. A task and the synthetic market have none.
         tol: The proven gap at which `block-ascent` stops. The default is 1e-4 for Nash welfare, and otherwise 1e-3.
         max_iter: The most iterations that a solver may take.
         eps: The weight of entropy in `sinkhorn`. The default is 1.
@@ -119,23 +120,23 @@ def rank(
         threshold: Splits the one numeric column of `sensitive`: up to and including it, and over.
         held_out: A table of `user, item` that users went on to choose. It gives NDCG and recall.
         evaluate: Other lists or policies to measure beside these.
-        require: Limits on the figures of each policy asked for, such as `"ndcg_change>=-0.03"`. One that is missed
-            is warned of, and is not `met` in the record's `requirements`.
-        policy: A file to write the probabilities to.
-        lists: A file to write one drawn list per user to. Their figures join the record, under `lists`.
+        require: Limits on the figures of each answer, such as `"ndcg_change>=-0.03"`. One that is missed is warned of,
+            and is not `met` in the record's `requirements`. No lists, policy or ranker are then written.
+        policy: A file to write a policy to: each item's probability at each position. Its floors hold on average.
+        lists: A file to write one list per user to.
         ranker: A file to save the per-request ranker to.
-        seed: For the sample of users, the draw of `lists` and the permutation tests.
+        seed: For the sample of users, any draw from a policy, and the permutation tests.
         jobs: Threads, or local Dask workers. The default is one for each core.
         scheduler: The address of a Dask cluster to work on, or `local` to start one.
         workspace: A folder in which to store the records for a report. By default none is stored.
         **layout: How the tables are written, where that cannot be told, such as `user_column="shopper"`.
 
     Returns:
-        The ranking, whose `record` has the figures, and which can draw lists or become a per-request ranker.
+        The ranking, whose `record` has the figures, and which gives the lists, a policy or a per-request ranker.
 
     Example:
         >>> ranking = fairrec.rank(scores, item_attributes=items, provider="seller", welfare="nash-exposure")
-        >>> ranking.record["provider_gini"], ranking.lists(seed=1)
+        >>> ranking.record["provider_gini"], ranking.lists()
     """
     job = RankJob.of(locals() | {"layout": Layout(**layout)})
     run, asked, records = run_ranking(job, RecordStore.at(workspace), keep_policies=True)
@@ -215,33 +216,32 @@ def _solve(job: RankJob, run: RankRun) -> Iterator[RankResult]:
 
 
 def _deliver(job: RankJob, run: RankRun, result: RankResult, requirements: Sequence[Requirement]) -> RankRecord:
-    """Write the files that were asked for, and return the record with what came of that, and of the limits."""
-    record, policy = result.record, result.solution.policy
+    """Measure all that is to be written, and write it unless a limit is missed. Return the record of all that."""
+    record, lists, policy = result.record, result.solution.policy, result.solution.policy
+    if job.policy and record.has_whole_lists:
+        fractional = run.solve_again(result, whole_lists=False)
+        policy, figures = fractional.solution.policy, from_keywords(SolvedFigures, vars(fractional.record))
+        record = replace(
+            record, policy=figures, notices=list(dict.fromkeys(record.notices + fractional.record.notices))
+        )
+    if job.lists and not record.has_whole_lists:
+        with progress.stage("Drawing lists"):
+            lists = run.shards.draw(policy, run.market.seed)
+        record = replace(record, lists=run.measure_draw(lists))
+    # A limit is on what users will be shown. So the figures of drawn lists stand in for those of their policy.
+    checks = check_requirements(requirements, to_json(record) | (to_json(record.lists) or {}), result.measured)
     with notices.collecting() as noticed:
-        if job.policy or job.lists or job.ranker:
-            warn_of_harm(record)
-        if job.policy:
-            write_table(job.policy, tables_of_policy(run.shards, policy))
-        if job.ranker:
-            fitted_ranker(run, result).save(job.ranker)
-        if job.lists:
-            with progress.stage("Drawing lists"):
-                lists = run.shards.draw(policy, run.market.seed)
-            write_lists(run.shards, lists, job.lists, record.method)
-            record = replace(record, lists=run.measure_draw(lists))
-            run.shards.release(lists)
-        record = replace(record, requirements=check_requirements(requirements, to_json(record), result.measured))
-        if record.lists:
-            _warn_of_unlucky_draw(record, check_requirements(requirements, to_json(record.lists), result.measured))
-    return replace(record, notices=record.notices + noticed)
+        if all(check.met for check in checks):
+            _write(job, run, result, lists, policy)
+        elif unwritten := [str(path) for path in (job.lists, job.policy, job.ranker) if path]:
+            notices.warn("nothing-written", f"Nothing is written to {series(unwritten, 3)}, as a limit is not met.")
+    return replace(record, requirements=checks, notices=record.notices + noticed)
 
 
-def _warn_of_unlucky_draw(record: RankRecord, of_lists: Sequence[Check]) -> None:
-    """A limit holds the policy, on average over draws. Warn if the lists that were written miss one that it meets."""
-    for of_policy, of_draw in zip(record.requirements, of_lists, strict=True):
-        if of_policy.met and of_draw.value is not None and not of_draw.met:
-            notices.warn(
-                "draw-misses-limit",
-                f"The policy meets {of_draw.requirement} on average, but in the lists that were written, "
-                f"{of_draw.key} is {of_draw.value:.4g}. To hold those to it, require lists.{of_draw.requirement}.",
-            )
+def _write(job: RankJob, run: RankRun, result: RankResult, lists: Handle, policy: Handle) -> None:
+    if job.policy:
+        write_table(job.policy, tables_of_policy(run.shards, policy))
+    if job.ranker:
+        fitted_ranker(run, result).save(job.ranker)
+    if job.lists:
+        write_lists(run.shards, lists, job.lists, result.record.method)

@@ -20,11 +20,11 @@ from ..ranking.solve.solution import SolverSettings
 from ..runtime import notices
 from ..runtime.errors import FairrecError, UsageError, import_extra, look_up, require, setting
 from ..runtime.limits import require_memory
+from ..runtime.results import from_keywords
 from ..tables.columns import Layout
 from ..tables.files import require_outputs
 from ..tables.reading import Source
 from ..tables.writing import require_table_path
-from .keywords import from_keywords
 from .task import Task
 
 USUAL_KEEP_UTILITY = 0.95
@@ -77,6 +77,10 @@ class RankJob:
         paths = {name: Path(keywords[name]) for name in ("policy", "lists", "ranker") if keywords[name] is not None}
         return from_keywords(RankJob, {**keywords, **sorted_out, **paths})
 
+    @property
+    def is_papers_experiment(self) -> bool:
+        return _is_papers_source(self.relevance, self.market)
+
     def __post_init__(self) -> None:
         """Refuse what is wrong whatever the files hold."""
         require(
@@ -95,14 +99,15 @@ class RankJob:
         require_outputs([self.policy, self.lists, self.ranker], [self.relevance, self.model, *tables, *self.evaluate])
 
 
+def _is_papers_source(relevance: object, market: bool) -> bool:
+    """A task and the synthetic market keep the papers' settings. Any other scores are someone's own."""
+    return market or isinstance(relevance, Task)
+
+
 def plan(job: RankJob, market: Market) -> RankJob:
-    """Return the job with `auto` and `all` spelled out, and with the usual floor on utility where it applies."""
-    problems, problem = job.problems, job.problems[0]
+    """Return the job with `auto` and `all` spelled out, and with each problem as the general method is to solve it."""
+    problem = job.problems[0]
     _require_groups(market, problem)
-    if problem.keep_utility is None and problem.aims and not set(job.methods) <= set(REFERENCES):
-        problems = [problem := replace(problem, keep_utility=USUAL_KEEP_UTILITY)]
-        text = f"No floor on the total utility was given, so {USUAL_KEEP_UTILITY:.0%} is kept. A floor of 0 lifts that."
-        notices.note("default-floor", text)
     methods = _spelled_out(job, market, problem)
     for method in methods:
         _require_honoured(method, methods, problem)
@@ -114,7 +119,18 @@ def plan(job: RankJob, market: Market) -> RankJob:
         if not any(name in RANKING_METHODS[method].settings for method in methods):
             notices.no_effect(setting(name), f"{' and '.join(methods)} takes no such setting")
     _require_one_policy(job, methods, market)
+    problems = [_completed(job, one) for one in job.problems] if GENERAL_METHOD in methods else job.problems
     return replace(job, problems=problems, methods=methods)
+
+
+def _completed(job: RankJob, problem: Problem) -> Problem:
+    """Fill in the usual floors, and decide between whole lists and a policy."""
+    if problem.keep_utility is None and (problem.aims or not job.is_papers_experiment):
+        problem = replace(problem, keep_utility=USUAL_KEEP_UTILITY)
+    if problem.keep_each is None and not job.is_papers_experiment:
+        problem = problem.with_usual_floor_for_each()
+    wants_only_policy = job.policy and not job.lists
+    return replace(problem, whole_lists=not (problem.is_the_papers or wants_only_policy))
 
 
 def _require_groups(market: Market, problem: Problem) -> None:
@@ -141,11 +157,10 @@ def _spelled_out(job: RankJob, market: Market, problem: Problem) -> list[str]:
 
     `auto` is the paper's `sinkhorn` only for the papers' own experiments, or for someone who tunes it.
     """
-    is_papers_source = (job.market or isinstance(job.relevance, Task)) and "tol" not in job.tuned
-    wants_sinkhorn = is_papers_source or "eps" in job.tuned
+    wants_sinkhorn = (job.is_papers_experiment and "tol" not in job.tuned) or "eps" in job.tuned
     meaning = {
         "auto": ["sinkhorn" if wants_sinkhorn and suits_sinkhorn(market, problem) else GENERAL_METHOD],
-        "all": list(RANKING_METHODS) if problem.is_the_papers else [GENERAL_METHOD, *REFERENCES],
+        "all": list(RANKING_METHODS) if problem.is_nearly_the_papers else [GENERAL_METHOD, *REFERENCES],
     } | {name: [name] for name in RANKING_METHODS}
     return list(dict.fromkeys(method for name in job.methods for method in look_up(meaning, name, "ranking method")))
 

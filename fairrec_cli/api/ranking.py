@@ -5,10 +5,11 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Unpack
 
 from ..ranking.given_lists import read_given_lists
-from ..ranking.harm import warn_of_harm
 from ..ranking.output import tables_of_lists, tables_of_policy
 from ..ranking.record import RankRecord
 from ..ranking.run import RankResult, RankRun
+from ..ranking.solve import GENERAL_METHOD
+from ..runtime import notices
 from ..runtime.errors import require, setting
 from ..runtime.pool import Threads
 from ..runtime.results import to_json
@@ -22,11 +23,11 @@ if TYPE_CHECKING:
 
 
 class Ranking:
-    """A policy and its figures. Get one from `rank`.
+    """Fair lists and their figures. Get one from `rank`.
 
     Attributes:
-        record: The policy's record, as the command prints it in JSON. Of several policies, it is the first one's.
-        records: Every record: of each policy asked for, of any lists to `evaluate`, and of the two references.
+        record: The record, as the command prints it in JSON. Of several methods or floors, it is the first one's.
+        records: Every record: of each method and floor asked for, of any lists to `evaluate`, and of the two references.
     """
 
     record: dict[str, Any]
@@ -36,13 +37,16 @@ class Ranking:
         self.records = to_json(records)
         self.record = self.records[0]
         self._run, self._asked, self._jobs = run, asked, jobs
+        self._other_answer: RankResult | None = None
 
     def __repr__(self) -> str:
         record = self._asked[0].record
         return f"<Ranking by {record.method}: objective {record.objective}, gap {record.gap}>"
 
     def policy(self) -> "pd.DataFrame":
-        """Write out the policy's probabilities.
+        """Give each item's probability at each position. The floors hold only on average over draws from it.
+
+        Where the record is of whole lists, the first call solves for the policy.
 
         Returns:
             The columns `user, item, position, probability`. Positions count from 1, and zeros are left out.
@@ -50,39 +54,41 @@ class Ranking:
         Example:
             >>> ranking.policy().groupby("item").probability.sum()
         """
+        policy = self._answer(whole_lists=False).solution.policy
         with self._resumed() as run:
-            return as_frame(list(tables_of_policy(run.shards, self._only().solution.policy)))
+            return as_frame(list(tables_of_policy(run.shards, policy)))
 
-    def lists(self, seed: int = 0) -> "pd.DataFrame":
-        """Draw one list for each user.
+    def lists(self, seed: int | None = None) -> "pd.DataFrame":
+        """Give one list for each user. They keep every floor.
 
         Args:
-            seed: Decides the draw. The policy is fair on average over draws, so change it at every refresh.
+            seed: Only for the paper's problem, whose lists are drawn from a policy. That is fair on average over
+                draws, so change the seed at every refresh. The default is 0.
 
         Returns:
             The columns `user, position, item`.
 
         Example:
-            >>> ranking.lists(seed=20261226).to_csv("lists.csv", index=False)
+            >>> ranking.lists().to_csv("lists.csv", index=False)
         """
-        result = self._only()
-        warn_of_harm(result.record)
+        is_drawn = self._only().record.method != GENERAL_METHOD or self._only().record.problem.is_the_papers
+        if seed is not None and not is_drawn:
+            notices.no_effect(setting("seed"), "these lists are solved for, and not drawn")
+        answer = self._answer(whole_lists=not is_drawn).solution.policy
         with self._resumed() as run:
-            lists = run.shards.draw(result.solution.policy, seed)
+            lists = run.shards.draw(answer, seed or 0) if is_drawn else answer
             return as_frame(list(tables_of_lists(run.shards, lists)))
 
     def ranker(self) -> Ranker:
         """Make a ranker that gives lists like these one request at a time, to users old and new.
 
         Returns:
-            A ranker that has served nothing yet, with the prices, providers, calibration and floors of this policy.
+            A ranker that has served nothing yet, with the prices, providers, calibration and floors of these lists.
 
         Example:
             >>> ranking.ranker().rank(["i3", "i7", "i9"], [0.9, 0.4, 0.7])
         """
-        result = self._only()
-        warn_of_harm(result.record)
-        return fitted_ranker(self._run, result)
+        return fitted_ranker(self._run, self._only())
 
     def evaluate(self, lists: Source, **layout: Unpack[LayoutKeywords]) -> dict[str, Any]:
         """Measure other lists, or another policy, on the same market and by the same welfare.
@@ -101,6 +107,17 @@ class Ranking:
             given = read_given_lists(lists, Layout(**layout), run.shards)
             return dict(to_json(run.evaluate(given).record))
 
+    def _answer(self, whole_lists: bool) -> RankResult:
+        """Return the lists or the policy, solving once for the one that the record is not of."""
+        if self._only().record.has_whole_lists == whole_lists:
+            return self._only()
+        if self._other_answer is None:
+            with self._resumed() as run:
+                answer = run.solve_again(self._only(), whole_lists)
+                run.shards.bring_home()
+            self._run, self._other_answer = run, answer
+        return self._other_answer
+
     @contextmanager
     def _resumed(self) -> Iterator[RankRun]:
         with Threads(self._jobs) as pool:
@@ -109,7 +126,7 @@ class Ranking:
     def _only(self) -> RankResult:
         require(
             len(self._asked) == 1,
-            f"This ranking compares {len(self._asked)} policies. Choose one from its `records`, and rank again with "
+            f"This ranking compares {len(self._asked)} answers. Choose one from its `records`, and rank again with "
             f"that {setting('method')} and {setting('keep_utility')} alone.",
         )
         return self._asked[0]

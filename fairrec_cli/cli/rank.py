@@ -69,10 +69,14 @@ def _welfares() -> list[str]:
     type=float,
     multiple=True,
     metavar="X",
-    help="Keep this share of the most useful lists' utility. Repeat it for the trade-off. "
-    "Default: 0.95 with --provider, --merit or another --welfare.",
+    help="Keep this share of the most useful lists' utility. Repeat it for the trade-off. Default: 0.95. 0 lifts it.",
 )
-@click.option("--keep-each", type=float, metavar="X", help="Keep this share of every user's own best utility.")
+@click.option(
+    "--keep-each",
+    type=float,
+    metavar="X",
+    help="Keep this share of its user's best utility in every list. Default: 0.9, or less under a --keep-utility below 0.95. 0 lifts it.",
+)
 @click.option("--positions", type=options.POSITIVE, default=10, metavar="K", help="A list's length. Default: 10.")
 @options.exposure("inverse")
 @options.attributes
@@ -84,8 +88,8 @@ def _welfares() -> list[str]:
     "--evaluate", type=options.FILE, multiple=True, metavar="LISTS", help="Also measure these. May be repeated."
 )
 @options.require
-@click.option("--lists", type=options.FILE, metavar="FILE", help="One drawn list per user; .trec for a TREC run.")
-@click.option("--policy", type=options.FILE, metavar="FILE", help="The probability of each item at each position.")
+@click.option("--lists", type=options.FILE, metavar="FILE", help="One list per user; .trec for a TREC run.")
+@click.option("--policy", type=options.FILE, metavar="FILE", help="Probabilities, which keep the floors on average.")
 @click.option("--ranker", type=options.FILE, metavar="FILE", help="The prices, to rank one request at a time.")
 @click.option(
     "--method",

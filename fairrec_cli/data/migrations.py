@@ -74,7 +74,8 @@ def _upgrade_record(record: Json, arrays: Arrays) -> tuple[Json, Arrays]:
         warnings.append(f"{record['method']} ran out of iterations. Its policy is feasible, and its gap holds.")
     record = record | {"notices": [{"code": "caution", "level": "warning", "text": text} for text in warnings]}
     if record["kind"] == "rank":
-        params = record["params"]
+        params, ended = record["params"], "optimal" if record["method"] == "block-ascent" else "finished"
+        record["status"] = ended if record["converged"] else "cut-short"
         settings = "exposure", "welfare", "provider", "merit", "keep_utility", "keep_each"
         record["problem"] = {name: params[name] for name in settings if name in params}
         record["problem"] |= {"positions": record["positions"], "min_relevance": params.get("min_relevance") or None}

@@ -49,7 +49,7 @@ class PaperFigures:
         if shards.market.truth:
             figures["user_utility"] = impact.sum() / shards.market.users
             figures["utility_kept"] = impact.sum() / self._most_true_utility
-        if not (problem.aims or problem.constraints):
+        if problem.is_the_papers and not problem.whole_lists:
             figures["upper_bound"] = self._upper_bound(shards, outcome, is_comparison)
         return figures
 

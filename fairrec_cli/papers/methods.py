@@ -62,4 +62,4 @@ RANKING_METHODS = {
 def suits_sinkhorn(market: Market, problem: Problem) -> bool:
     """Whether the paper's algorithm solves this very problem, on a market that is small enough for it."""
     cells = market.users * market.items * market.fillable(problem)
-    return cells <= SINKHORN_LIMIT and not (problem.aims or problem.constraints)
+    return cells <= SINKHORN_LIMIT and problem.is_the_papers

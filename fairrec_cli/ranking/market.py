@@ -76,6 +76,12 @@ class Market:
         return min(problem.positions, self.items)
 
     @cached_property
+    def usual_weight(self) -> float:
+        """The mean weight of the users whose lists will be seen."""
+        weight = self.population.users.weight
+        return float(weight[weight > 0].mean())
+
+    @cached_property
     def units(self) -> Units:
         if provider := self.population.provider:
             return Units(provider.codes[: self.items].astype(np.int32), len(provider.names))

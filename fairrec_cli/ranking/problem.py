@@ -1,7 +1,7 @@
 """What is asked of the lists. The solver, the record and the ranker all hold this one object."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, TypeVar
 
 from ..measure.impressions import CURVES, exposure_curve
@@ -13,8 +13,12 @@ Utility = TypeVar("Utility", float, Floats)
 
 _SHAPE = ("positions", "exposure", "min_relevance")
 _AIM = ("welfare", "provider", "merit", "weight")
+_NO_CONSTRAINTS = (*_SHAPE, *_AIM, "whole_lists")
 _FLOORS = ("keep_utility", "keep_each")
+_USUAL_KEEP_EACH = 0.9
 _ALL_UTILITY = 1 - 1e-8
+ROUNDING = 1e-13
+"""The share of a floor by which a sum may miss it, so that lists which lie exactly on it count as keeping it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +43,9 @@ class Problem:
     """The power of a unit's total relevance that weighs it in a logarithmic welfare."""
     weight: str | None = None
     """The column of the user attributes that says how often each user's list will be seen."""
+
+    whole_lists: bool = False
+    """Whether the answer is one list for each user. If not, it is a policy, whose floors hold on average over draws."""
 
     # Every other field is a constraint. Only `block-ascent` keeps those, and the other methods refuse them.
     keep_utility: float | None = None
@@ -76,6 +83,10 @@ class Problem:
         """Return the utility that a list must have, given that of the same user's most useful list."""
         return (self.keep_each or 0.0) * best
 
+    def with_usual_floor_for_each(self) -> "Problem":
+        """Let any one user give up twice the share that all may, but never hold one to more than 0.9."""
+        return replace(self, keep_each=round(min(max(2 * (self.keep_utility or 0.0) - 1, 0.0), _USUAL_KEEP_EACH), 12))
+
     @property
     def changed(self) -> dict[str, Any]:
         """The settings that are not at their defaults."""
@@ -90,7 +101,7 @@ class Problem:
     def constraints(self) -> list[str]:
         """The names of the constraints that are in force. A floor of 0 is none."""
         lifted = [floor for floor in _FLOORS if not getattr(self, floor)]
-        return [name for name in self.changed if name not in (*_SHAPE, *_AIM, *lifted)]
+        return [name for name in self.changed if name not in (*_NO_CONSTRAINTS, *lifted)]
 
     @property
     def keeps_all_utility(self) -> bool:
@@ -99,9 +110,14 @@ class Problem:
 
     @property
     def is_the_papers(self) -> bool:
-        """Whether this is Nash welfare of single items, under no constraint but perhaps a floor on the total."""
-        return not self.aims and set(self.constraints) <= {"keep_utility"}
+        """Whether this is Nash welfare of single items, with no weights and under no constraint."""
+        return not (self.aims or self.constraints)
+
+    @property
+    def is_nearly_the_papers(self) -> bool:
+        """Whether nothing but a floor on the total utility, if even that, sets it apart from the paper's."""
+        return replace(self, keep_utility=None).is_the_papers
 
     def unconstrained(self) -> "Problem":
         """Return the same shape and aim, by which the references and other methods are judged."""
-        return Problem(**{name: getattr(self, name) for name in (*_SHAPE, *_AIM)})
+        return Problem(**{name: getattr(self, name) for name in _NO_CONSTRAINTS})

@@ -1,11 +1,15 @@
-"""The record of one ranking policy on one market."""
+"""The record of one method's lists, or policy, on one market."""
 
 from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
 
 from ..data.records import Experiment, Record
 from ..measure.gate import Check
 from ..measure.metrics import ListMetrics, UtilityMetrics
 from .problem import Problem
+
+Status: TypeAlias = Literal["optimal", "finished", "cut-short"]
+"""How a method ended: within its tolerance of a proven bound, by a rule of its own, or for want of iterations."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +23,11 @@ class RankExperiment(Experiment):
     problem: Problem
     """What the method was asked to solve. One that keeps no constraint is only judged by the same aim."""
 
+    @property
+    def has_whole_lists(self) -> bool:
+        """Whether the method solved for one list for each user."""
+        return bool(self.params.get("whole_lists"))
+
 
 @dataclass(frozen=True, kw_only=True)
 class GroupImpact:
@@ -30,25 +39,34 @@ class GroupImpact:
 
 
 @dataclass(frozen=True, kw_only=True)
-class DrawnLists(ListMetrics):
-    """What one draw of lists from a policy delivers."""
+class ListFigures(ListMetrics, UtilityMetrics):
+    """What one list for each user delivers."""
 
-    user_utility: float
     items_shown: float
     """The share of the catalogue that appears in any list, which is `item_coverage` too."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class RankRecord(RankExperiment, Record, ListMetrics, UtilityMetrics):
-    """What a policy delivers in expectation, and how far it is from the best possible."""
+class SolvedFigures(ListMetrics, UtilityMetrics):
+    """What lists deliver, or a policy in expectation, and how far that is from the best possible."""
 
     objective: float | None
-    """The welfare. It is None where Nash welfare is not finite, because a unit is starved."""
+    """The welfare. It is None where Nash welfare is not finite, because a policy starves a unit."""
     upper_bound: float | None
-    """A welfare that no policy exceeds, under the same floors. Outside the paper's problem, only a solver has one."""
+    """A welfare that nothing exceeds under the same floors. Outside the paper's problem, only a solver has one."""
     gap: float | None
+    status: Status
     converged: bool
+    """Whether the status is any but `cut-short`."""
     iterations: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class RankRecord(RankExperiment, Record, SolvedFigures):
+    """One method's answer. If the problem asks for `whole_lists`, the general method's is those and not a policy."""
+
+    offset: float | None = None
+    """The exposure that Nash welfare of whole lists adds to each unit's, so as to be finite."""
     history: list[tuple[int, float | None]]
     """Some of the iterations, each with its objective."""
     unwanted_items: int
@@ -57,7 +75,10 @@ class RankRecord(RankExperiment, Record, ListMetrics, UtilityMetrics):
     """Other items that get no impact."""
     starved_providers: int | None = None
     """Providers that could gain something and get nothing."""
-    lists: DrawnLists | None = None
+    lists: ListFigures | None = None
+    """The figures of the whole lists again, or of those that were drawn from a policy."""
+    policy: SolvedFigures | None = None
+    """Those of a policy that was asked for beside whole lists."""
     cautions: list[str] = field(default_factory=list)
     """The texts of the `notices` that warn of the inputs."""
     requirements: list[Check] = field(default_factory=list)

@@ -18,16 +18,15 @@ from ..runtime.compiled import timed
 from ..runtime.errors import setting
 from ..runtime.notices import Notice
 from ..runtime.pool import Pool
-from ..runtime.results import as_stored
+from ..runtime.results import as_stored, from_keywords
 from .given_lists import GivenLists
 from .market import Market
+from .objective import Objective
 from .problem import Problem
-from .record import DrawnLists, RankExperiment, RankRecord
-from .scan import add_relevance
-from .shard import Handle, Shard, Shards
+from .record import ListFigures, RankExperiment, RankRecord
+from .shard import Handle, Shards
 from .solve import GENERAL_METHOD, REFERENCES, SOLVERS, Solver, admm
 from .solve.solution import Solution, SolverSettings
-from .welfare import unit_weights
 
 _HISTORY_POINTS = 60
 
@@ -51,11 +50,12 @@ class MoreFigures(Protocol):
 
 @dataclass(frozen=True)
 class RankResult:
-    """A policy with its record."""
+    """Whole lists or a policy, with the record."""
 
     record: RankRecord
     solution: Solution
     measured: MetricInputs
+    settings: SolverSettings
 
 
 class RankRun:
@@ -80,8 +80,6 @@ class RankRun:
             name: self._solve(name, one, self._aim, SolverSettings()) for name, one in REFERENCES.items()
         }
         self._uniform, self._most_useful = self._references["uniform"], self._references["max-relevance"]
-        relevance = shards.sum(_relevance_of_items) if problem.merit else self._uniform.impact
-        self._weights = unit_weights(self.market.units.sum(relevance), problem.merit)
         self._more_figures = more_figures(shards, self._uniform, self._most_useful)
         with notices.collecting() as of_reach:
             self._account_for_unreachable()
@@ -104,7 +102,7 @@ class RankRun:
         """Solve with one method. `extra` joins the record's params."""
         experiment = rank_experiment(self.market, method, solver, problem, settings, extra)
         outcome = self._references.get(method) or self._solve(method, solver, experiment.problem, settings)
-        return self._result(experiment, outcome, is_comparison=method in REFERENCES)
+        return self._result(experiment, outcome, settings, is_comparison=method in REFERENCES)
 
     def trade_off(self, problems: Sequence[Problem], settings: SolverSettings) -> Iterator[RankResult]:
         """Solve problems whose floors on utility fall from each to the next, starting each from the last."""
@@ -113,22 +111,33 @@ class RankRun:
             with progress.stage(GENERAL_METHOD):
                 outcome = self._add_up(*timed(lambda: next(solutions)))
             experiment = rank_experiment(self.market, GENERAL_METHOD, SOLVERS[GENERAL_METHOD], problem, settings)
-            yield self._result(experiment, outcome, is_comparison=False)
+            yield self._result(experiment, outcome, settings, is_comparison=False)
 
     def evaluate(self, given: GivenLists) -> RankResult:
         """Measure lists from elsewhere. All their rows count as exposure, but only the allowed ones as welfare."""
         experiment = rank_experiment(self.market, "evaluated", None, self._aim, SolverSettings(), given.params)
         outcome = self._add_up(Solution(given.allowed), 0.0)
         shown = add_up(given.shown, self.market.population.users, self.shards.curve)
-        return self._result(experiment, outcome, is_comparison=True, shown=shown, of_lists=given.notices)
+        return self._result(
+            experiment, outcome, SolverSettings(), is_comparison=True, shown=shown, of_lists=given.notices
+        )
 
-    def measure_draw(self, lists: Handle) -> DrawnLists:
+    def solve_again(self, result: RankResult, whole_lists: bool) -> RankResult:
+        """Solve the general method's problem for its other kind of answer."""
+        problem = replace(result.record.problem, whole_lists=whole_lists)
+        return self.solve(GENERAL_METHOD, SOLVERS[GENERAL_METHOD], problem, result.settings)
+
+    def measure_draw(self, lists: Handle) -> ListFigures:
         """Return what drawn lists really deliver."""
         measured = self._inputs(self.shards.add_up(lists))
-        true_totals = self.shards.add_up(lists, on_truth=True) if self.market.truth else measured.totals
-        figures = measure(ListMetrics, measured)
-        utility = true_totals.utility.sum() / self.market.users
-        return as_stored(DrawnLists(user_utility=utility, items_shown=figures["item_coverage"], **figures))
+        figures = measure(ListMetrics, measured) | measure(UtilityMetrics, measured)
+        if self.market.truth:
+            drawn, most = (
+                self.shards.add_up(one, on_truth=True).utility.sum()
+                for one in (lists, self._most_useful.solution.policy)
+            )
+            figures |= {"user_utility": drawn / self.market.population.users.weight.sum(), "utility_kept": drawn / most}
+        return as_stored(_list_figures(figures))
 
     def _solve(self, method: str, solver: Solver, problem: Problem, settings: SolverSettings) -> Outcome:
         with progress.stage(method):
@@ -148,6 +157,7 @@ class RankRun:
         self,
         experiment: RankExperiment,
         outcome: Outcome,
+        settings: SolverSettings,
         is_comparison: bool,
         shown: Totals | None = None,
         of_lists: Sequence[Notice] = (),
@@ -158,7 +168,7 @@ class RankRun:
             _warn_if_cut_short(experiment.method, solution)
         figures = {
             "upper_bound": solution.upper_bound,
-            **self._welfare_figures(outcome),
+            **self._welfare_figures(experiment.problem, outcome),
             **measure(ListMetrics, measured),
             **measure(UtilityMetrics, self._inputs(outcome.totals)),
             **self._more_figures(self.shards, experiment.problem, outcome, is_comparison),
@@ -167,7 +177,9 @@ class RankRun:
             **vars(experiment),
             **figures,
             gap=figures["upper_bound"] - figures["objective"] if solution.gap is None else solution.gap,
-            converged=solution.converged,
+            status=solution.status,
+            converged=solution.status != "cut-short",
+            lists=_list_figures(figures) if experiment.has_whole_lists else None,
             iterations=solution.iterations,
             history=_thinned(solution.history),
             excess_exposure=solution.excess_exposure,
@@ -176,16 +188,18 @@ class RankRun:
             notices=[*self._notices, *of_lists, *of_solver],
             cautions=[notice.text for notice in self._notices if notice.level == "warning"],
         )
-        return RankResult(as_stored(record), solution, measured)
+        return RankResult(as_stored(record), solution, measured, settings)
 
-    def _welfare_figures(self, outcome: Outcome) -> Json:
-        welfare, wanted = self._aim.welfare_function, self._uniform.impact > 0
+    def _welfare_figures(self, problem: Problem, outcome: Outcome) -> Json:
+        objective, wanted = Objective.of(self.shards, problem), self._uniform.impact > 0
+        welfare = objective.welfare
         by_group = outcome.totals.impact if welfare.counts_impact else outcome.totals.exposure
         rows = by_group[:-1] if welfare.by_group else [by_group.sum(axis=0)]
         totals = np.array([self.market.units.sum(row) for row in rows])
-        starved_units = int(((self._weights > 0) & (totals.sum(axis=0) <= 0)).sum())
+        starved_units = int(((objective.weights > 0) & (totals.sum(axis=0) <= 0)).sum())
         return {
-            "objective": welfare.value(totals, self._weights),
+            "objective": objective.value(totals),
+            "offset": objective.offset,
             "unwanted_items": int((~wanted).sum()),
             "starved_items": int((wanted & (outcome.impact <= 0)).sum()),
             "starved_providers": starved_units if self._aim.provider else None,
@@ -220,9 +234,13 @@ def rank_experiment(
         own["keep_utility"] = problem.keep_utility
     else:
         problem = problem.unconstrained()
+    if solver and not solver.is_general and method not in REFERENCES:  # it solves the paper's problem as it stands
+        problem = replace(problem, whole_lists=False)
     shape: Params = {"exposure": problem.exposure, "min_relevance": float(problem.min_relevance or 0)}
     # The rest is named only where it is changed, so that a new setting does not change what earlier records are called.
     changed = {name: value for name, value in problem.changed.items() if name not in ("positions", *shape)}
+    if method != GENERAL_METHOD:  # the others' answers are the same either way
+        changed.pop("whole_lists", None)
     return RankExperiment(
         task=market.name,
         method=method,
@@ -236,21 +254,18 @@ def rank_experiment(
     )
 
 
+def _list_figures(figures: Json) -> ListFigures:
+    return from_keywords(ListFigures, figures | {"items_shown": figures["item_coverage"]})
+
+
 def _warn_if_cut_short(method: str, solution: Solution) -> None:
-    if not solution.converged:
+    if solution.status == "cut-short":
         notices.warn(
             "out-of-iterations",
             f"{method} ran out of iterations after {solution.iterations:,}. "
-            f"Its policy is feasible, and its gap holds. Raise {setting('max_iter')} to go on.",
+            f"Its floors and its gap hold. Raise {setting('max_iter')} to go on.",
             solution.iterations,
         )
-
-
-def _relevance_of_items(shard: Shard) -> Floats:
-    sums, largest = np.zeros(shard.items), np.zeros(shard.items)
-    for piece in shard.pieces:
-        add_relevance(piece.read(), sums, largest)
-    return sums
 
 
 def _thinned(objectives: Sequence[float]) -> list[tuple[int, float | None]]:

@@ -73,11 +73,14 @@ def best_value(block: Block, price: Floats, curve: Floats, floors: Floats | None
 
 
 @bare_kernel
-def add_relevance(block: Block, sums: Floats, largest: Floats) -> None:
-    """Add to each item's sum its relevance to the users who may be shown it, and raise `largest` to each of those."""
+def add_relevance(block: Block, weight: Floats, sums: Floats, largest: Floats) -> None:
+    """Add to each item's sum its weighted relevance to the users who may be shown it, and raise `largest` to each.
+
+    Users without weight are passed over.
+    """
     for user in range(len(block.offsets) - 1):
         items, row = row_of(block, user)
-        for place in range(len(row)):
+        for place in range(len(row) if weight[user] else 0):
             item = np.uint32(items[place])
-            sums[item] += max(row[place], 0.0)
+            sums[item] += weight[user] * max(row[place], 0.0)
             largest[item] = max(largest[item], row[place])

@@ -21,7 +21,7 @@ from .market import Market
 from .policy import end_to_end
 from .problem import Problem
 from .relevance import FORBIDDEN, Matrix, Piece, Relevance, locate, pieces_of
-from .scan import best_lists
+from .scan import add_relevance, best_lists
 from .uniform import Uniform, uniform_totals
 
 Result = TypeVar("Result")
@@ -81,6 +81,14 @@ class Shard:
         """The utility of each user's most useful list."""
         best = self.most_useful
         return best.sum_by_list(best.weigh(self.curve) * self._relevance_of(best))
+
+    @_Remembered
+    def item_relevance(self) -> tuple[Floats, Floats]:
+        """Each item's relevance, summed over the users by weight, and its largest for any user who has weight."""
+        sums, largest = np.zeros(self.items), np.full(self.items, FORBIDDEN)
+        for piece in self.pieces:
+            add_relevance(piece.read(), self.users.weight[piece.users], sums, largest)
+        return sums, largest
 
     @_Remembered
     def uniform_totals(self) -> Totals:

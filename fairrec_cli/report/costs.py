@@ -1,14 +1,16 @@
 """What fairer lists cost, and who pays, in tables, sentences and figures. It is all about one market's policies."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
 from ..measure.metrics import ListMetrics
+from ..ranking.problem import Problem
 from ..ranking.record import RankRecord
 from ..ranking.solve import GENERAL_METHOD
 from ..ranking.welfare import WELFARES
+from ..runtime.words import series
 from .charts import (
     COLOURS,
     GREY,
@@ -26,6 +28,7 @@ from .list_tables import figure_of, label_of
 from .records import RecordGroup, written_param
 from .table import Cell, Column, ReportTable, change, columns, figure, panels, share
 
+_ALWAYS_LISTS = ("max-relevance", "greedy", "evaluated")
 _POLICIES_PER_PANEL = 5
 _MOST_DESCRIBED = 3
 _ALL_BUT_WHOLE = 0.999
@@ -76,21 +79,31 @@ class Policies(RecordGroup[RankRecord]):
 
 
 def _along_one_curve(records: Sequence[RankRecord]) -> list[RankRecord]:
-    """Return the first policy that has a floor on utility, and those that differ from it in that floor alone."""
+    """Return the first record that has a floor on the total, and those that differ from it in their floors alone."""
 
     def all_else(record: RankRecord) -> object:
-        return replace(record.problem, keep_utility=None), record.params | {"keep_utility": None}
+        problem = record.problem
+        each = "usual" if problem == problem.with_usual_floor_for_each() else problem.keep_each
+        return record.params | {"keep_utility": None, "keep_each": each}
 
     floored = [(record, all_else(record)) for record in records if record.problem.keep_utility is not None]
     return [record for record, settings in floored if settings == floored[0][1]]
 
 
+def floors_of(problem: Problem) -> dict[str, Any]:
+    """Return the constraints that were set, but not a floor for each user that follows from the one on the total."""
+    implied = {
+        *problem.unconstrained().changed,
+        *(["keep_each"] if problem == problem.with_usual_floor_for_each() else []),
+    }
+    return {name: value for name, value in problem.changed.items() if name not in implied}
+
+
 def _floor_label(record: RankRecord) -> str | None:
-    """Name a policy by its floor on utility, if it has one, and by its other constraints."""
+    """Name a record by its floor on the total, if it has one, and by its other constraints."""
     if (floor := record.problem.keep_utility) is None:
         return None
-    others = replace(record.problem, keep_utility=None)
-    words = [written_param(name, getattr(others, name)) for name in others.constraints]
+    words = [written_param(name, value) for name, value in floors_of(record.problem).items() if name != "keep_utility"]
     return " ".join([f"keep {100 * floor:g}%", *words])
 
 
@@ -100,9 +113,9 @@ def _floor_label(record: RankRecord) -> str | None:
 def cost_table(policies: Policies, notes: Sequence[str]) -> ReportTable:
     """Set each policy's fairness beside the utility that it keeps, and beside its quality on held-out rows."""
     has_quality = any(record.ndcg_change is not None for record in policies.records)
-    headings = columns("policy", label_of(policies.headline), "poorer half", "utility kept", "worst user")
+    headings = columns("lists", label_of(policies.headline), "poorer half", "utility kept", "worst user")
     key = (
-        f"Averages over draws. max-relevance sorts by score. Poorer half: the share of exposure of the less "
+        f"{_averages(policies)}max-relevance sorts by score. Poorer half: the share of exposure of the less "
         f"shown half of the {policies.unit}s. Worst user: the least that anyone keeps of their own best utility."
     )
     if has_quality:
@@ -118,11 +131,19 @@ def cost_table(policies: Policies, notes: Sequence[str]) -> ReportTable:
     return ReportTable(f"What fairness costs: {policies.title}", headings, rows, [key, *notes, *drawn_lists(policies)])
 
 
+def _averages(policies: Policies) -> str:
+    """Say which rows are of a policy, and so of no lists that anyone is shown."""
+    averaged = [
+        f"'{label}'" for label, one in policies.labelled if not (one.has_whole_lists or one.method in _ALWAYS_LISTS)
+    ]
+    return f"For {series(averaged, 3)}, these are a policy's averages over draws. " if averaged else ""
+
+
 def drawn_lists(policies: Policies) -> list[str]:
     """Say what the lists that were written deliver, as one draw is less even than the average."""
     notes = []
     for label, record in policies.labelled:
-        if lists := record.lists:
+        if (lists := record.lists) and not record.has_whole_lists:
             shown = lists.provider_coverage if policies.unit == "provider" else lists.items_shown
             note = (
                 f"The lists drawn from '{label}' have a utility of {figure(lists.user_utility, 3)}, "

@@ -7,7 +7,6 @@ from typing import IO, Any
 
 from ..papers.methods import RANKING_METHODS
 from ..papers.published import is_papers_experiment, is_papers_market, is_size_study
-from ..ranking import harm
 from ..ranking.problem import Problem
 from ..ranking.record import RankRecord
 from ..ranking.solve import GENERAL_METHOD
@@ -36,7 +35,7 @@ _CONDITIONS = {
     "include_rated": "rated items included",
 }
 """How a title words a setting, where its name and value would read badly."""
-_SOLVERS_TITLE = "How near each policy is to the best welfare"
+_SOLVERS_TITLE = "How near each method comes to the best welfare"
 _POLICIES_PER_PANEL = 4
 _MOST_LORENZ_CURVES = 5
 
@@ -103,7 +102,7 @@ def by_market(records: Sequence[RankRecord]) -> list[RecordGroup[RankRecord]]:
 
 def _setting(record: RankRecord) -> dict[str, Any]:
     """Return the shape, the aim and the market's params, as far as they are not the usual ones."""
-    problem = replace(record.problem, min_relevance=record.problem.min_relevance or None)
+    problem = replace(record.problem, min_relevance=record.problem.min_relevance or None, whole_lists=False)
     of_market = {name: record.params.get(name) for name in _MARKET_PARAMS}
     return problem.unconstrained().changed | {
         name: one for name, one in of_market.items() if one is not None and one is not False
@@ -132,6 +131,7 @@ def _labels(records: list[RankRecord]) -> list[str]:
     """Name each record by its method, by the method's own settings where they are unusual, and by its constraints."""
     varying, aim = varying_params(records), records[0].problem.unconstrained()
     usual = {"tol": WELFARES.get(aim.welfare, Welfare).tol, "eps": SolverSettings.eps}
+    has_whole_lists = any(record.has_whole_lists for record in records)
 
     def label(record: RankRecord) -> str:
         words = [record.method]
@@ -142,8 +142,9 @@ def _labels(records: list[RankRecord]) -> list[str]:
                 words += [str(value)[:6]] if (record.method, name) in varying else []
             elif name not in (*_MARKET_PARAMS, *_PROBLEM_FIELDS) and value not in (usual.get(name), None):
                 words.append(written_param(name, value))
-        of_aim = record.problem.unconstrained().changed
-        words += [written_param(name, value) for name, value in record.problem.changed.items() if name not in of_aim]
+        words += [written_param(name, value) for name, value in costs.floors_of(record.problem).items()]
+        if record.method == GENERAL_METHOD and has_whole_lists and not record.has_whole_lists:
+            words.append("policy")
         return " ".join(words)
 
     return [label(record) for record in records]
@@ -165,7 +166,7 @@ def _own_section(market: RecordGroup[RankRecord]) -> Section:
     ]
     drawn = costs.spread_out(policies.records, _MOST_LORENZ_CURVES)
     delivered = list_charts([(policies.label(record), record) for record in drawn], drawn, problem.exposure)
-    missed = [*_missed_limits(policies), *_harms(policies)]
+    missed = _missed_limits(policies)
     answers = [
         Answer(Question.TODAY, _today(policies), f"{policies.unit}-exposure", None, without_catalogue(market.first)),
         Answer(Question.COST, costs.cost_sentences(policies), "trade-off", cost, missed),
@@ -219,12 +220,6 @@ def _missed_limits(market: RecordGroup[RankRecord]) -> list[str]:
     return [sentence for label, record in market.labelled for sentence in missed_limits(label, record.requirements)]
 
 
-def _harms(policies: Policies) -> list[str]:
-    """A record warns of its harm only if its lists were written. A reader must know of the others' too."""
-    silent = [one for one in policies.alternatives if all(notice.code != harm.CODE for notice in one.notices)]
-    return [f"{policies.label(record)}: {text}" for record in silent if (text := harm.harm_of(record))]
-
-
 def _utility_notes(market: RecordGroup[RankRecord]) -> list[str]:
     if market.first.params.get("calibrated") or is_papers_market(market.first):
         return []
@@ -242,9 +237,10 @@ def _welfare_table(market: RecordGroup[RankRecord], title: str, notes: Sequence[
         texts = [MISSING if value is None else write(value) for value in values]
         return texts if highest is None else mark_best(texts, values, highest)
 
+    offsets = {record.offset for record in market.records}  # objectives compare only where they have the same one
     cells = {
-        "policy": market.labels,
-        "objective": column("objective", fixed, highest=True),
+        "method": market.labels,
+        "objective": column("objective", fixed, highest=True if len(offsets) == 1 else None),
         "upper bound": column("upper_bound", fixed),
         "gap": column("gap", lambda gap: f"{gap:.1e}" if gap < 0.01 else fixed(gap, 3)),
         "user utility": column("user_utility", lambda utility: figure(utility, 3), highest=True),
@@ -257,6 +253,8 @@ def _welfare_table(market: RecordGroup[RankRecord], title: str, notes: Sequence[
     key = "gap: at most how far the objective is from the best. kept: of max-relevance's utility."
     if any(record.objective is None for record in market.records):
         key += f" {MISSING}: some item or provider gets nothing, so Nash welfare has no value."
+    if offsets - {None}:
+        key += " For whole lists, Nash welfare counts each item or provider as having a little more than it gets."
     if market.first.problem.aims:
         del cells["max envy"], cells["better off"], cells["worse off"]
     else:

@@ -1,5 +1,6 @@
 """Results are frozen dataclasses. At the edge they become plain JSON values, and are checked on the way back."""
 
+from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from typing import Any, TypeVar
 
@@ -20,6 +21,12 @@ def from_json(kind: type[Result], value: object) -> Result:
         return msgspec.convert(value, kind)
     except msgspec.ValidationError as error:
         raise ValueError(str(error)) from error
+
+
+def from_keywords(kind: type[Result], keywords: Mapping[str, Any]) -> Result:
+    """Fill a dataclass from those of some keywords that are named like its fields. None leaves one at its default."""
+    names = [field.name for field in fields(kind)]  # type: ignore[arg-type]
+    return kind(**{name: keywords[name] for name in names if keywords.get(name) is not None})
 
 
 def as_stored(result: Result) -> Result:

@@ -40,7 +40,7 @@ def exposure_fair(shards: Shards, problem: Problem, settings: SolverSettings) ->
         settings: `max_iter`, the most boxes to solve in.
 
     Returns:
-        A policy with its `excess_exposure`. If it has `converged`, it is optimal to the simplex method's accuracy.
+        A policy with its `excess_exposure`. If it has `finished`, it is optimal to the simplex method's accuracy.
     """
     market = shards.market
     programme = Programme.of(market.relevance, shards.curve)
@@ -58,7 +58,8 @@ def exposure_fair(shards: Shards, problem: Problem, settings: SolverSettings) ->
         converged, rounds = not held_back.any(), rounds + 1
         progress.advance(f"{held_back.sum():,} prices still moving", steps=1)
     share = float(excess.clip(min=0).sum() / programme.due.sum())
-    return Solution(shards.adopt(from_exposures(exposures, shards.curve)), converged, rounds, excess_exposure=share)
+    policy = shards.adopt(from_exposures(exposures, shards.curve))
+    return Solution(policy, "finished" if converged else "cut-short", rounds, excess_exposure=share)
 
 
 def memory_needed(market: Market, problem: Problem) -> float:

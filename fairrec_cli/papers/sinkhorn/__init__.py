@@ -38,7 +38,7 @@ def sinkhorn(shards: Shards, problem: Problem, settings: SolverSettings) -> Solu
         settings: `eps`, the entropy's weight, and `max_iter`, the most steps.
 
     Returns:
-        A feasible policy, and the objective's gradient there as prices. It has `converged` if ten steps together
+        A feasible policy, and the objective's gradient there as prices. It has `finished` if ten steps together
         moved the objective by less than 4e-4, which proves nothing about its distance from the optimum.
     """
     # A step is dear, and no user's depends on another's. So even a market of one shard is worth cutting in several.
@@ -58,8 +58,9 @@ def sinkhorn(shards: Shards, problem: Problem, settings: SolverSettings) -> Solu
     policies, impacts = zip(*on_parts(_Part.policy), strict=True)
     impact = np.sum(impacts, axis=0)
     prices = nash_bound.solution_prices(market.units, nash_bound.prices(impact + trace, wanted), 0.0, impact, wanted)
+    policy = shards.adopt(end_to_end(list(policies)))
     return Solution(
-        shards.adopt(end_to_end(list(policies))), converged, len(history), history=tuple(history), prices=prices
+        policy, "finished" if converged else "cut-short", len(history), history=tuple(history), prices=prices
     )
 
 

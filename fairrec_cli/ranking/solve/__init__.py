@@ -37,7 +37,7 @@ def block_ascent(shards: Shards, problem: Problem, settings: SolverSettings) -> 
 
     The paper's has an exact step for each user, which is up to 9 times as fast as the step that serves every welfare.
     """
-    if problem.is_the_papers and not problem.keeps_all_utility:
+    if problem.is_nearly_the_papers and not (problem.keeps_all_utility or problem.whole_lists):
         return nash_fast.solve(shards, problem, settings)
     (solution,) = admm.solve_each(shards, [problem], settings)
     return solution

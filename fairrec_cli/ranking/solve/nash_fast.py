@@ -14,7 +14,7 @@ from ..problem import Problem
 from ..scan import best_lists, best_value
 from ..shard import Shard, Shards
 from . import nash_bound
-from .solution import MAX_ROUNDS, Solution, SolverSettings
+from .solution import MAX_ROUNDS, Solution, SolverSettings, Status
 from .working_set import Round, WorkingSet, renew_and_sweep, sweep_sets
 
 _MAX_MOMENTUM, _MOMENTUM_LAG = 0.97, 4
@@ -42,15 +42,15 @@ def solve(shards: Shards, problem: Problem, settings: SolverSettings) -> Solutio
 
     Returns:
         A feasible policy that meets the floor, a proven upper bound on the optimum, and the prices that prove it.
-        It has `converged` if its objective is within `tol` of that bound.
+        It is `optimal` if its objective is within `tol` of that bound.
     """
     ascent = _Ascent(shards, problem.keep_utility or 0.0, settings.tolerance(problem))
-    converged = ascent.run(settings.max_iter or MAX_ROUNDS) <= ascent.tol
+    status: Status = "optimal" if ascent.run(settings.max_iter or MAX_ROUNDS) <= ascent.tol else "cut-short"
     policy = shards.store(_ShardSets.policy, ascent.repair(), on=ascent.sets)
     shards.release(ascent.sets)
     units, history = shards.market.units, tuple(ascent.history)
     prices = nash_bound.solution_prices(units, *ascent.best_prices, ascent.repaired_impact(), ascent.wanted)
-    return Solution(policy, converged, len(history), ascent.best_bound, history, prices=prices)
+    return Solution(policy, status, len(history), ascent.best_bound, history, prices=prices)
 
 
 def prove_bound(shards: Shards, tol: float, most_rounds: int) -> float:

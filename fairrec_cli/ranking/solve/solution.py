@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from ...runtime.arrays import Floats
 from ...runtime.errors import require, setting
 from ..problem import Problem
+from ..record import Status as Status
 from ..shard import Handle
 
 MAX_ROUNDS = 10_000
@@ -54,7 +55,7 @@ class Solution:
 
     policy: Handle
     """It stays on the shards."""
-    converged: bool = True
+    status: Status = "finished"
     iterations: int = 0
     upper_bound: float = math.inf
     """A bound on the optimum that the solver proved on its way."""

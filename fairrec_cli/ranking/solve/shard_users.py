@@ -1,19 +1,23 @@
-"""The shortlists of one shard's users, during `admm`'s rounds. Only prices and totals come and go."""
+"""One shard's users and their shortlists, during `admm`'s rounds. Only prices and totals come and go."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from ...measure.impressions import Impressions
 from ...runtime import progress
-from ...runtime.arrays import Floats, Ints, offsets_of, tally
+from ...runtime.arrays import Floats, Ints, offsets_of
+from ..best_list import Top
 from ..policy import end_to_end, from_exposures, mix
-from ..problem import Problem
+from ..problem import ROUNDING, Problem
 from ..relevance import FORBIDDEN, Block, Piece, entries
 from ..scan import add_relevance, best_lists
 from ..shard import Shard
 from .best_row import scratch_for
-from .user_step import Constants, PerUser, Search, Shortlists, most_earned, sweep
+from .list_step import sweep_lists
+from .policy_step import sweep_policy
+from .shortlist import Constants, PerUser, Search, Shortlists, most_earned
 
 _SLIVER = 1e-10
 _NO_BLOCK = Block(np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0), False)
@@ -29,72 +33,77 @@ class _Part:
     users: PerUser
     owner: Ints | None
     """Where lists are cut into runs of ties, the user of each run."""
+    filled: Ints
+    """How many positions each user, or run, fills."""
 
 
-class ShardShortlists:
-    """With `only_ties`, users may only choose among equally relevant items, and so keep all their utility."""
+class ShardUsers:
+    """Under a floor of 1, users may only choose among equally relevant items, and so keep all their utility."""
 
-    def __init__(self, shard: Shard, problem: Problem, only_ties: bool) -> None:
-        self.shard, self.problem, self.only_ties = shard, problem, only_ties
+    def __init__(self, shard: Shard, problem: Problem, usual_weight: float) -> None:
+        self.shard, self.problem, self.weight = shard, problem, shard.users.weight / usual_weight
         self.constants = Constants(shard.curve, shard.units.of_item, problem.welfare_function.counts_impact, 1.0)
         self.random = np.random.default_rng(0)
         self.parts: list[_Part] = []
+        self.remembered = shard.most_useful
 
-    def start(self) -> tuple[Floats, Floats, Floats]:
-        """Give every user its most relevant list.
-
-        Return the cells' totals, each item's summed relevance, and its largest in any pair that a policy may use.
-        """
+    def start(self) -> Floats:
+        """Give every user its most useful list, and return the cells' totals."""
         shard, by_group = self.shard, self.problem.welfare_function.by_group
         groups = shard.users.totals_shape[0] - 1 if by_group else 1  # such a welfare needs every user to have a group
         first_cells = shard.users.group.astype(np.int64) * (shard.units.count if by_group else 0)
         totals = np.zeros(groups * shard.units.count + 1)
-        relevance, largest = np.zeros(shard.items), np.full(shard.items, FORBIDDEN)
         for piece in shard.pieces:
-            block, first_cell, owner = piece.read(), first_cells[piece.users], None
-            add_relevance(block, relevance, np.empty_like(largest) if self.only_ties else largest)
-            first_position: Ints = np.zeros(block.users, np.int64)
-            if self.only_ties:
-                block, owner, first_position = _split_into_ties(block, shard.items, len(shard.curve))
-                add_relevance(block, np.zeros_like(relevance), largest)
-                piece, first_cell = piece._replace(block=block), first_cell[owner]
-            users = PerUser(first_cell, first_position, np.zeros(block.users), np.zeros(block.users))
-            lists = self._most_relevant(block, users)
-            impact = lists.relevance * lists.exposure
-            np.add.at(totals, lists.cell, impact if self.constants.counts_impact else lists.exposure)
-            totals[-1] += impact.sum()
-            self.parts.append(_Part(piece, lists, users, owner))
-        return totals, relevance, largest
+            whose, owner, first = piece.users, None, shard.most_useful.take(piece.users)
+            first_position: Ints = np.zeros(len(whose), np.int64)
+            if self.problem.keeps_all_utility:
+                runs, owner, first_position = _split_into_ties(piece.read(), shard.items, len(shard.curve))
+                piece, whose = piece._replace(block=runs), whose[owner]
+                first = replace(first, offsets=np.append(first.offsets[owner] + first_position, len(first.item)))
+            users = PerUser(first_cells[whose], first_position, self.weight[whose], *np.zeros((2, len(whose))))
+            lists = self._shortlists_showing(first, users)
+            exposure = np.repeat(users.weight, lists.length) * lists.exposure
+            np.add.at(totals, lists.cell, lists.relevance * exposure if self.constants.counts_impact else exposure)
+            totals[-1] += (lists.relevance * exposure).sum()
+            self.parts.append(_Part(piece, lists, users, owner, first.sizes))
+        return totals
 
-    def _most_relevant(self, block: Block, users: PerUser) -> Shortlists:
-        """Return shortlists that hold each user's most relevant list, and show it."""
-        curve = self.constants.curve
-        items, relevance = best_lists(block, np.ones(self.shard.items), len(curve))
-        shown = (items >= 0) & (np.arange(len(curve)) < len(curve) - users.first_position[:, None])
-        user, place = np.nonzero(shown)
-        count, item = shown.sum(axis=1), items[shown]
-        cell = (users.first_cell[user] + self.constants.unit_of_item[item]).astype(np.int32)
-        exposure = curve[users.first_position[user] + place]
-        same_cell, order = np.ones_like(item), place.astype(np.int32)
-        return Shortlists(offsets_of(count)[:-1], count, item, cell, same_cell, order, relevance[shown], exposure)
+    def _shortlists_showing(self, shown: Impressions, users: PerUser) -> Shortlists:
+        """Return shortlists that hold these lists, and nothing else."""
+        assert shown.relevance is not None
+        item, sizes = shown.item.astype(np.int32), shown.sizes
+        cell = (np.repeat(users.first_cell, sizes) + self.constants.unit_of_item[item]).astype(np.int32)
+        order, exposure = _places_in_runs(sizes).astype(np.int32), shown.weigh(self.constants.curve)
+        start, same_cell = shown.offsets[:-1].copy(), np.ones_like(item)
+        return Shortlists(start, sizes, item, cell, same_cell, order, shown.relevance.copy(), exposure)
+
+    def largest_among_ties(self) -> Floats:
+        """Return each item's largest relevance in any pair that some most useful list shows."""
+        sums, largest = np.zeros(self.shard.items), np.full(self.shard.items, FORBIDDEN)
+        for part in self.parts:
+            add_relevance(part.piece.read(), part.users.weight, sums, largest)
+        return largest
 
     def rescale(self, scale: float) -> None:
-        """Multiply relevance by `scale`, and set each user's floor. Call it once, straight after `start`."""
+        """Multiply relevance by `scale`. Call it once, straight after `start`."""
         self.constants = self.constants._replace(scale=scale)
         for part in self.parts:
-            lists = part.lists
-            lists.relevance[:] *= scale
-            if not self.only_ties:
-                user = np.repeat(np.arange(len(lists.length)), lists.length)
-                best = tally(user, len(lists.length), lists.relevance * lists.exposure)
-                part.users.least_utility[:] = self.problem.least_utility(best)
+            part.lists.relevance[:] *= scale
+
+    def set_floors(self, problem: Problem) -> None:
+        """Give each user the floor of this problem. Ties need none."""
+        for part in () if problem.keeps_all_utility else self.parts:
+            least = problem.least_utility(self.shard.best_utility[part.piece.users])
+            part.users.least_utility[:] = least * self.constants.scale * (1 - ROUNDING)
 
     def sweep(self, prices: Floats, root_rho: Floats, newcomers: int) -> Floats:
         """Step every user, after a scan for so many `newcomers` unless that is 0. Return the cells' totals."""
         prices, totals = prices.copy(), np.zeros(len(prices))
-        widest = max(int(part.lists.length.max(initial=0)) for part in self.parts)
-        room = 2 * widest + newcomers + len(self.shard.curve)
-        shared = self.constants, prices, root_rho, totals, scratch_for(room), self._search(room)
+        room = 2 * self._widest + newcomers + len(self.shard.curve)
+        shared: tuple[Any, ...] = self.constants, prices, root_rho, totals, self._search(room)
+        sweep, shared = (
+            (sweep_lists, shared) if self.problem.whole_lists else (sweep_policy, (*shared, scratch_for(room)))
+        )
         for index in self.random.permutation(len(self.parts)):
             part = self.parts[index]
             old, block, wanted = part.lists, _NO_BLOCK, _NO_NEWCOMERS
@@ -116,19 +125,39 @@ class ShardShortlists:
         relevance, exposure = np.zeros((2, offsets[-1]))
         return Shortlists(offsets[:-1], np.empty_like(room), item, cell, same_cell, order, relevance, exposure), wanted
 
+    @property
+    def _widest(self) -> int:
+        return max(int(part.lists.length.max(initial=0)) for part in self.parts)
+
     def _search(self, room: int) -> Search:
         held, same_cell = np.zeros(self.shard.items, np.bool_), np.zeros(self.shard.units.count, np.int32)
-        return Search(held, same_cell, np.empty(room, np.int64), np.empty(room))
+        return Search(held, same_cell, np.empty(room), np.empty(room, np.int64), Top.with_room(room))
 
     def most_earned(self, prices: Floats, scan: bool) -> float:
         """Return these users' part of T, over all their candidates if `scan`, and else over their shortlists."""
-        value, search = 0.0, self._search(len(self.shard.curve))
+        value, search = 0.0, self._search(self._widest + len(self.shard.curve))
         for part in self.parts:
             value += most_earned(
                 part.lists, part.piece.read() if scan else _NO_BLOCK, part.users, self.constants, prices, search
             )
             progress.advance()
         return value
+
+    def remember_lists(self) -> None:
+        """Note the users' whole lists. They fill the same positions as their most useful ones."""
+        rows = [(part.lists, _most_exposed(part.lists, part.filled)) for part in self.parts]
+        item = np.concatenate([lists.item[shown] for lists, shown in rows])
+        relevance = np.concatenate([lists.relevance[shown] for lists, shown in rows]) / self.constants.scale
+        self.remembered = replace(self.remembered, item=item, relevance=relevance)
+
+    def remembered_lists(self) -> Impressions:
+        """Return those lists. Where positions get the same attention, the more relevant item comes first."""
+        lists, curve = self.remembered, self.constants.curve
+        assert lists.relevance is not None
+        if (np.diff(curve) < 0).all():
+            return lists
+        order = np.lexsort((-lists.relevance, -lists.weigh(curve), lists.row_user))
+        return replace(lists, item=lists.item[order], relevance=lists.relevance[order])
 
     def policy(self, repair: float) -> Impressions:
         """Return the policy that has these exposures, but follows `max-relevance` with probability `repair`."""
@@ -138,12 +167,23 @@ class ShardShortlists:
     def _policy_of(self, part: _Part) -> Impressions:
         """Gather each user's entries in order, with its runs of ties end to end, and turn them into probabilities."""
         lists = part.lists
-        offsets, start = offsets_of(lists.length), np.repeat(lists.start, lists.length)
-        rows = start + lists.order[start + np.arange(offsets[-1]) - np.repeat(offsets[:-1], lists.length)]
+        offsets, rows = offsets_of(lists.length), _most_exposed(lists, lists.length)
         exposure = _without_slivers(lists.exposure[rows], offsets, min(_SLIVER, self.constants.curve[-1]))
         if part.owner is not None:
             offsets = offsets[np.searchsorted(part.owner, np.arange(len(part.piece.users) + 1))]
         return from_exposures(Block(offsets, lists.item[rows], exposure, False), self.constants.curve)
+
+
+def _places_in_runs(sizes: Ints) -> Ints:
+    """Count from 0 within each of a series of runs."""
+    offsets = offsets_of(sizes)
+    return np.arange(offsets[-1]) - np.repeat(offsets[:-1], sizes)
+
+
+def _most_exposed(lists: Shortlists, counts: Ints) -> Ints:
+    """Return so many of each user's entries, from the most exposed down."""
+    start = np.repeat(lists.start, counts)
+    return np.asarray(start + lists.order[start + _places_in_runs(counts)])
 
 
 def _without_slivers(exposure: Floats, offsets: Ints, least: float) -> Floats:

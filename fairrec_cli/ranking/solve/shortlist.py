@@ -1,0 +1,179 @@
+"""A user's shortlist: the items that it is shown, and a few that come close. These kernels renew and price it.
+
+A cell is one unit's total in one group of users. Arrays of cells have one more value at the end, for the utility.
+Item j gains `g = t·r + c·y`, where y is its cell's price, t the utility's, and c is r for impact and 1 for exposure.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...runtime.arrays import Floats, Ints, Mask
+from ...runtime.compiled import bare_kernel, helper
+from ..best_list import Top, best_list, insert
+from ..relevance import Block
+
+
+class Shortlists(NamedTuple):
+    """User u has `length[u]` entries from `start[u]` on. The other arrays have a value for each entry."""
+
+    start: Ints
+    length: Ints
+    item: Ints
+    cell: Ints
+    same_cell: Ints
+    """How many of the user's entries share this one's cell."""
+    order: Ints
+    """The user's entries, counted from 0, from the most exposed to the least."""
+    relevance: Floats
+    exposure: Floats
+
+
+class PerUser(NamedTuple):
+    """A value for each user."""
+
+    first_cell: Ints
+    """Where the cells of its group start."""
+    first_position: Ints
+    """The first position that it fills, which is 0 unless it is part of a list."""
+    weight: Floats
+    """How often its list is seen, where the mean is 1. With none, it keeps its most useful list."""
+    least_utility: Floats
+    reward: Floats
+    """What its own floor adds to the price of utility."""
+
+
+class Constants(NamedTuple):
+    """What all users share, and no round changes."""
+
+    curve: Floats
+    unit_of_item: Ints
+    counts_impact: bool
+    scale: float
+    """What relevance is multiplied by as it is read, to be near 1."""
+
+
+class Search(NamedTuple):
+    """Room for a search of one user's candidates."""
+
+    held: Mask
+    """For each item, whether it is on the shortlist."""
+    same_cell: Ints
+    """For each unit, how many of its items are."""
+    gain: Floats
+    """For each entry of the shortlist."""
+    chosen: Ints
+    top: Top
+
+
+@helper
+def gain_of(relevance: float, utility_price: float, price: float, constants: Constants) -> float:
+    return relevance * (utility_price + price) if constants.counts_impact else relevance * utility_price + price
+
+
+@helper
+def _scan(
+    block: Block, user: int, constants: Constants, prices: Floats, t: float, floor: float, size: int, search: Search
+) -> int:
+    """Put in `search.top` the user's best `size` items that are not held and gain over `floor`, and count them.
+
+    `prices` are those of the user's group. An item's place is its place in the user's row.
+    """
+    row = block.values[block.offsets[user] : block.offsets[user + 1]]
+    items = block.items[0 if block.dense else block.offsets[user] :]
+    count = 0
+    for place in range(len(row)):
+        item = np.uint32(items[place])
+        gain = gain_of(row[place] * constants.scale, t, prices[np.uint32(constants.unit_of_item[item])], constants)
+        if gain > floor and row[place] >= 0 and not search.held[item]:
+            count = insert(search.top, count, size, place, gain)
+            if count == size:
+                floor = search.top.keys[size - 1]
+    return count
+
+
+@helper
+def renew(
+    old: Shortlists,
+    new: Shortlists,
+    user: int,
+    block: Block,
+    users: PerUser,
+    constants: Constants,
+    prices: Floats,
+    wanted: int,
+    search: Search,
+) -> None:
+    """Copy a user's shown entries to `new.start[user]`, and add its `wanted` best other items."""
+    t, first_cell = prices[-1] + users.reward[user], users.first_cell[user]
+    start = end = new.start[user]
+    floor = np.inf
+    for place in range(old.length[user]):
+        entry = old.start[user] + old.order[old.start[user] + place]
+        floor = min(floor, gain_of(old.relevance[entry], t, prices[old.cell[entry]], constants))
+        if place < len(constants.curve) or old.exposure[entry] > 0:
+            new.item[end], new.relevance[end] = old.item[entry], old.relevance[entry]
+            new.exposure[end], search.held[old.item[entry]] = old.exposure[entry], True
+            end += 1
+    # A shortlist that has idle entries shows how low a newcomer's gain may be, which speeds the scan.
+    floor = floor - abs(floor) * 1e-15 if end - start < old.length[user] else -np.inf
+    first_value = block.offsets[user]
+    for found in range(_scan(block, user, constants, prices[first_cell:], t, floor, wanted, search)):
+        place = search.top.places[found]
+        new.item[end] = block.items[place if block.dense else first_value + place]
+        new.relevance[end] = block.values[first_value + place] * constants.scale
+        end += 1
+    new.length[user] = end - start
+    for entry in range(start, end):
+        unit = constants.unit_of_item[new.item[entry]]
+        search.same_cell[unit] += 1
+        new.cell[entry], new.order[entry], search.held[new.item[entry]] = first_cell + unit, entry - start, False
+    for entry in range(start, end):
+        new.same_cell[entry] = search.same_cell[new.cell[entry] - first_cell]
+    for entry in range(start, end):
+        search.same_cell[new.cell[entry] - first_cell] = 0
+
+
+@helper
+def add_to_totals(lists: Shortlists, user: int, weight: float, constants: Constants, totals: Floats) -> None:
+    """Add what one user is shown to the cells' totals, and to the utility."""
+    utility = 0.0
+    for entry in range(lists.start[user], lists.start[user] + lists.length[user]):
+        impact = lists.relevance[entry] * lists.exposure[entry]
+        totals[np.uint32(lists.cell[entry])] += weight * (impact if constants.counts_impact else lists.exposure[entry])
+        utility += impact
+    totals[-1] += weight * utility
+
+
+@bare_kernel
+def most_earned(
+    lists: Shortlists, block: Block, users: PerUser, constants: Constants, prices: Floats, search: Search
+) -> float:
+    """Return T: the weighted sum of the most that each user can gain while it keeps its floor, or a little more.
+
+    For any reward of 0 or more, that is at most the best `Σ (g + reward·r)·e`, less the reward times the floor. The
+    shortlist gives the reward, and a scan of the block then the best list at that reward.
+    With a block of no users, each has only its shortlist to choose from, which gives an estimate of T.
+    """
+    total = 0.0
+    for user in range(len(lists.start)):
+        start, count, least = lists.start[user], lists.length[user], users.least_utility[user]
+        relevance, order = lists.relevance[start : start + count], lists.order[start : start + count]
+        curve = constants.curve[users.first_position[user] :]
+        for j in range(count):
+            search.gain[j] = gain_of(relevance[j], prices[-1], prices[np.uint32(lists.cell[start + j])], constants)
+        reward, earned = best_list(search.gain, relevance, order, curve, least, search.chosen, search.top)
+        if len(block.offsets) > 1 and count >= len(curve):  # a shorter shortlist holds all the user's candidates
+            # The chosen list shows how low a gain may be, and still be among the best.
+            floor = np.inf
+            for position in range(len(curve)):
+                at = search.chosen[position]
+                floor = min(
+                    floor, gain_of(relevance[at], prices[-1] + reward, prices[lists.cell[start + at]], constants)
+                )
+            own_prices, earned = prices[users.first_cell[user] :], -reward * least
+            found = _scan(block, user, constants, own_prices, prices[-1] + reward, floor, len(curve), search)
+            for position in range(len(curve)):
+                earned += curve[position] * (search.top.keys[position] if position < found else floor)
+        total += users.weight[user] * earned
+    return total

@@ -1,0 +1,108 @@
+"""The users' side of `admm`'s rounds: all the shards together, in units of measure that keep every number near 1."""
+
+import math
+from functools import reduce
+
+import numpy as np
+
+from ...runtime.arrays import Floats
+from ..objective import Objective, relevance_of_units
+from ..problem import Problem
+from ..relevance import FORBIDDEN
+from ..shard import Handle, Shards
+from .shard_users import ShardUsers
+from .solution import Prices
+
+_DEAR_SCAN = 1000
+"""Candidates for each user."""
+_OUTWEIGHING = 1e9
+"""Keeping all the utility has no finite price. Its stand-in is so many times a usual one."""
+import os
+
+_LEAST_NEWCOMERS = {False: 4, True: int(os.environ.get("NEW", 10))}
+
+
+class UserSide:
+    """Users start with their most useful lists, and answer prices on shortlists that stay with their shards.
+
+    Prices and rho come as one array: the cells of groups × units, and then the utility. Utility is counted in
+    relevance times `scale`, a unit's total in its `unit_scale`, and both for users of the usual weight.
+    Totals include the objective's offsets.
+    """
+
+    def __init__(self, shards: Shards, problem: Problem) -> None:
+        market, welfare, objective = shards.market, problem.welfare_function, Objective.of(shards, problem)
+        self.only_ties, self._shards, self._usual_weight = problem.keeps_all_utility, shards, market.usual_weight
+        self._users = shards.store(ShardUsers, problem, market.usual_weight)
+        totals = shards.sum(ShardUsers.start, on=self._users)
+        best_of_unit = relevance_of_units(shards).largest
+        if self.only_ties and not objective.offsets.any():
+            best_of_unit = np.full(market.units.count, FORBIDDEN)
+            best_of_item = reduce(np.maximum, shards(ShardUsers.largest_among_ties, on=self._users))
+            np.maximum.at(best_of_unit, market.units.of_item, best_of_item)
+
+        self.reachable = best_of_unit > 0 if welfare.counts_impact else best_of_unit >= 0
+        """The units whose total can be above 0."""
+        self.starves = welfare.logarithmic and bool(objective.weights[~self.reachable].any())
+        """Whether a unit that counts must get nothing. The weights then leave it out."""
+        self.weights = np.where(self.reachable, objective.weights, 0.0) / objective.weights[self.reachable].sum()
+
+        typical = totals[-1] / (market.population.users.weight.sum() / market.usual_weight * shards.curve.sum())
+        self._scale = 2.0 ** min(-math.frexp(typical)[1], 1000)
+        per_user, self._cell_scale = np.ones(market.units.count), np.ones(len(totals))
+        if welfare.counts_impact:
+            per_user = np.where(self.reachable, np.maximum(best_of_unit, 1e-280 / self._scale), typical)
+            self._cell_scale[:-1] = per_user * self._scale
+        self.unit_scale = per_user * market.usual_weight
+        """What a unit can gain from a usual user's first position, at most."""
+        self._offsets = objective.offsets / self.unit_scale
+        self.first_totals: Floats = totals[:-1].reshape(-1, market.units.count) / per_user + self._offsets
+        self.most_utility = float(totals[-1]) * self._scale
+        shards(ShardUsers.rescale, self._scale, on=self._users)
+
+        candidates = market.relevance.pairs // market.users
+        self.scans_are_dear = candidates > _DEAR_SCAN
+        # A dear scan should bring more. So should any scan where each of a few users must serve many units.
+        for_cost = min(max(math.isqrt(candidates) // 3, _LEAST_NEWCOMERS[problem.whole_lists]), 24)
+        self._newcomers = max(for_cost, min(2 * int(self.reachable.sum()) // market.users, 500))
+
+    def set_floors(self, problem: Problem) -> None:
+        """Give each user the floor of this problem, which must be no higher than the last."""
+        self._shards(ShardUsers.set_floors, problem, on=self._users)
+
+    def sweep(self, prices: Floats, rho: Floats, scan: bool) -> tuple[Floats, float]:
+        """Step every user, after renewing its shortlist if `scan`. Return the totals and the utility."""
+        # Each shard steps as if all the others moved the totals as it does.
+        root_rho = np.sqrt(rho * len(self._shards)) / self._cell_scale
+        newcomers = self._newcomers if scan else 0
+        totals = self._shards.sum(ShardUsers.sweep, prices / self._cell_scale, root_rho, newcomers, on=self._users)
+        totals = totals / self._cell_scale
+        return self._cells(totals) + self._offsets, float(totals[-1])
+
+    def most_earned(self, prices: Floats, scan: bool) -> float:
+        """Return T, the most that the totals could earn at these prices. Without a `scan`, it is an estimate."""
+        by_users = sum(self._shards(ShardUsers.most_earned, prices / self._cell_scale, scan, on=self._users))
+        return by_users + float((self._cells(prices) * self._offsets).sum())
+
+    def in_market_terms(self, prices: Floats, totals: Floats) -> Prices:
+        """Restate prices and totals in the market's own relevance and weights."""
+        of_utility = float(prices[-1]) * self._scale / self._usual_weight * (_OUTWEIGHING if self.only_ties else 1)
+        return Prices(self._cells(prices) / self.unit_scale, of_utility, totals * self.unit_scale, self.weights)
+
+    def _cells(self, values: Floats) -> Floats:
+        return values[:-1].reshape(self.first_totals.shape)
+
+    def policy(self, repair: float) -> Handle:
+        """Return the users' present policy, which follows `max-relevance` with probability `repair`."""
+        return self._shards.store(ShardUsers.policy, repair, on=self._users)
+
+    def remember_lists(self) -> None:
+        """Have the users note their present lists."""
+        self._shards(ShardUsers.remember_lists, on=self._users)
+
+    def remembered_lists(self) -> Handle:
+        """Return the lists that were last noted, or else the most useful ones."""
+        return self._shards.store(ShardUsers.remembered_lists, on=self._users)
+
+    def release(self) -> None:
+        self._shards.release(self._users)
