@@ -125,12 +125,16 @@ def training(grid: bool) -> Decorator:
     )
 
 
-def exposure(default: str) -> Decorator:
+def exposure(default: str | None) -> Decorator:
+    """Add `--exposure`. Without a default, the job chooses one by the source of its scores."""
+    usual = default or "log, or inverse for the papers' experiments"
     return click.option(
         "--exposure",
-        type=click.Choice(["inverse", "log", "exp", "flat"]),
         default=default,
-        help=f"How attention falls with the position. Default: {default}.",
+        metavar="CURVE",
+        shell_complete=names_in("measure.impressions", "CURVES"),
+        help="How attention falls with the position: inverse, log, exp, flat, or measured, such as 1,0.62,0.45. "
+        f"Default: {usual}.",
     )
 
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..data.pairs import take_runs
 from ..runtime.arrays import Floats, Ints, Mask, offsets_of
-from ..runtime.errors import look_up
+from ..runtime.errors import UsageError, require, setting
 
 CURVES: dict[str, Callable[[Floats], Floats]] = {
     "inverse": lambda position: 1 / position,
@@ -18,10 +18,52 @@ CURVES: dict[str, Callable[[Floats], Floats]] = {
     "flat": np.ones_like,
 }
 
+GivenCurve: TypeAlias = str | Sequence[float] | NDArray[Any]
+"""One of the `CURVES` by name, or a measured curve: a number for each position, perhaps as the text `1,0.62,0.45`."""
+
+
+def curve_name(given: GivenCurve) -> str:
+    """Check a curve, and return the text by which it is stored: its name in lower case, or its numbers."""
+    if isinstance(given, str) and (name := given.strip().lower()) in CURVES:
+        return name
+    return ",".join(repr(number).removesuffix(".0") for number in _numbers_of(given))
+
+
+def measured_curve(name: str) -> Floats | None:
+    """Return all of a measured curve, as shares of its first number, or None for one of the `CURVES`."""
+    if name in CURVES:
+        return None
+    numbers = _numbers_of(name)
+    return np.array(numbers) / numbers[0]
+
 
 def exposure_curve(name: str, positions: int) -> Floats:
-    """Return `e`: the attention that each position gets."""
-    return look_up(CURVES, name, "exposure curve")(np.arange(1.0, positions + 1))
+    """Return `e`: the attention that each position gets, under the curve with this `curve_name`."""
+    if (measured := measured_curve(name)) is None:
+        return CURVES[name](np.arange(1.0, positions + 1))
+    require(
+        positions <= len(measured),
+        f"The lists have {positions:,} positions, but {setting('exposure')} has numbers for only {len(measured):,}. "
+        f"Give it a number for each, or set {setting('positions', len(measured))}.",
+    )
+    return measured[:positions]
+
+
+def _numbers_of(given: GivenCurve) -> list[float]:
+    try:
+        # By way of text, the 0.62 of a float32 array stays 0.62, and True is no number.
+        numbers = [float(str(one)) for one in (given.split(",") if isinstance(given, str) else np.asarray(given))]
+    except (TypeError, ValueError):
+        raise UsageError(
+            f"There is no exposure curve {given!r}. Choose from: {', '.join(CURVES)}. "
+            f"Or give a number for each position, such as {setting('exposure', '1,0.62,0.45')}."
+        ) from None
+    require(
+        bool(numbers) and numbers[0] > 0 and all(0 < number / numbers[0] < np.inf for number in numbers),
+        f"{setting('exposure')} needs a number for each position, and each must be finite and above 0. "
+        "End the curve before a position that gets no attention.",
+    )
+    return numbers
 
 
 @dataclass(frozen=True)
