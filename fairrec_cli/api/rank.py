@@ -9,12 +9,14 @@ from typing import Any, Literal, Unpack
 from ..data.attributes import read_both_attributes
 from ..data.records import RecordStore
 from ..measure.gate import Check, Requirement, check_requirements, parse_requirements, warn_of_misses
-from ..measure.interactions import read_interactions, read_seen
+from ..measure.impressions import GivenCurve
+from ..measure.interactions import Interactions, read_interactions
 from ..measure.joining import SideTables
 from ..papers.delicious import delicious_scores
 from ..papers.figures import PaperFigures
 from ..papers.markets import synthetic_scores, task_scores
 from ..papers.methods import RANKING_METHODS
+from ..ranking.exclusion_tables import read_excluded
 from ..ranking.given_lists import read_given_lists
 from ..ranking.harm import warn_of_harm
 from ..ranking.market import Market, make_market
@@ -51,9 +53,9 @@ def rank(
     market: bool = False,
     users: int | Literal["all"] | None = None,
     items: int | Literal["all"] | None = None,
-    positions: int = 10,
-    exposure: Literal["inverse", "log", "exp", "flat"] = "inverse",
-    exclude: "Source | None" = None,
+    positions: int | None = None,
+    exposure: GivenCurve | None = None,
+    exclude: "Source | Sequence[Source] | None" = None,
     include_rated: bool = False,
     min_relevance: float | None = None,
     calibrate_on: "Source | None" = None,
@@ -94,11 +96,14 @@ def rank(
         market: Whether to rank the papers' synthetic market, in place of `relevance`.
         users: How many users to sample. The default is all of them, or 1,000 of a task or the synthetic market.
         items: How many of the highest-scored or most rated items to keep. The default is all, or likewise 500.
-        positions: The length of a list.
-        exposure: How attention falls with the position.
-        exclude: A table of `user, item` that must not be shown, such as what each user has seen. For
-            scores whose ids are their numbers, it may be a SciPy sparse matrix of users × items.
-        include_rated: Whether the users of a task or a model may be shown what they have rated.
+        positions: The length of a list. The default is 10, or the length of a measured `exposure`.
+        exposure: How attention falls with the position: `inverse`, `log`, `exp`, `flat`, or a measured number for
+            each position, such as click rates.
+        exclude: A table of `user, item` that must not be shown, such as what each user has seen, or a list of tables.
+            One with an item column alone, such as `{"item": ids}`, hides those items from everyone. For scores whose
+            ids are their numbers, a table may be a SciPy sparse matrix of users × items.
+        include_rated: Whether the users of a task, a model or factors may be shown what they have rated or seen.
+            Factors need either this or pairs to `exclude`.
         min_relevance: Pairs with less relevance, after any calibration, are never shown. Giving it drops negative
             scores, which are otherwise refused.
         calibrate_on: A table of `user, item` that the recommender was not trained on. Scores become chances of a hit.
@@ -173,12 +178,15 @@ def run_ranking(
 
 
 def _read_market(job: RankJob, threads: Pool, pool: Pool) -> Market:
-    scores, problem, layout = _read_scores(job, threads), job.problems[0], job.layout.where_present()
+    problem, layout = job.problems[0], job.layout.where_present()
+    exclude = [read_excluded(source, layout) for source in job.exclude]
+    # The name of the users' column may have been given for the sake of a table of exclusions alone.
+    is_shared = any(isinstance(table, Interactions) and layout.named("user") in table.columns for table in exclude)
+    scores = _read_scores(job, job.layout.user_where_present() if is_shared else job.layout, threads)
     columns = [*job.sensitive, *filter(None, [problem.provider, problem.weight])]
     attributes = read_both_attributes(job.user_attributes, job.item_attributes, layout, columns)
     if job.threshold is not None and not job.sensitive:
         notices.no_effect(setting("threshold"), f"there is no {setting('sensitive')} column for it to split")
-    exclude = None if job.exclude is None else read_seen(job.exclude, layout)
     calibrate_on, held_out = (
         None if source is None else read_interactions(source, layout) for source in (job.calibrate_on, job.held_out)
     )
@@ -187,7 +195,7 @@ def _read_market(job: RankJob, threads: Pool, pool: Pool) -> Market:
     return make_market(scores, job.sample, problem, pool, side_tables, exclude, calibrate_on)
 
 
-def _read_scores(job: RankJob, threads: Pool) -> Scores:
+def _read_scores(job: RankJob, layout: Layout, threads: Pool) -> Scores:
     if job.model is not None:
         model = read_model(job.model)
         return model_scores(model, Path(job.model).stem, model.fingerprint, job.sample)
@@ -196,14 +204,12 @@ def _read_scores(job: RankJob, threads: Pool) -> Scores:
         return model_scores(model, model.summary.task, model.fingerprint, job.sample)
     if isinstance(job.relevance, Task) and not isinstance(job.relevance, DocumentsTask):
         return task_scores(job.relevance._task, job.sample)
-    if job.sample.include_rated:
-        notices.no_effect(setting("include_rated"), "only a task or a model knows what users have rated")
     if isinstance(job.relevance, DocumentsTask):
         return delicious_scores(job.relevance.documents, job.sample, threads)
     with progress.stage("Reading"):
         if job.market:
             return synthetic_scores(job.sample)
-        return read_scores(job.relevance, job.sample, job.layout, threads)
+        return read_scores(job.relevance, job.sample, layout, threads)
 
 
 def _solve(job: RankJob, run: RankRun) -> Iterator[RankResult]:

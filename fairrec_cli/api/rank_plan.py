@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from ..data.groups import column_names
+from ..measure.impressions import GivenCurve, curve_name, measured_curve
 from ..measure.joining import require_tables_for
 from ..papers.methods import RANKING_METHODS, suits_sinkhorn
+from ..ranking.exclusion_tables import exclusion_sources
 from ..ranking.market import Market
 from ..ranking.output import LIST_SUFFIXES, require_listable
 from ..ranking.problem import Problem
@@ -44,7 +46,7 @@ class RankJob:
     relevance: Any = None
     model: str | PathLike[str] | None = None
     market: bool = False
-    exclude: "Source | None" = None
+    exclude: "Sequence[Source]" = ()
     calibrate_on: "Source | None" = None
     user_attributes: "Source | None" = None
     item_attributes: "Source | None" = None
@@ -63,6 +65,7 @@ class RankJob:
     @staticmethod
     def of(keywords: Mapping[str, Any]) -> "RankJob":
         """Sort out the keywords of the library's function, or the flags of the command, which have the same names."""
+        keywords = {**keywords, **_curve_and_positions(keywords["exposure"], keywords["positions"])}
         floors, evaluate = keywords["keep_utility"], keywords["evaluate"]
         floors = [] if floors is None else sorted(set(np.ravel(floors).tolist()), reverse=True)
         sorted_out = {
@@ -72,6 +75,7 @@ class RankJob:
             "tuned": [one.name for one in fields(SolverSettings) if keywords[one.name] is not None],
             "methods": column_names(keywords["method"]) or ["auto"],
             "sensitive": column_names(keywords["sensitive"]),
+            "exclude": exclusion_sources(keywords["exclude"]),
             "evaluate": evaluate if isinstance(evaluate, Sequence) and not isinstance(evaluate, str) else [evaluate],
         }
         paths = {name: Path(keywords[name]) for name in ("policy", "lists", "ranker") if keywords[name] is not None}
@@ -91,8 +95,16 @@ class RankJob:
             require_table_path(self.policy)
         if self.lists:
             require_table_path(self.lists, LIST_SUFFIXES)
-        tables = self.exclude, self.calibrate_on, self.held_out, self.user_attributes, self.item_attributes
+        tables = *self.exclude, self.calibrate_on, self.held_out, self.user_attributes, self.item_attributes
         require_outputs([self.policy, self.lists, self.ranker], [self.relevance, self.model, *tables, *self.evaluate])
+
+
+def _curve_and_positions(exposure: GivenCurve | None, positions: int | None) -> dict[str, Any]:
+    """Return the two keywords, with the curve as it is stored. By default a list is as long as a measured curve."""
+    name = None if exposure is None else curve_name(exposure)
+    if name and positions is None and (measured := measured_curve(name)) is not None:
+        positions = len(measured)
+    return {"exposure": name, "positions": positions}
 
 
 def plan(job: RankJob, market: Market) -> RankJob:

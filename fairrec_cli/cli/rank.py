@@ -44,7 +44,13 @@ def _welfares() -> list[str]:
 )
 @click.option("--model", type=options.FILE, metavar="FILE", help="A model that `train` saved.")
 @click.option("--market", is_flag=True, help="The papers' synthetic market.")
-@click.option("--exclude", type=options.FILE, metavar="SEEN", help="Never show these pairs of user, item.")
+@click.option(
+    "--exclude",
+    type=options.FILE,
+    multiple=True,
+    metavar="FILE",
+    help="Never show these pairs of user, item, or with an item column alone, these items. May be repeated.",
+)
 @click.option(
     "--calibrate-on",
     type=options.FILE,
@@ -52,7 +58,7 @@ def _welfares() -> list[str]:
     help="Turn scores into chances of a hit, by clicks that the model was not trained on.",
 )
 @click.option("--min-relevance", type=float, metavar="X", help="Never show a pair with less.")
-@click.option("--include-rated", is_flag=True, help="Also show a task's or a model's users what they have rated.")
+@click.option("--include-rated", is_flag=True, help="For a task, a model or factors: show what users have seen too.")
 @click.option("--users", type=_count, metavar="N|all", help="A seeded sample. Default: all of a file, or 1000.")
 @click.option("--items", type=_count, metavar="N|all", help="The top ones. Default: all of a file, or 500.")
 @click.option(
@@ -73,8 +79,10 @@ def _welfares() -> list[str]:
     "Default: 0.95 with --provider, --merit or another --welfare.",
 )
 @click.option("--keep-each", type=float, metavar="X", help="Keep this share of every user's own best utility.")
-@click.option("--positions", type=options.POSITIVE, default=10, metavar="K", help="A list's length. Default: 10.")
-@options.exposure("inverse")
+@click.option(
+    "--positions", type=options.POSITIVE, metavar="K", help="A list's length. Default: 10, or a measured curve's."
+)
+@options.exposure(None)
 @options.attributes
 @options.weight
 @options.groups

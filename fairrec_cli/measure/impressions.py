@@ -34,7 +34,7 @@ def measured_curve(name: str) -> Floats | None:
     if name in CURVES:
         return None
     numbers = _numbers_of(name)
-    return np.array(numbers) / numbers[0]
+    return np.array([number / numbers[0] for number in numbers])
 
 
 def exposure_curve(name: str, positions: int) -> Floats:

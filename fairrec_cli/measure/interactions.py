@@ -3,14 +3,15 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..data.ids import places, union
+from ..data.pairs import pair_keys
 from ..runtime import notices
-from ..runtime.arrays import Categorical, Mask
+from ..runtime.arrays import Categorical, Ints, Mask
 from ..runtime.errors import FairrecError, setting
 from ..tables.columns import Layout, plain
 from ..tables.reading import Source, read_table
@@ -37,6 +38,36 @@ class Interactions:
     item: Categorical
     columns: Sequence[str] = ()
     """All that the table has."""
+    passed_over: "Interactions | None" = None
+    """The table's other rows, whose grade is not above 0, if it has any."""
+
+    @staticmethod
+    def join(parts: Sequence["Interactions"]) -> "Interactions":
+        """Put the rows of several tables end to end."""
+        if len(parts) == 1:
+            return parts[0]
+        user, item = _end_to_end([part.user for part in parts]), _end_to_end([part.item for part in parts])
+        return Interactions(" and ".join(part.name for part in parts), user, item)
+
+    def take(self, rows: Mask) -> "Interactions":
+        """Return some of the rows that count."""
+        return Interactions(self.name, self.user.take(rows), self.item.take(rows), self.columns)
+
+    def places_among(self, user_ids: list[str], item_ids: list[str]) -> tuple[Ints, Ints]:
+        """Return the places of each row's user and item among some ids, with -1 for one that is not there."""
+        return places(self.user.names, user_ids)[self.user.codes], places(self.item.names, item_ids)[self.item.codes]
+
+    def times_in(self, other: "Interactions") -> Ints:
+        """Return how many of another table's rows have the pair of each of these."""
+        user, item = other.places_among(self.user.names, self.item.names)
+        shared = (user >= 0) & (item >= 0)
+        theirs, own = np.sort(pair_keys(user[shared], item[shared])), pair_keys(self.user.codes, self.item.codes)
+        return np.asarray(theirs.searchsorted(own, "right") - theirs.searchsorted(own, "left"))
+
+
+def _end_to_end(columns: Sequence[Categorical]) -> Categorical:
+    names = union([column.names for column in columns])
+    return Categorical(np.concatenate([places(column.names, names)[column.codes] for column in columns]), names)
 
 
 def read_interactions(source: Source, layout: Layout) -> Interactions:
@@ -55,20 +86,8 @@ def read_interactions(source: Source, layout: Layout) -> Interactions:
     passed_over = int((~counts).sum())
     text = f"{passed_over:,} rows of {table.name} do not count, as their {grade} is not above 0."
     notices.note("rows-without-grade", text, passed_over)
-    user, item = (ids.take(counts) for ids in (user, item))
-    return Interactions(table.name, user, item, table.columns)
-
-
-def read_seen(source: Any, layout: Layout) -> Interactions:
-    """Read what users have seen. Every row counts, even one that says that the user did not click.
-
-    A sparse matrix has a row for each user and a column for each item, as `implicit` is trained on.
-    """
-    if hasattr(source, "tocoo"):
-        stored = source.tocoo()
-        source = {"user": stored.row, "item": stored.col}
-    table = read_table(source, layout, ("user", "item"))
-    return Interactions(table.name, table.ids(table.need("user")), table.ids(table.need("item")))
+    rows = Interactions(table.name, user, item, table.columns)
+    return replace(rows.take(counts), passed_over=rows.take(~counts))
 
 
 def _grade_column(table: Table) -> int | None:

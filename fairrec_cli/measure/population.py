@@ -1,6 +1,6 @@
 """Who and what there is: the users, the catalogue, their groups and providers, and the held-out rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 

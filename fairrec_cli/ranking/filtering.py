@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from ..data.pairs import Pairs
-from ..runtime.arrays import Floats, Ints, offsets_of
+from ..runtime.arrays import Floats, Ints, Mask, offsets_of
 from ..runtime.compiled import bare_kernel
 from .calibration import Calibration
 from .relevance import FORBIDDEN, Block, Candidates, Relevance, count_per_user, places_of
@@ -89,6 +89,12 @@ class Filtered:
     calibration: SteppedCalibration | None = None
     least: float = 0.0
     """Pairs with less relevance may not be shown."""
+    hidden: Mask | None = None
+    """Which items are excluded for everyone."""
+
+    @property
+    def excludes(self) -> bool:
+        return self.excluded is not None or self.hidden is not None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -103,9 +109,16 @@ class Filtered:
 
     def read(self) -> Block:
         block = self._relevance_of(self.scores.read())
-        if self.excluded:
-            block.values[places_of(self.excluded, block)] = FORBIDDEN
+        self._mark_excluded(block, FORBIDDEN)
         return block
+
+    def _mark_excluded(self, block: Block, mark: float) -> None:
+        """Overwrite the values of the excluded pairs, and of the hidden items."""
+        if self.excluded:
+            block.values[places_of(self.excluded, block)] = mark
+        if self.hidden is not None:
+            is_hidden = self.hidden[block.items]
+            block.values[np.tile(is_hidden, block.users) if block.dense else is_hidden] = mark
 
     def read_scores(self) -> Block:
         """Return the raw scores, with `-inf` for the pairs that are excluded or have none."""
@@ -116,11 +129,11 @@ class Filtered:
 
     def _without_excluded(self, scores: Block) -> Block:
         """Return a copy of these users' raw scores, with `-inf` for the excluded pairs."""
-        if not self.excluded:
+        if not self.excludes:
             return scores
-        values = scores.values.copy()
-        values[places_of(self.excluded, scores)] = -np.inf
-        return scores._replace(values=values)
+        copy = scores._replace(values=scores.values.copy())
+        self._mark_excluded(copy, -np.inf)
+        return copy
 
     def _relevance_of(self, scores: Block) -> Block:
         """Return a new block of the relevance of these raw scores, whether or not their pairs are excluded."""
@@ -137,7 +150,7 @@ class Filtered:
 
     def count_pairs(self) -> Ints:
         """Count each user's scored pairs, those not excluded, the negative ones among those, and the allowed ones."""
-        scored = replace(self, excluded=None).read_scores()
+        scored = replace(self, excluded=None, hidden=None).read_scores()
         left = self._without_excluded(scored)
         present = left.values > -np.inf
         # Every calibrated score is allowed unless there is a threshold, which spares looking them all up.

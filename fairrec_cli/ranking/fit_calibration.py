@@ -98,7 +98,8 @@ def _require_evidence(hits_in_bin: Ints, title: str) -> None:
     if not (hits := int(hits_in_bin.sum())):
         raise FairrecError(
             f"No row of {title} is a pair that has a score and may be shown, so there is nothing to calibrate on. "
-            "Give interactions that came after the recommender was trained, and that are not excluded."
+            "Give interactions that came after the recommender was trained. If it left those out of its candidates, "
+            f"have it score them too, and hide them with {setting('exclude')}, beside the rows that it was trained on."
         )
     if hits < _FEW_HITS:
         text = f"Only {hits:,} rows of {title} are among the scored pairs, so the calibration is rough."

@@ -1,12 +1,12 @@
 """A market: relevance as the solvers see it, with all that gives its figures a meaning."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from ..data.ids import picked, places, spelling_hint, unclaimed
-from ..data.pairs import Pairs
 from ..data.records import Params
 from ..measure.interactions import Interactions
 from ..measure.joining import SideTables, gather_population
@@ -17,15 +17,16 @@ from ..runtime.errors import FairrecError, setting
 from ..runtime.hashing import fingerprint
 from ..runtime.pool import Pool, map_in_order
 from .calibration import Calibration
+from .exclusion_tables import HiddenItems
+from .exclusions import Exclusions, gather_exclusions
 from .filtering import Filtered, SteppedCalibration
 from .fit_calibration import calibrate
+from .overlaps import CalibrationRows, separate
 from .problem import Problem
-from .relevance import Candidates, FactorScores, Relevance, runs
-from .scores import Sample, Scores, is_numbered
+from .relevance import Candidates, Relevance, runs
+from .scores import Sample, Scores
 
 _PAIRS_PER_RUN = 1 << 18
-_TOLERATED_OVERLAP = 0.01
-"""The share of held-out rows that may also be in another table, as users do return to an item."""
 
 
 @dataclass(frozen=True)
@@ -88,28 +89,27 @@ def make_market(
     problem: Problem,
     pool: Pool,
     side_tables: SideTables | None = None,
-    exclude: Interactions | None = None,
+    exclude: Sequence[Interactions | HiddenItems] = (),
     calibrate_on: Interactions | None = None,
 ) -> Market:
     """Join scores with the tables about them, leave out the pairs that may not be shown, and calibrate the rest."""
     side_tables = side_tables or SideTables()
-    population = _population(scores, side_tables)
-    excluded = _pairs_in_market(exclude, scores, sample, is_seen=True) if exclude else None
-    hits = _pairs_in_market(calibrate_on, scores, sample, is_seen=False) if calibrate_on else None
-    _warn_of_scope(scores, sample, excluded)
-    if population.held_out:
-        _warn_of_overlaps(population.held_out, len(scores.item_ids), excluded, hits)
-    relevance, calibration = _relevance(scores, problem, excluded, hits, sample.seed, pool)
+    catalogue = _catalogue(scores, side_tables)
+    exclusions = gather_exclusions(exclude, scores, sample, catalogue)
+    held_out, to_fit = separate(side_tables.held_out, calibrate_on, exclusions, scores, sample)
+    side_tables = replace(side_tables, held_out=held_out)
+    population = replace(_population(scores, side_tables), seen=exclusions.seen)
+    _warn_of_scope(scores, sample)
+    relevance, calibration = _relevance(scores, problem, exclusions, to_fit, sample.seed, pool)
     # A setting that is not used is left out, so that a new one does not change what earlier records are called.
     params: Params = {
         "sensitive": ", ".join(side_tables.sensitive) or None,
         "threshold": side_tables.threshold,
         "calibrated": bool(calibration) or None,
     }
-    if side_tables.attributes or excluded or calibration or population.held_out:
-        exclusions = (excluded.offsets, excluded.items) if excluded else ()
+    if side_tables.attributes or exclusions.contents or calibration or population.held_out:
         rates = calibration.rates if calibration else ""
-        params["other_inputs"] = fingerprint(population.fingerprint, rates, *exclusions)
+        params["other_inputs"] = fingerprint(population.fingerprint, rates, *exclusions.contents)
     return Market(
         relevance,
         population,
@@ -125,13 +125,23 @@ def make_market(
     )
 
 
+def _catalogue(scores: Scores, side_tables: SideTables) -> list[str]:
+    """Return the ids of the item attributes, which must have every scored item, or else the scored items' own."""
+    items = next((table for table in side_tables.attributes if table.owner == "item"), None)
+    if items is None:
+        return scores.item_ids
+    rows = places(scores.item_ids, items.ids)
+    if lacking := picked(scores.item_ids, rows < 0):
+        raise FairrecError(
+            f"{items.table.name} lacks {len(lacking):,} of the {len(rows):,} scored items, such as {lacking[0]!r}, "
+            f"and fairness is measured over that catalogue.{spelling_hint(lacking, unclaimed(items.ids, rows))} "
+            f"Add them to {setting('item_attributes')}, or take them out of the scores."
+        )
+    return items.ids
+
+
 def _population(scores: Scores, side_tables: SideTables) -> Population:
     population, items = gather_population(scores.user_ids, scores.item_ids, side_tables), len(scores.item_ids)
-    if population.provider and (lacking := picked(scores.item_ids, population.provider.codes[:items] < 0)):
-        raise FairrecError(
-            f"{len(lacking):,} of the {items:,} items, such as {lacking[0]!r}, have no provider, so no ranking can be "
-            f"fair to theirs. Add them to {setting('item_attributes')}."
-        )
     if scores.item_group and not population.item_group:
         codes = np.full(len(population.item_ids), -1, np.int32)
         codes[:items] = scores.item_group.codes
@@ -139,48 +149,8 @@ def _population(scores: Scores, side_tables: SideTables) -> Population:
     return population
 
 
-def _pairs_in_market(rows: Interactions, scores: Scores, sample: Sample, is_seen: bool) -> Pairs:
-    """Return the pairs of a table that lie in the market, and account for the ids that do not.
-
-    `is_seen` says that the recommender was trained on these rows, and so should know all their items.
-    """
-    # Where every item has a score, an item that matches none is a sign that the two files number them differently.
-    has_every_item = not isinstance(scores.values, Candidates) and sample.items in (None, "all")
-    should_know_items = has_every_item and (is_seen or is_numbered(scores.item_ids))
-    user = _places(rows.name, "users", rows.user, scores.user_ids, should_all_match=False)
-    item = _places(rows.name, "items", rows.item, scores.item_ids, should_know_items)
-    inside = (user >= 0) & (item >= 0)
-    return Pairs.of(user[inside], item[inside], len(scores.user_ids))
-
-
-def _places(table: str, owners: str, column: Categorical, ids: list[str], should_all_match: bool) -> Ints:
-    """Return each row's place among the market's ids, or -1. A table that shares none of them is refused."""
-    found = places(column.names, ids)
-    if strangers := picked(column.names, found < 0):
-        near_miss = spelling_hint(strangers, unclaimed(ids, found))
-        hint = near_miss or (f" The market's {owners} go by their numbers, from 0." if is_numbered(ids) else "")
-        if len(strangers) == len(found):
-            raise FairrecError(
-                f"{table} has none of the market's {owners}: it has {strangers[0]!r} and the market {ids[0]!r}.{hint} "
-                "Check that it is the right file."
-            )
-        (notices.warn if should_all_match or near_miss else notices.note)(
-            "ids-outside-market",
-            f"{len(strangers):,} of the {len(found):,} {owners} of {table}, such as {strangers[0]!r}, "
-            f"are not in this market, so their rows have no effect.{hint}",
-            len(strangers),
-        )
-    return found[column.codes]
-
-
-def _warn_of_scope(scores: Scores, sample: Sample, excluded: Pairs | None) -> None:
+def _warn_of_scope(scores: Scores, sample: Sample) -> None:
     """Say where sorting this market by score is not what the recommender does today, as costs are relative to it."""
-    if isinstance(scores.values, FactorScores) and excluded is None:
-        notices.warn(
-            "seen-items-shown",
-            f"Without {setting('exclude')}, users are shown what they have seen already, which factors score highest. "
-            "Sorting by score is then not what you serve today, and fairness looks cheaper than it is.",
-        )
     users, items = scores.source_shape
     if sample.users == len(scores.user_ids) < users:
         notices.note(
@@ -197,43 +167,25 @@ def _warn_of_scope(scores: Scores, sample: Sample, excluded: Pairs | None) -> No
         )
 
 
-def _warn_of_overlaps(held_out: Pairs, items: int, excluded: Pairs | None, hits: Pairs | None) -> None:
-    """Held-out rows that cannot be shown, or that were calibrated on, give figures that mislead."""
-    in_market = max(int((held_out.items < items).sum()), 1)
-    hidden, fitted = (int(held_out.holds(one.users, one.items).sum()) if one else 0 for one in (excluded, hits))
-    if hidden / in_market > _TOLERATED_OVERLAP:
-        notices.warn(
-            "held-out-excluded",
-            f"{hidden / in_market:.0%} of the rows of {setting('held_out')} are in {setting('exclude')} too. "
-            "They can never be shown, so they lower NDCG and recall.",
-            hidden,
-        )
-    if fitted / in_market > _TOLERATED_OVERLAP:
-        notices.warn(
-            "held-out-calibrated-on",
-            f"{setting('calibrate_on')} is the same data as {fitted / in_market:.0%} of {setting('held_out')}, so the "
-            "quality that is measured is no independent check of the calibration. "
-            "Give them different users, or different days.",
-            fitted,
-        )
-
-
 def _relevance(
-    scores: Scores, problem: Problem, excluded: Pairs | None, hits: Pairs | None, seed: int, pool: Pool
+    scores: Scores, problem: Problem, exclusions: Exclusions, to_fit: CalibrationRows | None, seed: int, pool: Pool
 ) -> tuple[Relevance, Calibration | None]:
-    """Return the relevance to solve on, and the calibration that made it, if there are `hits` to fit one to."""
-    if scores.first_negative and not hits and problem.min_relevance is None:
+    """Return the relevance to solve on, and the calibration that made it, if there are rows to fit one to."""
+    if scores.first_negative and not to_fit and problem.min_relevance is None:
         raise FairrecError(
             f"{scores.first_negative}. Relevance cannot be negative, and shifting the scores would make any floor on "
             f"utility meaningless. Give {setting('calibrate_on')} to turn them into chances of a hit, or "
             f"{setting('min_relevance', 0)} never to show such pairs."
         )
-    if scores.is_relevance and not (excluded or hits or problem.least_relevance):
+    filtered = Filtered(
+        scores.values, scores.lowest_score, exclusions.pairs, least=problem.least_relevance, hidden=exclusions.hidden
+    )
+    if scores.is_relevance and not (filtered.excludes or to_fit or problem.least_relevance):
         return scores.values, None
-    filtered, calibration = Filtered(scores.values, scores.lowest_score, excluded, least=problem.least_relevance), None
-    if hits:
+    calibration = None
+    if to_fit:
         with progress.stage("Calibrating"):
-            calibration = calibrate(filtered, hits, seed, pool)
+            calibration = calibrate(replace(filtered, excluded=to_fit.excluded), to_fit.hits, seed, pool)
         filtered = replace(filtered, calibration=SteppedCalibration(calibration))
     with progress.stage("Counting the pairs that may be shown"):
         _account_for_losses(filtered, scores.user_ids, problem, pool)
@@ -251,7 +203,7 @@ def _account_for_losses(filtered: Filtered, user_ids: list[str], problem: Proble
             f"With {setting('calibrate_on')} they could be.",
             negative.sum(),
         )
-    if filtered.excluded:
+    if filtered.excludes:
         excluded = (scored - not_excluded).sum()
         notices.note("excluded-pairs", f"{excluded:,} of the {scored.sum():,} scored pairs are excluded.", excluded)
     wanted = np.minimum(scored, problem.positions)

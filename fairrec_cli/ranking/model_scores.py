@@ -40,6 +40,7 @@ def model_scores(model: FittedModel, name: str, fingerprint: str, sample: Sample
         is_relevance=True,
         lowest_score=0.0,
         rating_scale=model.scale,
+        hides_rated=not sample.include_rated,
         item_group=group and group.take(items),
     )
 

@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass, fields
 from typing import Any, TypeVar
 
-from ..measure.impressions import CURVES, exposure_curve
+from ..measure.impressions import exposure_curve, measured_curve
 from ..runtime.arrays import Floats
-from ..runtime.errors import look_up, require, setting
+from ..runtime.errors import UsageError, look_up, require, setting
 from .welfare import WELFARES, Welfare
 
 Utility = TypeVar("Utility", float, Floats)
@@ -27,7 +27,7 @@ class Problem:
     # The shape of a list.
     positions: int = 10
     exposure: str = "inverse"
-    """The name of the curve by which attention falls with the position."""
+    """The `curve_name` of the curve by which attention falls with the position: a name, or measured numbers."""
     min_relevance: float | None = None
     """Pairs with less are never shown. Once it is given, negative scores are dropped and not refused."""
 
@@ -49,7 +49,7 @@ class Problem:
     def require_valid(self) -> None:
         """Refuse settings that are out of range, or that contradict each other."""
         require(self.positions >= 1, f"{setting('positions')} must be at least 1.")
-        look_up(CURVES, self.exposure, "exposure curve")
+        self._require_falling_curve()
         require(0 <= self.least_relevance < math.inf, f"{setting('min_relevance')} must be a finite number, 0 or more.")
         welfare = look_up(WELFARES, self.welfare, "welfare")
         require(0 <= self.merit < math.inf, f"{setting('merit')} must be a finite number, 0 or more.")
@@ -57,6 +57,18 @@ class Problem:
         require(welfare.logarithmic or not self.merit, f"{setting('merit')} applies only to {with_merit}.")
         for floor in _FLOORS:
             require(0 <= (getattr(self, floor) or 0) <= 1, f"{setting(floor)} must be from 0 to 1.")
+
+    def _require_falling_curve(self) -> None:
+        """A measured curve must reach the last position, and never rise, as the solvers put the best item first."""
+        if (measured := measured_curve(self.exposure)) is None:
+            return
+        rises = measured[1:] > measured[:-1]
+        if rises.any():
+            raise UsageError(
+                f"{setting('exposure')} rises at position {rises.argmax() + 2}, but lists are made with the best item "
+                "first. Give numbers that fall or stay level: replace those of a stretch that rises by their mean."
+            )
+        exposure_curve(self.exposure, self.positions)
 
     @property
     def welfare_function(self) -> Welfare:

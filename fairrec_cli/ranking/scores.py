@@ -25,7 +25,7 @@ class Sample:
     """How many users to sample. Like `items`, it takes the source's default if it is None."""
     items: Count = None
     include_rated: bool = False
-    """Whether a model's users may be shown what they have rated."""
+    """Whether the users of a model, or of factors, may be shown what they have rated or seen."""
     seed: int = 0
     """Picks the users. The market keeps it, for its permutation tests and its draws."""
 
@@ -72,6 +72,8 @@ class Scores:
     """The relevance that outcomes are measured on, where the scores are a noisy copy of it."""
     rating_scale: tuple[float, float] | None = None
     """The ratings that were moved to [0.001, 1], if the scores are a model's predictions."""
+    hides_rated: bool = False
+    """Whether the source itself gives no score to the pairs that it was trained on."""
     item_group: Categorical | None = None
     """Each item's group, where the source knows it."""
 

@@ -51,9 +51,27 @@ class Layout:
         """Return the layout for a job's further tables, in which a column's flag holds only if it has that column."""
         return SharedLayout(**asdict(self))
 
+    def user_where_present(self) -> "Layout":
+        """As `where_present`, for the flag of the users' column alone."""
+        return SharedUserLayout(**asdict(self))
+
+    def is_shared(self, role: str) -> bool:
+        """Whether the flag of this role may have been meant for another of the job's tables."""
+        return False
+
 
 class SharedLayout(Layout):
     """A layout whose flags may have been meant for another of the job's tables."""
+
+    def is_shared(self, role: str) -> bool:
+        return True
+
+
+class SharedUserLayout(Layout):
+    """A layout in which only the flag of the users' column may have been."""
+
+    def is_shared(self, role: str) -> bool:
+        return role == "user"
 
 
 @dataclass(frozen=True)
@@ -66,6 +84,8 @@ class TableSpec:
     """Columns that the user named for other purposes, such as the groups."""
     whole: bool = True
     """False if it is wanted a batch at a time."""
+    may_be_empty: bool = False
+    """Whether columns without any row will do."""
 
     def labels(self) -> list[str]:
         """Return every name or number by which the user named a column."""

@@ -50,12 +50,14 @@ FILE_FORMATS = (
 """What is in none of these is delimited text."""
 
 
-def read_table(source: Source, layout: Layout, roles: Sequence[str], names: Iterable[str | None] = ()) -> Table:
+def read_table(
+    source: Source, layout: Layout, roles: Sequence[str], names: Iterable[str | None] = (), may_be_empty: bool = False
+) -> Table:
     """Read a table that should have columns with these roles, such as `user`, and these names.
 
     Without a header, a file's first columns are its user, item and value.
     """
-    (table,) = _read(source, TableSpec(layout, tuple(roles), tuple(filter(None, names))))
+    (table,) = _read(source, TableSpec(layout, tuple(roles), tuple(filter(None, names)), may_be_empty=may_be_empty))
     return table
 
 
@@ -85,7 +87,7 @@ def _read(source: Source, spec: TableSpec) -> Iterator[Table]:
 
 def _introduced(batches: Iterator[Table], name: str, spec: TableSpec) -> Iterator[Table]:
     """Yield the batches that have rows. The first says what is to be said of the columns."""
-    batches = (replace(batch, reserved=spec.names) for batch in batches if len(batch))
+    batches = (replace(batch, reserved=spec.names) for batch in batches if len(batch) or spec.may_be_empty)
     if (first := next(batches, None)) is None:
         raise FairrecError(f"{name} has no rows. Check that it is the right one.")
     first.introduce(spec.roles)

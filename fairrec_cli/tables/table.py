@@ -18,7 +18,6 @@ from ..runtime.limits import MAX_ID_LENGTH
 from .columns import (
     OWN_FLAGS,
     Layout,
-    SharedLayout,
     find_by_role,
     flag_for,
     is_own_name,
@@ -92,7 +91,7 @@ class Table:
         """Return the column that a flag gives a role in this table, if one does."""
         if not (name := self.layout.named(role)):
             return None
-        if not isinstance(self.layout, SharedLayout):
+        if not self.layout.is_shared(role):
             return self.column(name)
         for_another = name.isdecimal() and self.has_header and name not in self.columns and role not in OWN_FLAGS
         return None if for_another else self.lookup(name)

@@ -122,6 +122,8 @@ def _parquet_parts(file: InputFile, spec: TableSpec) -> Iterator[pa.Table]:
         reader = pq.ParquetFile(source, pre_buffer=False, buffer_size=1 << 20)
         if spec.whole:
             require_unpackable(_stated_size(reader.metadata), file.name)
+        if spec.may_be_empty and not reader.metadata.num_rows:
+            yield reader.schema_arrow.empty_table()
         for group in range(reader.num_row_groups):
             rows = _BYTES_PER_BATCH // _longest_shared_text(source, reader, group)
             yield from map(_validated, reader.iter_batches(min(max(rows, 1), _ROWS_PER_BATCH), [group]))
@@ -159,16 +161,18 @@ def _validated(batch: pa.RecordBatch) -> pa.Table:
 
 def read_feather(file: InputFile, spec: TableSpec) -> Iterator[Table]:
     """Read Arrow's own format, as a file or as a stream."""
-    return as_tables(file.name, _feather_parts(file), spec)
+    return as_tables(file.name, _feather_parts(file, spec), spec)
 
 
-def _feather_parts(file: InputFile) -> Iterator[pa.Table]:
+def _feather_parts(file: InputFile, spec: TableSpec) -> Iterator[pa.Table]:
     with explaining_damage(file.name, "Feather"):
         if file.starts_with(rb"\xff{4}"):
-            batches = pa.ipc.open_stream(file.stream)
+            batches = reader = pa.ipc.open_stream(file.stream)
         else:
             reader = pa.ipc.open_file(_seekable(file))
             batches = map(reader.get_batch, range(reader.num_record_batches))
+        if spec.may_be_empty:
+            yield reader.schema.empty_table()
         yield from map(_validated, batches)
 
 

@@ -124,8 +124,6 @@ def test_calibration_keeps_each_users_order(shop):
 @pytest.mark.parametrize(
     ("flags", "code", "count"),
     [
-        ("--calibrate-on clicks.csv --held-out clicks.csv", "held-out-calibrated-on", "clicks.csv"),
-        ("--exclude clicks.csv --held-out clicks.csv", "held-out-excluded", "clicks.csv"),
         ("--method sinkhorn --max-iter 3", "out-of-iterations", 3),
         ("--calibrate-on seen.csv", "rough-calibration", 100),
         ("--items 10", "items-left-out", 20),
@@ -133,10 +131,9 @@ def test_calibration_keeps_each_users_order(shop):
     ],
 )
 def test_figures_that_may_mislead_are_warned_of(fairrec, shop, flags, code, count):
-    """A file's name stands for its number of rows."""
     result = fairrec(f"{SHOP} {flags} --quiet --json")
     notice = result.notices[code]
-    assert (notice.level, notice.count) == ("warning", len(pd.read_csv(count)) if isinstance(count, str) else count)
+    assert (notice.level, notice.count) == ("warning", count)
     assert code in result.stderr and code in [kept["code"] for kept in json.loads(result.stdout)[0]["notices"]]
 
 
@@ -212,7 +209,7 @@ def test_a_record_says_whether_it_is_of_a_sample_and_whether_its_utility_is_cali
 
 
 def test_a_file_that_a_repeated_flag_passes_over_is_warned_of(fairrec, shop):
-    assert "--exclude" in fairrec(f"{SHOP} --exclude clicks.csv --exclude earlier.csv").notices["no-effect"].text
+    assert "--held-out" in fairrec(f"{SHOP} --held-out clicks.csv --held-out earlier.csv").notices["no-effect"].text
     assert "no-effect" not in fairrec(f"{SHOP} --exclude earlier.csv --seed 1 --seed 2").notices
 
 
@@ -224,12 +221,10 @@ def test_calibrating_on_excluded_rows_is_refused(fairrec, shop):
     assert "--calibrate-on" in fairrec.error(f"{SHOP} --calibrate-on clicks.csv --exclude clicks.csv")
 
 
-def test_an_item_without_a_provider_or_a_user_without_a_group_is_refused_where_it_is_solved_for(fairrec, shop):
-    for name in "items.csv", "users.csv":
-        pd.read_csv(name)[1:].to_csv(name, index=False)
-    for flags, table in ("--provider seller", "--item-attributes"), ("--welfare independence", "--user-attributes"):
-        error = fairrec.error(f"{SHOP} {flags}").partition("Error:")[2]
-        assert "'0'" in error and table in error
+def test_a_user_without_a_group_is_refused_where_groups_are_solved_for(fairrec, shop):
+    pd.read_csv("users.csv")[1:].to_csv("users.csv", index=False)
+    error = fairrec.error(f"{SHOP} --welfare independence").partition("Error:")[2]
+    assert "'0'" in error and "--user-attributes" in error
     assert fairrec.json(SHOP)[-1]["unmatched"]["users_without_group"] == 1
 
 

@@ -1,6 +1,5 @@
 """Any recommender's output, as it is: every form of the same scores gives the same market."""
 
-import html
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -81,13 +80,13 @@ def test_factors_rank_as_their_products_without_the_negative_ones(fairrec, facto
     expected = figures(fr.rank(as_table(np.where(products < 0, np.nan, products)), positions=3))
     np.savez("als.npz", **factors, regularization=0.1)
     for source in factors, SimpleNamespace(**factors), "als.npz":
-        assert [fr.rank(source, positions=3).record[key] for key in FIGURES] == expected
-    assert fairrec("rank --relevance als.npz").notices["negative-scores"].count == (products < 0).sum()
+        assert [fr.rank(source, positions=3, include_rated=True).record[key] for key in FIGURES] == expected
+    assert fairrec("rank --relevance als.npz --include-rated").notices["negative-scores"].count == (products < 0).sum()
 
 
 def test_factors_keep_their_ids(factors):
     ids = {"user_ids": np.arange(14.0)[::-1] + 100, "item_ids": np.array(list("kjihgfedcba"))}
-    lists = fr.rank(factors | ids, "max-relevance", positions=1).lists()
+    lists = fr.rank(factors | ids, "max-relevance", positions=1, include_rated=True).lists()
     best = (factors["user_factors"] @ factors["item_factors"].T).argmax(axis=1)
     assert all(
         item == ids["item_ids"][best[113 - int(user)]] for user, item in zip(lists.user, lists["item"], strict=True)
@@ -164,13 +163,6 @@ def test_lists_are_ordered_as_their_makers_meant(fairrec, name):
 def test_a_column_flag_holds_only_for_the_files_that_have_the_column(fairrec):
     line = f"rank --relevance {CASES}/rel-shopper.csv --user-column shopper --evaluate {CASES}/lists.csv --positions 1"
     assert fairrec.json(line)[1]["user_utility"] == pytest.approx(0.25)
-
-
-def test_factors_without_exclusions_are_warned_of_on_the_page_too(fairrec, factors):
-    np.savez("als.npz", **factors)
-    notice = fairrec("rank --relevance als.npz").notices["seen-items-shown"]
-    assert notice.level == "warning"
-    assert notice.text in html.unescape(fairrec("report --format html").stdout)
 
 
 def test_exclusions_in_other_ids_than_the_factors_are_refused_or_warned_of(fairrec, factors):

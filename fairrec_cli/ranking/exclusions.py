@@ -1,0 +1,86 @@
+"""What may not be shown in a market: the pairs that users have seen, and the items that are hidden from everyone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..data.ids import places
+from ..data.pairs import Pairs
+from ..measure.interactions import Interactions
+from ..runtime import notices
+from ..runtime.arrays import Ints, Mask
+from ..runtime.errors import FairrecError, setting
+from .exclusion_tables import HiddenItems
+from .matching import account_for_ids, account_for_rows, pairs_in_market
+from .relevance import FactorScores
+from .scores import Sample, Scores
+
+
+@dataclass(frozen=True)
+class Exclusions:
+    """All the tables of `exclude`, set in a market. The first three are None unless some table holds pairs."""
+
+    rows: Interactions | None
+    """Those of all the tables of pairs, with their repeats."""
+    pairs: Pairs | None
+    """The pairs that lie in the market."""
+    seen: Ints | None
+    """How many items each user has in those tables, whether or not the items are in the market."""
+    hidden: Mask | None
+    """Which of the market's items nobody may be shown, if there are any."""
+
+    @property
+    def contents(self) -> list[str | Ints]:
+        """All that is excluded, for a fingerprint."""
+        pairs: list[str | Ints] = [self.pairs.offsets, self.pairs.items] if self.pairs else []
+        return pairs if self.hidden is None else [*pairs, "hidden", np.flatnonzero(self.hidden)]
+
+
+def gather_exclusions(
+    tables: Sequence[Interactions | HiddenItems], scores: Scores, sample: Sample, catalogue: list[str]
+) -> Exclusions:
+    """Set the tables in the market of these scores, and account for the ids that are not in it."""
+    of_pairs = [table for table in tables if isinstance(table, Interactions)]
+    _require_seen_pairs(scores, sample, bool(of_pairs))
+    hidden = _hidden([table for table in tables if isinstance(table, HiddenItems)], scores, catalogue)
+    if not of_pairs:
+        return Exclusions(None, None, None, hidden)
+    for table in of_pairs:
+        account_for_rows(table, scores, sample, is_seen=True)
+    rows = Interactions.join(of_pairs)
+    user, item = rows.places_among(scores.user_ids, rows.item.names)
+    seen = Pairs.of(user[user >= 0], item[user >= 0], len(scores.user_ids)).counts
+    return Exclusions(rows, pairs_in_market(rows, scores), seen, hidden)
+
+
+def _require_seen_pairs(scores: Scores, sample: Sample, has_pairs: bool) -> None:
+    """Factors need either the pairs that they were trained on, or `include_rated` to say that those may be shown."""
+    if isinstance(scores.values, FactorScores) and not has_pairs:
+        if not sample.include_rated:
+            raise FairrecError(
+                "Factors give their highest scores to what users have seen already, so the lists would be full of "
+                f"that. Give {setting('exclude')} a table of the `user, item` pairs that they were trained on, "
+                f"or allow such pairs with {setting('include_rated', True)}."
+            )
+    elif sample.include_rated and scores.rating_scale is None:
+        why = f"it applies only to a task, a model, or factors without pairs in {setting('exclude')}"
+        notices.no_effect(setting("include_rated"), why)
+
+
+def _hidden(tables: Sequence[HiddenItems], scores: Scores, catalogue: list[str]) -> Mask | None:
+    """Return which of the scored items the tables name, or None if they name none."""
+    hidden = np.zeros(len(scores.item_ids), bool)
+    for table in tables:
+        account_for_ids(table.name, "items", table.ids, catalogue, should_all_match=False)
+        hidden |= places(scores.item_ids, table.ids) >= 0
+    if not (count := int(hidden.sum())):
+        return None
+    if hidden.all():
+        raise FairrecError(
+            f"{setting('exclude')} hides all {count:,} scored items from everyone, so there is nothing to show. "
+            "A table with an item column alone must list the items to hide, and not those to keep."
+        )
+    text = f"{count:,} of the {len(hidden):,} scored items are hidden from everyone. They stay in the catalogue."
+    notices.note("hidden-items", text, count)
+    return hidden

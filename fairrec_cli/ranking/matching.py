@@ -1,0 +1,48 @@
+"""Match the ids of a table of exclusions or of hits with those of a market, and account for any that it lacks."""
+
+from ..data.ids import picked, places, spelling_hint, unclaimed
+from ..data.pairs import Pairs
+from ..measure.interactions import Interactions
+from ..runtime import notices
+from ..runtime.errors import FairrecError
+from .relevance import Candidates
+from .scores import Sample, Scores, is_numbered
+
+
+def pairs_in_market(rows: Interactions, scores: Scores) -> Pairs:
+    """Return the pairs of a table whose user and item are both in the market."""
+    user, item = rows.places_among(scores.user_ids, scores.item_ids)
+    inside = (user >= 0) & (item >= 0)
+    return Pairs.of(user[inside], item[inside], len(scores.user_ids))
+
+
+def account_for_rows(rows: Interactions, scores: Scores, sample: Sample, is_seen: bool) -> None:
+    """Account for a table's users and items.
+
+    `is_seen` says that the recommender was trained on these rows, and so should know all their items.
+    """
+    # Where every item has a score, an item that matches none is a sign that the two files number them differently.
+    has_every_item = not isinstance(scores.values, Candidates) and sample.items in (None, "all")
+    should_know_items = has_every_item and (is_seen or is_numbered(scores.item_ids))
+    account_for_ids(rows.name, "users", rows.user.names, scores.user_ids, should_all_match=False)
+    account_for_ids(rows.name, "items", rows.item.names, scores.item_ids, should_know_items)
+
+
+def account_for_ids(table: str, owners: str, own: list[str], ids: list[str], should_all_match: bool) -> None:
+    """Say which of a table's `own` ids are not among the market's. A table that shares none of them is refused."""
+    found = places(own, ids)
+    if not (strangers := picked(own, found < 0)):
+        return
+    near_miss = spelling_hint(strangers, unclaimed(ids, found))
+    hint = near_miss or (f" The market's {owners} go by their numbers, from 0." if is_numbered(ids) else "")
+    if len(strangers) == len(found):
+        raise FairrecError(
+            f"{table} has none of the market's {owners}: it has {strangers[0]!r} and the market {ids[0]!r}.{hint} "
+            "Check that it is the right file. If it is, leave it out, as it has no bearing on this market."
+        )
+    (notices.warn if should_all_match or near_miss else notices.note)(
+        "ids-outside-market",
+        f"{len(strangers):,} of the {len(found):,} {owners} of {table}, such as {strangers[0]!r}, "
+        f"are not in this market, so their rows have no effect.{hint}",
+        len(strangers),
+    )
