@@ -41,6 +41,7 @@ def evaluate(
     user_attributes: "Source | None" = None,
     item_attributes: "Source | None" = None,
     provider: str | None = None,
+    weight: str | None = None,
     sensitive: str | Sequence[str] | None = None,
     threshold: float | None = None,
     positions: int | None = None,
@@ -62,6 +63,8 @@ def evaluate(
         item_attributes: A table with a row for each item. It is the catalogue, without which items that are never
             listed cannot be counted.
         provider: The column of `item_attributes` that names each item's provider.
+        weight: The column of `user_attributes` that says how often each user's list will be seen, such as visits.
+            Exposure is weighted by it, and NDCG and recall are not.
         sensitive: Columns of either table that hold groups. Those of one table are crossed.
         threshold: Splits the one numeric column of `sensitive`: up to and including it, and over.
         positions: How many positions count. By default, as many as the longest list has.
@@ -95,6 +98,7 @@ class EvaluateJob:
     user_attributes: "Source | None" = None
     item_attributes: "Source | None" = None
     provider: str | None = None
+    weight: str | None = None
     sensitive: Sequence[str] = ()
     threshold: float | None = None
     positions: int | None = None
@@ -114,7 +118,7 @@ class EvaluateJob:
             f"{setting('positions')} must be a whole number from 1 to {MAX_POSITIONS:,}.",
         )
         require_seed(self.seed)
-        require_tables_for(self.provider, self.sensitive, self.user_attributes, self.item_attributes)
+        require_tables_for(self.provider, self.sensitive, self.user_attributes, self.item_attributes, self.weight)
         tables = [*self.lists, self.held_out, self.user_attributes, self.item_attributes]
         errors.require(sum(map(is_standard_input, tables)) < 2, "Only one table can come from standard input.")
         look_up(CURVES, self.exposure, "exposure curve")
@@ -135,6 +139,8 @@ def run_evaluation(job: EvaluateJob, store: RecordStore) -> list[EvaluateRecord]
         labels, digests = _labels(job.lists), [lists.fingerprint for lists in files]
         in_common = fingerprint(population.fingerprint, digests[0])
         params = {"exposure": job.exposure, "provider": job.provider, "sensitive": list(job.sensitive)}
+        if job.weight is not None:
+            params["weight"] = job.weight
         records, reference = [], None
         for lists, label, digest in zip(files, labels, digests, strict=True):
             started = time.perf_counter()
@@ -183,7 +189,7 @@ def _read(job: EvaluateJob, pool: Pool) -> tuple[list[ListFile], SideTables]:
     layout = job.layout.where_present()
     named = {role: name for role in ("user", "item", "score", "position") if (name := layout.named(role))}
     of_lists = job.layout if any(map(str.isdecimal, named.values())) else layout
-    wanted = (*job.sensitive, *column_names(job.provider))
+    wanted = (*job.sensitive, *column_names(job.provider), *column_names(job.weight))
     readers: list[Any] = [
         *(partial(read_list_table, source, of_lists) for source in job.lists),
         lambda: None if job.held_out is None else read_interactions(job.held_out, layout),
@@ -204,7 +210,7 @@ def _read(job: EvaluateJob, pool: Pool) -> tuple[list[ListFile], SideTables]:
         lists if isinstance(source, str | PathLike) else replace(lists, name=label)
         for lists, source, label in zip(files, job.lists, _labels(job.lists), strict=True)
     ]
-    return files, SideTables(attributes, job.provider, job.sensitive, job.threshold, held_out)
+    return files, SideTables(attributes, job.provider, job.sensitive, job.threshold, held_out, job.weight)
 
 
 def _require_column(name: str, role: str, columns: Sequence[str], lacking: str) -> None:

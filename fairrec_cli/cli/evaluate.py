@@ -16,6 +16,7 @@ from .command import Command
 @options.require
 @options.attributes
 @click.option("--provider", metavar="COLUMN", help="The column of the item attributes that names providers.")
+@options.weight
 @options.groups
 @options.threshold
 @options.layout("user", "item", "score", "position", "grade")

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..runtime import notices
-from ..runtime.arrays import Categorical, Mask
+from ..runtime.arrays import Categorical, Floats, Mask
 from ..runtime.errors import FairrecError, setting
 from ..tables.columns import Layout
 from ..tables.reading import Source, read_table
@@ -16,6 +18,8 @@ from .groups import Feature, Owner, cross, crossed_name, read_groups, thresholds
 from .ids import places
 
 _COLUMNS_LISTED = 30
+_WEIGHT_RANGE = 1e-50, 1e50
+"""Within it, sums and squares of weights neither overflow nor round to 0."""
 
 
 @dataclass(frozen=True)
@@ -47,16 +51,32 @@ class Attributes:
         require_groups(crossed.names, f"The feature {crossed_name(columns)!r}", least=1)
         return crossed
 
+    def weights(self, column: str) -> Floats:
+        """Return each id's weight: a finite number, 0 or more."""
+        place, (least, most) = self.table.column(column), _WEIGHT_RANGE
+        weight = self.table.numbers(place).astype(float) + 0.0  # which turns -0 into 0
+        for is_faulty, problem in (
+            (weight < 0, "a weight cannot be negative. Correct it, or write 0 for a list that is never seen."),
+            (
+                (weight > most) | ((weight > 0) & (weight < least)),
+                f"a weight must be 0, or from {least:g} to {most:g}. Correct it.",
+            ),
+        ):
+            if is_faulty.any():
+                raise self.table.fault(int(is_faulty.argmax()), place, problem)
+        return self._agreed(weight, "already has another weight")
+
     def per_id(self, values: Categorical) -> Categorical:
         """Turn a value for each row of the table into one for each id, refusing an id whose rows disagree."""
-        ids, by_id = self.id_of_row, np.empty(len(self.ids), np.int32)
-        by_id[ids.codes[::-1]] = values.codes[::-1]  # backwards, so that each id's first row stands
-        if (clash := by_id[ids.codes] != values.codes).any():
+        return Categorical(self._agreed(values.codes.astype(np.int32), "is already in another group"), values.names)
+
+    def _agreed(self, values: NDArray[Any], disagreement: str) -> NDArray[Any]:
+        ids, by_id = self.id_of_row, np.empty(len(self.ids), values.dtype)
+        by_id[ids.codes[::-1]] = values[::-1]  # backwards, so that each id's first row stands
+        if (clash := by_id[ids.codes] != values).any():
             row = int(clash.argmax())
-            raise FairrecError(
-                f"{self.table.where(row)}: {self.owner} {ids.at(row)!r} is already in another group. Keep one."
-            )
-        return Categorical(by_id, values.names)
+            raise FairrecError(f"{self.table.where(row)}: {self.owner} {ids.at(row)!r} {disagreement}. Keep one.")
+        return by_id
 
     def join(self, values: Categorical, members: Categorical) -> Categorical:
         """Given a value for each row of the table, return one for each row of `members`, which must all be listed."""

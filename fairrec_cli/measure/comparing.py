@@ -32,8 +32,9 @@ def common_population(files: Sequence[ListFile], side_tables: SideTables) -> Pop
     """Gather the users of all the files and of the held-out rows, and the items that any file shows."""
     for lists in files[1:]:
         _warn_of_other_spellings(lists, files[0])
-    user_ids = [lists.user_ids for lists in files] + ([side_tables.held_out.user.names] if side_tables.held_out else [])
-    return gather_population(union(user_ids), union([lists.item_ids for lists in files]), side_tables)
+    listed = union([lists.user_ids for lists in files])
+    user_ids = union([listed, side_tables.held_out.user.names]) if side_tables.held_out else listed
+    return gather_population(user_ids, union([lists.item_ids for lists in files]), side_tables, listed)
 
 
 def _warn_of_other_spellings(lists: ListFile, first: ListFile) -> None:

@@ -1,15 +1,17 @@
 """What a metric is, what it may look at, and how a table of metrics is worked out."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from ..runtime.arrays import Categorical, Floats, Ints, Mask, tally
 from ..runtime.errors import setting
+from .activity import Activity
+from .inequality import given_to_richest
 from .population import Population
 from .totals import Totals
 from .verdicts import GroupVerdict, Permutations, dependence_verdict
@@ -40,6 +42,13 @@ UserScore: TypeAlias = Callable[[Hits], Floats]
 """A metric of accuracy, such as NDCG, for each user."""
 
 
+class Group(NamedTuple):
+    """Some of the population's users."""
+
+    name: str
+    is_member: Mask
+
+
 @dataclass(frozen=True)
 class MetricInputs:
     """All that a metric may look at. Asking for what these lists lack raises UndefinedError."""
@@ -53,7 +62,7 @@ class MetricInputs:
     """None leaves out the verdicts on groups of users, which cost far more than all the rest."""
     by_provider: bool = False
     """Whether the totals have a column for each provider and not for each item, as a ranker's may."""
-    group: int | None = None
+    group: Group | None = None
     """The one group of users whose accuracy is wanted, if not everyone's."""
     _scores: dict[tuple[UserScore, bool], Floats] = field(default_factory=dict)
     """Each user's scores, which the inputs for one group share with those for everyone."""
@@ -71,6 +80,21 @@ class MetricInputs:
         return self.per_provider(self.totals.exposure.sum(axis=0))
 
     @property
+    def outside_exposure(self) -> float:
+        """The exposure of listed ids that the catalogue lacks."""
+        return float(self.totals.outside.sum())
+
+    @property
+    def outside_share(self) -> float:
+        """That, as a share of all exposure."""
+        outside = self.outside_exposure
+        return outside and outside / (outside + float(self.totals.exposure.sum()))
+
+    def at_worst(self, exposure: Floats) -> Floats:
+        """Return the units' exposure as if all that is outside the catalogue had gone to the most shown of them."""
+        return given_to_richest(exposure, self.outside_exposure)
+
+    @property
     def has_providers(self) -> bool:
         return self.by_provider or self.population.provider is not None
 
@@ -83,9 +107,14 @@ class MetricInputs:
         return sum_by(self.population.provider, amounts)
 
     @property
+    def views(self) -> float:
+        """How often lists are seen in all: the sum of the weights, or without any the number of lists."""
+        return float(self.totals.lists.sum()) if self.population.weight is None else self.population.total_weight
+
+    @property
     def on_offer(self) -> float:
         """The exposure that there would be if every list were full."""
-        return float(self.totals.lists.sum() * self.curve.sum())
+        return self.views * float(self.curve.sum())
 
     @property
     def item_group(self) -> Categorical:
@@ -99,6 +128,18 @@ class MetricInputs:
             raise UndefinedError(f"users have no groups. Give them with {setting('sensitive')}")
         return self.population.user_group
 
+    @property
+    def activity(self) -> Activity:
+        if self.population.activity is not None:
+            return self.population.activity
+        if self.population.weight is None and self.population.seen is None:
+            raise UndefinedError(f"it is not known how active each user is. Give that with {setting('weight')}")
+        raise UndefinedError("all users are equally active")
+
+    def for_each(self, group: Categorical) -> Iterator["MetricInputs"]:
+        """Yield the inputs for each group's accuracy, in the order of their names."""
+        return (replace(self, group=Group(name, group.codes == code)) for code, name in enumerate(group.names))
+
     @cached_property
     def has_held_out(self) -> Mask:
         """Which users have held-out rows."""
@@ -111,12 +152,12 @@ class MetricInputs:
         """The places, among the users who have held-out rows, of those whose accuracy is wanted."""
         if self.group is None:
             return np.arange(np.count_nonzero(self.has_held_out))
-        return np.flatnonzero(self.user_group.codes[self.has_held_out] == self.group)
+        return np.flatnonzero(self.group.is_member[self.has_held_out])
 
     def scores(self, score: UserScore, of_reference: bool = False) -> Floats:
         """Return the score of each of the `members`, from these lists or from those of the reference."""
         if not len(self.members):
-            raise UndefinedError(f"the group {self.user_group.names[self.group or 0]!r} has no held-out rows")
+            raise UndefinedError(f"the group {self.group and self.group.name!r} has no held-out rows")
         if (totals := self.reference if of_reference else self.totals) is None:
             raise UndefinedError("there are no earlier lists to compare with")
         if (score, of_reference) not in self._scores:

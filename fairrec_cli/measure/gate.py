@@ -4,7 +4,7 @@ import difflib
 import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, is_dataclass, replace
+from dataclasses import dataclass, fields, is_dataclass
 from typing import Any, get_args, get_type_hints
 
 from ..runtime import notices
@@ -16,7 +16,16 @@ from .metrics import Accuracy, ExposureMetrics, ListMetrics, UtilityMetrics
 _METRICS = metrics_of(ListMetrics) | metrics_of(UtilityMetrics)
 _NOT_FIGURES = ("notices", "problem", "requirements", "history")
 _FORM = re.compile(r"\s*(\S.*?)\s*(<=|>=)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(%?)\s*")
-_WITH_GROUP = re.compile(r"(.*?(?:item|user)_groups)\.(.+)\.(\w+)")
+_WITH_GROUP = re.compile(r"(.*?(?:item|user|activity)_groups)\.(.+)\.(\w+)")
+_OF_EXPOSURE = (
+    *metrics_of(ExposureMetrics),
+    *("dependence", "provider_dependence", "dependence_verdict", "dependence_chance"),
+)
+_AT_THEIR_HIGHEST = ("item_gini", "provider_gini", "dependence", "provider_dependence")
+"""Listed ids that the catalogue lacks can only raise these figures of exposure, and only lower most others."""
+_EITHER_WAY = ("dependence_verdict", "dependence_chance")
+_OF_CATALOGUE = ("catalogue_items", "catalogue_providers", "items", "catalogue_share")
+"""No list moves these."""
 
 
 @dataclass(frozen=True)
@@ -42,10 +51,10 @@ class Check:
     requirement: str
     key: str
     value: float | None
-    """The worst of the key's values. None if it does not apply, which never meets a limit."""
+    """The worst of the key's values. None if it does not apply or cannot be known, which never meets a limit."""
     met: bool
     caveat: str | None = None
-    """Why there is no value, or why the value may mislead."""
+    """Why there is no value."""
 
 
 def parse_requirements(texts: str | Sequence[str], record_type: type) -> list[Requirement]:
@@ -115,10 +124,24 @@ def _check(requirement: Requirement, record: Json, inputs: MetricInputs) -> Chec
         return Check(str(requirement), requirement.key, None, False, _why_null(path, requirement.group, inputs))
     worst = float(max(values) if requirement.at_most else min(values))
     met = worst <= requirement.limit if requirement.at_most else worst >= requirement.limit
-    caveat, strangers = None, inputs.population.unmatched.items_outside_catalogue
-    if strangers and path[0] in metrics_of(ExposureMetrics):
-        caveat = f"{strangers:,} items that the catalogue lacks have joined it, which may flatter the figure"
-    return Check(str(requirement), requirement.key, worst, met, caveat)
+    if met and _could_be_flattered(requirement, path, worst, inputs.outside_share):
+        doubt = (
+            f"{100 * inputs.outside_share:.3g}% of the exposure goes to ids that the catalogue lacks, and the limit "
+            f"could be missed if they were known. Add them to {setting('item_attributes')}"
+        )
+        return Check(str(requirement), requirement.key, None, False, doubt)
+    return Check(str(requirement), requirement.key, worst, met)
+
+
+def _could_be_flattered(requirement: Requirement, path: Sequence[str], value: float, outside_share: float) -> bool:
+    """Whether a limit that is met might not be, if the listed ids that the catalogue lacks were some of its items."""
+    if not outside_share or path[0] not in _OF_EXPOSURE or path[-1] in _OF_CATALOGUE:
+        return False
+    if path[0] in _EITHER_WAY:
+        return True
+    if path[-1] == "exposure_share" and requirement.at_most:
+        return value + outside_share > requirement.limit
+    return requirement.at_most != (path[0] in _AT_THEIR_HIGHEST)
 
 
 def _why_null(path: Sequence[str], group: str | None, inputs: MetricInputs) -> str:
@@ -129,30 +152,22 @@ def _why_null(path: Sequence[str], group: str | None, inputs: MetricInputs) -> s
         figure = _METRICS[path[0]].compute(inputs)
         if group is not None and group not in (names := [one.group for one in figure]):
             return f"there is no group {group!r}, only {', '.join(map(repr, names))}"
-        if path[0] == "user_groups" and (of_group := metrics_of(Accuracy).get(path[1])):
-            for code, name in enumerate(inputs.user_group.names):
+        if path[0] in ("user_groups", "activity_groups") and (accuracy := metrics_of(Accuracy).get(path[1])):
+            groups = inputs.user_group if path[0] == "user_groups" else inputs.activity.group
+            for name, of_group in zip(groups.names, inputs.for_each(groups), strict=True):
                 if group in (None, name):
-                    of_group.compute(replace(inputs, group=code))
+                    accuracy.compute(of_group)
+        elif path[0] == "activity_groups":
+            return "no utility is known for these users"
     except UndefinedError as error:
         return str(error)
     return "there are too few users or hits for it"
 
 
 def misses(checks: Sequence[Check]) -> list[str]:
-    """Return a sentence for each limit that is missed, and warn of any that is met with a caveat.
-
-    Refuse a requirement on a figure that does not apply.
-    """
+    """Return a sentence for each limit that is missed. Refuse a requirement that cannot be checked."""
     for check in checks:
-        unchecked = f"{check.requirement} cannot be checked: {check.key} is null here, as {check.caveat}."
-        require(check.value is not None, unchecked)
-    for check in checks:
-        if check.met and check.caveat:
-            notices.warn(
-                "limit-met-in-doubt",
-                f"{check.requirement} is met, but {check.caveat}. To fail on such items, add the limit "
-                "'unmatched.items_outside_catalogue<=0'.",
-            )
+        require(check.value is not None, f"{check.requirement} cannot be checked, as {check.caveat}.")
     return [
         f"{check.key} is {check.value:.10g}, which misses {check.requirement}." for check in checks if not check.met
     ]

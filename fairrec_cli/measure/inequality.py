@@ -13,6 +13,15 @@ _DECIMALS = 12
 """Sums that differ only by their order must not look like a difference between groups."""
 
 
+def given_to_richest(amounts: Floats, extra: float) -> Floats:
+    """Return the amounts with some more for the unit that has most. No other use of it would be less equal."""
+    if not extra:
+        return amounts
+    result = amounts.copy()
+    result[amounts.argmax()] += extra
+    return result
+
+
 def gini(amounts: Floats) -> float | None:
     """Return `Σ (2j - n - 1)·sorted(x)[j] / (n·Σx)`, or None if there is nothing to share."""
     count, total = len(amounts), float(amounts.sum())
@@ -50,20 +59,24 @@ def _held_by_poorest(amounts: Floats, parts: Floats) -> Floats:
     return np.asarray(np.interp(parts * len(amounts), np.arange(len(held)), held) / held[-1])
 
 
-def total_variations(exposure: Floats) -> Floats:
+def total_variations(exposure: Floats, outside: Floats) -> Floats:
     """Given groups × units of exposure, return `½·Σ |s[g] - s[h]|` for each pair, where s are a group's shares.
 
-    It is the part of one group's exposure that would have to move for both to see the same. Pairs are in the order of
-    `significance.pairs_of`.
+    It is the part of one group's exposure that would have to move for both to see the same. Each group's exposure
+    `outside` the units counts as something that no other group sees. Pairs are in the order of `significance.pairs_of`.
     """
-    shares = exposure / exposure.sum(axis=1, keepdims=True)
-    apart = [np.abs(shares[first + 1 :] - shares[first]).sum(axis=1) for first in range(len(shares) - 1)]
+    sums = exposure.sum(axis=1) + outside
+    shares, unshared = exposure / sums[:, None], outside / sums
+    apart = [
+        np.abs(shares[first + 1 :] - shares[first]).sum(axis=1) + unshared[first + 1 :] + unshared[first]
+        for first in range(len(shares) - 1)
+    ]
     return np.asarray(np.concatenate(apart) / 2).round(_DECIMALS)
 
 
-def largest_total_variation(exposure: Floats) -> float | None:
+def largest_total_variation(exposure: Floats, outside: Floats) -> float | None:
     """Return the largest total variation between the groups that have any exposure, or None without two of them."""
-    served = exposure[exposure.sum(axis=1) > 0]
-    if len(served) < 2:
+    is_served = exposure.sum(axis=1) + outside > 0
+    if len(served := exposure[is_served]) < 2:
         return None
-    return float(total_variations(served.compress(served.any(axis=0), axis=1)).max())
+    return float(total_variations(served.compress(served.any(axis=0), axis=1), outside[is_served]).max())

@@ -10,7 +10,7 @@ from ..data.attributes import Attributes, holder_of
 from ..data.ids import picked, places, spelling_hint, unclaimed
 from ..data.pairs import Pairs
 from ..runtime import notices
-from ..runtime.arrays import Categorical, Ints, tally
+from ..runtime.arrays import Categorical, Floats, Ints, Mask, tally
 from ..runtime.errors import FairrecError, require, setting
 from .interactions import Interactions
 from .population import Population, Unmatched
@@ -33,7 +33,11 @@ class SideTables:
 
 
 def require_tables_for(
-    provider: str | None, sensitive: Sequence[str], user_attributes: object, item_attributes: object
+    provider: str | None,
+    sensitive: Sequence[str],
+    user_attributes: object,
+    item_attributes: object,
+    weight: str | None = None,
 ) -> None:
     """Refuse a column of attributes whose table is not given. It needs no file, so call it before any is read."""
     require(
@@ -45,10 +49,19 @@ def require_tables_for(
         f"{setting('sensitive')} names a column of {setting('user_attributes')} or of {setting('item_attributes')}. "
         "Give the table that has it.",
     )
+    require(
+        weight is None or user_attributes is not None,
+        f"{setting('weight')} names a column of {setting('user_attributes')}. Give that table.",
+    )
 
 
-def gather_population(user_ids: list[str], item_ids: list[str], side_tables: SideTables) -> Population:
-    """Return the population of these users and items, which keep their places."""
+def gather_population(
+    user_ids: list[str], item_ids: list[str], side_tables: SideTables, listed_users: list[str] | None = None
+) -> Population:
+    """Return the population of these users and items. They keep their order, but a catalogue takes only its own items.
+
+    `listed_users` are those who have lists, if not all do. Only they must have a weight.
+    """
     tables, provider, held_out = (
         {table.owner: table for table in side_tables.attributes},
         side_tables.provider,
@@ -56,23 +69,40 @@ def gather_population(user_ids: list[str], item_ids: list[str], side_tables: Sid
     )
     group_of = _groups_by_owner(side_tables.attributes, side_tables.sensitive, side_tables.threshold)
     counts: dict[str, int] = {}
-    item_provider = item_group = user_group = pairs = None
+    outside_ids: list[str] = []
+    item_provider = item_group = user_group = pairs = weight = lacks_weight = None
     if items := tables.get("item"):
-        item_ids, rows, counts["items_outside_catalogue"] = _catalogue(item_ids, items)
+        item_ids, rows, outside_ids = _catalogue(item_ids, items)
+        counts["items_outside_catalogue"] = len(outside_ids)
         item_provider = _look_up(items.providers(provider), rows) if provider else None
         item_group = _look_up(group_of["item"], rows) if "item" in group_of else None
+    if side_tables.weight is not None:
+        weight, lacks_weight = _weights(user_ids, listed_users or user_ids, tables["user"], side_tables.weight)
+        counts["users_only_in_attributes"] = len(tables["user"].ids) - int((~lacks_weight).sum())
     if "user" in group_of:
         rows, counts["users_without_group"], counts["users_only_in_attributes"] = _user_rows(user_ids, tables["user"])
         user_group = _look_up(group_of["user"], rows)
-    elif "user" in tables:
+    elif "user" in tables and weight is None:
         notices.no_effect(tables["user"].table.name, f"{setting('sensitive')} names none of its columns")
     if held_out:
         user, counts["users_without_held_out"], counts["held_out_users_left_out"] = _held_out_users(held_out, user_ids)
-        item, counts["held_out_items_outside_catalogue"] = _held_out_items(held_out, item_ids, items is not None)
+        numbered = item_ids + outside_ids
+        item, counts["held_out_items_outside_catalogue"] = _held_out_items(held_out, numbered, items is not None)
         known = user >= 0
         pairs = Pairs.of(user[known], item[known], len(user_ids))
     return Population(
-        user_ids, item_ids, items is not None, item_provider, item_group, user_group, pairs, Unmatched(**counts)
+        user_ids,
+        item_ids,
+        catalogue_given=items is not None,
+        provider=item_provider,
+        item_group=item_group,
+        user_group=user_group,
+        held_out=pairs,
+        unmatched=Unmatched(**counts),
+        weight=weight,
+        weight_column=side_tables.weight,
+        lacks_weight=lacks_weight,
+        outside_ids=outside_ids,
     )
 
 
@@ -107,8 +137,8 @@ def _look_up(values: Categorical, rows: Ints) -> Categorical:
     return Categorical(renumbered[codes], picked(values.names, used))
 
 
-def _catalogue(item_ids: list[str], items: Attributes) -> tuple[list[str], Ints, int]:
-    """Return the catalogue's ids, each one's place among the attributes' ids, and how many have none."""
+def _catalogue(item_ids: list[str], items: Attributes) -> tuple[list[str], Ints, list[str]]:
+    """Return the catalogue's ids with these first, each one's place among the attributes', and the ids it lacks."""
     rows = places(item_ids, items.ids)
     listed = np.zeros(len(items.ids) + 1, bool)
     listed[rows] = True
@@ -118,10 +148,31 @@ def _catalogue(item_ids: list[str], items: Attributes) -> tuple[list[str], Ints,
         notices.warn(
             "items-outside-catalogue",
             f"{items.table.name} lacks {len(strangers):,} of the {len(item_ids):,} items that appear, such as "
-            f"{strangers[0]!r}. They join the catalogue, with no provider or group.{spelling_hint(strangers, others)}",
+            f"{strangers[0]!r}. Their exposure counts against the lists: as the most shown item's or provider's, "
+            f"and as no group's. Add them to that table.{spelling_hint(strangers, others)}",
             len(strangers),
         )
-    return item_ids + others, np.concatenate([rows, np.flatnonzero(~listed[:-1])]), len(strangers)
+        item_ids, rows = picked(item_ids, rows >= 0), rows[rows >= 0]
+    return item_ids + others, np.concatenate([rows, np.flatnonzero(~listed[:-1])]), strangers
+
+
+def _weights(user_ids: list[str], listed_users: list[str], users: Attributes, column: str) -> tuple[Floats, Mask]:
+    """Return each user's weight, and which users the table lacks. Those must have no list, and they weigh 0."""
+    by_id, name = np.append(users.weights(column), 0.0), users.table.name
+    of_listed = places(listed_users, users.ids)
+    if strangers := picked(listed_users, of_listed < 0):
+        raise FairrecError(
+            f"{name} lacks {len(strangers):,} of the {len(listed_users):,} users, such as {strangers[0]!r}, so "
+            f"{setting('weight')} cannot say how often their lists are seen."
+            f"{spelling_hint(strangers, unclaimed(users.ids, of_listed))} Add them, with 0 for those who never come."
+        )
+    if not by_id[of_listed].any():
+        raise FairrecError(
+            f"In {name}, {column!r} is 0 for all {len(listed_users):,} users who get a list, so none would be seen. "
+            f"Name another column with {setting('weight')}, or leave that out."
+        )
+    rows = places(user_ids, users.ids)
+    return by_id[rows], rows < 0
 
 
 def _user_rows(user_ids: list[str], users: Attributes) -> tuple[Ints, int, int]:

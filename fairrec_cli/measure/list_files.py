@@ -38,7 +38,8 @@ class ListFile:
 
     def among(self, population: Population) -> Impressions:
         """Return the lists with the population's numbers for users and items, or -1 for one that it lacks."""
-        user, item = places(self.user_ids, population.user_ids), places(self.item_ids, population.item_ids)
+        user = places(self.user_ids, population.user_ids)
+        item = places(self.item_ids, population.item_ids + population.outside_ids)
         return replace(self.shown, user=user.take(self.shown.user), item=item.take(self.shown.item))
 
     def top(self, positions: int) -> "ListFile":

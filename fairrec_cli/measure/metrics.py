@@ -4,12 +4,12 @@ A field that is added here is at once in the JSON, the CSV, the tables and the g
 one of `ExposureMetrics` in the ranker's report too. Records that were stored without it show it as null.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ..runtime.arrays import Categorical, Floats
+from ..runtime.arrays import Categorical, Floats, tally
 from .engine import FROM_0, FROM_0_TO_1, Hits, MetricInputs, Span, UndefinedError, UserScore, measure, metric, sum_by
 from .impressions import exposure_curve
 from .inequality import coverage, gini, largest_total_variation, lorenz, meaningful_share, worst_off_share
@@ -35,7 +35,7 @@ class ItemGroup:
 def of_each_item_group(inputs: MetricInputs) -> list[ItemGroup]:
     group, exposure = inputs.item_group, inputs.item_exposure
     sizes, shown = sum_by(group, np.ones(len(exposure))), sum_by(group, exposure > 0)
-    shares = sum_by(group, exposure) / (exposure.sum() or 1)
+    shares = sum_by(group, exposure) / (exposure.sum() + inputs.outside_exposure or 1)
     return [
         ItemGroup(
             group=name, items=int(size), catalogue_share=size / len(exposure), exposure_share=share, coverage=part
@@ -46,28 +46,34 @@ def of_each_item_group(inputs: MetricInputs) -> list[ItemGroup]:
 
 @dataclass(frozen=True, kw_only=True)
 class ExposureMetrics:
-    """How the exposure is shared among the items of the catalogue, and among their providers. Zeros count."""
+    """How the exposure is shared among the items of the catalogue, and among their providers. Zeros count.
+
+    Listed ids that the catalogue lacks must make no figure look better. So a figure of inequality goes by the exposure
+    `at_worst`, and they add nothing to a count of what is shown.
+    """
 
     catalogue_items: int | None = metric(lambda of: len(of.item_exposure), form="count")
-    item_gini: float | None = metric(lambda of: gini(of.item_exposure), "Item Gini")
+    item_gini: float | None = metric(lambda of: gini(of.at_worst(of.item_exposure)), "Item Gini")
     item_coverage: float | None = metric(lambda of: coverage(of.item_exposure), "Items shown", "share")
     item_meaningful_share: float | None = metric(
         lambda of: meaningful_share(of.item_exposure, of.on_offer), form="share"
     )
-    item_worst_off_share: float | None = metric(lambda of: worst_off_share(of.item_exposure), form="share")
-    item_lorenz: list[float] = metric(lambda of: lorenz(of.item_exposure), many=True)
+    item_worst_off_share: float | None = metric(lambda of: worst_off_share(of.at_worst(of.item_exposure)), form="share")
+    item_lorenz: list[float] = metric(lambda of: lorenz(of.at_worst(of.item_exposure)), many=True)
 
     catalogue_providers: int | None = metric(lambda of: len(of.provider_exposure), form="count")
-    provider_gini: float | None = metric(lambda of: gini(of.provider_exposure), "Provider Gini")
+    provider_gini: float | None = metric(lambda of: gini(of.at_worst(of.provider_exposure)), "Provider Gini")
     provider_coverage: float | None = metric(lambda of: coverage(of.provider_exposure), "Providers shown", "share")
     provider_meaningful_share: float | None = metric(
         lambda of: meaningful_share(of.provider_exposure, of.on_offer), form="share"
     )
-    provider_worst_off_share: float | None = metric(lambda of: worst_off_share(of.provider_exposure), form="share")
-    provider_lorenz: list[float] = metric(lambda of: lorenz(of.provider_exposure), many=True)
+    provider_worst_off_share: float | None = metric(
+        lambda of: worst_off_share(of.at_worst(of.provider_exposure)), form="share"
+    )
+    provider_lorenz: list[float] = metric(lambda of: lorenz(of.at_worst(of.provider_exposure)), many=True)
 
     worst_off_share: float | None = metric(
-        lambda of: worst_off_share(of.provider_exposure if of.has_providers else of.item_exposure),
+        lambda of: worst_off_share(of.at_worst(of.provider_exposure if of.has_providers else of.item_exposure)),
         "Poorest fifth's share",
         "share",
     )
@@ -138,49 +144,94 @@ class Accuracy:
 
 
 @dataclass(frozen=True, kw_only=True)
-class UserGroup(Accuracy):
-    """What one group of users gets."""
+class GroupAccuracy(Accuracy):
+    """How well lists find what one group of users went on to choose."""
 
     group: str
     users: int
+
+
+def _accuracy_of_each(group: Categorical, inputs: MetricInputs) -> list[dict[str, Any]]:
+    """Return the fields of a `GroupAccuracy` for each group."""
+    sizes = sum_by(group, np.ones(len(group.codes)))
+    return [
+        {"group": name, "users": int(size), **measure(Accuracy, of_group)}
+        for name, size, of_group in zip(group.names, sizes, inputs.for_each(group), strict=True)
+    ]
+
+
+def _kept_by_each(group: Categorical, inputs: MetricInputs) -> list[dict[str, Any]]:
+    """Return `utility_kept` and `least_kept` for each group, or nothing for one whose utility is unknown or 0.
+
+    In a group whose weights are all 0, users count alike, as they do at any other equal weights.
+    """
+    rows, weights = len(group.names) + 1, inputs.population.weight
+    (weighted, alike), least = np.zeros((2, 2, rows)), np.full(rows, np.inf)
+    for part in inputs.totals.utilities:
+        code, weight = group.codes[part.user], 1.0 if weights is None else weights[part.user]
+        weighted += [tally(code, rows, amounts * weight) for amounts in (part.utility, part.best)]
+        alike += [tally(code, rows, amounts) for amounts in (part.utility, part.best)]
+        np.minimum.at(least, code, part.utility / part.best)
+    utility, best = np.where(weighted[1] > 0, weighted, alike)
+    return [
+        {"utility_kept": utility[code] / best[code], "least_kept": least[code]} if best[code] else {}
+        for code in range(len(group.names))
+    ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class UserGroup(GroupAccuracy):
+    """What one group of users gets."""
+
     users_without_list: int
 
 
 def of_each_user_group(inputs: MetricInputs) -> list[UserGroup]:
-    group, without_list = inputs.user_group, inputs.totals.users_without_list
-    sizes = sum_by(group, np.ones(len(group.codes)))
     return [
-        UserGroup(
-            group=name,
-            users=int(sizes[code]),
-            users_without_list=int(without_list[code]),
-            **measure(Accuracy, replace(inputs, group=code)),
-        )
-        for code, name in enumerate(group.names)
+        UserGroup(**accuracy, users_without_list=int(inputs.totals.users_without_list[code]))
+        for code, accuracy in enumerate(_accuracy_of_each(inputs.user_group, inputs))
+    ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ActivityGroup(GroupAccuracy):
+    """What the light, the medium or the heavy users get. Activity is their weight, or else how much they have seen."""
+
+    least_activity: float
+    most_activity: float
+    utility_kept: float | None = None
+    least_kept: float | None = None
+
+
+def of_each_activity_group(inputs: MetricInputs) -> list[ActivityGroup]:
+    group, ranges = inputs.activity
+    figures = zip(_accuracy_of_each(group, inputs), _kept_by_each(group, inputs), ranges, strict=True)
+    return [
+        ActivityGroup(**accuracy, **kept, least_activity=least, most_activity=most)
+        for accuracy, kept, (least, most) in figures
     ]
 
 
 def dependence_by_item(inputs: MetricInputs) -> float:
     """The largest total variation between two groups' shares of exposure."""
-    return _dependence(inputs.totals.exposure[: len(inputs.user_group.names)])
+    return _dependence(inputs.totals.exposure[: len(inputs.user_group.names)], inputs)
 
 
 def dependence_by_provider(inputs: MetricInputs) -> float:
     """The same, with shares per provider."""
     by_group = inputs.totals.exposure[: len(inputs.user_group.names)]
-    return _dependence(np.array([inputs.per_provider(exposure) for exposure in by_group]))
+    return _dependence(np.array([inputs.per_provider(exposure) for exposure in by_group]), inputs)
 
 
-def _dependence(exposure: Floats) -> float:
-    if (largest := largest_total_variation(exposure)) is None:
-        raise UndefinedError("fewer than two groups of users have lists")
+def _dependence(exposure: Floats, inputs: MetricInputs) -> float:
+    if (largest := largest_total_variation(exposure, inputs.totals.outside[: len(exposure)])) is None:
+        raise UndefinedError("fewer than two groups of users have lists that are seen")
     return largest
 
 
 def largest_ndcg_gap(inputs: MetricInputs) -> float:
     """The NDCG of the best-served group less that of the worst-served."""
-    judged = np.unique(inputs.user_group.codes[inputs.has_held_out])
-    means = [float(replace(inputs, group=code).scores(user_ndcg).mean()) for code in judged[judged >= 0].tolist()]
+    means = [float(one.scores(user_ndcg).mean()) for one in inputs.for_each(inputs.user_group) if len(one.members)]
     if len(means) < 2:
         raise UndefinedError("fewer than two groups of users have held-out rows")
     if not any(means):
@@ -206,7 +257,12 @@ class ListMetrics(ExposureMetrics, Accuracy):
 
     catalogue_given: bool | None = metric(lambda of: of.population.catalogue_given)
     """Whether item attributes named the catalogue. If not, items that are never listed cannot be counted."""
+    outside_catalogue_share: float | None = metric(lambda of: of.outside_share, form="share")
+    """The share of all exposure that goes to listed ids which the catalogue lacks."""
+    weighted_by: str | None = metric(lambda of: of.population.weight_column)
+    """The column of the user attributes by which exposure, impact and utility are weighted."""
 
+    activity_groups: list[ActivityGroup] = metric(of_each_activity_group, span=FROM_0, many=True)
     user_groups: list[UserGroup] = metric(of_each_user_group, many=True)
     dependence: float | None = metric(dependence_by_item, "Dependence")
     dependence_verdict: GroupVerdict | None = metric(lambda of: dependence_test(of)[0])
@@ -235,22 +291,17 @@ class GroupUtility:
 
 
 def utility_of_each_group(inputs: MetricInputs) -> list[GroupUtility]:
-    totals = inputs.totals
+    group = inputs.user_group
     return [
-        GroupUtility(
-            group=name,
-            users=int(totals.lists[code]),
-            utility_kept=totals.utility[code] / totals.best_utility[code],
-            least_kept=totals.least_kept[code],
-        )
-        for code, name in enumerate(inputs.user_group.names)
-        if totals.best_utility[code]
+        GroupUtility(group=group.names[code], users=int(inputs.totals.lists[code]), **kept)
+        for code, kept in enumerate(_kept_by_each(group, inputs))
+        if kept
     ]
 
 
 def mean_utility(inputs: MetricInputs) -> float:
-    """The mean over lists of `Σ r·e`."""
-    return float(inputs.totals.utility.sum() / inputs.totals.lists.sum())
+    """The weighted mean over lists of `Σ r·e`."""
+    return float(inputs.totals.utility.sum() / inputs.views)
 
 
 def share_of_best_utility(inputs: MetricInputs) -> float | None:

@@ -1,12 +1,14 @@
 """Who and what there is: the users, the catalogue, their groups and providers, and the held-out rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from ..data.pairs import Pairs
-from ..runtime.arrays import Categorical, Floats, Ints
+from ..runtime.arrays import Categorical, Floats, Ints, Mask
 from ..runtime.hashing import fingerprint
+from .activity import Activity, in_thirds
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,7 +16,7 @@ class Unmatched:
     """Counts of the ids that one input has and another lacks."""
 
     items_outside_catalogue: int = 0
-    """Items that the item attributes lack. They join the catalogue, but have no provider or group."""
+    """Listed items that the item attributes lack. Their exposure counts against the lists."""
     users_without_group: int = 0
     """Users whom the user attributes lack. They count in all figures but those of groups."""
     users_only_in_attributes: int = 0
@@ -40,6 +42,8 @@ class Users:
     held_out: Pairs | None
     weight: Floats
     """How often each one's list will be seen."""
+    is_weighted: bool = False
+    """Whether weights were given. A user's lists then share that user's weight, and otherwise each is seen once."""
 
     def __len__(self) -> int:
         return len(self.number)
@@ -47,7 +51,8 @@ class Users:
     def take(self, users: Ints) -> "Users":
         """Return these of the users, in this order."""
         held_out = self.held_out and self.held_out.take(users)
-        return Users(self.number[users], self.group[users], self.totals_shape, held_out, self.weight[users])
+        number, group, weight = self.number[users], self.group[users], self.weight[users]
+        return Users(number, group, self.totals_shape, held_out, weight, self.is_weighted)
 
 
 @dataclass(frozen=True)
@@ -69,6 +74,24 @@ class Population:
     """How often each user's list will be seen. Without it, each is seen once."""
     seen: Ints | None = None
     """How many items each user has seen already, if that is known."""
+    weight_column: str | None = None
+    """The column of the user attributes that gave the weights."""
+    lacks_weight: Mask | None = None
+    """Which users have a weight of 0 only because none is known. They have held-out rows, but no list."""
+    outside_ids: list[str] = field(default_factory=list)
+    """Listed items that the catalogue lacks. They are numbered on from its end."""
+
+    @property
+    def total_weight(self) -> float:
+        """The sum of the weights, which without any is the number of users."""
+        return float(len(self.user_ids) if self.weight is None else self.weight.sum())
+
+    @cached_property
+    def activity(self) -> Activity | None:
+        """Light and heavy users, by their weights or else by how much they have seen."""
+        if (amounts := self.seen if self.weight is None else self.weight) is None:
+            return None
+        return in_thirds(amounts, np.ones(len(amounts), bool) if self.lacks_weight is None else ~self.lacks_weight)
 
     @property
     def users(self) -> Users:
@@ -77,15 +100,17 @@ class Population:
         codes, names = self.user_group or Categorical(np.full(count, -1, np.int32), [])
         rows = len(names) + 1
         weight = np.ones(count) if self.weight is None else self.weight
-        return Users(np.arange(count), codes % rows, (rows, len(self.item_ids)), self.held_out, weight)
+        shape = rows, len(self.item_ids)
+        return Users(np.arange(count), codes % rows, shape, self.held_out, weight, self.weight is not None)
 
     @property
     def fingerprint(self) -> str:
-        """A digest of the users, the catalogue, their groups and providers, and the held-out rows."""
+        """A digest of the users, the catalogue, their groups and providers, the held-out rows and any weights."""
         columns = (self.provider, self.item_group, self.user_group)
         return fingerprint(
             "\0".join(self.user_ids),
             "\0".join(self.item_ids),
             *(fingerprint("\0".join(one.names), one.codes.astype(np.int32)) if one else "" for one in columns),
             self.held_out.keys if self.held_out else "",
+            *([] if self.weight is None else [self.weight]),
         )

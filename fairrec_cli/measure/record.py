@@ -12,7 +12,7 @@ class EvaluateRecord(ListMetrics, Record):
     """What one file of lists delivers.
 
     `method` names the file, and `task` the first of those that were compared. `fingerprint` covers what they have in
-    common: the users, the catalogue, the held-out rows and that first file.
+    common: the users, the catalogue, the held-out rows, any weights and that first file.
     """
 
     kind: str = "evaluate"

@@ -21,12 +21,24 @@ _UNFILLED = 1e-3
 """The part of its positions that a list may lack and still be full, as probabilities may have been rounded."""
 
 
+@dataclass(frozen=True)
+class UserUtilities:
+    """What some users' lists are worth to them, whatever their weights. It covers those who can gain something."""
+
+    user: Ints
+    """Places in the population."""
+    utility: Floats
+    best: Floats
+    """The utility of each one's most useful list."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Totals:
     """The sums of some lists, or of a policy in expectation. The totals of different users can be merged.
 
     Each array has a row for each group of users, and a last one for the users who have none. Without the
-    recommender's scores, impact and utility are 0.
+    recommender's scores, impact and utility are 0. Exposure, impact and utility count each user by their weight, and
+    all else counts users alike.
     """
 
     exposure: Floats
@@ -49,12 +61,24 @@ class Totals:
     """The utility of the same users' most useful lists."""
     least_kept: Floats = field(metadata={"merge": np.minimum})
     """The smallest share of their best utility that any user keeps. It is 1 or more if none can gain anything."""
-    kept: list[Floats] = field(default_factory=list)
-    """That share for every user who can gain something, in parts and in no order."""
+    utilities: list[UserUtilities] = field(default_factory=list)
+    """Each user's own utility, in parts and in no order."""
+    outside_exposure: list[Floats] = field(default_factory=list)
+    """Each group's exposure to listed ids that the catalogue lacks, in parts. Without such ids there is no part."""
     hits: list[Impressions] = field(default_factory=list)
     """The rows that find a held-out item, in parts. Probabilities are divided by the user's number of lists."""
     rows: list[Impressions] = field(default_factory=list)
-    """Where users have groups, all the rows, for the tests that permute those groups."""
+    """Where users have groups, all the rows, for the tests that permute those groups. Probabilities are weighted."""
+
+    @property
+    def kept(self) -> list[Floats]:
+        """The share of their best utility that each user keeps, in the parts of `utilities`."""
+        return [part.utility / part.best for part in self.utilities]
+
+    @property
+    def outside(self) -> Floats:
+        """The parts of `outside_exposure`, added up."""
+        return sum(self.outside_exposure, np.zeros(len(self.lists)))
 
     @staticmethod
     def merge(parts: Sequence["Totals"]) -> "Totals":
@@ -90,14 +114,18 @@ class Totals:
     def of_users(
         users: Users, exposure: Floats, impact: Floats, filled: Floats, utility: Floats, best: Floats, positions: int
     ) -> "Totals":
-        """Sum up one list for each user, given how many positions each fills, its utility, and its best utility."""
+        """Sum up one list for each user, given how many positions each fills, its utility, and its best utility.
+
+        `exposure` and `impact` are weighted already, and the others are not.
+        """
 
         def by_group(amounts: Any) -> Floats:
             return np.bincount(users.group, amounts, users.totals_shape[0]).astype(float)
 
         can_gain = best > 0
-        kept, least_kept = utility[can_gain] / best[can_gain], np.full(users.totals_shape[0], np.inf)
-        np.minimum.at(least_kept, users.group[can_gain], kept)
+        own = UserUtilities(users.number[can_gain], utility[can_gain], best[can_gain])
+        least_kept = np.full(users.totals_shape[0], np.inf)
+        np.minimum.at(least_kept, users.group[can_gain], own.utility / own.best)
         return Totals(
             exposure=exposure,
             impact=impact,
@@ -107,10 +135,10 @@ class Totals:
             repeats=np.zeros(users.totals_shape[0]),
             unknown_items=np.zeros(users.totals_shape[0]),
             negative_scores=np.zeros(users.totals_shape[0]),
-            utility=by_group(utility),
-            best_utility=by_group(best),
+            utility=by_group(utility * users.weight),
+            best_utility=by_group(best * users.weight),
             least_kept=least_kept,
-            kept=[kept],
+            utilities=[own],
         )
 
 
@@ -126,7 +154,7 @@ def add_up(shown: Impressions, users: Users, curve: Floats, best: Floats | None 
 
     Args:
         shown: The lists, whose `user` is a place among `users`. All count toward exposure. What a user gets from
-            them is the mean over their own.
+            them is the mean over their own. An item that is numbered past the catalogue's end is outside it.
         users: Those with a list, and any who should have had one.
         curve: The exposure of each position. Its length is the K of NDCG and recall.
         best: Each user's best utility, if the rows have their relevance.
@@ -135,18 +163,23 @@ def add_up(shown: Impressions, users: Users, curve: Floats, best: Floats | None 
     work = f"Comparing {groups - 1:,} groups of users over {items:,} items"
     require_memory(_BYTES_PER_CELL * (groups - 1) * items, work, "Merge some groups.")
     lists = np.maximum(tally(shown.user, len(users)), 1)
-    exposure, impact = np.zeros((2, groups * items))
+    list_weight = users.weight / lists if users.is_weighted else None
+    has_outside = int(shown.item.max(initial=-1)) >= items
+    columns = items + has_outside  # one more takes all that is outside the catalogue
+    exposure, impact = np.zeros((2, groups * columns))
     filled, utility = np.zeros((2, len(users)))
     repeats, hits = np.zeros(groups), []
     for part in shown.parts(ROWS_IN_CACHE):
         progress.advance()
-        attention, group = part.weigh(curve), users.group[part.user].astype(np.int64)
-        cell = np.repeat(group * items, part.sizes) + part.item if groups > 1 else part.item
+        attention, group = _weighted(part, list_weight).weigh(curve), users.group[part.user].astype(np.int64)
+        column = np.minimum(part.item, items) if has_outside else part.item
+        cell = np.repeat(group * columns, part.sizes) + column if groups > 1 else column
         np.add.at(exposure, cell, attention)
         np.add.at(filled, part.user, part.sum_by_list(part.row_probability))
         if part.relevance is not None:
             np.add.at(impact, cell, gain := attention * part.relevance)
-            np.add.at(utility, part.user, part.sum_by_list(gain))
+            own_gain = gain if list_weight is None else part.weigh(curve) * part.relevance
+            np.add.at(utility, part.user, part.sum_by_list(own_gain))
         if part.repeat is not None:
             np.add.at(repeats, group, part.sum_by_list(part.repeat.astype(float)))
         if users.held_out:
@@ -155,11 +188,21 @@ def add_up(shown: Impressions, users: Users, curve: Floats, best: Floats | None 
             share = found.row_probability / lists[found.row_user]
             hits.append(replace(found, user=users.number[found.user], probability=share, relevance=None))
     best = np.zeros(len(users)) if best is None else best
-    by_item = exposure.reshape(users.totals_shape), impact.reshape(users.totals_shape)
+    exposure, impact = exposure.reshape(groups, columns), impact.reshape(groups, columns)
+    by_item = exposure[:, :items], impact[:, :items]
+    rows = [_weighted(shown, list_weight)] if groups > 1 else []
     return replace(
         Totals.of_users(users, *by_item, filled / lists, utility / lists, best, len(curve)),
         lists=tally(users.group, groups, lists.astype(float)),
         repeats=repeats,
+        outside_exposure=[exposure[:, items]] if has_outside else [],
         hits=hits,
-        rows=[replace(shown, user=users.number[shown.user], relevance=None)] if groups > 1 else [],
+        rows=[replace(part, user=users.number[part.user], relevance=None) for part in rows],
     )
+
+
+def _weighted(shown: Impressions, list_weight: Floats | None) -> Impressions:
+    """Return the rows with how often each is seen in place of its probability, given the weight of a user's list."""
+    if list_weight is None:
+        return shown
+    return replace(shown, probability=shown.row_probability * np.repeat(list_weight[shown.user], shown.sizes))

@@ -14,6 +14,8 @@ from .totals import ROWS_IN_CACHE, Totals
 
 _MOST_PERMUTATIONS_A_JOB = 100
 _MOST_CELLS_A_JOB = 1 << 23
+_LOST_IN_ROUNDING = 1e-6
+"""A group with less of all exposure, as uneven weights can leave it, cannot be found by subtracting the others."""
 _UNSEEN_USERS = 3
 """The rule of three: a kind of user that makes up 3/n of a group is missing from 5% of samples of n."""
 
@@ -85,20 +87,26 @@ class ExposureByUser:
     """Each user's exposure per item, from which dependence follows for any permutation of the groups."""
 
     def __init__(self, totals: Totals, curve: Floats, in_group: Ints) -> None:
-        """Keep the users whose group in `in_group` is not -1 and who are shown something. They are `self.users`."""
+        """Keep the users whose group in `in_group` is not -1 and who see something. They are `self.users`.
+
+        The last of the items stands for all that are outside the catalogue. A user's weight stays with their lists.
+        """
         from scipy.sparse import csc_array
 
-        takes_part, all_groups = np.zeros(len(in_group), bool), totals.exposure[:-1].sum(axis=0)
+        takes_part, catalogue = np.zeros(len(in_group), bool), totals.exposure.shape[1]
         for shown in totals.rows:
-            takes_part[shown.user[(shown.sizes > 0) & (in_group[shown.user] >= 0)]] = True
-        self.users, self._totals = np.flatnonzero(takes_part), all_groups[all_groups > 0]
-        user_place, item_place = (np.cumsum(kept, dtype=np.int32) - 1 for kept in (takes_part, all_groups > 0))
+            is_seen = shown.sizes > 0 if shown.probability is None else shown.sum_by_list(shown.probability) > 0
+            takes_part[shown.user[is_seen & (in_group[shown.user] >= 0)]] = True
+        all_groups = np.append(totals.exposure[:-1].sum(axis=0), totals.outside[:-1].sum())
+        is_shown = np.append(all_groups[:-1] > 0, True)
+        self.users, self._totals = np.flatnonzero(takes_part), all_groups[is_shown]
+        user_place, item_place = (np.cumsum(kept, dtype=np.int32) - 1 for kept in (takes_part, is_shown))
         attention, item, user = [], [], []
         for rows in (part for shown in totals.rows for part in shown.parts(ROWS_IN_CACHE)):
             worth, row_user = rows.weigh(curve), rows.row_user
             kept = takes_part[row_user] & (worth > 0)
             attention.append(worth[kept])
-            item.append(item_place[rows.item[kept]])
+            item.append(item_place[np.minimum(rows.item[kept], catalogue)])
             user.append(user_place[row_user[kept]])
         entries = np.concatenate(attention), (np.concatenate(item), np.concatenate(user))
         del attention, item, user
@@ -115,7 +123,9 @@ class ExposureByUser:
         for group in range(groups - 1):
             exposure[:, group] = (self._by_item @ (by_user == group).astype(float)).T
         exposure[:, -1] = self._totals - exposure[:, :-1].sum(axis=1)
-        apart = np.array([total_variations(groups_of) for groups_of in exposure])
+        if exposure[:, -1].sum(axis=1).min() < _LOST_IN_ROUNDING * self._totals.sum():
+            exposure[:, -1] = (self._by_item @ (by_user == groups - 1).astype(float)).T
+        apart = np.array([total_variations(groups_of[:, :-1], groups_of[:, -1]) for groups_of in exposure])
         return apart, apart
 
 

@@ -1,5 +1,7 @@
 """Envy: the most that an item i would gain with another's exposure, `max_j Σ_u r[u, i]·(E[u, j] - E[u, i])`.
 
+E is weighted: it is what a user's list gives an item, times how often that list is seen.
+
 The work is the table `Σ_u r[u, envious[s]]·E[u, j]`, with a row for each item j and a column for each envious item s:
 the impact that s would have in j's place.
 """
@@ -37,7 +39,7 @@ def envy_sample(market: Market) -> Ints:
 
 
 def mean_max_envy(shards: Shards, policy: Handle, envious: Ints, impact: Floats) -> float:
-    """Return the mean envy of some items for each user, given all the items' true impact under the policy."""
+    """Return the mean envy of some items for each list seen, given all the items' true impact under the policy."""
     parts = shards(_shards_part, policy, envious)
     if tables := [part.table for part in parts if part.table is not None]:
         most = reduce(operator.iadd, tables).max(axis=0)
@@ -48,7 +50,7 @@ def mean_max_envy(shards: Shards, policy: Handle, envious: Ints, impact: Floats)
         return 0.0
     envy = most - impact[envious]
     beyond_rounding = envy > 1e-12 * most  # the two sums are rounded differently
-    return float(np.where(beyond_rounding, envy, 0.0).mean()) / shards.market.users
+    return float(np.where(beyond_rounding, envy, 0.0).mean()) / shards.market.population.total_weight
 
 
 def _shards_part(shard: Shard, policy: Handle, envious: Ints) -> "_Envy":
@@ -57,18 +59,19 @@ def _shards_part(shard: Shard, policy: Handle, envious: Ints) -> "_Envy":
     for piece in [] if isinstance(shown, Uniform) else shard.pieces:
         observed = piece.read()
         truth = shard.truth.take(piece.users).read() if shard.truth else observed
-        envy.add(observed, truth, _exposures(shown.take(piece.users), shard.curve))
+        envy.add(observed, truth, _exposures(shown.take(piece.users), shard.curve, shard.users.weight[piece.users]))
     return envy
 
 
-def _exposures(policy: Impressions, curve: Floats) -> Block:
-    """Return `E[u, i] = Σ_k e[k]·x[u, i, k]`."""
+def _exposures(policy: Impressions, curve: Floats, weight: Floats) -> Block:
+    """Return `E[u, i] = w[u]·Σ_k e[k]·x[u, i, k]`."""
     starts_pair = np.ones(len(policy.item) + 1, bool)
     starts_pair[1:-1] = policy.item[1:] != policy.item[:-1]
     starts_pair[policy.offsets] = True
     pair = offsets_of(starts_pair[:-1])
     sums = np.bincount(pair[1:], policy.weigh(curve), 1)[1:].astype(float, copy=False)
-    return Block(pair[policy.offsets], policy.item[starts_pair[:-1]], sums, False)
+    offsets = pair[policy.offsets]
+    return Block(offsets, policy.item[starts_pair[:-1]], sums * np.repeat(weight, np.diff(offsets)), False)
 
 
 class _Terms(NamedTuple):

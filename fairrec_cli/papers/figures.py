@@ -47,7 +47,7 @@ class PaperFigures:
             "per_group": _group_impacts(shards.market.population.item_group, impact),
         }
         if shards.market.truth:
-            figures["user_utility"] = impact.sum() / shards.market.users
+            figures["user_utility"] = impact.sum() / shards.market.population.total_weight
             figures["utility_kept"] = impact.sum() / self._most_true_utility
         if not (problem.aims or problem.constraints):
             figures["upper_bound"] = self._upper_bound(shards, outcome, is_comparison)

@@ -38,7 +38,8 @@ def uniform_totals(
     for piece in pieces:
         block, run = piece.read(), slice(piece.users[0], piece.users[-1] + 1)
         values = truth.take(piece.users).read().values if truth else block.values
-        _add_uniform(block, values, users.group[run], curve, exposure, impact, allowed[run], utility[run])
+        group, weight = users.group[run], users.weight[run]
+        _add_uniform(block, values, group, weight, curve, exposure, impact, allowed[run], utility[run])
         if users.held_out:
             places = places_of(users.held_out.take(piece.users), block)
             held_out[run] = np.diff(places[block.values[places] >= 0].searchsorted(block.offsets))
@@ -60,6 +61,7 @@ def _add_uniform(
     block: Block,
     values: Floats,
     group: Ints,
+    weight: Floats,
     curve: Floats,
     exposure: Floats,
     impact: Floats,
@@ -68,7 +70,8 @@ def _add_uniform(
 ) -> None:
     """A user fills as many positions as they have allowed items, at most, and those items share the attention equally.
 
-    The block says which pairs are allowed, and `values`, which are laid out alike, what each is worth.
+    The block says which pairs are allowed, and `values`, which are laid out alike, what each is worth. Exposure and
+    impact are weighted, and each user's own utility is not.
     """
     for user in range(len(allowed)):
         items, row = row_of(block, user)
@@ -78,11 +81,11 @@ def _add_uniform(
             count += row[j] >= 0
         for position in range(min(count, len(curve))):
             attention += curve[position] / count
-        group_exposure, group_impact = exposure[group[user]], impact[group[user]]
+        group_exposure, group_impact, views = exposure[group[user]], impact[group[user]], weight[user]
         for j in range(len(row)):
             item, share = np.uint64(j if block.dense else items[j]), attention if row[j] >= 0 else 0.0
             gain = worth[j] * share if row[j] >= 0 else 0.0
-            group_exposure[item] += share
-            group_impact[item] += gain
+            group_exposure[item] += share * views
+            group_impact[item] += gain * views
             gained += gain
         allowed[user], utility[user] = count, gained

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
-from ..measure.metrics import ListMetrics
+from ..measure.metrics import ActivityGroup, GroupUtility, ListMetrics
 from ..ranking.record import RankRecord
 from ..ranking.solve import GENERAL_METHOD
 from ..ranking.welfare import WELFARES
@@ -22,7 +22,7 @@ from .charts import (
     point_style,
 )
 from .list_findings import accuracy_change, who_loses_quality
-from .list_tables import figure_of, label_of
+from .list_tables import activity_measure, activity_notes, activity_range, figure_of, label_of
 from .records import RecordGroup, written_param
 from .table import Cell, Column, ReportTable, change, columns, figure, panels, share
 
@@ -182,6 +182,36 @@ def item_group_tables(policies: Policies) -> list[ReportTable]:
 # Who pays
 
 
+@dataclass(frozen=True)
+class _Payer:
+    """What one group of users pays under one policy."""
+
+    users: int
+    utility_kept: float | None = None
+    quality: Estimate = (None, None)
+    """The change in NDCG."""
+
+
+def _paying_groups(record: RankRecord) -> dict[str, _Payer]:
+    """Return the light and heavy users and then the groups that were asked for, by their labels."""
+    payers = {
+        f"{one.group}: {activity_range(one)}": _Payer(
+            one.users, one.utility_kept, (one.ndcg_change, one.ndcg_change_interval)
+        )
+        for one in record.activity_groups
+    }
+    quality = {one.group: (one.ndcg_change, one.ndcg_change_interval) for one in record.user_groups}
+    return payers | {
+        one.group: _Payer(one.users, one.utility_kept, quality.get(one.group, (None, None)))
+        for one in record.user_group_utility
+    }
+
+
+def has_paying_groups(record: RankRecord) -> bool:
+    """Whether there are groups of users to set side by side, by their activity or by their attributes."""
+    return len(_paying_groups(record)) > 1
+
+
 def _paying(policies: Policies) -> list[RankRecord]:
     """Return the alternatives of which it is known what each user keeps."""
     return [record for record in policies.alternatives if record.least_kept is not None]
@@ -194,6 +224,7 @@ def who_pays_tables(policies: Policies) -> list[ReportTable]:
             "Who pays, continued" if index else "Who pays",
             columns("utility kept by", *map(policies.label, records)),
             _payers(records),
+            () if index else activity_notes(records[0]),
         )
         for index, records in enumerate(panels(_paying(policies), _POLICIES_PER_PANEL))
     ]
@@ -204,13 +235,18 @@ def _payers(records: Sequence[RankRecord]) -> list[list[str]]:
         ["the worst 5%, at most", *(share(record.fifth_percentile_kept) for record in records)],
         ["the worst user", *(share(record.least_kept) for record in records)],
     ]
-    utilities = [{group.group: group.utility_kept for group in record.user_group_utility} for record in records]
-    qualities = [{group.group: group.ndcg_change for group in record.user_groups} for record in records]
-    for group in records[0].user_group_utility:
-        rows.append([f"{group.group} ({group.users:,} users)", *(share(kept.get(group.group)) for kept in utilities)])
-        if any(changes.get(group.group) is not None for changes in qualities):
-            rows.append([" NDCG change", *(change(changes.get(group.group)) for changes in qualities)])
+    by_policy = [_paying_groups(record) for record in records]
+    for name, first in _all_groups(by_policy).items():
+        payers = [groups.get(name, _Payer(first.users)) for groups in by_policy]
+        rows.append([f"{name} ({first.users:,} users)", *(share(payer.utility_kept) for payer in payers)])
+        if any(payer.quality[0] is not None for payer in payers):
+            rows.append([" NDCG change", *(change(payer.quality[0]) for payer in payers)])
     return rows
+
+
+def _all_groups(by_policy: Sequence[dict[str, _Payer]]) -> dict[str, _Payer]:
+    """Return the groups that any of the policies has, as a stored record may lack some."""
+    return {name: payer for groups in by_policy for name, payer in groups.items()}
 
 
 def who_pays_sentences(policies: Policies) -> list[str]:
@@ -218,8 +254,11 @@ def who_pays_sentences(policies: Policies) -> list[str]:
     if not (records := [record for record in _policies_to_describe(policies) if record.least_kept is not None]):
         return []
     costliest, sentences = records[-1], [_worst_served(policies, records)]
-    if by_group := who_loses_quality(costliest) or _who_loses_utility(costliest):
-        sentences.append(f"Under '{policies.label(costliest)}', {by_group}")
+    under = f"Under '{policies.label(costliest)}'"
+    if by_activity := who_loses_quality(costliest.activity_groups) or _who_loses_utility(costliest.activity_groups):
+        sentences.append(f"{under}, with users grouped by {activity_measure(costliest)}, {by_activity}")
+    if by_group := who_loses_quality(costliest.user_groups) or _who_loses_utility(costliest.user_group_utility):
+        sentences.append(f"{under}, {by_group}")
     return sentences
 
 
@@ -236,8 +275,8 @@ def _worst_served(policies: Policies, records: Sequence[RankRecord]) -> str:
     return f"Under '{label}', one user in twenty keeps at most {kept} of their own best utility{others}."
 
 
-def _who_loses_utility(record: RankRecord) -> str:
-    if len(kept := sorted((group.utility_kept, group.group) for group in record.user_group_utility)) < 2:
+def _who_loses_utility(groups: Sequence[ActivityGroup | GroupUtility]) -> str:
+    if len(kept := sorted((one.utility_kept, one.group) for one in groups if one.utility_kept is not None)) < 2:
         return ""
     (least, worst), (most, best) = kept[0], kept[-1]
     if share(least) == share(most):
@@ -259,16 +298,25 @@ def cost_charts(policies: Policies) -> list[Chart]:
         else:
             caption = "Each policy's fairness, against its change in quality on held-out rows, with 95% intervals."
         charts.append(Chart("trade-off", caption, records, partial(_fairness_against_cost, policies, records)))
-    if len(groups := others[0].user_group_utility) > 1:
-        largest = [group.group for group in sorted(groups, key=lambda group: -group.users)[: len(COLOURS)]]
-        which = "each group of users" if len(groups) == len(largest) else f"the {len(largest)} largest groups of users"
-        if others[0].ndcg_change is None:
-            caption = f"The change in utility for {which}."
-        else:
-            caption = f"The change in quality on held-out rows for {which}, with 95% intervals."
-        charts.append(Chart("groups-pay", caption, others, partial(_groups_pay, policies, others, largest)))
+    if has_paying_groups(others[0]):
+        charts.append(_groups_chart(policies, others))
     caption = "How much of their own best utility users keep under each policy."
     return [*charts, Chart("users-pay", caption, others, partial(_users_pay, policies, others))]
+
+
+def _groups_chart(policies: Policies, records: list[RankRecord]) -> Chart:
+    """Show the light and heavy users, and as many of the largest other groups as there are colours for."""
+    first = records[0]
+    groups, by_activity = _paying_groups(first), len(first.activity_groups)
+    names = list(groups)
+    shown = [*names[:by_activity], *sorted(names[by_activity:], key=lambda name: -groups[name].users)][: len(COLOURS)]
+    which = "each group of users" if len(shown) == len(names) else f"{len(shown)} of the {len(names)} groups of users"
+    if first.ndcg_change is None:
+        caption = f"The change in utility for {which}."
+    else:
+        caption = f"The change in quality on held-out rows for {which}, with 95% intervals."
+    caption = " ".join([caption, *activity_notes(first)])
+    return Chart("groups-pay", caption, records, partial(_groups_pay, policies, records, shown))
 
 
 def spread_out(records: Sequence[RankRecord], most: int = _MOST_POLICIES) -> list[RankRecord]:
@@ -325,9 +373,10 @@ def _groups_pay(policies: Policies, records: list[RankRecord], names: list[str],
     has_quality = records[0].ndcg_change is not None
 
     def changes(record: RankRecord) -> dict[str, Estimate]:
+        payers = _paying_groups(record).items()
         if has_quality:
-            return {group.group: (group.ndcg_change, group.ndcg_change_interval) for group in record.user_groups}
-        return {group.group: (group.utility_kept - 1, None) for group in record.user_group_utility}
+            return {name: payer.quality for name, payer in payers}
+        return {name: (payer.utility_kept - 1, None) for name, payer in payers if payer.utility_kept is not None}
 
     estimates = {name: [changes(record).get(name, (None, None)) for record in records] for name in names}
     axes = draw_estimates(figure, list(map(policies.label, records)), estimates)

@@ -42,6 +42,8 @@ def _group(name: str, records: list[EvaluateRecord]) -> RecordGroup[EvaluateReco
     conditions = [f"{records[0].positions:,} positions", f"{params.get('exposure')} exposure"]
     if provider := params.get("provider"):
         conditions.append(f"providers by {provider}")
+    if weight := params.get("weight"):
+        conditions.append(f"weighted by {weight}")
     if isinstance(sensitive := params.get("sensitive"), list) and sensitive:
         conditions.append(f"groups by {', '.join(map(str, sensitive))}")
     return RecordGroup(name, conditions, records, labels)

@@ -9,11 +9,11 @@ from functools import partial
 from ..data.records import Record
 from ..fairness.significance import SMALL_GROUP
 from ..measure.gate import Check
-from ..measure.metrics import ListMetrics
+from ..measure.metrics import GroupAccuracy, ListMetrics
 from ..measure.verdicts import GroupVerdict
 from ..runtime.words import listing
 from .charts import Canvas, Chart, draw_estimates, draw_lorenz
-from .list_tables import Labelled
+from .list_tables import Labelled, activity_measure
 from .table import change, share
 
 _MOST_GROUPS = 24
@@ -40,7 +40,8 @@ def comparison(label: str, lists: ListMetrics, reference: str, before: ListMetri
         _spread(before, lists) if before else "",
         accuracy_change(lists),
         *_groups_left_out(lists),
-        f"By group, {by_group}" if (by_group := who_loses_quality(lists)) else "",
+        f"By group, {by_group}" if (by_group := who_loses_quality(lists.user_groups)) else "",
+        f"By {activity_measure(lists)}, {by_use}" if (by_use := who_loses_quality(lists.activity_groups)) else "",
         _brief_verdict(lists.dependence_verdict, "Between {!r} and {!r}, {:.1%} of exposure differs"),
         _brief_verdict(lists.ndcg_gap_verdict, "{!r} is behind {!r} by {:.3f} in NDCG"),
     ]
@@ -60,11 +61,11 @@ def accuracy_change(lists: ListMetrics) -> str:
     return f"{moved}, which may be chance: it is {span}." if interval[0] <= 0 <= interval[1] else f"{moved}, {span}."
 
 
-def who_loses_quality(lists: ListMetrics) -> str:
+def who_loses_quality(groups: Sequence[GroupAccuracy]) -> str:
     """Say, as a clause, how the change in NDCG differs among the groups that have enough users and hits to tell."""
     known = sorted(
         (group.ndcg_change, group.ndcg_change_interval, group.group)
-        for group in lists.user_groups
+        for group in groups
         if group.ndcg_change is not None and group.ndcg_change_interval and (group.held_out_users or 0) > SMALL_GROUP
     )
     if len(known) < 2 or known[0][0] == known[-1][0]:
@@ -75,13 +76,13 @@ def who_loses_quality(lists: ListMetrics) -> str:
 
 
 def missed_limits(label: str, checks: Sequence[Check]) -> list[str]:
-    """Say which limits some lists miss, which could not be checked, and which they meet only with a caveat."""
+    """Say which limits some lists miss, and which could not be checked."""
     missed = [check.requirement for check in checks if not check.met and check.value is not None]
     sentences = [f"{label} does not meet {' or '.join(missed)}."] if missed else []
     for check in checks:
         if check.value is None:
             sentences.append(f"{label} cannot be checked against {check.requirement}, as {check.caveat}.")
-        elif check.met and check.caveat:
+        elif check.met and check.caveat:  # a stored record may hold a limit that was met in doubt
             sentences.append(f"{label} meets {check.requirement}, but {check.caveat}.")
     return sentences
 
@@ -218,10 +219,11 @@ def _too_small(lists: ListMetrics) -> str:
 
 def list_charts(measured: Labelled, records: Sequence[Record], curve: str) -> list[Chart]:
     """Return the Lorenz curves of exposure, and each group's quality. `records` say where the lists came from."""
-    charts = []
+    charts, weight = [], measured[0][1].weighted_by
+    kind = f"{curve} curve, weighted by {weight}" if weight else f"{curve} curve"
     for unit in ("provider", "item"):
         if curves := {label: lorenz for label, one in measured if (lorenz := getattr(one, f"{unit}_lorenz"))}:
-            caption = f"How exposure ({curve} curve) is spread over {unit}s. The nearer the diagonal, the more evenly."
+            caption = f"How exposure ({kind}) is spread over {unit}s. The nearer the diagonal, the more evenly."
             draw = partial(draw_lorenz, curves, f"share of {unit}s, least shown first", "share of exposure")
             charts.append(Chart(f"{unit}-exposure", caption, records, draw))
     sizes = {group.group: group.users for _, one in measured for group in one.user_groups if group.ndcg is not None}

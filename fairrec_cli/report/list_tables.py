@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ..measure.engine import Metric, metrics_of
-from ..measure.metrics import Accuracy, ListMetrics, UtilityMetrics
+from ..measure.metrics import Accuracy, ActivityGroup, ListMetrics, UtilityMetrics
 from ..measure.verdicts import GroupVerdict
 from .table import MISSING, ReportTable, columns, fixed, in_sentence, panels, percent, share, written
 
@@ -33,12 +33,14 @@ _METRICS_PER_PANEL = 3
 
 def list_tables(measured: Labelled, curve: str, positions: int, reference: str | None) -> list[ReportTable]:
     """Return the tables that apply. `curve` names the exposure curve, and `reference` what changes are relative to."""
-    under = f"({curve} exposure, {positions:,} {'position' if positions == 1 else 'positions'})"
+    weighting = f", weighted by {column}" if (column := measured[0][1].weighted_by) else ""
+    under = f"({curve} exposure, {positions:,} {'position' if positions == 1 else 'positions'}{weighting})"
     tables = [
         _exposure(measured, under),
         _item_groups(measured, under),
         *_quality(measured, positions, reference),
         *_user_groups(measured, positions, reference),
+        *_activity_groups(measured, positions, reference),
         _differences(measured, under),
         *further_metrics(measured, reference, without=list(metrics_of(Accuracy))),
     ]
@@ -114,7 +116,13 @@ def _exposure(measured: Labelled, under: str) -> ReportTable:
         "Gini: 0 if all get the same, near 1 if a few get everything. Coverage: those with any exposure. "
         "Meaningful: those with at least a tenth of an equal share. Poorest fifth: its part of all exposure."
     ]
-    notes += without_catalogue(*(lists for _, lists in measured))
+    notes += without_catalogue(*(lists for _, lists in measured)) + weighting_notes(measured[0][1])
+    notes += [
+        f"In {label}, {share(lists.outside_catalogue_share)} of the exposure goes to ids that the catalogue lacks. "
+        "It counts as that of the most shown item or provider."
+        for label, lists in measured
+        if lists.outside_catalogue_share
+    ]
     headings = columns("lists", "among", "Gini", "coverage", "meaningful", "poorest fifth")
     return ReportTable(f"Who gets the exposure {under}", headings, rows, notes)
 
@@ -150,14 +158,53 @@ def _quality(measured: Labelled, positions: int, reference: str | None) -> list[
 
 def _user_groups(measured: Labelled, positions: int, reference: str | None) -> list[ReportTable]:
     groups = _by_group(measured, "user_groups")
+    sizes = [[name, f"{group.users:,}", f"{group.users_without_list:,}"] for name, group in groups]
+    return _quality_by_group(f"Quality for each group of users, at {positions:,}", groups, reference) or [
+        ReportTable("Groups of users", columns("group", "users", "without a list"), sizes)
+    ]
+
+
+def _activity_groups(measured: Labelled, positions: int, reference: str | None) -> list[ReportTable]:
+    first, groups = measured[0][1], _by_group(measured, "activity_groups")
+    sizes = [[group.group, f"{group.users:,}", activity_range(group)] for group in first.activity_groups]
+    return [
+        ReportTable("Light and heavy users", columns("group", "users", "activity"), sizes, activity_notes(first)),
+        *_quality_by_group(f"Quality for light and heavy users, at {positions:,}", groups, reference),
+    ]
+
+
+def _quality_by_group(title: str, groups: Sequence[tuple[str, Any]], reference: str | None) -> list[ReportTable]:
+    """Without held-out rows, there is no table."""
     judged = [([name, f"{one.held_out_users:,}"], one) for name, one in groups if one.held_out_users is not None]
-    if not judged:
-        sizes = [[name, f"{group.users:,}", f"{group.users_without_list:,}"] for name, group in groups]
-        return [ReportTable("Groups of users", columns("group", "users", "without a list"), sizes)]
     # DCG grows with the number of a user's held-out rows, so it does not compare one group with another.
     keys = [key for key in _labelled(metrics_of(Accuracy)) if key != "dcg"]
-    title = f"Quality for each group of users, at {positions:,}"
-    return _metric_tables(title, ["group", "users"], judged, keys, reference)
+    return _metric_tables(title, ["group", "users"], judged, keys, reference) if judged else []
+
+
+def activity_measure(lists: ListMetrics) -> str:
+    """Name what tells light users from heavy ones."""
+    return lists.weighted_by or "items seen"
+
+
+def activity_range(group: ActivityGroup) -> str:
+    """Write the least and the most activity in a group."""
+    ends = dict.fromkeys((group.least_activity, group.most_activity))
+    return " to ".join(f"{end:,.0f}" if 1000 <= end < 1e12 else f"{end:.4g}" for end in ends)
+
+
+def activity_notes(lists: ListMetrics) -> list[str]:
+    """Say what the groups of light and heavy users go by, if there are any."""
+    note = f"Activity goes by {activity_measure(lists)}. Users are split into thirds, but equal ones stay together."
+    return [note] if lists.activity_groups else []
+
+
+def weighting_notes(lists: ListMetrics) -> list[str]:
+    """Say which figures are weighted and by what, if any are."""
+    note = (
+        f"Totals over users, such as exposure, are weighted by {lists.weighted_by}. "
+        "NDCG, recall and figures of single users are not."
+    )
+    return [note] if lists.weighted_by else []
 
 
 def _verdict_cells(verdict: GroupVerdict) -> list[str]:

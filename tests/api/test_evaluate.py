@@ -98,7 +98,7 @@ def test_every_flaw_and_every_stray_id_is_counted_and_warned_of(fairrec):
     line += "--user-attributes users.csv --sensitive gender"
     (record,) = fairrec.json(line)
     assert [record[key] for key in ("users", "users_without_list", "short_lists", "repeated_items")] == [5, 1, 1, 1]
-    assert (record["catalogue_items"], record["catalogue_providers"], record["item_coverage"]) == (5, 2, 0.8)
+    assert (record["catalogue_items"], record["catalogue_providers"], record["item_coverage"]) == (4, 2, 0.75)
     assert [(group["group"], group["users"]) for group in record["user_groups"]] == [("F", 2), ("M", 2)]
     assert record["unmatched"] == {
         "items_outside_catalogue": 1,

@@ -80,7 +80,11 @@ def assert_same_totals(found, expected):
         if name in columns:
             assert summed_rows(ours, *columns[name]) == pytest.approx(summed_rows(theirs, *columns[name])), name
         else:
-            ours, theirs = (np.sort(np.concatenate(one)) if name == "kept" else one for one in (ours, theirs))
+            if name == "utilities":
+                ours, theirs = (
+                    sorted(row for part in parts for row in zip(part.user, part.utility, part.best, strict=True))
+                    for parts in (ours, theirs)
+                )
             np.testing.assert_allclose(ours, theirs, atol=1e-12, err_msg=name)
 
 

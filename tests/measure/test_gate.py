@@ -83,16 +83,6 @@ def test_a_null_figure_names_its_own_cause_and_is_neither_met_nor_missed(fairrec
     assert cause in check["caveat"] and check["caveat"] in result.stderr
 
 
-def test_a_limit_met_by_ids_outside_the_catalogue_says_so(fairrec):
-    line = f"evaluate old.csv junk.csv {ITEMS} --quiet --require 'item_coverage>=0.45'"
-    assert "item_coverage>=0.45" in fairrec(line).notices["limit-met-in-doubt"].text
-    record = fairrec.json(line)[-1]
-    assert record["requirements"][0]["met"] and record["requirements"][0]["caveat"]
-    assert record["unmatched"]["items_outside_catalogue"] == 7
-    fairrec(f"{line} --require 'unmatched.items_outside_catalogue<=0'", 3)
-    assert "limit-met-in-doubt" not in fairrec(f"evaluate old.csv junk.csv {ITEMS} --require 'short_lists<=0'").notices
-
-
 @pytest.mark.parametrize(("item", "flags"), [("I0", ""), ("other", ITEMS)])
 def test_held_out_rows_that_match_no_item_are_refused(fairrec, item, flags):
     pd.DataFrame({"user": ["u0", "u1"], "item": item}).to_csv("other.csv", index=False)

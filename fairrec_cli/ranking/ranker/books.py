@@ -9,13 +9,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ...measure.engine import MetricInputs, measure, metric, metrics_of
-from ...measure.metrics import (
-    ExposureMetrics,
-    dependence_by_item,
-    least_share_of_best,
-    share_of_best_utility,
-    utility_of_each_group,
-)
+from ...measure.metrics import ExposureMetrics, dependence_by_item, least_share_of_best, share_of_best_utility
 from ...measure.population import Population
 from ...measure.totals import Totals
 from ...runtime.arrays import Ints
@@ -132,9 +126,13 @@ class GroupReport:
 
 
 def _report_of_each_group(inputs: MetricInputs) -> list[GroupReport]:
-    kept = {one.group: one.utility_kept for one in utility_of_each_group(inputs)}
-    names, requests = inputs.user_group.names, inputs.totals.lists
-    return [GroupReport(name, int(requests[row]), kept.get(name)) for row, name in enumerate(names)]
+    totals = inputs.totals
+    return [
+        GroupReport(name, int(requests), utility / best if best else None)
+        for name, requests, utility, best in zip(
+            inputs.user_group.names, totals.lists, totals.utility, totals.best_utility, strict=False
+        )
+    ]
 
 
 @dataclass(frozen=True, kw_only=True)

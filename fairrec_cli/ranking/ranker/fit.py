@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
+from ...measure.engine import sum_by
 from ...runtime.arrays import Floats, Ints
 from ...runtime.errors import FairrecError, UsageError, setting
 from ...runtime.hashing import fingerprint
@@ -24,7 +25,7 @@ _TIE_BREAK = 1e-3
 
 @dataclass(frozen=True, kw_only=True)
 class Fit:
-    """A solved market, per request: totals are divided by the number of users, and prices multiplied by it."""
+    """A solved market, per request: totals are divided by the sum of the users' weights, and prices multiplied."""
 
     identity: str = ""
     """A digest of the other fields. Rankers that share it are replicas."""
@@ -42,14 +43,19 @@ class Fit:
     calibration: Calibration | None
     """From the scores that requests bring to relevance."""
     users: Floats
-    """How many users it was fitted on, in each group or in all."""
+    """How many users of equal weight would be as good a sample as those it was fitted on, in each group or in all.
+
+    Groups share that number as they do the weights, and scaling all weights leaves it as it is.
+    """
+    weight_per_user: float = 1.0
+    """What turns `users` into sums of the weights. It is `Σ w² / Σ w`, after Kish's effective sample size."""
     mean_best: float
     """The utility of a user's most useful list, on average."""
     utility_price: float
     unit_prices: Floats
     """As groups × units."""
     rates: Floats
-    """What each unit got per user of each group, as groups × units."""
+    """What each unit got per request of each group, as groups × units."""
     weights: Floats
     """Each unit's weight in Nash welfare. It is 0 for a unit that the fit could not show."""
 
@@ -88,7 +94,7 @@ class Fit:
 
     @cached_property
     def group_shares(self) -> Floats:
-        """Each group's share of the users."""
+        """Each group's share of the requests."""
         return np.asarray(self.users / self.users.sum())
 
     @cached_property
@@ -110,13 +116,15 @@ class Fit:
 
 
 def make_fit(problem: Problem, prices: "Prices", market: "Market", best_utility: float) -> Fit:
-    """Restate a problem's solution per request. `best_utility` is that of all the market's most useful lists."""
+    """Restate a problem's solution per request. `best_utility` is the weighted sum over the most useful lists."""
     if not (np.isfinite(prices.of_utility) and best_utility > 0):
         raise FairrecError("This solution has no finite prices to start a ranker from. Check the relevance.")
     population, inputs = market.population, market.side_tables
     provider = population.provider
     group = population.user_group if problem.welfare_function.by_group else None
-    sizes = np.bincount(group.codes[group.codes >= 0]) if group else np.array([market.users])
+    weight, total = population.users.weight, population.total_weight
+    weight_per_user = float((weight**2).sum() / total)
+    sizes = sum_by(group, weight) if group else np.array([total])
     served = np.flatnonzero(prices.totals.sum(axis=1) > 0)  # a group that was shown nothing has no prices
     user_tables = [table for table in inputs.attributes if table.owner == "user"]
     fit = Fit(
@@ -128,15 +136,27 @@ def make_fit(problem: Problem, prices: "Prices", market: "Market", best_utility:
         sensitive=tuple(name for name in inputs.sensitive if any(table.has(name) for table in user_tables)),
         threshold=inputs.threshold,
         calibration=_scores_to_relevance(market),
-        users=sizes[served].astype(float),
-        mean_best=float(best_utility / market.users),
-        utility_price=float(prices.of_utility * market.users),
-        unit_prices=np.nan_to_num(prices.of_unit[served] * market.users, posinf=0.0),
-        rates=prices.totals[served] / sizes[served, None],
+        users=sizes[served] / weight_per_user,
+        weight_per_user=weight_per_user,
+        mean_best=float(best_utility / total),
+        utility_price=float(prices.of_utility * total),
+        unit_prices=np.nan_to_num(prices.of_unit[served] * total, posinf=0.0),
+        rates=_starting_totals(problem.welfare_function, prices)[served] / sizes[served, None],
         weights=prices.weights.astype(float),
     )
     plain = repr((problem.changed, fit.mean_best, fit.items, fit.providers, fit.groups))
     return replace(fit, identity=fingerprint(plain, fit.unit_of_item, fit.unit_prices, fit.rates, fit.weights))
+
+
+def _starting_totals(welfare: Welfare, prices: "Prices") -> Floats:
+    """Return the units' totals, each raised as far as it takes for the price `m/x` not to pass the solver's.
+
+    Whole lists can leave a unit next to nothing. Priced by that, it would head every list that it could be in.
+    """
+    if not welfare.logarithmic or welfare.by_group:
+        return prices.totals
+    at_price = np.divide(prices.weights, prices.of_unit, out=np.zeros_like(prices.totals), where=prices.of_unit > 0)
+    return np.asarray(np.maximum(prices.totals, at_price))
 
 
 def _scores_to_relevance(market: "Market") -> Calibration | None:

@@ -50,10 +50,11 @@ def _by_rank(fit: Fit, state: State, units: Ints, rates: Floats) -> Floats:
 
 
 def _by_whole_gradient(fit: Fit, state: State, units: Ints, rates: Floats) -> Floats:
-    """Ask the welfare as the solver would: about all units, with the totals of as many users as the fit had."""
-    totals = state.rates_of(np.arange(state.units)) * fit.users[:, None]
+    """Ask the welfare as the solver would: about all units, with the totals of as much weight as the fit had."""
+    weight = fit.users * fit.weight_per_user
+    totals = state.rates_of(np.arange(state.units)) * weight[:, None]
     gradient = fit.welfare.gradient(totals, state.weights[: state.units])
-    return np.asarray(gradient.take(units, axis=1) * fit.users.sum())
+    return np.asarray(gradient.take(units, axis=1) * weight.sum())
 
 
 _PRICINGS = {

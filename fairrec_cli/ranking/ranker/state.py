@@ -179,7 +179,8 @@ def starting_state(fit: Fit) -> State:
     units are due less than one showing, and would wait that much longer for it.
 
     The default half-life is the time in which an average unit fills 200 positions. With much less, a unit's rate
-    would be mostly chance, and so would its price.
+    would be mostly chance, and so would its price. It counts real requests, so the scale of the users' weights moves
+    neither it nor how much the fit counts.
     """
     prior = fit.users if fit.welfare.counts_impact else _REQUESTS_PER_FITTED_USER * fit.users
     state = State(
