@@ -132,11 +132,17 @@ def test_an_old_records_counts_of_unmatched_ids_become_warnings(fairrec):
     assert all(count in fairrec("report").stdout for count in ("4,321", "8,765"))
 
 
+def without_new_keys(new, old):
+    if isinstance(old, dict):
+        return {key: without_new_keys(new[key], value) for key, value in old.items()}
+    return new
+
+
 def test_the_second_releases_records_open_whole_and_a_repeat_replaces_them(fairrec):
     shutil.copytree(FIXTURES / "format-2" / "results", "results")
     written = [json.loads(path.read_text()) for path in sorted(Path("results").iterdir())]
     opened = fairrec.json("report")
-    assert [{key: new[key] for key in old} for old, new in zip(written, opened, strict=True)] == written
+    assert [without_new_keys(new, old) for old, new in zip(written, opened, strict=True)] == written
     (solved,) = (record for record in opened if record["method"] == "block-ascent")
     assert [notice["text"] for notice in solved["notices"]] == solved["cautions"] != []
     write_example_files()
