@@ -225,7 +225,7 @@ def _deliver(job: RankJob, run: RankRun, result: RankResult, requirements: Seque
     """Measure all that is to be written, and write it unless a limit is missed. Return the record of all that."""
     record, lists, policy = result.record, result.solution.policy, result.solution.policy
     if job.policy and record.has_whole_lists:
-        fractional = run.solve_again(result, whole_lists=False)
+        fractional = run.solve_other_kind(record)
         policy, figures = fractional.solution.policy, from_keywords(SolvedFigures, vars(fractional.record))
         record = replace(
             record, policy=figures, notices=list(dict.fromkeys(record.notices + fractional.record.notices))

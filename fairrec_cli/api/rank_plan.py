@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..data.groups import column_names
-from ..measure.impressions import GivenCurve, curve_name, measured_curve
+from ..measure.impressions import curve_name, measured_curve
 from ..measure.joining import require_tables_for
 from ..papers.methods import RANKING_METHODS, suits_sinkhorn
 from ..ranking.exclusion_tables import exclusion_sources
@@ -65,7 +65,7 @@ class RankJob:
     @staticmethod
     def of(keywords: Mapping[str, Any]) -> "RankJob":
         """Sort out the keywords of the library's function, or the flags of the command, which have the same names."""
-        keywords = {**keywords, **_curve_and_positions(keywords["exposure"], keywords["positions"])}
+        keywords = {**keywords, **_curve_and_positions(keywords)}
         floors, evaluate = keywords["keep_utility"], keywords["evaluate"]
         floors = [] if floors is None else sorted(set(np.ravel(floors).tolist()), reverse=True)
         sorted_out = {
@@ -92,7 +92,8 @@ class RankJob:
             f"Give one source of scores: a task, {setting('market', True)}, {setting('relevance')} or "
             f"{setting('model')}.",
         )
-        require_tables_for(self.problems[0].provider, self.sensitive, self.user_attributes, self.item_attributes)
+        provider, weight = self.problems[0].provider, self.problems[0].weight
+        require_tables_for(provider, self.sensitive, self.user_attributes, self.item_attributes, weight)
         for problem in self.problems:
             problem.require_valid()
         if self.policy:
@@ -108,10 +109,11 @@ def _is_papers_source(relevance: object, market: bool) -> bool:
     return market or isinstance(relevance, Task)
 
 
-def _curve_and_positions(exposure: GivenCurve | None, positions: int | None) -> dict[str, Any]:
+def _curve_and_positions(keywords: Mapping[str, Any]) -> dict[str, Any]:
     """Return the two keywords, with the curve as it is stored. By default a list is as long as a measured curve."""
-    name = None if exposure is None else curve_name(exposure)
-    if name and positions is None and (measured := measured_curve(name)) is not None:
+    usual = "inverse" if _is_papers_source(keywords["relevance"], keywords["market"]) else "log"
+    name, positions = curve_name(usual if keywords["exposure"] is None else keywords["exposure"]), keywords["positions"]
+    if positions is None and (measured := measured_curve(name)) is not None:
         positions = len(measured)
     return {"exposure": name, "positions": positions}
 

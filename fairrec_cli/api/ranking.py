@@ -27,7 +27,7 @@ class Ranking:
 
     Attributes:
         record: The record, as the command prints it in JSON. Of several methods or floors, it is the first one's.
-        records: Every record: of each method and floor asked for, of any lists to `evaluate`, and of the two references.
+        records: Every record: of each method and floor, of any lists to `evaluate`, and of the two references.
     """
 
     record: dict[str, Any]
@@ -113,7 +113,7 @@ class Ranking:
             return self._only()
         if self._other_answer is None:
             with self._resumed() as run:
-                answer = run.solve_again(self._only(), whole_lists)
+                answer = run.solve_other_kind(self._only().record)
                 run.shards.bring_home()
             self._run, self._other_answer = run, answer
         return self._other_answer

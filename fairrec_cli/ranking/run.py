@@ -1,6 +1,7 @@
 """Solve one market with several methods, and measure each policy against the same references."""
 
 import copy
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
@@ -55,7 +56,6 @@ class RankResult:
     record: RankRecord
     solution: Solution
     measured: MetricInputs
-    settings: SolverSettings
 
 
 class RankRun:
@@ -102,7 +102,7 @@ class RankRun:
         """Solve with one method. `extra` joins the record's params."""
         experiment = rank_experiment(self.market, method, solver, problem, settings, extra)
         outcome = self._references.get(method) or self._solve(method, solver, experiment.problem, settings)
-        return self._result(experiment, outcome, settings, is_comparison=method in REFERENCES)
+        return self._result(experiment, outcome, is_comparison=method in REFERENCES)
 
     def trade_off(self, problems: Sequence[Problem], settings: SolverSettings) -> Iterator[RankResult]:
         """Solve problems whose floors on utility fall from each to the next, starting each from the last."""
@@ -111,32 +111,31 @@ class RankRun:
             with progress.stage(GENERAL_METHOD):
                 outcome = self._add_up(*timed(lambda: next(solutions)))
             experiment = rank_experiment(self.market, GENERAL_METHOD, SOLVERS[GENERAL_METHOD], problem, settings)
-            yield self._result(experiment, outcome, settings, is_comparison=False)
+            yield self._result(experiment, outcome, is_comparison=False)
 
     def evaluate(self, given: GivenLists) -> RankResult:
         """Measure lists from elsewhere. All their rows count as exposure, but only the allowed ones as welfare."""
         experiment = rank_experiment(self.market, "evaluated", None, self._aim, SolverSettings(), given.params)
         outcome = self._add_up(Solution(given.allowed), 0.0)
         shown = add_up(given.shown, self.market.population.users, self.shards.curve)
-        return self._result(
-            experiment, outcome, SolverSettings(), is_comparison=True, shown=shown, of_lists=given.notices
-        )
+        shown = replace(shown, utilities=outcome.totals.utilities)
+        return self._result(experiment, outcome, is_comparison=True, shown=shown, of_lists=given.notices)
 
-    def solve_again(self, result: RankResult, whole_lists: bool) -> RankResult:
-        """Solve the general method's problem for its other kind of answer."""
-        problem = replace(result.record.problem, whole_lists=whole_lists)
-        return self.solve(GENERAL_METHOD, SOLVERS[GENERAL_METHOD], problem, result.settings)
+    def solve_other_kind(self, record: RankRecord) -> RankResult:
+        """Solve the problem of the general method's record again: for a policy if it has whole lists, and else for those."""
+        problem = replace(record.problem, whole_lists=not record.problem.whole_lists)
+        return self.solve(
+            GENERAL_METHOD, SOLVERS[GENERAL_METHOD], problem, from_keywords(SolverSettings, record.params)
+        )
 
     def measure_draw(self, lists: Handle) -> ListFigures:
         """Return what drawn lists really deliver."""
         measured = self._inputs(self.shards.add_up(lists))
         figures = measure(ListMetrics, measured) | measure(UtilityMetrics, measured)
         if self.market.truth:
-            drawn, most = (
-                self.shards.add_up(one, on_truth=True).utility.sum()
-                for one in (lists, self._most_useful.solution.policy)
-            )
-            figures |= {"user_utility": drawn / self.market.population.users.weight.sum(), "utility_kept": drawn / most}
+            drawn = self.shards.add_up(lists, on_truth=True).utility.sum()
+            most = self.shards.add_up(self._most_useful.solution.policy, on_truth=True).utility.sum()
+            figures |= {"user_utility": drawn / self.market.population.total_weight, "utility_kept": drawn / most}
         return as_stored(_list_figures(figures))
 
     def _solve(self, method: str, solver: Solver, problem: Problem, settings: SolverSettings) -> Outcome:
@@ -157,7 +156,6 @@ class RankRun:
         self,
         experiment: RankExperiment,
         outcome: Outcome,
-        settings: SolverSettings,
         is_comparison: bool,
         shown: Totals | None = None,
         of_lists: Sequence[Notice] = (),
@@ -168,7 +166,7 @@ class RankRun:
             _warn_if_cut_short(experiment.method, solution)
         figures = {
             "upper_bound": solution.upper_bound,
-            **self._welfare_figures(experiment.problem, outcome),
+            **self._welfare_figures(experiment.problem, outcome, measured),
             **measure(ListMetrics, measured),
             **measure(UtilityMetrics, self._inputs(outcome.totals)),
             **self._more_figures(self.shards, experiment.problem, outcome, is_comparison),
@@ -188,17 +186,19 @@ class RankRun:
             notices=[*self._notices, *of_lists, *of_solver],
             cautions=[notice.text for notice in self._notices if notice.level == "warning"],
         )
-        return RankResult(as_stored(record), solution, measured, settings)
+        return RankResult(as_stored(record), solution, measured)
 
-    def _welfare_figures(self, problem: Problem, outcome: Outcome) -> Json:
+    def _welfare_figures(self, problem: Problem, outcome: Outcome, measured: MetricInputs) -> Json:
         objective, wanted = Objective.of(self.shards, problem), self._uniform.impact > 0
         welfare = objective.welfare
         by_group = outcome.totals.impact if welfare.counts_impact else outcome.totals.exposure
         rows = by_group[:-1] if welfare.by_group else [by_group.sum(axis=0)]
         totals = np.array([self.market.units.sum(row) for row in rows])
         starved_units = int(((objective.weights > 0) & (totals.sum(axis=0) <= 0)).sum())
+        # Leaving out the ids that the catalogue lacks can only lower a sum of logarithms, but may flatter shares.
+        is_known = welfare.logarithmic or not measured.outside_exposure
         return {
-            "objective": objective.value(totals),
+            "objective": objective.value(totals) if is_known else math.nan,
             "offset": objective.offset,
             "unwanted_items": int((~wanted).sum()),
             "starved_items": int((wanted & (outcome.impact <= 0)).sum()),

@@ -15,7 +15,7 @@ from ..ranking.welfare import WELFARES, Welfare
 from . import costs, papers
 from .costs import Policies
 from .list_findings import findings, list_charts, missed_limits
-from .list_tables import further_metrics, list_tables, without_catalogue
+from .list_tables import further_metrics, list_tables, weighting_notes, without_catalogue
 from .page import Answer, Question, Section
 from .paper_charts import impact_charts
 from .records import RecordGroup, group_records, numbers_in, place_in, varying_params, written_param
@@ -28,6 +28,7 @@ _PROBLEM_FIELDS = {field.name for field in fields(Problem)}
 _CONDITIONS = {
     "welfare": "{} welfare",
     "provider": "providers by {}",
+    "weight": "weighted by {}",
     "sensitive": "groups by {}",
     "threshold": "split at {}",
     "calibrated": "calibrated",
@@ -173,7 +174,7 @@ def _own_section(market: RecordGroup[RankRecord]) -> Section:
         Answer(
             Question.WHO_PAYS,
             costs.who_pays_sentences(policies),
-            "groups-pay" if len(policies.first.user_group_utility) > 1 else "users-pay",
+            "groups-pay" if costs.has_paying_groups(policies.first) else "users-pay",
             payments[0] if len(payments) == 1 else None,
         ),
     ]
@@ -200,7 +201,7 @@ def _brief_tables(market: RecordGroup[RankRecord], policies: Policies) -> list[R
     """Return the few tables that `rank` prints of a user's own market. A report has the rest."""
     first, notes = market.first, _utility_notes(market)
     tables = costs.item_group_tables(policies)
-    if first.user_group_utility:
+    if costs.has_paying_groups(first):
         tables += costs.who_pays_tables(policies)
     tables += further_metrics(policies.labelled, "max-relevance")
     if not is_papers_market(first):
@@ -221,9 +222,10 @@ def _missed_limits(market: RecordGroup[RankRecord]) -> list[str]:
 
 
 def _utility_notes(market: RecordGroup[RankRecord]) -> list[str]:
+    notes = weighting_notes(market.first)
     if market.first.params.get("calibrated") or is_papers_market(market.first):
-        return []
-    return ["Utility is in the scores' own units, uncalibrated: real clicks may fall by much more."]
+        return notes
+    return [*notes, "Utility is in the scores' own units, uncalibrated: real clicks may fall by much more."]
 
 
 # The solver's figures

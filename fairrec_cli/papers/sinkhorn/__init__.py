@@ -9,7 +9,7 @@ from ...ranking.problem import Problem
 from ...ranking.relevance import Relevance, runs
 from ...ranking.shard import Shards
 from ...ranking.solve import nash_bound
-from ...ranking.solve.solution import Solution, SolverSettings
+from ...ranking.solve.solution import Solution, SolverSettings, Status
 from ...runtime import progress
 from ...runtime.arrays import Floats
 from .plans import Plans, round_plans

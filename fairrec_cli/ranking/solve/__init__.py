@@ -1,7 +1,7 @@
 """The methods that solve a problem on a market's shards. The papers add theirs in `papers.methods`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import attrgetter
 
 from ..market import Market
@@ -9,7 +9,9 @@ from ..problem import Problem
 from ..shard import Shard, Shards
 from ..uniform import Uniform
 from . import admm, nash_fast
-from .solution import Solution, SolverSettings
+from .solution import MAX_ROUNDS, Solution, SolverSettings
+
+_USUAL_ROUNDS = 500
 
 
 def memory_of_lists(market: Market, problem: Problem) -> float:
@@ -33,12 +35,20 @@ class Solver:
 
 
 def block_ascent(shards: Shards, problem: Problem, settings: SolverSettings) -> Solution:
-    """Solve any problem, to a proven gap.
+    """Solve any problem, with a proven gap.
 
-    The paper's has an exact step for each user, which is up to 9 times as fast as the step that serves every welfare.
+    A policy for the paper's has an exact step for each user, which is up to 9 times as fast as the step that serves
+    every welfare. But it sets the price of a floor only between rounds, which may never settle if a few users hold
+    nearly all the utility. The general step then takes over.
     """
     if problem.is_nearly_the_papers and not (problem.keeps_all_utility or problem.whole_lists):
-        return nash_fast.solve(shards, problem, settings)
+        may_stall = problem.keep_utility and (settings.max_iter or MAX_ROUNDS) > _USUAL_ROUNDS
+        solution = nash_fast.solve(
+            shards, problem, replace(settings, max_iter=_USUAL_ROUNDS) if may_stall else settings
+        )
+        if solution.status == "optimal" or not may_stall:
+            return solution
+        shards.release(solution.policy)
     (solution,) = admm.solve_each(shards, [problem], settings)
     return solution
 
