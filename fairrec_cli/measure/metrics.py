@@ -174,8 +174,8 @@ def _kept_by_each(group: Categorical, inputs: MetricInputs) -> list[dict[str, An
         np.minimum.at(least, code, part.utility / part.best)
     utility, best = np.where(weighted[1] > 0, weighted, alike)
     return [
-        {"utility_kept": utility[code] / best[code], "least_kept": least[code]} if best[code] else {}
-        for code in range(len(group.names))
+        {"utility_kept": _as_share(kept / most), "least_kept": _as_share(lowest)} if most else {}
+        for kept, most, lowest in zip(utility[:-1], best[:-1], least[:-1], strict=True)
     ]
 
 
@@ -299,6 +299,11 @@ def utility_of_each_group(inputs: MetricInputs) -> list[GroupUtility]:
     ]
 
 
+def _as_share(share: float) -> float:
+    """Lists that lie exactly on a floor must not seem to miss it, because of the order in which a sum was taken."""
+    return round(float(share), 12)
+
+
 def mean_utility(inputs: MetricInputs) -> float:
     """The weighted mean over lists of `Σ r·e`."""
     return float(inputs.totals.utility.sum() / inputs.views)
@@ -307,12 +312,12 @@ def mean_utility(inputs: MetricInputs) -> float:
 def share_of_best_utility(inputs: MetricInputs) -> float | None:
     """The lists' utility over that of the most useful lists."""
     best = inputs.totals.best_utility.sum()
-    return float(inputs.totals.utility.sum() / best) if best else None
+    return _as_share(inputs.totals.utility.sum() / best) if best else None
 
 
 def least_share_of_best(inputs: MetricInputs) -> float | None:
     """The smallest share of their own best utility that any user keeps."""
-    return float(inputs.totals.least_kept.min()) if inputs.totals.best_utility.any() else None
+    return _as_share(inputs.totals.least_kept.min()) if inputs.totals.best_utility.any() else None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -41,7 +41,7 @@ def insert(top: Top, count: int, size: int, place: int, key: float) -> int:
 def best_list(
     gain: Floats, relevance: Floats, order: Ints, curve: Floats, least: float, chosen: Ints, top: Top
 ) -> tuple[float, float]:
-    """Fill `chosen` with a list of the candidates whose `Σ e·gain` is high, and whose `Σ e·relevance` is `least` or more.
+    """Fill `chosen` with a list whose `Σ e·gain` is high, and whose `Σ e·relevance` is `least` or more.
 
     A list's value is a line in the reward. The search keeps one list that falls short and one that has enough. Where
     their lines cross, either a better list replaces one of them, or none is better and the one with enough is chosen.

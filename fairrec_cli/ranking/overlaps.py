@@ -89,11 +89,12 @@ def _excluded_from_fit(calibrate_on: Interactions, exclusions: Exclusions, score
         return pairs
     times, counted = rows.times_in(validation), _are_of(rows, scores.user_ids)
     shared = counted & (times > 0)
-    if shared.sum() >= (1 - _TOLERATED_OVERLAP) * counted.sum() and not scores.hides_rated:
+    # A recommender is trained on more rows than it is validated on, so the larger part is taken for its training rows.
+    if 2 * shared.sum() > counted.sum() and not scores.hides_rated:
         raise FairrecError(
-            f"{setting('calibrate_on')} has the same rows as {setting('exclude')}. If the recommender was trained on "
-            "them, the calibration would flatter it: calibrate on later rows. If it was not, add the rows that it "
-            f"was trained on to {setting('exclude')}."
+            f"{setting('calibrate_on')} has {shared.sum() / counted.sum():.0%} of the rows of {setting('exclude')}. If "
+            "the recommender was trained on them, the calibration would flatter it: calibrate on later rows. If it "
+            f"was not, add all the rows that it was trained on to {setting('exclude')}, or calibrate on fewer."
         )
     of_both, is_validation = rows.take(shared), shared.copy()
     is_validation[shared] = of_both.times_in(of_both) <= times[shared]

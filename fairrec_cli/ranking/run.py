@@ -122,11 +122,10 @@ class RankRun:
         return self._result(experiment, outcome, is_comparison=True, shown=shown, of_lists=given.notices)
 
     def solve_other_kind(self, record: RankRecord) -> RankResult:
-        """Solve the problem of the general method's record again: for a policy if it has whole lists, and else for those."""
+        """Solve a record's problem again: for a policy if it has whole lists, and else for those."""
         problem = replace(record.problem, whole_lists=not record.problem.whole_lists)
-        return self.solve(
-            GENERAL_METHOD, SOLVERS[GENERAL_METHOD], problem, from_keywords(SolverSettings, record.params)
-        )
+        settings = from_keywords(SolverSettings, record.params)
+        return self.solve(GENERAL_METHOD, SOLVERS[GENERAL_METHOD], problem, settings)
 
     def measure_draw(self, lists: Handle) -> ListFigures:
         """Return what drawn lists really deliver."""

@@ -1,7 +1,7 @@
 """What fairer lists cost, and who pays, in tables, sentences and figures. It is all about one market's policies."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -10,6 +10,7 @@ from ..ranking.problem import Problem
 from ..ranking.record import RankRecord
 from ..ranking.solve import GENERAL_METHOD
 from ..ranking.welfare import WELFARES
+from ..runtime.words import listing
 from .charts import (
     COLOURS,
     GREY,
@@ -91,11 +92,9 @@ def _along_one_curve(records: Sequence[RankRecord]) -> list[RankRecord]:
 
 def floors_of(problem: Problem) -> dict[str, Any]:
     """Return the constraints that were set, but not a floor for each user that follows from the one on the total."""
-    implied = {
-        *problem.unconstrained().changed,
-        *(["keep_each"] if problem == problem.with_usual_floor_for_each() else []),
-    }
-    return {name: value for name, value in problem.changed.items() if name not in implied}
+    if problem == problem.with_usual_floor_for_each():
+        problem = replace(problem, keep_each=None)
+    return {name: value for name, value in problem.changed.items() if name not in problem.unconstrained().changed}
 
 
 def _floor_label(record: RankRecord) -> str | None:
@@ -132,10 +131,8 @@ def cost_table(policies: Policies, notes: Sequence[str]) -> ReportTable:
 
 def _averages(policies: Policies) -> str:
     """Say which rows are of a policy, and so of no lists that anyone is shown."""
-    averaged = [
-        f"'{label}'" for label, one in policies.labelled if not (one.has_whole_lists or one.method in _ALWAYS_LISTS)
-    ]
-    return f"For {series(averaged, 3)}, these are a policy's averages over draws. " if averaged else ""
+    averaged = [label for label, one in policies.labelled if not (one.has_whole_lists or one.method in _ALWAYS_LISTS)]
+    return f"For {listing(averaged)}, these are a policy's averages over draws. " if averaged else ""
 
 
 def drawn_lists(policies: Policies) -> list[str]:

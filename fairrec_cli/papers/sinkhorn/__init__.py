@@ -59,9 +59,8 @@ def sinkhorn(shards: Shards, problem: Problem, settings: SolverSettings) -> Solu
     impact = np.sum(impacts, axis=0)
     prices = nash_bound.solution_prices(market.units, nash_bound.prices(impact + trace, wanted), 0.0, impact, wanted)
     policy = shards.adopt(end_to_end(list(policies)))
-    return Solution(
-        policy, "finished" if converged else "cut-short", len(history), history=tuple(history), prices=prices
-    )
+    status: Status = "finished" if converged else "cut-short"
+    return Solution(policy, status, len(history), history=tuple(history), prices=prices)
 
 
 def memory_needed(market: Market, problem: Problem) -> float:

@@ -43,9 +43,8 @@ def block_ascent(shards: Shards, problem: Problem, settings: SolverSettings) -> 
     """
     if problem.is_nearly_the_papers and not (problem.keeps_all_utility or problem.whole_lists):
         may_stall = problem.keep_utility and (settings.max_iter or MAX_ROUNDS) > _USUAL_ROUNDS
-        solution = nash_fast.solve(
-            shards, problem, replace(settings, max_iter=_USUAL_ROUNDS) if may_stall else settings
-        )
+        limited = replace(settings, max_iter=_USUAL_ROUNDS) if may_stall else settings
+        solution = nash_fast.solve(shards, problem, limited)
         if solution.status == "optimal" or not may_stall:
             return solution
         shards.release(solution.policy)

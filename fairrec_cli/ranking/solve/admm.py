@@ -1,7 +1,6 @@
 """Solve any problem, for a policy or for whole lists. `rounds.py` has the method that the two share."""
 
 import math
-import os
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from operator import attrgetter
@@ -15,7 +14,7 @@ from .rounds import Rounds
 from .solution import Solution, SolverSettings, Status
 from .user_side import UserSide
 
-_PATIENCE, _PROGRESS = int(os.environ.get("PAT", 12)), float(os.environ.get("PROG", 0.05))
+_PATIENCE, _PROGRESS = 12, 0.05
 """Whole lists are finished once so many rounds, or a third of all, narrow the gap by less than this share."""
 _MOST_MARGIN = 0.02
 """As a share of the utility that may be given up."""

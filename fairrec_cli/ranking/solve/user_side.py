@@ -17,9 +17,6 @@ _DEAR_SCAN = 1000
 """Candidates for each user."""
 _OUTWEIGHING = 1e9
 """Keeping all the utility has no finite price. Its stand-in is so many times a usual one."""
-import os
-
-_LEAST_NEWCOMERS = {False: 4, True: int(os.environ.get("NEW", 10))}
 
 
 class UserSide:
@@ -63,7 +60,7 @@ class UserSide:
         candidates = market.relevance.pairs // market.users
         self.scans_are_dear = candidates > _DEAR_SCAN
         # A dear scan should bring more. So should any scan where each of a few users must serve many units.
-        for_cost = min(max(math.isqrt(candidates) // 3, _LEAST_NEWCOMERS[problem.whole_lists]), 24)
+        for_cost = min(max(math.isqrt(candidates) // 3, 10 if problem.whole_lists else 4), 24)
         self._newcomers = max(for_cost, min(2 * int(self.reachable.sum()) // market.users, 500))
 
     def set_floors(self, problem: Problem) -> None:
