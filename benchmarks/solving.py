@@ -36,7 +36,7 @@ def solve(
     else:
         solutions = list(admm.solve_each(shards, problems, settings))
     for problem, solution in zip(problems, solutions, strict=True):
-        if solution.status == "cut-short":
+        if not solution.converged:
             raise RuntimeError(f"{method} did not converge on {problem}")
         shards.gather(solution.policy)
     return solutions[-1]

@@ -175,7 +175,7 @@ class RankRun:
             **figures,
             gap=figures["upper_bound"] - figures["objective"] if solution.gap is None else solution.gap,
             status=solution.status,
-            converged=solution.status != "cut-short",
+            converged=solution.converged,
             lists=_list_figures(figures) if experiment.has_whole_lists else None,
             iterations=solution.iterations,
             history=_thinned(solution.history),
@@ -258,7 +258,7 @@ def _list_figures(figures: Json) -> ListFigures:
 
 
 def _warn_if_cut_short(method: str, solution: Solution) -> None:
-    if solution.status == "cut-short":
+    if not solution.converged:
         notices.warn(
             "out-of-iterations",
             f"{method} ran out of iterations after {solution.iterations:,}. "

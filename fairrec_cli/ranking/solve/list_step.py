@@ -110,7 +110,8 @@ def _exchange_items(user: _User, size: int, gain: Floats) -> None:
                 cost = moved * (user.relevance[upper] - user.relevance[lower])
                 if worth > best_worth and cost <= spare:
                     best_place, best_worth, best_cost = place, worth, cost
-        if prices_moved := best_place != position:
+        prices_moved = best_place != position
+        if prices_moved:
             lower, spare = user.order[best_place], spare - best_cost
             _show(user, upper, user.exposure[lower])
             _show(user, lower, user.curve[position])

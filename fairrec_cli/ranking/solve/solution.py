@@ -51,10 +51,10 @@ class Prices:
 
 @dataclass(frozen=True)
 class Solution:
-    """A policy, with what the solver found out on its way."""
+    """A policy or whole lists, with what the solver found out on its way."""
 
     policy: Handle
-    """It stays on the shards."""
+    """It stays on the shards. Whole lists are a policy that shows each of its rows for certain."""
     status: Status = "finished"
     iterations: int = 0
     upper_bound: float = math.inf
@@ -70,3 +70,7 @@ class Solution:
     That is when a floor of 1 leaves a unit no way to gain anything, so that Nash welfare and its bound are both
     -inf. The policy is then the fairest to the other units, and this gap is of their welfare.
     """
+
+    @property
+    def converged(self) -> bool:
+        return self.status != "cut-short"
