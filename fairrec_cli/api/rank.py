@@ -223,31 +223,29 @@ def _solve(job: RankJob, run: RankRun) -> Iterator[RankResult]:
 
 def _deliver(job: RankJob, run: RankRun, result: RankResult, requirements: Sequence[Requirement]) -> RankRecord:
     """Measure all that is to be written, and write it unless a limit is missed. Return the record of all that."""
-    record, lists, policy = result.record, result.solution.policy, result.solution.policy
-    if job.policy and record.has_whole_lists:
+    record, lists, fractional = result.record, result.solution.policy, result
+    if record.has_whole_lists and (job.policy or job.ranker):
         fractional = run.solve_other_kind(record)
-        policy, figures = fractional.solution.policy, from_keywords(SolvedFigures, vars(fractional.record))
-        record = replace(
-            record, policy=figures, notices=list(dict.fromkeys(record.notices + fractional.record.notices))
-        )
+        of_both = list(dict.fromkeys(record.notices + fractional.record.notices))
+        record = replace(record, policy=from_keywords(SolvedFigures, vars(fractional.record)), notices=of_both)
     if job.lists and not record.has_whole_lists:
         with progress.stage("Drawing lists"):
-            lists = run.shards.draw(policy, run.market.seed)
+            lists = run.shards.draw(result.solution.policy, run.market.seed)
         record = replace(record, lists=run.measure_draw(lists))
     # A limit is on what users will be shown. So the figures of drawn lists stand in for those of their policy.
     checks = check_requirements(requirements, to_json(record) | (to_json(record.lists) or {}), result.measured)
     with notices.collecting() as noticed:
         if all(check.met for check in checks):
-            _write(job, run, result, lists, policy)
+            _write(job, run, lists, fractional)
         elif unwritten := [str(path) for path in (job.lists, job.policy, job.ranker) if path]:
             notices.warn("nothing-written", f"Nothing is written to {series(unwritten, 3)}, as a limit is not met.")
     return replace(record, requirements=checks, notices=record.notices + noticed)
 
 
-def _write(job: RankJob, run: RankRun, result: RankResult, lists: Handle, policy: Handle) -> None:
+def _write(job: RankJob, run: RankRun, lists: Handle, fractional: RankResult) -> None:
     if job.policy:
-        write_table(job.policy, tables_of_policy(run.shards, policy))
+        write_table(job.policy, tables_of_policy(run.shards, fractional.solution.policy))
     if job.ranker:
-        fitted_ranker(run, result).save(job.ranker)
+        fitted_ranker(run, fractional).save(job.ranker)
     if job.lists:
-        write_lists(run.shards, lists, job.lists, result.record.method)
+        write_lists(run.shards, lists, job.lists, fractional.record.method)

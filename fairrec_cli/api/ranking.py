@@ -88,7 +88,7 @@ class Ranking:
         Example:
             >>> ranking.ranker().rank(["i3", "i7", "i9"], [0.9, 0.4, 0.7])
         """
-        return fitted_ranker(self._run, self._only())
+        return fitted_ranker(self._run, self._answer(whole_lists=False))
 
     def evaluate(self, lists: Source, **layout: Unpack[LayoutKeywords]) -> dict[str, Any]:
         """Measure other lists, or another policy, on the same market and by the same welfare.

@@ -234,7 +234,10 @@ class Ranker:
 
 
 def fitted_ranker(run: "RankRun", result: "RankResult") -> Ranker:
-    """Return a ranker that has served nothing yet, with a solution's problem and prices."""
+    """Return a ranker that has served nothing yet, with a policy's problem and prices.
+
+    A stream mixes many lists for like users, as a policy does, so it starts better from that than from whole lists.
+    """
     if (prices := result.solution.prices) is None:
         raise UsageError(f"A ranker needs the prices of {setting('method', 'block-ascent')}. Rank with that.")
     fit = make_fit(result.record.problem, prices, run.market, run.best_utility)

@@ -78,7 +78,7 @@ class RankRecord(RankExperiment, Record, SolvedFigures):
     lists: ListFigures | None = None
     """The figures of the whole lists again, or of those that were drawn from a policy."""
     policy: SolvedFigures | None = None
-    """Those of a policy that was asked for beside whole lists."""
+    """Beside whole lists, those of the policy that was written or that a ranker starts from."""
     cautions: list[str] = field(default_factory=list)
     """The texts of the `notices` that warn of the inputs."""
     requirements: list[Check] = field(default_factory=list)

@@ -141,22 +141,11 @@ def make_fit(problem: Problem, prices: "Prices", market: "Market", best_utility:
         mean_best=float(best_utility / total),
         utility_price=float(prices.of_utility * total),
         unit_prices=np.nan_to_num(prices.of_unit[served] * total, posinf=0.0),
-        rates=_starting_totals(problem.welfare_function, prices)[served] / sizes[served, None],
+        rates=prices.totals[served] / sizes[served, None],
         weights=prices.weights.astype(float),
     )
     plain = repr((problem.changed, fit.mean_best, fit.items, fit.providers, fit.groups))
     return replace(fit, identity=fingerprint(plain, fit.unit_of_item, fit.unit_prices, fit.rates, fit.weights))
-
-
-def _starting_totals(welfare: Welfare, prices: "Prices") -> Floats:
-    """Return the units' totals, each raised as far as it takes for the price `m/x` not to pass the solver's.
-
-    Whole lists can leave a unit next to nothing. Priced by that, it would head every list that it could be in.
-    """
-    if not welfare.logarithmic or welfare.by_group:
-        return prices.totals
-    at_price = np.divide(prices.weights, prices.of_unit, out=np.zeros_like(prices.totals), where=prices.of_unit > 0)
-    return np.asarray(np.maximum(prices.totals, at_price))
 
 
 def _scores_to_relevance(market: "Market") -> Calibration | None:

@@ -89,15 +89,14 @@ class _ListRounds(Rounds):
 
     def __init__(self, user_side: UserSide, problem: Problem, settings: SolverSettings) -> None:
         super().__init__(user_side, problem, settings)
-        self.kept_totals, self.kept_utility, self.kept_value = self.totals, self.utility, self._value(self.totals)
+        self.kept_utility, self.kept_value = self.utility, self._value(self.totals)
 
     def solve(self, problem: Problem) -> Solution:
         self._begin(problem)
         is_finished = self._is_optimal or self._climb()
         status: Status = "optimal" if self._is_optimal else "finished" if is_finished else "cut-short"
         lists, history = self.user_side.remembered_lists(), tuple(self.history)
-        prices = self.user_side.in_market_terms(self.best_prices, self.kept_totals)
-        return Solution(lists, status, len(history), self.best_bound, history, prices=prices)
+        return Solution(lists, status, len(history), self.best_bound, history)
 
     @property
     def _is_optimal(self) -> bool:
@@ -132,6 +131,6 @@ class _ListRounds(Rounds):
         """Of lists that are about as fair, the more useful are better. The history is of those that are remembered."""
         gain = self.history[-1] - self.kept_value + self._least_price * (self.utility - self.kept_utility)
         if gain > 0 and (self.user_side.only_ties or self.utility >= self.required * (1 - ROUNDING)):
-            self.kept_totals, self.kept_utility, self.kept_value = self.totals, self.utility, self.history[-1]
+            self.kept_utility, self.kept_value = self.utility, self.history[-1]
             self.user_side.remember_lists()
         self.history[-1] = self.kept_value
