@@ -100,7 +100,7 @@ _FIRST_COLUMNS = """
     ks_floor cdf_area mae_difference mae_difference_low mae_difference_high published_mae published_ks verdict
     users items positions objective upper_bound gap converged iterations user_utility utility_kept mean_max_envy
     better_off worse_off least_kept item_gini item_coverage provider_gini provider_coverage worst_off_share ndcg recall
-    ndcg_change recall_change dependence dependence_chance notices
+    ndcg_change recall_change dependence dependence_chance notices status
 """
 """Programs read these by their places, so their order stays. Every other metric that is a single value follows."""
 

@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.linalg import svds
 
 import fairrec_cli as fr
+from tests.written import Written, gini
 
 
 @pytest.fixture(scope="module")
@@ -31,6 +32,45 @@ def test_directors_get_fairer_exposure_for_three_percent_of_the_quality(clicks):
     fair, today, _ = ranking.records
     assert (today["provider_gini"], today["ndcg"]) == pytest.approx((0.9430, 0.3115), abs=1e-4)
     assert fair["provider_gini"] <= 0.865 and fair["ndcg_change"] >= -0.03 and fair["least_kept"] >= 0.9 - 1e-6
+
+
+def best_unseen(folder, count):
+    """Return each user's best items by the factors, of those that they have not seen."""
+    model, seen = np.load(folder / "factors.npz"), pd.read_parquet(folder / "seen.parquet").astype(str)
+    users, items = (pd.Index(model[name].astype(str)) for name in ("user_ids", "item_ids"))
+    scores = (model["user_factors"] @ model["item_factors"].T).astype(float)
+    scores[users.get_indexer(seen.user), items.get_indexer(seen["item"])] = -np.inf
+    top = np.argpartition(-scores, count, axis=1)[:, :count]
+    score = np.take_along_axis(scores, top, axis=1).clip(min=0).ravel()
+    return pd.DataFrame({"user": users.repeat(count), "item": items[top.ravel()], "score": score})
+
+
+@pytest.mark.parametrize(("welfare", "most_gap"), [("nash-exposure", 0.03), ("gini", 0.002)])
+def test_the_written_lists_of_clicks_keep_the_default_floors(real_data, welfare, most_gap):
+    """With `-s`, this prints the figures in docs/welfare.md."""
+    scores, items = best_unseen(real_data / "clicks", 200), pd.read_csv(real_data / "clicks" / "items.csv")
+    record = fr.rank(scores, item_attributes=items, provider="director", welfare=welfare, lists="lists.csv").record
+    written = Written(pd.read_csv("lists.csv"), scores, items.set_index("item").director)
+    spread = gini(written.totals())
+    gap = record["upper_bound"] - (-spread if welfare == "gini" else written.nash_welfare("exposure"))
+    print(f"| {welfare} | {written.utility_kept:.5f} | {written.least_kept:.5f} | {spread:.4f} | {gap:.4f} |")
+    assert written.least_kept >= 0.9 and written.utility_kept >= 0.95 and spread <= 0.860
+    assert record["gap"] == pytest.approx(gap) and 0 <= gap <= most_gap
+
+
+def test_the_grocers_lists_are_fair_by_real_visits_and_light_shoppers_are_shown_apart(real_data):
+    folder = real_data / "grocer"
+    scores, items, users = best_unseen(folder, 500), *(pd.read_csv(folder / f"{one}.csv") for one in ("items", "users"))
+    asked = {"item_attributes": items, "provider": "seller", "welfare": "gini", "held_out": folder / "held-out.parquet"}
+    weighted = fr.rank(scores, **asked, user_attributes=users, weight="visits")
+    by_visits, regardless = (
+        Written(one.lists(), scores, items.set_index("item").seller, weight=users.set_index("user").visits)
+        for one in (weighted, fr.rank(scores, **asked))
+    )
+    assert by_visits.least_kept >= 0.9 and by_visits.utility_kept >= 0.95
+    assert weighted.record["provider_gini"] == pytest.approx(gini(by_visits.totals()))
+    assert gini(by_visits.totals()) < gini(regardless.totals())
+    assert [group["group"] for group in weighted.record["activity_groups"]] == ["light", "medium", "heavy"]
 
 
 def dcg_kept_on_other_users(held_out, **options):

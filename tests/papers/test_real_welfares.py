@@ -1,14 +1,10 @@
 """The welfares on real recommenders' scores: against other re-rankers' lists, and across users' groups."""
 
-import numpy as np
 import pandas as pd
 import pytest
 
 import fairrec_cli as fr
-
-
-def gini(totals):
-    return np.abs(totals[:, None] - totals).mean() / (2 * totals.mean())
+from tests.written import Written, gini
 
 
 def test_gini_is_below_every_peer_at_that_peers_utility(real_data):
@@ -21,14 +17,13 @@ def test_gini_is_below_every_peer_at_that_peers_utility(real_data):
     kept = (lists.groupby("peer").score.sum() / best).clip(upper=1).sort_values(ascending=False)
     shown = pd.crosstab(lists.peer, lists.publisher).reindex(columns=items.publisher.unique(), fill_value=0)
     options = {"item_attributes": items, "provider": "publisher", "exposure": "flat", "welfare": "gini"}
-    records = fr.rank(scores, **options, keep_utility=kept.tolist(), tol=1e-4).records
-    at_share = {record["params"].get("keep_utility"): record for record in records}
     assert len(kept) == 16
     for peer, share in kept.items():
-        theirs, ours = gini(shown.loc[peer].to_numpy()), at_share[share]
-        print(f"| {peer} | {share:.4f} | {theirs:.4f} | {ours['provider_gini']:.4f} | {ours['utility_kept']:.4f} |")
-        assert ours["converged"] and ours["utility_kept"] >= share - 1e-9
-        assert ours["provider_gini"] < theirs
+        ours = fr.rank(scores, **options, keep_utility=share, keep_each=0, tol=1e-4).lists()
+        written = Written(ours, scores, items.set_index("item").publisher, exposure="flat")
+        theirs, our_gini = gini(shown.loc[peer]), gini(written.totals())
+        print(f"| {peer} | {share:.4f} | {theirs:.4f} | {our_gini:.4f} | {written.utility_kept:.4f} |")
+        assert written.utility_kept >= share - 1e-12 and our_gini < theirs
 
 
 def test_independence_all_but_removes_the_dependence_on_gender(real_data):

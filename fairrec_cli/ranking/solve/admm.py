@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from operator import attrgetter
+from typing import NamedTuple
 
 from ...runtime import progress
 from ..market import Market
@@ -14,8 +15,9 @@ from .rounds import Rounds
 from .solution import Solution, SolverSettings, Status
 from .user_side import UserSide
 
-_PATIENCE, _PROGRESS = 12, 0.05
-"""Whole lists are finished once so many rounds, or a third of all, narrow the gap by less than this share."""
+_PATIENCE = 12
+_PROGRESS = 0.05
+"""As a share of the gap."""
 _MOST_MARGIN = 0.02
 """As a share of the utility that may be given up."""
 
@@ -80,6 +82,24 @@ class _PolicyRounds(Rounds):
         return 0.0 if self.user_side.only_ties else share_to_repair(self.utility, self.required, self.most)
 
 
+class _Progress(NamedTuple):
+    """Where the search for whole lists stood after one round."""
+
+    gap: float
+    rho_scale: float
+
+
+def _has_stalled(course: Sequence[_Progress], least_progress: float) -> bool:
+    """Say whether the last third of the rounds, and at least a dozen, have narrowed the gap by too little.
+
+    A large rho holds whole lists where they are. So while it is still falling, they may yet move.
+    """
+    if len(course) <= 2 * _PATIENCE:
+        return False
+    earlier, now = course[-1 - max(_PATIENCE, len(course) // 3)], course[-1]
+    return earlier.gap - now.gap <= least_progress and now.rho_scale > earlier.rho_scale / 3
+
+
 class _ListRounds(Rounds):
     """Users take whole lists, which always keep their own floors. The best that keep the total too are remembered.
 
@@ -104,7 +124,8 @@ class _ListRounds(Rounds):
 
     def _climb(self) -> bool:
         """Take rounds, and prove the lowest bound that was estimated. Return False if the rounds ran out."""
-        lowest, lowest_prices, gaps = math.inf, self.multipliers.mean.copy(), []
+        lowest, lowest_prices = math.inf, self.multipliers.mean.copy()
+        course: list[_Progress] = []
         margin, stale = 0.0, False
         for round_ in range(1, 1 + self.most_rounds):
             bound, stale = self._round(margin, stale), False
@@ -116,9 +137,8 @@ class _ListRounds(Rounds):
                 lowest, lowest_prices = bound.value, self.multipliers.mean.copy()
             gap = min(lowest, self.best_bound) - self.kept_value
             progress.advance(f"gap {max(gap, 0):.1e}", steps=1)
-            gaps.append(lowest - self.kept_value)
-            patience = max(_PATIENCE, round_ // 3)
-            has_stalled = round_ > 2 * _PATIENCE and gaps[-1 - patience] - gaps[-1] <= _PROGRESS * max(gap, self.tol)
+            course.append(_Progress(lowest - self.kept_value, self.multipliers.rho_scale))
+            has_stalled = _has_stalled(course, least_progress=_PROGRESS * max(gap, self.tol))
             if has_stalled or (gap <= self.tol and bound.users_gap <= self._tolerated_waste):
                 # If the shortlists hid much of the gap, they lack items that would help.
                 estimate, lowest, stale = lowest, self._certify(lowest_prices).value, True

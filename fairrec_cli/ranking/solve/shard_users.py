@@ -60,7 +60,7 @@ class ShardUsers:
                 runs, owner, first_position = _split_into_ties(piece.read(), shard.items, len(shard.curve))
                 piece, whose = piece._replace(block=runs), whose[owner]
                 first = replace(first, offsets=np.append(first.offsets[owner] + first_position, len(first.item)))
-            users = PerUser(first_cells[whose], first_position, self.weight[whose], *np.zeros((2, len(whose))))
+            users = PerUser(first_cells[whose], first_position, self.weight[whose], *np.zeros((3, len(whose))))
             lists = self._shortlists_showing(first, users)
             exposure = np.repeat(users.weight, lists.length) * lists.exposure
             np.add.at(totals, lists.cell, lists.relevance * exposure if self.constants.counts_impact else exposure)
@@ -91,10 +91,21 @@ class ShardUsers:
             part.lists.relevance[:] *= scale
 
     def set_floors(self, problem: Problem) -> None:
-        """Give each user the floor of this problem. Ties need none."""
+        """Give each user the floor of this problem. Ties need none.
+
+        A whole list also rules out any item that would break the floor even in the last position of the most useful
+        list. A mixture of lists could still show it now and then, so leaving it out makes the bound tighter.
+        """
         for part in () if problem.keeps_all_utility else self.parts:
-            least = problem.least_utility(self.shard.best_utility[part.piece.users])
-            part.users.least_utility[:] = least * self.constants.scale * (1 - ROUNDING)
+            best = self.shard.best_utility[part.piece.users]
+            least = problem.least_utility(best) * (1 - ROUNDING)
+            part.users.least_utility[:] = least * self.constants.scale
+            if problem.whole_lists:
+                most_useful, has_list = self.shard.most_useful.take(part.piece.users), part.filled > 0
+                assert most_useful.relevance is not None
+                last = most_useful.offsets[1:][has_list] - 1
+                spare = (best - least)[has_list] / self.constants.curve[most_useful.position[last]]
+                part.users.least_relevance[has_list] = np.maximum(most_useful.relevance[last] - spare, 0.0)
 
     def sweep(self, prices: Floats, root_rho: Floats, newcomers: int) -> Floats:
         """Step every user, after a scan for so many `newcomers` unless that is 0. Return the cells' totals."""

@@ -39,6 +39,8 @@ class PerUser(NamedTuple):
     weight: Floats
     """How often its list is seen, where the mean is 1. With none, it keeps its most useful list."""
     least_utility: Floats
+    least_relevance: Floats
+    """What an item needs for the user to consider it, before any scaling. It is 0 or more."""
     reward: Floats
     """What its own floor adds to the price of utility."""
 
@@ -73,19 +75,28 @@ def gain_of(relevance: float, utility_price: float, price: float, constants: Con
 
 @helper
 def _scan(
-    block: Block, user: int, constants: Constants, prices: Floats, t: float, floor: float, size: int, search: Search
+    block: Block,
+    user: int,
+    users: PerUser,
+    constants: Constants,
+    prices: Floats,
+    reward: float,
+    floor: float,
+    size: int,
+    search: Search,
 ) -> int:
     """Put in `search.top` the user's best `size` items that are not held and gain over `floor`, and count them.
 
-    `prices` are those of the user's group. An item's place is its place in the user's row.
+    An item's place is its place in the user's row.
     """
     row = block.values[block.offsets[user] : block.offsets[user + 1]]
     items = block.items[0 if block.dense else block.offsets[user] :]
-    count = 0
+    t, of_group = prices[-1] + reward, prices[users.first_cell[user] :]
+    least, count = users.least_relevance[user], 0
     for place in range(len(row)):
         item = np.uint32(items[place])
-        gain = gain_of(row[place] * constants.scale, t, prices[np.uint32(constants.unit_of_item[item])], constants)
-        if gain > floor and row[place] >= 0 and not search.held[item]:
+        gain = gain_of(row[place] * constants.scale, t, of_group[np.uint32(constants.unit_of_item[item])], constants)
+        if gain > floor and row[place] >= least and not search.held[item]:
             count = insert(search.top, count, size, place, gain)
             if count == size:
                 floor = search.top.keys[size - 1]
@@ -118,7 +129,7 @@ def renew(
     # A shortlist that has idle entries shows how low a newcomer's gain may be, which speeds the scan.
     floor = floor - abs(floor) * 1e-15 if end - start < old.length[user] else -np.inf
     first_value = block.offsets[user]
-    for found in range(_scan(block, user, constants, prices[first_cell:], t, floor, wanted, search)):
+    for found in range(_scan(block, user, users, constants, prices, users.reward[user], floor, wanted, search)):
         place = search.top.places[found]
         new.item[end] = block.items[place if block.dense else first_value + place]
         new.relevance[end] = block.values[first_value + place] * constants.scale
@@ -171,8 +182,8 @@ def most_earned(
                 floor = min(
                     floor, gain_of(relevance[at], prices[-1] + reward, prices[lists.cell[start + at]], constants)
                 )
-            own_prices, earned = prices[users.first_cell[user] :], -reward * least
-            found = _scan(block, user, constants, own_prices, prices[-1] + reward, floor, len(curve), search)
+            earned = -reward * least
+            found = _scan(block, user, users, constants, prices, reward, floor, len(curve), search)
             for position in range(len(curve)):
                 earned += curve[position] * (search.top.keys[position] if position < found else floor)
         total += users.weight[user] * earned
