@@ -13,6 +13,7 @@ import psutil
 
 from . import (
     evaluate,
+    lists,
     ranking,
     rating,
     report,
@@ -30,6 +31,7 @@ SUITES = {
     "ranking": ranking.suite,
     "whole-ranking": whole_ranking.suite,
     "welfare": welfare.suite,
+    "lists": lists.suite,
     **{f"cvxpy-{name}": partial(welfare.convex_suite, name) for name in welfare.WELFARES},
     "welfare-million": welfare.million_suite,
     "evaluate": evaluate.suite,

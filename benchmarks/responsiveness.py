@@ -27,8 +27,8 @@ def suite(data: Path) -> Iterator[Row]:
     for line in ("run", "rank"):
         cold, warm = _cold_and_warm(line, f"kernels-{line}")
         yield Row(f"Compiling at the first `{line}`", cold - warm, " s", f"{cold:.1f} s − {warm:.1f} s")
-    line = f"rank --relevance {isolated(write_long_tail, 1000)} --keep-utility 0.95 --lists lists.csv"
-    title = "A first `rank --relevance … --keep-utility 0.95 --lists …` on 1,000 users, over a later one"
+    line = f"rank --relevance {isolated(write_long_tail, 1000)} --lists lists.csv"
+    title = "A first `rank --relevance … --lists …` on 1,000 users, over a later one"
     yield ratio(title, *_cold_and_warm(line, "kernels-own-scores"), most=6)
     isolated(write_long_tail, 40_000)
     fairrec("prepare synthetic --name large --users 100000 --items 5000")

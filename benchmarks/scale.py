@@ -30,7 +30,9 @@ def many_users(data: Path) -> Iterator[Row]:
     for name, users in ("whole", USERS), ("tenth", USERS // 10):
         fairrec(f"prepare synthetic --name {name} --users {users} --items {ITEMS} --ratings {RATINGS_PER_USER * users}")
         fairrec(f"train {name} --method shared --factors 7 --output {name}.npz")
-    line = f"rank --model {{}}.npz --method block-ascent --tol {TOL} --lists lists.csv"
+    line = (
+        f"rank --model {{}}.npz --method block-ascent --keep-utility 0 --exposure inverse --tol {TOL} --lists lists.csv"
+    )
     whole = yield from _growth("A million users × 1,000 items, with lists", line, "users", most_gb=4)
     record = whole.output[0]
     yield Row("its certified gap", record["gap"], most=TOL)

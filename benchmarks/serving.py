@@ -69,8 +69,7 @@ def fitted(welfare: str, items: int, era: int = 0, users: int = 500, **settings)
         {"user": np.repeat(np.arange(users), CANDIDATES), "item": ids.ravel(), "score": scores.ravel()},
         item_attributes={"item": np.arange(items), "seller": np.arange(items) // 10},
         welfare=welfare,
-        keep_utility=0.95,
-        exposure="log",
+        keep_each=0,
         tol=1e-3,
         max_iter=8 if items == LARGE else None,  # only its speed is measured
         **settings,

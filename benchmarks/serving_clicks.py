@@ -32,7 +32,8 @@ def against_hindsight(folder: Path, welfare: str) -> list[Row]:
         if measure.by_group:
             settings |= {"user_attributes": {"user": range(len(users)), "gender": gender[users]}, "sensitive": "gender"}
         settings |= {"item_attributes": {"item": items, "director": director}, "provider": "director"}
-        return fairrec_cli.rank(scores[users], welfare=welfare, exposure="log", keep_utility=0.95, **settings)
+        # A stream is measured against the best policy, which asking for one makes the subject of the record.
+        return fairrec_cli.rank(scores[users], welfare=welfare, keep_each=0, policy="policy.parquet", **settings)
 
     ranker, optimum = solve(earlier, tol=1e-3).ranker(), solve(later).record
     totals = np.zeros((2 if measure.by_group else 1, director.max() + 1))

@@ -51,7 +51,7 @@ def _clock(*arguments, **settings):
 def _on_clicks(folder: Path) -> list[Row]:
     from fairrec_cli.runtime.pool import Threads
 
-    items, directors = _clicks_markets(folder)
+    items, directors = clicks_markets(folder)
     others = WELFARES[1:]
     with Threads() as pool:
         paper, unfloored, *seconds = in_turns(
@@ -70,7 +70,7 @@ def _on_clicks(folder: Path) -> list[Row]:
     return rows
 
 
-def _clicks_markets(folder: Path):
+def clicks_markets(folder: Path):
     """Return the market of films and that of directors.
 
     Only directors with a candidate count. The others are over a fifth of all, which would make `worst-off` trivial.
@@ -94,7 +94,7 @@ def _clicks_markets(folder: Path):
     return market_of(relevance), market_of(relevance, director, gender)
 
 
-def _synthetic(users: int, items: int, providers: int):
+def synthetic(users: int, items: int, providers: int):
     """Return relevance as a sparse matrix, and each item's provider and each user's group.
 
     Early items are candidates more often, score higher, and do so most in the first group. Providers differ in size.
@@ -131,7 +131,7 @@ def _against_cvxpy(welfare: str) -> list[Row]:
         peers["HIGHS"] = {"time_limit": PEER_SECONDS}
     with Threads() as pool:
         while True:
-            matrix, provider, group = _synthetic(users, 1000, 100)
+            matrix, provider, group = synthetic(users, 1000, 100)
             relevance = Candidates(matrix.indptr.astype(np.int64), matrix.indices, matrix.data.astype(float), 1000)
             market = market_of(relevance, provider, group)
             ours, objective = timed(partial(_solve, market, pool, welfare=welfare), repeats=7)
@@ -192,14 +192,14 @@ def _many_users(users: int, items: int, providers: int) -> list[Row]:
 
     import fairrec_cli
 
-    matrix, provider, _ = _synthetic(users, items, providers)
+    matrix, provider, _ = synthetic(users, items, providers)
     sellers, started = pd.DataFrame({"item": np.arange(items), "seller": provider}), time.perf_counter()
     record = fairrec_cli.rank(
         matrix, item_attributes=sellers, provider="seller", welfare="nash-exposure", tol=1e-3
     ).record
     title = f"`rank` on {users:,} users × {CANDIDATES} candidates, `nash-exposure` over {providers:,} providers"
     return [
-        Row(f"{title}: certified gap", record["gap"], most=1e-3),
+        Row(f"{title}: its lists' proven gap", record["gap"], most=1e-3),
         Row("its peak memory, with its input", peak_gb(), " GB", most=6),
         Row("its time", time.perf_counter() - started, " s", f"{record['seconds']:.1f} s of it solving"),
     ]

@@ -20,26 +20,26 @@ class Call(NamedTuple):
 
 def suite(data: Path) -> Iterator[Row]:
     few, many = (isolated(write_long_tail, users) for users in (FEW_USERS, MANY_USERS))
-    small, large = isolated(library_calls, [(few, None), (many, None)])
+    small, large = isolated(library_calls, [(few, 0), (many, 0)])
     title = f"A long tail: the solver's time on {MANY_USERS:,} users over {FEW_USERS:,}"
     yield ratio(title, large.solving, small.solving, most=13)
     yield ratio("its rounds, likewise", large.rounds, small.rounds, "rounds")
     yield ratio("the whole call's time, likewise", large.seconds, small.seconds, most=13)
     yield ratio("the larger call's time over its solver's", large.seconds, large.solving, most=2.5)
     yield from _on_clicks((data if data.is_dir() else data.parent) / "clicks")
-    yield from _on_dask(f"rank --relevance {many}")
+    yield from _on_dask(f"rank --relevance {many} --keep-utility 0 --exposure inverse")
     yield from _largest_market()
     yield from _exposure_fair()
 
 
-def library_calls(cases: list[tuple[str, float | None]]) -> list[Call]:
+def library_calls(cases: list[tuple[str, float]]) -> list[Call]:
     """Time `rank` on DataFrames, each with its `keep_utility`. They take turns, and medians of five count."""
     import pandas as pd
 
     import fairrec_cli
 
-    def call(frame: pd.DataFrame, share: float | None) -> Call:
-        seconds, ranking = timed(lambda: fairrec_cli.rank(frame, keep_utility=share))
+    def call(frame: pd.DataFrame, share: float) -> Call:
+        seconds, ranking = timed(lambda: fairrec_cli.rank(frame, keep_utility=share, exposure="inverse"))
         if not ranking.record["converged"]:
             raise RuntimeError("block-ascent did not converge")
         return Call(seconds, ranking.record["seconds"], ranking.record["iterations"])
@@ -53,9 +53,9 @@ def _on_clicks(folder: Path) -> Iterator[Row]:
     if not folder.is_dir():
         raise RuntimeError(f"This suite needs the folder {folder}.")
     name = isolated(write_top_clicks, folder)
-    free, floored = isolated(library_calls, [(name, None), (name, 0.95)])
+    free, floored = isolated(library_calls, [(name, 0), (name, 0.95)])
     yield ratio("`clicks`' top 200: the whole call's time over its solver's", free.seconds, free.solving, most=2.5)
-    yield ratio("the same with `--keep-utility 0.95`", floored.seconds, floored.solving, most=2.5)
+    yield ratio("the same for whole lists under the default floors", floored.seconds, floored.solving, most=2.5)
     yield ratio("that solver's time over the one without a floor", floored.solving, free.solving)
 
 

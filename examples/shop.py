@@ -50,8 +50,8 @@ def main():
     print(f"   Only {before['provider_meaningful_share']:.0%} of the sellers get a meaningful amount of it.")
 
     print("2. What would fairness cost?")
-    problem = {"exclude": seen, "calibrate_on": calibration_clicks, "exposure": "log", **measured}
-    problem |= {"welfare": "nash-exposure", "keep_each": 0.8, "tol": 1e-3}
+    problem = {"exclude": seen, "calibrate_on": calibration_clicks, **measured}
+    problem |= {"welfare": "nash-exposure", "keep_each": 0.8}
     floors = [0.99, 0.97, 0.95, 0.9]
     points = fairrec.rank(model, keep_utility=floors, workspace=".", **problem).records[: len(floors)]
     for floor, point in zip(floors, points, strict=True):
