@@ -1,5 +1,6 @@
 """Seeded streams of requests, rankers fitted on them, and plain measures of the lists that come back."""
 
+import tempfile
 from functools import cache
 
 import numpy as np
@@ -36,11 +37,14 @@ def users_of(requests):
 
 @cache
 def solved(welfare="nash-exposure", users=300, seed=0, popularity=0, **settings):
+    """Solve for a policy, which is the optimum that a stream may reach, with no floor for each list unless asked."""
     requests = stream(users, seed, popularity)
     defaults = {"provider": "seller", "keep_utility": 0.95, "tol": 1e-3, "positions": POSITIONS, "exposure": "log"}
     if welfare == "independence":
         defaults |= {"user_attributes": users_of(requests), "sensitive": "tribe"}
-    return fr.rank(as_table(requests), item_attributes=CATALOGUE, welfare=welfare, jobs=1, **defaults | settings)
+    with tempfile.TemporaryDirectory() as folder:
+        defaults |= {"keep_each": 0, "policy": f"{folder}/policy.parquet"}
+        return fr.rank(as_table(requests), item_attributes=CATALOGUE, welfare=welfare, jobs=1, **defaults | settings)
 
 
 def fitted(welfare="nash-exposure", **settings):

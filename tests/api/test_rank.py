@@ -1,4 +1,5 @@
 import tracemalloc
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +10,10 @@ import fairrec_cli as fr
 from fairrec_cli.papers.methods import RANKING_METHODS
 from fairrec_cli.ranking.shard import Shard
 from fairrec_cli.runtime.pool import Threads
-from tests.markets import Case, assert_feasible, awkward_case, impact_of, objective_of, optimum
+from tests.markets import Case, assert_feasible, assert_floors_kept, awkward_case, impact_of, objective_of, optimum
 from tests.samples import figures, ratings_frame
+
+PAPERS = "--exposure inverse --keep-utility 0"
 
 
 @pytest.fixture
@@ -33,7 +36,7 @@ def read_policy(path, shape):
 @pytest.mark.parametrize("method", RANKING_METHODS)
 def test_the_record_describes_the_files_written(fairrec, shop, method):
     record, *others = fairrec.json(
-        f"rank --relevance shop.csv --positions 3 --method {method} --policy p.csv --lists l.csv"
+        f"rank --relevance shop.csv {PAPERS} --positions 3 --method {method} --policy p.csv --lists l.csv"
     )
     assert [other["method"] for other in others] == [name for name in ("max-relevance", "uniform") if name != method]
     x, drawn = read_policy("p.csv", shop.r.shape), read_policy("l.csv", shop.r.shape)
@@ -50,15 +53,27 @@ def test_the_record_describes_the_files_written(fairrec, shop, method):
     else:
         assert record["objective"] == pytest.approx(objective_of(x, shop))
         assert record["gap"] == record["upper_bound"] - record["objective"] > 0
-    again = fairrec.json("rank --relevance shop.csv --positions 3 --method uniform --evaluate p.csv")[1]
+    again = fairrec.json(f"rank --relevance shop.csv {PAPERS} --positions 3 --method uniform --evaluate p.csv")[1]
     assert all(again[key] == pytest.approx(record[key]) for key in ("user_utility", "mean_max_envy", "better_off"))
 
 
+def test_by_default_the_record_describes_whole_lists_that_keep_both_floors(fairrec, shop):
+    record = fairrec.json("rank --relevance shop.csv --positions 3 --policy p.csv --lists l.csv")[0]
+    case = shop.asking(exposure="log", keep_utility=0.95, keep_each=0.9)
+    assert record["problem"] == asdict(case.problem) | {"whole_lists": True}
+    for name, described in ("l.csv", record), ("l.csv", record["lists"]), ("p.csv", record["policy"]):
+        x = read_policy(name, shop.r.shape)
+        assert_feasible(x, case)
+        assert_floors_kept(x, case, rounding=1e-9)
+        assert described["user_utility"] == pytest.approx(impact_of(x, case).sum() / 9)
+
+
+@pytest.mark.parametrize("flags", ["", PAPERS], ids=["solved", "drawn"])
 @pytest.mark.parametrize("name", ["l.csv", "l.tsv", "l.parquet", "l.trec"])
-def test_lists_are_scored_the_same_in_every_format(fairrec, shop, name):
-    drawn = fairrec.json(f"rank --relevance shop.csv --lists {name}")[0]["lists"]
-    evaluated = fairrec.json(f"rank --relevance shop.csv --evaluate {name}")[1]
-    assert (evaluated["method"], evaluated["user_utility"]) == ("evaluated", pytest.approx(drawn["user_utility"]))
+def test_lists_are_scored_the_same_in_every_format(fairrec, shop, name, flags):
+    written = fairrec.json(f"rank --relevance shop.csv {flags} --lists {name}")[0]["lists"]
+    evaluated = fairrec.json(f"rank --relevance shop.csv {flags} --evaluate {name}")[1]
+    assert (evaluated["method"], evaluated["user_utility"]) == ("evaluated", pytest.approx(written["user_utility"]))
 
 
 def test_a_trec_run_has_six_fields_and_no_spaces_in_ids(fairrec):
@@ -131,18 +146,21 @@ def test_auto_picks_sinkhorn_only_for_the_papers_experiments(fairrec, shop):
         assert fairrec.json(f"rank {flags}")[0]["method"] == "sinkhorn"
     for flags in "--market --users 9 --items 5 --tol 1e-3", "--relevance shop.csv":
         assert fairrec.json(f"rank {flags}")[0]["method"] == "block-ascent"
-    kept, most, _ = fairrec.json("rank --relevance shop.csv --positions 2 --keep-utility 0.99")
+    kept, most, _ = fairrec.json(
+        "rank --relevance shop.csv --positions 2 --keep-utility 0.99 --keep-each 0 --policy p.csv"
+    )
     assert kept["method"] == "block-ascent" and kept["user_utility"] >= 0.99 * most["user_utility"]
     assert kept["upper_bound"] < most["upper_bound"] - 0.01
     large = fairrec.json("rank --market --users 4100 --items 1600 --positions 4 --tol 0.01")[0]
     assert large["method"] == "block-ascent" and 32 <= large["envy_items"] < 1600
 
 
-def test_attributes_give_each_sellers_share(fairrec, shop):
+@pytest.mark.parametrize("output", ["--policy", "--lists"])
+def test_attributes_give_each_sellers_share(fairrec, shop, output):
     pd.DataFrame({"item": range(30), "seller": ["big", "small", "big"] * 10}).to_csv("a.csv", index=False)
-    line = "rank --relevance shop.csv --positions 3 --item-attributes a.csv --sensitive seller --policy p.csv"
-    small = fairrec.json(line)[0]["per_group"][1]
-    impact = impact_of(read_policy("p.csv", shop.r.shape), shop)
+    line = "rank --relevance shop.csv --positions 3 --item-attributes a.csv --sensitive seller"
+    small = fairrec.json(f"{line} {output} shown.csv")[0]["per_group"][1]
+    impact = impact_of(read_policy("shown.csv", shop.r.shape), shop.asking(exposure="log"))
     assert small == {"group": "small", "items": 6, "impact_share": pytest.approx(impact[1::3].sum() / impact.sum())}
 
 
@@ -158,6 +176,8 @@ def test_a_task_is_sampled_and_rated_items_are_hidden(fairrec, prepared):
     "flags",
     [
         "--lists new.csv --policy policy.csv",
+        "--keep-utility 0 --lists new.csv --policy policy.csv",
+        "--welfare gini --keep-each 0.9 --policy policy.csv",
         "--welfare gini --keep-each 0.9 --lists new.csv",
         "--welfare nash-exposure --merit 1 --keep-utility 1 --keep-utility 0.99 --keep-utility 0.9",
     ],
@@ -175,13 +195,14 @@ def test_a_job_places_its_users_once(fairrec, monkeypatch, flags):
     assert [[type(state) for state in states] for states in placed] == [[Shard, Shard]]
 
 
-def test_ranking_from_factors_never_holds_users_by_items():
+@pytest.mark.parametrize("keep_utility", [None, 0], ids=["solved", "drawn"])
+def test_ranking_from_factors_never_holds_users_by_items(keep_utility):
     users, items = 8000, 6000
     frame = ratings_frame(users, items, 6)
     model = fr.train(fr.prepare(frame, "gender"), "shared", epochs=1)
-    fr.rank(model, "block-ascent", users=10, items=10).lists()
+    fr.rank(model, "block-ascent", keep_utility=keep_utility, users=10, items=10).lists()
     tracemalloc.start()
-    assert len(fr.rank(model, "block-ascent", max_iter=2, jobs=1).lists()) == 10 * users
+    assert len(fr.rank(model, "block-ascent", keep_utility=keep_utility, max_iter=2, jobs=1).lists()) == 10 * users
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 3 * users * items  # float32 would take 4 bytes a pair

@@ -72,10 +72,11 @@ def test_the_numbers_of_a_named_curve_rank_as_it_does():
 def test_a_curve_may_have_level_stretches(welfare):
     curve = np.array([1, 1, 0.5, 0.5, 0.2])
     ranking = fr.rank(SCORES, exposure=curve, welfare=welfare, **FLOORS)
-    rows = ranking.policy().astype({"user": int, "item": int})
-    utility = (rows.probability * SCORES[rows.user, rows["item"]] * curve[rows.position - 1]).sum()
-    assert utility >= (0.9 - 1e-6) * (-np.sort(-SCORES)[:, :5] @ curve).sum()
-    assert rows.groupby(["user", "position"]).probability.sum().to_numpy() == pytest.approx(1)
+    for shown in ranking.policy(), ranking.lists().assign(probability=1):
+        rows = shown.astype({"user": int, "item": int})
+        utility = (rows.probability * SCORES[rows.user, rows["item"]] * curve[rows.position - 1]).sum()
+        assert utility >= (0.9 - 1e-6) * (-np.sort(-SCORES)[:, :5] @ curve).sum()
+        assert rows.groupby(["user", "position"]).probability.sum().to_numpy() == pytest.approx(1)
 
 
 def test_a_saved_ranker_keeps_its_curve():

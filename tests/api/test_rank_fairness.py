@@ -82,6 +82,10 @@ def test_rank_reports_every_figure_that_evaluate_finds_in_its_files(fairrec, sho
     best, policy, lists = fairrec.json(f"evaluate best.csv p.csv l.csv {tables} {around}")
     assert_same_metrics(record["lists"], lists)
     assert record["lists"]["items_shown"] == pd.read_csv("l.csv")["item"].nunique() / 36
+    if method == "block-ascent":  # its record is of the lists, unless a policy alone is asked for
+        assert_same_metrics(record, lists)
+        assert_same_metrics(record["policy"], policy)
+        record = fairrec.json(f"{SHOP} {around} --method {method} --policy p.csv")[0]
     # The most useful lists are the reference, and so have no change. The uniform policy has no rows to permute.
     untested = ("dependence_verdict", "dependence_chance", "ndcg_gap_verdict") if method == "uniform" else ()
     assert_same_metrics(record, best if method == "max-relevance" else policy, but=untested)
@@ -127,7 +131,6 @@ def test_calibration_keeps_each_users_order(shop):
         ("--method sinkhorn --max-iter 3", "out-of-iterations", 3),
         ("--calibrate-on seen.csv", "rough-calibration", 100),
         ("--items 10", "items-left-out", 20),
-        ("--method uniform --lists l.csv --positions 1 --require item_coverage>=0.83", "draw-misses-limit", None),
     ],
 )
 def test_figures_that_may_mislead_are_warned_of(fairrec, shop, flags, code, count):
@@ -155,28 +158,23 @@ def test_an_idle_setting_is_named(fairrec, shop, flags, idle):
     ("flags", "costs"),
     [
         ("--welfare gini --keep-utility 0", {"utility_kept", "least_kept"}),
-        ("--welfare gini --keep-utility 0 --keep-each 0.6", {"utility_kept"}),
+        ("--welfare gini --keep-utility 0 --keep-each 0.9", {"utility_kept"}),
+        ("--welfare gini --keep-each 0", {"least_kept"}),
         ("--welfare gini", set()),
+        ("", set()),
     ],
 )
-def test_no_harm_is_done_in_silence(fairrec, shop, flags, costs):
-    result = fairrec(f"{SHOP} {flags} --lists l.csv --quiet --json")
-    record = json.loads(result.stdout)[0]
-    assert {
-        key for key, harmless in {"utility_kept": 0.9, "least_kept": 0.5}.items() if record[key] < harmless
-    } == costs
-    assert ("costly-lists" in result.notices) == ("costly-lists" in result.stderr) == bool(costs)
-    assert all(f"{record[key]:.1%}" in result.notices["costly-lists"].text for key in costs)
-    assert "costly-lists" not in fairrec(f"{SHOP} {flags} --json").notices  # nothing is written, so nothing is served
+def test_lists_fall_below_a_usual_floor_only_where_it_is_lifted(fairrec, shop, flags, costs):
+    record = fairrec.json(f"{SHOP} {flags} --lists l.csv")[0]
+    assert {key for key, floor in {"utility_kept": 0.95, "least_kept": 0.9}.items() if record[key] < floor} == costs
 
 
-def test_the_library_warns_too_and_names_its_keywords(shop, noticed):
-    ranking = fr.rank(shop, welfare="gini", keep_utility=0, positions=4)
-    assert not noticed()
-    for serve in ranking.lists, ranking.ranker:
-        serve()
-        text = noticed()["costly-lists"].text
-        assert "`keep_utility`" in text and "--keep" not in text
+def test_a_seed_changes_only_drawn_lists_and_the_library_says_so_by_its_keyword(shop, noticed):
+    solved, drawn = (fr.rank(shop, keep_utility=floor, positions=4) for floor in (None, 0))
+    assert not drawn.lists(seed=1).equals(drawn.lists()) and not noticed()
+    pd.testing.assert_frame_equal(solved.lists(seed=1), solved.lists())
+    text = noticed()["no-effect"].text
+    assert "`seed`" in text and "--seed" not in text
 
 
 @pytest.mark.parametrize("output", ["", "--json"])
@@ -194,7 +192,7 @@ def test_no_notice_is_printed_twice(fairrec, shop):
 
 def test_notes_are_in_every_record_and_not_on_standard_error(fairrec, shop):
     result = fairrec(f"{SHOP} {EVERYTHING} --json")
-    counts = {"default-floor": None, "unreachable-providers": 1}
+    counts = {"unreachable-providers": 1}
     counts |= {"excluded-pairs": len(pd.read_csv("seen.csv")), "calibrated": len(pd.read_csv("sooner.csv"))}
     for record in json.loads(result.stdout):
         assert {notice["code"]: notice["count"] for notice in record["notices"]} == counts
@@ -228,9 +226,18 @@ def test_a_user_without_a_group_is_refused_where_groups_are_solved_for(fairrec, 
     assert fairrec.json(SHOP)[-1]["unmatched"]["users_without_group"] == 1
 
 
-def test_require_gates_on_the_policy(fairrec, shop):
-    fairrec(f"{SHOP} --keep-utility 0.95 --require 'utility_kept>=0.94'")
-    assert "item_gini" in fairrec(f"{SHOP} --require 'item_gini<=0.01'", 3).stderr
+@pytest.mark.parametrize("output", ["--policy", "--lists"])
+def test_require_gates_on_what_would_be_written(fairrec, shop, output):
+    fairrec(f"{SHOP} --keep-utility 0.95 --require 'utility_kept>=0.94' {output} met.csv")
+    assert "item_gini" in fairrec(f"{SHOP} --require 'item_gini<=0.01' {output} missed.csv", 3).stderr
+    assert Path("met.csv").exists() and not Path("missed.csv").exists()
+
+
+def test_a_draw_that_misses_a_limit_which_its_policy_meets_is_not_written(fairrec, shop):
+    line = f"{SHOP} --method uniform --positions 1 --require item_coverage>=0.83"
+    fairrec(line)
+    assert fairrec(f"{line} --lists l.csv", 3).notices["nothing-written"].level == "warning"
+    assert not Path("l.csv").exists()
 
 
 def test_runs_that_differ_only_in_their_groups_keep_a_record_each(fairrec, shop):
@@ -241,7 +248,9 @@ def test_runs_that_differ_only_in_their_groups_keep_a_record_each(fairrec, shop)
 
 def test_a_ranker_from_a_model_takes_predicted_ratings(prepared):
     model = fr.train(fr.load_task("own"), "shared", epochs=5)
-    ranker = fr.rank(model, keep_utility=0.95, positions=3, include_rated=True).ranker()
+    ranker = fr.rank(
+        model, keep_utility=0.95, keep_each=0, exposure="inverse", positions=3, include_rated=True
+    ).ranker()
     pairs = model.predict(
         pd.MultiIndex.from_product(
             [prepared.user.unique(), prepared["item"].unique()], names=["user", "item"]

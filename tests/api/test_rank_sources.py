@@ -26,7 +26,8 @@ def as_table(scores):
 
 
 def shown_pairs(ranking):
-    return {(int(user), int(item)) for user, item in ranking.policy()[["user", "item"]].to_numpy()}
+    shown = pd.concat([ranking.lists(), ranking.policy()])
+    return {(int(user), int(item)) for user, item in shown[["user", "item"]].to_numpy()}
 
 
 @pytest.fixture
@@ -148,15 +149,17 @@ def test_negative_scores_are_calibrated_or_dropped_but_never_shifted(fairrec):
     assert shown_pairs(fr.rank(mixed, min_relevance=0)) == {(0, 0), (0, 2), (1, 1), (1, 2)}
 
 
-def test_minus_infinity_in_a_file_is_never_shown(fairrec):
-    fairrec(f"rank --relevance {CASES}/masked.npy --policy p.csv")
-    policy = pd.read_csv("p.csv")
-    assert np.isfinite(np.load(CASES / "masked.npy")[policy.user, policy["item"]]).all()
+@pytest.mark.parametrize("output", ["--policy", "--lists"])
+def test_minus_infinity_in_a_file_is_never_shown(fairrec, output):
+    fairrec(f"rank --relevance {CASES}/masked.npy {output} shown.csv")
+    shown = pd.read_csv("shown.csv")
+    assert np.isfinite(np.load(CASES / "masked.npy")[shown.user, shown["item"]]).all()
 
 
 @pytest.mark.parametrize("name", ["rank-against-score.trec", "run.txt", "rank-from-0.csv", "lists-by-score.csv"])
 def test_lists_are_ordered_as_their_makers_meant(fairrec, name):
-    evaluated = fairrec.json(f"rank --relevance {CASES}/rel.csv --positions 2 --evaluate {CASES}/{name}")[1]
+    line = f"rank --relevance {CASES}/rel.csv --positions 2 --exposure inverse"
+    evaluated = fairrec.json(f"{line} --evaluate {CASES}/{name}")[1]
     assert evaluated["user_utility"] == pytest.approx(0.325)
 
 

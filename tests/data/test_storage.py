@@ -147,7 +147,8 @@ def test_the_second_releases_records_open_whole_and_a_repeat_replaces_them(fairr
     assert [notice["text"] for notice in solved["notices"]] == solved["cautions"] != []
     write_example_files()
     for command in {record["command"] for record in written}:
-        fairrec(command.removeprefix("fairrec "))
+        # That release's `rank` solved for a policy, and had another curve by default.
+        fairrec(command.removeprefix("fairrec ").replace("--lists lists.csv", "--exposure inverse --policy policy.csv"))
     repeated = fairrec.json("report")
     assert [record["format"] for record in repeated] == [FORMATS["record"]] * len(written)
     assert [record.get("problem") for record in repeated] == [record.get("problem") for record in opened]

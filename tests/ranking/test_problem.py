@@ -18,12 +18,15 @@ AIM = {"welfare": "nash-exposure", "provider": "shop", "merit": 0.5}
 FLOORS = {"keep_utility": 0.9, "keep_each": 0.7}
 
 
-def test_a_record_holds_the_problem_that_was_asked_and_a_comparisons_has_no_floors():
+@pytest.mark.parametrize("policy", [None, "policy.csv"])
+def test_a_record_holds_the_problem_that_was_asked_and_a_comparisons_has_no_floors(policy):
     lists = fr.rank(SCORES, "max-relevance", positions=3).lists()
-    asked, *others = fr.rank(SCORES, item_attributes=ITEMS, evaluate=lists, **SHAPE, **AIM, **FLOORS).records
-    assert asked["problem"] == asdict(Problem(**SHAPE, **AIM, **FLOORS))
+    asked, *others = fr.rank(
+        SCORES, item_attributes=ITEMS, evaluate=lists, policy=policy, **SHAPE, **AIM, **FLOORS
+    ).records
+    assert asked["problem"] == asdict(Problem(**SHAPE, **AIM, **FLOORS, whole_lists=not policy))
     assert [record["method"] for record in others] == ["evaluated", "max-relevance", "uniform"]
-    assert [record["problem"] for record in others] == [asdict(Problem(**SHAPE, **AIM))] * 3
+    assert [record["problem"] for record in others] == [asdict(Problem(**SHAPE, **AIM, whole_lists=not policy))] * 3
     assert all(record["problem"][floor] is None for record in others for floor in FLOORS)
 
 
@@ -31,8 +34,8 @@ def test_the_problem_has_the_floor_that_was_solved_for(fairrec):
     def floors(**options):
         return [record["problem"]["keep_utility"] for record in fr.rank(SCORES, workspace=".", **options).records]
 
-    assert floors() == [None, None, None]
-    assert floors(welfare="gini") == [0.95, None, None]
+    assert floors() == floors(welfare="gini") == [0.95, None, None]
+    assert floors(method="greedy") == [None, None, None]
     assert floors(keep_utility=[0.9, 1, 0, 0.99, 0.9]) == [1, 0.99, 0.9, 0, None, None]
     assert floors(method=["block-ascent", "greedy"], keep_utility=0.8) == [0.8, None, None, None]
     assert {record["problem"]["keep_utility"] for record in fairrec.json("report")} == {
@@ -44,6 +47,17 @@ def test_the_problem_has_the_floor_that_was_solved_for(fairrec):
         0.99,
         1,
     }
+
+
+@pytest.mark.parametrize(("keep_utility", "keep_each"), [(None, 0.9), (1, 0.9), (0.9, 0.8), (0.4, 0), (0, 0)])
+def test_the_usual_floor_for_each_follows_from_the_one_on_the_total(keep_utility, keep_each):
+    assert fr.rank(SCORES, keep_utility=keep_utility).record["problem"]["keep_each"] == keep_each
+
+
+@pytest.mark.parametrize(("welfare", "keep_utility"), [("nash", None), ("gini", 0.95)])
+def test_the_papers_market_keeps_the_papers_settings(welfare, keep_utility):
+    problem = fr.rank(None, "block-ascent", market=True, users=9, items=5, welfare=welfare).record["problem"]
+    assert (problem["exposure"], problem["keep_utility"], problem["keep_each"]) == ("inverse", keep_utility, None)
 
 
 @pytest.mark.parametrize("setting", [*AIM, *FLOORS])

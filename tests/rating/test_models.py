@@ -55,9 +55,10 @@ def test_a_model_ranks_as_its_rescaled_predictions_do(method, sensitive):
     pairs = pd.MultiIndex.from_product([frame.user.unique(), frame.item.unique()], names=["user", "item"])
     unrated = model.predict(pairs.difference(pd.MultiIndex.from_frame(frame[["user", "item"]])).to_frame(index=False))
     table = unrated[["user", "item"]].assign(relevance=0.001 + 0.999 * ((unrated.prediction - 1) / 4).clip(0, 1))
-    direct, by_hand = (fr.rank(source, "block-ascent", tol=1e-6, min_relevance=0.2) for source in (model, table))
+    settings = {"keep_utility": 0, "tol": 1e-6, "min_relevance": 0.2}  # only a policy comes within `tol` of the best
+    direct, by_hand = (fr.rank(source, "block-ascent", **settings) for source in (model, table))
     assert direct.record["objective"] == pytest.approx(by_hand.record["objective"], abs=3e-6)
-    assert direct.policy().merge(frame).empty
+    assert direct.policy().merge(frame).empty and fr.rank(model).lists().merge(frame).empty
     assert not fr.rank(model, include_rated=True).policy().merge(frame).empty
     shares = [group["impact_share"] for group in direct.record["per_group"]]
     assert sum(shares) == pytest.approx(1 if sensitive == "genre" else 0)

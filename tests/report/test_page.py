@@ -61,12 +61,6 @@ def test_a_notice_of_one_policy_is_put_under_its_label(shop_records):
     assert section.warnings[-1] == "block-ascent keep=0.99: Look out."
 
 
-def test_the_top_warns_of_each_harmful_policy_though_none_was_written(shop_records, blank_figures):
-    harmful = [record for record in shop_records if record["method"] == "block-ascent" and record["least_kept"] < 0.5]
-    assert harmful and not any(notice["code"] == "costly-lists" for one in harmful for notice in one["notices"])
-    assert all(f"only {record['least_kept']:.1%}" in top_of(shop_records) for record in harmful)
-
-
 def test_the_top_has_the_notes_and_says_if_the_catalogue_is_missing(shop_records, blank_figures):
     change = {"catalogue_given": False, "notices": [{"code": "a", "level": "note", "text": "By the way."}]}
     top = top_of([record | change for record in shop_records])

@@ -52,7 +52,7 @@ def test_each_fact_is_printed_once(fairrec):
     line = "rank --relevance m.npy --min-relevance 0 --positions 1 --method sinkhorn --max-iter 1 --lists lists.csv"
     Path("seen.csv").write_text("user,item\n0,3\n")
     result = fairrec(f"{line} --exclude seen.csv --require 'utility_kept>=0.99'", 3)
-    assert {"out-of-iterations", "costly-lists", "excluded-pairs"} <= set(result.notices)
+    assert {"out-of-iterations", "nothing-written", "excluded-pairs"} <= set(result.notices)
     once = [notice.text for notice in result.notices.values()]
     once += [NO_CATALOGUE, "own units", "utility_kept>=0.99", "lists drawn", "out of iterations"]
     assert {text: words(result.output).count(text) for text in once} == dict.fromkeys(once, 1)

@@ -82,7 +82,7 @@ def test_a_new_field_of_the_problem_tells_records_apart(shop_records, is_aim, tm
         (tmp_path / "results" / f"rank-{cap}.json").write_text(json.dumps(record))
     additions = {"    keep_utility: float | None =": "    toy_cap: int | None = None"}
     if is_aim:
-        additions["@dataclass(frozen=True, kw_only=True)\nclass Problem"] = '_AIM += ("toy_cap",)'
+        additions["_NO_CONSTRAINTS = "] = '_AIM += ("toy_cap",)'
     (shown,) = run_with({"fairrec_cli.ranking.problem": additions}, "report --format markdown")
     assert shown.count("What fairness costs") == 1 + is_aim
     assert all(f"cap{' ' if is_aim else '='}{cap}" in shown for cap in (0, 3))

@@ -1,5 +1,6 @@
 """A real scheduler and worker processes, on loopback."""
 
+import filecmp
 import itertools
 import os
 import signal
@@ -56,29 +57,61 @@ def kill_a_worker_at(monkeypatch, cluster, is_time):
     return victims
 
 
-def test_the_general_solver_gives_the_figures_of_threads_and_its_ranking_outlasts_the_cluster():
+def shop_of(users):
+    """Return scores, and the keywords that say what is known of their users and items."""
     random = np.random.default_rng(0)
-    scores = random.random((4100, 12)) * np.linspace(0.5, 1, 12)  # two shards
+    scores = random.random((users, 12)) * np.linspace(0.5, 1, 12)
     user, item = np.nonzero(random.random(scores.shape) < scores / 10)
-    options = {
+    known = {"user": range(users), "gender": ["F", "M"] * (users // 2), "visits": random.geometric(0.3, users) - 1}
+    return scores, {
         "item_attributes": pd.DataFrame({"item": range(12), "shop": np.arange(12) // 2}),
-        "user_attributes": pd.DataFrame({"user": range(4100), "gender": ["F", "M"] * 2050}),
+        "user_attributes": pd.DataFrame(known),
         "held_out": pd.DataFrame({"user": user, "item": item}),
         "sensitive": "gender",
-        "provider": "shop",
-        "welfare": "gini",
-        "keep_each": 0.9,
         "positions": 3,
     }
+
+
+@pytest.mark.parametrize("policy", [None, "policy.parquet"], ids=["whole lists", "policy"])
+def test_the_general_solver_gives_the_figures_of_threads_and_its_ranking_outlasts_the_cluster(policy):
+    scores, options = shop_of(4100)  # two shards
+    options |= {"provider": "shop", "welfare": "gini", "policy": policy}
     on_threads = fr.rank(scores, **options)
-    lists = on_threads.lists(seed=1)
+    lists = on_threads.lists()
     on_cluster = fr.rank(scores, **options, scheduler="local", jobs=1)  # it closes its cluster before it returns
     assert figures(on_cluster.records) == figures(on_threads.records) and on_cluster.record["iterations"] > 0
-    pd.testing.assert_frame_equal(on_cluster.lists(seed=1), lists)
+    assert on_cluster.record["problem"]["whole_lists"] == (policy is None)
+    pd.testing.assert_frame_equal(on_cluster.lists(), lists)
     pd.testing.assert_frame_equal(on_cluster.policy(), on_threads.policy())
     assert figures(on_cluster.evaluate(lists)) == figures(on_threads.evaluate(lists))
     request = list(map(str, range(12))), scores[0]
     assert on_cluster.ranker().rank(*request) == on_threads.ranker().rank(*request)
+
+
+@pytest.mark.parametrize(
+    ("settings", "outputs", "whole_lists"),
+    [
+        ({"weight": "visits"}, ["lists"], True),
+        ({"weight": "visits", "provider": "shop", "welfare": "independence"}, ["lists", "policy"], True),
+        ({"weight": "visits", "provider": "shop", "welfare": "gini"}, ["policy"], False),
+        ({"keep_utility": 0.99, "keep_each": 0}, ["policy"], False),
+        ({"keep_utility": 0}, ["lists", "policy"], False),
+    ],
+    ids=["weighted lists", "both", "weighted policy", "the paper's under a floor", "the paper's, drawn"],
+)
+def test_four_shards_on_a_cluster_write_the_files_of_threads(cluster, monkeypatch, settings, outputs, whole_lists):
+    scores, options = shop_of(8100)
+    options |= settings | {"max_iter": 30}
+    placed, place = [], Cluster.place
+    monkeypatch.setattr(Cluster, "place", lambda pool, states: placed.append(len(states)) or place(pool, states))
+    on_threads, on_cluster = (
+        fr.rank(scores, **options, **{name: f"{name}-{where}.csv" for name in outputs}, scheduler=scheduler)
+        for where, scheduler in (("threads", None), ("cluster", cluster.scheduler.address))
+    )
+    record = on_cluster.record
+    assert placed == [4] and record["problem"]["whole_lists"] == whole_lists and record["utility_kept"] < 1
+    assert figures(on_cluster.records) == figures(on_threads.records)
+    assert all(filecmp.cmp(f"{name}-cluster.csv", f"{name}-threads.csv", shallow=False) for name in outputs)
 
 
 def test_an_encrypted_address_without_certificates_names_the_cause(fairrec, prepared):
@@ -140,9 +173,10 @@ def test_a_worker_killed_during_run_changes_nothing(fairrec, prepared, cluster, 
 
 
 @pytest.mark.parametrize("journal_bytes", [1 << 28, 2000], ids=["from the start", "from a checkpoint"])
-def test_a_worker_killed_during_rank_changes_nothing(fairrec, cluster, monkeypatch, journal_bytes):
+@pytest.mark.parametrize("line", [RANK, f"{RANK} --keep-utility 0.95 --keep-each 0.9"], ids=["policy", "whole lists"])
+def test_a_worker_killed_during_rank_changes_nothing(fairrec, cluster, monkeypatch, journal_bytes, line):
     monkeypatch.setattr("fairrec_cli.runtime.cluster_shards._JOURNAL_BYTES", journal_bytes)
-    expected, rounds = figures(fairrec.json(RANK)), itertools.count()
+    expected, rounds = figures(fairrec.json(line)), itertools.count()
     victims = kill_a_worker_at(monkeypatch, cluster, lambda status: status.startswith("gap") and next(rounds) == 5)
-    assert figures(fairrec.json(f"{RANK} --scheduler {cluster.scheduler.address}")) == expected
+    assert figures(fairrec.json(f"{line} --scheduler {cluster.scheduler.address}")) == expected
     assert not victims

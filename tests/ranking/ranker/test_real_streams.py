@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import fairrec_cli as fr
 from tests.streams import gini
@@ -30,7 +31,8 @@ def test_it_is_fairer_than_the_online_peers_at_their_utility_on_steam(real_data)
         assert our_gini < their_gini, peer
 
 
-def test_new_users_of_clicks_get_nearly_the_optimum_in_hindsight(real_data):
+@pytest.mark.parametrize("keep_each", [0, 0.9])
+def test_new_users_of_clicks_get_nearly_the_optimum_in_hindsight(real_data, keep_each):
     folder = real_data / "clicks"
     model, seen = np.load(folder / "factors.npz"), pd.read_parquet(folder / "seen.parquet")
     users, items = (pd.Index(model[name].astype(int)) for name in ("user_ids", "item_ids"))
@@ -39,6 +41,7 @@ def test_new_users_of_clicks_get_nearly_the_optimum_in_hindsight(real_data):
     scores[scores < 0] = -np.inf
     catalogue = pd.read_csv(folder / "items.csv").set_index("item").loc[items].assign(item=range(len(items)))
     settings = {"provider": "director", "welfare": "nash-exposure", "exposure": "log", "tol": 1e-3, "jobs": 1}
+    settings |= {"keep_each": keep_each, "policy": "policy.parquet"}  # the optimum is a policy
     earlier, later = scores[::2], scores[1::2]
     fit, hindsight = (
         fr.rank(half, item_attributes=catalogue.reset_index(drop=True), **settings) for half in (earlier, later)

@@ -23,13 +23,14 @@ def codes_logged(caplog):
 
 
 @pytest.mark.parametrize("welfare", WELFARE_NAMES)
-def test_new_users_get_the_floor_and_nearly_the_optimum(welfare):
-    requests, ranker = stream(2000, seed=1), fitted(welfare)
+@pytest.mark.parametrize("keep_each", [0, 0.9])
+def test_new_users_get_the_floor_and_nearly_the_optimum(welfare, keep_each):
+    requests, ranker = stream(2000, seed=1), fitted(welfare, keep_each=keep_each)
     lists = serve(ranker, requests)
     delivered, best = utilities(requests, lists)
     assert (delivered.cumsum() >= 0.9475 * best.cumsum() - 1e-9).all()
     assert delivered.sum() >= 0.949 * best.sum()
-    hindsight = solved(welfare, users=2000, seed=1).record
+    hindsight = solved(welfare, users=2000, seed=1, keep_each=keep_each).record
     assert hindsight["objective"] - 0.02 <= objective(welfare, requests, lists) <= hindsight["upper_bound"] + 1e-6
 
     report, totals = ranker.report(), seller_totals(requests, lists)
@@ -53,6 +54,15 @@ def test_every_single_list_keeps_its_floor(welfare, settings, least):
     requests = stream(150, seed=1)
     delivered, best = utilities(requests, serve(fitted(welfare, users=60, **settings), requests))
     assert least - 1e-9 <= (delivered / best).min() < least + 0.005
+
+
+@pytest.mark.parametrize("welfare", WELFARE_NAMES)
+def test_by_default_a_ranker_starts_from_the_policy_and_keeps_the_usual_floor_on_every_list(welfare):
+    ranking, requests = solved(welfare, users=60, keep_utility=None, keep_each=None, policy=None), stream(150, seed=1)
+    lists = serve(ranking.ranker(), requests)
+    delivered, best = utilities(requests, lists)
+    assert ranking.record["problem"]["whole_lists"] and (delivered / best).min() >= 0.9 - 1e-9
+    assert lists == serve(fitted(welfare, users=60, keep_each=0.9), requests)
 
 
 def test_a_slack_floor_is_not_spent_for_nothing():
