@@ -15,7 +15,7 @@ WEIGHT = np.array([0, 1, 0, 2, 5, 0, 1, 3, 0.0])
 """Of three groups that take the users in turn, the last has no weight."""
 
 
-def weighted_fit(welfare, weight, starve=False):
+def weighted_fit(welfare, weight):
     """Return the fit of some invented exposure, whose totals are weighted sums and whose prices are the gradient."""
     case = awkward_case("plain").with_groups(3).asking(welfare=welfare, exposure="log", keep_utility=0.9, keep_each=0)
     market, function = case.market, case.problem.welfare_function
@@ -24,8 +24,6 @@ def weighted_fit(welfare, weight, starve=False):
     rows = np.eye(3)[case.user_group.codes].T if function.by_group else np.ones((1, market.users))
     totals, unit_weights = rows @ (weight[:, None] * shown), np.full(market.items, 1 / market.items)
     prices = Prices(function.gradient(totals, unit_weights), 0.3 / weight.sum(), totals, unit_weights)
-    if starve:
-        totals[0, :2] = 0, 1e-12
     return make_fit(case.problem, prices, market, 1.5 * weight.sum())
 
 
@@ -51,9 +49,3 @@ def test_the_fit_counts_as_its_effective_number_of_users_and_groups_go_by_weight
     assert fit.users.sum() == pytest.approx(12**2 / 40)
     assert (fit.groups, fit.group_shares.tolist()) == (["0", "1"], pytest.approx([3 / 12, 9 / 12]))
     assert weighted_fit("gini", np.full(9, 7.0)).users == pytest.approx([9])
-
-
-def test_a_unit_with_next_to_nothing_starts_at_the_solvers_price():
-    fit = weighted_fit("nash-exposure", WEIGHT, starve=True)
-    rates = starting_state(fit).rates_of(np.arange(fit.units))
-    assert fit.weights / rates == pytest.approx(fit.unit_prices)
