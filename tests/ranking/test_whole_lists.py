@@ -147,6 +147,7 @@ def test_shards_give_the_same_lists_on_any_pool_and_come_near_the_policy(welfare
 
 def test_each_point_of_a_trade_off_keeps_its_own_floors_and_is_no_less_fair_than_the_last():
     case = random_case("gini", 0).asking(whole_lists=True, exposure="log")
+    case = replace(case, r=case.r * np.linspace(1, 0.3, case.r.shape[1]))
     cases = [case.asking(keep_utility=total, keep_each=each) for total, each in [(1, 0.9), (0.99, 0.9), (0.9, 0.8)]]
     with Threads(1) as pool:
         shards = case.on(pool)
@@ -185,3 +186,15 @@ def test_a_policys_weights_are_as_many_copies_of_its_users(welfare):
     repeated = fr.rank(copied, user_attributes=copies, **asked).record
     assert weighted["status"] == "optimal"
     assert weighted["objective"] == pytest.approx(repeated["objective"], abs=3e-6)
+
+
+@pytest.mark.parametrize("welfare", ["nash", "nash-exposure", "gini"])
+def test_small_sellers_are_not_left_swinging_between_one_position_and_none(welfare):
+    """Most sellers are due about one showing, and users' weights differ widely. Any user could show any seller."""
+    random = np.random.default_rng(0)
+    seller = np.append(np.arange(250), random.integers(0, 10, 250))
+    scores = random.random((300, 500)) ** 4 * np.where(seller < 10, 1, 0.05)
+    users = {"user": range(300), "visits": np.ceil(np.exp(random.normal(2, 1, 300)))}
+    items = {"item": range(500), "seller": seller}
+    asked = {"item_attributes": items, "provider": "seller", "user_attributes": users, "weight": "visits"}
+    assert fr.rank(scores, welfare=welfare, keep_utility=0.93, keep_each=0.8, **asked).record["starved_providers"] == 0

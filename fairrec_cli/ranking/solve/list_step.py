@@ -3,8 +3,12 @@
 A cell's price falls by rho for each one that its total gains, so a change d in its total is worth `y·d - rho·d²/2`.
 That is the change in the augmented Lagrangian, and the utility is treated alike. A user tries `best_list`, and then
 exchanges single items, which finds the lists that lie between two of those that sorting can give.
+
+A parabola is far from a logarithm where one position is most of a unit's total. So the last rounds of a logarithmic
+welfare are `exact`: y and rho are the slope and the curvature of `m·log x`, and d is worth `m·log(1 + d/x)`.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +20,7 @@ from ..relevance import Block
 from .shortlist import Constants, PerUser, Search, Shortlists, add_to_totals, gain_of, renew
 
 _ROUNDING = 1e-12
+_PRICELESS = 1e100
 
 
 class _User(NamedTuple):
@@ -31,6 +36,7 @@ class _User(NamedTuple):
     constants: Constants
     prices: Floats
     root_rho: Floats
+    exact: bool
 
 
 @helper
@@ -39,21 +45,43 @@ def _gain(user: _User, entry: int) -> float:
 
 
 @helper
-def _root(user: _User, entry: int) -> float:
-    """Return the root of how fast an entry's gain falls with its exposure, for a user of weight 1."""
-    root: float = user.root_rho[np.uint32(user.cell[entry])]
-    return root * float(user.relevance[entry]) if user.constants.counts_impact else root
+def _amount(user: _User, entry: int, exposure: float) -> float:
+    """Return what so much exposure of an entry adds to its cell's total, for a user of weight 1."""
+    return exposure * float(user.relevance[entry]) if user.constants.counts_impact else exposure
+
+
+@helper
+def _fall(user: _User, cell: int, amount: float) -> float:
+    """Return `rho·d`: how far a price falls, or starts to, as the user adds an amount to its total."""
+    root: float = user.root_rho[cell]
+    return root * (root * amount * user.weight)
+
+
+@helper
+def _worth(user: _User, cell: int, amount: float) -> float:
+    """Return what adding an amount to a total is worth, for each of the user's weight. The cell -1 is the utility."""
+    price, fall = float(user.prices[cell]), _fall(user, cell, amount)
+    if not (user.exact and cell >= 0 and fall):
+        return amount * (price - fall / 2)
+    growth = fall / price
+    return amount * price * math.log1p(growth) / growth if growth > -1 else -math.inf
 
 
 @helper
 def _show(user: _User, entry: int, exposure: float) -> float:
     """Give an entry this exposure, move the prices, and return what the change is worth."""
-    change, before = exposure - float(user.exposure[entry]), _gain(user, entry)
-    cell, amount = np.uint32(user.cell[entry]), user.weight * change
-    user.prices[cell] -= user.root_rho[cell] * (_root(user, entry) * amount)
-    user.prices[-1] -= user.root_rho[-1] * (user.root_rho[-1] * user.relevance[entry] * amount)
+    cell, change = user.cell[entry], exposure - user.exposure[entry]
+    amount, utility = _amount(user, entry, change), change * user.relevance[entry]
+    worth, fall = _worth(user, cell, amount) + _worth(user, -1, utility), _fall(user, cell, amount)
+    if user.exact and fall:
+        factor = 1 + fall / user.prices[cell]
+        user.prices[cell] /= factor
+        user.root_rho[cell] /= factor
+    else:
+        user.prices[cell] -= fall
+    user.prices[-1] -= _fall(user, -1, utility)
     user.exposure[entry] = exposure
-    return change * (before + _gain(user, entry)) / 2
+    return worth
 
 
 @helper
@@ -73,13 +101,17 @@ def _change_list(user: _User, size: int, old: Ints, new: Ints) -> float:
 def _try_best_list(user: _User, size: int, search: Search) -> float:
     """Take `best_list` if it is worth more than the present list. Return the reward that the user's floor takes.
 
-    An entry is priced at the middle of the change that is likeliest: leaving the last position, or taking it.
+    An entry is priced over the change that is likeliest: leaving the last position, or taking it. An exact round
+    seeks only the reward, as the way to another list may lead through a total of 0.
     """
     last = user.curve[size - 1]
     for entry in range(len(user.order)):
         change = -last if user.exposure[entry] else last
-        search.gain[entry] = _gain(user, entry) - user.weight * _root(user, entry) ** 2 * change / 2
+        of_cell = _worth(user, user.cell[entry], _amount(user, entry, change)) / change
+        search.gain[entry] = user.prices[-1] * user.relevance[entry] + min(of_cell, _PRICELESS)
     reward, _ = best_list(search.gain, user.relevance, user.order, user.curve, user.least, search.chosen, search.top)
+    if user.exact:
+        return reward
     worth = _change_list(user, size, user.order, search.chosen)
     if worth <= _ROUNDING * abs(search.gain[user.order[0]]):
         _change_list(user, size, search.chosen, user.order)
@@ -106,25 +138,27 @@ def _exchange_items(user: _User, size: int, gain: Floats) -> None:
             if gain[place] > gain[position]:
                 lower = user.order[place]
                 moved = user.exposure[upper] - user.exposure[lower]
-                worth = moved * (gain[place] - gain[position] - moved * _curvature(user, upper, lower) / 2)
                 cost = moved * (user.relevance[upper] - user.relevance[lower])
-                if worth > best_worth and cost <= spare:
-                    best_place, best_worth, best_cost = place, worth, cost
+                if cost <= spare and moved * (gain[place] - gain[position]) > best_worth:  # it is worth no more
+                    worth = _worth_to_cells(user, upper, lower, moved) + _worth(user, -1, -cost)
+                    if worth > best_worth:
+                        best_place, best_worth, best_cost = place, worth, cost
         prices_moved = best_place != position
         if prices_moved:
             lower, spare = user.order[best_place], spare - best_cost
-            _show(user, upper, user.exposure[lower])
+            left = user.exposure[lower]
             _show(user, lower, user.curve[position])
+            _show(user, upper, left)
             user.order[position], user.order[best_place] = lower, upper
 
 
 @helper
-def _curvature(user: _User, one: int, other: int) -> float:
-    """Return how fast the gain of moving exposure from one entry to another falls, as it moves."""
-    down, up = _root(user, one), _root(user, other)
-    of_cells = (down - up) ** 2 if user.cell[one] == user.cell[other] else down * down + up * up
-    of_utility = float(user.root_rho[-1] * (user.relevance[one] - user.relevance[other])) ** 2
-    return user.weight * (of_cells + of_utility)
+def _worth_to_cells(user: _User, giver: int, taker: int, moved: float) -> float:
+    """Return what moving exposure from one entry to another is worth, apart from the utility."""
+    given, taken = _amount(user, giver, moved), _amount(user, taker, moved)
+    if user.cell[giver] == user.cell[taker]:
+        return _worth(user, user.cell[taker], taken - given)
+    return _worth(user, user.cell[giver], -given) + _worth(user, user.cell[taker], taken)
 
 
 @bare_kernel
@@ -140,6 +174,7 @@ def sweep_lists(
     root_rho: Floats,
     totals: Floats,
     search: Search,
+    exact: bool,
 ) -> None:
     """As `sweep_policy`, but every user keeps a whole list."""
     for number in turns:
@@ -158,6 +193,7 @@ def sweep_lists(
                 constants,
                 prices,
                 root_rho,
+                exact,
             )
             size = min(stop - start, len(user.curve))
             users.reward[number] = _try_best_list(user, size, search)

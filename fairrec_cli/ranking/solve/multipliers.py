@@ -143,6 +143,10 @@ class Multipliers:
         self.prices = self.welfare.proximal_step(self.totals, prices, rho, self.weights)
         self.excess = (prices - self.prices) / rho
 
+    def mixed_with(self, earlier: Floats, share: float) -> Floats:
+        """Return some earlier prices, moved a share of the way to the present y and t."""
+        return np.asarray(earlier + share * (np.append(self.prices, self.utility_price) - earlier))
+
     def balance(self, units_gap: float, users_gap: float) -> None:
         """Raise rho if totals are further from their targets than users are from their best, and else lower it."""
         ratio = (max(units_gap, 0) + 1e-15) / (max(users_gap, 0) + 1e-15)
@@ -201,6 +205,12 @@ class LogMultipliers(Multipliers):
         super()._step_from(prices, factor)
         self.rho = np.maximum(self.rho, self._curvature(self.starvation))
         self.mean *= factor
+
+    def mixed_with(self, earlier: Floats, share: float) -> Floats:
+        """Mix the targets `m/y`. A unit's price leaps whenever it is starved, which would dominate a plain mean."""
+        now = np.append(self.prices, self.utility_price)
+        divisor = share * earlier + (1 - share) * now
+        return np.asarray(earlier * np.divide(now, divisor, out=np.zeros_like(now), where=divisor > 0))
 
     def _suitable_rho(self) -> Floats:
         spread = self._spread + self.prices if self.welfare.counts_impact else self._spread

@@ -19,10 +19,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...runtime import progress
 from ...runtime.arrays import Floats
+from ..policy import share_to_repair
 from ..problem import Problem
 from .multipliers import Multipliers, multipliers_for
-from .solution import MAX_ROUNDS, Solution, SolverSettings
+from .solution import MAX_ROUNDS, Solution, SolverSettings, Status
 from .user_side import UserSide
 
 _ROUNDS_PER_SCAN, _EARLY_ROUNDS = 4, 16
@@ -102,7 +104,6 @@ class Rounds(ABC):
             multipliers.step(self.totals, (self.most - self.utility) / (budget - min(budget / 2, margin)), least_price)
         bound = self._bound(multipliers.mean, scan=False)
         self.unsettled = bound.users_gap + bound.units_gap
-        multipliers.balance(bound.units_gap, bound.users_gap)
         return bound
 
     @property
@@ -138,3 +139,44 @@ class Rounds(ABC):
             earned - paid - of_utility * self.utility,
             conjugate + paid - self._value(self.multipliers.finite(self.totals, of_cells)),
         )
+
+
+class PolicyRounds(Rounds):
+    """Users take mixtures of lists, so the gap closes. Mixing in the most useful lists makes up for any shortfall."""
+
+    def solve(self, problem: Problem) -> Solution:
+        self._begin(problem)
+        if self.best_bound - self._value(self.totals) > self.tol:
+            self._climb()
+        repair = self._repair()
+        totals = (1 - repair) * self.totals + repair * self.user_side.first_totals
+        policy, prices = self.user_side.policy(repair), self.user_side.in_market_terms(self.best_prices, totals)
+        gap, rounds = self.best_bound - self._value(totals), len(self.history)
+        status: Status = "optimal" if gap <= self.tol else "cut-short"
+        if self.user_side.starves:
+            return Solution(policy, status, rounds, -math.inf, prices=prices, gap=gap)
+        return Solution(policy, status, rounds, self.best_bound, tuple(self.history), prices=prices)
+
+    def _climb(self) -> None:
+        """Take rounds. Shortlists give a cheap estimate of the gap, and a scan proves it once that is small enough."""
+        tol, stale, last_round = self.tol, False, math.inf
+        for round_ in range(1, 1 + self.most_rounds):
+            margin = tol / 2 / self.multipliers.utility_price
+            bound, stale = self._round(margin, stale, landing=0 < self.unsettled < tol), False
+            self.multipliers.balance(bound.units_gap, bound.users_gap)
+            gap = min(bound.value, self.best_bound) - self.history[-1]
+            progress.advance(f"gap {max(gap, 0):.1e}", steps=1)
+            if gap > tol or self._repair():
+                continue
+            # The welfare is good enough. A few more rounds may go to utility that is being spent for nothing.
+            last_round = min(last_round, 1.25 * round_ + 15)
+            waste = math.inf if round_ >= last_round else self._tolerated_waste
+            if bound.users_gap <= waste:
+                bound, stale = self._certify(self.multipliers.mean), True
+                if self.best_bound - self.history[-1] <= tol and bound.users_gap <= 2 * waste:
+                    return
+        self._certify(self.multipliers.mean)
+
+    def _repair(self) -> float:
+        """Return how often to follow `max-relevance` instead, for the utility to reach V."""
+        return 0.0 if self.user_side.only_ties else share_to_repair(self.utility, self.required, self.most)

@@ -1,7 +1,6 @@
 """One shard's users and their shortlists, during `admm`'s rounds. Only prices and totals come and go."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -107,21 +106,21 @@ class ShardUsers:
                 spare = (best - least)[has_list] / self.constants.curve[most_useful.position[last]]
                 part.users.least_relevance[has_list] = np.maximum(most_useful.relevance[last] - spare, 0.0)
 
-    def sweep(self, prices: Floats, root_rho: Floats, newcomers: int) -> Floats:
+    def sweep(self, prices: Floats, root_rho: Floats, newcomers: int, exact: bool = False) -> Floats:
         """Step every user, after a scan for so many `newcomers` unless that is 0. Return the cells' totals."""
-        prices, totals = prices.copy(), np.zeros(len(prices))
-        room = 2 * self._widest + newcomers + len(self.shard.curve)
-        shared: tuple[Any, ...] = self.constants, prices, root_rho, totals, self._search(room)
-        sweep, shared = (
-            (sweep_lists, shared) if self.problem.whole_lists else (sweep_policy, (*shared, scratch_for(room)))
-        )
+        totals, room = np.zeros(len(prices)), 2 * self._widest + newcomers + len(self.shard.curve)
+        shared = self.constants, prices.copy(), root_rho.copy(), totals, self._search(room)
         for index in self.random.permutation(len(self.parts)):
             part = self.parts[index]
             old, block, wanted = part.lists, _NO_BLOCK, _NO_NEWCOMERS
             if newcomers:
                 block = part.piece.read()
                 part.lists, wanted = self._make_room(old, block, newcomers)
-            sweep(old, part.lists, self.random.permutation(len(old.length)), block, wanted, part.users, *shared)
+            turns = self.random.permutation(len(old.length))
+            if self.problem.whole_lists:
+                sweep_lists(old, part.lists, turns, block, wanted, part.users, *shared, exact)
+            else:
+                sweep_policy(old, part.lists, turns, block, wanted, part.users, *shared, scratch_for(room))
             progress.advance()
         return totals
 

@@ -67,12 +67,16 @@ class UserSide:
         """Give each user the floor of this problem, which must be no higher than the last."""
         self._shards(ShardUsers.set_floors, problem, on=self._users)
 
-    def sweep(self, prices: Floats, rho: Floats, scan: bool) -> tuple[Floats, float]:
-        """Step every user, after renewing its shortlist if `scan`. Return the totals and the utility."""
+    def sweep(self, prices: Floats, rho: Floats, scan: bool, exact: bool = False) -> tuple[Floats, float]:
+        """Step every user, after renewing its shortlist if `scan`. Return the totals and the utility.
+
+        `list_step.py` says what an `exact` step is.
+        """
         # Each shard steps as if all the others moved the totals as it does.
         root_rho = np.sqrt(rho * len(self._shards)) / self._cell_scale
         newcomers = self._newcomers if scan else 0
-        totals = self._shards.sum(ShardUsers.sweep, prices / self._cell_scale, root_rho, newcomers, on=self._users)
+        terms = prices / self._cell_scale, root_rho
+        totals = self._shards.sum(ShardUsers.sweep, *terms, newcomers, exact, on=self._users)
         totals = totals / self._cell_scale
         return self._cells(totals) + self._offsets, float(totals[-1])
 
