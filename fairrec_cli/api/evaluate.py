@@ -135,8 +135,7 @@ def run_evaluation(job: EvaluateJob, store: RecordStore) -> list[EvaluateRecord]
             positions = int(job.positions or longest_list(files))
             files = [lists.top(positions) for lists in files]
             population = common_population(files, side_tables)
-        # Far down a list the `exp` curve rounds to 0, though an item there is shown.
-        curve = np.maximum(exposure_curve(job.exposure, positions), 1e-300)
+        curve = exposure_curve(job.exposure, positions)
         labels, digests = _labels(job.lists), [lists.fingerprint for lists in files]
         in_common = fingerprint(population.fingerprint, digests[0])
         params = {"exposure": job.exposure, "provider": job.provider, "sensitive": list(job.sensitive)}

@@ -133,18 +133,20 @@ def plan(job: RankJob, market: Market) -> RankJob:
         if not any(name in RANKING_METHODS[method].settings for method in methods):
             notices.no_effect(setting(name), f"{' and '.join(methods)} takes no such setting")
     _require_one_policy(job, methods, market)
-    problems = [_completed(job, one) for one in job.problems] if GENERAL_METHOD in methods else job.problems
-    return replace(job, problems=problems, methods=methods)
+    if GENERAL_METHOD not in methods:
+        return replace(job, methods=methods)
+    problems = [_with_usual_floors(job, one) for one in job.problems]
+    # The points of a trade-off are all of one kind, so that they can be compared.
+    whole_lists = not ((job.policy and not job.lists) or all(one.is_the_papers for one in problems))
+    return replace(job, problems=[replace(one, whole_lists=whole_lists) for one in problems], methods=methods)
 
 
-def _completed(job: RankJob, problem: Problem) -> Problem:
-    """Fill in the usual floors, and decide between whole lists and a policy."""
+def _with_usual_floors(job: RankJob, problem: Problem) -> Problem:
     if problem.keep_utility is None and (problem.aims or not job.is_papers_experiment):
         problem = replace(problem, keep_utility=USUAL_KEEP_UTILITY)
     if problem.keep_each is None and not job.is_papers_experiment:
         problem = problem.with_usual_floor_for_each()
-    wants_only_policy = job.policy and not job.lists
-    return replace(problem, whole_lists=not (problem.is_the_papers or wants_only_policy))
+    return problem
 
 
 def _require_groups(market: Market, problem: Problem) -> None:

@@ -18,6 +18,9 @@ CURVES: dict[str, Callable[[Floats], Floats]] = {
     "flat": np.ones_like,
 }
 
+_LEAST_ATTENTION = 1e-100
+"""Far down a list the `exp` curve would round to 0, though an item there is shown."""
+
 GivenCurve: TypeAlias = str | Sequence[float] | NDArray[Any]
 """One of the `CURVES` by name, or a measured curve: a number for each position, perhaps as the text `1,0.62,0.45`."""
 
@@ -39,14 +42,15 @@ def measured_curve(name: str) -> Floats | None:
 
 def exposure_curve(name: str, positions: int) -> Floats:
     """Return `e`: the attention that each position gets, under the curve with this `curve_name`."""
-    if (measured := measured_curve(name)) is None:
-        return CURVES[name](np.arange(1.0, positions + 1))
-    require(
-        positions <= len(measured),
-        f"The lists have {positions:,} positions, but {setting('exposure')} has numbers for only {len(measured):,}. "
-        f"Give it a number for each, or set {setting('positions', len(measured))}.",
-    )
-    return measured[:positions]
+    measured = measured_curve(name)
+    if measured is not None:
+        require(
+            positions <= len(measured),
+            f"The lists have {positions:,} positions, but {setting('exposure')} has numbers for only "
+            f"{len(measured):,}. Give it a number for each, or set {setting('positions', len(measured))}.",
+        )
+    curve = CURVES[name](np.arange(1.0, positions + 1)) if measured is None else measured[:positions]
+    return np.maximum(curve, _LEAST_ATTENTION)
 
 
 def _numbers_of(given: GivenCurve) -> list[float]:

@@ -1,6 +1,7 @@
 """95% intervals that treat users as the sample."""
 
 import math
+from statistics import NormalDist
 from typing import TypeAlias
 
 import numpy as np
@@ -52,6 +53,16 @@ def change_interval(new: Floats, old: Floats) -> Interval | None:
         return None
     centre, reach = change - linear / square, math.sqrt(linear**2 + square * constant) / square
     return max(centre - reach, -1.0), centre + reach
+
+
+def stands_out(difference: float, reaches: tuple[float, float], groups: int) -> bool:
+    """Say whether the two groups that lie furthest apart differ by more than chance.
+
+    `reaches` are how far their intervals go toward each other. Independent errors add in squares, so intervals may
+    overlap though the difference is real. The level is shared among all the pairs that could have been furthest apart.
+    """
+    tail, normal = (1 - CONFIDENCE) / 2, NormalDist()
+    return difference > math.hypot(*reaches) * normal.inv_cdf(tail / math.comb(groups, 2)) / normal.inv_cdf(tail)
 
 
 def _freedom(residual: Floats) -> float:

@@ -77,7 +77,7 @@ def _hidden_items(table: Table) -> HiddenItems:
     if (header := _unknown_header(table)) is not None:
         raise FairrecError(
             f"The only column of {table.name} is called {header!r}, so it may not hold items. "
-            "To hide its items from everyone, give it the header 'item'."
+            "If it does, and they are to be hidden from everyone, give it the header 'item'."
         )
     if not table.has_header:
         notices.note("items-without-header", f"{table.name} has no header, so each of its lines is taken as an item.")

@@ -23,7 +23,7 @@ from .filtering import Filtered, SteppedCalibration
 from .fit_calibration import calibrate
 from .overlaps import CalibrationRows, separate
 from .problem import Problem
-from .relevance import Candidates, Relevance, runs
+from .relevance import FORBIDDEN, Candidates, Relevance, runs
 from .scores import Sample, Scores
 
 _PAIRS_PER_RUN = 1 << 18
@@ -41,6 +41,12 @@ class Units:
     def sum(self, amounts: Floats) -> Floats:
         """Add up amounts for the catalogue's items, of which only the market's count, to one for each unit."""
         return tally(self.of_item, self.count, amounts[: len(self.of_item)])
+
+    def largest(self, relevance: Floats) -> Floats:
+        """Return the largest of each unit's items' relevance, or FORBIDDEN for a unit that has none."""
+        largest = np.full(self.count, FORBIDDEN)
+        np.maximum.at(largest, self.of_item, relevance)
+        return largest
 
 
 @dataclass(frozen=True)

@@ -3,34 +3,16 @@
 from dataclasses import dataclass
 from functools import reduce
 from operator import attrgetter
-from typing import NamedTuple
 
 import numpy as np
 
 from ..runtime.arrays import Floats
 from .problem import Problem
-from .relevance import FORBIDDEN
 from .shard import Shards
 from .welfare import Welfare, unit_weights
 
 _OFFSET = 0.1
 """As a share of the attention that the last position gets."""
-
-
-class UnitRelevance(NamedTuple):
-    """Each unit's relevance to the users who may be shown it, and whose lists will be seen."""
-
-    total: Floats
-    """The sum, by the users' weights."""
-    largest: Floats
-    """It is negative for a unit that is no one's candidate."""
-
-
-def relevance_of_units(shards: Shards) -> UnitRelevance:
-    sums, largest = zip(*shards(attrgetter("item_relevance")), strict=True)
-    units, of_unit = shards.market.units, np.full(shards.market.units.count, FORBIDDEN)
-    np.maximum.at(of_unit, units.of_item, reduce(np.maximum, largest))
-    return UnitRelevance(units.sum(reduce(np.add, sums)), of_unit)
 
 
 @dataclass(frozen=True)
@@ -40,6 +22,8 @@ class Objective:
     welfare: Welfare
     weights: Floats
     """Each unit's."""
+    largest_relevance: Floats
+    """Each unit's, to any user whose list will be seen. It is negative for a unit that is no such user's candidate."""
     offset: float | None
     """The exposure that each unit with weight is counted as having besides its own, if any.
 
@@ -51,13 +35,15 @@ class Objective:
 
     @staticmethod
     def of(shards: Shards, problem: Problem) -> "Objective":
-        welfare, relevance = problem.welfare_function, relevance_of_units(shards)
-        weights = unit_weights(relevance.total, problem.merit)
+        welfare, units = problem.welfare_function, shards.market.units
+        sums, largest_of_items = zip(*shards(attrgetter("item_relevance")), strict=True)
+        weights = unit_weights(units.sum(reduce(np.add, sums)), problem.merit)
+        largest = units.largest(reduce(np.maximum, largest_of_items))
         if not (problem.whole_lists and welfare.logarithmic):
-            return Objective(welfare, weights, None, np.zeros_like(weights))
+            return Objective(welfare, weights, largest, None, np.zeros_like(weights))
         offset = _OFFSET * float(shards.curve[-1]) * shards.market.usual_weight
-        offsets = offset * (relevance.largest if welfare.counts_impact else 1.0)
-        return Objective(welfare, weights, offset, np.where(weights > 0, offsets, 0.0))
+        offsets = np.where(weights > 0, offset * (largest if welfare.counts_impact else 1.0), 0.0)
+        return Objective(welfare, weights, largest, offset, offsets)
 
     def value(self, totals: Floats) -> float:
         """Return the welfare of totals, which are groups × units."""

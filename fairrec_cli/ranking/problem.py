@@ -11,6 +11,9 @@ from .welfare import WELFARES, Welfare
 
 Utility = TypeVar("Utility", float, Floats)
 
+GENERAL_METHOD = "block-ascent"
+"""The one method that honours every aim and constraint."""
+
 _SHAPE = ("positions", "exposure", "min_relevance")
 _AIM = ("welfare", "provider", "merit", "weight")
 _NO_CONSTRAINTS = (*_SHAPE, *_AIM, "whole_lists")

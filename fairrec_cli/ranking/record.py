@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 from ..data.records import Experiment, Record
 from ..measure.gate import Check
 from ..measure.metrics import ListMetrics, UtilityMetrics
-from .problem import Problem
+from .problem import GENERAL_METHOD, Problem
 
 Status: TypeAlias = Literal["optimal", "finished", "cut-short"]
 """How a method ended: within its tolerance of a proven bound, by a rule of its own, or for want of iterations."""
@@ -26,7 +26,12 @@ class RankExperiment(Experiment):
     @property
     def has_whole_lists(self) -> bool:
         """Whether the method solved for one list for each user."""
-        return bool(self.params.get("whole_lists"))
+        return self.method == GENERAL_METHOD and self.problem.whole_lists
+
+    @property
+    def is_an_average(self) -> bool:
+        """Whether the answer is a policy, whose figures are of no lists that anyone is shown."""
+        return not (self.has_whole_lists or self.method in ("max-relevance", "greedy", "evaluated"))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -30,6 +30,7 @@ from .solve import GENERAL_METHOD, REFERENCES, SOLVERS, Solver, admm
 from .solve.solution import Solution, SolverSettings
 
 _HISTORY_POINTS = 60
+_MANY_BARRED = 0.05
 
 
 @dataclass(frozen=True)
@@ -163,6 +164,7 @@ class RankRun:
         solution, measured = outcome.solution, self._inputs(shown or outcome.totals)
         with notices.collecting() as of_solver:
             _warn_if_cut_short(experiment.method, solution)
+            _account_for_barred(solution.barred_units, self.market.units.count, experiment.problem)
         figures = {
             "upper_bound": solution.upper_bound,
             **self._welfare_figures(experiment.problem, outcome, measured),
@@ -212,8 +214,8 @@ class RankRun:
         if self._aim.provider and not obstacles and (unreachable := int((~reachable).sum())):
             notices.note(
                 "unreachable-providers",
-                f"{unreachable:,} of the {len(reachable):,} providers are no one's candidate, so no ranking can show "
-                "them. A lower floor cannot help them, but more candidates for each user can.",
+                f"{unreachable:,} of the {len(reachable):,} providers have no item that any user may be shown, so they "
+                "get nothing. A lower floor cannot help them, but more candidates, or fewer exclusions, can.",
                 unreachable,
             )
 
@@ -238,7 +240,7 @@ def rank_experiment(
     shape: Params = {"exposure": problem.exposure, "min_relevance": float(problem.min_relevance or 0)}
     # The rest is named only where it is changed, so that a new setting does not change what earlier records are called.
     changed = {name: value for name, value in problem.changed.items() if name not in ("positions", *shape)}
-    if method != GENERAL_METHOD:  # the others' answers are the same either way
+    if method != GENERAL_METHOD:  # a reference is one experiment, whatever it is set beside
         changed.pop("whole_lists", None)
     return RankExperiment(
         task=market.name,
@@ -264,6 +266,18 @@ def _warn_if_cut_short(method: str, solution: Solution) -> None:
             f"{method} ran out of iterations after {solution.iterations:,}. "
             f"Its floors and its gap hold. Raise {setting('max_iter')} to go on.",
             solution.iterations,
+        )
+
+
+def _account_for_barred(barred: int, units: int, problem: Problem) -> None:
+    """The last position of a short list is worth more than its user may give up, so only near-best items fit."""
+    if barred:
+        (notices.warn if barred > _MANY_BARRED * units else notices.note)(
+            "barred-by-floor",
+            f"{barred:,} of the {units:,} {'providers' if problem.provider else 'items'} are never shown, as no list "
+            f"of {problem.positions} could hold them and keep {problem.keep_each:.0%} of its user's utility. "
+            f"A lower {setting('keep_each')}, or more {setting('positions')}, would let some in.",
+            barred,
         )
 
 

@@ -84,3 +84,10 @@ def add_relevance(block: Block, weight: Floats, sums: Floats, largest: Floats) -
             item = np.uint32(items[place])
             sums[item] += weight[user] * max(row[place], 0.0)
             largest[item] = max(largest[item], row[place])
+
+
+def items_reaching(block: Block, least: Floats) -> Ints:
+    """Return the items whose value for some user is at least that user's `least`, perhaps with repeats."""
+    if block.dense:
+        return block.items[(block.values.reshape(block.users, -1) >= least[:, None]).any(axis=0)]
+    return block.items[block.values >= np.repeat(least, np.diff(block.offsets))]

@@ -11,7 +11,7 @@ import numpy as np
 from ..measure.impressions import Impressions
 from ..measure.population import Users
 from ..measure.totals import Totals
-from ..runtime.arrays import Floats, Ints, offsets_of
+from ..runtime.arrays import Floats, Ints, offsets_of, places_in_runs
 from ..runtime.compiled import bare_kernel
 from .relevance import Block, Piece, Relevance, entries, places_of, row_of
 
@@ -51,8 +51,7 @@ def uniform_totals(
 def _hits(users: Users, chance: Floats, filled: Ints) -> Impressions:
     """Each position that a user's list fills has the same chance of a hit, though of no one item."""
     sizes = np.where(chance > 0, filled, 0)
-    offsets = offsets_of(sizes)
-    position = np.arange(offsets[-1]) - np.repeat(offsets[:-1], sizes)
+    offsets, position = offsets_of(sizes), places_in_runs(sizes)
     return Impressions(users.number, offsets, np.full(len(position), -1, np.int32), position, np.repeat(chance, sizes))
 
 

@@ -28,7 +28,6 @@ from .list_tables import activity_measure, activity_notes, activity_range, figur
 from .records import RecordGroup, written_param
 from .table import Cell, Column, ReportTable, change, columns, figure, panels, share
 
-_ALWAYS_LISTS = ("max-relevance", "greedy", "evaluated")
 _POLICIES_PER_PANEL = 5
 _MOST_DESCRIBED = 3
 _ALL_BUT_WHOLE = 0.999
@@ -46,7 +45,7 @@ class Policies(RecordGroup[RankRecord]):
     def of(market: RecordGroup[RankRecord]) -> "Policies":
         """Leave out the random policy. Call those that differ in nothing but their floor on utility by that floor."""
         records = [record for record in market.records if record.method != "uniform"] or list(market.records)
-        records.sort(key=lambda record: (record.method != "max-relevance", -record.utility_kept))
+        records.sort(key=_from_most_useful)
         is_one_curve = len(_along_one_curve(records)) == sum(one.problem.keep_utility is not None for one in records)
         labels = [(is_one_curve and _floor_label(record)) or market.label(record) for record in records]
         return Policies(market.name, market.conditions, records, labels)
@@ -78,16 +77,22 @@ class Policies(RecordGroup[RankRecord]):
         return lorenz[len(lorenz) // 2] if lorenz else None
 
 
+def _from_most_useful(record: RankRecord) -> tuple[bool, float, float]:
+    """Floors that are slack keep about the same utility, and then go by the floor."""
+    return record.method != "max-relevance", -round(record.utility_kept, 2), -(record.problem.keep_utility or 1.0)
+
+
 def _along_one_curve(records: Sequence[RankRecord]) -> list[RankRecord]:
-    """Return the first record that has a floor on the total, and those that differ from it in their floors alone."""
+    """Return the first record that has a floor on the total, and those that differ from it in their floors alone.
 
-    def all_else(record: RankRecord) -> object:
-        problem = record.problem
-        each = "usual" if problem == problem.with_usual_floor_for_each() else problem.keep_each
-        return record.params | {"keep_utility": None, "keep_each": each}
-
-    floored = [(record, all_else(record)) for record in records if record.problem.keep_utility is not None]
-    return [record for record, settings in floored if settings == floored[0][1]]
+    The floor on each list must be the same for all of them, or the usual one for all.
+    """
+    floored = [record for record in records if record.problem.keep_utility is not None]
+    no_floors = {"keep_utility": None, "keep_each": None}
+    alike = [record for record in floored if record.params | no_floors == floored[0].params | no_floors]
+    with_same = [record for record in alike if record.problem.keep_each == alike[0].problem.keep_each]
+    with_usual = [record for record in alike if record.problem == record.problem.with_usual_floor_for_each()]
+    return max(with_same, with_usual, key=len)
 
 
 def floors_of(problem: Problem) -> dict[str, Any]:
@@ -131,7 +136,7 @@ def cost_table(policies: Policies, notes: Sequence[str]) -> ReportTable:
 
 def _averages(policies: Policies) -> str:
     """Say which rows are of a policy, and so of no lists that anyone is shown."""
-    averaged = [label for label, one in policies.labelled if not (one.has_whole_lists or one.method in _ALWAYS_LISTS)]
+    averaged = [label for label, one in policies.labelled if one.is_an_average]
     return f"For {listing(averaged)}, these are a policy's averages over draws. " if averaged else ""
 
 
@@ -158,7 +163,7 @@ def cost_sentences(policies: Policies) -> list[str]:
     for record in _policies_to_describe(policies):
         parts = [_gain(policies, record), accuracy_change(record)]
         if record.params.get("calibrated") and record.ndcg_change_interval:
-            parts.append(f"Held-out hits (DCG) change by {change(record.dcg_change)}.")
+            parts.append(f"Held-out hits (DCG, with all users alike) change by {change(record.dcg_change)}.")
         sentences.append(" ".join(filter(None, parts)))
     return sentences
 

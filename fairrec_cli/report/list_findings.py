@@ -9,6 +9,7 @@ from functools import partial
 from ..data.records import Record
 from ..fairness.significance import SMALL_GROUP
 from ..measure.gate import Check
+from ..measure.intervals import stands_out
 from ..measure.metrics import GroupAccuracy, ListMetrics
 from ..measure.verdicts import GroupVerdict
 from ..runtime.words import listing
@@ -72,7 +73,8 @@ def who_loses_quality(groups: Sequence[GroupAccuracy]) -> str:
         return ""
     (least, (_, worst_at_best), worst), (most, (best_at_worst, _), best) = known[0], known[-1]
     clause = f"the change in quality runs from {change(least)} for the group {worst!r} to {change(most)} for {best!r}."
-    return f"{clause} Their intervals overlap, so that may be chance." if worst_at_best >= best_at_worst else clause
+    is_real = stands_out(most - least, (worst_at_best - least, most - best_at_worst), len(known))
+    return clause if is_real else f"{clause} That difference may be chance."
 
 
 def missed_limits(label: str, checks: Sequence[Check]) -> list[str]:

@@ -202,7 +202,7 @@ def weighting_notes(lists: ListMetrics) -> list[str]:
     """Say which figures are weighted and by what, if any are."""
     note = (
         f"Totals over users, such as exposure, are weighted by {lists.weighted_by}. "
-        "NDCG, recall and figures of single users are not."
+        "NDCG, DCG, recall and figures of single users are not."
     )
     return [note] if lists.weighted_by else []
 

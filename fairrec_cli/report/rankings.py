@@ -280,7 +280,8 @@ def _proof(market: RecordGroup[RankRecord]) -> list[str]:
     gaps = [record.gap for record in solved if record.gap is not None]
     if not solved or len(gaps) < len(solved):
         return []
-    return [f"Solved in {sum(record.seconds for record in solved):.1f} s, to a proven gap of at most {max(gaps):.1e}."]
+    ended = "Solved in" if all(record.converged for record in solved) else "Cut short after"
+    return [f"{ended} {sum(record.seconds for record in solved):.1f} s, at a proven gap of at most {max(gaps):.2g}."]
 
 
 def _impact_tables(market: RecordGroup[RankRecord]) -> list[ReportTable]:

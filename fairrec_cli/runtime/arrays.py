@@ -25,6 +25,12 @@ def offsets_of(counts: Ints | Mask) -> Ints:
     return np.concatenate(([0], np.cumsum(counts, dtype=np.int64)))
 
 
+def places_in_runs(sizes: Ints) -> Ints:
+    """Count from 0 within each of a series of runs."""
+    offsets = offsets_of(sizes)
+    return np.arange(offsets[-1]) - np.repeat(offsets[:-1], sizes)
+
+
 class Categorical(NamedTuple):
     """A column as an index per row into its sorted distinct values."""
 

@@ -106,3 +106,12 @@ def test_a_market_in_which_one_user_has_nearly_all_the_utility_is_solved(asked):
     record = fr.rank(scores, positions=4, exposure="exp", keep_utility=0.999, **asked).record
     assert record["converged"] and record["iterations"] < 200 and record["utility_kept"] >= 0.999
     assert record["status"] == "optimal" or "policy" not in asked
+
+
+def test_items_that_the_floor_bars_from_short_lists_are_counted_and_a_lower_floor_lets_them_in(noticed):
+    scores = np.tile([1.0, 0.9, 0.8, 0.7, 0.2, 0.1], (50, 1))
+    record = fr.rank(scores, welfare="worst-off", positions=3).record
+    assert noticed()["barred-by-floor"].count == 2
+    assert (record["status"], record["iterations"], record["objective"]) == ("optimal", 0, 0)
+    assert fr.rank(scores, welfare="worst-off", positions=3, keep_each=0.7).record["item_coverage"] == 1
+    assert not noticed()

@@ -200,7 +200,7 @@ def test_notes_are_in_every_record_and_not_on_standard_error(fairrec, shop):
 
 
 def test_a_record_says_whether_it_is_of_a_sample_and_whether_its_utility_is_calibrated(fairrec, shop):
-    sampled = fairrec.json(f"{SHOP} --users 10")[0]
+    sampled = fairrec.json(f"{SHOP} --users 10 --keep-each 0")[0]
     assert (sampled["users"], sampled["params"].get("calibrated")) == (10, None)
     assert [(notice["code"], notice["count"]) for notice in sampled["notices"]] == [("users-sampled", 70)]
     assert fairrec.json(f"{SHOP} --calibrate-on earlier.csv")[0]["params"]["calibrated"]

@@ -10,7 +10,7 @@ import pytrec_eval
 from scipy import stats
 
 from fairrec_cli import evaluate
-from fairrec_cli.measure.intervals import change_interval, mean_interval, relative_change
+from fairrec_cli.measure.intervals import change_interval, mean_interval, relative_change, stands_out
 from tests.measure.samples import lists_frame, pairs_frame, random_lists, user_table
 
 
@@ -158,3 +158,9 @@ def test_a_users_requests_all_count_toward_exposure_and_are_averaged_for_quality
 def test_an_interval_is_refused_for_scores_that_it_does_not_hold_for():
     with pytest.raises(ValueError, match="from 0 to 1"):
         mean_interval(np.array([0.0, 2.0, 3.0]))
+
+
+@pytest.mark.parametrize("groups", [2, 3, 7])
+def test_the_groups_that_lie_furthest_apart_stand_out_by_chance_about_one_time_in_twenty(groups):
+    spreads = np.ptp(np.random.default_rng(0).normal(size=(4000, groups)), axis=1)
+    assert 0.03 < np.mean([stands_out(spread, (1.96, 1.96), groups) for spread in spreads]) < 0.06

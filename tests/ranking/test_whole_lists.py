@@ -198,3 +198,23 @@ def test_small_sellers_are_not_left_swinging_between_one_position_and_none(welfa
     items = {"item": range(500), "seller": seller}
     asked = {"item_attributes": items, "provider": "seller", "user_attributes": users, "weight": "visits"}
     assert fr.rank(scores, welfare=welfare, keep_utility=0.93, keep_each=0.8, **asked).record["starved_providers"] == 0
+
+
+def test_a_trade_off_ends_although_one_user_outweighs_all_that_may_be_given_up():
+    for seed in range(20):
+        asked = {"user_attributes": {"user": range(3), "visits": [1000, 1, 1]}, "weight": "visits", "positions": 1}
+        scores = np.random.default_rng(seed).random((3, 2))
+        records = fr.rank(scores, welfare="worst-off", keep_utility=[0.8, 0.1], **asked).records[:2]
+        assert all(record["converged"] and record["iterations"] < 500 for record in records)
+
+
+def test_the_points_of_a_trade_off_are_on_one_scale_down_to_no_floor():
+    floored, free = fr.rank(np.random.default_rng(0).random((6, 9)), positions=2, keep_utility=[0.8, 0]).records[:2]
+    assert floored["offset"] == free["offset"] and floored["objective"] <= free["upper_bound"]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("curve", [{"exposure": "1,1e-200"}, {"exposure": "exp", "positions": 800}])
+def test_a_curve_that_all_but_vanishes_leaves_every_figure_finite(curve):
+    record = fr.rank(np.random.default_rng(0).random((3, 800)), **curve).record
+    assert record["least_kept"] >= 0.9 and record["gap"] >= 0

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from operator import attrgetter
 
 from ..market import Market
+from ..problem import GENERAL_METHOD as GENERAL_METHOD
 from ..problem import Problem
 from ..shard import Shard, Shards
 from ..uniform import Uniform
@@ -66,7 +67,6 @@ def _uniform(shard: Shard) -> Uniform:
     return Uniform()
 
 
-GENERAL_METHOD = "block-ascent"
 REFERENCES = {"max-relevance": Solver(max_relevance), "uniform": Solver(uniform)}
 """The policies that every other is measured beside."""
 SOLVERS = {GENERAL_METHOD: Solver(block_ascent, ("tol", "max_iter"), admm.memory_needed, is_general=True), **REFERENCES}

@@ -15,7 +15,7 @@ from .user_side import UserSide
 
 def solve_each(shards: Shards, problems: Sequence[Problem], settings: SolverSettings) -> Iterator[Solution]:
     """Solve problems that differ only in floors which never rise from one to the next, starting each from the last."""
-    for _, members in groupby(problems, attrgetter("keeps_all_utility", "whole_lists")):
+    for _, members in groupby(problems, attrgetter("keeps_all_utility")):
         alike = list(members)
         user_side = UserSide(shards, alike[0])
         rounds = (ListRounds if alike[0].whole_lists else PolicyRounds)(user_side, alike[0], settings)

@@ -5,7 +5,7 @@ The numbers here come from trials on real and invented markets. The floors and t
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import count, islice
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -56,21 +56,23 @@ class ListRounds(Rounds):
     def solve(self, problem: Problem) -> Solution:
         self._begin(problem)
         self.margin, self.slow_mean = 0.0, self.multipliers.mean.copy()
-        for _ in islice(self._search(), self.most_rounds):
+        ran_out = False
+        for _ in self._search():
+            if ran_out := len(self.history) == self.most_rounds:
+                self._certify(self.slow_mean)
+                break
             gap = self.best_bound - self.kept_value
-            progress.advance(f"gap {gap:.1e}" if gap < math.inf else "", steps=1)
-        if ran_out := len(self.history) == self.most_rounds:
-            self._certify(self.slow_mean)
+            progress.advance(f"gap {gap:.1e}" if gap < math.inf else "gap not yet proven", steps=1)
         status: Status = "optimal" if self._is_optimal else "cut-short" if ran_out else "finished"
         lists, history = self.user_side.remembered_lists(), tuple(self.history)
-        return Solution(lists, status, len(history), self.best_bound, history)
+        return Solution(lists, status, len(history), self.best_bound, history, barred_units=self.barred_units)
 
     @property
     def _is_optimal(self) -> bool:
         return self.best_bound - self.kept_value <= self.tol
 
     def _search(self) -> Iterator[None]:
-        """Take rounds, and yield after each.
+        """Take rounds, and yield before each.
 
         Prices that prove a low bound suit mixtures of lists, so they keep small units swinging between one position
         and none. Once they are found, the last rounds bring the lists to rest.
@@ -84,11 +86,11 @@ class ListRounds(Rounds):
         course: list[_Standing] = []
         lowest, seems_optimal = math.inf, False
         for round_ in count(1):
+            yield
             estimate = self._round(self.margin, stale=seems_optimal)
             self.multipliers.balance(_AVOIDABLE * estimate.units_gap, estimate.users_gap)
             self.slow_mean = self.multipliers.mixed_with(self.slow_mean, min(4 / round_, 1.0))
             self._take_stock()
-            yield
             gap = min(estimate.value, self.best_bound) - self.kept_value
             if seems_optimal := gap <= self.tol and estimate.users_gap <= self._tolerated_waste:
                 self._certify(self.multipliers.mean)
@@ -97,30 +99,29 @@ class ListRounds(Rounds):
             if round_ % _SPELL == 0:
                 lowest = min(lowest, self._certify(self.slow_mean).value)
                 course.append(_Standing(lowest - self.kept_value, self.multipliers.rho_scale))
-                if _has_stalled(course, max(self.best_bound - self.kept_value, self.tol)):
+                if _has_stalled(course, self.tol):
                     return
 
     def _freeze(self) -> Iterator[None]:
         """Take rounds in which rho grows, so that ever fewer users find a change worth making."""
         first = max(self.multipliers.rho_scale, _FIRST_FREEZING_RHO)
         for rho_scale in np.geomspace(first, _FREEZING_GROWTH * first, _FREEZING_ROUNDS):
+            yield
             self.multipliers.rho_scale = rho_scale
             self._round(self.margin, stale=False)
             self._take_stock()
-            yield
 
     def _polish(self) -> Iterator[None]:
         """Take rounds in which users go by the logarithm itself, and not by a parabola."""
         budget, price = self.multipliers.budget, self.multipliers.utility_price
         for round_ in range(_EXACT_ROUNDS):
+            yield
             totals = np.where(self.weights > 0, self.totals, 1.0)
             slope, rho = self.welfare.gradient(totals, self.weights), _EXACT_STEP * price / budget
             terms = np.append(slope, self._lowered(price, rho)), np.append(slope / totals, rho)
             self.totals, self.utility = self.user_side.sweep(*terms, round_ % _EXACT_ROUNDS_PER_SCAN == 0, exact=True)
             price = self._lowered(price, rho)
-            self.history.append(self._value(self.totals))
             self._take_stock()
-            yield
 
     def _lowered(self, price: float, rho: float) -> float:
         """Return a price of utility, less rho for each one that the utility is above its aim."""
@@ -128,20 +129,21 @@ class ListRounds(Rounds):
         return max(price - rho * excess, price / 2, self._least_price)
 
     def _take_stock(self) -> None:
-        """Remember a round's lists if they keep the floor and are the best so far. The history is of such lists.
+        """End a round: remember its lists if they keep the floor and are the best so far, and adapt the margin.
 
-        Of lists that are about as fair, the more useful are better.
+        Of lists that are about as fair, the more useful are better. The history is of the lists that are remembered.
         """
-        gain = self.history[-1] - self.kept_value + self._least_price * (self.utility - self.kept_utility)
+        value = self._value(self.totals)
+        gain = value - self.kept_value + self._least_price * (self.utility - self.kept_utility)
         if gain > 0 and (self.user_side.only_ties or self.utility >= self.required * (1 - ROUNDING)):
-            self.kept_utility, self.kept_value = self.utility, self.history[-1]
+            self.kept_utility, self.kept_value = self.utility, value
             self.user_side.remember_lists()
-        self.history[-1] = self.kept_value
+        self.history.append(self.kept_value)
         miss = min(abs(self.utility - self.required - self.margin), _MOST_MARGIN * self.multipliers.budget)
         self.margin += 0.3 * (miss - self.margin)
 
 
-def _has_stalled(course: Sequence[_Standing], gap: float) -> bool:
+def _has_stalled(course: Sequence[_Standing], tol: float) -> bool:
     """Say whether the last third of the spells have narrowed the gap by too little.
 
     A large rho holds whole lists where they are. So while it is still falling, they may yet move.
@@ -149,4 +151,4 @@ def _has_stalled(course: Sequence[_Standing], gap: float) -> bool:
     if len(course) < 2:
         return False
     earlier, now = course[-1 - max(len(course) // 3, 1)], course[-1]
-    return earlier.gap - now.gap <= _LEAST_PROGRESS * gap and now.rho_scale > earlier.rho_scale / 3
+    return earlier.gap - now.gap <= _LEAST_PROGRESS * max(now.gap, tol) and now.rho_scale > earlier.rho_scale / 3

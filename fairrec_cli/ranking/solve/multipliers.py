@@ -18,6 +18,8 @@ _BALANCING = 0.22
 _USUAL_STEP, _LEAST_STEP, _MOST_STEP = 0.8, 0.1, 2.7
 _COUPLED_ROUNDS, _FADING = 15, 0.85
 _SMOOTHING = 0.5
+_MOST_WORTH = 1000.0
+"""No budget is worth so much of a welfare. A whole list that is stuck below the floor would raise t for ever."""
 _LANDING_STEP, _LANDING_ERROR, _LAST_LANDING = 6.0, 0.02, 40
 
 
@@ -135,6 +137,7 @@ class Multipliers:
         elif abs(error) > 0.8 * abs(self.error):
             self.step_size = min(1.2 * self.step_size, _MOST_STEP)
         factor = max(min(max(math.exp(self.step_size * error), 0.5), 2), least_price / self.utility_price)
+        factor = min(factor, _MOST_WORTH / self.budget / self.utility_price)
         self.error, self.utility_price = error, factor * self.utility_price
         self.utility_excess = (1 - factor) / self.step_size * self.budget
         return factor

@@ -53,12 +53,12 @@ class Rounds(ABC):
         self.tol, self.most_rounds = settings.tolerance(problem), settings.max_iter or MAX_ROUNDS
         self.weights, self.most = user_side.weights, user_side.most_utility
         self.totals, self.utility = user_side.first_totals, self.most
-        first_totals = self.totals * user_side.unit_scale
-        self.ceiling = self.welfare.ceiling(first_totals, self.weights, user_side.reachable) + _ROUNDING
         self.problems_begun = 0
         self.multipliers: Multipliers
         # These belong to the problem that is being solved: V, the best proven bound with its prices, and each W.
-        self.required, self.best_bound = self.most, self.ceiling
+        self.required, self.best_bound, self.ceiling = self.most, math.inf, math.inf
+        self.barred_units = 0
+        """How many units could be shown only by breaking a user's floor."""
         self.best_prices: Floats = np.empty(0)
         self.history: list[float] = []
         self.unsettled = 0.0
@@ -70,7 +70,11 @@ class Rounds(ABC):
 
     def _begin(self, problem: Problem) -> None:
         """Turn to a problem's floors."""
-        self.user_side.set_floors(problem)
+        barred, totals = self.user_side.set_floors(problem), self.user_side.first_totals * self.user_side.unit_scale
+        # Under a logarithmic welfare, a barred unit still has its offset.
+        can_have = self.user_side.reachable & (self.welfare.logarithmic | ~barred)
+        self.ceiling = self.welfare.ceiling(totals, self.weights, can_have) + _ROUNDING
+        self.barred_units = int(barred.sum())
         self.required = self.most if self.user_side.only_ties else (problem.keep_utility or 0.0) * self.most
         budget = self.most - self.required or self.most
         if self.problems_begun:
@@ -83,7 +87,7 @@ class Rounds(ABC):
             self._certify(np.append(self.multipliers.gradient(), self.best_prices[-1]))
 
     def _round(self, margin: float, stale: bool, landing: bool = False) -> Bound:
-        """Step the users and then the prices, and return an estimate of the bound.
+        """Step the users and then the prices, and return an estimate of the bound. The caller adds to the history.
 
         Args:
             margin: How far above V to aim the utility, so as to end on the right side of it.
@@ -94,7 +98,6 @@ class Rounds(ABC):
         period = _ROUNDS_PER_SCAN * (2 if self.user_side.scans_are_dear and round_ > _EARLY_ROUNDS else 1)
         scan = stale or round_ <= (2 if self.problems_begun == 1 else 1) or round_ % period == 0
         self.totals, self.utility = self.user_side.sweep(*multipliers.terms(landing), scan)
-        self.history.append(self._value(self.totals))
         if self.user_side.only_ties:  # every choice has the same utility, so its price does not matter
             multipliers.step(self.totals, 1.0, 0.0)
         else:
@@ -163,6 +166,7 @@ class PolicyRounds(Rounds):
         for round_ in range(1, 1 + self.most_rounds):
             margin = tol / 2 / self.multipliers.utility_price
             bound, stale = self._round(margin, stale, landing=0 < self.unsettled < tol), False
+            self.history.append(self._value(self.totals))
             self.multipliers.balance(bound.units_gap, bound.users_gap)
             gap = min(bound.value, self.best_bound) - self.history[-1]
             progress.advance(f"gap {max(gap, 0):.1e}", steps=1)

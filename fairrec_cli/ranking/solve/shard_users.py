@@ -6,12 +6,12 @@ import numpy as np
 
 from ...measure.impressions import Impressions
 from ...runtime import progress
-from ...runtime.arrays import Floats, Ints, offsets_of
+from ...runtime.arrays import Floats, Ints, Mask, offsets_of, places_in_runs
 from ..best_list import Top
 from ..policy import end_to_end, from_exposures, mix
 from ..problem import ROUNDING, Problem
 from ..relevance import FORBIDDEN, Block, Piece, entries
-from ..scan import add_relevance, best_lists
+from ..scan import add_relevance, best_lists, items_reaching
 from ..shard import Shard
 from .best_row import scratch_for
 from .list_step import sweep_lists
@@ -72,7 +72,7 @@ class ShardUsers:
         assert shown.relevance is not None
         item, sizes = shown.item.astype(np.int32), shown.sizes
         cell = (np.repeat(users.first_cell, sizes) + self.constants.unit_of_item[item]).astype(np.int32)
-        order, exposure = _places_in_runs(sizes).astype(np.int32), shown.weigh(self.constants.curve)
+        order, exposure = places_in_runs(sizes).astype(np.int32), shown.weigh(self.constants.curve)
         start, same_cell = shown.offsets[:-1].copy(), np.ones_like(item)
         return Shortlists(start, sizes, item, cell, same_cell, order, shown.relevance.copy(), exposure)
 
@@ -104,7 +104,17 @@ class ShardUsers:
                 assert most_useful.relevance is not None
                 last = most_useful.offsets[1:][has_list] - 1
                 spare = (best - least)[has_list] / self.constants.curve[most_useful.position[last]]
-                part.users.least_relevance[has_list] = np.maximum(most_useful.relevance[last] - spare, 0.0)
+                part.users.relevance_for_floor[has_list] = np.maximum(most_useful.relevance[last] - spare, 0.0)
+
+    def showable_items(self) -> Mask:
+        """Return which items some list that will be seen can hold, under its user's floor."""
+        if not any(part.users.relevance_for_floor.any() for part in self.parts):
+            return self.shard.item_relevance[1] >= 0
+        showable = np.zeros(self.shard.items, bool)
+        for part in self.parts:
+            least = np.where(part.users.weight > 0, part.users.relevance_for_floor, np.inf)
+            showable[items_reaching(part.piece.read(), least)] = True
+        return showable
 
     def sweep(self, prices: Floats, root_rho: Floats, newcomers: int, exact: bool = False) -> Floats:
         """Step every user, after a scan for so many `newcomers` unless that is 0. Return the cells' totals."""
@@ -184,16 +194,10 @@ class ShardUsers:
         return from_exposures(Block(offsets, lists.item[rows], exposure, False), self.constants.curve)
 
 
-def _places_in_runs(sizes: Ints) -> Ints:
-    """Count from 0 within each of a series of runs."""
-    offsets = offsets_of(sizes)
-    return np.arange(offsets[-1]) - np.repeat(offsets[:-1], sizes)
-
-
 def _most_exposed(lists: Shortlists, counts: Ints) -> Ints:
     """Return so many of each user's entries, from the most exposed down."""
     start = np.repeat(lists.start, counts)
-    return np.asarray(start + lists.order[start + _places_in_runs(counts)])
+    return np.asarray(start + lists.order[start + places_in_runs(counts)])
 
 
 def _without_slivers(exposure: Floats, offsets: Ints, least: float) -> Floats:

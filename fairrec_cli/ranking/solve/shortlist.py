@@ -37,10 +37,10 @@ class PerUser(NamedTuple):
     first_position: Ints
     """The first position that it fills, which is 0 unless it is part of a list."""
     weight: Floats
-    """How often its list is seen, where the mean is 1. With none, it keeps its most useful list."""
+    """How often its list is seen, as a multiple of the usual weight. With none, it keeps its most useful list."""
     least_utility: Floats
-    least_relevance: Floats
-    """What an item needs for the user to consider it, before any scaling. It is 0 or more."""
+    relevance_for_floor: Floats
+    """What an item needs to be in any list that keeps that floor, before any scaling. It is 0 or more."""
     reward: Floats
     """What its own floor adds to the price of utility."""
 
@@ -92,7 +92,7 @@ def _scan(
     row = block.values[block.offsets[user] : block.offsets[user + 1]]
     items = block.items[0 if block.dense else block.offsets[user] :]
     t, of_group = prices[-1] + reward, prices[users.first_cell[user] :]
-    least, count = users.least_relevance[user], 0
+    least, count = users.relevance_for_floor[user], 0
     for place in range(len(row)):
         item = np.uint32(items[place])
         gain = gain_of(row[place] * constants.scale, t, of_group[np.uint32(constants.unit_of_item[item])], constants)

@@ -63,6 +63,8 @@ class Solution:
     """The objective after each iteration."""
     excess_exposure: float | None = None
     """For `exposure-fair`, the share of all exposure that goes to items beyond their due."""
+    barred_units: int = 0
+    """How many units whole lists could show only by breaking a user's floor."""
     prices: Prices | None = None
     gap: float | None = None
     """The proven gap, where it is not `upper_bound` less the objective.

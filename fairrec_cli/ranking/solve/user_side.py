@@ -5,10 +5,9 @@ from functools import reduce
 
 import numpy as np
 
-from ...runtime.arrays import Floats
-from ..objective import Objective, relevance_of_units
+from ...runtime.arrays import Floats, Mask
+from ..objective import Objective
 from ..problem import Problem
-from ..relevance import FORBIDDEN
 from ..shard import Handle, Shards
 from .shard_users import ShardUsers
 from .solution import Prices
@@ -32,11 +31,10 @@ class UserSide:
         self.only_ties, self._shards, self._usual_weight = problem.keeps_all_utility, shards, market.usual_weight
         self._users = shards.store(ShardUsers, problem, market.usual_weight)
         totals = shards.sum(ShardUsers.start, on=self._users)
-        best_of_unit = relevance_of_units(shards).largest
-        if self.only_ties and not objective.offsets.any():
-            best_of_unit = np.full(market.units.count, FORBIDDEN)
-            best_of_item = reduce(np.maximum, shards(ShardUsers.largest_among_ties, on=self._users))
-            np.maximum.at(best_of_unit, market.units.of_item, best_of_item)
+        best_of_unit = objective.largest_relevance
+        if self.only_ties and not objective.offset:
+            of_items = reduce(np.maximum, shards(ShardUsers.largest_among_ties, on=self._users))
+            best_of_unit = market.units.largest(of_items)
 
         self.reachable = best_of_unit > 0 if welfare.counts_impact else best_of_unit >= 0
         """The units whose total can be above 0."""
@@ -63,9 +61,14 @@ class UserSide:
         for_cost = min(max(math.isqrt(candidates) // 3, 10 if problem.whole_lists else 4), 24)
         self._newcomers = max(for_cost, min(2 * int(self.reachable.sum()) // market.users, 500))
 
-    def set_floors(self, problem: Problem) -> None:
-        """Give each user the floor of this problem, which must be no higher than the last."""
+    def set_floors(self, problem: Problem) -> Mask:
+        """Give each user the floor of this problem, which must be no higher than the last.
+
+        Return which of the reachable units no list can hold under those floors.
+        """
         self._shards(ShardUsers.set_floors, problem, on=self._users)
+        showable = reduce(np.logical_or, self._shards(ShardUsers.showable_items, on=self._users))
+        return np.asarray(self.reachable & (self._shards.market.units.sum(showable.astype(float)) == 0))
 
     def sweep(self, prices: Floats, rho: Floats, scan: bool, exact: bool = False) -> tuple[Floats, float]:
         """Step every user, after renewing its shortlist if `scan`. Return the totals and the utility.

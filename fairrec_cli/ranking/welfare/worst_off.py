@@ -31,9 +31,9 @@ class WorstOff(RankedWelfare):
         if _PARTS * (unreachable := int((~reachable).sum())) >= len(reachable):
             notices.warn(
                 "poorest-unreachable",
-                f"{unreachable:,} of the {len(reachable):,} items or providers are no one's candidate, so the poorest "
-                "fifth gets nothing under any policy, and the lists stay as they were. "
-                f"Give users more candidates, or use {setting('welfare', 'gini')}.",
+                f"{unreachable:,} of the {len(reachable):,} items or providers may be shown to no user, so the poorest "
+                "fifth gets nothing whatever the lists, and they stay as they were. "
+                f"Give users more candidates, exclude less, or use {setting('welfare', 'gini')}.",
                 unreachable,
             )
 
