@@ -23,11 +23,11 @@ class Top(NamedTuple):
 
     @staticmethod
     def with_room(size: int) -> "Top":
-        return Top(np.empty(size, np.int64), np.empty(size))
+        return Top(np.empty(size, np.int32), np.empty(size))
 
 
 @helper
-def insert(top: Top, count: int, size: int, place: int, key: float) -> int:
+def insert(top: Top, count: int, size: int, place: int | np.int32, key: float) -> int:
     """Add an entry to the `count` that are there, dropping the last if that would pass `size`. Return the new count."""
     slot = min(count, size - 1)
     while slot > 0 and top.keys[slot - 1] < key:

@@ -19,7 +19,7 @@ def test_the_list_keeps_its_floor_and_the_bound_is_the_best_mixtures_gain(seed, 
         gain, relevance = gain.round(), np.ceil(2 * relevance)
     lists = np.array(list(itertools.permutations(range(candidates), min(candidates, 3))))
     gains, utilities = (values[lists] @ curve[:candidates] for values in (gain, relevance))
-    least, chosen = share * utilities.max(), np.empty(3, np.int64)
+    least, chosen = share * utilities.max(), np.empty(3, np.int32)
 
     reward, bound = best_list(gain, relevance, random.permutation(candidates), curve, least, chosen, Top.with_room(3))
 

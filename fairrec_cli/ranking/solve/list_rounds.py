@@ -87,12 +87,14 @@ class ListRounds(Rounds):
         lowest, seems_optimal = math.inf, False
         for round_ in count(1):
             yield
-            estimate = self._round(self.margin, stale=seems_optimal)
+            self._round(self.margin, stale=seems_optimal)
+            if is_fresh := round_ <= _SPELL or round_ % 3 == 0:  # an estimate costs half as much as a round
+                estimate = self._estimate()
             self.multipliers.balance(_AVOIDABLE * estimate.units_gap, estimate.users_gap)
             self.slow_mean = self.multipliers.mixed_with(self.slow_mean, min(4 / round_, 1.0))
             self._take_stock()
             gap = min(estimate.value, self.best_bound) - self.kept_value
-            if seems_optimal := gap <= self.tol and estimate.users_gap <= self._tolerated_waste:
+            if seems_optimal := is_fresh and gap <= self.tol and estimate.users_gap <= self._tolerated_waste:
                 self._certify(self.multipliers.mean)
                 if self._is_optimal:
                     return
@@ -106,6 +108,8 @@ class ListRounds(Rounds):
         """Take rounds in which rho grows, so that ever fewer users find a change worth making."""
         first = max(self.multipliers.rho_scale, _FIRST_FREEZING_RHO)
         for rho_scale in np.geomspace(first, _FREEZING_GROWTH * first, _FREEZING_ROUNDS):
+            if self._is_optimal:
+                return
             yield
             self.multipliers.rho_scale = rho_scale
             self._round(self.margin, stale=False)

@@ -20,6 +20,8 @@ from ..relevance import Block
 from .shortlist import Constants, PerUser, Search, Shortlists, add_to_totals, gain_of, renew
 
 _ROUNDING = 1e-12
+_UTILITY = np.int32(-1)
+"""The cell that stands for the utility."""
 _PRICELESS = 1e100
 
 
@@ -51,17 +53,17 @@ def _amount(user: _User, entry: int, exposure: float) -> float:
 
 
 @helper
-def _fall(user: _User, cell: int, amount: float) -> float:
+def _fall(user: _User, cell: np.int32, amount: float) -> float:
     """Return `rho·d`: how far a price falls, or starts to, as the user adds an amount to its total."""
     root: float = user.root_rho[cell]
     return root * (root * amount * user.weight)
 
 
 @helper
-def _worth(user: _User, cell: int, amount: float) -> float:
-    """Return what adding an amount to a total is worth, for each of the user's weight. The cell -1 is the utility."""
+def _worth(user: _User, cell: np.int32, amount: float) -> float:
+    """Return what adding an amount to a total is worth, for each of the user's weight."""
     price, fall = float(user.prices[cell]), _fall(user, cell, amount)
-    if not (user.exact and cell >= 0 and fall):
+    if not (user.exact and cell != _UTILITY and fall):
         return amount * (price - fall / 2)
     growth = fall / price
     return amount * price * math.log1p(growth) / growth if growth > -1 else -math.inf
@@ -72,14 +74,14 @@ def _show(user: _User, entry: int, exposure: float) -> float:
     """Give an entry this exposure, move the prices, and return what the change is worth."""
     cell, change = user.cell[entry], exposure - user.exposure[entry]
     amount, utility = _amount(user, entry, change), change * user.relevance[entry]
-    worth, fall = _worth(user, cell, amount) + _worth(user, -1, utility), _fall(user, cell, amount)
+    worth, fall = _worth(user, cell, amount) + _worth(user, _UTILITY, utility), _fall(user, cell, amount)
     if user.exact and fall:
         factor = 1 + fall / user.prices[cell]
         user.prices[cell] /= factor
         user.root_rho[cell] /= factor
     else:
         user.prices[cell] -= fall
-    user.prices[-1] -= _fall(user, -1, utility)
+    user.prices[-1] -= _fall(user, _UTILITY, utility)
     user.exposure[entry] = exposure
     return worth
 
@@ -140,7 +142,7 @@ def _exchange_items(user: _User, size: int, gain: Floats) -> None:
                 moved = user.exposure[upper] - user.exposure[lower]
                 cost = moved * (user.relevance[upper] - user.relevance[lower])
                 if cost <= spare and moved * (gain[place] - gain[position]) > best_worth:  # it is worth no more
-                    worth = _worth_to_cells(user, upper, lower, moved) + _worth(user, -1, -cost)
+                    worth = _worth_to_cells(user, upper, lower, moved) + _worth(user, _UTILITY, -cost)
                     if worth > best_worth:
                         best_place, best_worth, best_cost = place, worth, cost
         prices_moved = best_place != position

@@ -86,8 +86,8 @@ class Rounds(ABC):
         if self.user_side.only_ties:
             self._certify(np.append(self.multipliers.gradient(), self.best_prices[-1]))
 
-    def _round(self, margin: float, stale: bool, landing: bool = False) -> Bound:
-        """Step the users and then the prices, and return an estimate of the bound. The caller adds to the history.
+    def _round(self, margin: float, stale: bool, landing: bool = False) -> None:
+        """Step the users and then the prices. The caller adds to the history.
 
         Args:
             margin: How far above V to aim the utility, so as to end on the right side of it.
@@ -105,7 +105,10 @@ class Rounds(ABC):
             # Under a slack floor t falls, but only as fast as the rest settles, and never to 0: utility is never free.
             least_price = max(self._least_price, min(multipliers.utility_price, self.unsettled / 4 / budget))
             multipliers.step(self.totals, (self.most - self.utility) / (budget - min(budget / 2, margin)), least_price)
-        bound = self._bound(multipliers.mean, scan=False)
+
+    def _estimate(self) -> Bound:
+        """Return what the bound at the mean prices would be, if users had only their shortlists."""
+        bound = self._bound(self.multipliers.mean, scan=False)
         self.unsettled = bound.users_gap + bound.units_gap
         return bound
 
@@ -165,7 +168,8 @@ class PolicyRounds(Rounds):
         tol, stale, last_round = self.tol, False, math.inf
         for round_ in range(1, 1 + self.most_rounds):
             margin = tol / 2 / self.multipliers.utility_price
-            bound, stale = self._round(margin, stale, landing=0 < self.unsettled < tol), False
+            self._round(margin, stale, landing=0 < self.unsettled < tol)
+            bound, stale = self._estimate(), False
             self.history.append(self._value(self.totals))
             self.multipliers.balance(bound.units_gap, bound.users_gap)
             gap = min(bound.value, self.best_bound) - self.history[-1]

@@ -151,7 +151,7 @@ class ShardUsers:
 
     def _search(self, room: int) -> Search:
         held, same_cell = np.zeros(self.shard.items, np.bool_), np.zeros(self.shard.units.count, np.int32)
-        return Search(held, same_cell, np.empty(room), np.empty(room, np.int64), Top.with_room(room))
+        return Search(held, same_cell, np.empty(room), np.empty(room, np.int32), Top.with_room(room))
 
     def most_earned(self, prices: Floats, scan: bool) -> float:
         """Return these users' part of T, over all their candidates if `scan`, and else over their shortlists."""

@@ -97,7 +97,7 @@ def _scan(
         item = np.uint32(items[place])
         gain = gain_of(row[place] * constants.scale, t, of_group[np.uint32(constants.unit_of_item[item])], constants)
         if gain > floor and row[place] >= least and not search.held[item]:
-            count = insert(search.top, count, size, place, gain)
+            count = insert(search.top, count, size, np.int32(place), gain)
             if count == size:
                 floor = search.top.keys[size - 1]
     return count
@@ -168,23 +168,27 @@ def most_earned(
     """
     total = 0.0
     for user in range(len(lists.start)):
-        start, count, least = lists.start[user], lists.length[user], users.least_utility[user]
-        relevance, order = lists.relevance[start : start + count], lists.order[start : start + count]
-        curve = constants.curve[users.first_position[user] :]
-        for j in range(count):
-            search.gain[j] = gain_of(relevance[j], prices[-1], prices[np.uint32(lists.cell[start + j])], constants)
-        reward, earned = best_list(search.gain, relevance, order, curve, least, search.chosen, search.top)
-        if len(block.offsets) > 1 and count >= len(curve):  # a shorter shortlist holds all the user's candidates
-            # The chosen list shows how low a gain may be, and still be among the best.
-            floor = np.inf
-            for position in range(len(curve)):
-                at = search.chosen[position]
-                floor = min(
-                    floor, gain_of(relevance[at], prices[-1] + reward, prices[lists.cell[start + at]], constants)
-                )
-            earned = -reward * least
-            found = _scan(block, user, users, constants, prices, reward, floor, len(curve), search)
-            for position in range(len(curve)):
-                earned += curve[position] * (search.top.keys[position] if position < found else floor)
-        total += users.weight[user] * earned
+        total += users.weight[user] * _most_earned_by(user, lists, block, users, constants, prices, search)
     return total
+
+
+@helper
+def _most_earned_by(
+    user: int, lists: Shortlists, block: Block, users: PerUser, constants: Constants, prices: Floats, search: Search
+) -> float:
+    start, count, least = lists.start[user], lists.length[user], users.least_utility[user]
+    relevance, order = lists.relevance[start : start + count], lists.order[start : start + count]
+    curve = constants.curve[users.first_position[user] :]
+    for j in range(count):
+        search.gain[j] = gain_of(relevance[j], prices[-1], prices[np.uint32(lists.cell[start + j])], constants)
+    reward, earned = best_list(search.gain, relevance, order, curve, least, search.chosen, search.top)
+    if len(block.offsets) == 1 or count < len(curve):  # a shorter shortlist holds all the user's candidates
+        return earned
+    floor, earned = np.inf, -reward * least  # the chosen list shows how low a gain may be, and still be among the best
+    for position in range(len(curve)):
+        at = search.chosen[position]
+        floor = min(floor, gain_of(relevance[at], prices[-1] + reward, prices[lists.cell[start + at]], constants))
+    found = _scan(block, user, users, constants, prices, reward, floor, len(curve), search)
+    for position in range(len(curve)):
+        earned += curve[position] * (search.top.keys[position] if position < found else floor)
+    return earned
