@@ -1,6 +1,6 @@
-"""One user's best list at given prices, among those that keep the user's own floor on utility.
+"""One user's best list at given prices, among those that obey the rules and keep the user's own floor on utility.
 
-Attention never rises with the position, so the list that gains most is the candidates sorted by gain. A floor makes
+Attention never rises with the position, so without rules the list that gains most is the candidates sorted by gain. A floor makes
 that a knapsack. It is met by adding `reward·relevance` to every gain, for the least reward that is enough.
 """
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from ..runtime.arrays import Floats, Ints
 from ..runtime.compiled import helper
+from .list_rules import ListRules, best_obedient, gather_offers, is_worth_offering, offer
 
 _MOST_STEPS = 40
 _ROUNDING = 1e-12
@@ -37,9 +38,41 @@ def insert(top: Top, count: int, size: int, place: int | np.int32, key: float) -
     return min(count + 1, size)
 
 
+class Choice(NamedTuple):
+    """One user's candidates."""
+
+    item: Ints
+    gain: Floats
+    """What each gains for each unit of attention."""
+    relevance: Floats
+    """What it gives the user for each."""
+    order: Ints
+    """All their places. Ties go to the earlier. Under rules, it starts with a list that obeys them."""
+
+
+@helper
+def _top_list(choice: Choice, of_gain: float, of_relevance: float, curve: Floats, rules: ListRules | None, top: Top) -> float:
+    """Put in `top` the list with the highest mix of gain and relevance. Return how much higher another's might be."""
+    count, size, value = 0, len(curve), 0.0
+    for place in choice.order:
+        key = of_gain * choice.gain[np.uint32(place)] + of_relevance * choice.relevance[np.uint32(place)]
+        if rules is not None:
+            if is_worth_offering(rules, choice.item[np.uint32(place)], key):
+                offer(rules, rules.path.shape[1], place, choice.item[np.uint32(place)], key)
+        elif count < size or key > top.keys[size - 1]:
+            count = insert(top, count, size, place, key)
+    if rules is None:
+        return 0.0
+    is_found, bound = best_obedient(rules, gather_offers(rules), curve)
+    for position in range(size):
+        place = top.places[position] = rules.found.place[rules.path[1, position]] if is_found else choice.order[position]
+        value += curve[position] * (of_gain * choice.gain[place] + of_relevance * choice.relevance[place])
+    return max(bound - value, 0.0)
+
+
 @helper
 def best_list(
-    gain: Floats, relevance: Floats, order: Ints, curve: Floats, least: float, chosen: Ints, top: Top
+    choice: Choice, curve: Floats, least: float, rules: ListRules | None, chosen: Ints, top: Top
 ) -> tuple[float, float]:
     """Fill `chosen` with a list whose `Σ e·gain` is high, and whose `Σ e·relevance` is `least` or more.
 
@@ -48,31 +81,26 @@ def best_list(
     If no list has enough, the most useful one is.
 
     Args:
-        gain: What each candidate gains for each unit of attention.
-        relevance: What it gives the user for each.
-        order: The places of all the candidates. Ties go to the earlier, and the search is quickest with the best first.
+        choice: The candidates.
         curve: The attention of each position. Fewer candidates than positions make a short list.
         least: The user's floor.
+        rules: What holds in every list, with this user's pins and needs counted in. The list then fills the curve.
         chosen: It gets the places of the list's candidates.
         top: Room for as many as the positions.
 
     Returns:
         The reward, and a bound that it proves: no list, nor any mixture of lists, keeps the floor and gains more.
     """
-    size, weight_of_gain, reward, best_reward, bound = min(len(order), len(curve)), 1.0, 0.0, 0.0, np.inf
+    size, weight_of_gain, reward, best_reward, bound = min(len(choice.order), len(curve)), 1.0, 0.0, 0.0, np.inf
     short_gain = short_utility = enough_gain = enough_utility = 0.0
     for step in range(_MOST_STEPS):
-        count = 0
-        for place in order:
-            key = weight_of_gain * gain[np.uint32(place)] + reward * relevance[np.uint32(place)]
-            if count < size or key > top.keys[size - 1]:
-                count = insert(top, count, size, place, key)
+        doubt = _top_list(choice, weight_of_gain, reward, curve[:size], rules, top)
         gained = utility = 0.0
         for position in range(size):
-            gained += curve[position] * gain[np.uint32(top.places[position])]
-            utility += curve[position] * relevance[np.uint32(top.places[position])]
-        if weight_of_gain and gained + reward * (utility - least) < bound:
-            best_reward, bound = reward, gained + reward * (utility - least)
+            gained += curve[position] * choice.gain[np.uint32(top.places[position])]
+            utility += curve[position] * choice.relevance[np.uint32(top.places[position])]
+        if weight_of_gain and gained + doubt + reward * (utility - least) < bound:
+            best_reward, bound = reward, gained + doubt + reward * (utility - least)
         improvement = gained - enough_gain + reward * (utility - enough_utility)
         if step > 1 and improvement <= _ROUNDING * (abs(gained) + reward * utility):
             break

@@ -15,19 +15,23 @@ import numpy as np
 
 from ...runtime.arrays import Floats, Ints
 from ...runtime.compiled import bare_kernel, helper
-from ..best_list import best_list
+from ..best_list import Choice, best_list
+from ..list_rules import ListRules, count_in, may_replace
 from ..relevance import Block
-from .shortlist import Constants, PerUser, Search, Shortlists, add_to_totals, gain_of, renew
+from .quota_step import Quotas, add_to_quotas, move_quota_prices, quota_price, quota_worth
+from .shortlist import Constants, PerUser, Search, Shortlists, add_to_totals, gain_of, renew, turn_to
 
 _ROUNDING = 1e-12
 _UTILITY = np.int32(-1)
 """The cell that stands for the utility."""
+_NO_ITEM = np.int32(-1)
 _PRICELESS = 1e100
 
 
 class _User(NamedTuple):
     """One user's part of the shortlists, with all that prices it. The first of `order` are its list."""
 
+    item: Ints
     cell: Ints
     relevance: Floats
     exposure: Floats
@@ -42,8 +46,9 @@ class _User(NamedTuple):
 
 
 @helper
-def _gain(user: _User, entry: int) -> float:
-    return gain_of(user.relevance[entry], user.prices[-1], user.prices[np.uint32(user.cell[entry])], user.constants)
+def _gain(user: _User, quotas: Quotas | None, entry: int) -> float:
+    gain = gain_of(user.relevance[entry], user.prices[-1], user.prices[np.uint32(user.cell[entry])], user.constants)
+    return gain + quota_price(quotas, user.item[entry])
 
 
 @helper
@@ -70,7 +75,7 @@ def _worth(user: _User, cell: np.int32, amount: float) -> float:
 
 
 @helper
-def _show(user: _User, entry: int, exposure: float) -> float:
+def _show(user: _User, quotas: Quotas | None, entry: int, exposure: float) -> float:
     """Give an entry this exposure, move the prices, and return what the change is worth."""
     cell, change = user.cell[entry], exposure - user.exposure[entry]
     amount, utility = _amount(user, entry, change), change * user.relevance[entry]
@@ -82,25 +87,35 @@ def _show(user: _User, entry: int, exposure: float) -> float:
     else:
         user.prices[cell] -= fall
     user.prices[-1] -= _fall(user, _UTILITY, utility)
+    worth += quota_worth(quotas, _NO_ITEM, user.item[entry], change, user.weight)
+    move_quota_prices(quotas, user.item[entry], change * user.weight)
     user.exposure[entry] = exposure
     return worth
 
 
 @helper
-def _change_list(user: _User, size: int, old: Ints, new: Ints) -> float:
+def _change_list(user: _User, quotas: Quotas | None, size: int, old: Ints, new: Ints) -> float:
     """Show the first entries of `new` in place of those of `old`, and return what that is worth."""
     worth = 0.0
     for position in range(size):
         if old[position] != new[position]:
-            worth += _show(user, old[position], 0.0)
+            worth += _show(user, quotas, old[position], 0.0)
     for position in range(size):
         if old[position] != new[position]:
-            worth += _show(user, new[position], user.curve[position])
+            worth += _show(user, quotas, new[position], user.curve[position])
     return worth
 
 
 @helper
-def _try_best_list(user: _User, size: int, search: Search) -> float:
+def _utility(user: _User, entries: Ints, size: int) -> float:
+    utility = 0.0
+    for position in range(size):
+        utility += user.curve[position] * user.relevance[np.uint32(entries[position])]
+    return utility
+
+
+@helper
+def _try_best_list(user: _User, rules: ListRules | None, quotas: Quotas | None, size: int, search: Search) -> float:
     """Take `best_list` if it is worth more than the present list. Return the reward that the user's floor takes.
 
     An entry is priced over the change that is likeliest: leaving the last position, or taking it. An exact round
@@ -110,13 +125,15 @@ def _try_best_list(user: _User, size: int, search: Search) -> float:
     for entry in range(len(user.order)):
         change = -last if user.exposure[entry] else last
         of_cell = _worth(user, user.cell[entry], _amount(user, entry, change)) / change
-        search.gain[entry] = user.prices[-1] * user.relevance[entry] + min(of_cell, _PRICELESS)
-    reward, _ = best_list(search.gain, user.relevance, user.order, user.curve, user.least, search.chosen, search.top)
-    if user.exact:
+        of_rules = quota_worth(quotas, _NO_ITEM, user.item[entry], change, user.weight) / change
+        search.gain[entry] = user.prices[-1] * user.relevance[entry] + min(of_cell, _PRICELESS) + of_rules
+    choice = Choice(user.item, search.gain, user.relevance, user.order)
+    reward, _ = best_list(choice, user.curve, user.least, rules, search.chosen, search.top)
+    if user.exact or _utility(user, search.chosen, size) < user.least:
         return reward
-    worth = _change_list(user, size, user.order, search.chosen)
+    worth = _change_list(user, quotas, size, user.order, search.chosen)
     if worth <= _ROUNDING * abs(search.gain[user.order[0]]):
-        _change_list(user, size, search.chosen, user.order)
+        _change_list(user, quotas, size, search.chosen, user.order)
         return reward
     for position in range(size):
         place = position
@@ -127,14 +144,13 @@ def _try_best_list(user: _User, size: int, search: Search) -> float:
 
 
 @helper
-def _exchange_items(user: _User, size: int, gain: Floats) -> None:
-    """Exchange the item at each position for the one below it, or off the list, that adds most and keeps the floor."""
-    spare, prices_moved = -user.least, True
-    for position in range(size):
-        spare += user.curve[position] * user.relevance[user.order[position]]
+def _exchange_items(user: _User, rules: ListRules | None, quotas: Quotas | None, size: int, gain: Floats) -> None:
+    """Exchange the item at each position for the one below it, or off the list, that adds most and is allowed."""
+    spare, prices_moved = _utility(user, user.order, size) - user.least, True
+    _count_list(user, rules, size, 1)
     for position in range(size - 1, -1, -1):
         for place in range(len(user.order) if prices_moved else 0):
-            gain[place] = _gain(user, user.order[place])
+            gain[place] = _gain(user, quotas, user.order[place])
         upper, best_place, best_worth, best_cost = user.order[position], position, _ROUNDING * abs(gain[position]), 0.0
         for place in range(position + 1, len(user.order)):
             if gain[place] > gain[position]:
@@ -143,15 +159,33 @@ def _exchange_items(user: _User, size: int, gain: Floats) -> None:
                 cost = moved * (user.relevance[upper] - user.relevance[lower])
                 if cost <= spare and moved * (gain[place] - gain[position]) > best_worth:  # it is worth no more
                     worth = _worth_to_cells(user, upper, lower, moved) + _worth(user, _UTILITY, -cost)
-                    if worth > best_worth:
+                    worth += quota_worth(quotas, user.item[upper], user.item[lower], moved, user.weight)
+                    if worth > best_worth and (place < size or _may_replace(user, rules, upper, lower)):
                         best_place, best_worth, best_cost = place, worth, cost
         prices_moved = best_place != position
         if prices_moved:
             lower, spare = user.order[best_place], spare - best_cost
             left = user.exposure[lower]
-            _show(user, lower, user.curve[position])
-            _show(user, upper, left)
+            _show(user, quotas, lower, user.curve[position])
+            _show(user, quotas, upper, left)
+            _count_list(user, rules, size, -1)
             user.order[position], user.order[best_place] = lower, upper
+            _count_list(user, rules, size, 1)
+    _count_list(user, rules, size, -1)
+
+
+@helper
+def _count_list(user: _User, rules: ListRules | None, size: int, times: int) -> None:
+    if rules is not None:
+        for position in range(size):
+            count_in(rules, user.item[user.order[position]], times)
+
+
+@helper
+def _may_replace(user: _User, rules: ListRules | None, old: int, new: int) -> bool:
+    if rules is None:
+        return True
+    return may_replace(rules, user.item[old], user.item[new])
 
 
 @helper
@@ -176,20 +210,25 @@ def sweep_lists(
     root_rho: Floats,
     totals: Floats,
     search: Search,
+    rules: ListRules | None,
+    quotas: Quotas | None,
     exact: bool,
 ) -> None:
     """As `sweep_policy`, but every user keeps a whole list."""
     for number in turns:
+        turn_to(number, 1, users, rules, search)
         if len(newcomers):
-            renew(old, new, number, block, users, constants, prices, newcomers[number], search)
+            renew(old, new, number, block, users, constants, prices, newcomers[number], search, rules, quotas)
         start, stop, weight = new.start[number], new.start[number] + new.length[number], users.weight[number]
-        if weight and start < stop:
+        size = min(stop - start, users.curve_stop[number] - users.curve_start[number])
+        if weight and size:
             user = _User(
+                new.item[start:stop],
                 new.cell[start:stop],
                 new.relevance[start:stop],
                 new.exposure[start:stop],
                 new.order[start:stop],
-                constants.curve[users.first_position[number] :],
+                constants.curves[users.curve_start[number] : users.curve_stop[number]],
                 weight,
                 users.least_utility[number],
                 constants,
@@ -197,7 +236,9 @@ def sweep_lists(
                 root_rho,
                 exact,
             )
-            size = min(stop - start, len(user.curve))
-            users.reward[number] = _try_best_list(user, size, search)
-            _exchange_items(user, size, search.gain)
+            users.reward[number] = _try_best_list(user, rules, quotas, size, search)
+            _exchange_items(user, rules, quotas, size, search.gain)
             add_to_totals(new, number, weight, constants, totals)
+            for position in range(size):
+                add_to_quotas(quotas, user.item[user.order[position]], weight * user.curve[position])
+        turn_to(number, -1, users, rules, search)

@@ -31,7 +31,7 @@ def _step(
     start, count, weight = lists.start[user], lists.length[user], users.weight[user]
     cell, same_cell = lists.cell[start : start + count], lists.same_cell[start : start + count]
     relevance, exposure = lists.relevance[start : start + count], lists.exposure[start : start + count]
-    order, curve = lists.order[start : start + count], constants.curve[users.first_position[user] :]
+    order, curve = lists.order[start : start + count], constants.curves[users.curve_start[user] :]
     largest, to_beat, settled = 1e-100, np.inf, users.reward[user] == 0
     for place in range(count):
         at = np.uint32(order[place])  # an unsigned index spares the check for a negative one
@@ -76,7 +76,7 @@ def sweep_policy(
     """
     for user in turns:
         if len(newcomers):
-            renew(old, new, user, block, users, constants, prices, newcomers[user], search)
+            renew(old, new, user, block, users, constants, prices, newcomers[user], search, None, None)
         if users.weight[user]:
             _step(new, user, users, constants, prices, root_rho, scratch)
             add_to_totals(new, user, users.weight[user], constants, totals)

@@ -2,6 +2,8 @@
 
 A cell is one unit's total in one group of users. Arrays of cells have one more value at the end, for the utility.
 Item j gains `g = t·r + c·y`, where y is its cell's price, t the utility's, and c is r for impact and 1 for exposure.
+The rules that hold over all lists add their prices to that. Without any rules, `rules` and `quotas` are None, and
+their code is not even compiled.
 """
 
 from typing import NamedTuple
@@ -10,8 +12,10 @@ import numpy as np
 
 from ...runtime.arrays import Floats, Ints, Mask
 from ...runtime.compiled import bare_kernel, helper
-from ..best_list import Top, best_list, insert
+from ..best_list import Choice, Top, best_list, insert
+from ..list_rules import ListRules, best_obedient, count_in, gather_offers, is_worth_offering, offer
 from ..relevance import Block
+from .quota_step import Quotas, quota_price
 
 
 class Shortlists(NamedTuple):
@@ -34,8 +38,9 @@ class PerUser(NamedTuple):
 
     first_cell: Ints
     """Where the cells of its group start."""
-    first_position: Ints
-    """The first position that it fills, which is 0 unless it is part of a list."""
+    curve_start: Ints
+    curve_stop: Ints
+    """Its part of the `curves`: the attention of the positions that it fills, which a pin or a tie may make fewer."""
     weight: Floats
     """How often its list is seen, as a multiple of the usual weight. With none, it keeps its most useful list."""
     least_utility: Floats
@@ -43,12 +48,17 @@ class PerUser(NamedTuple):
     """What an item needs to be in any list that keeps that floor, before any scaling. It is 0 or more."""
     reward: Floats
     """What its own floor adds to the price of utility."""
+    need: Ints
+    """Users × minimums: how many of such items its list must hold."""
+    pinned: Ints
+    """Users × pins: items, and then -1."""
 
 
 class Constants(NamedTuple):
     """What all users share, and no round changes."""
 
-    curve: Floats
+    curves: Floats
+    positions: int
     unit_of_item: Ints
     counts_impact: bool
     scale: float
@@ -59,7 +69,7 @@ class Search(NamedTuple):
     """Room for a search of one user's candidates."""
 
     held: Mask
-    """For each item, whether it is on the shortlist."""
+    """For each item, whether it is on the shortlist, or pinned."""
     same_cell: Ints
     """For each unit, how many of its items are."""
     gain: Floats
@@ -74,6 +84,18 @@ def gain_of(relevance: float, utility_price: float, price: float, constants: Con
 
 
 @helper
+def turn_to(user: int, times: int, users: PerUser, rules: ListRules | None, search: Search) -> None:
+    """Set a user's needs and count in its pins, before any work on it. With -1, count them out again afterwards."""
+    if rules is not None:
+        for minimum in range(len(rules.minimums)):
+            rules.least[rules.minimums[minimum]] = users.need[user, minimum]
+        for item in users.pinned[user]:
+            if item >= 0:
+                count_in(rules, item, times)
+                search.held[item] = times > 0
+
+
+@helper
 def _scan(
     block: Block,
     user: int,
@@ -84,10 +106,12 @@ def _scan(
     floor: float,
     size: int,
     search: Search,
+    rules: ListRules | None,
+    quotas: Quotas | None,
 ) -> int:
     """Put in `search.top` the user's best `size` items that are not held and gain over `floor`, and count them.
 
-    An item's place is its place in the user's row.
+    An item's place is its place in the user's row. Under rules, they are the best of each kind, in `rules.found`.
     """
     row = block.values[block.offsets[user] : block.offsets[user + 1]]
     items = block.items[0 if block.dense else block.offsets[user] :]
@@ -96,10 +120,16 @@ def _scan(
     for place in range(len(row)):
         item = np.uint32(items[place])
         gain = gain_of(row[place] * constants.scale, t, of_group[np.uint32(constants.unit_of_item[item])], constants)
-        if gain > floor and row[place] >= least and not search.held[item]:
+        if rules is not None:
+            gain += quota_price(quotas, items[place])
+            if is_worth_offering(rules, items[place], gain) and row[place] >= least and not search.held[item]:
+                offer(rules, size, np.int32(place), items[place], gain)
+        elif gain > floor and row[place] >= least and not search.held[item]:
             count = insert(search.top, count, size, np.int32(place), gain)
             if count == size:
                 floor = search.top.keys[size - 1]
+    if rules is not None:
+        return gather_offers(rules)
     return count
 
 
@@ -114,23 +144,28 @@ def renew(
     prices: Floats,
     wanted: int,
     search: Search,
+    rules: ListRules | None,
+    quotas: Quotas | None,
 ) -> None:
-    """Copy a user's shown entries to `new.start[user]`, and add its `wanted` best other items."""
+    """Copy a user's shown entries to `new.start[user]`, and add its `wanted` best other items, of each kind."""
     t, first_cell = prices[-1] + users.reward[user], users.first_cell[user]
     start = end = new.start[user]
     floor = np.inf
     for place in range(old.length[user]):
         entry = old.start[user] + old.order[old.start[user] + place]
         floor = min(floor, gain_of(old.relevance[entry], t, prices[old.cell[entry]], constants))
-        if place < len(constants.curve) or old.exposure[entry] > 0:
+        if place < constants.positions or old.exposure[entry] > 0:
             new.item[end], new.relevance[end] = old.item[entry], old.relevance[entry]
             new.exposure[end], search.held[old.item[entry]] = old.exposure[entry], True
             end += 1
     # A shortlist that has idle entries shows how low a newcomer's gain may be, which speeds the scan.
     floor = floor - abs(floor) * 1e-15 if end - start < old.length[user] else -np.inf
     first_value = block.offsets[user]
-    for found in range(_scan(block, user, users, constants, prices, users.reward[user], floor, wanted, search)):
+    count = _scan(block, user, users, constants, prices, users.reward[user], floor, wanted, search, rules, quotas)
+    for found in range(min(count, (new.start[user + 1] if user + 1 < len(new.start) else len(new.item)) - end)):
         place = search.top.places[found]
+        if rules is not None:
+            place = rules.found.place[found]
         new.item[end] = block.items[place if block.dense else first_value + place]
         new.relevance[end] = block.values[first_value + place] * constants.scale
         end += 1
@@ -158,7 +193,10 @@ def add_to_totals(lists: Shortlists, user: int, weight: float, constants: Consta
 
 @bare_kernel
 def most_earned(
-    lists: Shortlists, block: Block, users: PerUser, constants: Constants, prices: Floats, search: Search
+    lists: Shortlists, block: Block, users: PerUser, constants: Constants, prices: Floats,
+    search: Search,
+    rules: ListRules | None,
+    quotas: Quotas | None,
 ) -> float:
     """Return T: the weighted sum of the most that each user can gain while it keeps its floor, or a little more.
 
@@ -168,27 +206,37 @@ def most_earned(
     """
     total = 0.0
     for user in range(len(lists.start)):
-        total += users.weight[user] * _most_earned_by(user, lists, block, users, constants, prices, search)
+        turn_to(user, 1, users, rules, search)
+        earned = _most_earned_by(user, lists, block, users, constants, prices, search, rules, quotas)
+        turn_to(user, -1, users, rules, search)
+        total += users.weight[user] * earned
     return total
 
 
 @helper
 def _most_earned_by(
-    user: int, lists: Shortlists, block: Block, users: PerUser, constants: Constants, prices: Floats, search: Search
+    user: int, lists: Shortlists, block: Block, users: PerUser, constants: Constants, prices: Floats,
+    search: Search,
+    rules: ListRules | None,
+    quotas: Quotas | None,
 ) -> float:
     start, count, least = lists.start[user], lists.length[user], users.least_utility[user]
-    relevance, order = lists.relevance[start : start + count], lists.order[start : start + count]
-    curve = constants.curve[users.first_position[user] :]
+    stop, curve = start + count, constants.curves[users.curve_start[user] : users.curve_stop[user]]
+    choice = Choice(lists.item[start:stop], search.gain, lists.relevance[start:stop], lists.order[start:stop])
     for j in range(count):
-        search.gain[j] = gain_of(relevance[j], prices[-1], prices[np.uint32(lists.cell[start + j])], constants)
-    reward, earned = best_list(search.gain, relevance, order, curve, least, search.chosen, search.top)
+        gain = gain_of(choice.relevance[j], prices[-1], prices[np.uint32(lists.cell[start + j])], constants)
+        search.gain[j] = gain + quota_price(quotas, choice.item[j])
+    reward, earned = best_list(choice, curve, least, rules, search.chosen, search.top)
     if len(block.offsets) == 1 or count < len(curve):  # a shorter shortlist holds all the user's candidates
         return earned
-    floor, earned = np.inf, -reward * least  # the chosen list shows how low a gain may be, and still be among the best
-    for position in range(len(curve)):
-        at = search.chosen[position]
-        floor = min(floor, gain_of(relevance[at], prices[-1] + reward, prices[lists.cell[start + at]], constants))
-    found = _scan(block, user, users, constants, prices, reward, floor, len(curve), search)
-    for position in range(len(curve)):
+    floor, earned, size = np.inf, -reward * least, len(curve)
+    if rules is not None:
+        found = _scan(block, user, users, constants, prices, reward, floor, constants.positions, search, rules, quotas)
+        return float(earned + best_obedient(rules, found, curve)[1])
+    for position in range(size):  # the chosen list shows how low a gain may be, and still be among the best
+        at = start + search.chosen[position]
+        floor = min(floor, gain_of(lists.relevance[at], prices[-1] + reward, prices[lists.cell[at]], constants))
+    found = _scan(block, user, users, constants, prices, reward, floor, size, search, rules, quotas)
+    for position in range(size):
         earned += curve[position] * (search.top.keys[position] if position < found else floor)
-    return earned
+    return float(earned)

@@ -1,0 +1,117 @@
+"""Each user's most useful list under the pins and the rules that hold in every list. Floors are shares of these."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..measure.impressions import Impressions
+from ..measure.rules import Quota
+from ..runtime.arrays import Floats, Ints, Mask, offsets_of
+from ..runtime.compiled import bare_kernel, helper
+from .list_rules import ListRules, best_obedient, count_in, fits, gather_offers, is_worth_offering, list_rules, offer
+from .relevance import Block, Piece, row_of
+
+_MOST_BRANCHES = 50_000
+PINS_PASS_A_CAP, NO_LIST = 1, 2
+
+
+@dataclass(frozen=True)
+class ObedientLists:
+    """Some users' lists, in two parts. Every later list of a user fills the same positions, and meets the same needs."""
+
+    free: Impressions
+    pinned: Impressions
+    need: Ints
+    """Users × the counters that have a minimum: that minimum, or as much of it as the user's candidates can fill."""
+    fault: Ints
+    """For each user, 0 or why they have no such list: PINS_PASS_A_CAP or NO_LIST."""
+
+    def with_pins(self, free: Impressions) -> Impressions:
+        """Return whole lists, given the part that is not pinned."""
+        if not len(self.pinned.item):
+            return free
+        user, item, position, relevance = (
+            np.concatenate([getattr(part, column) for part in (free, self.pinned)])
+            for column in ("row_user", "item", "position", "relevance")
+        )
+        order = np.argsort(user * (int(position.max()) + 1) + position, kind="stable")
+        offsets = offsets_of(free.sizes + self.pinned.sizes)
+        return Impressions(free.user, offsets, item[order], position[order], relevance=relevance[order])
+
+
+def obedient_lists(
+    pieces: Sequence[Piece], quotas: Sequence[Quota], pinned: Impressions, curve: Floats, catalogue: int
+) -> ObedientLists:
+    """Find the lists for the users of these pieces, who are those of `pinned` too."""
+    rules, users = list_rules(quotas, catalogue, len(curve), _MOST_BRANCHES), len(pinned.user)
+    is_free = np.ones((users, len(curve)), bool)
+    is_free[pinned.row_user, pinned.position] = False
+    lists, relevance = np.full(is_free.shape, -1, np.int32), np.zeros(is_free.shape)
+    need, fault = np.tile(rules.least[rules.minimums], (users, 1)), np.zeros(users, np.int8)
+    room = curve, np.empty_like(curve), np.zeros(catalogue, bool)
+    for piece in pieces:
+        run = slice(piece.users[0], piece.users[-1] + 1)
+        own = pinned.offsets[run.start :], pinned.item, is_free[run], need[run], lists[run], relevance[run], fault[run]
+        _fill_lists(piece.read(), rules, *room, *own)
+    return ObedientLists(replace(Impressions.from_lists(lists), relevance=relevance[lists >= 0]), pinned, need, fault)
+
+
+@bare_kernel
+def _fill_lists(
+    block: Block,
+    rules: ListRules,
+    curve: Floats,
+    free_curve: Floats,
+    is_pinned: Mask,
+    pin_offsets: Ints,
+    pin_items: Ints,
+    is_free: Mask,
+    need: Ints,
+    lists: Ints,
+    relevance: Floats,
+    fault: Ints,
+) -> None:
+    for user in range(len(lists)):
+        pins = pin_items[pin_offsets[user] : pin_offsets[user + 1]]
+        for item in pins:
+            fault[user] = fault[user] if fits(rules, item) else PINS_PASS_A_CAP
+            count_in(rules, item, 1)
+            is_pinned[item] = True
+        items, row = row_of(block, user)
+        for place in range(len(row)):
+            if row[place] >= 0 and is_worth_offering(rules, items[place], row[place]) and not is_pinned[items[place]]:
+                offer(rules, len(curve), np.int32(place), items[place], row[place])
+        count, size = gather_offers(rules), 0
+        for position in range(len(curve)):
+            free_curve[size] = curve[position]
+            size += is_free[user, position]
+        _lower_needs(rules, count, curve, need[user])
+        size = min(size, count)
+        while size >= 0 and not best_obedient(rules, count, free_curve[:size])[0]:
+            size -= 1  # a cap wins over a full list
+        fault[user] = NO_LIST if size < 0 and not fault[user] else fault[user]
+        filled = 0
+        for position in range(len(curve)):
+            if is_free[user, position] and filled < size:
+                at, filled = rules.path[1, filled], filled + 1
+                lists[user, position], relevance[user, position] = rules.found.item[at], rules.found.key[at]
+        for item in pins:
+            count_in(rules, item, -1)
+            is_pinned[item] = False
+
+
+@helper
+def _lower_needs(rules: ListRules, count: int, curve: Floats, need: Ints) -> None:
+    """Lower each minimum to what the candidates could fill under the caps, if it were the only one. Then set them all."""
+    for counter in rules.minimums:
+        rules.least[counter] = 0
+    for minimum, counter in enumerate(rules.minimums):
+        while need[minimum] > rules.held[counter]:
+            rules.least[counter] = need[minimum]
+            if best_obedient(rules, count, curve[: need[minimum] - rules.held[counter]])[0]:
+                break
+            need[minimum] -= 1
+        rules.least[counter] = 0
+    for minimum, counter in enumerate(rules.minimums):
+        rules.least[counter] = need[minimum]
