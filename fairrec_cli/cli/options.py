@@ -60,6 +60,9 @@ require = click.option(
     metavar="'KEY<=X'",
     help="Exit with 3 if a figure of the JSON misses this limit, or 'KEY>=X'. Repeat it for several.",
 )
+rules = click.option(
+    "--rules", type=FILE, metavar="FILE", help="A TOML file of caps, minimums and pins. Exit with 3 if one is missed."
+)
 held_out = click.option("--held-out", type=FILE, metavar="FILE", help="What users went on to choose: user, item.")
 weight = click.option(
     "--weight", metavar="COLUMN", help="The column of the user attributes that says how often each list is seen."

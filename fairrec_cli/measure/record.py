@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from ..data.records import Record
 from .gate import Check
 from .metrics import ListMetrics
+from .rule_check import RuleOutcome
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -12,7 +13,7 @@ class EvaluateRecord(ListMetrics, Record):
     """What one file of lists delivers.
 
     `method` names the file, and `task` the first of those that were compared. `fingerprint` covers what they have in
-    common: the users, the catalogue, the held-out rows, any weights and that first file.
+    common: the users, the catalogue, the held-out rows, any weights or rules, and that first file.
     """
 
     kind: str = "evaluate"
@@ -23,3 +24,5 @@ class EvaluateRecord(ListMetrics, Record):
     """The lists that changes are relative to. None for the first file."""
     requirements: list[Check] = field(default_factory=list)
     """How the last file fares against the limits that were set."""
+    rules: list[RuleOutcome] = field(default_factory=list)
+    """How the file fares against each rule that was given."""

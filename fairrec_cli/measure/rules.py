@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from ..runtime.arrays import Categorical, Floats, Ints
+from ..runtime.hashing import fingerprint
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +24,12 @@ class Quota:
     """Whether `least` is a share of all exposure, from 0 to 1."""
     most_is_share: bool = False
     soft: bool = False
+    per: str | None = None
+    """The column whose values are the units, or `item`. Without one, the one unit is named by what it matches."""
+
+    def name_of(self, unit: int) -> str:
+        """Name a unit for a sentence, as in `seller 'acme'` or `size = small`."""
+        return f"{self.per} {self.unit.names[unit]!r}" if self.per else self.unit.names[unit]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,3 +50,22 @@ class Rules:
     each_list: list[Quota]
     overall: list[Quota]
     pins: list[Pin]
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        """Each rule in words, in the order of their outcomes."""
+        return (*(quota.text for quota in (*self.each_list, *self.overall)), *(pin.text for pin in self.pins))
+
+    @property
+    def fingerprint(self) -> str:
+        """A digest of all that the rules say."""
+        quotas = [
+            fingerprint(
+                repr((one.least_is_share, one.most_is_share, one.soft, one.unit.names)),
+                one.unit.codes.astype(np.int32),
+                np.array([one.least, one.most], float),
+            )
+            for one in (*self.each_list, *self.overall)
+        ]
+        pins = [np.array([pin.user, pin.position, pin.item], np.int32).ravel() for pin in self.pins]
+        return fingerprint(repr((len(self.each_list), self.texts)), *quotas, *pins)

@@ -55,6 +55,8 @@ class Problem:
     """The share of the most useful lists' total utility to keep."""
     keep_each: float | None = None
     """The share of their own best utility that every user keeps."""
+    rules: tuple[str, ...] = ()
+    """A shop's rules, each in words."""
 
     def require_valid(self) -> None:
         """Refuse settings that are out of range, or that contradict each other."""

@@ -6,10 +6,14 @@ from typing import Literal, TypeAlias
 from ..data.records import Experiment, Record
 from ..measure.gate import Check
 from ..measure.metrics import ListMetrics, UtilityMetrics
+from ..measure.rule_check import RuleOutcome
 from .problem import GENERAL_METHOD, Problem
 
 Status: TypeAlias = Literal["optimal", "finished", "cut-short"]
 """How a method ended: within its tolerance of a proven bound, by a rule of its own, or for want of iterations."""
+
+RULES_ONLY = "rules-only"
+"""The reference of a run with rules: the most useful lists under the `each_list` rules and the pins."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +35,7 @@ class RankExperiment(Experiment):
     @property
     def is_an_average(self) -> bool:
         """Whether the answer is a policy, whose figures are of no lists that anyone is shown."""
-        return not (self.has_whole_lists or self.method in ("max-relevance", "greedy", "evaluated"))
+        return not (self.has_whole_lists or self.method in ("max-relevance", RULES_ONLY, "greedy", "evaluated"))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,6 +91,10 @@ class RankRecord(RankExperiment, Record, SolvedFigures):
     cautions: list[str] = field(default_factory=list)
     """The texts of the `notices` that warn of the inputs."""
     requirements: list[Check] = field(default_factory=list)
+    rules: list[RuleOutcome] = field(default_factory=list)
+    """How the lists fare against each rule. With rules, `utility_kept` and `least_kept` are shares of `rules-only`."""
+    utility_of_sort: float | None = None
+    """With rules, the utility as a share of that of `max-relevance`, the plain sort."""
 
     # The ranking paper's figures. Like `user_utility` and `utility_kept`, they are on a market's true relevance.
     mean_max_envy: float
