@@ -12,10 +12,12 @@ from ..measure.gate import Requirement, check_requirements, parse_requirements, 
 from ..measure.impressions import GivenCurve
 from ..measure.interactions import Interactions, read_interactions
 from ..measure.joining import SideTables
+from ..measure.rule_file import RuleSource
 from ..papers.delicious import delicious_scores
 from ..papers.figures import PaperFigures
 from ..papers.markets import synthetic_scores, task_scores
 from ..papers.methods import RANKING_METHODS
+from ..ranking.conflicts import account_for_misses
 from ..ranking.exclusion_tables import read_excluded
 from ..ranking.given_lists import read_given_lists
 from ..ranking.market import Market, make_market
@@ -25,7 +27,7 @@ from ..ranking.record import RankRecord, SolvedFigures
 from ..ranking.run import RankResult, RankRun
 from ..ranking.scores import Scores
 from ..ranking.shard import Handle, Shards
-from ..ranking.solve import GENERAL_METHOD, REFERENCES
+from ..ranking.solve import GENERAL_METHOD
 from ..ranking.sources import read_scores
 from ..rating.model_file import read_model
 from ..runtime import notices, progress
@@ -65,6 +67,7 @@ def rank(
     weight: str | None = None,
     keep_utility: float | Sequence[float] | None = None,
     keep_each: float | None = None,
+    rules: RuleSource | None = None,
     tol: float | None = None,
     max_iter: int | None = None,
     eps: float | None = None,
@@ -107,7 +110,8 @@ def rank(
         min_relevance: Pairs with less relevance, after any calibration, are never shown. Giving it drops negative
             scores, which are otherwise refused.
         calibrate_on: A table of `user, item` that the recommender was not trained on. Scores become chances of a hit.
-        welfare: What fair means: `nash`, `nash-exposure`, `gini`, `worst-off` or `independence`.
+        welfare: What fair means: `nash`, `nash-exposure`, `gini`, `worst-off` or `independence`. With `none`,
+            the lists are the most useful ones that obey the `rules`.
         provider: The column of `item_attributes` whose values to be fair to, in place of single items.
         merit: For the two Nash welfares, the power of its total relevance that weighs an item or provider. At the
             default of 0 all count alike, and at 1 worthless listings earn nothing.
@@ -116,6 +120,8 @@ def rank(
             default is 0.95, and 0 lifts it. The papers' own experiments have none.
         keep_each: The share of its user's best utility that every list keeps. The default is the smaller of 0.9 and
             `2 * keep_utility - 1`, and 0 lifts it. A task and the synthetic market have none.
+        rules: A TOML file, or a dict of the same shape, of caps, minimums and pins that the lists must obey. If they
+            cannot, a `FairrecError` says which conflict.
         tol: The proven gap at which `block-ascent` stops. The default is 1e-4 for Nash welfare, and otherwise 1e-3.
         max_iter: The most iterations that a solver may take.
         eps: The weight of entropy in `sinkhorn`. The default is 1.
@@ -171,7 +177,9 @@ def run_ranking(
         ]
         others = [run.evaluate(lists) for lists in given]
         others += [
-            run.solve(name, one, problem, job.settings) for name, one in REFERENCES.items() if name not in job.methods
+            run.solve(name, one, problem, job.settings)
+            for name, one in run.references.items()
+            if name not in job.methods
         ]
         if keep_policies:
             shards.bring_home()
@@ -184,7 +192,11 @@ def _read_market(job: RankJob, threads: Pool, pool: Pool) -> Market:
     # The name of the users' column may have been given for the sake of a table of exclusions alone.
     is_shared = any(isinstance(table, Interactions) and layout.named("user") in table.columns for table in exclude)
     scores = _read_scores(job, job.layout.user_where_present() if is_shared else job.layout, threads)
-    columns = [*job.sensitive, *filter(None, [problem.provider, problem.weight])]
+    columns = [
+        *job.sensitive,
+        *filter(None, [problem.provider, problem.weight]),
+        *(job.rules.columns if job.rules else ()),
+    ]
     attributes = read_both_attributes(job.user_attributes, job.item_attributes, layout, columns)
     if job.threshold is not None and not job.sensitive:
         notices.no_effect(setting("threshold"), f"there is no {setting('sensitive')} column for it to split")
@@ -193,7 +205,7 @@ def _read_market(job: RankJob, threads: Pool, pool: Pool) -> Market:
     )
     threshold = job.threshold if job.sensitive else None
     side_tables = SideTables(attributes, problem.provider, job.sensitive, threshold, held_out, problem.weight)
-    return make_market(scores, job.sample, problem, pool, side_tables, exclude, calibrate_on)
+    return make_market(scores, job.sample, problem, pool, side_tables, exclude, calibrate_on, job.rules)
 
 
 def _read_scores(job: RankJob, layout: Layout, threads: Pool) -> Scores:
@@ -235,6 +247,7 @@ def _deliver(job: RankJob, run: RankRun, result: RankResult, requirements: Seque
     # A limit is on what users will be shown. So the figures of drawn lists stand in for those of their policy.
     checks = check_requirements(requirements, to_json(record) | (to_json(record.lists) or {}), result.measured)
     with notices.collecting() as noticed:
+        account_for_misses(run.shards, record.rules)
         if all(check.met for check in checks):
             _write(job, run, lists, fractional)
         elif unwritten := [str(path) for path in (job.lists, job.policy, job.ranker) if path]:

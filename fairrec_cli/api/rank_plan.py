@@ -11,6 +11,7 @@ import numpy as np
 from ..data.groups import column_names
 from ..measure.impressions import curve_name, measured_curve
 from ..measure.joining import require_tables_for
+from ..measure.rule_file import RuleFile, read_rules
 from ..papers.methods import RANKING_METHODS, suits_sinkhorn
 from ..ranking.exclusion_tables import exclusion_sources
 from ..ranking.market import Market
@@ -48,6 +49,7 @@ class RankJob:
     market: bool = False
     exclude: "Sequence[Source]" = ()
     calibrate_on: "Source | None" = None
+    rules: RuleFile | None = None
     user_attributes: "Source | None" = None
     item_attributes: "Source | None" = None
     sensitive: Sequence[str]
@@ -68,8 +70,14 @@ class RankJob:
         keywords = {**keywords, **_curve_and_positions(keywords)}
         floors, evaluate = keywords["keep_utility"], keywords["evaluate"]
         floors = [] if floors is None else sorted(set(np.ravel(floors).tolist()), reverse=True)
+        rules = None if keywords["rules"] is None else read_rules(keywords["rules"], keywords["layout"].where_present())
+        texts = rules and (*(one.text for one in rules.each_list + rules.overall), *(one.text for one in rules.pins))
         sorted_out = {
-            "problems": [from_keywords(Problem, {**keywords, "keep_utility": floor}) for floor in floors or [None]],
+            "problems": [
+                from_keywords(Problem, {**keywords, "keep_utility": floor, "rules": texts})
+                for floor in floors or [None]
+            ],
+            "rules": rules,
             "sample": from_keywords(Sample, keywords),
             "settings": from_keywords(SolverSettings, keywords),
             "tuned": [one.name for one in fields(SolverSettings) if keywords[one.name] is not None],
@@ -96,12 +104,24 @@ class RankJob:
         require_tables_for(provider, self.sensitive, self.user_attributes, self.item_attributes, weight)
         for problem in self.problems:
             problem.require_valid()
+        if self.policy or self.ranker:
+            require_a_policy_for(self.problems[0], setting("policy" if self.policy else "ranker"))
         if self.policy:
             require_table_path(self.policy)
         if self.lists:
             require_table_path(self.lists, LIST_SUFFIXES)
         tables = *self.exclude, self.calibrate_on, self.held_out, self.user_attributes, self.item_attributes
+        tables += (*self.rules.tables,) if self.rules else ()
         require_outputs([self.policy, self.lists, self.ranker], [self.relevance, self.model, *tables, *self.evaluate])
+
+
+def require_a_policy_for(problem: Problem, asked: str) -> None:
+    """Refuse to give a policy, or a ranker, for what only whole lists can do."""
+    cause = setting("rules") if problem.rules else setting("welfare", problem.welfare)
+    require(
+        not (problem.rules or problem.welfare_function.is_utility),
+        f"{cause} is for whole lists alone, so it cannot go with {asked}. Leave one of them out.",
+    )
 
 
 def _is_papers_source(relevance: object, market: bool) -> bool:
@@ -142,7 +162,8 @@ def plan(job: RankJob, market: Market) -> RankJob:
 
 
 def _with_usual_floors(job: RankJob, problem: Problem) -> Problem:
-    if problem.keep_utility is None and (problem.aims or not job.is_papers_experiment):
+    has_aim = not problem.welfare_function.is_utility
+    if problem.keep_utility is None and has_aim and (problem.aims or not job.is_papers_experiment):
         problem = replace(problem, keep_utility=USUAL_KEEP_UTILITY)
     if problem.keep_each is None and not job.is_papers_experiment:
         problem = problem.with_usual_floor_for_each()

@@ -16,6 +16,7 @@ from ..runtime.results import to_json
 from ..tables.columns import Layout
 from ..tables.reading import Source
 from .keywords import LayoutKeywords, as_frame
+from .rank_plan import require_a_policy_for
 from .rerank import Ranker, fitted_ranker
 
 if TYPE_CHECKING:
@@ -112,6 +113,7 @@ class Ranking:
         if self._only().record.has_whole_lists == whole_lists:
             return self._only()
         if self._other_answer is None:
+            require_a_policy_for(self._only().record.problem, "a policy or a ranker")
             with self._resumed() as run:
                 answer = run.solve_other_kind(self._only().record)
                 run.shards.bring_home()

@@ -14,8 +14,9 @@ from typing import Any
 import click
 
 from .. import __version__
-from ..runtime.errors import FairrecError, UsageError
+from ..runtime.errors import FairrecError, RulesConflictError, UsageError
 from . import adjust, audit, evaluate, options, predict, prepare, rank, report, reproduce, rerank, run, train
+from .console import LIMIT_MISSED
 
 _COMMANDS = {
     "Your own recommender": (evaluate.evaluate, rank.rank, rerank.rerank, audit.audit, adjust.adjust, report.report),
@@ -51,9 +52,15 @@ class _Program(click.Group):
             raise _explained(error) from error
 
 
+class _Conflict(click.ClickException):
+    exit_code = LIMIT_MISSED
+
+
 def _explained(error: Exception) -> click.ClickException:
     if isinstance(error, UsageError):
         return click.UsageError(str(error))
+    if isinstance(error, RulesConflictError):
+        return _Conflict(str(error))
     if isinstance(error, FairrecError):
         return click.ClickException(str(error))
     if isinstance(error, MemoryError):

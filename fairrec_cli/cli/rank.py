@@ -84,6 +84,7 @@ def _welfares() -> list[str]:
     help="Keep this share of its user's best utility in every list. "
     "Default: 0.9, or less under a --keep-utility below 0.95. 0 lifts it.",
 )
+@options.rules
 @click.option(
     "--positions", type=options.POSITIVE, metavar="K", help="A list's length. Default: 10, or a measured curve's."
 )

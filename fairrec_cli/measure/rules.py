@@ -69,3 +69,8 @@ class Rules:
         ]
         pins = [np.array([pin.user, pin.position, pin.item], np.int32).ravel() for pin in self.pins]
         return fingerprint(repr((len(self.each_list), self.texts)), *quotas, *pins)
+
+    @property
+    def texts_of_each_list(self) -> list[str]:
+        """In words, all that holds in every list, the pins too."""
+        return [quota.text for quota in self.each_list] + [pin.text for pin in self.pins]

@@ -59,7 +59,9 @@ def _shards_part(shard: Shard, policy: Handle, envious: Ints) -> "_Envy":
     for piece in [] if isinstance(shown, Uniform) else shard.pieces:
         observed = piece.read()
         truth = shard.truth.take(piece.users).read() if shard.truth else observed
-        envy.add(observed, truth, _exposures(shown.take(piece.users), shard.curve, shard.users.weight[piece.users]))
+        own = shown.take(piece.users)
+        scored = own.where(own.item < shard.items) if shard.rules else own  # a pin may be of any item of the catalogue
+        envy.add(observed, truth, _exposures(scored, shard.curve, shard.users.weight[piece.users]))
     return envy
 
 

@@ -51,7 +51,9 @@ class Choice(NamedTuple):
 
 
 @helper
-def _top_list(choice: Choice, of_gain: float, of_relevance: float, curve: Floats, rules: ListRules | None, top: Top) -> float:
+def _top_list(
+    choice: Choice, of_gain: float, of_relevance: float, curve: Floats, rules: ListRules | None, top: Top
+) -> float:
     """Put in `top` the list with the highest mix of gain and relevance. Return how much higher another's might be."""
     count, size, value = 0, len(curve), 0.0
     for place in choice.order:
@@ -65,7 +67,9 @@ def _top_list(choice: Choice, of_gain: float, of_relevance: float, curve: Floats
         return 0.0
     is_found, bound = best_obedient(rules, gather_offers(rules), curve)
     for position in range(size):
-        place = top.places[position] = rules.found.place[rules.path[1, position]] if is_found else choice.order[position]
+        place = top.places[position] = (
+            rules.found.place[rules.path[1, position]] if is_found else choice.order[position]
+        )
         value += curve[position] * (of_gain * choice.gain[place] + of_relevance * choice.relevance[place])
     return max(bound - value, 0.0)
 

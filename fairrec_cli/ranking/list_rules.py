@@ -37,7 +37,7 @@ class Kinds(NamedTuple):
     of_item: Ints
     start: Ints
     """Where each kind's entries start. A kind that may never be shown has no room."""
-    count: Ints
+    length: Ints
     floor: Floats
     """The key that a candidate must beat."""
     met: Ints
@@ -109,7 +109,10 @@ def list_rules(quotas: Sequence[Quota], items: int, positions: int, most_branche
 
 def number_units(quotas: Sequence[Quota], items: int) -> tuple[Ints, Ints]:
     """Number all the rules' units from 1. Return items × rules of those, with 0 for none, and each rule's first."""
-    first, numbers = 1 + offsets_of(np.array([len(one.most) for one in quotas], int)), np.zeros((items, len(quotas)), np.int32)
+    first, numbers = (
+        1 + offsets_of(np.array([len(one.most) for one in quotas], int)),
+        np.zeros((items, len(quotas)), np.int32),
+    )
     for rule, quota in enumerate(quotas):
         numbers[:, rule] = np.where(quota.unit.codes < 0, 0, first[rule] + quota.unit.codes)
     return numbers, first
@@ -170,20 +173,20 @@ def is_worth_offering(rules: ListRules, item: np.int32, key: float) -> bool:
 def offer(rules: ListRules, size: int, place: np.int32, item: np.int32, key: float) -> None:
     """Keep a candidate if it is among the best `size` of its kind that the main cap allows together."""
     kinds, kind, counter = rules.kinds, rules.kinds.of_item[item], rules.main_counter[item]
-    start, count = kinds.start[kind], kinds.count[kind]
+    start, count = kinds.start[kind], kinds.length[kind]
     alike = last_alike = 0
     for slot in range(start, start + count):
         if rules.main_counter[np.uint32(kinds.best.item[slot])] == counter:
             alike, last_alike = alike + 1, slot
     if alike < rules.most[counter]:
         _insert(kinds.best, start, start + min(count, size - 1), place, item, key)
-        kinds.count[kind] = min(count + 1, size)
+        kinds.length[kind] = min(count + 1, size)
     elif key > kinds.best.key[last_alike]:
         _insert(kinds.best, start, last_alike, place, item, key)
     if count == 0:
         kinds.met[0] += 1
         kinds.met[kinds.met[0]] = kind
-    if kinds.count[kind] == size:
+    if kinds.length[kind] == size:
         kinds.floor[kind] = kinds.best.key[start + size - 1]
 
 
@@ -192,10 +195,10 @@ def gather_offers(rules: ListRules) -> int:
     """Move the candidates that were kept to `found`, and count them."""
     kinds, best, count = rules.kinds, rules.kinds.best, 0
     for kind in kinds.met[1 : 1 + kinds.met[0]]:
-        for slot in range(kinds.start[kind], kinds.start[kind] + kinds.count[kind]):
+        for slot in range(kinds.start[kind], kinds.start[kind] + kinds.length[kind]):
             _insert(rules.found, 0, count, best.place[slot], best.item[slot], best.key[slot])
             count += 1
-        kinds.count[kind], kinds.floor[kind] = 0, -np.inf
+        kinds.length[kind], kinds.floor[kind] = 0, -np.inf
     kinds.met[0] = 0
     return count
 
@@ -221,7 +224,11 @@ def _most_to_add(rules: ListRules, first: int, count: int, curve: Floats, depth:
             counter = rules.counter[rules.found.item[at], rule] if rules.counter.shape[1] else 0
             is_needed = rules.held[counter] < rules.least[counter]
             if (is_needed or lacking < len(curve) - position) and _is_open(rules, at):
-                value, lacking, taken[position] = value + curve[position] * rules.found.key[at], lacking - is_needed, counter
+                value, lacking, taken[position] = (
+                    value + curve[position] * rules.found.key[at],
+                    lacking - is_needed,
+                    counter,
+                )
                 rules.held[counter] += 1
                 position += 1
         for counter in taken[depth:position]:
@@ -249,7 +256,11 @@ def best_obedient(rules: ListRules, count: int, curve: Floats) -> tuple[bool, fl
             at += 1
         is_over = best + rounding >= ceiling or branches > rules.most_branches
         # The first way down is the greedy one, which needs no bounds.
-        if is_over or at == count or (branches and rules.value[depth] + _most_to_add(rules, at, count, curve, depth) <= best + rounding):
+        if (
+            is_over
+            or at == count
+            or (branches and rules.value[depth] + _most_to_add(rules, at, count, curve, depth) <= best + rounding)
+        ):
             for passed in range(0 if branches else count, count):
                 kind = rules.kinds.of_item[found.item[passed]]
                 rules.closed_at[kind] = _OPEN if rules.closed_at[kind] >= depth else rules.closed_at[kind]

@@ -6,11 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
+from ..data.attributes import Attributes
 from ..data.ids import picked, places, spelling_hint, unclaimed
 from ..data.records import Params
+from ..measure.impressions import Impressions
 from ..measure.interactions import Interactions
 from ..measure.joining import SideTables, gather_population
 from ..measure.population import Population
+from ..measure.rule_file import RuleFile, set_rules
+from ..measure.rules import Rules
 from ..runtime import notices, progress
 from ..runtime.arrays import Categorical, Floats, Ints, tally
 from ..runtime.errors import FairrecError, setting
@@ -22,6 +26,7 @@ from .exclusions import Exclusions, gather_exclusions
 from .filtering import Filtered, SteppedCalibration
 from .fit_calibration import calibrate
 from .overlaps import CalibrationRows, separate
+from .pins import pinned_rows
 from .problem import Problem
 from .relevance import FORBIDDEN, Candidates, Relevance, runs
 from .scores import Sample, Scores
@@ -34,18 +39,18 @@ class Units:
     """Whom a market is fair to: its items, or their providers."""
 
     of_item: Ints
-    """The unit of each of the market's items, as int32."""
+    """The unit of each of the catalogue's items, as int32."""
     count: int
-    """All the catalogue's units, including those without an item in the market, which can get nothing."""
+    """It includes the units without an item in the market, which can get nothing unless one is pinned."""
 
     def sum(self, amounts: Floats) -> Floats:
-        """Add up amounts for the catalogue's items, of which only the market's count, to one for each unit."""
-        return tally(self.of_item, self.count, amounts[: len(self.of_item)])
+        """Add up amounts for the market's items, or the catalogue's, to one for each unit."""
+        return tally(self.of_item[: len(amounts)], self.count, amounts)
 
     def largest(self, relevance: Floats) -> Floats:
         """Return the largest of each unit's items' relevance, or FORBIDDEN for a unit that has none."""
         largest = np.full(self.count, FORBIDDEN)
-        np.maximum.at(largest, self.of_item, relevance)
+        np.maximum.at(largest, self.of_item[: len(relevance)], relevance)
         return largest
 
 
@@ -62,6 +67,9 @@ class Market:
     """The ratings that were moved to relevance, if the scores are a model's."""
     side_tables: SideTables = field(default_factory=SideTables)
     """The tables that the population was gathered from."""
+    rules: Rules | None = None
+    pinned: Impressions | None = None
+    """With rules, each user's pins, as a list. They may be of items that are in the catalogue alone."""
     seed: int = 0
     name: str = ""
     """Like `fingerprint` and `data`, it is that of the scores."""
@@ -80,7 +88,7 @@ class Market:
 
     def fillable(self, problem: Problem) -> int:
         """Return how many of a list's positions there are items for."""
-        return min(problem.positions, self.items)
+        return problem.positions if self.rules else min(problem.positions, self.items)
 
     @cached_property
     def usual_weight(self) -> float:
@@ -91,8 +99,8 @@ class Market:
     @cached_property
     def units(self) -> Units:
         if provider := self.population.provider:
-            return Units(provider.codes[: self.items].astype(np.int32), len(provider.names))
-        return Units(np.arange(self.items, dtype=np.int32), len(self.population.item_ids))
+            return Units(provider.codes.astype(np.int32), len(provider.names))
+        return Units(np.arange(len(self.population.item_ids), dtype=np.int32), len(self.population.item_ids))
 
 
 def make_market(
@@ -103,14 +111,20 @@ def make_market(
     side_tables: SideTables | None = None,
     exclude: Sequence[Interactions | HiddenItems] = (),
     calibrate_on: Interactions | None = None,
+    rule_file: RuleFile | None = None,
 ) -> Market:
     """Join scores with the tables about them, leave out the pairs that may not be shown, and calibrate the rest."""
     side_tables = side_tables or SideTables()
-    catalogue = _catalogue(scores, side_tables)
+    item_table = next((table for table in side_tables.attributes if table.owner == "item"), None)
+    # Without a catalogue, an item that is pinned is one of its items too.
+    pinned = rule_file.pinned_items if rule_file and not item_table else []
+    item_ids = scores.item_ids + picked(pinned, places(pinned, scores.item_ids) < 0) if pinned else scores.item_ids
+    catalogue = _catalogue(scores, item_table) if item_table else item_ids
     exclusions = gather_exclusions(exclude, scores, sample, catalogue)
     held_out, to_fit = separate(side_tables.held_out, calibrate_on, exclusions, scores, sample)
     side_tables = replace(side_tables, held_out=held_out)
-    population = replace(_population(scores, side_tables), seen=exclusions.seen)
+    population = replace(_population(scores, item_ids, side_tables), seen=exclusions.seen)
+    rules = set_rules(rule_file, population, item_table, problem.positions) if rule_file else None
     _warn_of_scope(scores, sample)
     relevance, calibration = _relevance(scores, problem, exclusions, to_fit, sample.seed, pool)
     # A setting that is not used is left out, so that a new one does not change what earlier records are called.
@@ -118,10 +132,13 @@ def make_market(
         "sensitive": ", ".join(side_tables.sensitive) or None,
         "threshold": side_tables.threshold,
         "calibrated": bool(calibration) or None,
+        "rules": len(problem.rules) or None,
     }
-    if side_tables.attributes or exclusions.contents or calibration or population.held_out:
+    if side_tables.attributes or exclusions.contents or calibration or population.held_out or rules:
         rates = calibration.rates if calibration else ""
-        params["other_inputs"] = fingerprint(population.fingerprint, rates, *exclusions.contents)
+        params["other_inputs"] = fingerprint(
+            population.fingerprint, rates, *exclusions.contents, *([rules.fingerprint] if rules else [])
+        )
     return Market(
         relevance,
         population,
@@ -129,6 +146,8 @@ def make_market(
         calibration=calibration,
         rating_scale=scores.rating_scale,
         side_tables=side_tables,
+        rules=rules,
+        pinned=pinned_rows(rules.pins, exclude, scores, population) if rules else None,
         seed=sample.seed,
         name=scores.name,
         fingerprint=scores.fingerprint,
@@ -137,11 +156,8 @@ def make_market(
     )
 
 
-def _catalogue(scores: Scores, side_tables: SideTables) -> list[str]:
-    """Return the ids of the item attributes, which must have every scored item, or else the scored items' own."""
-    items = next((table for table in side_tables.attributes if table.owner == "item"), None)
-    if items is None:
-        return scores.item_ids
+def _catalogue(scores: Scores, items: Attributes) -> list[str]:
+    """Return the ids of the item attributes, which must have every scored item."""
     rows = places(scores.item_ids, items.ids)
     if lacking := picked(scores.item_ids, rows < 0):
         raise FairrecError(
@@ -152,8 +168,8 @@ def _catalogue(scores: Scores, side_tables: SideTables) -> list[str]:
     return items.ids
 
 
-def _population(scores: Scores, side_tables: SideTables) -> Population:
-    population, items = gather_population(scores.user_ids, scores.item_ids, side_tables), len(scores.item_ids)
+def _population(scores: Scores, item_ids: list[str], side_tables: SideTables) -> Population:
+    population, items = gather_population(scores.user_ids, item_ids, side_tables), len(scores.item_ids)
     if scores.item_group and not population.item_group:
         codes = np.full(len(population.item_ids), -1, np.int32)
         codes[:items] = scores.item_group.codes

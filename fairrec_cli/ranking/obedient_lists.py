@@ -13,7 +13,7 @@ from .list_rules import ListRules, best_obedient, count_in, fits, gather_offers,
 from .relevance import Block, Piece, row_of
 
 _MOST_BRANCHES = 50_000
-PINS_PASS_A_CAP, NO_LIST = 1, 2
+PINS_PASS_A_CAP, NO_LIST, NO_LIST_FOUND = 1, 2, 3
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,14 @@ class ObedientLists:
     need: Ints
     """Users × the counters that have a minimum: that minimum, or as much of it as the user's candidates can fill."""
     fault: Ints
-    """For each user, 0 or why they have no such list: PINS_PASS_A_CAP or NO_LIST."""
+    """For each user, 0 or why they have no such list: PINS_PASS_A_CAP, NO_LIST or NO_LIST_FOUND."""
+
+    @staticmethod
+    def without_rules(lists: Impressions) -> "ObedientLists":
+        users = len(lists.user)
+        return ObedientLists(
+            lists, lists.where(np.zeros(0, bool)), np.zeros((users, 0), np.int32), np.zeros(users, np.int8)
+        )
 
     def with_pins(self, free: Impressions) -> Impressions:
         """Return whole lists, given the part that is not pinned."""
@@ -49,11 +56,13 @@ def obedient_lists(
     is_free[pinned.row_user, pinned.position] = False
     lists, relevance = np.full(is_free.shape, -1, np.int32), np.zeros(is_free.shape)
     need, fault = np.tile(rules.least[rules.minimums], (users, 1)), np.zeros(users, np.int8)
-    room = curve, np.empty_like(curve), np.zeros(catalogue, bool)
+    free_curve, is_pinned = np.empty_like(curve), np.zeros(catalogue, bool)
     for piece in pieces:
         run = slice(piece.users[0], piece.users[-1] + 1)
-        own = pinned.offsets[run.start :], pinned.item, is_free[run], need[run], lists[run], relevance[run], fault[run]
-        _fill_lists(piece.read(), rules, *room, *own)
+        pins = pinned.offsets[run.start :], pinned.item, is_free[run]
+        _fill_lists(
+            piece.read(), rules, curve, free_curve, is_pinned, *pins, need[run], lists[run], relevance[run], fault[run]
+        )
     return ObedientLists(replace(Impressions.from_lists(lists), relevance=relevance[lists >= 0]), pinned, need, fault)
 
 
@@ -87,10 +96,13 @@ def _fill_lists(
             free_curve[size] = curve[position]
             size += is_free[user, position]
         _lower_needs(rules, count, curve, need[user])
-        size = min(size, count)
-        while size >= 0 and not best_obedient(rules, count, free_curve[:size])[0]:
-            size -= 1  # a cap wins over a full list
-        fault[user] = NO_LIST if size < 0 and not fault[user] else fault[user]
+        size, lack = min(size, count), NO_LIST
+        while size >= 0:
+            is_found, bound = best_obedient(rules, count, free_curve[:size])
+            if is_found:
+                break
+            size, lack = size - 1, lack if bound == -np.inf else NO_LIST_FOUND  # a cap wins over a full list
+        fault[user] = lack if size < 0 and not fault[user] else fault[user]
         filled = 0
         for position in range(len(curve)):
             if is_free[user, position] and filled < size:

@@ -49,7 +49,7 @@ def _parts(shards: Shards, policy: Handle) -> Iterator[tuple[Impressions, dict[s
 
 
 def _ids(market: Market) -> tuple[list[str], list[str]]:
-    return market.population.user_ids, market.population.item_ids[: market.items]
+    return market.population.user_ids, market.population.item_ids[: None if market.rules else market.items]
 
 
 def require_listable(market: Market, path: Path) -> None:

@@ -102,7 +102,8 @@ class Problem:
 
     def with_usual_floor_for_each(self) -> "Problem":
         """Let any one user give up twice the share that all may, but never hold one to more than 0.9."""
-        return replace(self, keep_each=round(min(max(2 * (self.keep_utility or 0.0) - 1, 0.0), _USUAL_KEEP_EACH), 12))
+        share = 1.0 if self.welfare == "none" else 2 * (self.keep_utility or 0.0) - 1
+        return replace(self, keep_each=round(min(max(share, 0.0), _USUAL_KEEP_EACH), 12))
 
     @property
     def changed(self) -> dict[str, Any]:

@@ -10,7 +10,9 @@ import numpy as np
 
 from ..data.records import Params
 from ..measure.engine import MetricInputs, measure
+from ..measure.impressions import Impressions
 from ..measure.metrics import ListMetrics, UtilityMetrics
+from ..measure.rule_check import check_rules
 from ..measure.totals import Totals, add_up
 from ..measure.verdicts import Permutations
 from ..runtime import notices, progress
@@ -20,13 +22,14 @@ from ..runtime.errors import setting
 from ..runtime.notices import Notice
 from ..runtime.pool import Pool
 from ..runtime.results import as_stored, from_keywords
+from .conflicts import require_lists_for_everyone
 from .given_lists import GivenLists
 from .market import Market
 from .objective import Objective
 from .problem import Problem
 from .record import ListFigures, RankExperiment, RankRecord
 from .shard import Handle, Shards
-from .solve import GENERAL_METHOD, REFERENCES, SOLVERS, Solver, admm
+from .solve import GENERAL_METHOD, REFERENCES, REFERENCES_OF_RULES, SOLVERS, Solver, admm
 from .solve.solution import Solution, SolverSettings
 
 _HISTORY_POINTS = 60
@@ -77,8 +80,11 @@ class RankRun:
         of_inputs: Sequence[Notice] = (),
     ) -> None:
         self.shards, self.market, self._aim = shards, shards.market, problem.unconstrained()
+        if self.market.rules:
+            require_lists_for_everyone(shards, self.market.rules)
+        self.references = REFERENCES_OF_RULES if self.market.rules else REFERENCES
         self._references = {
-            name: self._solve(name, one, self._aim, SolverSettings()) for name, one in REFERENCES.items()
+            name: self._solve(name, one, self._aim, SolverSettings()) for name, one in self.references.items()
         }
         self._uniform, self._most_useful = self._references["uniform"], self._references["max-relevance"]
         self._more_figures = more_figures(shards, self._uniform, self._most_useful)
@@ -103,7 +109,7 @@ class RankRun:
         """Solve with one method. `extra` joins the record's params."""
         experiment = rank_experiment(self.market, method, solver, problem, settings, extra)
         outcome = self._references.get(method) or self._solve(method, solver, experiment.problem, settings)
-        return self._result(experiment, outcome, is_comparison=method in REFERENCES)
+        return self._result(experiment, outcome, is_comparison=method in self.references)
 
     def trade_off(self, problems: Sequence[Problem], settings: SolverSettings) -> Iterator[RankResult]:
         """Solve problems whose floors on utility fall from each to the next, starting each from the last."""
@@ -120,7 +126,7 @@ class RankRun:
         outcome = self._add_up(Solution(given.allowed), 0.0)
         shown = add_up(given.shown, self.market.population.users, self.shards.curve)
         shown = replace(shown, utilities=outcome.totals.utilities)
-        return self._result(experiment, outcome, is_comparison=True, shown=shown, of_lists=given.notices)
+        return self._result(experiment, outcome, is_comparison=True, shown=shown, given=given)
 
     def solve_other_kind(self, record: RankRecord) -> RankResult:
         """Solve a record's problem again: for a policy if it has whole lists, and else for those."""
@@ -158,7 +164,7 @@ class RankRun:
         outcome: Outcome,
         is_comparison: bool,
         shown: Totals | None = None,
-        of_lists: Sequence[Notice] = (),
+        given: GivenLists | None = None,
     ) -> RankResult:
         """Make the record. `shown` has the totals of the lists, if more was shown than the `outcome` counts."""
         solution, measured = outcome.solution, self._inputs(shown or outcome.totals)
@@ -171,7 +177,10 @@ class RankRun:
             **measure(ListMetrics, measured),
             **measure(UtilityMetrics, self._inputs(outcome.totals)),
             **self._more_figures(self.shards, experiment.problem, outcome, is_comparison),
+            **self._rule_figures(outcome, given),
         }
+        if experiment.problem.welfare_function.is_utility:
+            figures["objective"] = measure(UtilityMetrics, self._inputs(outcome.totals))["user_utility"]
         record = RankRecord(
             **vars(experiment),
             **figures,
@@ -184,10 +193,23 @@ class RankRun:
             excess_exposure=solution.excess_exposure,
             data=self.market.data,
             seconds=outcome.seconds,
-            notices=[*self._notices, *of_lists, *of_solver],
+            notices=[*self._notices, *(given.notices if given else ()), *of_solver],
             cautions=[notice.text for notice in self._notices if notice.level == "warning"],
         )
         return RankResult(as_stored(record), solution, measured)
+
+    def _rule_figures(self, outcome: Outcome, given: GivenLists | None) -> Json:
+        """Check whole lists against the rules, by the code that checks anyone's."""
+        if not (rules := self.market.rules):
+            return {}
+        figures: Json = {"utility_of_sort": outcome.totals.utility.sum() / self.best_utility}
+        lists = given.shown if given else self.shards.gather(outcome.solution.policy)
+        if isinstance(lists, Impressions) and (lists.row_probability == 1).all():
+            checked = check_rules(rules, replace(lists, probability=None), self.market.population, self.shards.curve)
+            for place, price in enumerate(outcome.solution.rule_prices, len(rules.each_list)):
+                checked[place] = replace(checked[place], price=price)
+            figures["rules"] = checked
+        return figures
 
     def _welfare_figures(self, problem: Problem, outcome: Outcome, measured: MetricInputs) -> Json:
         objective, wanted = Objective.of(self.shards, problem), self._uniform.impact > 0
@@ -235,11 +257,13 @@ def rank_experiment(
         own["keep_utility"] = problem.keep_utility
     else:
         problem = problem.unconstrained()
-    if solver and not solver.is_general and method not in REFERENCES:  # it solves the paper's problem as it stands
+    if (
+        solver and not solver.is_general and method not in REFERENCES_OF_RULES
+    ):  # it solves the paper's problem as it stands
         problem = replace(problem, whole_lists=False)
     shape: Params = {"exposure": problem.exposure, "min_relevance": float(problem.min_relevance or 0)}
     # The rest is named only where it is changed, so that a new setting does not change what earlier records are called.
-    changed = {name: value for name, value in problem.changed.items() if name not in ("positions", *shape)}
+    changed = {name: value for name, value in problem.changed.items() if name not in ("positions", "rules", *shape)}
     if method != GENERAL_METHOD:  # a reference is one experiment, whatever it is set beside
         changed.pop("whole_lists", None)
     return RankExperiment(

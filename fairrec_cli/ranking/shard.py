@@ -18,6 +18,7 @@ from ..runtime.hashing import id_keys
 from ..runtime.pool import Each, Pool
 from .drawing import draw_by_rounding, draw_uniformly
 from .market import Market
+from .obedient_lists import ObedientLists, obedient_lists
 from .policy import end_to_end
 from .problem import Problem
 from .relevance import FORBIDDEN, Matrix, Piece, Relevance, locate, pieces_of
@@ -48,6 +49,10 @@ class Shard:
     def __init__(self, market: Market, users: Users, curve: Floats, stored: dict[Handle, Any]) -> None:
         self.users, self.curve, self.stored = users, curve, stored
         self.units, self.items = market.units, market.items
+        self.rules, self._pinned = (
+            market.rules and replace(market.rules, pins=[]),
+            market.pinned and market.pinned.take(users.number),
+        )
         self.truth = market.truth and market.truth.take(users.number)
         self._whole_relevance: Relevance | None = market.relevance
 
@@ -77,10 +82,26 @@ class Shard:
         return end_to_end(parts)
 
     @_Remembered
+    def obedient(self) -> ObedientLists:
+        """Each user's most useful list under the pins and the rules for each list. Without any, it is `most_useful`."""
+        if not (self.rules and self._pinned):
+            return ObedientLists.without_rules(self.most_useful)
+        pinned = replace(self._pinned, user=np.arange(len(self.users)))
+        pinned = replace(pinned, relevance=self._relevance_of(pinned).clip(min=0))
+        return obedient_lists(self.pieces, self.rules.each_list, pinned, self.curve, len(self.units.of_item))
+
+    @_Remembered
+    def best_lists(self) -> Impressions:
+        """Those lists, with their pins."""
+        return self.obedient.with_pins(self.obedient.free)
+
+    @_Remembered
     def best_utility(self) -> Floats:
-        """The utility of each user's most useful list."""
-        best = self.most_useful
-        return best.sum_by_list(best.weigh(self.curve) * self._relevance_of(best))
+        """The utility of each of those. Floors are shares of it."""
+        return self.utility_of(self.best_lists)
+
+    def utility_of(self, lists: Impressions) -> Floats:
+        return lists.sum_by_list(lists.weigh(self.curve) * self._relevance_of(lists))
 
     @_Remembered
     def item_relevance(self) -> tuple[Floats, Floats]:
@@ -101,7 +122,7 @@ class Shard:
             return uniform_totals(self.pieces, self.users, self.curve, self.best_utility, truth)
         if isinstance(shown, Uniform):
             return self.uniform_totals
-        scored = replace(shown, relevance=self._relevance_of(shown, truth))
+        scored = replace(shown, relevance=self._relevance_of(shown, truth).clip(min=0))  # a pin needs no score
         return add_up(scored, self.users, self.curve, self.best_utility)
 
     def allowed_part(self, policy: Impressions) -> Impressions:
@@ -124,7 +145,7 @@ class Shard:
         if isinstance(source := truth or self.relevance, Matrix) and shown.item.max(initial=0) < self.items:
             return source.at(shown.row_user, shown.item)
         relevance = np.full(len(shown.item), FORBIDDEN)
-        for piece in self.pieces:
+        for piece in self.pieces if len(shown.item) else ():
             block = truth.take(piece.users).read() if truth else piece.read()
             part, rows = shown.take(piece.users), relevance[shown.offsets[piece.users[0]] :]
             places = locate(block, part.row_user - piece.users[0], part.item)

@@ -16,6 +16,10 @@ class UsageError(FairrecError):
     """Settings that are out of range, unknown, or that contradict each other."""
 
 
+class RulesConflictError(FairrecError):
+    """Rules that cannot be met. The message says which, for whom and by how much, and whether that is proven."""
+
+
 def look_up(table: Mapping[str, T], name: str, what: str) -> T:
     """Return `table[name]`, or say which names there are."""
     if name not in table:

@@ -7,6 +7,7 @@ from operator import attrgetter
 from ..market import Market
 from ..problem import GENERAL_METHOD as GENERAL_METHOD
 from ..problem import Problem
+from ..record import RULES_ONLY
 from ..shard import Shard, Shards
 from ..uniform import Uniform
 from . import admm, nash_fast
@@ -58,6 +59,11 @@ def max_relevance(shards: Shards, problem: Problem, settings: SolverSettings) ->
     return Solution(shards.store(attrgetter("most_useful")))
 
 
+def rules_only(shards: Shards, problem: Problem, settings: SolverSettings) -> Solution:
+    """Give each user their most useful list under the pins and the rules for each list."""
+    return Solution(shards.store(attrgetter("best_lists")))
+
+
 def uniform(shards: Shards, problem: Problem, settings: SolverSettings) -> Solution:
     """Rank at random."""
     return Solution(shards.store(_uniform))
@@ -69,4 +75,5 @@ def _uniform(shard: Shard) -> Uniform:
 
 REFERENCES = {"max-relevance": Solver(max_relevance), "uniform": Solver(uniform)}
 """The policies that every other is measured beside."""
+REFERENCES_OF_RULES = REFERENCES | {RULES_ONLY: Solver(rules_only)}
 SOLVERS = {GENERAL_METHOD: Solver(block_ascent, ("tol", "max_iter"), admm.memory_needed, is_general=True), **REFERENCES}

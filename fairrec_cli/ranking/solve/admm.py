@@ -1,6 +1,7 @@
 """Solve any problem, for a policy or for whole lists. `rounds.py` has the method."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 from operator import attrgetter
 
@@ -9,6 +10,7 @@ from ..problem import Problem
 from ..shard import Shards, shard_count
 from .list_rounds import ListRounds
 from .rounds import PolicyRounds
+from .ruled_rounds import RuledRounds
 from .solution import Solution, SolverSettings
 from .user_side import UserSide
 
@@ -18,9 +20,15 @@ def solve_each(shards: Shards, problems: Sequence[Problem], settings: SolverSett
     for _, members in groupby(problems, attrgetter("keeps_all_utility")):
         alike = list(members)
         user_side = UserSide(shards, alike[0])
-        rounds = (ListRounds if alike[0].whole_lists else PolicyRounds)(user_side, alike[0], settings)
+        has_quotas = user_side.rules and user_side.rules.overall
+        kind = RuledRounds if has_quotas else ListRounds if alike[0].whole_lists else PolicyRounds
+        rounds = kind(user_side, alike[0], settings)
         for problem in alike:
             solution = rounds.solve(problem)
+            if problem.welfare_function.is_utility:  # the rounds go by its share of the most
+                mean = user_side.mean_best_utility
+                history = tuple(mean * share for share in solution.history)
+                solution = replace(solution, upper_bound=mean * solution.upper_bound, history=history)
             if problem is alike[-1]:
                 user_side.release()
             yield solution

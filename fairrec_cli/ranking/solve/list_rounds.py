@@ -17,7 +17,7 @@ from .rounds import Rounds
 from .solution import Solution, SolverSettings, Status
 from .user_side import UserSide
 
-_SPELL = 12
+SPELL = 12
 """After so many rounds the bound is proven, and the search asks whether to go on."""
 _LEAST_PROGRESS = 0.05
 """As a share of the gap."""
@@ -47,7 +47,7 @@ class ListRounds(Rounds):
 
     def __init__(self, user_side: UserSide, problem: Problem, settings: SolverSettings) -> None:
         super().__init__(user_side, problem, settings)
-        self.kept_utility, self.kept_value = self.utility, self._value(self.totals)
+        self.kept_utility, self.kept_value = self.utility, self._objective
         self.margin = 0.0
         """The utility wavers about its aim. Aiming as far above the floor puts most rounds on the right side of it."""
         self.slow_mean: Floats
@@ -59,7 +59,7 @@ class ListRounds(Rounds):
         ran_out = False
         for _ in self._search():
             if ran_out := len(self.history) == self.most_rounds:
-                self._certify(self.slow_mean)
+                self._certify(self.slow_mean, slow=True)
                 break
             gap = self.best_bound - self.kept_value
             progress.advance(f"gap {gap:.1e}" if gap < math.inf else "gap not yet proven", steps=1)
@@ -88,7 +88,7 @@ class ListRounds(Rounds):
         for round_ in count(1):
             yield
             self._round(self.margin, stale=seems_optimal)
-            if is_fresh := round_ <= _SPELL or round_ % 3 == 0:  # an estimate costs half as much as a round
+            if is_fresh := round_ <= SPELL or round_ % 3 == 0:  # an estimate costs half as much as a round
                 estimate = self._estimate()
             self.multipliers.balance(_AVOIDABLE * estimate.units_gap, estimate.users_gap)
             self.slow_mean = self.multipliers.mixed_with(self.slow_mean, min(4 / round_, 1.0))
@@ -98,9 +98,10 @@ class ListRounds(Rounds):
                 self._certify(self.multipliers.mean)
                 if self._is_optimal:
                     return
-            if round_ % _SPELL == 0:
-                lowest = min(lowest, self._certify(self.slow_mean).value)
-                course.append(_Standing(lowest - self.kept_value, self.multipliers.rho_scale))
+            if round_ % SPELL == 0:
+                lowest = min(lowest, self._certify(self.slow_mean, slow=True).value)
+                reached = self.kept_value if self.kept_value > -math.inf else self._objective
+                course.append(_Standing(lowest - reached, self.multipliers.rho_scale))
                 if _has_stalled(course, self.tol):
                     return
 
@@ -123,7 +124,7 @@ class ListRounds(Rounds):
             totals = np.where(self.weights > 0, self.totals, 1.0)
             slope, rho = self.welfare.gradient(totals, self.weights), _EXACT_STEP * price / budget
             terms = np.append(slope, self._lowered(price, rho)), np.append(slope / totals, rho)
-            self.totals, self.utility = self.user_side.sweep(*terms, round_ % _EXACT_ROUNDS_PER_SCAN == 0, exact=True)
+            self._sweep(*terms, round_ % _EXACT_ROUNDS_PER_SCAN == 0, exact=True)
             price = self._lowered(price, rho)
             self._take_stock()
 
@@ -137,14 +138,28 @@ class ListRounds(Rounds):
 
         Of lists that are about as fair, the more useful are better. The history is of the lists that are remembered.
         """
-        value = self._value(self.totals)
-        gain = value - self.kept_value + self._least_price * (self.utility - self.kept_utility)
-        if gain > 0 and (self.user_side.only_ties or self.utility >= self.required * (1 - ROUNDING)):
-            self.kept_utility, self.kept_value = self.utility, value
-            self.user_side.remember_lists()
+        value = self._standing_value()
+        if value is not None and value + self._least_price * (self.utility - self.kept_utility) > self.kept_value:
+            self._remember(value)
         self.history.append(self.kept_value)
         miss = min(abs(self.utility - self.required - self.margin), _MOST_MARGIN * self.multipliers.budget)
         self.margin += 0.3 * (miss - self.margin)
+
+    @property
+    def _objective(self) -> float:
+        return self.utility / self.most if self.welfare.is_utility else self._value(self.totals)
+
+    @property
+    def _keeps_floor(self) -> bool:
+        return self.user_side.only_ties or self.utility >= self.required * (1 - ROUNDING)
+
+    def _standing_value(self) -> float | None:
+        """Return what the present lists are worth, or None if they may not be the answer."""
+        return self._objective if self._keeps_floor else None
+
+    def _remember(self, value: float) -> None:
+        self.kept_utility, self.kept_value = self.utility, value
+        self.user_side.remember_lists()
 
 
 def _has_stalled(course: Sequence[_Standing], tol: float) -> bool:

@@ -43,7 +43,8 @@ def multipliers_for(welfare: Welfare, weights: Floats, totals: Floats, most: flo
         most: The utility of `max-relevance`.
         budget: How much of that utility may be given up.
     """
-    return (LogMultipliers if welfare.logarithmic else Multipliers)(welfare, weights, totals, most, budget)
+    kind = UtilityMultipliers if welfare.is_utility else LogMultipliers if welfare.logarithmic else Multipliers
+    return kind(welfare, weights, totals, most, budget)
 
 
 class Multipliers:
@@ -234,3 +235,19 @@ class LogMultipliers(Multipliers):
     def finite(self, totals: Floats, prices: Floats) -> Floats:
         """A starved unit counts as far below its target, but not as infinitely so."""
         return np.asarray(np.maximum(totals, 0.01 * self.weights / np.where(prices > 0, prices, 1.0)))
+
+
+class UtilityMultipliers(Multipliers):
+    """For an objective that is the utility itself, as a share of the most. Its price is fixed, and no cell has one."""
+
+    def _set_first_prices(self, budget: float) -> None:
+        self.utility_price, self.prices = 1 / self.most, np.zeros_like(self.totals)
+
+    def move_on(self, budget: float) -> None:
+        self.budget = budget
+
+    def terms(self, settled: bool) -> tuple[Floats, Floats]:
+        return self.mean, np.zeros_like(self.mean)
+
+    def step(self, totals: Floats, overspent: float, least_price: float) -> None:
+        """Nothing moves."""

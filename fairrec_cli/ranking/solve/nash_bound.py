@@ -45,7 +45,7 @@ def upper_bound(value: float, price: Floats, wanted: Mask) -> float:
 def solution_prices(units: Units, price: Floats, utility_price: float, impact: Floats, wanted: Mask) -> Prices:
     """Restate the items' prices as a solution carries them: by unit, and for the mean of the logarithms."""
     of_unit, totals, weights = np.zeros((3, units.count))
-    unit = units.of_item
+    unit = units.of_item[: len(price)]
     totals[unit], weights[unit] = impact, _weights(wanted)
     of_unit[unit] = price * weights[unit]
     return Prices(of_unit[None], utility_price * weights.max(), totals[None], weights)

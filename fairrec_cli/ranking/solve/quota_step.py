@@ -1,6 +1,6 @@
 """How users answer the prices of the rules that hold over all lists.
 
-A unit with the exposure x has the price `max(0, μ + rho·(least - x)) - max(0, ν + rho·(x - most))`, which follows x
+A unit with the exposure x has the price `max(0, λ + rho·(least - x)) - max(0, β + rho·(x - most))`, which follows x
 from one user to the next. So a unit that is well within its limits has no price, and holds no list where it is.
 """
 
@@ -18,9 +18,9 @@ class Quotas(NamedTuple):
     unit: Ints
     """Items × rules."""
     push: Floats
-    """`μ + rho·(least - x)`."""
+    """`λ + rho·(least - x)`."""
     brake: Floats
-    """`ν + rho·(x - most)`."""
+    """`β + rho·(x - most)`."""
     rho: Floats
     totals: Floats
     """The exposure that a sweep has added up."""

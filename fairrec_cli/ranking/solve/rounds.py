@@ -15,7 +15,7 @@ by answering the prices better, what the units' totals lack to suit them, and th
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -70,10 +70,12 @@ class Rounds(ABC):
 
     def _begin(self, problem: Problem) -> None:
         """Turn to a problem's floors."""
+        if problem.keeps_all_utility and not self.user_side.only_ties:
+            problem = replace(problem, keep_utility=0.0, keep_each=1.0)
         barred, totals = self.user_side.set_floors(problem), self.user_side.first_totals * self.user_side.unit_scale
         # Under a logarithmic welfare, a barred unit still has its offset.
         can_have = self.user_side.reachable & (self.welfare.logarithmic | ~barred)
-        self.ceiling = self.welfare.ceiling(totals, self.weights, can_have) + _ROUNDING
+        self.ceiling = self.welfare.ceiling(totals, self.weights, can_have) + self.welfare.is_utility + _ROUNDING
         self.barred_units = int(barred.sum())
         self.required = self.most if self.user_side.only_ties else (problem.keep_utility or 0.0) * self.most
         budget = self.most - self.required or self.most
@@ -97,7 +99,7 @@ class Rounds(ABC):
         multipliers, round_ = self.multipliers, len(self.history) + 1
         period = _ROUNDS_PER_SCAN * (2 if self.user_side.scans_are_dear and round_ > _EARLY_ROUNDS else 1)
         scan = stale or round_ <= (2 if self.problems_begun == 1 else 1) or round_ % period == 0
-        self.totals, self.utility = self.user_side.sweep(*multipliers.terms(landing), scan)
+        self._sweep(*multipliers.terms(landing), scan)
         if self.user_side.only_ties:  # every choice has the same utility, so its price does not matter
             multipliers.step(self.totals, 1.0, 0.0)
         else:
@@ -105,6 +107,9 @@ class Rounds(ABC):
             # Under a slack floor t falls, but only as fast as the rest settles, and never to 0: utility is never free.
             least_price = max(self._least_price, min(multipliers.utility_price, self.unsettled / 4 / budget))
             multipliers.step(self.totals, (self.most - self.utility) / (budget - min(budget / 2, margin)), least_price)
+
+    def _sweep(self, prices: Floats, rho: Floats, scan: bool, exact: bool = False) -> None:
+        self.totals, self.utility, _ = self.user_side.sweep(prices, rho, scan, exact)
 
     def _estimate(self) -> Bound:
         """Return what the bound at the mean prices would be, if users had only their shortlists."""
@@ -122,9 +127,9 @@ class Rounds(ABC):
         """The users' gap from which utility counts as being spent for nothing."""
         return math.inf if self.user_side.only_ties else float(_WASTE * self.multipliers.mean[-1] * self.most)
 
-    def _certify(self, prices: Floats) -> Bound:
-        """Prove the bound at these prices by a scan, and keep it if it is the best."""
-        bound = self._bound(prices, scan=True)
+    def _certify(self, prices: Floats, slow: bool = False) -> Bound:
+        """Prove the bound at these prices by a scan, and keep it if it is the best. `slow` says which mean they are."""
+        bound = self._bound(prices, scan=True, slow=slow)
         if bound.value < self.best_bound or self.best_bound == self.ceiling:
             self.best_bound, self.best_prices = min(bound.value, self.best_bound), prices.copy()
         return bound
@@ -132,16 +137,20 @@ class Rounds(ABC):
     def _value(self, totals: Floats) -> float:
         return self.welfare.value(totals * self.user_side.unit_scale, self.weights)
 
-    def _bound(self, prices: Floats, scan: bool) -> Bound:
+    def _bound(self, prices: Floats, scan: bool, slow: bool = False) -> Bound:
         """Return the bound at these prices. Without a `scan` it is only an estimate."""
+        return self._bound_with(prices, scan, None)
+
+    def _bound_with(self, prices: Floats, scan: bool, of_quotas: Floats | None) -> Bound:
         of_cells, of_utility = prices[:-1].reshape(self.totals.shape), float(prices[-1])
-        earned = self.user_side.most_earned(prices, scan)
+        earned = self.user_side.most_earned(prices, scan, of_quotas)
+        owed = 0.0 if self.welfare.is_utility else of_utility * self.required
         conjugate = self.welfare.conjugate(
             of_cells / self.user_side.unit_scale, self.totals * self.user_side.unit_scale, self.weights
         )
         paid = float((of_cells * self.totals).sum())
         return Bound(
-            earned + conjugate - of_utility * self.required + _ROUNDING * (1 + abs(earned)),
+            earned + conjugate - owed + _ROUNDING * (1 + abs(earned)),
             earned - paid - of_utility * self.utility,
             conjugate + paid - self._value(self.multipliers.finite(self.totals, of_cells)),
         )

@@ -1,13 +1,15 @@
 """One shard's users and their shortlists, during `admm`'s rounds. Only prices and totals come and go."""
 
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 
 from ...measure.impressions import Impressions
 from ...runtime import progress
-from ...runtime.arrays import Floats, Ints, Mask, offsets_of, places_in_runs
+from ...runtime.arrays import Floats, Ints, Mask, offsets_of, places_in_runs, tally
 from ..best_list import Top
+from ..list_rules import ListRules, list_rules, number_units
 from ..policy import end_to_end, from_exposures, mix
 from ..problem import ROUNDING, Problem
 from ..relevance import FORBIDDEN, Block, Piece, entries
@@ -16,9 +18,14 @@ from ..shard import Shard
 from .best_row import scratch_for
 from .list_step import sweep_lists
 from .policy_step import sweep_policy
+from .quota_step import Quotas
 from .shortlist import Constants, PerUser, Search, Shortlists, most_earned
 
+Terms: TypeAlias = tuple[Floats, Floats, Floats]
+"""The push, the brake and the rho of the overall rules' units."""
+
 _SLIVER = 1e-10
+_MOST_BRANCHES, _MOST_KINDS = 100, 16
 _NO_BLOCK = Block(np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0), False)
 _NO_NEWCOMERS: Ints = np.empty(0, np.int64)
 
@@ -37,42 +44,66 @@ class _Part:
 
 
 class ShardUsers:
-    """Under a floor of 1, users may only choose among equally relevant items, and so keep all their utility."""
+    """With `only_ties`, users may only choose among equally relevant items, and so keep all their utility.
 
-    def __init__(self, shard: Shard, problem: Problem, usual_weight: float) -> None:
+    Pins are no part of the shortlists. What they add to the totals never changes.
+    """
+
+    def __init__(self, shard: Shard, problem: Problem, usual_weight: float, only_ties: bool) -> None:
         self.shard, self.problem, self.weight = shard, problem, shard.users.weight / usual_weight
-        self.constants = Constants(shard.curve, shard.units.of_item, problem.welfare_function.counts_impact, 1.0)
-        self.random = np.random.default_rng(0)
+        self.only_ties, self.random, self.remembered = only_ties, np.random.default_rng(0), shard.obedient.free
+        curves, *self._curve_of_user = _curves(shard)
+        welfare, catalogue = problem.welfare_function, len(shard.units.of_item)
+        self.constants = Constants(curves, len(shard.curve), shard.units.of_item, welfare.counts_impact, 1.0)
+        # A welfare by group needs every user to have one.
+        self._cells = shard.units.count * (shard.users.totals_shape[0] - 1 if welfare.by_group else 1)
+        self._first_cell = shard.users.group.astype(np.int64) * (shard.units.count if welfare.by_group else 0)
+        self.rules: ListRules | None = None
+        if shard.rules:
+            self.rules = list_rules(shard.rules.each_list, catalogue, len(shard.curve), _MOST_BRANCHES)
+        self._quota_unit, first = number_units(shard.rules.overall if shard.rules else [], catalogue)
+        self._quota_units = int(first[-1])
         self.parts: list[_Part] = []
-        self.remembered = shard.most_useful
 
     def start(self) -> Floats:
-        """Give every user its most useful list, and return the cells' totals."""
-        shard, by_group = self.shard, self.problem.welfare_function.by_group
-        groups = shard.users.totals_shape[0] - 1 if by_group else 1  # such a welfare needs every user to have a group
-        first_cells = shard.users.group.astype(np.int64) * (shard.units.count if by_group else 0)
-        totals = np.zeros(groups * shard.units.count + 1)
+        """Give every user its most useful list, and return the totals."""
+        shard, pinned = self.shard, self.shard.obedient.pinned
+        pins = np.full((len(pinned.user), pinned.sizes.max(initial=0)), -1, np.int32)
+        pins[pinned.row_user, places_in_runs(pinned.sizes)] = pinned.item
         for piece in shard.pieces:
-            whose, owner, first = piece.users, None, shard.most_useful.take(piece.users)
-            first_position: Ints = np.zeros(len(whose), np.int64)
-            if self.problem.keeps_all_utility:
-                runs, owner, first_position = _split_into_ties(piece.read(), shard.items, len(shard.curve))
-                piece, whose = piece._replace(block=runs), whose[owner]
-                first = replace(first, offsets=np.append(first.offsets[owner] + first_position, len(first.item)))
-            users = PerUser(first_cells[whose], first_position, self.weight[whose], *np.zeros((3, len(whose))))
-            lists = self._shortlists_showing(first, users)
-            exposure = np.repeat(users.weight, lists.length) * lists.exposure
-            np.add.at(totals, lists.cell, lists.relevance * exposure if self.constants.counts_impact else exposure)
-            totals[-1] += (lists.relevance * exposure).sum()
-            self.parts.append(_Part(piece, lists, users, owner, first.sizes))
-        return totals
+            whose, owner, first = piece.users, None, shard.obedient.free.take(piece.users)
+            start, stop = (ends[whose] for ends in self._curve_of_user)
+            if self.only_ties:
+                runs, owner, start = _split_into_ties(piece.read(), shard.items, len(shard.curve))
+                piece, whose, stop = piece._replace(block=runs), whose[owner], stop[owner]
+                first = replace(first, offsets=np.append(first.offsets[owner] + start, len(first.item)))
+            least, lowest, reward = np.zeros((3, len(whose)))
+            floors, rules = (least, lowest, reward), (shard.obedient.need[whose], pins[whose])
+            users = PerUser(self._first_cell[whose], start, stop, self.weight[whose], *floors, *rules)
+            self.parts.append(_Part(piece, self._shortlists_showing(first, users), users, owner, first.sizes))
+        return self._totals_of(shard.best_lists)
+
+    def _totals_of(self, shown: Impressions) -> Floats:
+        """Return the totals of the overall rules' units, then those of the cells, and then the utility."""
+        assert shown.relevance is not None
+        exposure = shown.weigh(self.shard.curve) * self.weight[shown.row_user]
+        impact = exposure * (shown.relevance * self.constants.scale)
+        cell = self._first_cell[shown.row_user] + self.constants.unit_of_item[shown.item]
+        of_cells = tally(cell, self._cells, impact if self.constants.counts_impact else exposure)
+        of_quotas = sum(tally(unit[shown.item], self._quota_units, exposure) for unit in self._quota_unit.T)
+        return np.concatenate((np.zeros(self._quota_units) + of_quotas, of_cells, [impact.sum()]))
+
+    def exposure(self) -> float:
+        """Return the exposure of all the lists, which is the same in every round."""
+        lists = self.shard.best_lists
+        return float(lists.sum_by_list(lists.weigh(self.shard.curve)) @ self.weight)
 
     def _shortlists_showing(self, shown: Impressions, users: PerUser) -> Shortlists:
         """Return shortlists that hold these lists, and nothing else."""
         assert shown.relevance is not None
         item, sizes = shown.item.astype(np.int32), shown.sizes
         cell = (np.repeat(users.first_cell, sizes) + self.constants.unit_of_item[item]).astype(np.int32)
-        order, exposure = places_in_runs(sizes).astype(np.int32), shown.weigh(self.constants.curve)
+        order, exposure = places_in_runs(sizes).astype(np.int32), shown.weigh(self.shard.curve)
         start, same_cell = shown.offsets[:-1].copy(), np.ones_like(item)
         return Shortlists(start, sizes, item, cell, same_cell, order, shown.relevance.copy(), exposure)
 
@@ -88,6 +119,7 @@ class ShardUsers:
         self.constants = self.constants._replace(scale=scale)
         for part in self.parts:
             part.lists.relevance[:] *= scale
+        self._of_pins = self._totals_of(self.shard.obedient.pinned)
 
     def set_floors(self, problem: Problem) -> None:
         """Give each user the floor of this problem. Ties need none.
@@ -95,16 +127,19 @@ class ShardUsers:
         A whole list also rules out any item that would break the floor even in the last position of the most useful
         list. A mixture of lists could still show it now and then, so leaving it out makes the bound tighter.
         """
-        for part in () if problem.keeps_all_utility else self.parts:
-            best = self.shard.best_utility[part.piece.users]
-            least = problem.least_utility(best) * (1 - ROUNDING)
-            part.users.least_utility[:] = least * self.constants.scale
-            if problem.whole_lists:
-                most_useful, has_list = self.shard.most_useful.take(part.piece.users), part.filled > 0
-                assert most_useful.relevance is not None
-                last = most_useful.offsets[1:][has_list] - 1
-                spare = (best - least)[has_list] / self.constants.curve[most_useful.position[last]]
-                part.users.relevance_for_floor[has_list] = np.maximum(most_useful.relevance[last] - spare, 0.0)
+        if self.only_ties:
+            return
+        shard, plain = self.shard, self.shard.most_useful
+        least = problem.least_utility(shard.best_utility) * (1 - ROUNDING)
+        of_free_positions = (least - shard.utility_of(shard.obedient.pinned)) * self.constants.scale
+        lowest, has_list = np.zeros(len(least)), plain.sizes > 0
+        if problem.whole_lists:
+            assert plain.relevance is not None
+            last, spare = plain.offsets[1:][has_list] - 1, (shard.utility_of(plain) - least)[has_list]
+            lowest[has_list] = np.maximum(plain.relevance[last] - spare / shard.curve[plain.position[last]], 0.0)
+        for part in self.parts:
+            part.users.least_utility[:] = of_free_positions[part.piece.users]
+            part.users.relevance_for_floor[:] = lowest[part.piece.users]
 
     def showable_items(self) -> Mask:
         """Return which items some list that will be seen can hold, under its user's floor."""
@@ -116,10 +151,13 @@ class ShardUsers:
             showable[items_reaching(part.piece.read(), least)] = True
         return showable
 
-    def sweep(self, prices: Floats, root_rho: Floats, newcomers: int, exact: bool = False) -> Floats:
-        """Step every user, after a scan for so many `newcomers` unless that is 0. Return the cells' totals."""
-        totals, room = np.zeros(len(prices)), 2 * self._widest + newcomers + len(self.shard.curve)
-        shared = self.constants, prices.copy(), root_rho.copy(), totals, self._search(room)
+    def sweep(
+        self, prices: Floats, root_rho: Floats, newcomers: int, exact: bool = False, of_quotas: Terms | None = None
+    ) -> Floats:
+        """Step every user, after a scan for so many `newcomers` unless that is 0. Return the totals."""
+        totals, room = self._of_pins.copy(), 2 * self._widest + self._kinds * newcomers + len(self.shard.curve)
+        shared = self.constants, prices.copy(), root_rho.copy(), totals[self._quota_units :], self._search(room)
+        quotas = self._quotas(of_quotas, totals[: self._quota_units])
         for index in self.random.permutation(len(self.parts)):
             part = self.parts[index]
             old, block, wanted = part.lists, _NO_BLOCK, _NO_NEWCOMERS
@@ -128,7 +166,7 @@ class ShardUsers:
                 part.lists, wanted = self._make_room(old, block, newcomers)
             turns = self.random.permutation(len(old.length))
             if self.problem.whole_lists:
-                sweep_lists(old, part.lists, turns, block, wanted, part.users, *shared, exact)
+                sweep_lists(old, part.lists, turns, block, wanted, part.users, *shared, self.rules, quotas, exact)
             else:
                 sweep_policy(old, part.lists, turns, block, wanted, part.users, *shared, scratch_for(room))
             progress.advance()
@@ -139,27 +177,41 @@ class ShardUsers:
         shown_before = offsets_of(old.exposure > 0)
         shown = shown_before[old.start + old.length] - shown_before[old.start]
         wanted = np.maximum(newcomers, shown - 2 * len(self.shard.curve))
-        room = np.minimum(np.minimum(shown + len(self.shard.curve), old.length) + wanted, np.diff(block.offsets))
+        room = np.minimum(
+            np.minimum(shown + len(self.shard.curve), old.length) + self._kinds * wanted, np.diff(block.offsets)
+        )
         offsets = offsets_of(room)
         item, cell, same_cell, order = np.empty((4, offsets[-1]), np.int32)
         relevance, exposure = np.zeros((2, offsets[-1]))
         return Shortlists(offsets[:-1], np.empty_like(room), item, cell, same_cell, order, relevance, exposure), wanted
 
     @property
+    def _kinds(self) -> int:
+        """How many kinds of item get their share of newcomers."""
+        return int(np.count_nonzero(np.diff(self.rules.kinds.start)).clip(1, _MOST_KINDS)) if self.rules else 1
+
+    def _quotas(self, terms: Terms | None, totals: Floats) -> Quotas | None:
+        """Under rules, the kernels always get quotas, if only those of no unit."""
+        push, brake, rho = np.array(terms or np.zeros((3, self._quota_units)))
+        return Quotas(self._quota_unit, push, brake, rho, totals) if self.rules else None
+
+    @property
     def _widest(self) -> int:
         return max(int(part.lists.length.max(initial=0)) for part in self.parts)
 
     def _search(self, room: int) -> Search:
-        held, same_cell = np.zeros(self.shard.items, np.bool_), np.zeros(self.shard.units.count, np.int32)
+        held, same_cell = np.zeros(len(self._quota_unit), np.bool_), np.zeros(self.shard.units.count, np.int32)
         return Search(held, same_cell, np.empty(room), np.empty(room, np.int32), Top.with_room(room))
 
-    def most_earned(self, prices: Floats, scan: bool) -> float:
+    def most_earned(self, prices: Floats, scan: bool, of_quotas: Floats | None = None) -> float:
         """Return these users' part of T, over all their candidates if `scan`, and else over their shortlists."""
-        value, search = 0.0, self._search(self._widest + len(self.shard.curve))
+        of_quotas = np.zeros(self._quota_units) if of_quotas is None else of_quotas
+        quotas = self._quotas((of_quotas, -of_quotas, 0 * of_quotas), np.empty(0))
+        rules = self.rules._replace(most_branches=_MOST_BRANCHES * (10 if scan else 1)) if self.rules else None
+        value = float((np.append(of_quotas, prices) * self._of_pins).sum())
+        shared = self.constants, prices, self._search(self._widest + len(self.shard.curve)), rules, quotas
         for part in self.parts:
-            value += most_earned(
-                part.lists, part.piece.read() if scan else _NO_BLOCK, part.users, self.constants, prices, search
-            )
+            value += most_earned(part.lists, part.piece.read() if scan else _NO_BLOCK, part.users, *shared)
             progress.advance()
         return value
 
@@ -172,12 +224,12 @@ class ShardUsers:
 
     def remembered_lists(self) -> Impressions:
         """Return those lists. Where positions get the same attention, the more relevant item comes first."""
-        lists, curve = self.remembered, self.constants.curve
+        lists, curve = self.remembered, self.shard.curve
         assert lists.relevance is not None
-        if (np.diff(curve) < 0).all():
-            return lists
-        order = np.lexsort((-lists.relevance, -lists.weigh(curve), lists.row_user))
-        return replace(lists, item=lists.item[order], relevance=lists.relevance[order])
+        if (np.diff(curve) == 0).any():
+            order = np.lexsort((-lists.relevance, -lists.weigh(curve), lists.row_user))
+            lists = replace(lists, item=lists.item[order], relevance=lists.relevance[order])
+        return self.shard.obedient.with_pins(lists)
 
     def policy(self, repair: float) -> Impressions:
         """Return the policy that has these exposures, but follows `max-relevance` with probability `repair`."""
@@ -188,10 +240,22 @@ class ShardUsers:
         """Gather each user's entries in order, with its runs of ties end to end, and turn them into probabilities."""
         lists = part.lists
         offsets, rows = offsets_of(lists.length), _most_exposed(lists, lists.length)
-        exposure = _without_slivers(lists.exposure[rows], offsets, min(_SLIVER, self.constants.curve[-1]))
+        exposure = _without_slivers(lists.exposure[rows], offsets, min(_SLIVER, self.shard.curve[-1]))
         if part.owner is not None:
             offsets = offsets[np.searchsorted(part.owner, np.arange(len(part.piece.users) + 1))]
-        return from_exposures(Block(offsets, lists.item[rows], exposure, False), self.constants.curve)
+        return from_exposures(Block(offsets, lists.item[rows], exposure, False), self.shard.curve)
+
+
+def _curves(shard: Shard) -> tuple[Floats, Ints, Ints]:
+    """Return the curves of attention end to end, and where each user's starts and stops. A pin takes a position out."""
+    users, pinned, curve = len(shard.users), shard.obedient.pinned, shard.curve
+    start: Ints = np.zeros(users, np.int64)
+    if not shard.rules:
+        return curve, start, start + len(curve)
+    if len(pinned.item):
+        free = shard.obedient.free
+        curve, start = free.weigh(curve), free.offsets[:-1]
+    return curve, start, start + shard.obedient.free.sizes
 
 
 def _most_exposed(lists: Shortlists, counts: Ints) -> Ints:

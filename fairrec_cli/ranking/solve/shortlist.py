@@ -193,7 +193,11 @@ def add_to_totals(lists: Shortlists, user: int, weight: float, constants: Consta
 
 @bare_kernel
 def most_earned(
-    lists: Shortlists, block: Block, users: PerUser, constants: Constants, prices: Floats,
+    lists: Shortlists,
+    block: Block,
+    users: PerUser,
+    constants: Constants,
+    prices: Floats,
     search: Search,
     rules: ListRules | None,
     quotas: Quotas | None,
@@ -215,7 +219,12 @@ def most_earned(
 
 @helper
 def _most_earned_by(
-    user: int, lists: Shortlists, block: Block, users: PerUser, constants: Constants, prices: Floats,
+    user: int,
+    lists: Shortlists,
+    block: Block,
+    users: PerUser,
+    constants: Constants,
+    prices: Floats,
     search: Search,
     rules: ListRules | None,
     quotas: Quotas | None,

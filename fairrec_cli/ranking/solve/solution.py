@@ -65,6 +65,8 @@ class Solution:
     """For `exposure-fair`, the share of all exposure that goes to items beyond their due."""
     barred_units: int = 0
     """How many units whole lists could show only by breaking a user's floor."""
+    rule_prices: tuple[float | None, ...] = ()
+    """For each overall rule, the utility that it would cost to tighten it by one, if that is known."""
     prices: Prices | None = None
     gap: float | None = None
     """The proven gap, where it is not `upper_bound` less the objective.

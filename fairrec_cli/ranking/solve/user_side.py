@@ -9,7 +9,7 @@ from ...runtime.arrays import Floats, Mask
 from ..objective import Objective
 from ..problem import Problem
 from ..shard import Handle, Shards
-from .shard_users import ShardUsers
+from .shard_users import ShardUsers, Terms
 from .solution import Prices
 
 _DEAR_SCAN = 1000
@@ -28,9 +28,12 @@ class UserSide:
 
     def __init__(self, shards: Shards, problem: Problem) -> None:
         market, welfare, objective = shards.market, problem.welfare_function, Objective.of(shards, problem)
-        self.only_ties, self._shards, self._usual_weight = problem.keeps_all_utility, shards, market.usual_weight
-        self._users = shards.store(ShardUsers, problem, market.usual_weight)
-        totals = shards.sum(ShardUsers.start, on=self._users)
+        self._shards, self.usual_weight, self.rules = shards, market.usual_weight, market.rules
+        self.only_ties = problem.keeps_all_utility and not market.rules
+        self._users = shards.store(ShardUsers, problem, market.usual_weight, self.only_ties)
+        self._quota_units = 1 + sum(len(quota.most) for quota in (market.rules.overall if market.rules else ()))
+        self.first_quota_totals, totals = np.split(shards.sum(ShardUsers.start, on=self._users), [self._quota_units])
+        self.all_exposure = sum(shards(ShardUsers.exposure, on=self._users))
         best_of_unit = objective.largest_relevance
         if self.only_ties and not objective.offset:
             of_items = reduce(np.maximum, shards(ShardUsers.largest_among_ties, on=self._users))
@@ -38,6 +41,11 @@ class UserSide:
 
         self.reachable = best_of_unit > 0 if welfare.counts_impact else best_of_unit >= 0
         """The units whose total can be above 0."""
+        self._is_shown = totals[:-1].reshape(-1, market.units.count).any(axis=0)
+        if market.rules and not welfare.logarithmic:
+            allowed = np.all([np.append(one.most, 1)[one.unit.codes] > 0 for one in market.rules.each_list], axis=0)
+            allowed = np.broadcast_to(allowed, len(market.units.of_item))
+            self.reachable = self.reachable & (market.units.sum(allowed.astype(float)) > 0) | self._is_shown
         self.starves = welfare.logarithmic and bool(objective.weights[~self.reachable].any())
         """Whether a unit that counts must get nothing. The weights then leave it out."""
         self.weights = np.where(self.reachable, objective.weights, 0.0) / objective.weights[self.reachable].sum()
@@ -68,29 +76,42 @@ class UserSide:
         """
         self._shards(ShardUsers.set_floors, problem, on=self._users)
         showable = reduce(np.logical_or, self._shards(ShardUsers.showable_items, on=self._users))
-        return np.asarray(self.reachable & (self._shards.market.units.sum(showable.astype(float)) == 0))
+        return np.asarray(
+            self.reachable & ~self._is_shown & (self._shards.market.units.sum(showable.astype(float)) == 0)
+        )
 
-    def sweep(self, prices: Floats, rho: Floats, scan: bool, exact: bool = False) -> tuple[Floats, float]:
-        """Step every user, after renewing its shortlist if `scan`. Return the totals and the utility.
+    def sweep(
+        self, prices: Floats, rho: Floats, scan: bool, exact: bool = False, of_quotas: Terms | None = None
+    ) -> tuple[Floats, float, Floats]:
+        """Step every user, after renewing its shortlist if `scan`. Return the totals, the utility and the rules' totals.
 
         `list_step.py` says what an `exact` step is.
         """
         # Each shard steps as if all the others moved the totals as it does.
-        root_rho = np.sqrt(rho * len(self._shards)) / self._cell_scale
+        terms = prices / self._cell_scale, np.sqrt(rho * len(self._shards)) / self._cell_scale
+        of_quotas = of_quotas and (*of_quotas[:2], of_quotas[2] * len(self._shards))
         newcomers = self._newcomers if scan else 0
-        terms = prices / self._cell_scale, root_rho
-        totals = self._shards.sum(ShardUsers.sweep, *terms, newcomers, exact, on=self._users)
-        totals = totals / self._cell_scale
-        return self._cells(totals) + self._offsets, float(totals[-1])
+        both = self._shards.sum(ShardUsers.sweep, *terms, newcomers, exact, of_quotas, on=self._users)
+        totals = both[self._quota_units :] / self._cell_scale
+        return self._cells(totals) + self._offsets, float(totals[-1]), both[: self._quota_units]
 
-    def most_earned(self, prices: Floats, scan: bool) -> float:
+    def most_earned(self, prices: Floats, scan: bool, of_quotas: Floats | None = None) -> float:
         """Return T, the most that the totals could earn at these prices. Without a `scan`, it is an estimate."""
-        by_users = sum(self._shards(ShardUsers.most_earned, prices / self._cell_scale, scan, on=self._users))
+        by_users = sum(self._shards(ShardUsers.most_earned, prices / self._cell_scale, scan, of_quotas, on=self._users))
         return by_users + float((self._cells(prices) * self._offsets).sum())
+
+    def in_relevance(self, utility: Floats) -> Floats:
+        """Restate a usual user's utility in the market's own relevance."""
+        return utility / self._scale
+
+    @property
+    def mean_best_utility(self) -> float:
+        """`user_utility` of the most useful lists."""
+        return self.most_utility / self._scale * self.usual_weight / self._shards.market.population.total_weight
 
     def in_market_terms(self, prices: Floats, totals: Floats) -> Prices:
         """Restate prices and totals in the market's own relevance and weights."""
-        of_utility = float(prices[-1]) * self._scale / self._usual_weight * (_OUTWEIGHING if self.only_ties else 1)
+        of_utility = float(prices[-1]) * self._scale / self.usual_weight * (_OUTWEIGHING if self.only_ties else 1)
         return Prices(self._cells(prices) / self.unit_scale, of_utility, totals * self.unit_scale, self.weights)
 
     def _cells(self, values: Floats) -> Floats:

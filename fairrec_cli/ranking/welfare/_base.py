@@ -29,6 +29,8 @@ class Welfare(ABC):
     """Whether a unit's total is its impact, which is relevance × exposure, rather than its exposure."""
     by_group: bool = False
     """Whether each group of users has totals of its own."""
+    is_utility: bool = False
+    """Whether the objective is the users' utility, and W is 0."""
     tol: float = 1e-3
     """The gap to solve to, unless another is asked for. It is in W's own units, which should run over about 1."""
 

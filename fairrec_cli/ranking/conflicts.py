@@ -1,0 +1,74 @@
+"""Why some rules cannot be met: which of them conflict, for whom, and by how much."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..measure.rule_check import RuleOutcome, check_rules
+from ..measure.rules import Rules
+from ..runtime import notices
+from ..runtime.errors import RulesConflictError
+from ..runtime.words import counted, listing
+from .obedient_lists import NO_LIST, PINS_PASS_A_CAP
+from .shard import Shard, Shards
+
+
+def require_lists_for_everyone(shards: Shards, rules: Rules) -> None:
+    """Refuse rules for each list, and pins, that leave some user without any list that obeys them."""
+    positions, population = len(shards.curve), shards.market.population
+    for quota in rules.each_list:
+        if (due := int(quota.least.sum())) > positions:
+            raise RulesConflictError(
+                f"No lists can meet the rule {quota.text!r}, and that is proven: it needs {due:,} positions in every "
+                f"list, which is {due - positions:,} more than there are."
+            )
+    user, fault = (np.concatenate(column) for column in zip(*shards(_faults), strict=True))
+    if not len(user):
+        return
+    if (fault == PINS_PASS_A_CAP).any():
+        assert shards.market.pinned
+        caps = Rules([replace(quota, least=0 * quota.least) for quota in rules.each_list], [], [])
+        broken = next(one for one in check_rules(caps, shards.market.pinned, population, shards.curve) if not one.met)
+        raise RulesConflictError(
+            f"The pins conflict with the rule {broken.rule!r} for {counted(broken.misses, 'user')}, and that is "
+            f"proven: with the pins alone, {broken.worst}."
+        )
+    first = int(user[np.lexsort((user, fault))[0]])
+    texts = rules.texts_of_each_list
+    is_proven = bool((fault == NO_LIST).any())
+    due = sum(int(quota.least.sum()) for quota in rules.each_list)
+    free = positions - (int(shards.market.pinned.sizes[first]) if shards.market.pinned else 0)
+    raise RulesConflictError(
+        f"The rules {listing(texts)} conflict for {counted(len(user), 'user')}, such as "
+        f"{population.user_ids[first]!r}. Their candidates could fill each minimum alone, but "
+        f"{'no list holds' if is_proven else 'no list was found that holds'} them all: the minimums ask for up to "
+        f"{due:,} items, and the list has {counted(free, 'free position')}.{' That is proven.' * is_proven}"
+    )
+
+
+def account_for_misses(shards: Shards, outcomes: Sequence[RuleOutcome]) -> None:
+    """Say which rules the solver's lists miss, for want of candidates. Any other miss is a fault, and is never written."""
+    if not (rules := shards.market.rules):
+        return
+    overall = outcomes[len(rules.each_list) :][: len(rules.overall)]
+    caps = [one for quota, one in zip(rules.each_list, outcomes, strict=False) if not quota.least.any()]
+    if broken := [one.rule for one in (*caps, *overall) if not (one.met or one.soft)]:
+        raise AssertionError(f"the lists break {listing(broken)}")
+    for one in outcomes[: len(rules.each_list) + len(rules.overall)]:
+        if not one.met:
+            why = (
+                "It is soft, so they come as near as they can"
+                if one.soft
+                else "They hold all that their users' candidates allow"
+            )
+            notices.warn(
+                "rule-missed",
+                f"The lists miss {one.rule!r} in {counted(one.misses, 'case')}: {one.worst}. {why}.",
+                one.misses,
+            )
+
+
+def _faults(shard: Shard) -> tuple[np.ndarray, np.ndarray]:
+    at_fault = shard.obedient.fault > 0
+    return shard.users.number[at_fault], shard.obedient.fault[at_fault]

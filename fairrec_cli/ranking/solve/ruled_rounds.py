@@ -1,0 +1,170 @@
+"""The rounds for whole lists that must also meet rules over all lists, and the proof that they cannot."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ...runtime.arrays import Floats
+from ...runtime.errors import RulesConflictError, setting
+from ...runtime.words import counted, listing, series
+from ..problem import Problem
+from .list_rounds import SPELL, ListRounds
+from .quota_prices import QuotaPrices
+from .rounds import Bound
+from .solution import Solution, SolverSettings
+from .user_side import UserSide
+
+_LAST_TRIES = 10 * SPELL
+_FIRMING = 1.05
+"""The factor on rho for each of those rounds."""
+_ROUNDING = 1e-9
+_BINDING = 0.02
+"""A floor on the total binds if less than this share of what may be given up is left."""
+
+
+class RuledRounds(ListRounds):
+    """The most useful lists may miss the rules, so there is no answer until some round meets them all.
+
+    A soft rule is a penalty on the welfare, so high that it outweighs any gain. The bound is then for the lists that
+    come as near to it as the answer does.
+    """
+
+    def __init__(self, user_side: UserSide, problem: Problem, settings: SolverSettings) -> None:
+        super().__init__(user_side, problem, settings)
+        assert user_side.rules
+        self.rules = user_side.rules.overall
+        self.quotas = QuotaPrices(
+            self.rules, user_side.first_quota_totals, user_side.all_exposure, user_side.usual_weight
+        )
+        self.kept_penalty, self.closest_totals, self.least_missed = 0.0, self.quotas.totals, np.inf
+        self.firmness = 1.0
+        if self.quotas.shortfall.any():
+            self.kept_value = -np.inf
+
+    def solve(self, problem: Problem) -> Solution:
+        self.problem = problem
+        solution = super().solve(problem)
+        if self.kept_value == -np.inf:
+            self._refuse_if_proven()
+            raise self._conflict(
+                list(range(len(self.rules))), self._floors, is_proven=False, ran_out=not solution.converged
+            )
+        bound, history = solution.upper_bound + self.kept_penalty, np.array(solution.history) + self.kept_penalty
+        return replace(solution, upper_bound=bound, history=tuple(history), rule_prices=self._rule_prices())
+
+    def _search(self) -> Iterator[None]:
+        """Go on, ever more firmly, while no lists meet the rules. Now and then, try to prove that none can."""
+        for stage in super()._search(), self._insist():
+            for _ in stage:
+                if self.kept_value == -np.inf and self.history and len(self.history) % SPELL == 0:
+                    self._refuse_if_proven()
+                yield
+
+    def _insist(self) -> Iterator[None]:
+        for _ in range(_LAST_TRIES):
+            if self.kept_value > -np.inf:
+                return
+            yield
+            self.firmness *= _FIRMING
+            self._round(self.margin, stale=True)
+            self._take_stock()
+
+    def _sweep(self, prices: Floats, rho: Floats, scan: bool, exact: bool = False) -> None:
+        spread = self.multipliers.utility_price * self.most / self.user_side.all_exposure
+        spread += float((np.abs(self.multipliers.prices) * self.totals).sum()) / self.user_side.all_exposure
+        terms = self.quotas.terms(spread, self.firmness * max(self.multipliers.rho_scale, 1.0) ** 0.5)
+        self.totals, self.utility, of_quotas = self.user_side.sweep(prices, rho, scan, exact, terms)
+        self.quotas.step(of_quotas)
+
+    def _standing_value(self) -> float | None:
+        hard = ~self.quotas.is_soft
+        if (missed := self.quotas.shortfall[hard].sum()) < self.least_missed and self._keeps_floor:
+            self.least_missed, self.closest_totals = missed, self.quotas.totals
+        value = super()._standing_value()
+        return value - self.quotas.penalty if value is not None and self.quotas.are_met else None
+
+    def _remember(self, value: float) -> None:
+        super()._remember(value)
+        self.kept_penalty = self.quotas.penalty
+
+    def _bound(self, prices: Floats, scan: bool, slow: bool = False) -> Bound:
+        of_quotas = self.quotas.slow_mean if slow else self.quotas.mean
+        bound, paid = self._bound_with(prices, scan, of_quotas), float(of_quotas @ self.quotas.totals)
+        return replace(bound, value=bound.value - self.quotas.owed(of_quotas), users_gap=bound.users_gap - paid)
+
+    def _rule_prices(self) -> tuple[float | None, ...]:
+        """Return each rule's prices in utility. Where the floor on that is slack, fairness pays, and not the users."""
+        spare = self.kept_utility - self.required
+        if not self.welfare.is_utility and spare > _BINDING * self.multipliers.budget:
+            return (None,) * len(self.rules)
+        sums = np.bincount(self.quotas.rule[1:], np.abs(self.quotas.slow_mean[1:]), len(self.rules))
+        return tuple(self.user_side.in_relevance(sums / self.slow_mean[-1]).tolist())
+
+    # Conflicts
+
+    @property
+    def _floors(self) -> list[str]:
+        return [name for name in ("keep_utility", "keep_each") if getattr(self.problem, name)]
+
+    def _proves_conflict(self, rules: list[int], with_total: bool) -> bool:
+        """Say whether, at the prices of these rules, even the best lists earn less than any that meet them would."""
+        of_quotas = np.where(np.isin(self.quotas.rule, rules) & ~self.quotas.is_soft, self.quotas.mean, 0.0)
+        prices = np.append(np.zeros(self.totals.size), self.multipliers.mean[-1] * with_total)
+        owed = self.quotas.owed(of_quotas) + prices[-1] * self.required
+        scale = np.abs(of_quotas).max() * self.quotas.all_exposure + prices[-1] * self.required
+        return bool(self.user_side.most_earned(prices, True, of_quotas) < owed - _ROUNDING * scale)
+
+    def _refuse_if_proven(self) -> None:
+        """If the prices prove a conflict, leave out of it all the rules and floors that the proof can do without."""
+        rules = list(range(len(self.rules)))
+        trials = [
+            (some, total) for total in (False, True) for some in (*([rule] for rule in rules if len(rules) > 1), rules)
+        ]
+        for rules, with_total in trials:
+            if self._proves_conflict(rules, with_total):
+                break
+        else:
+            return
+        for rule in rules.copy():
+            if self._proves_conflict(others := [one for one in rules if one != rule], with_total):
+                rules = others
+        self.user_side.set_floors(replace(self.problem, keep_each=0.0, keep_utility=0.0))
+        needed = {"keep_utility": with_total, "keep_each": not self._proves_conflict(rules, with_total)}
+        raise self._conflict(rules, [floor for floor in self._floors if needed[floor]], is_proven=True)
+
+    def _conflict(self, rules: list[int], floors: list[str], is_proven: bool, ran_out: bool = False) -> Exception:
+        assert self.user_side.rules
+        self.quotas.totals = self.closest_totals
+        missed = np.where(self.quotas.is_soft, 0.0, self.quotas.shortfall)
+        in_question = [repr(self.rules[rule].text) for rule in rules if not self.rules[rule].soft]
+        in_question += [setting(floor, getattr(self.problem, floor)) for floor in floors]
+        others = self.user_side.rules.texts_of_each_list
+        what = f"{series(in_question, 10)}{' together' * (len(in_question) > 1)}, from these candidates"
+        what += f" and under {listing(others)}" if others else ""
+        sentences = [
+            f"No lists can meet {what}. That is proven."
+            if is_proven
+            else f"No lists were found that meet {what}. It is not proven that there are none."
+        ]
+        sentences += [self._miss(rule, missed) for rule in np.unique(self.quotas.rule[missed > 0]).tolist()]
+        remedies = [f"raise {setting('max_iter')}"] * ran_out + ["lower a floor"] * bool(floors)
+        sentences.append(
+            f"Ease a rule or make it soft, {''.join(f'{one}, ' for one in remedies)}or give users more candidates."
+        )
+        return RulesConflictError(" ".join(sentences))
+
+    def _miss(self, rule: int, missed: Floats) -> str:
+        """Say how far the closest lists are from one rule."""
+        own, quota = np.flatnonzero(self.quotas.rule == rule), self.rules[rule]
+        place = int(missed[own].argmax())
+        unit, weight = own[place], self.user_side.usual_weight
+        total = self.quotas.totals[unit]
+        limit = self.quotas.least[unit] if total < self.quotas.least[unit] else self.quotas.most[unit]
+        amounts = f"{total * weight:,.6g} of exposure against {limit * weight:,.6g}"
+        if quota.least_is_share or quota.most_is_share:
+            amounts += f", or {total / self.quotas.all_exposure:.2%} against {limit / self.quotas.all_exposure:.2%}"
+        if len(own) == 1:
+            return f"The closest lists miss {quota.text!r}, with {amounts}."
+        count = counted(int(np.count_nonzero(missed[own])), "unit")
+        return f"The closest lists miss {quota.text!r} for {count}, and most for {quota.unit.names[place]!r}, with {amounts}."
