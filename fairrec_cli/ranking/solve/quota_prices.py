@@ -82,7 +82,7 @@ class QuotaPrices:
     @property
     def penalty(self) -> float:
         """What missing the soft rules costs, in the welfare's terms."""
-        return float((self.shortfall * self._most_price)[self.is_soft].sum()) if self._rounds else 0.0
+        return float(self.shortfall[self.is_soft] @ self._most_price[self.is_soft]) if self._rounds else 0.0
 
     def owed(self, prices: Floats) -> float:
         """Return the least that any totals within the limits can be worth at these prices."""
