@@ -109,6 +109,7 @@ def write_example_files():
     items.assign(seller=np.where(items.index % 4, "large", "small"), shop=items.index % 7).to_csv(
         "items.csv", index=False
     )
+    Path("rules.toml").write_text('[[each_list]]\nper = "shop"\nat_most = 6\n')
     liked = ratings.loc[ratings.rating >= 3.5, ["user", "item"]]
     for start, name in enumerate(["clicks.csv", "earlier-clicks.csv"]):
         liked[start::2].to_csv(name, index=False)

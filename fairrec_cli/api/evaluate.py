@@ -12,7 +12,8 @@ import numpy as np
 
 from ..data.attributes import read_both_attributes
 from ..data.groups import column_names
-from ..data.records import RecordStore
+from ..data.ids import picked, places, spelling_hint
+from ..data.records import Params, RecordStore
 from ..measure.comparing import MAX_POSITIONS, add_up_file, common_population, longest_list
 from ..measure.engine import MetricInputs, measure
 from ..measure.gate import check_requirements, parse_requirements, warn_of_misses
@@ -21,7 +22,12 @@ from ..measure.interactions import NO_GRADE, read_interactions
 from ..measure.joining import SideTables, require_tables_for
 from ..measure.list_files import ListFile, lists_in, read_list_table
 from ..measure.metrics import ListMetrics
+from ..measure.population import Population
 from ..measure.record import EvaluateRecord
+from ..measure.rule_check import check_rules, warn_of_missed_rules
+from ..measure.rule_file import RuleFile, RuleSource, read_rules, set_rules
+from ..measure.rule_statements import ITEM
+from ..measure.rules import Rules
 from ..measure.verdicts import Permutations
 from ..runtime import errors, notices, progress
 from ..runtime.errors import FairrecError, require_seed, setting
@@ -47,6 +53,7 @@ def evaluate(
     positions: int | None = None,
     exposure: GivenCurve = "log",
     require: str | Sequence[str] = (),
+    rules: RuleSource | None = None,
     seed: int = 0,
     jobs: int | None = None,
     workspace: str | PathLike[str] | None = None,
@@ -72,6 +79,8 @@ def evaluate(
             each position. NDCG always uses `log`.
         require: Limits on the last record's figures, such as `"item_gini<=0.8"` or `"ndcg_change>=-2%"`. One that
             is missed is warned of, and is not `met` in that record's `requirements`.
+        rules: A TOML file of caps, minimums and pins, or a dict of the same shape. Each record's `rules` says which
+            are `met`. One that the last lists miss is warned of, unless it is soft.
         seed: For the permutation tests.
         jobs: Threads. By default, one for each core.
         workspace: A folder in which to store the records for a report. By default none is stored.
@@ -86,6 +95,7 @@ def evaluate(
     """
     job = from_keywords(EvaluateJob, locals() | {"layout": Layout(**layout)})
     records = run_evaluation(job, RecordStore.at(workspace))
+    warn_of_missed_rules(records[-1].rules)
     warn_of_misses(records[-1].requirements)
     return list(to_json(records))
 
@@ -105,6 +115,7 @@ class EvaluateJob:
     positions: int | None = None
     exposure: str = "log"
     require: str | Sequence[str] = ()
+    rules: RuleSource | None = None
     seed: int = 0
     jobs: int | None = None
     layout: Layout
@@ -131,19 +142,26 @@ def run_evaluation(job: EvaluateJob, store: RecordStore) -> list[EvaluateRecord]
     with Threads(job.jobs) as pool:
         with progress.stage("Reading"), notices.collecting() as of_inputs:
             _require_catalogue(job, [requirement.key for requirement in requirements])
-            files, side_tables = _read(job, pool)
+            rule_file = None if job.rules is None else read_rules(job.rules, job.layout)
+            files, side_tables = _read(job, rule_file.columns if rule_file else (), pool)
             positions = int(job.positions or longest_list(files))
             files = [lists.top(positions) for lists in files]
             population = common_population(files, side_tables)
+            rules, ruled = (
+                _set_rules(rule_file, population, side_tables, positions) if rule_file else (None, population)
+            )
         curve = exposure_curve(job.exposure, positions)
         labels, digests = _labels(job.lists), [lists.fingerprint for lists in files]
-        in_common = fingerprint(population.fingerprint, digests[0])
-        params = {"exposure": job.exposure, "provider": job.provider, "sensitive": list(job.sensitive)}
+        in_common = fingerprint(population.fingerprint, digests[0], *([rules.fingerprint] if rules else []))
+        params: Params = {"exposure": job.exposure, "provider": job.provider, "sensitive": list(job.sensitive)}
         if job.weight is not None:
             params["weight"] = job.weight
+        if rules:
+            params["rules"] = len(rules.texts)
         records, reference = [], None
         for lists, label, digest in zip(files, labels, digests, strict=True):
             started = time.perf_counter()
+            outcomes = check_rules(rules, lists.among(ruled), ruled, curve) if rules else []
             with notices.collecting() as of_lists:
                 totals = add_up_file(lists, population, side_tables, curve)
             measured = MetricInputs(totals, population, curve, reference, Permutations(job.seed, pool))
@@ -159,6 +177,7 @@ def run_evaluation(job: EvaluateJob, store: RecordStore) -> list[EvaluateRecord]
                 users=len(population.user_ids),
                 positions=positions,
                 reference=labels[0] if reference else None,
+                rules=outcomes,
             )
             records.append(as_stored(record))
             reference = reference or replace(totals, rows=[])
@@ -184,12 +203,43 @@ def _require_catalogue(job: EvaluateJob, limited: Sequence[str]) -> None:
         )
 
 
-def _read(job: EvaluateJob, pool: Pool) -> tuple[list[ListFile], SideTables]:
+def _set_rules(
+    file: RuleFile, population: Population, side_tables: SideTables, positions: int
+) -> tuple[Rules, Population]:
+    """Return the rules, and the population that they are set in.
+
+    Without a catalogue only the listed items are known, so any others that the rules name are added to that one.
+    """
+    attributes = next((table for table in side_tables.attributes if table.owner == "item"), None)
+    if attributes is None:
+        for quota in (*file.each_list, *file.overall):
+            errors.require(
+                not (quota.per == ITEM and ITEM not in quota.where and quota.least and quota.least.amount),
+                f"{quota.name}: A minimum for each item needs the catalogue, as without it only the items that are "
+                f"listed count. Give it with {setting('item_attributes')}.",
+            )
+        if unlisted := picked(file.named_items, places(file.named_items, population.item_ids) < 0):
+            if hint := spelling_hint(unlisted, population.item_ids):
+                raise FairrecError(
+                    f"The rules name an item that is in no list.{hint} Mend it, or if both exist, give the catalogue "
+                    f"with {setting('item_attributes')}."
+                )
+            notices.note(
+                "ruled-items-not-listed",
+                f"{len(unlisted):,} of the items that the rules name, such as {unlisted[0]!r}, are in no list. "
+                f"Without {setting('item_attributes')}, their spelling cannot be checked.",
+                len(unlisted),
+            )
+            population = replace(population, item_ids=population.item_ids + unlisted)
+    return set_rules(file, population, attributes, positions), population
+
+
+def _read(job: EvaluateJob, ruled_columns: Sequence[str], pool: Pool) -> tuple[list[ListFile], SideTables]:
     """Read all the tables at once. A column's name holds for whichever have it, and its number for the lists."""
     layout = job.layout.where_present()
     named = {role: name for role in ("user", "item", "score", "position") if (name := layout.named(role))}
     of_lists = job.layout if any(map(str.isdecimal, named.values())) else layout
-    wanted = (*job.sensitive, *column_names(job.provider), *column_names(job.weight))
+    wanted = (*job.sensitive, *column_names(job.provider), *column_names(job.weight), *ruled_columns)
     readers: list[Any] = [
         *(partial(read_list_table, source, of_lists) for source in job.lists),
         lambda: None if job.held_out is None else read_interactions(job.held_out, layout),

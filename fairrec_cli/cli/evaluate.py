@@ -14,6 +14,7 @@ from .command import Command
 @click.option("--positions", type=options.POSITIVE, metavar="K", help="How many count. Default: the longest list's.")
 @options.exposure("log")
 @options.require
+@options.rules
 @options.attributes
 @click.option("--provider", metavar="COLUMN", help="The column of the item attributes that names providers.")
 @options.weight
@@ -27,7 +28,8 @@ def evaluate(as_json: bool, **given: Any) -> None:
     """Measure what any recommender's lists deliver, and to whom.
 
     LISTS have user, item and a position, rank or score, or are policies or TREC runs. The later ones are compared
-    with the first, and --require applies to the last. Give --item-attributes, so that items never listed count too.
+    with the first, and the last must meet --require and --rules. Give --item-attributes, so that items never listed
+    count too.
 
     \b
     Example:
@@ -35,6 +37,7 @@ def evaluate(as_json: bool, **given: Any) -> None:
     """
     from ..api.evaluate import EvaluateJob, run_evaluation
     from ..measure.gate import misses
+    from ..measure.rule_check import missed_rules
 
     records = run_evaluation(EvaluateJob(**given), context.record_store())
     if as_json:
@@ -43,4 +46,4 @@ def evaluate(as_json: bool, **given: Any) -> None:
         from ..report.evaluations import print_evaluation
 
         print_evaluation(records)
-    console.exit_if_missed(misses(records[-1].requirements))
+    console.exit_if_missed([*missed_rules(records[-1].rules), *misses(records[-1].requirements)])

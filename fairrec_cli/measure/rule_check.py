@@ -33,7 +33,7 @@ class RuleOutcome:
     """The rule in words."""
     met: bool
     misses: int
-    """How many lists miss it, or for an overall rule how many units. It includes those that unknown ids put in doubt."""
+    """How many lists miss it, or for an overall rule how many units. Those that unknown ids put in doubt count."""
     soft: bool
     worst: str | None
     """A clause that says which list or unit misses it by most, and by how much."""

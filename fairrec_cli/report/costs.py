@@ -7,7 +7,7 @@ from typing import Any
 
 from ..measure.metrics import ActivityGroup, GroupUtility, ListMetrics
 from ..ranking.problem import Problem
-from ..ranking.record import RankRecord
+from ..ranking.record import RULES_ONLY, RankRecord
 from ..ranking.solve import GENERAL_METHOD
 from ..ranking.welfare import WELFARES
 from ..runtime.words import listing
@@ -25,9 +25,12 @@ from .charts import (
 )
 from .list_findings import accuracy_change, who_loses_quality
 from .list_tables import activity_measure, activity_notes, activity_range, figure_of, label_of
-from .records import RecordGroup, written_param
+from .records import RecordGroup, place_in, written_param
 from .table import Cell, Column, ReportTable, change, columns, figure, panels, share
 
+NO_WELFARE = "none"
+"""The welfare that asks only for the most useful lists that obey the rules."""
+_REFERENCES = ("max-relevance", RULES_ONLY)
 _POLICIES_PER_PANEL = 5
 _MOST_DESCRIBED = 3
 _ALL_BUT_WHOLE = 0.999
@@ -56,9 +59,19 @@ class Policies(RecordGroup[RankRecord]):
         return self.first if self.first.method == "max-relevance" else None
 
     @property
+    def rules_only(self) -> RankRecord | None:
+        """The most useful lists under the rules for each list and the pins."""
+        return next((record for record in self.records if record.method == RULES_ONLY), None)
+
+    @property
+    def has_rules(self) -> bool:
+        """If so, the utility that is kept is a share of `rules_only`'s, and not of the plain sort's."""
+        return bool(self.first.params.get("rules"))
+
+    @property
     def alternatives(self) -> list[RankRecord]:
         """All the other policies."""
-        return [record for record in self.records if record.method != "max-relevance"]
+        return [record for record in self.records if record.method not in _REFERENCES]
 
     @property
     def unit(self) -> str:
@@ -77,9 +90,9 @@ class Policies(RecordGroup[RankRecord]):
         return lorenz[len(lorenz) // 2] if lorenz else None
 
 
-def _from_most_useful(record: RankRecord) -> tuple[bool, float, float]:
+def _from_most_useful(record: RankRecord) -> tuple[int, float, float]:
     """Floors that are slack keep about the same utility, and then go by the floor."""
-    return record.method != "max-relevance", -round(record.utility_kept, 2), -(record.problem.keep_utility or 1.0)
+    return place_in(_REFERENCES, record.method), -round(record.utility_kept, 2), -(record.problem.keep_utility or 1.0)
 
 
 def _along_one_curve(records: Sequence[RankRecord]) -> list[RankRecord]:
@@ -96,7 +109,8 @@ def _along_one_curve(records: Sequence[RankRecord]) -> list[RankRecord]:
 
 
 def floors_of(problem: Problem) -> dict[str, Any]:
-    """Return the constraints that were set, but not a floor for each user that follows from the one on the total."""
+    """Return the floors that were set, but not one for each user that follows from the one on the total."""
+    problem = replace(problem, rules=())
     if problem == problem.with_usual_floor_for_each():
         problem = replace(problem, keep_each=None)
     return {name: value for name, value in problem.changed.items() if name not in problem.unconstrained().changed}
@@ -121,12 +135,19 @@ def cost_table(policies: Policies, notes: Sequence[str]) -> ReportTable:
         f"{_averages(policies)}max-relevance sorts by score. Poorer half: the share of exposure of the less "
         f"shown half of the {policies.unit}s. Worst user: the least that anyone keeps of their own best utility."
     )
+    if policies.has_rules:
+        headings.insert(3, Column("of the sort"))
+        key += (
+            f" {RULES_ONLY} has the most useful lists under the each_list rules and pins. Utility kept and worst user "
+            "are shares of those. Of the sort: the share of max-relevance's utility, so it counts the rules' cost too."
+        )
     if has_quality:
         headings.append(Column("NDCG change", ("value", "95% interval")))
         key += f" NDCG is on {policies.first.held_out_users:,} users' held-out rows, against max-relevance."
     rows = []
     for label, record in policies.labelled:
-        shares = policies.poorer_half(record), record.utility_kept, record.least_kept
+        of_sort = [record.utility_of_sort] * policies.has_rules
+        shares = policies.poorer_half(record), *of_sort, record.utility_kept, record.least_kept
         row: list[Cell] = [label, figure_of(record, policies.headline, 3), *map(share, shares)]
         if has_quality:
             row.append((change(record.ndcg_change), " to ".join(map(change, record.ndcg_change_interval or ()))))
@@ -160,7 +181,7 @@ def drawn_lists(policies: Policies) -> list[str]:
 def cost_sentences(policies: Policies) -> list[str]:
     """Say what the policies buy, and at what price."""
     sentences = []
-    for record in _policies_to_describe(policies):
+    for record in filter(None, [policies.rules_only, *_policies_to_describe(policies)]):
         parts = [_gain(policies, record), accuracy_change(record)]
         if record.params.get("calibrated") and record.ndcg_change_interval:
             parts.append(f"Held-out hits (DCG, with all users alike) change by {change(record.dcg_change)}.")
@@ -176,10 +197,20 @@ def _policies_to_describe(policies: Policies) -> list[RankRecord]:
 
 def _gain(policies: Policies, record: RankRecord) -> str:
     key, before, label = policies.headline, policies.sorted_by_score, policies.label(record)
-    kept = f"{share(record.utility_kept)} of the {'expected hits' if record.params.get('calibrated') else 'utility'}"
+    utility = "expected hits" if record.params.get("calibrated") else "utility"
+    kept = f"{share(record.utility_kept)} of the {utility}"
+    if policies.has_rules:
+        kept = f"{share(record.utility_of_sort)} of the plain sort's {utility}"
+        if record.method == RULES_ONLY:
+            label = f"Obeying only the each_list rules and pins ({label})"
+        else:
+            label, kept = f"'{label}'", f"{kept}, which is {share(record.utility_kept)} of {RULES_ONLY}'s"
     if before is None or getattr(before, key) is None or getattr(record, key) is None:
         return f"{label} keeps {kept}."
-    subject = f"{label} keeps {kept}. It" if record.problem.keep_utility is None else f"Keeping {kept}"
+    if policies.has_rules:
+        subject = f"{label} keeps {kept}. Against the plain sort, it"
+    else:
+        subject = f"{label} keeps {kept}. It" if record.problem.keep_utility is None else f"Keeping {kept}"
     gain = f"takes the {label_of(key)} from {figure_of(before, key, 3)} to {figure_of(record, key, 3)}"
     seen_before, seen = share(policies.poorer_half(before)), share(policies.poorer_half(record))
     if seen != seen_before:
@@ -239,6 +270,15 @@ def _paying(policies: Policies) -> list[RankRecord]:
     return [record for record in policies.alternatives if record.least_kept is not None]
 
 
+def _beyond_rules(policies: Policies) -> list[str]:
+    """Say that what users keep leaves out the rules' own cost, and what that is."""
+    if not policies.has_rules:
+        return []
+    cost = f", which keeps {share(alone.utility_of_sort)} of the plain sort's" if (alone := policies.rules_only) else ""
+    quality = " Changes in quality are against the plain sort." * (policies.first.ndcg is not None)
+    return [f"Users' utility is measured against that of {RULES_ONLY}{cost}.{quality}"]
+
+
 def who_pays_tables(policies: Policies) -> list[ReportTable]:
     """Show what the worst-served users and each group of users keep, with a column for each policy."""
     return [
@@ -246,7 +286,7 @@ def who_pays_tables(policies: Policies) -> list[ReportTable]:
             "Who pays, continued" if index else "Who pays",
             columns("utility kept by", *map(policies.label, records)),
             _payers(records),
-            () if index else activity_notes(records[0]),
+            () if index else [*activity_notes(records[0]), *_beyond_rules(policies)],
         )
         for index, records in enumerate(panels(_paying(policies), _POLICIES_PER_PANEL))
     ]
@@ -281,7 +321,7 @@ def who_pays_sentences(policies: Policies) -> list[str]:
         sentences.append(f"{under}, with users grouped by {activity_measure(costliest)}, {by_activity}")
     if by_group := who_loses_quality(costliest.user_groups) or _who_loses_utility(costliest.user_group_utility):
         sentences.append(f"{under}, {by_group}")
-    return sentences
+    return [*sentences, *_beyond_rules(policies)]
 
 
 def _worst_served(policies: Policies, records: Sequence[RankRecord]) -> str:
@@ -311,7 +351,7 @@ def _who_loses_utility(groups: Sequence[ActivityGroup | GroupUtility]) -> str:
 
 def cost_charts(policies: Policies) -> list[Chart]:
     """Return the trade-off, and then who pays: by group if there are groups, and among all users."""
-    if not (others := spread_out(_paying(policies))):
+    if not (others := spread_out(_paying(policies))) and not policies.rules_only:
         return []
     charts = []
     if len(records := [record for record in policies.records if getattr(record, policies.headline) is not None]) > 1:
@@ -319,10 +359,13 @@ def cost_charts(policies: Policies) -> list[Chart]:
             caption = "How fair the lists are, against the utility that the scores promise."
         else:
             caption = "How fair the lists are, against their change in quality on held-out rows, with 95% intervals."
+        caption += " Changes are against the plain sort, so they count the rules' cost too." * policies.has_rules
         charts.append(Chart("trade-off", caption, records, partial(_fairness_against_cost, policies, records)))
+    if not others:
+        return charts
     if has_paying_groups(others[0]):
         charts.append(_groups_chart(policies, others))
-    caption = "How much of their own best utility users keep."
+    caption = " ".join(["How much of their own best utility users keep.", *_beyond_rules(policies)])
     return [*charts, Chart("users-pay", caption, others, partial(_users_pay, policies, others))]
 
 
@@ -337,7 +380,7 @@ def _groups_chart(policies: Policies, records: list[RankRecord]) -> Chart:
         caption = f"The change in utility for {which}."
     else:
         caption = f"The change in quality on held-out rows for {which}, with 95% intervals."
-    caption = " ".join([caption, *activity_notes(first)])
+    caption = " ".join([caption, *activity_notes(first), *_beyond_rules(policies)])
     return Chart("groups-pay", caption, records, partial(_groups_pay, policies, records, shown))
 
 
@@ -352,9 +395,10 @@ def _fairness_against_cost(policies: Policies, records: list[RankRecord], figure
     axes, has_quality = figure.subplots(), policies.first.ndcg is not None
 
     def place(record: RankRecord) -> tuple[float, float]:
-        return getattr(record, policies.headline), (record.ndcg_change or 0) if has_quality else record.utility_kept - 1
+        kept = record.utility_kept if record.utility_of_sort is None else record.utility_of_sort
+        return getattr(record, policies.headline), (record.ndcg_change or 0) if has_quality else kept - 1
 
-    on_curve = set(map(id, [policies.sorted_by_score, *_along_one_curve(records)]))
+    on_curve = set(map(id, [policies.sorted_by_score, policies.rules_only, *_along_one_curve(records)]))
     on_line = [record for record in records if id(record) in on_curve]
     apart = [record for record in records if id(record) not in on_curve]
     for record in records:
@@ -368,15 +412,19 @@ def _fairness_against_cost(policies: Policies, records: list[RankRecord], figure
     axes.margins(0.12)
     left, right = axes.get_xlim()
     by_welfare = sorted(records, key=lambda record: (record.objective is not None, record.objective or 0))
-    if place(by_welfare[-1])[0] < place(by_welfare[0])[0]:
+    if policies.first.problem.welfare == NO_WELFARE or place(by_welfare[-1])[0] < place(by_welfare[0])[0]:
         left, right = right, left  # so that fairer is always to the right
     axes.set_xlim(left + 0.05 * (right - left), right + 0.12 * (right - left))
     axes.set_xlabel(f"{label_of(policies.headline)} (fairer →)")
     axes.set_ylabel(f"change in {'quality (NDCG)' if has_quality else 'utility'}")
     percent_axis(axes.yaxis)
-    _label_points(axes, [(_floor_label(record), place(record)) for record in on_line])
+    _label_points(axes, [(_point_label(record), place(record)) for record in on_line])
     if legend:
         add_legend(figure, legend)
+
+
+def _point_label(record: RankRecord) -> str | None:
+    return RULES_ONLY if record.method == RULES_ONLY else _floor_label(record)
 
 
 def _label_points(axes: Any, points: list[tuple[str | None, tuple[float, float]]]) -> None:

@@ -3,11 +3,13 @@
 from collections.abc import Hashable, Sequence
 
 from ..measure.record import EvaluateRecord
+from ..runtime.words import counted
 from .list_findings import comparison, findings, list_charts, missed_limits
 from .list_tables import list_tables, without_catalogue
 from .page import Answer, Question, Section
 from .records import RecordGroup, group_records
 from .render import print_closing, print_tables
+from .rule_tables import rule_tables, rule_warnings
 
 
 def evaluation_sections(records: Sequence[EvaluateRecord]) -> list[Section]:
@@ -23,7 +25,8 @@ def print_evaluation(records: Sequence[EvaluateRecord]) -> None:
     """Print the tables of one evaluation, what they mean, and its notes. Its warnings have been printed already."""
     section = _section(_group(records[0].task, list(records)))
     print_tables(section.tables)
-    print_closing(section.findings, [f"Note: {note}" for note in section.notes])
+    soft_misses = rule_warnings([(record.method, [one for one in record.rules if one.soft]) for record in records[-1:]])
+    print_closing([*section.findings, *soft_misses], [f"Note: {note}" for note in section.notes])
 
 
 def _settings(record: EvaluateRecord) -> Hashable:
@@ -46,6 +49,8 @@ def _group(name: str, records: list[EvaluateRecord]) -> RecordGroup[EvaluateReco
         conditions.append(f"weighted by {weight}")
     if isinstance(sensitive := params.get("sensitive"), list) and sensitive:
         conditions.append(f"groups by {', '.join(map(str, sensitive))}")
+    if rules := len(records[0].rules):
+        conditions.append(counted(rules, "rule"))
     return RecordGroup(name, conditions, records, labels)
 
 
@@ -57,12 +62,13 @@ def _section(group: RecordGroup[EvaluateRecord]) -> Section:
         if record.reference is not None:
             sentences.append(comparison(label, record, record.reference, None if first.reference else first))
         missed += missed_limits(label, record.requirements)
+    checked = [(label, record.rules) for label, record in group.labelled]
     return Section(
         f"What lists deliver: {group.title}",
-        list_tables(group.labelled, curve, first.positions, group.records[-1].reference),
+        [*rule_tables(checked), *list_tables(group.labelled, curve, first.positions, group.records[-1].reference)],
         f"lists-{group.stem}",
         list_charts(group.labelled, group.records, curve),
         [Answer(Question.TODAY, list(filter(None, sentences)), warnings=without_catalogue(first))],
-        [*missed, *group.notices("warning")],
+        [*rule_warnings(checked), *missed, *group.notices("warning")],
         group.notices("note"),
     )

@@ -8,10 +8,11 @@ from typing import IO, Any
 from ..papers.methods import RANKING_METHODS
 from ..papers.published import is_papers_experiment, is_papers_market, is_size_study
 from ..ranking.problem import Problem
-from ..ranking.record import RankRecord
+from ..ranking.record import RULES_ONLY, RankRecord
 from ..ranking.solve import GENERAL_METHOD
 from ..ranking.solve.solution import SolverSettings
 from ..ranking.welfare import WELFARES, Welfare
+from ..runtime.words import counted
 from . import costs, papers
 from .costs import Policies
 from .list_findings import findings, list_charts, missed_limits
@@ -20,9 +21,10 @@ from .page import Answer, Question, Section
 from .paper_charts import impact_charts
 from .records import RecordGroup, group_records, numbers_in, place_in, varying_params, written_param
 from .render import print_closing, print_tables
+from .rule_tables import rule_tables, rule_warnings
 from .table import MISSING, ReportTable, columns, figure, fixed, mark_best, panels, percent
 
-_MARKET_PARAMS = ("sensitive", "threshold", "calibrated", "include_rated", "other_inputs")
+_MARKET_PARAMS = ("sensitive", "threshold", "calibrated", "include_rated", "other_inputs", "rules")
 """The params that describe the market. Those that are no part of it, nor of the problem, are the method's own."""
 _PROBLEM_FIELDS = {field.name for field in fields(Problem)}
 _CONDITIONS = {
@@ -48,11 +50,11 @@ def ranking_sections(records: Sequence[RankRecord]) -> list[Section]:
     """
     records = in_report_order(records)
     markets = by_market(records)
-    own = [market for market in markets if not is_papers_experiment(market.first)]
+    own = [market for market in markets if not _is_in_papers_terms(market)]
     return [
         *map(_own_section, sorted(own, key=lambda market: -len(market.records))),
         papers.ranking_section(markets),
-        *(_papers_section(market) for market in markets if is_papers_experiment(market.first)),
+        *(_papers_section(market) for market in markets if _is_in_papers_terms(market)),
         papers.run_time_section(records),
     ]
 
@@ -60,7 +62,7 @@ def ranking_sections(records: Sequence[RankRecord]) -> list[Section]:
 def print_ranking(records: Sequence[RankRecord], file: IO[str] | None = None) -> None:
     """Print the main tables of one run, what they mean, and its notes. Its warnings have been printed already."""
     (market,) = by_market(records)
-    if is_papers_experiment(market.first):
+    if _is_in_papers_terms(market):
         section = _papers_section(market)
         tables, sentences = section.tables, section.findings
     else:
@@ -69,6 +71,10 @@ def print_ranking(records: Sequence[RankRecord], file: IO[str] | None = None) ->
         sentences = [*costs.cost_sentences(policies), *costs.who_pays_sentences(policies)] or _today(policies)
     print_tables(tables, file)
     print_closing(sentences, [f"Note: {note}" for note in market.notices("note")], file)
+
+
+def _is_in_papers_terms(market: RecordGroup[RankRecord]) -> bool:
+    return is_papers_experiment(market.first) and not market.first.params.get("rules")
 
 
 # Which records stand side by side
@@ -115,11 +121,19 @@ def _conditions(record: RankRecord) -> list[str]:
         f"{record.users:,} users × {record.items:,} items, K = {record.positions}",
         f"{record.problem.exposure} exposure",
         *(
-            _CONDITIONS.get(name, f"{name} {{}}").format(value)
+            _condition(name, value)
             for name, value in _setting(record).items()
             if name not in ("positions", "exposure", "other_inputs")
         ),
     ]
+
+
+def _condition(name: str, value: Any) -> str:
+    if name == "rules":
+        return counted(value, "rule")
+    if (name, value) == ("welfare", costs.NO_WELFARE):
+        return "no welfare"
+    return _CONDITIONS.get(name, f"{name} {{}}").format(value)
 
 
 def _with_inputs_named(market: RecordGroup[RankRecord]) -> RecordGroup[RankRecord]:
@@ -135,7 +149,8 @@ def _labels(records: list[RankRecord]) -> list[str]:
     has_whole_lists = any(record.has_whole_lists for record in records)
 
     def label(record: RankRecord) -> str:
-        words = [record.method]
+        obeys_only = record.method == GENERAL_METHOD and aim.welfare == costs.NO_WELFARE
+        words = ["all rules" if obeys_only else record.method]
         for name, value in record.params.items():
             if name == "file":
                 words.append(str(value))
@@ -160,6 +175,7 @@ def _own_section(market: RecordGroup[RankRecord]) -> Section:
     cost, payments = costs.cost_table(policies, _utility_notes(market)), costs.who_pays_tables(policies)
     tables = [
         cost,
+        *_rule_tables(policies),
         *payments,
         *list_tables(policies.labelled, problem.exposure, problem.positions, "max-relevance"),
         _welfare_table(market, _SOLVERS_TITLE),
@@ -167,7 +183,7 @@ def _own_section(market: RecordGroup[RankRecord]) -> Section:
     ]
     drawn = costs.spread_out(policies.records, _MOST_LORENZ_CURVES)
     delivered = list_charts([(policies.label(record), record) for record in drawn], drawn, problem.exposure)
-    missed = _missed_limits(policies)
+    missed = [*_missed_rules(policies), *_missed_limits(policies)]
     answers = [
         Answer(Question.TODAY, _today(policies), f"{policies.unit}-exposure", None, without_catalogue(market.first)),
         Answer(Question.COST, costs.cost_sentences(policies), "trade-off", cost, missed),
@@ -210,11 +226,20 @@ def _brief_tables(market: RecordGroup[RankRecord], policies: Policies) -> list[R
         notes += _proof(market) + _solver_notes(policies)
     else:
         tables.append(_welfare_table(market, _SOLVERS_TITLE))
-    return [costs.cost_table(policies, notes), *tables]
+    return [costs.cost_table(policies, notes), *_rule_tables(policies), *tables]
 
 
 def _today(policies: Policies) -> list[str]:
     return findings("Sorting by score", policies.sorted_by_score) if policies.sorted_by_score else []
+
+
+def _rule_tables(policies: Policies) -> list[ReportTable]:
+    return rule_tables([(label, record.rules) for label, record in policies.labelled])
+
+
+def _missed_rules(policies: Policies) -> list[str]:
+    """The references are not meant to meet every rule, so they are warned of only where there are no other lists."""
+    return rule_warnings([(policies.label(one), one.rules) for one in policies.alternatives or policies.records])
 
 
 def _missed_limits(market: RecordGroup[RankRecord]) -> list[str]:
@@ -252,7 +277,8 @@ def _welfare_table(market: RecordGroup[RankRecord], title: str, notes: Sequence[
         "worse off": column("worse_off", lambda share: percent(share, 0), highest=False),
         "secs": column("seconds", lambda seconds: fixed(seconds, 2 if seconds < 10 else 0)),
     }
-    key = "gap: at most how far the objective is from the best. kept: of max-relevance's utility."
+    reference = RULES_ONLY if market.first.params.get("rules") else "max-relevance"
+    key = f"gap: at most how far the objective is from the best. kept: of {reference}'s utility."
     if any(record.objective is None for record in market.records):
         key += f" {MISSING}: some item or provider gets nothing, so Nash welfare has no value."
     if offsets - {None}:

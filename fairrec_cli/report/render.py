@@ -16,7 +16,7 @@ from .table import Alarm, Best, Cell, ReportTable, printable
 # The terminal
 
 _LEAST_NAME_WIDTH = 13
-_LONGEST_WORD = 12
+_LONGEST_WORD = len("max-relevance")
 _STYLES: dict[type, str] = {Best: "bold", Alarm: "bold red"}
 
 

@@ -103,12 +103,15 @@ _FIRST_COLUMNS = """
     ndcg_change recall_change dependence dependence_chance notices status
 """
 """Programs read these by their places, so their order stays. Every other metric that is a single value follows."""
+_LAST_COLUMNS = ("utility_of_sort", "rules")
 
 
 def _spreadsheet(records: Sequence[Record]) -> str:
     """Return a CSV with a row for each record, in which no cell can become a formula."""
     types, text = get_type_hints(RankRecord), io.StringIO()
-    names = dict.fromkeys([*_FIRST_COLUMNS.split(), *(key for key in METRICS if _is_scalar(types[key]))])
+    names = dict.fromkeys(
+        [*_FIRST_COLUMNS.split(), *(key for key in METRICS if _is_scalar(types[key])), *_LAST_COLUMNS]
+    )
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(names)
     writer.writerows([_inert(row.get(name)) for name in names] for row in map(_row, records))
@@ -122,6 +125,7 @@ def _is_scalar(kind: object) -> bool:
 def _row(record: Record) -> Json:
     row: Json = to_json(record)
     row |= {"params": json.dumps(record.params), "notices": " ".join(notice.text for notice in record.notices)}
+    row["rules"] = json.dumps(row["rules"]) if row.get("rules") else None
     for name in ("mae", "ks", "mae_difference"):
         row |= zip((f"{name}_low", f"{name}_high"), row.get(f"{name}_interval") or (), strict=False)
     if isinstance(record, RunRecord) and (published := RatingComparison.of(record)):

@@ -37,7 +37,7 @@ def rules_of(source, population=POPULATION, positions=3):
     )
 
 
-def one(table, **keys):
+def one(table, /, **keys):
     return {table: [keys]}
 
 
