@@ -160,7 +160,7 @@ def _overall(quota: Quota, exposure: Floats) -> RuleOutcome:
 
 def _amount(total: float | None, exposure: float) -> str:
     """Write some exposure, as a share if there is a total."""
-    return f"{100 * exposure / total:.4g}%" if total else f"{exposure:,.6g}"
+    return f"{100 * exposure / total:.4g}% of all exposure" if total else f"{exposure:,.6g}"
 
 
 def missed_rules(outcomes: Sequence[RuleOutcome], soft: bool = False) -> list[str]:

@@ -12,7 +12,7 @@ from ..runtime.errors import FairrecError, UsageError, setting
 from ..tables.columns import Layout
 from .population import Population
 from .rule_pins import StatedPin, require_no_clash, set_pin, stated_pin
-from .rule_quotas import Catalogue, set_quota
+from .rule_quotas import RuledItems, set_quota
 from .rule_statements import ITEM, StatedQuota, naming, refuse_unless, require_known, spelled, stated_quota
 from .rules import Rules
 
@@ -103,7 +103,7 @@ def _entries(content: Mapping[str, Any], table: str) -> Iterator[tuple[str, int,
 
 def set_rules(file: RuleFile, population: Population, item_attributes: Attributes | None, positions: int) -> Rules:
     """Set the rules among a population's items and users, and refuse any that does not fit them."""
-    catalogue, rules = Catalogue(population.item_ids, item_attributes), Rules([], [], [])
+    catalogue, rules = RuledItems(population.item_ids, item_attributes), Rules([], [], [])
     for quota in (*file.each_list, *file.overall):
         with naming(quota.name):
             (rules.overall if quota.is_overall else rules.each_list).append(set_quota(quota, catalogue))

@@ -16,7 +16,7 @@ from ..tables.columns import Layout
 from ..tables.reading import read_table
 from .comparing import MAX_POSITIONS
 from .joining import no_match
-from .rule_quotas import Catalogue
+from .rule_quotas import RuledItems
 from .rule_statements import from_numpy, refuse_unless, require_known
 from .rules import Pin
 
@@ -91,7 +91,7 @@ def require_no_clash(pins: Sequence[StatedPin]) -> None:
             raise FairrecError(f"{pins[last].name}: {what} is pinned twice{whose}{where}. Keep one.")
 
 
-def set_pin(stated: StatedPin, user_ids: list[str], catalogue: Catalogue, positions: int) -> Pin:
+def set_pin(stated: StatedPin, user_ids: list[str], catalogue: RuledItems, positions: int) -> Pin:
     """Return a row for each of the users whom the pin concerns."""
     last = int(stated.position.max()) + 1
     refuse_unless(

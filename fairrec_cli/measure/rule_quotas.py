@@ -21,7 +21,7 @@ _EXACT_FLOATS = 2**53
 
 
 @dataclass(frozen=True)
-class Catalogue:
+class RuledItems:
     """The items that rules are about, and what is known of them."""
 
     ids: list[str]
@@ -50,7 +50,7 @@ class Catalogue:
         return found
 
 
-def set_quota(stated: StatedQuota, catalogue: Catalogue) -> Quota:
+def set_quota(stated: StatedQuota, catalogue: RuledItems) -> Quota:
     """Return the rule with a unit for each item that it covers, and with limits for each unit."""
     covered = np.ones(len(catalogue.ids), bool)
     for column, values in stated.where.items():
@@ -87,7 +87,7 @@ def _cells(table: Table, column: int, as_units: bool = False) -> Categorical:
     return Categorical(codes, names)
 
 
-def _matching(name: str, values: list[Value], catalogue: Catalogue) -> Mask:
+def _matching(name: str, values: list[Value], catalogue: RuledItems) -> Mask:
     """Return which items have any of the values. Each value must be some item's."""
     if name == ITEM:
         return np.isin(np.arange(len(catalogue.ids)), catalogue.places_of(list(map(spelled, values))))
@@ -131,7 +131,7 @@ def _numbers(table: Table, column: int, cells: Categorical) -> Floats:
     return numbers[:-1]
 
 
-def _units(stated: StatedQuota, covered: Mask, catalogue: Catalogue) -> Categorical:
+def _units(stated: StatedQuota, covered: Mask, catalogue: RuledItems) -> Categorical:
     codes: Ints
     if stated.per is None:
         codes, names = np.zeros(len(covered), np.int32), [stated.matching]
@@ -147,7 +147,7 @@ def _units(stated: StatedQuota, covered: Mask, catalogue: Catalogue) -> Categori
     return Categorical(unit, names)
 
 
-def _limits(limit: Limit | None, no_limit: float, unit: Categorical, catalogue: Catalogue) -> Floats:
+def _limits(limit: Limit | None, no_limit: float, unit: Categorical, catalogue: RuledItems) -> Floats:
     """Return a limit for each unit. In a column, all the items of a unit must have the same one."""
     if limit is None or limit.column is None:
         return np.full(len(unit.names), limit.amount if limit else no_limit)

@@ -1,7 +1,5 @@
 """What is asked: which settings are refused, which methods honour them, and what a record says of them."""
 
-from dataclasses import asdict
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +7,7 @@ import pytest
 import fairrec_cli as fr
 from fairrec_cli.ranking.problem import Problem
 from fairrec_cli.runtime.errors import UsageError
+from fairrec_cli.runtime.results import to_json
 from tests.markets import awkward_case
 
 SCORES = awkward_case("plain").r
@@ -24,9 +23,9 @@ def test_a_record_holds_the_problem_that_was_asked_and_a_comparisons_has_no_floo
     asked, *others = fr.rank(
         SCORES, item_attributes=ITEMS, evaluate=lists, policy=policy, **SHAPE, **AIM, **FLOORS
     ).records
-    assert asked["problem"] == asdict(Problem(**SHAPE, **AIM, **FLOORS, whole_lists=not policy))
+    assert asked["problem"] == to_json(Problem(**SHAPE, **AIM, **FLOORS, whole_lists=not policy))
     assert [record["method"] for record in others] == ["evaluated", "max-relevance", "uniform"]
-    assert [record["problem"] for record in others] == [asdict(Problem(**SHAPE, **AIM, whole_lists=not policy))] * 3
+    assert [record["problem"] for record in others] == [to_json(Problem(**SHAPE, **AIM, whole_lists=not policy))] * 3
     assert all(record["problem"][floor] is None for record in others for floor in FLOORS)
 
 
