@@ -33,7 +33,7 @@ class RuleOutcome:
     """The rule in words."""
     met: bool
     misses: int
-    """How many lists miss it, or for an overall rule how many units. It includes those that unknown ids put in doubt."""
+    """How many lists miss it, or for an overall rule how many units. Those that unknown ids put in doubt count."""
     soft: bool
     worst: str | None
     """A clause that says which list or unit misses it by most, and by how much."""
@@ -160,7 +160,7 @@ def _overall(quota: Quota, exposure: Floats) -> RuleOutcome:
 
 def _amount(total: float | None, exposure: float) -> str:
     """Write some exposure, as a share if there is a total."""
-    return f"{100 * exposure / total:.4g}%" if total else f"{exposure:,.6g}"
+    return f"{100 * exposure / total:.4g}% of all exposure" if total else f"{exposure:,.6g}"
 
 
 def missed_rules(outcomes: Sequence[RuleOutcome], soft: bool = False) -> list[str]:
