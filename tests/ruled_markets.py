@@ -63,7 +63,13 @@ class RuledMarket:
         cell = np.arange(users * items * positions).reshape(users, items, positions)
         rows = [(np.kron(np.kron(eye, np.ones(items)), np.eye(positions)), 1, 1)]
         rows += [(np.kron(np.eye(users * items), np.ones(positions)), 0, 1)]
-        rows += [((eye[:, :, None, None] * self.r.clip(min=0)[:, :, None] * self.curve).reshape(users, -1), least_utility, np.inf)]
+        rows += [
+            (
+                (eye[:, :, None, None] * self.r.clip(min=0)[:, :, None] * self.curve).reshape(users, -1),
+                least_utility,
+                np.inf,
+            )
+        ]
         for rule in rules.get("each_list", []):
             counts = np.kron(np.kron(eye, self.units(rule)), np.ones(positions))
             rows.append((counts, rule.get("at_least", 0), rule.get("at_most", np.inf)))
@@ -76,13 +82,17 @@ class RuledMarket:
         for pin in rules.get("pin", []):
             low[:, pin["item"], pin["position"] - 1] = high[:, pin["item"], pin["position"] - 1] = 1
         lower, upper = (np.concatenate([np.broadcast_to(row[side], len(row[0])) for row in rows]) for side in (1, 2))
-        return LinearConstraint(vstack([csr_array(row[0]) for row in rows]), lower, upper), Bounds(low.ravel(), high.ravel())
+        return LinearConstraint(vstack([csr_array(row[0]) for row in rows]), lower, upper), Bounds(
+            low.ravel(), high.ravel()
+        )
 
     def best(self, rules, least_utility=0):
         """Return the most useful full lists that meet the rules, or None if there are none."""
         gain = self.weight[:, None, None] * self.r.clip(min=0)[:, :, None] * self.curve
         constraints, bounds = self.constraints(rules, least_utility)
-        found = milp(-gain.ravel(), constraints=constraints, bounds=bounds, integrality=1, options={"mip_rel_gap": 1e-7})
+        found = milp(
+            -gain.ravel(), constraints=constraints, bounds=bounds, integrality=1, options={"mip_rel_gap": 1e-7}
+        )
         return None if found.x is None else found.x.round().reshape(gain.shape)
 
     def obeys(self, x, rules, least_utility=0):

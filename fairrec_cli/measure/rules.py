@@ -27,6 +27,12 @@ class Quota:
     per: str | None = None
     """The column whose values are the units, or `item`. Without one, the one unit is named by what it matches."""
 
+    def limits(self, all_exposure: float) -> tuple[Floats, Floats]:
+        """Return the least and the most of an overall rule as amounts of exposure."""
+        return self.least * (all_exposure if self.least_is_share else 1), self.most * (
+            all_exposure if self.most_is_share else 1
+        )
+
     def name_of(self, unit: int) -> str:
         """Name a unit for a sentence, as in `seller 'acme'` or `size = small`."""
         return f"{self.per} {self.unit.names[unit]!r}" if self.per else self.unit.names[unit]

@@ -63,7 +63,7 @@ def account_for_misses(shards: Shards, outcomes: Sequence[RuleOutcome]) -> None:
                 else "They hold all that their users' candidates allow"
             )
             notices.warn(
-                "rule-missed",
+                "rule-out-of-reach",
                 f"The lists miss {one.rule!r} in {counted(one.misses, 'case')}: {one.worst}. {why}.",
                 one.misses,
             )

@@ -207,7 +207,7 @@ class RankRun:
         if isinstance(lists, Impressions) and (lists.row_probability == 1).all():
             checked = check_rules(rules, replace(lists, probability=None), self.market.population, self.shards.curve)
             for place, price in enumerate(outcome.solution.rule_prices, len(rules.each_list)):
-                checked[place] = replace(checked[place], price=price)
+                checked[place] = replace(checked[place], price=price if checked[place].met else None)
             figures["rules"] = checked
         return figures
 

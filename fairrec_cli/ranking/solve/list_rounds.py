@@ -77,9 +77,12 @@ class ListRounds(Rounds):
         Prices that prove a low bound suit mixtures of lists, so they keep small units swinging between one position
         and none. Once they are found, the last rounds bring the lists to rest.
         """
-        for stage in self._climb, self._polish if self.welfare.logarithmic else self._freeze:
+        for stage in self._climb, self._come_to_rest:
             if not self._is_optimal:
                 yield from stage()
+
+    def _come_to_rest(self) -> Iterator[None]:
+        return self._polish() if self.welfare.logarithmic else self._freeze()
 
     def _climb(self) -> Iterator[None]:
         """Take rounds until the gap closes or stops narrowing."""
@@ -88,22 +91,30 @@ class ListRounds(Rounds):
         for round_ in count(1):
             yield
             self._round(self.margin, stale=seems_optimal)
-            if is_fresh := round_ <= SPELL or round_ % 3 == 0:  # an estimate costs half as much as a round
-                estimate = self._estimate()
-            self.multipliers.balance(_AVOIDABLE * estimate.units_gap, estimate.users_gap)
             self.slow_mean = self.multipliers.mixed_with(self.slow_mean, min(4 / round_, 1.0))
             self._take_stock()
-            gap = min(estimate.value, self.best_bound) - self.kept_value
-            if seems_optimal := is_fresh and gap <= self.tol and estimate.users_gap <= self._tolerated_waste:
+            seems_optimal = False
+            if not self.welfare.is_utility:  # which has no rho to balance
+                if is_fresh := round_ <= SPELL or round_ % 3 == 0:  # an estimate costs half as much as a round
+                    estimate = self._estimate()
+                self.multipliers.balance(_AVOIDABLE * estimate.units_gap, estimate.users_gap)
+                gap = min(estimate.value, self.best_bound) - self.kept_value
+                seems_optimal = is_fresh and gap <= self.tol and estimate.users_gap <= self._tolerated_waste
+            if seems_optimal:
                 self._certify(self.multipliers.mean)
                 if self._is_optimal:
                     return
             if round_ % SPELL == 0:
+                yield from self._end_spell()
                 lowest = min(lowest, self._certify(self.slow_mean, slow=True).value)
                 reached = self.kept_value if self.kept_value > -math.inf else self._objective
                 course.append(_Standing(lowest - reached, self.multipliers.rho_scale))
-                if _has_stalled(course, self.tol):
+                if _has_stalled(course, self.tol) or (self.welfare.is_utility and self._is_optimal):
                     return
+
+    def _end_spell(self) -> Iterator[None]:
+        """Take any rounds that are due before the bound is proven."""
+        return iter(())
 
     def _freeze(self) -> Iterator[None]:
         """Take rounds in which rho grows, so that ever fewer users find a change worth making."""

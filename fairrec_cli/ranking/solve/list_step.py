@@ -146,21 +146,26 @@ def _try_best_list(user: _User, rules: ListRules | None, quotas: Quotas | None, 
 @helper
 def _exchange_items(user: _User, rules: ListRules | None, quotas: Quotas | None, size: int, gain: Floats) -> None:
     """Exchange the item at each position for the one below it, or off the list, that adds most and is allowed."""
-    spare, prices_moved = _utility(user, user.order, size) - user.least, True
+    spare, prices_moved, highest_below = _utility(user, user.order, size) - user.least, True, -np.inf
     _count_list(user, rules, size, 1)
     for position in range(size - 1, -1, -1):
         for place in range(len(user.order) if prices_moved else 0):
             gain[place] = _gain(user, quotas, user.order[place])
+            highest_below = max(highest_below, gain[place]) if place > position else -np.inf
+        if gain[position] >= highest_below:
+            highest_below, prices_moved = gain[position], False
+            continue
         upper, best_place, best_worth, best_cost = user.order[position], position, _ROUNDING * abs(gain[position]), 0.0
         for place in range(position + 1, len(user.order)):
             if gain[place] > gain[position]:
                 lower = user.order[place]
                 moved = user.exposure[upper] - user.exposure[lower]
                 cost = moved * (user.relevance[upper] - user.relevance[lower])
-                if cost <= spare and moved * (gain[place] - gain[position]) > best_worth:  # it is worth no more
+                could_be_best = cost <= spare and moved * (gain[place] - gain[position]) > best_worth
+                if could_be_best and (place < size or _may_replace(user, rules, upper, lower)):
                     worth = _worth_to_cells(user, upper, lower, moved) + _worth(user, _UTILITY, -cost)
                     worth += quota_worth(quotas, user.item[upper], user.item[lower], moved, user.weight)
-                    if worth > best_worth and (place < size or _may_replace(user, rules, upper, lower)):
+                    if worth > best_worth:
                         best_place, best_worth, best_cost = place, worth, cost
         prices_moved = best_place != position
         if prices_moved:
@@ -236,7 +241,9 @@ def sweep_lists(
                 root_rho,
                 exact,
             )
-            users.reward[number] = _try_best_list(user, rules, quotas, size, search)
+            # Where the floor does not bind, exchanges reach the best list by themselves, or nearly so.
+            if len(newcomers) or users.reward[number]:
+                users.reward[number] = _try_best_list(user, rules, quotas, size, search)
             _exchange_items(user, rules, quotas, size, search.gain)
             add_to_totals(new, number, weight, constants, totals)
             for position in range(size):

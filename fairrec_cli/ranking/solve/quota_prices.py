@@ -12,11 +12,12 @@ import numpy as np
 from ...measure.rules import Quota
 from ...runtime.arrays import Floats, Mask
 
-_RHO = float(os.environ.get("QR", 0.5))
+_RHO = float(os.environ.get("QR", 0.15))
 """Like the welfare's own, as a share of the spread of gains over the exposure that a unit has."""
-_INSISTENCE, _MOST_INSISTENCE = float(os.environ.get("QI", 1.6)), 1e6
-_DECAY = float(os.environ.get("QD", 0.9))
-"""The factor on a unit's rho for each round in which it misses its limit again."""
+_INSISTENCE, _RELENTING, _MOST_INSISTENCE = float(os.environ.get("QI", 1.6)), 0.7, 1e6
+"""The factors on a unit's rho for a round that brings it little nearer to its limit, and for any other."""
+_WALL, _WALL_GROWTH = 30.0, 4.0
+"""The factor on rho that holds a unit within its limits, and on that for each pass that still leaves it outside."""
 _SOFT_PRICE = 30.0
 """The most that a soft rule pays for a unit of exposure, in spreads of the gains."""
 _ROUNDING = 1e-11
@@ -26,32 +27,32 @@ class QuotaPrices:
     """Each array has a value for each unit of each rule, as `number_units` has them, in a usual user's exposure."""
 
     def __init__(self, quotas: Sequence[Quota], totals: Floats, all_exposure: float, usual_weight: float) -> None:
-        def in_usual_terms(limit: str) -> list[Floats]:
-            return [
-                getattr(one, limit) * (all_exposure if getattr(one, f"{limit}_is_share") else 1 / usual_weight)
-                for one in quotas
-            ]
-
-        least, self.most = (
-            np.concatenate([[0], *in_usual_terms("least")]),
-            np.concatenate([[np.inf], *in_usual_terms("most")]),
-        )
+        limits = [quota.limits(all_exposure * usual_weight) for quota in quotas]
+        least, self.most = np.concatenate([[[0], [np.inf]], *limits], axis=1) / usual_weight
         self.least = np.where(least > 0, least, -np.inf)
         self.rule = np.repeat(np.arange(-1, len(quotas)), [1, *(len(one.most) for one in quotas)])
         self.is_soft: Mask = np.array([*(one.soft for one in quotas), False])[self.rule]
         self.totals, self.all_exposure = totals, all_exposure
         self.raising, self.lowering, self.mean, self.slow_mean, self._rho = np.zeros((5, len(totals)))
         self._insistence, self._rounds = np.ones(len(totals)), 0
-        self._was_missed = np.zeros(len(totals), bool)
+        self.walls: Floats | None = None
+        """While there are walls, the prices stay as they are, and rho is multiplied by these."""
         self._most_price = np.full(len(totals), np.inf)
 
-    def terms(self, spread: float, firmness: float) -> tuple[Floats, Floats, Floats]:
+    def terms(self, spread: float) -> tuple[Floats, Floats, Floats]:
         """Return the push, the brake and rho for a round, given how widely the users' gains are spread."""
         if not self._rounds:
             self._most_price[self.is_soft] = _SOFT_PRICE * spread
         size = np.clip(self.totals, self.least, self.most)
-        self._rho = _RHO * firmness * self._insistence * spread / (1 + size)
+        self._rho = _RHO * spread / (1 + size) * (self._insistence if self.walls is None else self.walls)
         return *self._prices_at(self.totals), self._rho
+
+    def raise_walls(self) -> None:
+        """Put up walls at the limits, or make those higher that some total is still outside of."""
+        if self.walls is None:
+            self.walls = _WALL * self._insistence
+        else:
+            self.walls = np.minimum(np.where(self.shortfall > 0, _WALL_GROWTH, 1) * self.walls, _MOST_INSISTENCE**2)
 
     def _prices_at(self, totals: Floats) -> tuple[Floats, Floats]:
         push, brake = self.raising + self._rho * (self.least - totals), self.lowering + self._rho * (totals - self.most)
@@ -59,12 +60,14 @@ class QuotaPrices:
 
     def step(self, totals: Floats) -> None:
         """Set new prices, given the totals of a round."""
-        self.totals, self._rounds = totals, self._rounds + 1
+        earlier, self.totals = self.shortfall, totals
+        if self.walls is not None:
+            return
         self.raising, self.lowering = (np.maximum(price, 0.0) for price in self._prices_at(totals))
-        prices = self.raising - self.lowering
-        is_missed = (self.shortfall > 0) & (np.abs(prices) < self._most_price)
-        factor = np.where(is_missed, np.where(self._was_missed, _INSISTENCE, 1.0), _DECAY)
-        self._insistence, self._was_missed = np.clip(factor * self._insistence, 1.0, _MOST_INSISTENCE), is_missed
+        prices, self._rounds = self.raising - self.lowering, self._rounds + 1
+        is_stuck = (earlier > 0) & (self.shortfall > 0.8 * earlier) & (np.abs(prices) < self._most_price)
+        factor = np.where(is_stuck, _INSISTENCE, _RELENTING)
+        self._insistence = np.clip(factor * self._insistence, 1.0, _MOST_INSISTENCE)
         self.mean += 0.5 * (prices - self.mean)
         self.slow_mean += min(4 / self._rounds, 1.0) * (prices - self.slow_mean)
 

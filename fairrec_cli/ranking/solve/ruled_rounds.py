@@ -9,15 +9,14 @@ from ...runtime.arrays import Floats
 from ...runtime.errors import RulesConflictError, setting
 from ...runtime.words import counted, listing, series
 from ..problem import Problem
-from .list_rounds import SPELL, ListRounds
+from .list_rounds import ListRounds
 from .quota_prices import QuotaPrices
 from .rounds import Bound
 from .solution import Solution, SolverSettings
 from .user_side import UserSide
 
-_LAST_TRIES = 10 * SPELL
-_FIRMING = 1.05
-"""The factor on rho for each of those rounds."""
+_PASSES, _LAST_PASSES = 4, 24
+"""How often each shard may step alone, to meet the rules after a spell, and at the very end."""
 _ROUNDING = 1e-9
 _BINDING = 0.02
 """A floor on the total binds if less than this share of what may be given up is left."""
@@ -38,7 +37,8 @@ class RuledRounds(ListRounds):
             self.rules, user_side.first_quota_totals, user_side.all_exposure, user_side.usual_weight
         )
         self.kept_penalty, self.closest_totals, self.least_missed = 0.0, self.quotas.totals, np.inf
-        self.firmness = 1.0
+        self.alone: int | None = None
+        """The one shard that steps in this round, if not all do."""
         if self.quotas.shortfall.any():
             self.kept_value = -np.inf
 
@@ -53,28 +53,55 @@ class RuledRounds(ListRounds):
         bound, history = solution.upper_bound + self.kept_penalty, np.array(solution.history) + self.kept_penalty
         return replace(solution, upper_bound=bound, history=tuple(history), rule_prices=self._rule_prices())
 
-    def _search(self) -> Iterator[None]:
-        """Go on, ever more firmly, while no lists meet the rules. Now and then, try to prove that none can."""
-        for stage in super()._search(), self._insist():
-            for _ in stage:
-                if self.kept_value == -np.inf and self.history and len(self.history) % SPELL == 0:
-                    self._refuse_if_proven()
-                yield
+    def _end_spell(self) -> Iterator[None]:
+        """The prices leave some totals a little outside their limits. Bring those in, or try to prove that none can."""
+        yield from self._meet_rules(_PASSES)
+        self.quotas.walls = None
+        if self.kept_value == -np.inf:
+            self._refuse_if_proven()
 
-    def _insist(self) -> Iterator[None]:
-        for _ in range(_LAST_TRIES):
-            if self.kept_value > -np.inf:
-                return
-            yield
-            self.firmness *= _FIRMING
-            self._round(self.margin, stale=True)
+    def _meet_rules(self, passes: int) -> Iterator[None]:
+        """Take rounds behind walls until the lists may be the answer.
+
+        Shards take turns, as side by side they would each make up the same shortfall.
+        """
+        for _ in range(passes):
+            self.quotas.raise_walls()
+            for shard in range(self.user_side.shard_count):
+                if self._standing_value() is not None and not self.quotas.shortfall.any():
+                    return
+                yield
+                self.alone = shard
+                self._round(self.margin, stale=False)
+                self.alone = None
+                self._take_stock()
+
+    def _come_to_rest(self) -> Iterator[None]:
+        yield from self._meet_rules(_PASSES)
+        if not self.welfare.is_utility:
+            yield from super()._come_to_rest()
+        yield from self._meet_rules(_LAST_PASSES)
+        self.quotas.walls = None
+        if self.kept_value == -np.inf or (self.welfare.is_utility and not self._is_optimal):
+            self._search_fully()
+
+    def _search_fully(self) -> None:
+        """Settle a small market exactly. For the utility, that is its optimum. A welfare goes by its present prices."""
+        if not (result := self.user_side.search_fully(self.problem, self.slow_mean)):
+            return
+        is_found, most_earned = result
+        if most_earned == -np.inf and self.kept_value == -np.inf:
+            raise self._conflict(list(range(len(self.rules))), self._floors, is_proven=True)
+        if is_found:
+            self.totals, self.utility, self.quotas.totals = self.user_side.present_totals()
             self._take_stock()
+            if self.welfare.is_utility and not self.quotas.is_soft.any():
+                self.best_bound = max(min(self.best_bound, most_earned + _ROUNDING), self.kept_value)
 
     def _sweep(self, prices: Floats, rho: Floats, scan: bool, exact: bool = False) -> None:
-        spread = self.multipliers.utility_price * self.most / self.user_side.all_exposure
-        spread += float((np.abs(self.multipliers.prices) * self.totals).sum()) / self.user_side.all_exposure
-        terms = self.quotas.terms(spread, self.firmness * max(self.multipliers.rho_scale, 1.0) ** 0.5)
-        self.totals, self.utility, of_quotas = self.user_side.sweep(prices, rho, scan, exact, terms)
+        paid = self.multipliers.utility_price * self.most + float((np.abs(self.multipliers.prices) * self.totals).sum())
+        terms = self.quotas.terms(spread=paid / self.user_side.all_exposure)
+        self.totals, self.utility, of_quotas = self.user_side.sweep(prices, rho, scan, exact, terms, self.alone)
         self.quotas.step(of_quotas)
 
     def _standing_value(self) -> float | None:
@@ -167,4 +194,6 @@ class RuledRounds(ListRounds):
         if len(own) == 1:
             return f"The closest lists miss {quota.text!r}, with {amounts}."
         count = counted(int(np.count_nonzero(missed[own])), "unit")
-        return f"The closest lists miss {quota.text!r} for {count}, and most for {quota.unit.names[place]!r}, with {amounts}."
+        return (
+            f"The closest lists miss {quota.text!r} for {count}, and most for {quota.name_of(place)}, with {amounts}."
+        )

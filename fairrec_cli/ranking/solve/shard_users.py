@@ -16,6 +16,7 @@ from ..relevance import FORBIDDEN, Block, Piece, entries
 from ..scan import add_relevance, best_lists, items_reaching
 from ..shard import Shard
 from .best_row import scratch_for
+from .integer_programme import best_by_search
 from .list_step import sweep_lists
 from .policy_step import sweep_policy
 from .quota_step import Quotas
@@ -25,7 +26,7 @@ Terms: TypeAlias = tuple[Floats, Floats, Floats]
 """The push, the brake and the rho of the overall rules' units."""
 
 _SLIVER = 1e-10
-_MOST_BRANCHES, _MOST_KINDS = 100, 16
+_MOST_BRANCHES, _MOST_KINDS = 100, 100
 _NO_BLOCK = Block(np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0), False)
 _NO_NEWCOMERS: Ints = np.empty(0, np.int64)
 
@@ -51,6 +52,7 @@ class ShardUsers:
 
     def __init__(self, shard: Shard, problem: Problem, usual_weight: float, only_ties: bool) -> None:
         self.shard, self.problem, self.weight = shard, problem, shard.users.weight / usual_weight
+        self._usual_weight = usual_weight
         self.only_ties, self.random, self.remembered = only_ties, np.random.default_rng(0), shard.obedient.free
         curves, *self._curve_of_user = _curves(shard)
         welfare, catalogue = problem.welfare_function, len(shard.units.of_item)
@@ -120,6 +122,7 @@ class ShardUsers:
         for part in self.parts:
             part.lists.relevance[:] *= scale
         self._of_pins = self._totals_of(self.shard.obedient.pinned)
+        self.totals = self._of_pins
 
     def set_floors(self, problem: Problem) -> None:
         """Give each user the floor of this problem. Ties need none.
@@ -152,9 +155,18 @@ class ShardUsers:
         return showable
 
     def sweep(
-        self, prices: Floats, root_rho: Floats, newcomers: int, exact: bool = False, of_quotas: Terms | None = None
+        self,
+        prices: Floats,
+        root_rho: Floats,
+        newcomers: int,
+        exact: bool = False,
+        of_quotas: Terms | None = None,
+        stays: bool = False,
     ) -> Floats:
         """Step every user, after a scan for so many `newcomers` unless that is 0. Return the totals."""
+        if stays:
+            return self.totals
+        newcomers = newcomers and min(newcomers, max(3 * newcomers // self._kinds, 2))  # that is of each kind
         totals, room = self._of_pins.copy(), 2 * self._widest + self._kinds * newcomers + len(self.shard.curve)
         shared = self.constants, prices.copy(), root_rho.copy(), totals[self._quota_units :], self._search(room)
         quotas = self._quotas(of_quotas, totals[: self._quota_units])
@@ -170,6 +182,7 @@ class ShardUsers:
             else:
                 sweep_policy(old, part.lists, turns, block, wanted, part.users, *shared, scratch_for(room))
             progress.advance()
+        self.totals = totals
         return totals
 
     def _make_room(self, old: Shortlists, block: Block, newcomers: int) -> tuple[Shortlists, Ints]:
@@ -214,6 +227,19 @@ class ShardUsers:
             value += most_earned(part.lists, part.piece.read() if scan else _NO_BLOCK, part.users, *shared)
             progress.advance()
         return value
+
+    def search_fully(self, problem: Problem, prices: Floats) -> tuple[bool, float]:
+        """As `UserSide.search_fully`. The shard has all the users, and their lists stay as they are if none are found."""
+        units, scale = self.constants.unit_of_item, self.constants.scale
+        of_cells = prices[:-1].reshape(-1, self.shard.units.count).mean(axis=0)[units]
+        of_impact, of_exposure = (of_cells, 0 * of_cells) if self.constants.counts_impact else (0 * of_cells, of_cells)
+        found = best_by_search(self.shard, problem, (prices[-1] + of_impact) * scale, of_exposure)
+        if found.lists:
+            for part in self.parts:
+                part.lists = self._shortlists_showing(found.lists.take(part.piece.users), part.users)
+                part.lists.relevance[:] *= scale
+            self.totals = self._totals_of(self.shard.obedient.with_pins(found.lists))
+        return bool(found.lists), found.bound / self._usual_weight + float(prices @ self._of_pins[self._quota_units :])
 
     def remember_lists(self) -> None:
         """Note the users' whole lists. They fill the same positions as their most useful ones."""

@@ -2,13 +2,16 @@
 
 import math
 from functools import reduce
+from operator import attrgetter
 
 import numpy as np
 
 from ...runtime.arrays import Floats, Mask
+from ...runtime.pool import Each
 from ..objective import Objective
 from ..problem import Problem
 from ..shard import Handle, Shards
+from .integer_programme import MOST_CHOICES
 from .shard_users import ShardUsers, Terms
 from .solution import Prices
 
@@ -81,19 +84,49 @@ class UserSide:
         )
 
     def sweep(
-        self, prices: Floats, rho: Floats, scan: bool, exact: bool = False, of_quotas: Terms | None = None
+        self,
+        prices: Floats,
+        rho: Floats,
+        scan: bool,
+        exact: bool = False,
+        of_quotas: Terms | None = None,
+        alone: int | None = None,
     ) -> tuple[Floats, float, Floats]:
-        """Step every user, after renewing its shortlist if `scan`. Return the totals, the utility and the rules' totals.
+        """Step the users, after renewing their shortlists if `scan`. Return the totals, the utility and the rules' totals.
 
-        `list_step.py` says what an `exact` step is.
+        `list_step.py` says what an `exact` step is. Each shard steps as if all the others moved the totals as it does,
+        unless one of them is to step `alone`.
         """
-        # Each shard steps as if all the others moved the totals as it does.
-        terms = prices / self._cell_scale, np.sqrt(rho * len(self._shards)) / self._cell_scale
-        of_quotas = of_quotas and (*of_quotas[:2], of_quotas[2] * len(self._shards))
+        side_by_side = self.shard_count if alone is None else 1
+        terms = prices / self._cell_scale, np.sqrt(rho * side_by_side) / self._cell_scale
+        of_quotas = of_quotas and (*of_quotas[:2], of_quotas[2] * side_by_side)
+        stays = Each([alone not in (None, shard) for shard in range(self.shard_count)])
         newcomers = self._newcomers if scan else 0
-        both = self._shards.sum(ShardUsers.sweep, *terms, newcomers, exact, of_quotas, on=self._users)
+        return self._split(
+            self._shards.sum(ShardUsers.sweep, *terms, newcomers, exact, of_quotas, stays, on=self._users)
+        )
+
+    def present_totals(self) -> tuple[Floats, float, Floats]:
+        """Return what `sweep` does, with no step."""
+        return self._split(self._shards.sum(attrgetter("totals"), on=self._users))
+
+    def _split(self, both: Floats) -> tuple[Floats, float, Floats]:
         totals = both[self._quota_units :] / self._cell_scale
         return self._cells(totals) + self._offsets, float(totals[-1]), both[: self._quota_units]
+
+    @property
+    def shard_count(self) -> int:
+        return len(self._shards)
+
+    def search_fully(self, problem: Problem, prices: Floats) -> tuple[bool, float] | None:
+        """Have HiGHS find the lists that earn most at these prices, and make them the users', if the market is small.
+
+        Return whether there are such lists, and a bound on what any can earn.
+        """
+        market = self._shards.market
+        if self.shard_count > 1 or market.relevance.pairs * len(np.unique(self._shards.curve)) > MOST_CHOICES:
+            return None
+        return self._shards(ShardUsers.search_fully, problem, prices / self._cell_scale, on=self._users)[0]
 
     def most_earned(self, prices: Floats, scan: bool, of_quotas: Floats | None = None) -> float:
         """Return T, the most that the totals could earn at these prices. Without a `scan`, it is an estimate."""
