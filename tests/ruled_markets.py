@@ -86,13 +86,11 @@ class RuledMarket:
             low.ravel(), high.ravel()
         )
 
-    def best(self, rules, least_utility=0):
+    def best(self, rules, least_utility=0, gap=1e-7):
         """Return the most useful full lists that meet the rules, or None if there are none."""
         gain = self.weight[:, None, None] * self.r.clip(min=0)[:, :, None] * self.curve
         constraints, bounds = self.constraints(rules, least_utility)
-        found = milp(
-            -gain.ravel(), constraints=constraints, bounds=bounds, integrality=1, options={"mip_rel_gap": 1e-7}
-        )
+        found = milp(-gain.ravel(), constraints=constraints, bounds=bounds, integrality=1, options={"mip_rel_gap": gap})
         return None if found.x is None else found.x.round().reshape(gain.shape)
 
     def obeys(self, x, rules, least_utility=0):

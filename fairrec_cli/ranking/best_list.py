@@ -10,7 +10,7 @@ import numpy as np
 
 from ..runtime.arrays import Floats, Ints
 from ..runtime.compiled import helper
-from .list_rules import ListRules, best_obedient, gather_offers, is_worth_offering, offer
+from .list_rules import ListRules, best_obedient, gather_offers, is_worth_offering, obeys, offer
 
 _MOST_STEPS = 40
 _ROUNDING = 1e-12
@@ -58,13 +58,16 @@ def _top_list(
     count, size, value = 0, len(curve), 0.0
     for place in choice.order:
         key = of_gain * choice.gain[np.uint32(place)] + of_relevance * choice.relevance[np.uint32(place)]
-        if rules is not None:
-            if is_worth_offering(rules, choice.item[np.uint32(place)], key):
-                offer(rules, rules.path.shape[1], place, choice.item[np.uint32(place)], key)
-        elif count < size or key > top.keys[size - 1]:
+        if count < size or key > top.keys[size - 1]:
             count = insert(top, count, size, place, key)
     if rules is None:
         return 0.0
+    if obeys(rules, choice.item, top.places, size):
+        return 0.0
+    for place in choice.order:
+        key = of_gain * choice.gain[np.uint32(place)] + of_relevance * choice.relevance[np.uint32(place)]
+        if is_worth_offering(rules, choice.item[np.uint32(place)], key):
+            offer(rules, rules.path.shape[1], place, choice.item[np.uint32(place)], key)
     is_found, bound = best_obedient(rules, gather_offers(rules), curve)
     for position in range(size):
         place = top.places[position] = (

@@ -122,7 +122,7 @@ def number_units(quotas: Sequence[Quota], items: int) -> tuple[Ints, Ints]:
 def count_in(rules: ListRules, item: np.int32, times: int) -> None:
     """Put an item in the list that the counters are of, or with -1 take it out."""
     for rule in range(rules.counter.shape[1]):
-        rules.held[rules.counter[item, rule]] += times
+        rules.held[np.uint32(rules.counter[np.uint32(item), rule])] += times
 
 
 @helper
@@ -130,8 +130,23 @@ def fits(rules: ListRules, item: np.int32) -> bool:
     """Say whether every cap has room for an item."""
     has_room = True
     for rule in range(rules.counter.shape[1]):
-        has_room &= rules.held[rules.counter[item, rule]] < rules.most[rules.counter[item, rule]]
+        counter = np.uint32(rules.counter[np.uint32(item), rule])
+        has_room &= rules.held[counter] < rules.most[counter]
     return has_room
+
+
+@helper
+def obeys(rules: ListRules, items: Ints, places: Ints, size: int) -> bool:
+    """Say whether the items at the first `size` places make a list that obeys the rules."""
+    is_allowed = True
+    for position in range(size):
+        is_allowed &= fits(rules, items[np.uint32(places[position])])
+        count_in(rules, items[np.uint32(places[position])], 1)
+    for counter in rules.minimums:
+        is_allowed &= rules.held[counter] >= rules.least[counter]
+    for position in range(size):
+        count_in(rules, items[np.uint32(places[position])], -1)
+    return is_allowed
 
 
 @helper
@@ -157,11 +172,15 @@ def _lacking(rules: ListRules, rule: int) -> int:
 @helper
 def _insert(entries: Entries, start: int, slot: int, place: np.int32, item: np.int32, key: float) -> None:
     """Put an entry in order among those from `start` on, at the cost of the one in `slot`, whose key is no higher."""
-    while slot > start and entries.key[slot - 1] < key:
-        entries.place[slot], entries.item[slot] = entries.place[slot - 1], entries.item[slot - 1]
-        entries.key[slot] = entries.key[slot - 1]
+    while slot > start and entries.key[np.uint32(slot - 1)] < key:
+        to, source = np.uint32(slot), np.uint32(slot - 1)
+        entries.place[to], entries.item[to], entries.key[to] = (
+            entries.place[source],
+            entries.item[source],
+            entries.key[source],
+        )
         slot -= 1
-    entries.place[slot], entries.item[slot], entries.key[slot] = place, item, key
+    entries.place[np.uint32(slot)], entries.item[np.uint32(slot)], entries.key[np.uint32(slot)] = place, item, key
 
 
 @helper
@@ -174,15 +193,18 @@ def offer(rules: ListRules, size: int, place: np.int32, item: np.int32, key: flo
     """Keep a candidate if it is among the best `size` of its kind that the main cap allows together."""
     kinds, kind, counter = rules.kinds, rules.kinds.of_item[item], rules.main_counter[item]
     start, count = kinds.start[kind], kinds.length[kind]
-    alike = last_alike = 0
-    for slot in range(start, start + count):
-        if rules.main_counter[np.uint32(kinds.best.item[slot])] == counter:
-            alike, last_alike = alike + 1, slot
-    if alike < rules.most[counter]:
-        _insert(kinds.best, start, start + min(count, size - 1), place, item, key)
-        kinds.length[kind] = min(count + 1, size)
-    elif key > kinds.best.key[last_alike]:
-        _insert(kinds.best, start, last_alike, place, item, key)
+    slot, is_full = start + min(count, size - 1), False
+    alike = 0
+    for other in range(start, start + count if counter else start):
+        alike += rules.main_counter[np.uint32(kinds.best.item[np.uint32(other)])] == counter
+    if alike >= rules.most[counter]:  # it can only take the place of the worst of those
+        slot, is_full = start + count - 1, True
+        while rules.main_counter[kinds.best.item[slot]] != counter:
+            slot -= 1
+        if key <= kinds.best.key[slot]:
+            return
+    _insert(kinds.best, start, slot, place, item, key)
+    kinds.length[kind] = min(count + (not is_full), size)
     if count == 0:
         kinds.met[0] += 1
         kinds.met[kinds.met[0]] = kind
@@ -245,9 +267,14 @@ def best_obedient(rules: ListRules, count: int, curve: Floats) -> tuple[bool, fl
     given up after `most_branches`.
     """
     path, found, size = rules.path[0], rules.found, len(curve)
+    value = 0.0
+    for position in range(min(size, count)):
+        rules.path[1, position], value = position, value + curve[position] * found.key[position]
+    if size <= count and obeys(rules, found.item, rules.path[1], size):
+        return True, value
     ceiling = _most_to_add(rules, 0, count, curve, 0)
-    if size == 0 or ceiling == -np.inf:
-        return ceiling > -np.inf, ceiling
+    if ceiling == -np.inf:
+        return False, ceiling
     for at in range(count):
         rules.offered[rules.main_counter[found.item[at]]] += 1
     best, depth, at, branches, rounding = -np.inf, 0, 0, 0, _ROUNDING * abs(ceiling)

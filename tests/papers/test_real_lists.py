@@ -97,3 +97,19 @@ def test_calibration_holds_for_another_model_on_other_data(real_data):
     factors = {"user_factors": left * strengths, "item_factors": right.T}
     kept = dcg_kept_on_other_users(held_out, relevance=factors, exclude=seen, exposure="log", welfare="nash-exposure")
     assert kept == pytest.approx(0.95, abs=0.03)
+
+
+def test_the_grocers_lists_hold_two_items_of_a_seller_at_most(real_data):
+    folder = real_data / "grocer"
+    scores, items, users = best_unseen(folder, 500), *(pd.read_csv(folder / f"{one}.csv") for one in ("items", "users"))
+    asked = {"item_attributes": items, "provider": "seller", "user_attributes": users, "weight": "visits"}
+    lists = fr.rank(scores, **asked, welfare="gini", rules={"each_list": [{"per": "seller", "at_most": 2}]}).lists()
+    seller, visits = items.set_index("item").seller, users.set_index("user").visits
+    capped = scores.sort_values("score", ascending=False)
+    capped = capped[capped.groupby(["user", capped["item"].map(seller.rename(str))]).cumcount() < 2]
+    top = capped.groupby("user").head(10)
+    best = (top.score / np.log2(top.groupby("user").cumcount() + 2)).groupby(top.user).sum()
+    written = Written(lists, scores, seller, weight=visits)
+    assert written.rows.groupby(["user", written.rows["item"].map(seller.rename(str))]).size().max() == 2
+    assert (written.utility >= 0.9 * best).all() and written.utility @ written.weight >= 0.95 * best @ written.weight
+    assert gini(written.totals()) <= 0.916

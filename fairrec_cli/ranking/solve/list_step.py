@@ -78,6 +78,8 @@ def _worth(user: _User, cell: np.int32, amount: float) -> float:
 def _show(user: _User, quotas: Quotas | None, entry: int, exposure: float) -> float:
     """Give an entry this exposure, move the prices, and return what the change is worth."""
     cell, change = user.cell[entry], exposure - user.exposure[entry]
+    if not change:
+        return 0.0
     amount, utility = _amount(user, entry, change), change * user.relevance[entry]
     worth, fall = _worth(user, cell, amount) + _worth(user, _UTILITY, utility), _fall(user, cell, amount)
     if user.exact and fall:
@@ -98,11 +100,13 @@ def _change_list(user: _User, quotas: Quotas | None, size: int, old: Ints, new: 
     """Show the first entries of `new` in place of those of `old`, and return what that is worth."""
     worth = 0.0
     for position in range(size):
-        if old[position] != new[position]:
-            worth += _show(user, quotas, old[position], 0.0)
+        worth += _show(user, quotas, new[position], user.curve[position])
     for position in range(size):
-        if old[position] != new[position]:
-            worth += _show(user, quotas, new[position], user.curve[position])
+        is_kept = False
+        for other in range(size):
+            is_kept |= new[other] == old[position]
+        if not is_kept:
+            worth += _show(user, quotas, old[position], 0.0)
     return worth
 
 
@@ -129,7 +133,10 @@ def _try_best_list(user: _User, rules: ListRules | None, quotas: Quotas | None, 
         search.gain[entry] = user.prices[-1] * user.relevance[entry] + min(of_cell, _PRICELESS) + of_rules
     choice = Choice(user.item, search.gain, user.relevance, user.order)
     reward, _ = best_list(choice, user.curve, user.least, rules, search.chosen, search.top)
-    if user.exact or _utility(user, search.chosen, size) < user.least:
+    is_new = False
+    for position in range(size):
+        is_new |= user.exposure[np.uint32(search.chosen[position])] != user.curve[position]
+    if user.exact or not is_new or _utility(user, search.chosen, size) < user.least:
         return reward
     worth = _change_list(user, quotas, size, user.order, search.chosen)
     if worth <= _ROUNDING * abs(search.gain[user.order[0]]):
@@ -147,7 +154,7 @@ def _try_best_list(user: _User, rules: ListRules | None, quotas: Quotas | None, 
 def _exchange_items(user: _User, rules: ListRules | None, quotas: Quotas | None, size: int, gain: Floats) -> None:
     """Exchange the item at each position for the one below it, or off the list, that adds most and is allowed."""
     spare, prices_moved, highest_below = _utility(user, user.order, size) - user.least, True, -np.inf
-    _count_list(user, rules, size, 1)
+    is_counted = False
     for position in range(size - 1, -1, -1):
         for place in range(len(user.order) if prices_moved else 0):
             gain[place] = _gain(user, quotas, user.order[place])
@@ -155,9 +162,12 @@ def _exchange_items(user: _User, rules: ListRules | None, quotas: Quotas | None,
         if gain[position] >= highest_below:
             highest_below, prices_moved = gain[position], False
             continue
+        if not is_counted:  # most users never get this far
+            _count_list(user, rules, size, 1)
+            is_counted = True
         upper, best_place, best_worth, best_cost = user.order[position], position, _ROUNDING * abs(gain[position]), 0.0
         for place in range(position + 1, len(user.order)):
-            if gain[place] > gain[position]:
+            if gain[place] > gain[position] and (place >= size or user.curve[place] < user.curve[position]):
                 lower = user.order[place]
                 moved = user.exposure[upper] - user.exposure[lower]
                 cost = moved * (user.relevance[upper] - user.relevance[lower])
@@ -176,7 +186,7 @@ def _exchange_items(user: _User, rules: ListRules | None, quotas: Quotas | None,
             _count_list(user, rules, size, -1)
             user.order[position], user.order[best_place] = lower, upper
             _count_list(user, rules, size, 1)
-    _count_list(user, rules, size, -1)
+    _count_list(user, rules, size if is_counted else 0, -1)
 
 
 @helper

@@ -4,7 +4,6 @@ They stand outside the welfare. With p for their difference, the bound gains `Σ
 minimum if p is above 0, and else the maximum.
 """
 
-import os
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,9 +11,11 @@ import numpy as np
 from ...measure.rules import Quota
 from ...runtime.arrays import Floats, Mask
 
-_RHO = float(os.environ.get("QR", 0.15))
+_RHO = 0.1
 """Like the welfare's own, as a share of the spread of gains over the exposure that a unit has."""
-_INSISTENCE, _RELENTING, _MOST_INSISTENCE = float(os.environ.get("QI", 1.6)), 0.7, 1e6
+_FIRST_HASTE = 3.0
+"""Prices start at 0, so the first rounds add this multiple of rho, which soon fades."""
+_INSISTENCE, _RELENTING, _MOST_INSISTENCE = 1.6, 0.7, 1e6
 """The factors on a unit's rho for a round that brings it little nearer to its limit, and for any other."""
 _WALL, _WALL_GROWTH = 30.0, 4.0
 """The factor on rho that holds a unit within its limits, and on that for each pass that still leaves it outside."""
@@ -44,7 +45,8 @@ class QuotaPrices:
         if not self._rounds:
             self._most_price[self.is_soft] = _SOFT_PRICE * spread
         size = np.clip(self.totals, self.least, self.most)
-        self._rho = _RHO * spread / (1 + size) * (self._insistence if self.walls is None else self.walls)
+        haste = 1 + _FIRST_HASTE * 0.6**self._rounds
+        self._rho = _RHO * haste * spread / (1 + size) * (self._insistence if self.walls is None else self.walls)
         return *self._prices_at(self.totals), self._rho
 
     def raise_walls(self) -> None:

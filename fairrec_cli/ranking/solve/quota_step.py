@@ -22,6 +22,7 @@ class Quotas(NamedTuple):
     brake: Floats
     """`β + rho·(x - most)`."""
     rho: Floats
+    price: Floats
     totals: Floats
     """The exposure that a sweep has added up."""
 
@@ -32,8 +33,7 @@ def quota_price(quotas: Quotas | None, item: np.int32) -> float:
     price = 0.0
     if quotas is not None:
         for rule in range(quotas.unit.shape[1]):
-            unit = np.uint32(quotas.unit[np.uint32(item), rule])
-            price += max(quotas.push[unit], 0.0) - max(quotas.brake[unit], 0.0)
+            price += quotas.price[np.uint32(quotas.unit[np.uint32(item), rule])]
     return price
 
 
@@ -74,6 +74,7 @@ def move_quota_prices(quotas: Quotas | None, item: np.int32, exposure: float) ->
             unit = quotas.unit[item, rule]
             quotas.push[unit] -= quotas.rho[unit] * exposure
             quotas.brake[unit] += quotas.rho[unit] * exposure
+            quotas.price[unit] = max(quotas.push[unit], 0.0) - max(quotas.brake[unit], 0.0)
 
 
 @helper

@@ -206,7 +206,8 @@ class ShardUsers:
     def _quotas(self, terms: Terms | None, totals: Floats) -> Quotas | None:
         """Under rules, the kernels always get quotas, if only those of no unit."""
         push, brake, rho = np.array(terms or np.zeros((3, self._quota_units)))
-        return Quotas(self._quota_unit, push, brake, rho, totals) if self.rules else None
+        price = push.clip(min=0) - brake.clip(min=0)
+        return Quotas(self._quota_unit, push, brake, rho, price, totals) if self.rules else None
 
     @property
     def _widest(self) -> int:

@@ -117,20 +117,30 @@ def _scan(
     items = block.items[0 if block.dense else block.offsets[user] :]
     t, of_group = prices[-1] + reward, prices[users.first_cell[user] :]
     least, count = users.relevance_for_floor[user], 0
+    if rules is None:
+        for place in range(len(row)):
+            item = np.uint32(items[place])
+            gain = gain_of(
+                row[place] * constants.scale, t, of_group[np.uint32(constants.unit_of_item[item])], constants
+            )
+            if gain > floor and row[place] >= least and not search.held[item]:
+                count = insert(search.top, count, size, np.int32(place), gain)
+                if count == size:
+                    floor = search.top.keys[size - 1]
+        return count
+    # Rules may need items of a kind that gains far less than the others. A first pass without a branch is quicker.
+    floor, near = floor if len(rules.closed_at) == 1 else -np.inf, rules.found
     for place in range(len(row)):
-        item = np.uint32(items[place])
-        gain = gain_of(row[place] * constants.scale, t, of_group[np.uint32(constants.unit_of_item[item])], constants)
-        if rules is not None:
-            gain += quota_price(quotas, items[place])
-            if is_worth_offering(rules, items[place], gain) and row[place] >= least and not search.held[item]:
-                offer(rules, size, np.int32(place), items[place], gain)
-        elif gain > floor and row[place] >= least and not search.held[item]:
-            count = insert(search.top, count, size, np.int32(place), gain)
-            if count == size:
-                floor = search.top.keys[size - 1]
-    if rules is not None:
-        return gather_offers(rules)
-    return count
+        at = np.uint32(place)
+        price = of_group[np.uint32(constants.unit_of_item[np.uint32(items[at])])]
+        gain = gain_of(row[at] * constants.scale, t, price, constants) + quota_price(quotas, items[at])
+        near.place[np.uint32(count)], near.key[np.uint32(count)] = place, gain
+        count += (gain >= floor) & (row[at] >= least)
+    for slot in range(count):
+        item = items[np.uint32(near.place[slot])]
+        if is_worth_offering(rules, item, near.key[slot]) and not search.held[np.uint32(item)]:
+            offer(rules, size, near.place[slot], item, near.key[slot])
+    return gather_offers(rules)
 
 
 @helper
@@ -153,7 +163,8 @@ def renew(
     floor = np.inf
     for place in range(old.length[user]):
         entry = old.start[user] + old.order[old.start[user] + place]
-        floor = min(floor, gain_of(old.relevance[entry], t, prices[old.cell[entry]], constants))
+        gain = gain_of(old.relevance[entry], t, prices[old.cell[entry]], constants)
+        floor = min(floor, gain + quota_price(quotas, old.item[entry]))
         if place < constants.positions or old.exposure[entry] > 0:
             new.item[end], new.relevance[end] = old.item[entry], old.relevance[entry]
             new.exposure[end], search.held[old.item[entry]] = old.exposure[entry], True
@@ -239,13 +250,14 @@ def _most_earned_by(
     if len(block.offsets) == 1 or count < len(curve):  # a shorter shortlist holds all the user's candidates
         return earned
     floor, earned, size = np.inf, -reward * least, len(curve)
-    if rules is not None:
-        found = _scan(block, user, users, constants, prices, reward, floor, constants.positions, search, rules, quotas)
-        return float(earned + best_obedient(rules, found, curve)[1])
     for position in range(size):  # the chosen list shows how low a gain may be, and still be among the best
         at = start + search.chosen[position]
-        floor = min(floor, gain_of(lists.relevance[at], prices[-1] + reward, prices[lists.cell[at]], constants))
-    found = _scan(block, user, users, constants, prices, reward, floor, size, search, rules, quotas)
+        gain = gain_of(lists.relevance[at], prices[-1] + reward, prices[lists.cell[at]], constants)
+        floor = min(floor, gain + quota_price(quotas, lists.item[at]))
+    wanted = size if rules is None else constants.positions
+    found = _scan(block, user, users, constants, prices, reward, floor, wanted, search, rules, quotas)
+    if rules is not None:
+        return float(earned + best_obedient(rules, found, curve)[1])
     for position in range(size):
         earned += curve[position] * (search.top.keys[position] if position < found else floor)
     return float(earned)
