@@ -1,4 +1,4 @@
-"""Small markets under rules, and their best lists by HiGHS. It reads the rules from the dict, and not by the package."""
+"""Small markets under rules, and their best lists by HiGHS. It reads the rules from the dict by itself."""
 
 from dataclasses import dataclass
 

@@ -1,7 +1,8 @@
 """One user's best list at given prices, among those that obey the rules and keep the user's own floor on utility.
 
-Attention never rises with the position, so without rules the list that gains most is the candidates sorted by gain. A floor makes
-that a knapsack. It is met by adding `reward·relevance` to every gain, for the least reward that is enough.
+Attention never rises with the position, so without rules the list that gains most is the candidates sorted by gain.
+A floor makes that a knapsack. It is met by adding `reward·relevance` to every gain, for the least reward that is
+enough.
 """
 
 from typing import NamedTuple

@@ -48,7 +48,7 @@ def require_lists_for_everyone(shards: Shards, rules: Rules) -> None:
 
 
 def account_for_misses(shards: Shards, outcomes: Sequence[RuleOutcome]) -> None:
-    """Say which rules the solver's lists miss, for want of candidates. Any other miss is a fault, and is never written."""
+    """Say which rules the solver's lists miss for want of candidates. Any other miss is a fault, and stops the job."""
     if not (rules := shards.market.rules):
         return
     overall = outcomes[len(rules.each_list) :][: len(rules.overall)]

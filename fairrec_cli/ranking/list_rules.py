@@ -1,8 +1,8 @@
 """The rules that hold in every list, and the search for the best list that obeys them.
 
 Each unit of each rule has a counter. The cap with the most units is the *main* one, and items that all the other rules
-count alike are of one *kind*. A cap on one column is a matroid, so some best list has only items that are among the best
-of their kind under the main cap. A pass over the candidates keeps those. Under one rule they are the answer. Under
+count alike are of one *kind*. A cap on one column is a matroid, so some best list has only items that are among the
+best of their kind under the main cap. A pass over the candidates keeps those. Under one rule they are the answer. Under
 several, branch and bound picks among them, and it bounds each branch by the best list under each rule alone.
 """
 

@@ -18,7 +18,7 @@ PINS_PASS_A_CAP, NO_LIST, NO_LIST_FOUND = 1, 2, 3
 
 @dataclass(frozen=True)
 class ObedientLists:
-    """Some users' lists, in two parts. Every later list of a user fills the same positions, and meets the same needs."""
+    """Some users' lists, in two parts. Every later list of a user has the same positions and needs."""
 
     free: Impressions
     pinned: Impressions
@@ -115,7 +115,7 @@ def _fill_lists(
 
 @helper
 def _lower_needs(rules: ListRules, count: int, curve: Floats, need: Ints) -> None:
-    """Lower each minimum to what the candidates could fill under the caps, if it were the only one. Then set them all."""
+    """Lower each minimum to what the candidates could fill under the caps, were it the only one. Then set them."""
     for counter in rules.minimums:
         rules.least[counter] = 0
     for minimum, counter in enumerate(rules.minimums):

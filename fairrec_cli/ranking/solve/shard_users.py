@@ -230,7 +230,7 @@ class ShardUsers:
         return value
 
     def search_fully(self, problem: Problem, prices: Floats) -> tuple[bool, float]:
-        """As `UserSide.search_fully`. The shard has all the users, and their lists stay as they are if none are found."""
+        """As `UserSide.search_fully`. The shard has all the users. If no lists are found, theirs stay."""
         units, scale = self.constants.unit_of_item, self.constants.scale
         of_cells = prices[:-1].reshape(-1, self.shard.units.count).mean(axis=0)[units]
         of_impact, of_exposure = (of_cells, 0 * of_cells) if self.constants.counts_impact else (0 * of_cells, of_cells)

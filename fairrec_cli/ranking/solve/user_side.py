@@ -92,7 +92,7 @@ class UserSide:
         of_quotas: Terms | None = None,
         alone: int | None = None,
     ) -> tuple[Floats, float, Floats]:
-        """Step the users, after renewing their shortlists if `scan`. Return the totals, the utility and the rules' totals.
+        """Step the users, after renewing their shortlists if `scan`. Return the totals, utility and rules' totals.
 
         `list_step.py` says what an `exact` step is. Each shard steps as if all the others moved the totals as it does,
         unless one of them is to step `alone`.
