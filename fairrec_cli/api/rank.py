@@ -247,7 +247,7 @@ def _deliver(job: RankJob, run: RankRun, result: RankResult, requirements: Seque
     # A limit is on what users will be shown. So the figures of drawn lists stand in for those of their policy.
     checks = check_requirements(requirements, to_json(record) | (to_json(record.lists) or {}), result.measured)
     with notices.collecting() as noticed:
-        account_for_misses(run.shards, record.rules)
+        account_for_misses(run.shards, lists, record.rules)
         if all(check.met for check in checks):
             _write(job, run, lists, fractional)
         elif unwritten := [str(path) for path in (job.lists, job.policy, job.ranker) if path]:

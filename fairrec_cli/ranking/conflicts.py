@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..measure.impressions import Impressions
 from ..measure.rule_check import RuleOutcome, check_rules
 from ..measure.rules import Rules
 from ..runtime import notices
-from ..runtime.errors import RulesConflictError
+from ..runtime.errors import FairrecError, RulesConflictError
 from ..runtime.words import counted, listing
 from .obedient_lists import NO_LIST, PINS_PASS_A_CAP
-from .shard import Shard, Shards
+from .shard import Handle, Shard, Shards
 
 
 def require_lists_for_everyone(shards: Shards, rules: Rules) -> None:
@@ -25,10 +26,14 @@ def require_lists_for_everyone(shards: Shards, rules: Rules) -> None:
             )
     user, fault = (np.concatenate(column) for column in zip(*shards(_faults), strict=True))
     if not len(user):
+        if not any(shards(_has_utility)):
+            raise FairrecError(
+                f"Under {listing(rules.texts_of_each_list)}, no list has room for an item with any relevance."
+            )
         return
     if (fault == PINS_PASS_A_CAP).any():
         assert shards.market.pinned
-        caps = Rules([replace(quota, least=0 * quota.least) for quota in rules.each_list], [], [])
+        caps = _caps_alone(rules)
         broken = next(one for one in check_rules(caps, shards.market.pinned, population, shards.curve) if not one.met)
         raise RulesConflictError(
             f"The pins conflict with the rule {broken.rule!r} for {counted(broken.misses, 'user')}, and that is "
@@ -47,26 +52,36 @@ def require_lists_for_everyone(shards: Shards, rules: Rules) -> None:
     )
 
 
-def account_for_misses(shards: Shards, outcomes: Sequence[RuleOutcome]) -> None:
+def account_for_misses(shards: Shards, lists: Handle, outcomes: Sequence[RuleOutcome]) -> None:
     """Say which rules the solver's lists miss for want of candidates. Any other miss is a fault, and stops the job."""
     if not (rules := shards.market.rules):
         return
     overall = outcomes[len(rules.each_list) :][: len(rules.overall)]
-    caps = [one for quota, one in zip(rules.each_list, outcomes, strict=False) if not quota.least.any()]
+    caps = outcomes[: len(rules.each_list)]
+    if not all(one.met for one in caps) and isinstance(shown := shards.gather(lists), Impressions):
+        caps = check_rules(_caps_alone(rules), shown, shards.market.population, shards.curve)
     if broken := [one.rule for one in (*caps, *overall) if not (one.met or one.soft)]:
         raise AssertionError(f"the lists break {listing(broken)}")
     for one in outcomes[: len(rules.each_list) + len(rules.overall)]:
         if not one.met:
             why = (
-                "It is soft, so they come as near as they can"
+                "It is soft, and these are the nearest lists that were found"
                 if one.soft
-                else "They hold all that their users' candidates allow"
+                else "They hold all that their users' candidates, pins and caps allow"
             )
             notices.warn(
                 "rule-out-of-reach",
                 f"The lists miss {one.rule!r} in {counted(one.misses, 'case')}: {one.worst}. {why}.",
                 one.misses,
             )
+
+
+def _has_utility(shard: Shard) -> bool:
+    return bool(shard.best_utility @ shard.users.weight)
+
+
+def _caps_alone(rules: Rules) -> Rules:
+    return Rules([replace(quota, least=0 * quota.least) for quota in rules.each_list], [], [])
 
 
 def _faults(shard: Shard) -> tuple[np.ndarray, np.ndarray]:

@@ -38,7 +38,11 @@ class Exclusions:
 
 
 def gather_exclusions(
-    tables: Sequence[Interactions | HiddenItems], scores: Scores, sample: Sample, catalogue: list[str]
+    tables: Sequence[Interactions | HiddenItems],
+    scores: Scores,
+    sample: Sample,
+    catalogue: list[str],
+    pinned: Sequence[str],
 ) -> Exclusions:
     """Set the tables in the market of these scores, and account for the ids that are not in it."""
     of_pairs = [table for table in tables if isinstance(table, Interactions)]
@@ -47,7 +51,7 @@ def gather_exclusions(
     if not of_pairs:
         return Exclusions(None, None, None, hidden)
     for table in of_pairs:
-        account_for_rows(table, scores, sample, is_seen=True)
+        account_for_rows(table, scores, sample, is_seen=True, pinned=pinned)
     rows = Interactions.join(of_pairs)
     user, item = rows.places_among(scores.user_ids, rows.item.names)
     seen = Pairs.of(user[user >= 0], item[user >= 0], len(scores.user_ids)).counts

@@ -56,7 +56,7 @@ class ListRules(NamedTuple):
     """For each counter, as are the next three."""
     least: Ints
     """What the present user's list must hold."""
-    held: Ints
+    in_list: Ints
     """What it holds now, pins included."""
     offered: Ints
     minimums: Ints
@@ -94,7 +94,7 @@ def list_rules(quotas: Sequence[Quota], items: int, positions: int, most_branche
         main_counter=np.zeros(items, np.int32) if main is None else counter[:, main].copy(),
         most=most,
         least=least.astype(np.int32),
-        held=np.zeros_like(most),
+        in_list=np.zeros_like(most),
         offered=np.zeros_like(most),
         minimums=minimums,
         rule_of_minimum=first.searchsorted(minimums, "right") - 1,
@@ -122,7 +122,7 @@ def number_units(quotas: Sequence[Quota], items: int) -> tuple[Ints, Ints]:
 def count_in(rules: ListRules, item: np.int32, times: int) -> None:
     """Put an item in the list that the counters are of, or with -1 take it out."""
     for rule in range(rules.counter.shape[1]):
-        rules.held[np.uint32(rules.counter[np.uint32(item), rule])] += times
+        rules.in_list[np.uint32(rules.counter[np.uint32(item), rule])] += times
 
 
 @helper
@@ -131,7 +131,7 @@ def fits(rules: ListRules, item: np.int32) -> bool:
     has_room = True
     for rule in range(rules.counter.shape[1]):
         counter = np.uint32(rules.counter[np.uint32(item), rule])
-        has_room &= rules.held[counter] < rules.most[counter]
+        has_room &= rules.in_list[counter] < rules.most[counter]
     return has_room
 
 
@@ -143,7 +143,7 @@ def obeys(rules: ListRules, items: Ints, places: Ints, size: int) -> bool:
         is_allowed &= fits(rules, items[np.uint32(places[position])])
         count_in(rules, items[np.uint32(places[position])], 1)
     for counter in rules.minimums:
-        is_allowed &= rules.held[counter] >= rules.least[counter]
+        is_allowed &= rules.in_list[counter] >= rules.least[counter]
     for position in range(size):
         count_in(rules, items[np.uint32(places[position])], -1)
     return is_allowed
@@ -154,7 +154,7 @@ def may_replace(rules: ListRules, old: np.int32, new: np.int32) -> bool:
     """Say whether the list would still obey the rules with one item in another's place."""
     for rule in range(rules.counter.shape[1]):
         down, up = rules.counter[old, rule], rules.counter[new, rule]
-        if down != up and (rules.held[up] >= rules.most[up] or rules.held[down] <= rules.least[down]):
+        if down != up and (rules.in_list[up] >= rules.most[up] or rules.in_list[down] <= rules.least[down]):
             return False
     return True
 
@@ -165,7 +165,7 @@ def _lacking(rules: ListRules, rule: int) -> int:
     lacking = 0
     for minimum in range(len(rules.minimums)):
         if rules.rule_of_minimum[minimum] == rule:
-            lacking += max(rules.least[rules.minimums[minimum]] - rules.held[rules.minimums[minimum]], 0)
+            lacking += max(rules.least[rules.minimums[minimum]] - rules.in_list[rules.minimums[minimum]], 0)
     return lacking
 
 
@@ -244,17 +244,17 @@ def _most_to_add(rules: ListRules, first: int, count: int, curve: Floats, depth:
             if position == len(curve):
                 break
             counter = rules.counter[rules.found.item[at], rule] if rules.counter.shape[1] else 0
-            is_needed = rules.held[counter] < rules.least[counter]
+            is_needed = rules.in_list[counter] < rules.least[counter]
             if (is_needed or lacking < len(curve) - position) and _is_open(rules, at):
                 value, lacking, taken[position] = (
                     value + curve[position] * rules.found.key[at],
                     lacking - is_needed,
                     counter,
                 )
-                rules.held[counter] += 1
+                rules.in_list[counter] += 1
                 position += 1
         for counter in taken[depth:position]:
-            rules.held[counter] -= 1
+            rules.in_list[counter] -= 1
         bound = min(bound, value if position == len(curve) and lacking == 0 else -np.inf)
     return bound
 
@@ -313,7 +313,7 @@ def best_obedient(rules: ListRules, count: int, curve: Floats) -> tuple[bool, fl
             branches += 1
             # A list that passes over this item has no use for a worse one of its kind, unless the main cap bars it.
             counter = rules.main_counter[item]
-            if rules.offered[counter] + rules.held[counter] <= rules.most[counter] or counter == 0:
+            if rules.offered[counter] + rules.in_list[counter] <= rules.most[counter] or counter == 0:
                 rules.closed_at[rules.kinds.of_item[item]] = depth
     for at in range(count):
         rules.offered[rules.main_counter[found.item[at]]] = 0

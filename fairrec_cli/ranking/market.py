@@ -117,10 +117,11 @@ def make_market(
     side_tables = side_tables or SideTables()
     item_table = next((table for table in side_tables.attributes if table.owner == "item"), None)
     # Without a catalogue, an item that is pinned is one of its items too.
-    pinned = rule_file.pinned_items if rule_file and not item_table else []
-    item_ids = scores.item_ids + picked(pinned, places(pinned, scores.item_ids) < 0) if pinned else scores.item_ids
+    pinned = rule_file.pinned_items if rule_file else []
+    unscored = picked(pinned, places(pinned, scores.item_ids) < 0) if pinned else []
+    item_ids = scores.item_ids + unscored if unscored and not item_table else scores.item_ids
     catalogue = _catalogue(scores, item_table) if item_table else item_ids
-    exclusions = gather_exclusions(exclude, scores, sample, catalogue)
+    exclusions = gather_exclusions(exclude, scores, sample, catalogue, unscored)
     held_out, to_fit = separate(side_tables.held_out, calibrate_on, exclusions, scores, sample)
     side_tables = replace(side_tables, held_out=held_out)
     population = replace(_population(scores, item_ids, side_tables), seen=exclusions.seen)

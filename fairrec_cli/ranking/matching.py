@@ -1,5 +1,7 @@
 """Match the ids of a table of exclusions or of hits with those of a market, and account for any that it lacks."""
 
+from collections.abc import Sequence
+
 from ..data.ids import picked, places, spelling_hint, unclaimed
 from ..data.pairs import Pairs
 from ..measure.interactions import Interactions
@@ -16,16 +18,25 @@ def pairs_in_market(rows: Interactions, scores: Scores) -> Pairs:
     return Pairs.of(user[inside], item[inside], len(scores.user_ids))
 
 
-def account_for_rows(rows: Interactions, scores: Scores, sample: Sample, is_seen: bool) -> None:
+def account_for_rows(
+    rows: Interactions, scores: Scores, sample: Sample, is_seen: bool, pinned: Sequence[str] = ()
+) -> None:
     """Account for a table's users and items.
 
-    `is_seen` says that the recommender was trained on these rows, and so should know all their items.
+    `is_seen` says that the recommender was trained on these rows, and so should know all their items. `pinned` has the
+    items that may be shown without a score.
     """
     # Where every item has a score, an item that matches none is a sign that the two files number them differently.
     has_every_item = not isinstance(scores.values, Candidates) and sample.items in (None, "all")
     should_know_items = has_every_item and (is_seen or is_numbered(scores.item_ids))
     account_for_ids(rows.name, "users", rows.user.names, scores.user_ids, should_all_match=False)
-    account_for_ids(rows.name, "items", rows.item.names, scores.item_ids, should_know_items)
+    account_for_ids(
+        rows.name,
+        "items",
+        rows.item.names,
+        [*scores.item_ids, *pinned] if pinned else scores.item_ids,
+        should_know_items,
+    )
 
 
 def account_for_ids(table: str, owners: str, own: list[str], ids: list[str], should_all_match: bool) -> None:

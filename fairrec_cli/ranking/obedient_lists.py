@@ -119,9 +119,9 @@ def _lower_needs(rules: ListRules, count: int, curve: Floats, need: Ints) -> Non
     for counter in rules.minimums:
         rules.least[counter] = 0
     for minimum, counter in enumerate(rules.minimums):
-        while need[minimum] > rules.held[counter]:
+        while need[minimum] > rules.in_list[counter]:
             rules.least[counter] = need[minimum]
-            if best_obedient(rules, count, curve[: need[minimum] - rules.held[counter]])[0]:
+            if best_obedient(rules, count, curve[: need[minimum] - rules.in_list[counter]])[0]:
                 break
             need[minimum] -= 1
         rules.least[counter] = 0

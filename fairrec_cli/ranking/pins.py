@@ -33,7 +33,7 @@ def pinned_rows(
     if scores.hides_rated and len(item):
         is_excluded |= _are_rated(rows, scores)
     if count := int(is_excluded.sum()):
-        notices.note(
+        notices.warn(
             "pins-excluded",
             f"{count:,} pins are not shown, as their users have seen the item or {setting('exclude')} hides it. "
             "Their positions are filled as usual, and they count as misses.",

@@ -91,14 +91,14 @@ class Shard:
         return obedient_lists(self.pieces, self.rules.each_list, pinned, self.curve, len(self.units.of_item))
 
     @_Remembered
-    def best_lists(self) -> Impressions:
+    def rules_only(self) -> Impressions:
         """Those lists, with their pins."""
         return self.obedient.with_pins(self.obedient.free)
 
     @_Remembered
     def best_utility(self) -> Floats:
         """The utility of each of those. Floors are shares of it."""
-        return self.utility_of(self.best_lists)
+        return self.utility_of(self.rules_only)
 
     def utility_of(self, lists: Impressions) -> Floats:
         return lists.sum_by_list(lists.weigh(self.curve) * self._relevance_of(lists))

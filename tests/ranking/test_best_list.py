@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import linprog
 
-from fairrec_cli.ranking.best_list import Top, best_list
+from fairrec_cli.ranking.best_list import Choice, Top, best_list
 
 
 @given(st.integers(0, 10**6), st.integers(1, 6), st.sampled_from([0, 0.5, 0.9, 0.999]), st.booleans())
@@ -21,7 +21,8 @@ def test_the_list_keeps_its_floor_and_the_bound_is_the_best_mixtures_gain(seed, 
     gains, utilities = (values[lists] @ curve[:candidates] for values in (gain, relevance))
     least, chosen = share * utilities.max(), np.empty(3, np.int32)
 
-    reward, bound = best_list(gain, relevance, random.permutation(candidates), curve, least, chosen, Top.with_room(3))
+    choice = Choice(np.arange(candidates), gain, relevance, random.permutation(candidates))
+    reward, bound = best_list(choice, curve, least, None, chosen, Top.with_room(3))
 
     own = lists.tolist().index(chosen[:candidates].tolist())
     assert utilities[own] >= least - 1e-12
@@ -31,5 +32,12 @@ def test_the_list_keeps_its_floor_and_the_bound_is_the_best_mixtures_gain(seed, 
 
 def test_a_floor_that_no_list_keeps_gives_the_most_useful_list():
     chosen, relevance = np.empty(2, np.int64), np.array([1.0, 3.0, 2.0])
-    best_list(-relevance, relevance, np.arange(3), np.array([1.0, 0.5]), 5.0, chosen, Top.with_room(2))
+    best_list(
+        Choice(np.arange(3), -relevance, relevance, np.arange(3)),
+        np.array([1.0, 0.5]),
+        5.0,
+        None,
+        chosen,
+        Top.with_room(2),
+    )
     assert chosen.tolist() == [1, 2]

@@ -132,15 +132,16 @@ def test_a_users_step_solves_its_quadratic_programme(seed):
 def test_a_sweep_adds_up_its_policy_and_a_scan_finds_each_users_best_list(name, pool):
     case = random_case(name, 11)
     r, welfare, shards = case.r, case.problem.welfare_function, case.on(pool)
-    lists = shards.store(ShardUsers, case.problem, 1.0)
-    first_totals = shards.sum(ShardUsers.start, on=lists)
+    lists = shards.store(ShardUsers, case.problem, 1.0, False)
+    first_totals = shards.sum(ShardUsers.start, on=lists)[1:]  # the first is for the items that no rule covers
+    shards(ShardUsers.rescale, 1.0, on=lists)
     prices = np.random.default_rng(0).random(len(first_totals))
     group = case.user_group.codes if welfare.by_group else np.zeros(len(r), int)
     cell, amount = group[:, None] * len(case.provider.names) + case.provider.codes, r if welfare.counts_impact else 1
     gains = np.where(r >= 0, prices[-1] * r + amount * prices[cell], -1)
     earned = shards.sum(ShardUsers.most_earned, prices, True, on=lists)
     assert earned == pytest.approx(best_utilities(gains, case.curve).sum())
-    totals = shards.sum(ShardUsers.sweep, prices, np.ones_like(prices), 2, on=lists)
+    totals = shards.sum(ShardUsers.sweep, prices, np.ones_like(prices), 2, on=lists)[1:]
     exposure = dense_policy(shards, shards.store(ShardUsers.policy, 0.0, on=lists)) @ case.curve
     by_cell = np.bincount(cell.ravel(), (amount * exposure).ravel(), len(prices) - 1)
     np.testing.assert_allclose(totals, [*by_cell, (r * exposure).sum()], atol=1e-9)

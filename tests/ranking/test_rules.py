@@ -215,3 +215,48 @@ def test_the_command_writes_lists_that_evaluate_passes_or_exits_with_3_and_write
     Path("rules.toml").write_text('[[overall]]\nper = "shop"\nat_least = "60%"')
     fairrec.error(f"rank --relevance relevance.csv {shop} --lists none.csv", 3)
     assert not Path("none.csv").exists()
+
+
+@pytest.mark.parametrize("welfare", ["none", "gini", "nash"])
+def test_a_soft_rule_spends_all_that_the_floor_allows_and_never_causes_a_refusal(prices_alone, welfare):
+    market = RuledMarket.random(0, users=200, density=1)
+    hard, soft = {"where": {"organic": 1}, "at_least": "40%"}, {"where": {"seller": 0}, "at_least": "90%", "soft": True}
+    record = market.rank({"overall": [hard, soft]}, welfare, keep_utility=0.95, keep_each=0).record
+    assert [rule["met"] for rule in record["rules"]] == [True, False] and 0.95 <= record["utility_kept"] < 0.952
+
+
+@pytest.mark.parametrize("seed", [0, 6])
+def test_a_soft_rule_is_met_wherever_it_could_be_as_a_hard_one(seed):
+    market = RuledMarket.random(seed, users=8, items=12, density=1, weighted=True)
+    overall = [{"per": "seller", "at_least": "14%", "at_most": "19%"}, {"where": {"new": 1}, "at_least": "65%"}]
+    can_be_met = market.best({"overall": overall}, gap=0.5) is not None
+    record = market.rank({"overall": [overall[0], overall[1] | {"soft": True}]}, keep_each=0).record
+    assert record["rules"][1]["met"] == can_be_met
+
+
+def test_soft_minimums_within_reach_are_not_missed_by_a_hair(prices_alone):
+    market = RuledMarket.random(0, users=300, items=200, positions=5, density=0.3)
+    assert market.rank({"overall": [{"per": "seller", "at_least": 6, "soft": True}]}, keep_each=0).record["rules"][0][
+        "met"
+    ]
+
+
+def test_a_floor_of_1_is_named_where_it_is_the_cause():
+    with pytest.raises(RulesConflictError, match="keep_utility=1"):
+        RuledMarket.random(0, density=1).rank({"overall": [{"where": {"shelf": 0}, "at_least": "45%"}]}, keep_utility=1)
+
+
+def test_rules_that_leave_no_utility_are_refused():
+    with pytest.raises(fr.FairrecError, match="no list has room"):
+        RuledMarket.random(0).rank({"each_list": [{"per": "seller", "at_most": 0}]}, "gini")
+
+
+def test_a_table_of_exclusions_may_name_a_pinned_item_alone():
+    scores = {"user": list("aabb"), "item": list("xyxy"), "score": [2, 1, 2, 1]}
+    asked = {"rules": {"pin": [{"item": "ad", "position": 1}]}, "welfare": "none", "positions": 2}
+    assert fr.rank(scores, exclude={"user": ["b"], "item": ["ad"]}, **asked).lists()["item"].tolist() == [
+        "ad",
+        "x",
+        "x",
+        "y",
+    ]

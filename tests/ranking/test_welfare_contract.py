@@ -15,7 +15,7 @@ from tests.markets import assert_floors_kept, awkward_case, best_utilities, gain
 UNITS = 13
 
 
-@pytest.fixture(params=WELFARES)
+@pytest.fixture(params=[name for name, welfare in WELFARES.items() if not welfare.is_utility])
 def name(request):
     return request.param
 

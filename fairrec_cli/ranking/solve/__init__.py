@@ -61,7 +61,7 @@ def max_relevance(shards: Shards, problem: Problem, settings: SolverSettings) ->
 
 def rules_only(shards: Shards, problem: Problem, settings: SolverSettings) -> Solution:
     """Give each user their most useful list under the pins and the rules for each list."""
-    return Solution(shards.store(attrgetter("best_lists")))
+    return Solution(shards.store(attrgetter("rules_only")))
 
 
 def uniform(shards: Shards, problem: Problem, settings: SolverSettings) -> Solution:

@@ -15,7 +15,7 @@ from ..relevance import entries
 from ..shard import Shard
 
 MOST_CHOICES = 30_000
-"""Pairs of a user and an item, times the positions."""
+"""Pairs of a user and an item, times the distinct levels of attention."""
 _MOST_NODES = 300
 
 
@@ -28,10 +28,12 @@ class Found(NamedTuple):
     """On the weighted gain of any such lists. It is -inf if it is proven that there are none."""
 
 
-def best_by_search(shard: Shard, problem: Problem, gain_of_relevance: Floats, gain_of_exposure: Floats) -> Found:
+def best_by_search(
+    shard: Shard, problem: Problem, with_soft: bool, gain_of_relevance: Floats, gain_of_exposure: Floats
+) -> Found:
     """Find the lists with the most `Σ weight·e·(a·relevance + b)`, where a and b are given for each item.
 
-    The shard must hold all the users. Soft rules are not looked at.
+    The shard must hold all the users. Soft rules are held as hard ones, or else left out.
     """
     from scipy.optimize import Bounds, LinearConstraint, milp
     from scipy.sparse import csr_array
@@ -60,7 +62,8 @@ def best_by_search(shard: Shard, problem: Problem, gain_of_relevance: Floats, ga
     limit(pair, 1.0, 0.0, 1.0, int(is_free.sum()))
     best, of_pins = shard.best_utility, shard.utility_of(pinned)
     usual = float(weight @ best / weight.sum()) or 1.0
-    limit(user, exposure * relevance / usual, (problem.least_utility(best) - of_pins) / usual, np.inf, users)
+    floors = np.where(weight > 0, problem.least_utility(best), best)  # a list that no one sees can help no rule
+    limit(user, exposure * relevance / usual, (floors - of_pins) / usual, np.inf, users)
     limit(
         0 * user,
         weight[user] * exposure * relevance / usual,
@@ -77,7 +80,7 @@ def best_by_search(shard: Shard, problem: Problem, gain_of_relevance: Floats, ga
         limit(row, 1.0, least - held, np.tile(quota.most, users) - held, users * units)
     pin_exposure = weight[pinned.row_user] * pinned.weigh(shard.curve)
     all_exposure = float(weight[free.row_user] @ attention + pin_exposure.sum())
-    for quota in (one for one in shard.rules.overall if not one.soft):
+    for quota in (one for one in shard.rules.overall if with_soft or not one.soft):
         held = _sums(quota.unit.codes[pinned.item], len(quota.most), pin_exposure)
         least, most = quota.limits(all_exposure)
         limit(quota.unit.codes[item], weight[user] * exposure, least - held, most - held, len(held))

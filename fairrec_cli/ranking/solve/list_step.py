@@ -18,7 +18,7 @@ from ...runtime.compiled import bare_kernel, helper
 from ..best_list import Choice, best_list
 from ..list_rules import ListRules, count_in, may_replace
 from ..relevance import Block
-from .quota_step import Quotas, add_to_quotas, move_quota_prices, quota_price, quota_worth
+from .quota_step import QuotaTerms, add_to_quotas, move_quota_prices, quota_price, quota_worth
 from .shortlist import Constants, PerUser, Search, Shortlists, add_to_totals, gain_of, renew, turn_to
 
 _ROUNDING = 1e-12
@@ -46,7 +46,7 @@ class _User(NamedTuple):
 
 
 @helper
-def _gain(user: _User, quotas: Quotas | None, entry: int) -> float:
+def _gain(user: _User, quotas: QuotaTerms | None, entry: int) -> float:
     gain = gain_of(user.relevance[entry], user.prices[-1], user.prices[np.uint32(user.cell[entry])], user.constants)
     return gain + quota_price(quotas, user.item[entry])
 
@@ -75,7 +75,7 @@ def _worth(user: _User, cell: np.int32, amount: float) -> float:
 
 
 @helper
-def _show(user: _User, quotas: Quotas | None, entry: int, exposure: float) -> float:
+def _show(user: _User, quotas: QuotaTerms | None, entry: int, exposure: float) -> float:
     """Give an entry this exposure, move the prices, and return what the change is worth."""
     cell, change = user.cell[entry], exposure - user.exposure[entry]
     if not change:
@@ -96,7 +96,7 @@ def _show(user: _User, quotas: Quotas | None, entry: int, exposure: float) -> fl
 
 
 @helper
-def _change_list(user: _User, quotas: Quotas | None, size: int, old: Ints, new: Ints) -> float:
+def _change_list(user: _User, quotas: QuotaTerms | None, size: int, old: Ints, new: Ints) -> float:
     """Show the first entries of `new` in place of those of `old`, and return what that is worth."""
     worth = 0.0
     for position in range(size):
@@ -119,7 +119,7 @@ def _utility(user: _User, entries: Ints, size: int) -> float:
 
 
 @helper
-def _try_best_list(user: _User, rules: ListRules | None, quotas: Quotas | None, size: int, search: Search) -> float:
+def _try_best_list(user: _User, rules: ListRules | None, quotas: QuotaTerms | None, size: int, search: Search) -> float:
     """Take `best_list` if it is worth more than the present list. Return the reward that the user's floor takes.
 
     An entry is priced over the change that is likeliest: leaving the last position, or taking it. An exact round
@@ -151,7 +151,7 @@ def _try_best_list(user: _User, rules: ListRules | None, quotas: Quotas | None, 
 
 
 @helper
-def _exchange_items(user: _User, rules: ListRules | None, quotas: Quotas | None, size: int, gain: Floats) -> None:
+def _exchange_items(user: _User, rules: ListRules | None, quotas: QuotaTerms | None, size: int, gain: Floats) -> None:
     """Exchange the item at each position for the one below it, or off the list, that adds most and is allowed."""
     spare, prices_moved, highest_below = _utility(user, user.order, size) - user.least, True, -np.inf
     is_counted = False
@@ -226,7 +226,7 @@ def sweep_lists(
     totals: Floats,
     search: Search,
     rules: ListRules | None,
-    quotas: Quotas | None,
+    quotas: QuotaTerms | None,
     exact: bool,
 ) -> None:
     """As `sweep_policy`, but every user keeps a whole list."""

@@ -238,16 +238,24 @@ class LogMultipliers(Multipliers):
 
 
 class UtilityMultipliers(Multipliers):
-    """For an objective that is the utility itself, as a share of the most. Its price is fixed, and no cell has one."""
+    """For an objective that is the utility itself, as a share of the most. No cell has a price.
+
+    That of the utility rises only where soft rules would take it below its floor.
+    """
 
     def _set_first_prices(self, budget: float) -> None:
         self.utility_price, self.prices = 1 / self.most, np.zeros_like(self.totals)
 
     def move_on(self, budget: float) -> None:
-        self.budget = budget
+        self._begin(budget, utility_excess=0.0)
 
     def terms(self, settled: bool) -> tuple[Floats, Floats]:
-        return self.mean, np.zeros_like(self.mean)
+        rho = np.zeros(self.prices.size + 1)
+        if self.utility_price > 1 / self.most:
+            rho[-1] = self.step_size * self.utility_price / self.budget
+        return np.append(self.prices, self.utility_price - rho[-1] * self.utility_excess), rho
 
     def step(self, totals: Floats, overspent: float, least_price: float) -> None:
-        """Nothing moves."""
+        self._step_utility(overspent, 1 / self.most)
+        self.utility_price = max(self.utility_price, 1 / self.most)
+        self.mean[-1] += _SMOOTHING * (self.utility_price - self.mean[-1])

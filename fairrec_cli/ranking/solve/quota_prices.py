@@ -19,8 +19,8 @@ _INSISTENCE, _RELENTING, _MOST_INSISTENCE = 1.6, 0.7, 1e6
 """The factors on a unit's rho for a round that brings it little nearer to its limit, and for any other."""
 _WALL, _WALL_GROWTH = 30.0, 4.0
 """The factor on rho that holds a unit within its limits, and on that for each pass that still leaves it outside."""
-_SOFT_PRICE = 30.0
-"""The most that a soft rule pays for a unit of exposure, in spreads of the gains."""
+_LEAST_MISS = 0.3
+"""A limit that is missed by a hair takes a whole position to meet, so it counts as missed by so much exposure."""
 _ROUNDING = 1e-11
 
 
@@ -38,12 +38,13 @@ class QuotaPrices:
         self._insistence, self._rounds = np.ones(len(totals)), 0
         self.walls: Floats | None = None
         """While there are walls, the prices stay as they are, and rho is multiplied by these."""
-        self._most_price = np.full(len(totals), np.inf)
+        self.soft_price = 0.0
+        """What missing a soft rule costs for each unit of exposure."""
+        self.heeds_soft = False
+        """Whether the soft rules have prices yet. They wait until some lists meet the others."""
 
     def terms(self, spread: float) -> tuple[Floats, Floats, Floats]:
         """Return the push, the brake and rho for a round, given how widely the users' gains are spread."""
-        if not self._rounds:
-            self._most_price[self.is_soft] = _SOFT_PRICE * spread
         size = np.clip(self.totals, self.least, self.most)
         haste = 1 + _FIRST_HASTE * 0.6**self._rounds
         self._rho = _RHO * haste * spread / (1 + size) * (self._insistence if self.walls is None else self.walls)
@@ -56,8 +57,21 @@ class QuotaPrices:
         else:
             self.walls = np.minimum(np.where(self.shortfall > 0, _WALL_GROWTH, 1) * self.walls, _MOST_INSISTENCE**2)
 
+    @property
+    def _most_price(self) -> Floats:
+        """A soft unit pays no more than missing it costs. But one that is within reach gets walls as firm as any."""
+        if not self.heeds_soft:
+            return np.where(self.is_soft, 0.0, np.inf)
+        is_walled = (self.walls is not None) & (np.maximum(self.raising, self.lowering) < self.soft_price / 2)
+        return np.where(self.is_soft & ~is_walled, self.soft_price, np.inf)
+
     def _prices_at(self, totals: Floats) -> tuple[Floats, Floats]:
-        push, brake = self.raising + self._rho * (self.least - totals), self.lowering + self._rho * (totals - self.most)
+        least_miss = np.minimum(_LEAST_MISS, (self.most - self.least) / 2)
+        under, over = (
+            np.where(outside > _ROUNDING * totals, np.maximum(outside, least_miss), outside)
+            for outside in (self.least - totals, totals - self.most)
+        )
+        push, brake = self.raising + self._rho * under, self.lowering + self._rho * over
         return np.minimum(push, self._most_price), np.minimum(brake, self._most_price)
 
     def step(self, totals: Floats) -> None:
@@ -85,9 +99,14 @@ class QuotaPrices:
         return not self.shortfall[~self.is_soft].any()
 
     @property
-    def penalty(self) -> float:
-        """What missing the soft rules costs, in the welfare's terms."""
-        return float(self.shortfall[self.is_soft] @ self._most_price[self.is_soft]) if self._rounds else 0.0
+    def can_be_brought_in(self) -> bool:
+        """Whether some total that has walls is outside them."""
+        return bool(self.shortfall[self._most_price == np.inf].any())
+
+    def penalty(self, least_miss: float = _LEAST_MISS) -> float:
+        """Return what missing the soft rules costs, in the welfare's terms."""
+        missed = self.shortfall[self.is_soft]
+        return self.soft_price * float(missed.sum() + least_miss * np.count_nonzero(missed))
 
     def owed(self, prices: Floats) -> float:
         """Return the least that any totals within the limits can be worth at these prices."""

@@ -12,7 +12,7 @@ from ...runtime.arrays import Floats, Ints
 from ...runtime.compiled import helper
 
 
-class Quotas(NamedTuple):
+class QuotaTerms(NamedTuple):
     """All but the first have a value for each unit of each rule. Unit 0 stands for the items that a rule leaves out."""
 
     unit: Ints
@@ -28,7 +28,7 @@ class Quotas(NamedTuple):
 
 
 @helper
-def quota_price(quotas: Quotas | None, item: np.int32) -> float:
+def quota_price(quotas: QuotaTerms | None, item: np.int32) -> float:
     """Return what the rules add to an item's gain."""
     price = 0.0
     if quotas is not None:
@@ -38,7 +38,7 @@ def quota_price(quotas: Quotas | None, item: np.int32) -> float:
 
 
 @helper
-def _worth(quotas: Quotas, unit: np.int32, exposure: float, weight: float) -> float:
+def _worth(quotas: QuotaTerms, unit: np.int32, exposure: float, weight: float) -> float:
     """Return the area under a unit's price as it gains exposure, for each of the user's weight."""
     slope = float(quotas.rho[unit]) * weight
     push, brake = float(quotas.push[unit]), float(quotas.brake[unit])
@@ -55,7 +55,7 @@ def _area(start: float, end: float, width: float) -> float:
 
 
 @helper
-def quota_worth(quotas: Quotas | None, giver: np.int32, taker: np.int32, exposure: float, weight: float) -> float:
+def quota_worth(quotas: QuotaTerms | None, giver: np.int32, taker: np.int32, exposure: float, weight: float) -> float:
     """Return what moving exposure from one item to another is worth. A giver of -1 means that it only comes or goes."""
     worth = 0.0
     if quotas is not None:
@@ -67,7 +67,7 @@ def quota_worth(quotas: Quotas | None, giver: np.int32, taker: np.int32, exposur
 
 
 @helper
-def move_quota_prices(quotas: Quotas | None, item: np.int32, exposure: float) -> None:
+def move_quota_prices(quotas: QuotaTerms | None, item: np.int32, exposure: float) -> None:
     """Let the prices follow the weighted exposure that an item gains."""
     if quotas is not None:
         for rule in range(quotas.unit.shape[1]):
@@ -78,7 +78,7 @@ def move_quota_prices(quotas: Quotas | None, item: np.int32, exposure: float) ->
 
 
 @helper
-def add_to_quotas(quotas: Quotas | None, item: np.int32, exposure: float) -> None:
+def add_to_quotas(quotas: QuotaTerms | None, item: np.int32, exposure: float) -> None:
     if quotas is not None:
         for rule in range(quotas.unit.shape[1]):
             quotas.totals[quotas.unit[item, rule]] += exposure

@@ -144,7 +144,7 @@ class Rounds(ABC):
     def _bound_with(self, prices: Floats, scan: bool, of_quotas: Floats | None) -> Bound:
         of_cells, of_utility = prices[:-1].reshape(self.totals.shape), float(prices[-1])
         earned = self.user_side.most_earned(prices, scan, of_quotas)
-        owed = 0.0 if self.welfare.is_utility else of_utility * self.required
+        owed = (of_utility - self.welfare.is_utility / self.most) * self.required
         conjugate = self.welfare.conjugate(
             of_cells / self.user_side.unit_scale, self.totals * self.user_side.unit_scale, self.weights
         )

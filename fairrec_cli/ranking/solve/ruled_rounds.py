@@ -17,9 +17,11 @@ from .user_side import UserSide
 
 _PASSES, _LAST_PASSES = 4, 24
 """How often each shard may step alone, to meet the rules after a spell, and at the very end."""
+_SOFT_PRICE = 30.0
+"""The most that a soft rule pays for a unit of exposure, in spreads of the gains."""
 _ROUNDING = 1e-9
 _BINDING = 0.02
-"""A floor on the total binds if less than this share of what may be given up is left."""
+"""A floor on the total binds if less than this share of what may be given up is left, and a limit likewise."""
 
 
 class RuledRounds(ListRounds):
@@ -36,11 +38,11 @@ class RuledRounds(ListRounds):
         self.quotas = QuotaPrices(
             self.rules, user_side.first_quota_totals, user_side.all_exposure, user_side.usual_weight
         )
-        self.kept_penalty, self.closest_totals, self.least_missed = 0.0, self.quotas.totals, np.inf
+        self.kept_penalty, self.kept_totals = 0.0, self.quotas.totals
+        self.least_missed, self.closest_totals = np.inf, self.quotas.totals
         self.alone: int | None = None
         """The one shard that steps in this round, if not all do."""
-        if self.quotas.shortfall.any():
-            self.kept_value = -np.inf
+        self.kept_value = -np.inf
 
     def solve(self, problem: Problem) -> Solution:
         self.problem = problem
@@ -50,8 +52,28 @@ class RuledRounds(ListRounds):
             raise self._conflict(
                 list(range(len(self.rules))), self._floors, is_proven=False, ran_out=not solution.converged
             )
-        bound, history = solution.upper_bound + self.kept_penalty, np.array(solution.history) + self.kept_penalty
+        bound, history = solution.upper_bound + self.kept_penalty, np.array(solution.history)
+        history += self.kept_objective - self.kept_value
         return replace(solution, upper_bound=bound, history=tuple(history), rule_prices=self._rule_prices())
+
+    def _begin(self, problem: Problem) -> None:
+        super()._begin(problem)
+        if self.problems_begun == 1:
+            self.quotas.soft_price = _SOFT_PRICE * self._spread
+            if (value := self._standing_value()) is not None:
+                self._remember(value)
+
+    def _search(self) -> Iterator[None]:
+        """Meet the hard rules first, so that a soft one can never stand in the way of an answer."""
+        has_soft = self.quotas.is_soft.any()
+        if self.kept_value == -np.inf or not has_soft:
+            for _ in super()._search():
+                if has_soft and self.kept_value > -np.inf:
+                    break
+                yield
+        if has_soft and self.kept_value > -np.inf:
+            self.quotas.heeds_soft, self.quotas.walls = True, None
+            yield from super()._search()
 
     def _end_spell(self) -> Iterator[None]:
         """The prices leave some totals a little outside their limits. Bring those in, or try to prove that none can."""
@@ -68,7 +90,7 @@ class RuledRounds(ListRounds):
         for _ in range(passes):
             self.quotas.raise_walls()
             for shard in range(self.user_side.shard_count):
-                if self._standing_value() is not None and not self.quotas.shortfall.any():
+                if self._standing_value() is not None and not self.quotas.can_be_brought_in:
                     return
                 yield
                 self.alone = shard
@@ -82,12 +104,13 @@ class RuledRounds(ListRounds):
             yield from super()._come_to_rest()
         yield from self._meet_rules(_LAST_PASSES)
         self.quotas.walls = None
-        if self.kept_value == -np.inf or (self.welfare.is_utility and not self._is_optimal):
+        if self.kept_value == -np.inf or self.kept_penalty or (self.welfare.is_utility and not self._is_optimal):
             self._search_fully()
 
     def _search_fully(self) -> None:
         """Settle a small market exactly. For the utility, that is its optimum. A welfare goes by its present prices."""
-        if not (result := self.user_side.search_fully(self.problem, self.slow_mean)):
+        prices = np.append(self.multipliers.prices, 1 / self.most) if self.welfare.is_utility else self.slow_mean
+        if not (result := self.user_side.search_fully(self.problem, prices, self.quotas.heeds_soft)):
             return
         is_found, most_earned = result
         if most_earned == -np.inf and self.kept_value == -np.inf:
@@ -95,12 +118,17 @@ class RuledRounds(ListRounds):
         if is_found:
             self.totals, self.utility, self.quotas.totals = self.user_side.present_totals()
             self._take_stock()
-            if self.welfare.is_utility and not self.quotas.is_soft.any():
+            if self.welfare.is_utility and not self.kept_penalty:
                 self.best_bound = max(min(self.best_bound, most_earned + _ROUNDING), self.kept_value)
 
-    def _sweep(self, prices: Floats, rho: Floats, scan: bool, exact: bool = False) -> None:
+    @property
+    def _spread(self) -> float:
+        """What a unit of exposure usually gains."""
         paid = self.multipliers.utility_price * self.most + float((np.abs(self.multipliers.prices) * self.totals).sum())
-        terms = self.quotas.terms(spread=paid / self.user_side.all_exposure)
+        return paid / self.user_side.all_exposure
+
+    def _sweep(self, prices: Floats, rho: Floats, scan: bool, exact: bool = False) -> None:
+        terms = self.quotas.terms(self._spread)
         self.totals, self.utility, of_quotas = self.user_side.sweep(prices, rho, scan, exact, terms, self.alone)
         self.quotas.step(of_quotas)
 
@@ -109,11 +137,12 @@ class RuledRounds(ListRounds):
         if (missed := self.quotas.shortfall[hard].sum()) < self.least_missed and self._keeps_floor:
             self.least_missed, self.closest_totals = missed, self.quotas.totals
         value = super()._standing_value()
-        return value - self.quotas.penalty if value is not None and self.quotas.are_met else None
+        return value - self.quotas.penalty() if value is not None and self.quotas.are_met else None
 
     def _remember(self, value: float) -> None:
         super()._remember(value)
-        self.kept_penalty = self.quotas.penalty
+        self.kept_objective, self.kept_totals = self._objective, self.quotas.totals
+        self.kept_penalty = self.quotas.penalty(least_miss=0.0)
 
     def _bound(self, prices: Floats, scan: bool, slow: bool = False) -> Bound:
         of_quotas = self.quotas.slow_mean if slow else self.quotas.mean
@@ -125,7 +154,9 @@ class RuledRounds(ListRounds):
         spare = self.kept_utility - self.required
         if not self.welfare.is_utility and spare > _BINDING * self.multipliers.budget:
             return (None,) * len(self.rules)
-        sums = np.bincount(self.quotas.rule[1:], np.abs(self.quotas.slow_mean[1:]), len(self.rules))
+        room = np.minimum(self.kept_totals - self.quotas.least, self.quotas.most - self.kept_totals)
+        binds = room <= np.maximum(_BINDING * self.kept_totals, 2.0)
+        sums = np.bincount(self.quotas.rule[1:], np.abs(binds * self.quotas.slow_mean)[1:], len(self.rules))
         return tuple(self.user_side.in_relevance(sums / self.slow_mean[-1]).tolist())
 
     # Conflicts
@@ -157,20 +188,25 @@ class RuledRounds(ListRounds):
             if self._proves_conflict(others := [one for one in rules if one != rule], with_total):
                 rules = others
         self.user_side.set_floors(replace(self.problem, keep_each=0.0, keep_utility=0.0))
-        needed = {"keep_utility": with_total, "keep_each": not self._proves_conflict(rules, with_total)}
+        of_lists = not self._proves_conflict(rules, with_total)
+        # A floor of 1 on the total is held as one on every list.
+        of_total = with_total or (of_lists and replace(self.problem, keep_each=0.0).keeps_all_utility)
+        needed = {"keep_utility": of_total, "keep_each": of_lists}
         raise self._conflict(rules, [floor for floor in self._floors if needed[floor]], is_proven=True)
 
     def _conflict(self, rules: list[int], floors: list[str], is_proven: bool, ran_out: bool = False) -> Exception:
         assert self.user_side.rules
         self.quotas.totals = self.closest_totals
         missed = np.where(self.quotas.is_soft, 0.0, self.quotas.shortfall)
+        if (in_conflict := missed * np.isin(self.quotas.rule, rules)).any():
+            missed = in_conflict
         in_question = [repr(self.rules[rule].text) for rule in rules if not self.rules[rule].soft]
         in_question += [setting(floor, getattr(self.problem, floor)) for floor in floors]
         others = self.user_side.rules.texts_of_each_list
         what = f"{series(in_question, 10)}{' together' * (len(in_question) > 1)}, from these candidates"
         what += f" and under {listing(others)}" if others else ""
         sentences = [
-            f"No lists can meet {what}. That is proven."
+            f"No full lists can meet {what}. That is proven."
             if is_proven
             else f"No lists were found that meet {what}. It is not proven that there are none."
         ]

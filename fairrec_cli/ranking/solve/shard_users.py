@@ -19,14 +19,14 @@ from .best_row import scratch_for
 from .integer_programme import best_by_search
 from .list_step import sweep_lists
 from .policy_step import sweep_policy
-from .quota_step import Quotas
+from .quota_step import QuotaTerms
 from .shortlist import Constants, PerUser, Search, Shortlists, most_earned
 
 Terms: TypeAlias = tuple[Floats, Floats, Floats]
 """The push, the brake and the rho of the overall rules' units."""
 
 _SLIVER = 1e-10
-_MOST_BRANCHES, _MOST_KINDS = 100, 100
+_BRANCHES_IN_A_ROUND, _MOST_KINDS = 100, 100
 _NO_BLOCK = Block(np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0), False)
 _NO_NEWCOMERS: Ints = np.empty(0, np.int64)
 
@@ -62,7 +62,7 @@ class ShardUsers:
         self._first_cell = shard.users.group.astype(np.int64) * (shard.units.count if welfare.by_group else 0)
         self.rules: ListRules | None = None
         if shard.rules:
-            self.rules = list_rules(shard.rules.each_list, catalogue, len(shard.curve), _MOST_BRANCHES)
+            self.rules = list_rules(shard.rules.each_list, catalogue, len(shard.curve), _BRANCHES_IN_A_ROUND)
         self._quota_unit, first = number_units(shard.rules.overall if shard.rules else [], catalogue)
         self._quota_units = int(first[-1])
         self.parts: list[_Part] = []
@@ -83,7 +83,7 @@ class ShardUsers:
             floors, rules = (least, lowest, reward), (shard.obedient.need[whose], pins[whose])
             users = PerUser(self._first_cell[whose], start, stop, self.weight[whose], *floors, *rules)
             self.parts.append(_Part(piece, self._shortlists_showing(first, users), users, owner, first.sizes))
-        return self._totals_of(shard.best_lists)
+        return self._totals_of(shard.rules_only)
 
     def _totals_of(self, shown: Impressions) -> Floats:
         """Return the totals of the overall rules' units, then those of the cells, and then the utility."""
@@ -97,7 +97,7 @@ class ShardUsers:
 
     def exposure(self) -> float:
         """Return the exposure of all the lists, which is the same in every round."""
-        lists = self.shard.best_lists
+        lists = self.shard.rules_only
         return float(lists.sum_by_list(lists.weigh(self.shard.curve)) @ self.weight)
 
     def _shortlists_showing(self, shown: Impressions, users: PerUser) -> Shortlists:
@@ -203,11 +203,11 @@ class ShardUsers:
         """How many kinds of item get their share of newcomers."""
         return int(np.count_nonzero(np.diff(self.rules.kinds.start)).clip(1, _MOST_KINDS)) if self.rules else 1
 
-    def _quotas(self, terms: Terms | None, totals: Floats) -> Quotas | None:
+    def _quotas(self, terms: Terms | None, totals: Floats) -> QuotaTerms | None:
         """Under rules, the kernels always get quotas, if only those of no unit."""
         push, brake, rho = np.array(terms or np.zeros((3, self._quota_units)))
         price = push.clip(min=0) - brake.clip(min=0)
-        return Quotas(self._quota_unit, push, brake, rho, price, totals) if self.rules else None
+        return QuotaTerms(self._quota_unit, push, brake, rho, price, totals) if self.rules else None
 
     @property
     def _widest(self) -> int:
@@ -221,7 +221,7 @@ class ShardUsers:
         """Return these users' part of T, over all their candidates if `scan`, and else over their shortlists."""
         of_quotas = np.zeros(self._quota_units) if of_quotas is None else of_quotas
         quotas = self._quotas((of_quotas, -of_quotas, 0 * of_quotas), np.empty(0))
-        rules = self.rules._replace(most_branches=_MOST_BRANCHES * (10 if scan else 1)) if self.rules else None
+        rules = self.rules._replace(most_branches=_BRANCHES_IN_A_ROUND * (10 if scan else 1)) if self.rules else None
         value = float((np.append(of_quotas, prices) * self._of_pins).sum())
         shared = self.constants, prices, self._search(self._widest + len(self.shard.curve)), rules, quotas
         for part in self.parts:
@@ -229,12 +229,12 @@ class ShardUsers:
             progress.advance()
         return value
 
-    def search_fully(self, problem: Problem, prices: Floats) -> tuple[bool, float]:
+    def search_fully(self, problem: Problem, prices: Floats, with_soft: bool) -> tuple[bool, float]:
         """As `UserSide.search_fully`. The shard has all the users. If no lists are found, theirs stay."""
         units, scale = self.constants.unit_of_item, self.constants.scale
         of_cells = prices[:-1].reshape(-1, self.shard.units.count).mean(axis=0)[units]
         of_impact, of_exposure = (of_cells, 0 * of_cells) if self.constants.counts_impact else (0 * of_cells, of_cells)
-        found = best_by_search(self.shard, problem, (prices[-1] + of_impact) * scale, of_exposure)
+        found = best_by_search(self.shard, problem, with_soft, (prices[-1] + of_impact) * scale, of_exposure)
         if found.lists:
             for part in self.parts:
                 part.lists = self._shortlists_showing(found.lists.take(part.piece.users), part.users)

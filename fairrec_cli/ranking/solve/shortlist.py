@@ -15,7 +15,7 @@ from ...runtime.compiled import bare_kernel, helper
 from ..best_list import Choice, Top, best_list, insert
 from ..list_rules import ListRules, best_obedient, count_in, gather_offers, is_worth_offering, offer
 from ..relevance import Block
-from .quota_step import Quotas, quota_price
+from .quota_step import QuotaTerms, quota_price
 
 
 class Shortlists(NamedTuple):
@@ -107,7 +107,7 @@ def _scan(
     size: int,
     search: Search,
     rules: ListRules | None,
-    quotas: Quotas | None,
+    quotas: QuotaTerms | None,
 ) -> int:
     """Put in `search.top` the user's best `size` items that are not held and gain over `floor`, and count them.
 
@@ -129,7 +129,8 @@ def _scan(
                     floor = search.top.keys[size - 1]
         return count
     # Rules may need items of a kind that gains far less than the others. A first pass without a branch is quicker.
-    floor, near = floor if len(rules.closed_at) == 1 else -np.inf, rules.found
+    has_one_kind, near = len(rules.kinds.floor) == 1, rules.found
+    floor = floor - abs(floor) * 1e-14 if has_one_kind else -np.inf  # rounding must not drop the item that set it
     for place in range(len(row)):
         at = np.uint32(place)
         price = of_group[np.uint32(constants.unit_of_item[np.uint32(items[at])])]
@@ -155,7 +156,7 @@ def renew(
     wanted: int,
     search: Search,
     rules: ListRules | None,
-    quotas: Quotas | None,
+    quotas: QuotaTerms | None,
 ) -> None:
     """Copy a user's shown entries to `new.start[user]`, and add its `wanted` best other items, of each kind."""
     t, first_cell = prices[-1] + users.reward[user], users.first_cell[user]
@@ -174,9 +175,7 @@ def renew(
     first_value = block.offsets[user]
     count = _scan(block, user, users, constants, prices, users.reward[user], floor, wanted, search, rules, quotas)
     for found in range(min(count, (new.start[user + 1] if user + 1 < len(new.start) else len(new.item)) - end)):
-        place = search.top.places[found]
-        if rules is not None:
-            place = rules.found.place[found]
+        place = search.top.places[found] if rules is None else rules.found.place[found]
         new.item[end] = block.items[place if block.dense else first_value + place]
         new.relevance[end] = block.values[first_value + place] * constants.scale
         end += 1
@@ -211,7 +210,7 @@ def most_earned(
     prices: Floats,
     search: Search,
     rules: ListRules | None,
-    quotas: Quotas | None,
+    quotas: QuotaTerms | None,
 ) -> float:
     """Return T: the weighted sum of the most that each user can gain while it keeps its floor, or a little more.
 
@@ -238,7 +237,7 @@ def _most_earned_by(
     prices: Floats,
     search: Search,
     rules: ListRules | None,
-    quotas: Quotas | None,
+    quotas: QuotaTerms | None,
 ) -> float:
     start, count, least = lists.start[user], lists.length[user], users.least_utility[user]
     stop, curve = start + count, constants.curves[users.curve_start[user] : users.curve_stop[user]]

@@ -118,15 +118,15 @@ class UserSide:
     def shard_count(self) -> int:
         return len(self._shards)
 
-    def search_fully(self, problem: Problem, prices: Floats) -> tuple[bool, float] | None:
+    def search_fully(self, problem: Problem, prices: Floats, with_soft: bool) -> tuple[bool, float] | None:
         """Have HiGHS find the lists that earn most at these prices, and make them the users', if the market is small.
 
-        Return whether there are such lists, and a bound on what any can earn.
+        Return whether there are such lists, and a bound on what any can earn. Soft rules are held as hard, or left out.
         """
         market = self._shards.market
         if self.shard_count > 1 or market.relevance.pairs * len(np.unique(self._shards.curve)) > MOST_CHOICES:
             return None
-        return self._shards(ShardUsers.search_fully, problem, prices / self._cell_scale, on=self._users)[0]
+        return self._shards(ShardUsers.search_fully, problem, prices / self._cell_scale, with_soft, on=self._users)[0]
 
     def most_earned(self, prices: Floats, scan: bool, of_quotas: Floats | None = None) -> float:
         """Return T, the most that the totals could earn at these prices. Without a `scan`, it is an estimate."""

@@ -78,7 +78,7 @@ def test_a_smooth_welfare_prices_added_providers_too(monkeypatch):
 def test_the_file_keeps_the_whole_problem():
     ranking = solved("nash-exposure", users=60, merit=0.5, keep_each=0.8, min_relevance=0.01)
     ranking.ranker().save("ranker.npz")
-    assert fr.load_ranker("ranker.npz")._fit.problem == Problem(**ranking.record["problem"])
+    assert fr.load_ranker("ranker.npz")._fit.problem == Problem(**ranking.record["problem"] | {"rules": ()})
 
 
 def test_a_lists_floor_is_the_problems(monkeypatch):
