@@ -48,6 +48,8 @@ class QuotaPrices:
         size = np.clip(self.totals, self.least, self.most)
         haste = 1 + _FIRST_HASTE * 0.6**self._rounds
         self._rho = _RHO * haste * spread / (1 + size) * (self._insistence if self.walls is None else self.walls)
+        # A larger rho would hold a soft unit in place with more than that unit may pay.
+        self._rho = np.minimum(self._rho, self._most_price + _ROUNDING * self.soft_price)
         return *self._prices_at(self.totals), self._rho
 
     def raise_walls(self) -> None:
