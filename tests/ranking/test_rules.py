@@ -236,9 +236,19 @@ def test_a_soft_rule_is_met_wherever_it_could_be_as_a_hard_one(seed):
 
 def test_soft_minimums_within_reach_are_not_missed_by_a_hair(prices_alone):
     market = RuledMarket.random(0, users=300, items=200, positions=5, density=0.3)
-    assert market.rank({"overall": [{"per": "seller", "at_least": 6, "soft": True}]}, keep_each=0).record["rules"][0][
-        "met"
-    ]
+    record = market.rank({"overall": [{"per": "seller", "at_least": 6, "soft": True}]}, keep_each=0).record
+    assert record["rules"][0]["met"]
+
+
+def test_many_soft_minimums_are_approached_under_a_tight_floor(prices_alone):
+    market = RuledMarket.random(0, users=300, items=200, positions=5, density=0.3)
+    rule = {"per": "seller", "at_least": 1000, "soft": True, "where": {"new": 1}}
+    floors = {"keep_utility": 0.99, "keep_each": 0}
+    free, ruled = (market.rank(rules, "gini", **floors) for rules in ({}, {"overall": [rule]}))
+    before, after = (
+        (market.units(rule) @ market.as_array(one.lists()).sum(axis=(0, 2))).sum() for one in (free, ruled)
+    )
+    assert after > 1.1 * before and ruled.record["utility_kept"] >= 0.99
 
 
 def test_a_floor_of_1_is_named_where_it_is_the_cause():
