@@ -60,7 +60,7 @@ def test_the_record_describes_the_files_written(fairrec, shop, method):
 def test_by_default_the_record_describes_whole_lists_that_keep_both_floors(fairrec, shop):
     record = fairrec.json("rank --relevance shop.csv --positions 3 --policy p.csv --lists l.csv")[0]
     case = shop.asking(exposure="log", keep_utility=0.95, keep_each=0.9)
-    assert record["problem"] == asdict(case.problem) | {"whole_lists": True}
+    assert record["problem"] == asdict(case.problem) | {"whole_lists": True, "rules": []}
     for name, described in ("l.csv", record), ("l.csv", record["lists"]), ("p.csv", record["policy"]):
         x = read_policy(name, shop.r.shape)
         assert_feasible(x, case)

@@ -6,6 +6,7 @@ import shlex
 import socket
 import subprocess
 import sys
+import tomllib
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -13,6 +14,8 @@ import pytest
 
 import fairrec_cli
 from fairrec_cli.cli.main import fairrec as program
+from fairrec_cli.measure.rule_file import read_rules
+from fairrec_cli.tables.columns import Layout
 from tests.papers.documents import write_arff
 from tests.samples import ROOT, larger_movielens_files, write_example_files, write_zip
 
@@ -51,6 +54,9 @@ def test_a_pages_examples_run_in_order(fairrec, page):
     for language, code in blocks(page):
         if language == "python":
             exec(code, names)
+        elif language == "toml":
+            rules = read_rules(tomllib.loads(code), Layout())
+            assert len([*rules.each_list, *rules.overall, *rules.pins]) == code.count("[[")
         elif language == "json":
             assert keys(json.loads(code)) == keys(json.loads(printed)[:1] if code[0] == "[" else json.loads(printed))
         else:

@@ -244,7 +244,7 @@ def test_many_soft_minimums_are_approached_under_a_tight_floor(prices_alone):
     market = RuledMarket.random(0, users=300, items=200, positions=5, density=0.3)
     rule = {"per": "seller", "at_least": 1000, "soft": True, "where": {"new": 1}}
     floors = {"keep_utility": 0.99, "keep_each": 0}
-    free, ruled = (market.rank(rules, "gini", **floors) for rules in ({}, {"overall": [rule]}))
+    free, ruled = (market.rank(rules, "gini", **floors) for rules in (None, {"overall": [rule]}))
     before, after = (
         (market.units(rule) @ market.as_array(one.lists()).sum(axis=(0, 2))).sum() for one in (free, ruled)
     )

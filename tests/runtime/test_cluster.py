@@ -23,6 +23,7 @@ from tests.samples import figures, run_process
 RUN = "run --method ldt --method quantile --method mutual-information --reg 1 --epochs 20"
 RANK = "rank --market --users 8100 --items 12 --positions 3 --method block-ascent --tol 1e-9 --max-iter 10"
 """Four shards. Ten rounds show all that more would."""
+RULES = {"each_list": [{"per": "shop", "at_most": 1}], "overall": [{"where": {"shop": 5}, "at_least": "30%"}]}
 
 
 @pytest.fixture(scope="module")
@@ -96,12 +97,13 @@ def test_the_general_solver_gives_the_figures_of_threads_and_its_ranking_outlast
         ({"weight": "visits", "provider": "shop", "welfare": "gini"}, ["policy"], False),
         ({"keep_utility": 0.99, "keep_each": 0}, ["policy"], False),
         ({"keep_utility": 0}, ["lists", "policy"], False),
+        ({"weight": "visits", "provider": "shop", "welfare": "gini", "rules": RULES, "max_iter": 200}, ["lists"], True),
     ],
-    ids=["weighted lists", "both", "weighted policy", "the paper's under a floor", "the paper's, drawn"],
+    ids=["weighted lists", "both", "weighted policy", "the paper's under a floor", "the paper's, drawn", "rules"],
 )
 def test_four_shards_on_a_cluster_write_the_files_of_threads(cluster, monkeypatch, settings, outputs, whole_lists):
     scores, options = shop_of(8100)
-    options |= settings | {"max_iter": 30}
+    options |= {"max_iter": 30} | settings
     placed, place = [], Cluster.place
     monkeypatch.setattr(Cluster, "place", lambda pool, states: placed.append(len(states)) or place(pool, states))
     on_threads, on_cluster = (

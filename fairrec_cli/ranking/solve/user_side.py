@@ -100,7 +100,7 @@ class UserSide:
         side_by_side = self.shard_count if alone is None else 1
         terms = prices / self._cell_scale, np.sqrt(rho * side_by_side) / self._cell_scale
         of_quotas = of_quotas and (*of_quotas[:2], of_quotas[2] * side_by_side)
-        stays = Each([alone not in (None, shard) for shard in range(self.shard_count)])
+        stays = alone is not None and Each([shard != alone for shard in range(self.shard_count)])
         newcomers = self._newcomers if scan else 0
         return self._split(
             self._shards.sum(ShardUsers.sweep, *terms, newcomers, exact, of_quotas, stays, on=self._users)
