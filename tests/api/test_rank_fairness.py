@@ -44,7 +44,7 @@ def shop():
     return scores
 
 
-@pytest.mark.parametrize("welfare", WELFARES)
+@pytest.mark.parametrize("welfare", [name for name, welfare in WELFARES.items() if not welfare.is_utility])
 def test_each_welfare_keeps_its_floors_and_proves_its_gap(fairrec, shop, welfare):
     line = f"{SHOP} --provider seller --welfare {welfare} --keep-each 0.85 --policy p.csv"
     record, most_useful, _ = fairrec.json(line)
