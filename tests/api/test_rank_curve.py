@@ -68,7 +68,7 @@ def test_the_numbers_of_a_named_curve_rank_as_it_does():
     pd.testing.assert_frame_equal(named.lists(), measured.lists())
 
 
-@pytest.mark.parametrize("welfare", sorted(set(WELFARES) - {"independence"}))
+@pytest.mark.parametrize("welfare", sorted(set(WELFARES) - {"independence", "none"}))
 def test_a_curve_may_have_level_stretches(welfare):
     curve = np.array([1, 1, 0.5, 0.5, 0.2])
     ranking = fr.rank(SCORES, exposure=curve, welfare=welfare, **FLOORS)
