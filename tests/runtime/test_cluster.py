@@ -14,6 +14,7 @@ import distributed
 import numpy as np
 import pandas as pd
 import pytest
+from distributed.exceptions import WorkerStartTimeoutError
 
 import fairrec_cli as fr
 from fairrec_cli.runtime import progress
@@ -41,7 +42,12 @@ def shared_cluster():
 
 @pytest.fixture
 def cluster(shared_cluster):
-    shared_cluster.wait_for_workers(2, timeout=60)  # one that an earlier test killed is started again
+    """A worker that an earlier test killed is started again. Now and then Dask does not do so, and one is added."""
+    try:
+        shared_cluster.wait_for_workers(2, timeout=15)
+    except WorkerStartTimeoutError:
+        shared_cluster.cluster.scale(len(shared_cluster.cluster.worker_spec) + 1)
+        shared_cluster.wait_for_workers(2, timeout=60)
     return shared_cluster
 
 
