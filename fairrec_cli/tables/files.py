@@ -118,9 +118,33 @@ def atomic_write(path: Path) -> Iterator[IO[bytes]]:
     except BrokenPipeError:  # the reader has had enough, as `head` does
         raise
     except OSError as error:
-        raise FairrecError(
-            f"Cannot write {path}: {error.strerror or error}. Check the disk's space and the folder's rights."
-        ) from error
+        raise _unwritable(path, error) from error
+
+
+def _unwritable(path: Path, error: OSError) -> FairrecError:
+    return FairrecError(
+        f"Cannot write {path}: {error.strerror or error}. Check the disk's space and the folder's rights."
+    )
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Wait until no other process or thread is changing a file, and keep them waiting until the block ends.
+
+    The lock is a hidden file beside it. The system releases it when its holder ends, however that happens.
+    """
+    from filelock import FileLock
+
+    target = _real(path)
+    lock = FileLock(target.with_name(f".{target.name}.lock"))
+    try:
+        lock.acquire(poll_interval=0.01)
+    except OSError as error:
+        raise _unwritable(path, error) from error
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 @contextmanager
