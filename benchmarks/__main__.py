@@ -22,6 +22,7 @@ from . import (
     scale,
     serving,
     serving_clicks,
+    serving_grocer,
     tables,
     verdicts,
     welfare,
@@ -46,6 +47,7 @@ SUITES = {
     "responsiveness": responsiveness.suite,
     "serving": serving.suite,
     "serving-clicks": serving_clicks.suite,
+    "serving-grocer": serving_grocer.suite,
 }
 PACKAGES = (
     "fairrec",

@@ -42,7 +42,7 @@ from ..tables.writing import write_table
 from .keywords import LayoutKeywords
 from .rank_plan import RankJob, plan
 from .ranking import Ranking
-from .rerank import fitted_ranker
+from .rerank import write_fresh_ranker
 from .task import DocumentsTask, Task
 from .train import Model
 
@@ -236,7 +236,7 @@ def _solve(job: RankJob, run: RankRun) -> Iterator[RankResult]:
 def _deliver(job: RankJob, run: RankRun, result: RankResult, requirements: Sequence[Requirement]) -> RankRecord:
     """Measure all that is to be written, and write it unless a limit is missed. Return the record of all that."""
     record, lists, fractional = result.record, result.solution.policy, result
-    if record.has_whole_lists and (job.policy or job.ranker):
+    if record.has_whole_lists and (job.policy or job.ranker) and record.problem.has_a_policy:
         fractional = run.solve_other_kind(record)
         of_both = list(dict.fromkeys(record.notices + fractional.record.notices))
         record = replace(record, policy=from_keywords(SolvedFigures, vars(fractional.record)), notices=of_both)
@@ -259,6 +259,6 @@ def _write(job: RankJob, run: RankRun, lists: Handle, fractional: RankResult) ->
     if job.policy:
         write_table(job.policy, tables_of_policy(run.shards, fractional.solution.policy))
     if job.ranker:
-        fitted_ranker(run, fractional).save(job.ranker)
+        write_fresh_ranker(run, fractional, job.ranker)
     if job.lists:
         write_lists(run.shards, lists, job.lists, fractional.record.method)

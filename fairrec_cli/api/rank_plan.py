@@ -104,9 +104,8 @@ class RankJob:
         require_tables_for(provider, self.sensitive, self.user_attributes, self.item_attributes, weight)
         for problem in self.problems:
             problem.require_valid()
-        if self.policy or self.ranker:
-            require_a_policy_for(self.problems[0], setting("policy" if self.policy else "ranker"))
         if self.policy:
+            require_a_policy_for(self.problems[0], setting("policy"))
             require_table_path(self.policy)
         if self.lists:
             require_table_path(self.lists, LIST_SUFFIXES)
@@ -116,10 +115,10 @@ class RankJob:
 
 
 def require_a_policy_for(problem: Problem, asked: str) -> None:
-    """Refuse to give a policy, or a ranker, for what only whole lists can do."""
+    """Refuse to give a policy for what only whole lists can do."""
     cause = setting("rules") if problem.rules else setting("welfare", problem.welfare)
     require(
-        not (problem.rules or problem.welfare_function.is_utility),
+        problem.has_a_policy,
         f"{cause} is for whole lists alone, so it cannot go with {asked}. Leave one of them out.",
     )
 

@@ -84,12 +84,15 @@ class Ranking:
         """Make a ranker that gives lists like these one request at a time, to users old and new.
 
         Returns:
-            A ranker that has served nothing yet, with the prices, providers, calibration and floors of these lists.
+            A ranker that has served nothing yet, with the prices, calibration, floors and rules of these lists.
 
         Example:
             >>> ranking.ranker().rank(["i3", "i7", "i9"], [0.9, 0.4, 0.7])
         """
-        return fitted_ranker(self._run, self._answer(whole_lists=False))
+        # A stream mixes many lists for like users, as a policy does, so it starts better from one, if there is one.
+        answer = self._answer(whole_lists=not self._only().record.problem.has_a_policy)
+        with self._resumed() as run:
+            return fitted_ranker(run, answer)
 
     def evaluate(self, lists: Source, **layout: Unpack[LayoutKeywords]) -> dict[str, Any]:
         """Measure other lists, or another policy, on the same market and by the same welfare.
@@ -113,7 +116,7 @@ class Ranking:
         if self._only().record.has_whole_lists == whole_lists:
             return self._only()
         if self._other_answer is None:
-            require_a_policy_for(self._only().record.problem, "a policy or a ranker")
+            require_a_policy_for(self._only().record.problem, "a policy")
             with self._resumed() as run:
                 answer = run.solve_other_kind(self._only().record)
                 run.shards.bring_home()

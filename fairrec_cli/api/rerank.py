@@ -1,28 +1,30 @@
-"""Fair lists one request at a time. Loading a ranker and serving from it need no library heavier than NumPy."""
+"""Fair lists one request at a time. Loading a ranker and serving from it need neither pandas nor Arrow."""
 
 import math
 import threading
-from numbers import Real
+from collections.abc import Mapping, Sequence
+from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from ..ranking.ranker.books import Replica, StreamReport, stream_report
-from ..ranking.ranker.catalogue import UNKNOWN, Catalogue, as_list, item_owners
-from ..ranking.ranker.file import read_ranker, write_ranker
+from ..ranking.ranker.file import read_ranker, read_replica, write_ranker
 from ..ranking.ranker.fit import Fit, make_fit
-from ..ranking.ranker.prices import fixed_prices
-from ..ranking.ranker.request import Monitor, filter_request
-from ..ranking.ranker.serving import serve
+from ..ranking.ranker.index import as_list, as_text
+from ..ranking.ranker.listings import NewListings, given_listings, read_listings
+from ..ranking.ranker.price_table import price_table
+from ..ranking.ranker.report import LiveCatalogue, StreamReport, stream_report
+from ..ranking.ranker.request import Monitor, as_numbers
+from ..ranking.ranker.serving import Server
 from ..ranking.ranker.state import State, starting_state
-from ..runtime import notices, progress
+from ..ranking.ranker.wanted import WantedItems
+from ..runtime import progress
 from ..runtime.errors import FairrecError, UsageError, require, setting
 from ..runtime.results import to_json
 from ..tables.columns import Layout
-from ..tables.files import require_outputs
+from ..tables.files import locked, require_outputs
 from .keywords import optional_path
 
 if TYPE_CHECKING:
@@ -41,52 +43,122 @@ class Ranker:
 
     def __init__(self, fit: Fit, state: State) -> None:
         self._fit, self._state, self._lock = fit, state, threading.Lock()
-        self._catalogue, self._replica, self._monitor = Catalogue(fit, state), Replica(state.books), Monitor(fit)
+        self._server, self._monitor = Server(fit, state), Monitor(fit)
+        self._wanted: WantedItems | None = None
+        self._files: set[Path] = set()
+        """Those that it was loaded from, or has saved to."""
 
     def __repr__(self) -> str:
         return f"<Ranker by {self._fit.problem.welfare} over {'providers' if self._fit.providers else 'items'}>"
 
-    def rank(self, items: ArrayLike, scores: ArrayLike, group: str | int | None = None) -> list[Any]:
-        """Choose one request's list, and count it as shown.
+    def rank(
+        self,
+        items: ArrayLike,
+        scores: ArrayLike,
+        group: str | int | None = None,
+        *,
+        pins: Mapping[int, str | int] | None = None,
+        user: str | int | None = None,
+        count: bool = True,
+    ) -> list[Any]:
+        """Choose one request's list. It keeps the floors, the pins and the rules for each list.
 
         Args:
             items: The candidates' ids, each once, as text or integers. The integer 196 is the id "196". An item
-                that is not in the catalogue keeps the place that its score gives it.
+                that is not in the catalogue keeps the place that its score gives it, if that can pass no cap.
             scores: A score for each, on the scale that the ranker was fitted on. -inf means never shown.
             group: The user's group, if the welfare is `independence`.
+            pins: An item for some of the positions, which count from 1. It need not be a candidate.
+            user: The user's id, if the rules have a table of pins.
+            count: Whether to count the list as shown. If not, give `shown` what the user really saw.
 
         Returns:
-            Some of `items`, best first. There are fewer than the fit's positions if fewer may be shown.
+            The ids, best first. There are fewer than the fit's positions if fewer may be shown.
 
         Raises:
-            FairrecError: For a repeated item, a NaN or an unknown group. The request then leaves no trace.
+            FairrecError: For a repeated item, a NaN, an unknown group or pins that break a rule. The request then
+                leaves no trace.
 
         Example:
-            ranker.rank(["i3", "i7", "i9"], [0.9, 0.4, 0.7])
+            ranker.rank(["i3", "i7", "i9"], [0.9, 0.4, 0.7], pins={1: "ad-3"})
         """
         items, row = as_list(items, "items"), self._fit.place_of_group(group)
-        request = filter_request(self._fit, scores, items)
+        values = as_numbers(scores, len(items))
         with self._lock:
-            units, unknown = self._catalogue.index.look_up(items)
-            self._replica.notice_fork()
-            chosen = serve(self._fit, self._state, request, units, unknown, row)
-        self._monitor.check_candidates(request, items[int((units == UNKNOWN).argmax())] if unknown else None)
-        self._monitor.check_scale(request, self._state.budget.mean_best)
-        return [items[place] for place in chosen.tolist()]
+            made = self._server.serve(items, values, row, pins, user, count)
+        self._monitor.check(made.request, made.best, self._state.budget.mean_best)
+        return made.ids
 
-    def add(self, items: ArrayLike, providers: ArrayLike | None = None) -> None:
-        """Enter new items in the catalogue. A new provider, or item, starts at the price of the median one.
+    def shown(
+        self,
+        items: ArrayLike,
+        group: str | int | None = None,
+        *,
+        scores: ArrayLike | None = None,
+        user: str | int | None = None,
+    ) -> None:
+        """Count what a user really saw, after `rank` with `count=False`. Any replica may be told.
 
         Args:
-            items: Their ids. One that the catalogue has already, with the same provider, is passed over.
+            items: The ids from the first position on, with whatever you inserted. None is a position without an item.
+            group: As for `rank`.
+            scores: One for each, with -inf for an item that has none. Only `nash` needs them, and only for a list
+                that this replica has not just made.
+            user: As for `rank`.
+
+        Example:
+            listed = ranker.rank(["i3", "i7", "i9"], [0.9, 0.4, 0.7], count=False)
+            ranker.shown(["ad-3", *listed[:2]])
+        """
+        items, row = as_list(items, "items"), self._fit.place_of_group(group)
+        values = None if scores is None else as_numbers(scores, len(items))
+        with self._lock:
+            self._server.count_shown(items, values, row, user)
+
+    def wanted(self, count: int) -> list[str]:
+        """Name items whose providers are owed most. Score these too, beside the usual candidates.
+
+        Args:
+            count: How many at most. There is one for each provider, and those that a rule needs come first.
+
+        Returns:
+            Their ids, as text. Under the welfare `none`, only the rules want anything.
+
+        Example:
+            candidates = list(dict.fromkeys([*retrieved, *ranker.wanted(50)]))
+        """
+        require(isinstance(count, Integral) and count >= 0, f"{setting('count')} must be a whole number, 0 or more.")
+        with self._lock:
+            self._wanted = self._wanted or WantedItems(self._server)
+            return self._wanted.first(count)
+
+    def add(self, items: ArrayLike, providers: ArrayLike | None = None, attributes: Any = None) -> None:
+        """Enter new items in the catalogue, or removed ones again. A new provider starts at the median one's price.
+
+        Args:
+            items: Their ids. One that the catalogue has already must have the same provider, and takes on the
+                attributes that are given.
             providers: Each one's provider, if the ranker is fair to providers.
+            attributes: A dict or a DataFrame of the other columns that the rules go by, with a value for each item.
 
         Example:
             ranker.add(["i90", "i91"], providers=["new shop", "new shop"])
         """
-        owner_of = item_owners(self._fit, items, providers)
+        self._enter(given_listings(self._fit, items, providers, attributes), restores=True)
+
+    def remove(self, items: ArrayLike) -> None:
+        """Never show these items again, even if pinned. A provider that has none left is in no figure or rule.
+
+        Args:
+            items: Their ids, which the catalogue must have.
+
+        Example:
+            ranker.remove(["i90"])
+        """
+        ids = as_text(as_list(items, "items"))
         with self._lock:
-            self._catalogue.add(owner_of)
+            self._server.catalogue.remove(ids)
+            self._wanted = None
 
     @property
     def half_life(self) -> float:
@@ -101,7 +173,7 @@ class Ranker:
             self._state.half_life = float(requests)
 
     def merge(self, other: "Ranker") -> None:
-        """Take in a replica's requests and new items. Whatever this ranker has of them already is not counted again.
+        """Take in a replica's requests, and its added and removed items. Nothing is counted twice.
 
         Args:
             other: A ranker from the same fit. It is not changed.
@@ -112,18 +184,10 @@ class Ranker:
         require(isinstance(other, Ranker), "Only a Ranker can be merged. Open a file with `load_ranker()`.")
         if other._fit.identity != self._fit.identity:
             raise FairrecError("These rankers come from different fits. Merge only replicas of one ranker.")
-        theirs = other._snapshot()
-        with self._lock:
-            self._replica.update_ledger()
-            self._state.books.require_mergeable(theirs.books)
-            self._catalogue.add(theirs.added)
-            if self._state.books.news(theirs.books):
-                units = self._catalogue.units_of_replica(theirs)
-                self._state.mix(theirs, units)
-                self._replica.merge(theirs.books, units)
+        self._take_in(other._snapshot())
 
     def report(self) -> dict[str, Any]:
-        """Return the utility kept and the fairness of all the requests so far, as `fairrec rerank` prints them.
+        """Return the utility, the fairness and the rules' course, for all the requests and for the `recent` ones.
 
         Example:
             ranker.report()["utility_kept"]
@@ -133,35 +197,23 @@ class Ranker:
     def prices(self) -> "pd.DataFrame":
         """Return the prices of the moment, for sorting by `score × multiply + add` in SQL or a search engine.
 
-        Fixed prices follow nothing, and hold no floor. For a calibrated ranker, put the score through
-        `calibration()` first.
+        Fixed prices follow nothing, and are for scores of 0 or more.
 
         Returns:
-            The columns `item, multiply, add`. With `independence`, each item has a row for each `group`.
+            The columns `item, multiply, add`. With `independence`, each item has a row for each `group`. A calibrated
+            ranker's table says in `applies_to` that it is for calibrated scores, and has the points of
+            `calibration()` in `attrs["calibration"]`.
+
+        Raises:
+            FairrecError: If the fit has a floor for each list, rules or `min_relevance`, which no sort can keep.
 
         Example:
             ranker.prices().to_csv("prices.csv", index=False)
         """
-        import pandas as pd
-
-        fit, state = self._fit, self._snapshot()
-        if fit.calibration is not None:
-            notices.warn(
-                "prices-need-calibration",
-                "These prices apply to calibrated scores. Put raw ones through `calibration()` first.",
-            )
-        if fit.problem.least_utility(state.budget.mean_best) > 0:
-            notices.warn(
-                "prices-lack-floor",
-                "These prices rely on the ranker's floor for each list. Sorted by them alone, lists can lose several "
-                f"times what was allowed. To export prices, fit without {setting('keep_each')}.",
-            )
-        items, units = self._catalogue.items(state)
-        multiply, add = (values[:, units].ravel() for values in fixed_prices(fit, state))
-        if fit.groups is None:
-            return pd.DataFrame({"item": items, "multiply": multiply, "add": add})
-        groups = np.repeat(fit.groups, len(items))
-        return pd.DataFrame({"group": groups, "item": items * len(fit.groups), "multiply": multiply, "add": add})
+        with self._lock:
+            state, catalogue = self._server.snapshot(), self._server.catalogue
+            items, units = catalogue.ids.copy(), catalogue.live_unit.copy()
+        return price_table(self._fit, state, items, units)
 
     def calibration(self) -> "pd.DataFrame | None":
         """Return the points `score, relevance` between which scores are interpolated, or None if they are not.
@@ -183,6 +235,7 @@ class Ranker:
         save: str | PathLike[str] | None = None,
         user_attributes: "Source | None" = None,
         item_attributes: "Source | None" = None,
+        exclude: "Source | Sequence[Source] | None" = None,
         **layout: "Unpack[LayoutKeywords]",
     ) -> dict[str, Any]:
         """Serve a table of requests in order, in memory that does not grow with it.
@@ -193,7 +246,8 @@ class Ranker:
             lists: The file to write, as `user, position, item`, after `request` if there is one.
             save: Where to save the ranker afterwards.
             user_attributes: Each user's group, if the welfare is `independence`.
-            item_attributes: A catalogue, whose new items and providers are added first.
+            item_attributes: A catalogue. Its new items are added first, and the rules go by its attributes.
+            exclude: Tables of `user, item` that these requests must not show, or of items that none of them may.
             layout: How to read the tables, as for `prepare`.
 
         Returns:
@@ -202,46 +256,75 @@ class Ranker:
         Example:
             ranker.rerank("candidates.csv", "lists.csv")
         """
-        saved = optional_path(save)
-        report = rerank(self, candidates, Path(lists), saved, user_attributes, item_attributes, Layout(**layout))
-        return dict(to_json(report))
+        tables = user_attributes, item_attributes, exclude
+        return dict(to_json(rerank(self, candidates, Path(lists), optional_path(save), *tables, Layout(**layout))))
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the ranker whole or not at all. Loaded again, it goes on exactly as this one would.
+        """Merge with what replicas have saved in a file, and write the result there, whole or not at all.
+
+        Any number of processes may share the file. Loaded again, it goes on exactly as this ranker will.
 
         Args:
             path: The file, usually ending in `.npz`.
+
+        Raises:
+            FairrecError: If this ranker came from that file or has saved to it, and it now holds another fit.
 
         Example:
             ranker.save("ranker.npz")
         """
         require_outputs([path])
-        write_ranker(self._fit, self._snapshot(), Path(path))
+        with locked(path := Path(path)):
+            if replica := read_replica(path, self._fit, is_expected=path.resolve() in self._files):
+                self._take_in(replica)
+            with self._lock:
+                snapshot = self._server.snapshot_to_save()
+            write_ranker(self._fit, snapshot, path)
+        self._files.add(path.resolve())
+
+    def _enter(self, listings: NewListings, restores: bool) -> None:
+        with self._lock:
+            self._server.catalogue.add(*listings, restores)
+            self._server.follow_catalogue()
+            self._wanted = None
+
+    def _take_in(self, replica: State) -> None:
+        with self._lock:
+            if self._server.merge(replica):
+                self._wanted = None
 
     def _snapshot(self) -> State:
-        """Return a copy of the state between two requests, which slow work can then read without the lock."""
         with self._lock:
-            self._replica.update_ledger()
-            return self._state.snapshot()
+            return self._server.snapshot()
 
     def _report(self) -> StreamReport:
-        state = self._snapshot()
-        return stream_report(self._fit, state.books.totals, self._catalogue.population(state), state.half_life)
+        with self._lock:
+            state, catalogue = self._server.snapshot(), LiveCatalogue.of(self._fit, self._server.catalogue)
+        return stream_report(self._fit, state, catalogue)
 
     def _knows_any(self, items: list[str]) -> bool:
         with self._lock:
-            return bool((self._catalogue.index.units_of(items) != UNKNOWN).any())
+            return self._server.catalogue.index.find(items).unknown < len(items)
 
 
 def fitted_ranker(run: "RankRun", result: "RankResult") -> Ranker:
-    """Return a ranker that has served nothing yet, with a policy's problem and prices.
+    """Return a ranker that has served nothing yet, with a solution's problem and prices."""
+    fit = _fit_of(run, result)
+    return Ranker(fit, starting_state(fit))
 
-    A stream mixes many lists for like users, as a policy does, so it starts better from that than from whole lists.
-    """
+
+def write_fresh_ranker(run: "RankRun", result: "RankResult", path: Path) -> None:
+    """Put such a ranker in a file, in place of whatever is there."""
+    fit = _fit_of(run, result)
+    with locked(path):
+        write_ranker(fit, starting_state(fit), path)
+
+
+def _fit_of(run: "RankRun", result: "RankResult") -> Fit:
     if (prices := result.solution.prices) is None:
         raise UsageError(f"A ranker needs the prices of {setting('method', 'block-ascent')}. Rank with that.")
-    fit = make_fit(result.record.problem, prices, run.market, run.best_utility)
-    return Ranker(fit, starting_state(fit))
+    best_utility = float(result.measured.totals.best_utility.sum())
+    return make_fit(result.record.problem, prices, run.market, best_utility, run.shards.item_relevance()[0])
 
 
 def load_ranker(path: str | PathLike[str]) -> Ranker:
@@ -256,7 +339,9 @@ def load_ranker(path: str | PathLike[str]) -> Ranker:
     Example:
         ranker = load_ranker("ranker.npz")
     """
-    return Ranker(*read_ranker(Path(path)))
+    ranker = Ranker(*read_ranker(Path(path)))
+    ranker._files.add(Path(path).resolve())
+    return ranker
 
 
 def rerank(
@@ -266,22 +351,29 @@ def rerank(
     save: Path | None,
     user_attributes: "Source | None",
     item_attributes: "Source | None",
+    exclude: "Source | Sequence[Source] | None",
     layout: Layout,
 ) -> StreamReport:
     """Stream requests through a ranker, or the one in a file, and write their lists."""
+    from ..ranking.exclusion_tables import exclusion_sources, read_excluded
     from ..ranking.ranker import request_tables as tables
+    from ..ranking.ranker.excluding import without_excluded
     from ..tables.writing import require_table_path, write_table
 
+    exclude, shared = exclusion_sources(exclude), layout.where_present()
     require_table_path(lists)
-    require_outputs([lists, save], [candidates, user_attributes, item_attributes])
+    require_outputs([lists, save], [candidates, user_attributes, item_attributes, *exclude])
     require_outputs([lists], [source])
     ranker = load_ranker(source) if isinstance(source, Path) else source
-    fit = ranker._fit
-    group_of = tables.read_user_groups(fit, user_attributes, layout.where_present())
+    fit, server = ranker._fit, ranker._server
+    group_of = tables.read_user_groups(fit, user_attributes, shared)
     if item_attributes is not None:
-        ranker.add(*tables.read_catalogue(fit, item_attributes, layout.where_present()))
+        ranker._enter(read_listings(fit, item_attributes, shared), restores=False)
     requests = tables.watching_for_returns(tables.read_requests(candidates, layout), fit.problem.positions)
     requests = tables.watching_for_strangers(requests, ranker._knows_any, fit.items[0])
+    if exclude:
+        excluded = [read_excluded(table, shared) for table in exclude]
+        requests = without_excluded(requests, excluded, server.catalogue.ids, server.pinner)
     with progress.stage("Ranking requests"):
         write_table(lists, tables.ranked_tables(ranker.rank, requests, group_of))
     if save is not None:

@@ -15,7 +15,14 @@ from .command import Command
 @click.argument("ranker", type=options.FILE)
 @click.argument("candidates", type=options.FILE)
 @click.option("--lists", type=options.FILE, required=True, metavar="FILE", help="Write each request's list here.")
-@click.option("--save", type=options.FILE, metavar="RANKER", help="Save the ranker afterwards, to go on from there.")
+@click.option("--save", type=options.FILE, metavar="RANKER", help="Save it afterwards, with what others saved there.")
+@click.option(
+    "--exclude",
+    type=options.FILE,
+    multiple=True,
+    metavar="FILE",
+    help="Never show these, as in `rank`. May be repeated.",
+)
 @options.attributes
 @options.layout("user", "item", "score")
 @options.common
@@ -24,6 +31,7 @@ def rerank(
     candidates: Path,
     lists: Path,
     save: Path | None,
+    exclude: tuple[Path, ...],
     user_attributes: Path | None,
     item_attributes: Path | None,
     layout: Layout,
@@ -39,13 +47,13 @@ def rerank(
       fairrec rerank ranker.npz relevance.csv --lists lists.csv
     """
     from ..api.rerank import rerank as run
-    from ..report.list_tables import stream_table
     from ..report.render import print_tables
+    from ..report.stream import stream_tables
 
     piped = console.pipes_a_file(as_json, lists, save)
-    report = run(ranker, candidates, lists, save, user_attributes, item_attributes, layout)
+    report = run(ranker, candidates, lists, save, user_attributes, item_attributes, exclude, layout)
     progress.say(f"Wrote the lists to {lists}" + (f", and the ranker to {save}." if save else "."))
     if as_json:
         console.print_json(report)
     else:
-        print_tables([stream_table(report)], sys.stderr if piped else None)
+        print_tables(stream_tables(report), sys.stderr if piped else None)

@@ -140,14 +140,17 @@ def _exposure(shown: Impressions, population: Population, lists_each: Ints, curv
 
 
 def _overall(quota: Quota, exposure: Floats) -> RuleOutcome:
-    total, unknown = float(exposure.sum()), float(exposure[-1])
     has = np.bincount(quota.unit.codes + 1, exposure[:-1], len(quota.unit.names) + 1)[1:]
-    least = quota.least * (total if quota.least_is_share else 1)
-    most = quota.most * (total if quota.most_is_share else 1)
+    return overall_outcome(quota, has, float(exposure.sum()), float(exposure[-1]))[0]
+
+
+def overall_outcome(quota: Quota, has: Floats, total: float, unknown: float) -> tuple[RuleOutcome, Floats]:
+    """Judge each unit's exposure, given all there is and that of unknown ids. Return what each one lacks too."""
+    least, most = quota.limits(total)
     short = np.where(has < least * (1 - _ROUNDING), least - has, 0)
     over, possible = (np.where(one > most * (1 + _ROUNDING), one - most, 0) for one in (has, has + unknown))
     if not (misses := int(np.count_nonzero(short + possible))):
-        return RuleOutcome(quota.text, True, 0, quota.soft, None)
+        return RuleOutcome(quota.text, True, 0, quota.soft, None), short
     if short.max() > over.max():
         unit, write = int(short.argmax()), partial(_amount, total if quota.least_is_share else None)
         fault = f"which is {write(short[unit])} too little"
@@ -155,7 +158,8 @@ def _overall(quota: Quota, exposure: Floats) -> RuleOutcome:
         unit, write = int(possible.argmax()), partial(_amount, total if quota.most_is_share else None)
         doubt = f"and with the ids that the catalogue lacks could get {write(possible[unit])} too much"
         fault = f"which is {write(over[unit])} too much" if over[unit] else doubt
-    return RuleOutcome(quota.text, False, misses, quota.soft, f"{quota.name_of(unit)} gets {write(has[unit])}, {fault}")
+    worst = f"{quota.name_of(unit)} gets {write(has[unit])}, {fault}"
+    return RuleOutcome(quota.text, False, misses, quota.soft, worst), short
 
 
 def _amount(total: float | None, exposure: float) -> str:

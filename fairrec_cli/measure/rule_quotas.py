@@ -26,6 +26,8 @@ class RuledItems:
 
     ids: list[str]
     attributes: Attributes | None
+    is_whole: bool = True
+    """Whether they are all that there are. A rule that names what none of them has is then a mistake."""
 
     def column(self, name: str) -> tuple[Table, int]:
         if self.attributes is None:
@@ -41,7 +43,7 @@ class RuledItems:
     def places_of(self, ids: list[str]) -> Ints:
         """Return the places of some items, all of which must be in the catalogue."""
         found = places(ids, self.ids)
-        if (found < 0).any():
+        if self.is_whole and (found < 0).any():
             stranger = ids[int(found.argmin())]
             hint = spelling_hint([stranger], self.ids) or _nearest(stranger, self.ids)
             raise FairrecError(
@@ -55,7 +57,8 @@ def set_quota(stated: StatedQuota, catalogue: RuledItems) -> Quota:
     covered = np.ones(len(catalogue.ids), bool)
     for column, values in stated.where.items():
         covered &= _matching(column, values, catalogue)
-    refuse_unless(covered.any(), f"No item has {stated.matching} at once. Mend `where`, or remove the rule.")
+    is_idle = catalogue.is_whole and not covered.any()
+    refuse_unless(not is_idle, f"No item has {stated.matching} at once. Mend `where`, or remove the rule.")
     unit = _units(stated, covered, catalogue)
     quota = Quota(
         text=stated.text,
@@ -104,7 +107,7 @@ def _matching(name: str, values: list[Value], catalogue: RuledItems) -> Mask:
     is_held[cells.codes] = True
     for value in values:
         codes = by_key.get(group_key(spelled(value)), []) + (by_key.get(value, []) if _is_number(value) else [])
-        if not is_held[codes].any():
+        if catalogue.is_whole and not is_held[codes].any():
             raise FairrecError(
                 f"No item of {table.name} has {name} = {spelled(value)!r}.{_nearest(spelled(value), cells.names)} "
                 "Mend the value, or remove it."
@@ -141,7 +144,8 @@ def _units(stated: StatedQuota, covered: Mask, catalogue: RuledItems) -> Categor
         of_rows, names = _cells(*catalogue.column(stated.per), as_units=True)
         codes = catalogue.by_item(of_rows)
     members = np.flatnonzero(covered & (codes >= 0))
-    refuse_unless(len(members), f"{stated.per!r} is blank for every item that the rule is about. Fill it in.")
+    is_idle = catalogue.is_whole and not len(members)
+    refuse_unless(not is_idle, f"{stated.per!r} is blank for every item that the rule is about. Fill it in.")
     unit = np.full(len(covered), -1, np.int32)
     unit[members], names = compact(Categorical(codes[members], names))
     return Categorical(unit, names)

@@ -52,10 +52,6 @@ class Totals:
     """How many users have lists that fill some of the positions, but not all."""
     repeats: Floats
     """How many rows show an item that their list has shown already."""
-    unknown_items: Floats
-    """How many candidates a ranker did not find in its catalogue."""
-    negative_scores: Floats
-    """How many candidates a ranker left out for a negative score."""
     utility: Floats
     best_utility: Floats
     """The utility of the same users' most useful lists."""
@@ -89,20 +85,6 @@ class Totals:
         }
         return Totals(**merged)
 
-    def without(self, part: "Totals") -> "Totals":
-        """Undo a merge with `part`. Only sums can be undone, so a least value stays as it is."""
-        sums = [one.name for one in fields(Totals) if one.type is Floats and "merge" not in one.metadata]
-        rest = {name: getattr(self, name) - getattr(part, name) for name in sums}
-        return replace(self, **rest, least_kept=self.least_kept.copy())
-
-    def take(self, columns: Ints) -> "Totals":
-        """Return the same totals with only these columns of exposure and impact."""
-        return replace(self, exposure=self.exposure.take(columns, axis=1), impact=self.impact.take(columns, axis=1))
-
-    def resized(self, columns: int) -> "Totals":
-        """Return the same totals with so many columns of exposure and impact, of which any new ones are zeros."""
-        return replace(self, exposure=padded(self.exposure, columns), impact=padded(self.impact, columns))
-
     @staticmethod
     def empty(groups: int, columns: int) -> "Totals":
         """Return the totals of no lists, for a ranker to count its own in."""
@@ -133,8 +115,6 @@ class Totals:
             users_without_list=by_group(filled == 0),
             short_lists=by_group((filled > 0) & (filled < positions - min(_UNFILLED * positions, 0.5))),
             repeats=np.zeros(users.totals_shape[0]),
-            unknown_items=np.zeros(users.totals_shape[0]),
-            negative_scores=np.zeros(users.totals_shape[0]),
             utility=by_group(utility * users.weight),
             best_utility=by_group(best * users.weight),
             least_kept=least_kept,

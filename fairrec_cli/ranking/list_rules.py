@@ -15,6 +15,8 @@ from ..measure.rules import Quota
 from ..runtime.arrays import Floats, Ints, offsets_of, tally
 from ..runtime.compiled import helper
 
+BRANCHES_FOR_A_REFERENCE, BRANCHES_IN_A_ROUND = 50_000, 100
+"""After how many a search is given up: for the most useful list, and for one at the prices of the moment."""
 _NO_CAP = _OPEN = 1 << 30
 _ROUNDING = 1e-12
 
@@ -318,3 +320,38 @@ def best_obedient(rules: ListRules, count: int, curve: Floats) -> tuple[bool, fl
     for at in range(count):
         rules.offered[rules.main_counter[found.item[at]]] = 0
     return best > -np.inf, ceiling if branches > rules.most_branches else best + rounding
+
+
+@helper
+def most_useful_obedient(
+    rules: ListRules, count: int, curve: Floats, free_curve: Floats, need: Ints
+) -> tuple[int, bool]:
+    """Put in `path[1]` the best of the longest lists for the free positions, as a cap wins over a full list.
+
+    `need` has each minimum, and is lowered to what the entries can fill. Return the list's length, which is -1 if the
+    minimums conflict, and whether it is proven that no longer list exists.
+    """
+    _lower_needs(rules, count, curve, need)
+    size, is_proven = min(len(free_curve), count), True
+    while size >= 0:
+        is_found, bound = best_obedient(rules, count, free_curve[:size])
+        if is_found:
+            break
+        size, is_proven = size - 1, is_proven and bound == -np.inf
+    return size, is_proven
+
+
+@helper
+def _lower_needs(rules: ListRules, count: int, curve: Floats, need: Ints) -> None:
+    """Lower each minimum to what the candidates could fill under the caps, were it the only one. Then set them."""
+    for counter in rules.minimums:
+        rules.least[counter] = 0
+    for minimum, counter in enumerate(rules.minimums):
+        while need[minimum] > rules.in_list[counter]:
+            rules.least[counter] = need[minimum]
+            if best_obedient(rules, count, curve[: need[minimum] - rules.in_list[counter]])[0]:
+                break
+            need[minimum] -= 1
+        rules.least[counter] = 0
+    for minimum, counter in enumerate(rules.minimums):
+        rules.least[counter] = need[minimum]

@@ -68,6 +68,8 @@ class Market:
     side_tables: SideTables = field(default_factory=SideTables)
     """The tables that the population was gathered from."""
     rules: Rules | None = None
+    rule_file: RuleFile | None = None
+    """The same rules as they were stated."""
     pinned: Impressions | None = None
     """With rules, each user's pins, as a list. They may be of items that are in the catalogue alone."""
     seed: int = 0
@@ -148,6 +150,7 @@ def make_market(
         rating_scale=scores.rating_scale,
         side_tables=side_tables,
         rules=rules,
+        rule_file=rule_file,
         pinned=pinned_rows(rules.pins, exclude, scores, population) if rules else None,
         seed=sample.seed,
         name=scores.name,

@@ -8,11 +8,20 @@ import numpy as np
 from ..measure.impressions import Impressions
 from ..measure.rules import Quota
 from ..runtime.arrays import Floats, Ints, Mask, offsets_of
-from ..runtime.compiled import bare_kernel, helper
-from .list_rules import ListRules, best_obedient, count_in, fits, gather_offers, is_worth_offering, list_rules, offer
+from ..runtime.compiled import bare_kernel
+from .list_rules import (
+    BRANCHES_FOR_A_REFERENCE,
+    ListRules,
+    count_in,
+    fits,
+    gather_offers,
+    is_worth_offering,
+    list_rules,
+    most_useful_obedient,
+    offer,
+)
 from .relevance import Block, Piece, row_of
 
-_MOST_BRANCHES = 50_000
 PINS_PASS_A_CAP, NO_LIST, NO_LIST_FOUND = 1, 2, 3
 
 
@@ -51,7 +60,7 @@ def obedient_lists(
     pieces: Sequence[Piece], quotas: Sequence[Quota], pinned: Impressions, curve: Floats, catalogue: int
 ) -> ObedientLists:
     """Find the lists for the users of these pieces, who are those of `pinned` too."""
-    rules, users = list_rules(quotas, catalogue, len(curve), _MOST_BRANCHES), len(pinned.user)
+    rules, users = list_rules(quotas, catalogue, len(curve), BRANCHES_FOR_A_REFERENCE), len(pinned.user)
     is_free = np.ones((users, len(curve)), bool)
     is_free[pinned.row_user, pinned.position] = False
     lists, relevance = np.full(is_free.shape, -1, np.int32), np.zeros(is_free.shape)
@@ -95,14 +104,9 @@ def _fill_lists(
         for position in range(len(curve)):
             free_curve[size] = curve[position]
             size += is_free[user, position]
-        _lower_needs(rules, count, curve, need[user])
-        size, lack = min(size, count), NO_LIST
-        while size >= 0:
-            is_found, bound = best_obedient(rules, count, free_curve[:size])
-            if is_found:
-                break
-            size, lack = size - 1, lack if bound == -np.inf else NO_LIST_FOUND  # a cap wins over a full list
-        fault[user] = lack if size < 0 and not fault[user] else fault[user]
+        size, is_proven = most_useful_obedient(rules, count, curve, free_curve[:size], need[user])
+        if size < 0 and not fault[user]:
+            fault[user] = NO_LIST if is_proven else NO_LIST_FOUND
         filled = 0
         for position in range(len(curve)):
             if is_free[user, position] and filled < size:
@@ -111,19 +115,3 @@ def _fill_lists(
         for item in pins:
             count_in(rules, item, -1)
             is_pinned[item] = False
-
-
-@helper
-def _lower_needs(rules: ListRules, count: int, curve: Floats, need: Ints) -> None:
-    """Lower each minimum to what the candidates could fill under the caps, were it the only one. Then set them."""
-    for counter in rules.minimums:
-        rules.least[counter] = 0
-    for minimum, counter in enumerate(rules.minimums):
-        while need[minimum] > rules.in_list[counter]:
-            rules.least[counter] = need[minimum]
-            if best_obedient(rules, count, curve[: need[minimum] - rules.in_list[counter]])[0]:
-                break
-            need[minimum] -= 1
-        rules.least[counter] = 0
-    for minimum, counter in enumerate(rules.minimums):
-        rules.least[counter] = need[minimum]

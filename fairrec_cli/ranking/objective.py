@@ -1,8 +1,6 @@
 """A problem's welfare on one market: what each unit weighs in it, and what keeps it finite on whole lists."""
 
 from dataclasses import dataclass
-from functools import reduce
-from operator import attrgetter
 
 import numpy as np
 
@@ -36,9 +34,9 @@ class Objective:
     @staticmethod
     def of(shards: Shards, problem: Problem) -> "Objective":
         welfare, units = problem.welfare_function, shards.market.units
-        sums, largest_of_items = zip(*shards(attrgetter("item_relevance")), strict=True)
-        weights = unit_weights(units.sum(reduce(np.add, sums)), problem.merit)
-        largest = units.largest(reduce(np.maximum, largest_of_items))
+        sums, largest_of_items = shards.item_relevance()
+        weights = unit_weights(units.sum(sums), problem.merit)
+        largest = units.largest(largest_of_items)
         if not (problem.whole_lists and welfare.logarithmic):
             return Objective(welfare, weights, largest, None, np.zeros_like(weights))
         offset = _OFFSET * float(shards.curve[-1]) * shards.market.usual_weight

@@ -102,7 +102,7 @@ class Problem:
 
     def with_usual_floor_for_each(self) -> "Problem":
         """Let any one user give up twice the share that all may, but never hold one to more than 0.9."""
-        share = 1.0 if self.welfare == "none" else 2 * (self.keep_utility or 0.0) - 1
+        share = 1.0 if self.welfare_function.is_utility else 2 * (self.keep_utility or 0.0) - 1
         return replace(self, keep_each=round(min(max(share, 0.0), _USUAL_KEEP_EACH), 12))
 
     @property
@@ -125,6 +125,11 @@ class Problem:
     def keeps_all_utility(self) -> bool:
         """Whether the constraints leave nothing to choose but the order of ties. No finite price holds them then."""
         return any((getattr(self, floor) or 0.0) > _ALL_UTILITY for floor in _FLOORS)
+
+    @property
+    def has_a_policy(self) -> bool:
+        """Whether a policy can answer it too. Rules, and the utility as the aim, are for whole lists alone."""
+        return not (self.rules or self.welfare_function.is_utility)
 
     @property
     def is_the_papers(self) -> bool:

@@ -207,6 +207,11 @@ class Shards:
         """Hand the shards a policy that was made elsewhere, with a list for each of the market's users."""
         return self.store(Shard.allowed_part, Each([policy.take(users.number) for users in self._members]))
 
+    def item_relevance(self) -> tuple[Floats, Floats]:
+        """As `Shard.item_relevance`, for all the users."""
+        sums, largest = zip(*self(attrgetter("item_relevance")), strict=True)
+        return reduce(np.add, sums), reduce(np.maximum, largest)
+
     def add_up(self, policy: Handle, on_truth: bool = False) -> Totals:
         """Return a policy's totals."""
         return Totals.merge(self(Shard.add_up, policy, on_truth))

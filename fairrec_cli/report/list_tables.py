@@ -4,15 +4,12 @@ They follow the table of metrics. A labelled metric that has no place of its own
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 from ..measure.engine import Metric, metrics_of
 from ..measure.metrics import Accuracy, ActivityGroup, ListMetrics, UtilityMetrics
 from ..measure.verdicts import GroupVerdict
-from .table import MISSING, ReportTable, columns, fixed, in_sentence, panels, percent, share, written
-
-if TYPE_CHECKING:
-    from ..ranking.ranker.books import StreamReport
+from .table import MISSING, ReportTable, columns, fixed, in_sentence, panels, share, written
 
 Labelled: TypeAlias = Sequence[tuple[str, ListMetrics]]
 """Some lists or policies on one population, each after its label."""
@@ -244,19 +241,3 @@ def _differences(measured: Labelled, under: str) -> ReportTable:
 def without_catalogue(*measured: ListMetrics) -> list[str]:
     """Say so if figures of exposure count only the items that appear somewhere."""
     return [NO_CATALOGUE] if any(lists.catalogue_given is False for lists in measured) else []
-
-
-def stream_table(report: "StreamReport") -> ReportTable:
-    """List the figures of what a ranker has served, each beside its floor if it has one. A count of 0 is left out."""
-    floors, rows = {"utility_kept": report.keep_utility, "least_kept": report.keep_each}, []
-    for key, metric in (_labelled(METRICS) | _labelled(metrics_of(type(report)))).items():
-        value, floor = getattr(report, key, None), floors.get(key)
-        if value or (value == 0 and metric.form != "count"):
-            rows.append([str(metric.label), written(metric, value), percent(floor) if floor else ""])
-        if key == "utility_kept":
-            served = [group for group in report.user_groups or () if group.utility_kept is not None]
-            rows += [[f" by {group.group}", share(group.utility_kept), ""] for group in served]
-    title = f"Requests served by this {report.welfare} ranker so far: {report.requests:,}"
-    return ReportTable(
-        title, columns("Figure", "Value", "Floor"), rows, [f"Exposure follows the {report.exposure} curve."]
-    )

@@ -135,6 +135,9 @@ def locked(path: Path) -> Iterator[None]:
     """
     from filelock import FileLock
 
+    if is_stream(path):
+        yield
+        return
     target = _real(path)
     lock = FileLock(target.with_name(f".{target.name}.lock"))
     try:

@@ -1,6 +1,7 @@
-"""Fair lists one request at a time, from a solution's prices. Only `request_tables` needs a library heavier than NumPy.
+"""Fair lists one request at a time, from a solution's prices.
 
 `fit` holds what the solver found, `state` all that changes afterwards, and `file` stores both. For each request,
-`request` checks the scores, `catalogue` finds each candidate's unit, `prices` prices those units, `serving` picks the
-list, and `books` counts it. The public `Ranker`, in `api/rerank.py`, takes these steps under one lock.
+`index` finds the candidates in the `catalogue`, `request` checks their scores, `prices` and `pacing` price them,
+`choosing` picks the list, and `rates`, `budget` and `books` count it. `serving` takes these steps in order, and the
+public `Ranker`, in `api/rerank.py`, calls it under one lock.
 """

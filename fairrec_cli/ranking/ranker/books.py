@@ -1,53 +1,109 @@
-# ruff: noqa: RUF009 (`metric` declares dataclass fields, as `field` does)
-"""What a ranker has really served, without the fit and without forgetting: totals, ledgers and the report."""
+"""What a ranker has really shown, without the fit and without forgetting, and how replicas add theirs up."""
 
-import copy
 import os
 import uuid
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ...measure.engine import MetricInputs, measure, metric, metrics_of
-from ...measure.metrics import ExposureMetrics, dependence_by_item, least_share_of_best, share_of_best_utility
-from ...measure.population import Population
-from ...measure.totals import Totals
-from ...runtime.arrays import Ints
+from ...measure.totals import padded
+from ...runtime.arrays import Floats, Ints
 from ...runtime.errors import FairrecError
-from ..problem import Problem
-from .fit import Fit
 
 MAX_LEDGERS = 64
+_SAVES_REMEMBERED = 8
+
+Sums: TypeAlias = list[Floats]
+"""Tables that only grow: the counts, the exposure of the units, and one for each overall rule.
+
+The first two have a row for each group of users. A rule's has a column for each of its units, and the rows EXPOSURE
+and REACH: what the unit got, and the most that its candidates could have got.
+"""
+COUNTS, UNITS, FIRST_RULE = range(3)
+EXPOSURE, REACH = range(2)
+LISTS, UTILITY, BEST_UTILITY, SHORT_LISTS, UNKNOWN_ITEMS, NEGATIVE_SCORES, OUTSIDE_EXPOSURE, FIRST_MISS = range(8)
+"""The columns of the counts. From FIRST_MISS on come the lists that miss each `each_list` rule, and then each pin."""
 
 
-@dataclass(frozen=True)
-class Ledger:
-    """What one replica has served itself: the units that it has shown, and totals with a column for each of those."""
+def requests_in(sums: Sums) -> int:
+    return round(sums[COUNTS][:, LISTS].sum())
 
-    units: Ints
-    totals: Totals
+
+def exposure_in(sums: Sums) -> float:
+    return float(sums[UNITS].sum() + sums[COUNTS][:, OUTSIDE_EXPOSURE].sum())
+
+
+def difference(sums: Sums, earlier: Sums) -> Sums:
+    """Return what has been added since some earlier sums, which may have fewer columns."""
+    return [now - padded(then, now.shape[1]) for now, then in zip(sums, earlier, strict=True)]
+
+
+class Ledger(NamedTuple):
+    """Some of the sums, with only those columns of each table that are not all zeros."""
+
+    columns: list[Ints]
+    sums: Sums
+
+    @staticmethod
+    def of(sums: Sums) -> "Ledger":
+        columns: list[Ints] = [np.flatnonzero(table.any(axis=0)) for table in sums]
+        return Ledger(columns, [table.take(kept, axis=1) for table, kept in zip(sums, columns, strict=True)])
+
+    def add_to(self, sums: Sums, times: int = 1) -> Sums:
+        for table, columns, part in zip(sums, self.columns, self.sums, strict=True):
+            table[:, columns] += times * part
+        return sums
+
+    def renumbered(self, numbers: list[Ints]) -> "Ledger":
+        return Ledger([ours[columns] for ours, columns in zip(numbers, self.columns, strict=True)], self.sums)
+
+
+@dataclass
+class Mark:
+    """A moment in a ranker's life."""
+
+    requests: int
+    before: Ledger
+    least_kept: float = 1.0
+    """The smallest share of its best utility that any list has kept since."""
 
 
 @dataclass
 class Books:
-    """Totals that only grow, and enough about where they came from to add another replica's just once.
+    """The sums, and enough about where they came from to add another replica's just once.
 
     Rankers that have merged, or that were loaded from one file, both hold some replicas' requests. For each replica,
     the one that knows of more wins.
     """
 
-    totals: Totals
-    """With a column for each unit. Each request counts as a user. Impact stays 0, as no figure of a ranker needs it."""
+    sums: Sums
+    marks: list[Mark]
+    """The start of its life, the start of the recent spell, and that of the next."""
     served_by: dict[str, int] = field(default_factory=dict)
-    """How many of each replica's requests are in the totals."""
+    """How many of each replica's requests are in the sums."""
     ledgers: dict[str, Ledger] = field(default_factory=dict)
     """The parts of the replicas that were heard from last, with the latest last."""
 
-    def enter(self, replica: str, ledger: Ledger) -> None:
-        """Note which part of the totals is a replica's."""
-        self.served_by[replica] = int(ledger.totals.lists.sum())
+    @staticmethod
+    def empty(shapes: list[tuple[int, int]]) -> "Books":
+        sums: Sums = [np.zeros(shape) for shape in shapes]
+        return Books(sums, [Mark(0, Ledger.of(sums)) for _ in range(3)])
+
+    def since(self, mark: Mark) -> Sums:
+        return mark.before.add_to([table.copy() for table in self.sums], -1)
+
+    def mark_if_due(self, spell: float) -> None:
+        """Keep the recent spell between half of so many requests and all of them."""
+        if (requests := requests_in(self.sums)) - self.marks[-1].requests >= spell / 2:
+            self.marks[1:] = self.marks[-1], Mark(requests, Ledger.of(self.sums))
+
+    def enter(self, replica: str, requests: int, ledger: Ledger | None) -> None:
+        """Note which part of the sums is a replica's, if that is still known."""
+        self.served_by[replica] = requests
         self.ledgers.pop(replica, None)
-        self.ledgers[replica] = ledger
+        if ledger:
+            self.ledgers[replica] = ledger
         if len(self.ledgers) > MAX_LEDGERS:
             del self.ledgers[next(iter(self.ledgers))]
 
@@ -56,126 +112,74 @@ class Books:
         more = {replica: count - self.served_by.get(replica, 0) for replica, count in other.served_by.items()}
         return {replica: count for replica, count in more.items() if count > 0}
 
-    def require_mergeable(self, other: "Books") -> None:
-        for replica in self.news(other):
-            if replica not in other.ledgers or (replica in self.served_by and replica not in self.ledgers):
-                raise FairrecError(
-                    f"These rankers are more than {MAX_LEDGERS} replicas apart, so their requests cannot be told "
-                    "apart any more. Load the replicas from one merged file, and merge often in both directions."
-                )
+    def _can_add(self, other: "Books") -> bool:
+        """Say whether the ledgers tell just which requests only the other has."""
+        return all(
+            replica in other.ledgers and (replica in self.ledgers or replica not in self.served_by)
+            for replica in self.news(other)
+        )
 
-    def merge(self, other: "Books", units: Ints) -> None:
-        """Add the requests that only the other has. Its units are these of ours."""
-        news, earlier = self.news(other), dict(self.ledgers)
-        for replica in (replica for replica in other.ledgers if replica in news):
-            new = replace(other.ledgers[replica], units=units[other.ledgers[replica].units])
-            self._put(new.units, Totals.merge([self.totals.take(new.units), new.totals]))
-            if old := earlier.get(replica):
-                self._put(old.units, self.totals.take(old.units).without(old.totals))
-            self.enter(replica, new)
+    def renumbered(self, numbers: list[Ints], like: Sums) -> "Books":
+        """Return these books in another replica's columns, given its number for each of ours in each table."""
+        sums = Ledger(numbers, self.sums).add_to([np.zeros_like(table) for table in like])
+        marks = [Mark(mark.requests, mark.before.renumbered(numbers), mark.least_kept) for mark in self.marks]
+        ledgers = {replica: ledger.renumbered(numbers) for replica, ledger in self.ledgers.items()}
+        return Books(sums, marks, self.served_by, ledgers)
 
-    def _put(self, units: Ints, part: Totals) -> None:
-        """Undo `Totals.take`. The other units' columns are not copied, as there may be millions."""
-        exposure, impact = self.totals.exposure, self.totals.impact
-        exposure[:, units], impact[:, units] = part.exposure, part.impact
-        self.totals = replace(part, exposure=exposure, impact=impact)
+    def merge(self, other: "Books") -> None:
+        """Add the requests that only the other has. It is in our columns, and is used up."""
+        if not (self._can_add(other) or other._can_add(self)):
+            raise FairrecError(
+                f"Each of these rankers has requests that the other lacks, from more than {MAX_LEDGERS} replicas ago, "
+                "so they cannot be told apart any more. Have all replicas save to one file."
+            )
+        base, extra = (self, other) if self._can_add(other) else (other, self)
+        for replica in base.news(extra):
+            extra.ledgers[replica].add_to(base.sums)
+            if replica in base.ledgers:
+                base.ledgers[replica].add_to(base.sums, -1)
+        self.sums, news = base.sums, self.news(other)
+        for replica in dict.fromkeys([*(replica for replica in other.ledgers if replica in news), *news]):
+            self.enter(replica, other.served_by[replica], other.ledgers.get(replica))
+        behind, self.marks = sorted([other.marks, self.marks], key=lambda marks: marks[-1].requests)
+        for mark in self.marks:
+            # Any list of the other side that comes after this mark came after the last of its own marks before it.
+            covering = max((one for one in behind if one.requests <= mark.requests), key=lambda one: one.requests)
+            mark.least_kept = min(mark.least_kept, covering.least_kept)
 
 
 class Replica:
     """One ranker in one process, from when it is made or loaded. Other processes may go on from the same books.
 
-    Its own part of the totals is all that is not the others', so that a request is counted only once.
+    Its own part of the sums is all that is not the others', so that a request is counted only once.
     """
 
     def __init__(self, books: Books) -> None:
-        self._books = books
-        self._begin()
+        self._books, self._name, self.process = books, uuid.uuid4().hex, os.getpid()
+        self._others = [table.copy() for table in books.sums]
+        self._saved: list[tuple[int, Ledger]] = []
 
-    def _begin(self) -> None:
-        self._name, self._process, self._others = uuid.uuid4().hex, os.getpid(), copy.deepcopy(self._books.totals)
-
-    def notice_fork(self) -> None:
-        """Go on under a new name if the process has forked."""
-        if self._process != os.getpid():
-            self.update_ledger()
-            self._begin()
-
-    def update_ledger(self) -> Totals:
+    def update_ledger(self) -> Sums:
         """Enter in the books all that this replica has served so far, and return it."""
-        totals = self._books.totals
-        own = totals.without(self._others.resized(totals.exposure.shape[1]))
-        if own.lists.any():
-            shown = np.flatnonzero(own.exposure.any(axis=0))
-            self._books.enter(self._name, Ledger(shown, own.take(shown)))
+        own = difference(self._books.sums, self._others)
+        if requests := requests_in(own):
+            self._books.enter(self._name, requests, Ledger.of(own))
         return own
 
-    def merge(self, other: Books, units: Ints) -> None:
-        """As `Books.merge`, without taking the other's requests for its own."""
+    def merge(self, other: Books) -> tuple[int, int]:
+        """As `Books.merge`. Return how many requests only this side had, and how many only the other."""
         own = self.update_ledger()
-        self._books.merge(other, units)
-        self._others = self._books.totals.without(own)
+        for requests, ledger in self._saved:  # the saves of many others may have pushed it out of the file
+            if other.served_by.get(self._name) == requests:
+                other.ledgers.setdefault(self._name, ledger)
+        ours, theirs = sum(other.news(self._books).values()), sum(self._books.news(other).values())
+        if theirs:
+            self._books.merge(other)
+            self._others = difference(self._books.sums, own)
+        return ours, theirs
 
-
-@dataclass(frozen=True)
-class GroupReport:
-    """What one group of users has paid."""
-
-    group: str
-    requests: int
-    utility_kept: float | None
-
-
-def _report_of_each_group(inputs: MetricInputs) -> list[GroupReport]:
-    totals = inputs.totals
-    return [
-        GroupReport(name, int(requests), utility / best if best else None)
-        for name, requests, utility, best in zip(
-            inputs.user_group.names, totals.lists, totals.utility, totals.best_utility, strict=False
-        )
-    ]
-
-
-@dataclass(frozen=True, kw_only=True)
-class StreamReport(ExposureMetrics):
-    """A ranker's settings, and the figures of all the requests that it has served."""
-
-    problem: Problem
-    welfare: str
-    exposure: str
-    positions: int
-    keep_utility: float | None
-    keep_each: float | None
-    half_life: float
-
-    requests: int = metric(lambda of: int(of.totals.lists.sum()), form="count")
-    utility_kept: float | None = metric(share_of_best_utility, "Utility kept", "share")
-    least_kept: float | None = metric(least_share_of_best, "Least kept by one list", "share")
-    dependence: float | None = metric(dependence_by_item, "Dependence")
-    """It goes by the columns of the totals, so it is per provider where the units are providers."""
-    user_groups: list[GroupReport] | None = metric(_report_of_each_group)
-    short_lists: int = metric(
-        lambda of: int((of.totals.short_lists + of.totals.users_without_list).sum()), "Short lists", "count"
-    )
-    """Empty ones too."""
-    unknown_items: int = metric(
-        lambda of: int(of.totals.unknown_items.sum()), "Candidates not in the catalogue", "count"
-    )
-    negative_scores: int = metric(lambda of: int(of.totals.negative_scores.sum()), "Negative scores left out", "count")
-
-
-def stream_report(fit: Fit, totals: Totals, population: Population, half_life: float) -> StreamReport:
-    """Work out the table of metrics on a ranker's totals."""
-    problem = fit.problem
-    figures = measure(StreamReport, MetricInputs(totals, population, fit.curve, by_provider=bool(population.provider)))
-    if not totals.exposure.any():  # a ranker that has yet to show anything has not left anyone out
-        figures = {key: figure for key, figure in figures.items() if key not in metrics_of(ExposureMetrics)}
-    return StreamReport(
-        problem=problem,
-        welfare=problem.welfare,
-        exposure=problem.exposure,
-        positions=problem.positions,
-        keep_utility=problem.keep_utility or None,
-        keep_each=problem.keep_each or None,
-        half_life=half_life,
-        **figures,
-    )
+    def note_saved(self, saved: Books) -> None:
+        """Remember this replica's part of some books that were written to a file."""
+        if self._name in saved.ledgers:
+            entry = saved.served_by[self._name], saved.ledgers[self._name]
+            self._saved = [*self._saved[1 - _SAVES_REMEMBERED :], entry]

@@ -82,10 +82,20 @@ class UtilityBudget:
         least, most = _LEAST_LIST_PRICE * self.objective_scale, _MOST_LIST_PRICE * self.objective_scale
         self.list_price = min(max(self.list_price * math.exp(step), least), most)
 
+    def give_up_savings(self) -> None:
+        """Leave nothing to spend that earlier lists saved. Replicas that start from one state would each spend it."""
+        self.surplus = min(self.surplus, 0.0)
+        self.most_deficit = min(self.most_deficit, -self.surplus)
+
     def mix(self, other: "UtilityBudget", share: float) -> None:
         """Move a share of the way to another's price. Surpluses stay apart, or both would spend them."""
         self.list_price *= (other.list_price / self.list_price) ** share
         self.mean_best += share * (other.mean_best - self.mean_best)
+
+
+def guaranteed_share(floor: float) -> float:
+    """Return the share of the best utility that a stream has kept at every moment."""
+    return floor - _DEFICIT_SHARE * (1 - floor)
 
 
 def _clip(value: float, limit: float) -> float:

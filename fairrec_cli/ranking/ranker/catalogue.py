@@ -1,230 +1,156 @@
-"""A ranker's items and their units, which it looks up in a time that does not grow with the catalogue."""
+"""A ranker's items as they stand now: each one's unit, what the rules make of it, and whether it has been removed."""
 
-import re
-import struct
-from collections import Counter
-from collections.abc import Callable, Sequence
-from itertools import compress
-from numbers import Integral
-from typing import Any
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from ...measure.population import Population
+from ...measure.rules import Quota
+from ...measure.totals import padded
 from ...runtime.arrays import Categorical, Ints
-from ...runtime.errors import FairrecError, require
-from ...runtime.limits import MAX_ID_LENGTH
+from ...runtime.errors import FairrecError
+from .books import COUNTS, requests_in
 from .fit import Fit
-from .state import State
-
-UNKNOWN = -1
-_BUCKET = 8
-"""Keys in a bucket: one line of the processor's cache."""
-_MEAN_LOAD = 3
-_EMPTY = -1
-"""Python never gives this as a hash."""
-_SCATTER = 0x61C8864680B583EB
-"""An odd multiplier, from the golden ratio, that spreads numbers over the buckets and keeps them distinct."""
-_PLAIN_NUMBER = re.compile("0|[1-9][0-9]{0,17}")
+from .index import UNKNOWN, ItemIndex
+from .state import Listing, RuleUnit, State, shapes_of_sums
 
 
 class Catalogue:
-    """The fit's items, and those that were added to a state. An item's owner is its provider, or else itself."""
+    """The fit's items, with a state's listings. An item's owner is its provider, or else itself."""
 
     def __init__(self, fit: Fit, state: State) -> None:
         self._fit, self._state = fit, state
-        self.index = ItemIndex(fit.items, fit.unit_of_item)
-        self._unit_of_owner = {name: unit for unit, name in enumerate(fit.providers or ())}
-        self._enter(state.added, fit.units)
+        self.ids, self.index = list(fit.items), ItemIndex(fit.items)
+        self.unit_of_item: Ints = fit.unit_of_item.astype(np.int32)
+        self.live_unit: Ints = self.unit_of_item.copy()
+        """The same, but negative for an item that has been removed."""
+        self.quotas: list[Quota] = [_with_units(quota, []) for quota in fit.rules.quotas]
+        """The fit's, for all the items and units that there are now."""
+        self._unit_of_owner = _numbered(fit.providers or ()) | _numbered(state.new_owners, fit.units)
+        self._unit_of_name = [_numbered(quota.unit.names) for quota in self.quotas]
+        self._enter_rule_units(state.new_rule_units)
+        self._enter(state.listings)
 
-    def add(self, owner_of: dict[str, str]) -> None:
-        """Enter the items that are new, or none at all if a known one has another owner."""
-        new = {}
-        for (item, owner), unit in zip(owner_of.items(), self.index.units_of(list(owner_of)).tolist(), strict=True):
-            if unit == UNKNOWN:
-                new[item] = owner
-            elif self._fit.providers is not None and self._unit_of_owner.get(owner) != unit:
-                raise FairrecError(f"Item {item!r} has another provider than {owner!r}. To move it, fit again.")
-        self._state.added |= new
-        if count := self._enter(new, self._state.units) - self._state.units:
-            self._state.add_units(count, self._fit)
+    def _listing_of(self, item: int) -> Listing:
+        unit, fit = self.unit_of_item[item], self._fit
+        owner = (fit.providers or fit.items)[unit] if unit < fit.units else self._state.new_owners[unit - fit.units]
+        rule_units = tuple(None if quota.unit.codes[item] < 0 else quota.unit.at(item) for quota in self.quotas)
+        return Listing(owner, rule_units, bool(self.live_unit[item] < 0))
 
-    def _enter(self, added: dict[str, str], units: int) -> int:
-        """Index new items, numbering new owners from `units` on. Return how many units there are then."""
-        for owner in added.values():
-            if owner not in self._unit_of_owner:
-                self._unit_of_owner[owner], units = units, units + 1
-        self.index.add(list(added), [self._unit_of_owner[owner] for owner in added.values()])
-        return units
+    def add(self, listings: dict[str, Listing], rule_units: Sequence[RuleUnit], restores: bool) -> None:
+        """Enter the listings that say something new, or none at all if one contradicts the catalogue."""
+        changes = {}
+        for (name, listing), item in zip(listings.items(), self.index.find(list(listings)).item.tolist(), strict=True):
+            present = None if item == UNKNOWN else self._listing_of(item)
+            if present and not present.is_removed and present.owner != listing.owner:
+                raise FairrecError(
+                    f"Item {name!r} has the provider {present.owner!r}, and not {listing.owner!r}. "
+                    "To move it, remove it first."
+                )
+            if listing != present and (restores or not (present and present.is_removed)):
+                changes[name] = listing
+        for unit in rule_units:
+            quota, place = self.quotas[unit.quota], self._unit_of_name[unit.quota].get(unit.name)
+            if place is not None and (quota.least[place], quota.most[place]) != (unit.least, unit.most):
+                raise FairrecError(
+                    f"For {quota.name_of(place)}, the rule {quota.text!r} has another limit in the fit. "
+                    "Give the same one, or fit again to change it."
+                )
+        since = requests_in(self._state.books.sums)
+        self._change(self._dated(changes), [], [unit._replace(since=since) for unit in rule_units])
 
-    def units_of_replica(self, replica: State) -> Ints:
-        """Return our number for each of a replica's units, once its items have been added here."""
-        added = [self._unit_of_owner[owner] for owner in _new_owners(self._fit, replica)]
-        return np.append(np.arange(self._fit.units), np.array(added, np.intp))
-
-    def items(self, snapshot: State) -> tuple[list[str], Ints]:
-        """Return the items that there were at a snapshot, and the unit of each."""
-        added = np.array([self._unit_of_owner[owner] for owner in snapshot.added.values()], np.intp)
-        return [*self._fit.items, *snapshot.added], np.append(self._fit.unit_of_item, added)
-
-    def population(self, snapshot: State) -> Population:
-        """Return the catalogue at a snapshot, and the groups of users. A ranker keeps no single users."""
-        fit, (items, units) = self._fit, self.items(snapshot)
-        return Population(
-            user_ids=[],
-            item_ids=items,
-            provider=Categorical(units, fit.providers + _new_owners(fit, snapshot)) if fit.providers else None,
-            user_group=Categorical(np.zeros(0, np.intp), fit.groups) if fit.groups else None,
-        )
-
-
-def _new_owners(fit: Fit, state: State) -> list[str]:
-    """Return the names of the units that came after the fit, in the order of their numbers."""
-    fitted = set(fit.providers or ()) if state.added else set()
-    return [owner for owner in dict.fromkeys(state.added.values()) if owner not in fitted]
-
-
-def item_owners(fit: Fit, items: Any, providers: Any) -> dict[str, str]:
-    """Check the items that a caller wants to add, and return each one's owner."""
-    has_providers = fit.providers is not None
-    require(providers is not None or not has_providers, "This ranker is fair to providers. Give each item's.")
-    require(providers is None or has_providers, "This ranker is fair to items. Give no providers.")
-    ids = _as_text(as_list(items, "items"))
-    owners = _as_text(as_list(providers, "providers")) if has_providers else ids
-    if len(owners) != len(ids):
-        raise FairrecError(f"There are {len(ids):,} items and {len(owners):,} providers. Give one for each item.")
-    _require_storable([*ids, *owners])
-    _require_distinct(ids)
-    return dict(zip(ids, owners, strict=True))
-
-
-def as_list(ids: Any, what: str) -> Sequence[Any]:
-    """Return a list, a tuple, an array or a column of ids as a sequence of Python's own values."""
-    values = ids.tolist() if hasattr(ids, "tolist") else ids
-    if not isinstance(values, list | tuple | range):
-        raise FairrecError(f"The {what} must be a list or an array of ids, not a {type(ids).__name__}.")
-    return values
-
-
-def _as_text(ids: Sequence[Any]) -> list[str]:
-    """Spell ids as tables are read: the number 196 is "196", and spaces around an id are no part of it."""
-    kinds = set(map(type, ids))
-    if kinds <= {int}:
-        return list(map(repr, ids))
-    for kind in kinds:
-        if kind is bool or not issubclass(kind, str | Integral):
-            example = next(one for one in ids if type(one) is kind)
-            raise FairrecError(f"An id must be text or an integer, and {example!r:.60} is neither. Convert it.")
-    return list(map(str.strip, map(str, ids)))
-
-
-def _require_storable(ids: Sequence[str]) -> None:
-    for text in ids:
-        if not 0 < len(text) <= MAX_ID_LENGTH or text.encode(errors="replace").decode() != text:
-            raise FairrecError(f"{text!r:.60} cannot be an id. Give 1 to {MAX_ID_LENGTH:,} characters of valid text.")
-
-
-def _require_distinct(ids: Sequence[str]) -> None:
-    if len(set(ids)) < len(ids):
-        ((repeated, times),) = Counter(ids).most_common(1)
-        raise FairrecError(f"Item {repeated!r} is given {times} times. Give each item once.")
-
-
-class ItemIndex:
-    """A hash table from an item's id to its unit, which looks up a whole request at once.
-
-    A dict waits for memory several times per id, one id after another, which at a million items takes longer than
-    all the rest of a request. Here NumPy fetches every id's bucket in one pass. Ids are told apart by 64-bit keys
-    alone, so among a million items an unknown id passes for a known one about once in 10**13 look-ups.
-
-    An id that spells a number is entered under that number too, so that requests of integers need not be spelled.
-    """
-
-    def __init__(self, ids: Sequence[str], units: Ints) -> None:
-        self._fill(*_entries(ids, units))
-
-    def _fill(self, keys: Ints, units: Ints) -> None:
-        buckets = 1 << (len(keys) // _MEAN_LOAD).bit_length()
-        self._size, self._mask = len(keys), buckets - 1
-        self._keys = np.full((buckets, _BUCKET), _EMPTY, np.intp)
-        self._units = np.full((buckets, _BUCKET), UNKNOWN, np.intp)
-        order = np.argsort(self._buckets(keys))
-        keys, units = keys[order], units[order]
-        bucket = self._buckets(keys)
-        slot = np.arange(len(bucket)) - bucket.searchsorted(bucket)
-        fits = slot < _BUCKET
-        self._keys[bucket[fits], slot[fits]] = keys[fits]
-        self._units[bucket[fits], slot[fits]] = units[fits]
-        self._overflow: dict[int, int] = dict(zip(keys[~fits].tolist(), units[~fits].tolist(), strict=True))
-
-    def _buckets(self, keys: Ints) -> Ints:
-        return np.asarray(keys >> 32 & self._mask)
-
-    def add(self, ids: Sequence[str], units: Sequence[int]) -> None:
-        """Enter ids that are not there yet."""
-        keys, values = _entries(ids, np.array(units, np.intp))
-        self._size += len(keys)
-        if self._size > _MEAN_LOAD * len(self._keys):
-            used = self._keys != _EMPTY
-            old_keys, old_units = np.array(list(self._overflow.items()), np.intp).reshape(-1, 2).T
-            self._fill(
-                np.concatenate((self._keys[used], old_keys, keys)),
-                np.concatenate((self._units[used], old_units, values)),
+    def remove(self, ids: list[str]) -> None:
+        """Remove these items, or none at all if the catalogue lacks one."""
+        found = self.index.find(ids)
+        if found.unknown:
+            raise FairrecError(
+                f"There is no item {ids[found.item.argmin()]!r} to remove. Spell it as in the fit, such as "
+                f"{self.ids[0]!r}. An item that the catalogue lacks is shown only if it is among the candidates."
             )
-            return
-        for key, unit, bucket in zip(keys.tolist(), values.tolist(), self._buckets(keys).tolist(), strict=True):
-            if (slot := np.count_nonzero(self._keys[bucket] != _EMPTY)) < _BUCKET:
-                self._keys[bucket, slot], self._units[bucket, slot] = key, unit
-            else:
-                self._overflow[key] = unit
+        removed = {self.ids[item]: self._listing_of(item)._replace(is_removed=True) for item in found.item.tolist()}
+        self._change(self._dated(removed), [], [])
 
-    def units_of(self, ids: Sequence[str]) -> Ints:
-        """Return each id's unit, or UNKNOWN."""
-        return self._find(_text_keys(ids))[0]
+    def merge(self, replica: State) -> bool:
+        """Take in a replica's later listings, and say whether there were any."""
+        ours, before = self._state.listings, (self._state.units, len(self._state.new_rule_units))
+        later = {name: one for name, one in replica.listings.items() if name not in ours or one.time > ours[name].time}
+        self._change(later, replica.new_owners, replica.new_rule_units)
+        return bool(later) or before != (self._state.units, len(self._state.new_rule_units))
 
-    def _find(self, keys: Ints) -> tuple[Ints, int]:
-        """Return each key's unit, and how many of those are UNKNOWN."""
-        bucket = self._buckets(keys)
-        matches = (self._keys.take(bucket, axis=0).ravel() == keys.repeat(_BUCKET)).nonzero()[0]
-        found = self._units.take(bucket, axis=0).ravel()[matches]
-        if len(found) == len(keys):
-            return found, 0
-        units = np.full(len(keys), UNKNOWN, np.intp)
-        units[matches // _BUCKET] = found
-        missed = (units == UNKNOWN).nonzero()[0]
-        units[missed] = overflowed = [self._overflow.get(key, UNKNOWN) for key in keys[missed].tolist()]
-        return units, overflowed.count(UNKNOWN)
+    def numbers_of(self, replica: State) -> list[Ints]:
+        """Return our column for each of a merged replica's, in each table of the books."""
+        fit = self._fit
+        of_rules = [list(range(len(quota.most))) for quota in fit.rules.quotas]
+        for unit in replica.new_rule_units:
+            of_rules[unit.quota].append(self._unit_of_name[unit.quota][unit.name])
+        units = np.append(np.arange(fit.units), np.array([self._unit_of_owner[one] for one in replica.new_owners], int))
+        counts = np.arange(replica.books.sums[COUNTS].shape[1])
+        return [counts, units, *map(np.array, of_rules[len(fit.rules.each_list) :])]
 
-    def look_up(self, items: Sequence[Any]) -> tuple[Ints, int]:
-        """Return the units of a request's candidates, and how many are UNKNOWN. Refuse bad ids and repeats."""
-        # Ids of one kind that are all found as they are given need no other check than for repeats.
-        if items and (keys_of := _KEYS_BY_KIND.get(type(items[0]))):
-            try:
-                keys = keys_of(items)
-            except (TypeError, struct.error):
-                pass
-            else:
-                units, unknown = self._find(keys)
-                if not unknown and len(set(items)) == len(items):
-                    return units, 0
-        ids = _as_text(items)
-        _require_distinct(ids)
-        return self._find(_text_keys(ids))
+    def _dated(self, listings: dict[str, Listing]) -> dict[str, Listing]:
+        """A listing comes after the one that it replaces, even where that was dated by a clock that is ahead."""
+        now, earlier, never = time.time_ns(), self._state.listings, Listing("")
+        return {name: one._replace(time=max(now, earlier.get(name, never).time + 1)) for name, one in listings.items()}
+
+    def _change(self, listings: dict[str, Listing], owners: Sequence[str], rule_units: Sequence[RuleUnit]) -> None:
+        """Put listings in the state, with those of the owners and of the rules' units that are new."""
+        state, fit = self._state, self._fit
+        if fit.providers is None:  # an item that the index has is a unit already
+            names = list(listings)
+            owners = [*owners, *(names[place] for place in np.flatnonzero(self.index.find(names).item == UNKNOWN))]
+        else:
+            owners = [*owners, *(listing.owner for listing in listings.values())]
+        if owners := [owner for owner in dict.fromkeys(owners) if owner not in self._unit_of_owner]:
+            self._unit_of_owner |= _numbered(owners, state.units)
+            state.add_owners(owners, fit)
+        if rule_units := [unit for unit in rule_units if unit.name not in self._unit_of_name[unit.quota]]:
+            state.new_rule_units += rule_units
+            self._enter_rule_units(rule_units)
+            shapes = shapes_of_sums(fit, state.units, state.new_rule_units)
+            state.books.sums = [padded(sums, shape[1]) for sums, shape in zip(state.books.sums, shapes, strict=True)]
+        state.listings |= listings
+        self._enter(listings)
+
+    def _enter_rule_units(self, units: Sequence[RuleUnit]) -> None:
+        for number in {unit.quota for unit in units}:
+            own = [unit for unit in units if unit.quota == number]
+            self._unit_of_name[number] |= _numbered((unit.name for unit in own), len(self.quotas[number].most))
+            self.quotas[number] = _with_units(self.quotas[number], own)
+
+    def _enter(self, listings: dict[str, Listing]) -> None:
+        """Bring the index and the arrays up to date with some listings, whose owners and units have numbers."""
+        names = list(listings)
+        if new := [names[place] for place in np.flatnonzero(self.index.find(names).item == UNKNOWN)]:
+            self.ids += new
+            self.index.add(new)
+            self.unit_of_item, self.live_unit = (
+                np.pad(one, (0, len(new))) for one in (self.unit_of_item, self.live_unit)
+            )
+            self.quotas = [
+                replace(one, unit=one.unit._replace(codes=np.pad(one.unit.codes, (0, len(new))))) for one in self.quotas
+            ]
+        for item, listing in zip(self.index.find(names).item.tolist(), listings.values(), strict=True):
+            self.unit_of_item[item] = unit = self._unit_of_owner.get(listing.owner, item)
+            self.live_unit[item] = UNKNOWN if listing.is_removed else unit
+            for quota, numbers, name in zip(self.quotas, self._unit_of_name, listing.rule_units, strict=True):
+                quota.unit.codes[item] = -1 if name is None else numbers[name]
+
+    def since(self, number: int) -> Ints:
+        """Return, for each unit of a quota, how many requests came before the rule covered it."""
+        late = [unit.since for unit in self._state.new_rule_units if unit.quota == number]
+        return np.append(np.zeros(len(self.quotas[number].most) - len(late), np.int64), np.array(late, np.int64))
 
 
-def _text_keys(ids: Sequence[str]) -> Ints:
-    return np.frombuffer(struct.pack(f"{len(ids)}n", *map(hash, ids)), np.intp)
+def _numbered(names: Iterable[str], first: int = 0) -> dict[str, int]:
+    return {name: number for number, name in enumerate(names, first)}
 
 
-def _number_keys(numbers: Sequence[int]) -> Ints:
-    return np.frombuffer(struct.pack(f"{len(numbers)}n", *numbers), np.intp) * _SCATTER
-
-
-_KEYS_BY_KIND: dict[type, Callable[[Sequence[Any]], Ints]] = {str: _text_keys, int: _number_keys}
-
-
-def _entries(ids: Sequence[str], units: Ints) -> tuple[Ints, Ints]:
-    """Return the keys under which some ids are entered, and the unit for each key."""
-    numbered = np.fromiter(map(bool, map(_PLAIN_NUMBER.fullmatch, ids)), bool, len(ids))
-    number_keys = _number_keys(list(map(int, compress(ids, numbered.tolist()))))
-    return np.append(_text_keys(ids), number_keys), np.append(units, units[numbered])
+def _with_units(quota: Quota, units: Sequence[RuleUnit]) -> Quota:
+    """Return a copy of a quota that has some more units."""
+    return replace(
+        quota,
+        unit=Categorical(quota.unit.codes.astype(np.int32), [*quota.unit.names, *(unit.name for unit in units)]),
+        least=np.append(quota.least, [unit.least for unit in units]),
+        most=np.append(quota.most, [unit.most for unit in units]),
+    )

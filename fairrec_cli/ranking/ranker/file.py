@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...data.storage import open_arrays, require_array, require_indices, save_arrays
-from ...measure.totals import Totals
-from ...runtime.errors import UsageError, setting
+from ...runtime.errors import FairrecError, UsageError, setting
+from ...tables.files import is_stream
 from .fit import Fit
-from .state import State
+from .state import State, shapes_of_sums
 
 
 def write_ranker(fit: Fit, state: State, path: Path) -> None:
@@ -33,8 +33,8 @@ def read_ranker(path: Path) -> tuple[Fit, State]:
 
         def fetch(_kind: type, name: str) -> NDArray[Any]:
             array: NDArray[Any] = arrays[name]
-            if not np.isfinite(array).all():
-                raise ValueError("not finite")
+            if np.isnan(array).any():
+                raise ValueError("not a number")
             return array
 
         try:
@@ -47,34 +47,56 @@ def read_ranker(path: Path) -> tuple[Fit, State]:
         return fit, state
 
 
+def read_replica(path: Path, fit: Fit, is_expected: bool) -> State | None:
+    """Return what a replica of a fit has saved in a file. Where one `is_expected`, refuse any other content."""
+    if is_stream(path) or not path.exists():
+        return None
+    try:
+        stored, state = read_ranker(path)
+    except FairrecError:
+        if is_expected:
+            raise
+        return None
+    if stored.identity != fit.identity and is_expected:
+        raise FairrecError(
+            f"{path} now holds a ranker of another fit, which saving this one would destroy. "
+            "Load that one and go on with it, or save this one under another name."
+        )
+    return state if stored.identity == fit.identity else None
+
+
 def _require_consistent(fit: Fit, state: State) -> None:
-    """Find damage now, and not half-way through some later request."""
-    (groups, fitted), budget = fit.rates.shape, state.budget
+    """Find damage now, and not half-way through some later request. Kernels check no bounds."""
+    (groups, fitted), budget, books, rules = fit.rates.shape, state.budget, state.books, fit.rules
+    units, items, by_unit = fitted + len(state.new_owners), len(fit.items), (state.anchors, *state.rates[:2])
     require_indices(fit.unit_of_item, fitted)
-    _require_totals(state.books.totals, fit, state.units)
-    for ledger in state.books.ledgers.values():
-        require_indices(ledger.units, state.units)
-        _require_totals(ledger.totals, fit, len(ledger.units))
-    per_unit = [state.weights, *(array for rates in state.rates for array in (rates.totals, rates.least))]
+    for array, shape in [
+        *zip(books.sums, shapes := shapes_of_sums(fit, units, state.new_rule_units), strict=True),
+        *((array, (groups, units)) for array in by_unit),
+        *((array, (groups,)) for array in (fit.users, *state.rates[2:])),
+        *((array, (len(state.step.knots),)) for array in (state.step.knots, state.step.prices)),
+        (state.weights, (units,)),
+        (fit.weights, (fitted,)),
+        (fit.unit_prices, (groups, fitted)),
+        (fit.appeal, (items,)),
+    ]:
+        require_array(array, np.float64, shape)
+    for ledger in (*books.ledgers.values(), *(mark.before for mark in books.marks)):
+        for columns, sums, (rows, all_columns) in zip(*ledger, shapes, strict=True):
+            require_indices(columns, all_columns)
+            require_array(sums, np.float64, (rows, len(columns)))
+    for quota in rules.quotas:
+        require_indices(quota.unit.codes + 1, len(quota.unit.names) + 1)
     holds = (
         fit.welfare.by_group == (fit.groups is not None)
-        and len(fit.items) == len(fit.unit_of_item)
+        and all(len(codes) == items for codes in (fit.unit_of_item, *(quota.unit.codes for quota in rules.quotas)))
+        and all(len(quota.least) == len(quota.most) == len(quota.unit.names) for quota in rules.quotas)
         and len(fit.providers or fit.items) == fitted
-        and len(fit.groups or [None]) == len(fit.users) == len(state.rates) == groups
-        and state.units == fitted + len(set(state.added.values()).difference(fit.providers or ()))
-        and fit.unit_prices.shape == (groups, *fit.weights.shape) == (groups, fitted)
-        and state.step.knots.shape == state.step.prices.shape
+        and len(fit.groups or [None]) == groups
+        and len(books.marks) == 3
         and (fit.calibration is None or fit.calibration.scores.shape == fit.calibration.rates.shape)
-        and all(array.shape == (state.units,) for array in per_unit)
-        and state.anchors.shape == (groups, state.units)
         and min(fit.mean_best, budget.list_price, budget.mean_best, budget.objective_scale, state.half_life) > 0
-        and all(min(rates.requests, rates.weight) > 0 for rates in state.rates)
+        and min(*state.rates.requests, *state.rates.weight, fit.period, len(state.step.knots)) > 0
     )
     if not holds:
         raise ValueError("its parts disagree")
-
-
-def _require_totals(totals: Totals, fit: Fit, units: int) -> None:
-    for name, like in vars(Totals.empty(len(fit.groups or ()), units)).items():
-        if isinstance(like, np.ndarray):
-            require_array(getattr(totals, name), like.dtype, like.shape)

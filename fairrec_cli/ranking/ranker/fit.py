@@ -1,18 +1,22 @@
 """What a ranker starts from, and never changes: the problem, the catalogue and a solution's prices."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
+import msgspec
 import numpy as np
 
 from ...measure.engine import sum_by
-from ...runtime.arrays import Floats, Ints
+from ...measure.rules import Quota
+from ...runtime.arrays import Categorical, Floats, Ints, Json
 from ...runtime.errors import FairrecError, UsageError, setting
 from ...runtime.hashing import fingerprint
 from ..calibration import Calibration
 from ..problem import Problem
 from ..welfare._base import RankedWelfare, Welfare
+from ..welfare.independence import Independence
+from ..welfare.nash import Nash
 
 if TYPE_CHECKING:
     from ..market import Market
@@ -21,6 +25,34 @@ if TYPE_CHECKING:
 _CALIBRATION_POINTS = 4096
 _FAR = 1e6
 _TIE_BREAK = 1e-3
+
+
+@dataclass(frozen=True)
+class PinRows:
+    """A pin of the rules, by ids, as it may concern users whom the fit never saw."""
+
+    text: str
+    users: list[str] | None
+    """None if its one row is for every user."""
+    positions: list[int]
+    items: list[str]
+
+
+@dataclass(frozen=True)
+class FittedRules:
+    """A shop's rules, set among the fit's items."""
+
+    each_list: list[Quota] = field(default_factory=list)
+    overall: list[Quota] = field(default_factory=list)
+    pins: list[PinRows] = field(default_factory=list)
+    stated: list[Json] = field(default_factory=list)
+    """The `StatedQuota` of each of the quotas, by which later items are classed."""
+    columns: list[str] = field(default_factory=list)
+    """The columns of the item attributes that those name."""
+
+    @property
+    def quotas(self) -> list[Quota]:
+        return self.each_list + self.overall
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +64,11 @@ class Fit:
     problem: Problem
     items: list[str]
     unit_of_item: Ints
+    appeal: Floats
+    """Each item's relevance, summed over the users of the fit."""
+    rules: FittedRules = field(default_factory=FittedRules)
+    period: float = 1.0
+    """The sum of the users' weights. An overall rule's amount is for so many requests."""
     providers: list[str] | None
     """None if each item is a unit of its own."""
     groups: list[str] | None
@@ -64,11 +101,13 @@ class Fit:
         return self.problem.welfare_function
 
     @cached_property
-    def pricing(self) -> Literal["own gradient", "group", "rank", "whole gradient"]:
+    def pricing(self) -> Literal["none", "own gradient", "group", "rank", "whole gradient"]:
         """The quickest way of `prices` that is right for the welfare. Only the last looks beyond a request's units."""
-        if self.welfare.logarithmic:
-            return "whole gradient" if self.welfare.by_group else "own gradient"
-        if self.welfare.by_group:
+        if self.welfare.is_utility:
+            return "none"
+        if type(self.welfare) is Nash:
+            return "own gradient"
+        if type(self.welfare) is Independence:
             return "group"
         return "rank" if isinstance(self.welfare, RankedWelfare) else "whole gradient"
 
@@ -103,20 +142,23 @@ class Fit:
         return float((self.group_shares * self.rates.sum(axis=1)).sum())
 
     @cached_property
-    def rising_calibration(self) -> Calibration | None:
-        """The calibration, tilted very slightly beyond its ends so that scores out there keep their order."""
+    def calibration_points(self) -> tuple[Floats, Floats]:
+        """Any calibration, tilted very slightly beyond its ends so that scores out there keep their order."""
         if self.calibration is None:
-            return None
+            return np.empty(0), np.empty(0)
         scores, rates = self.calibration.scores, self.calibration.rates
         reach = _FAR * (scores[-1] - scores[0] or 1.0)
-        return Calibration(
+        return (
             np.concatenate(([scores[0] - reach], scores, [scores[-1] + reach])),
             np.concatenate(([rates[0] * (1 - _TIE_BREAK)], rates, [rates[-1] * (1 + _TIE_BREAK)])),
         )
 
 
-def make_fit(problem: Problem, prices: "Prices", market: "Market", best_utility: float) -> Fit:
-    """Restate a problem's solution per request. `best_utility` is the weighted sum over the most useful lists."""
+def make_fit(problem: Problem, prices: "Prices", market: "Market", best_utility: float, appeal: Floats) -> Fit:
+    """Restate a problem's solution per request.
+
+    `best_utility` is the weighted sum over the most useful lists, and `appeal` the relevance of each scored item.
+    """
     if not (np.isfinite(prices.of_utility) and best_utility > 0):
         raise FairrecError("This solution has no finite prices to start a ranker from. Check the relevance.")
     population, inputs = market.population, market.side_tables
@@ -131,6 +173,9 @@ def make_fit(problem: Problem, prices: "Prices", market: "Market", best_utility:
         problem=problem,
         items=list(population.item_ids),
         unit_of_item=provider.codes.astype(np.intp) if provider else np.arange(len(population.item_ids)),
+        appeal=np.pad(appeal.astype(float), (0, len(population.item_ids) - len(appeal))),
+        rules=_fitted_rules(market),
+        period=total,
         providers=list(provider.names) if provider else None,
         groups=[group.names[row] for row in served] if group else None,
         sensitive=tuple(name for name in inputs.sensitive if any(table.has(name) for table in user_tables)),
@@ -144,13 +189,29 @@ def make_fit(problem: Problem, prices: "Prices", market: "Market", best_utility:
         rates=prices.totals[served] / sizes[served, None],
         weights=prices.weights.astype(float),
     )
-    plain = repr((problem.changed, fit.mean_best, fit.items, fit.providers, fit.groups))
+    rules = market.rules and market.rules.fingerprint
+    plain = repr((problem.changed, fit.mean_best, fit.items, fit.providers, fit.groups, rules, fit.rules.pins, total))
     return replace(fit, identity=fingerprint(plain, fit.unit_of_item, fit.unit_prices, fit.rates, fit.weights))
+
+
+def _fitted_rules(market: "Market") -> FittedRules:
+    if not (market.rules and (file := market.rule_file)):
+        return FittedRules()
+    pins = [
+        PinRows(pin.text, pin.user and _spelled_out(pin.user), pin.position.tolist(), _spelled_out(pin.item))
+        for pin in file.pins
+    ]
+    stated = msgspec.to_builtins([replace(one, name=one.text) for one in (*file.each_list, *file.overall)])
+    return FittedRules(market.rules.each_list, market.rules.overall, pins, stated, file.columns)
+
+
+def _spelled_out(column: Categorical) -> list[str]:
+    return [column.names[code] for code in column.codes.tolist()]
 
 
 def _scores_to_relevance(market: "Market") -> Calibration | None:
     """Requests bring the recommender's own scores, which for a model of ratings are its predicted ratings."""
-    from ..model_scores import LEAST_RELEVANCE  # it loads Numba, which serving does without
+    from ..model_scores import LEAST_RELEVANCE  # it loads Arrow, which serving does without
 
     calibration = market.calibration and market.calibration.thinned(_CALIBRATION_POINTS)
     if market.rating_scale is None:

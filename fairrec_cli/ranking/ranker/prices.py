@@ -12,7 +12,10 @@ import math
 import numpy as np
 
 from ...runtime.arrays import Floats, Ints
+from ...runtime.compiled import bare_kernel, helper
 from .fit import Fit
+from .rates import DecayedRates, rate_of
+from .request import interpolated
 from .state import PriceStep, State
 
 _RHO_BY_RANK = 0.3
@@ -22,47 +25,90 @@ _REQUESTS_PER_REFRESH = 256
 _ANCHORS_PER_REFRESH = 2048
 
 
-def unit_prices(fit: Fit, state: State, units: Ints, rates: Floats) -> Floats:
-    """Return the prices of some units, given their rates. Both are groups × those units."""
-    return _PRICINGS[fit.pricing](fit, state, units, rates)
+def unit_prices(fit: Fit, state: State, rates: DecayedRates, units: Ints) -> Floats:
+    """Return the prices of some units at these rates, as groups × those units. One that is below 0 has none."""
+    prices, step = np.zeros((len(rates.requests), len(units))), state.step
+    if fit.pricing == "own gradient":
+        _by_own_gradient(rates, units, state.weights, prices)
+    elif fit.pricing == "rank":
+        _by_rank(rates, units, state.anchors, step.anchor_scale, step.rho, step.knots, step.prices, prices)
+    elif fit.pricing == "group":
+        _by_group(rates, units, state.anchors, step.anchor_scale, step.rho, fit.group_shares, fit.list_total, prices)
+    elif fit.pricing == "whole gradient":
+        # Ask the welfare as the solver would: about all units, with the totals of as much weight as the fit had.
+        weight = fit.users * fit.weight_per_user
+        gradient = fit.welfare.gradient(rates.of(np.arange(state.units)) * weight[:, None], state.weights)
+        prices[:] = gradient.take(units, axis=1) * (units >= 0) * weight.sum()
+    return prices
 
 
-def _by_own_gradient(fit: Fit, state: State, units: Ints, rates: Floats) -> Floats:
-    return fit.welfare.gradient(rates, state.weights[units])
+@bare_kernel
+def _by_own_gradient(rates: DecayedRates, units: Ints, weights: Floats, prices: Floats) -> None:
+    """`Nash.gradient`."""
+    for place, unit in enumerate(units):
+        if unit >= 0:
+            prices[0, place] = weights[np.uint32(unit)] / rate_of(rates, 0, unit)
 
 
-def _by_group(fit: Fit, state: State, units: Ints, rates: Floats) -> Floats:
-    """The projection treats each unit by itself, so it needs only these units, and one more for all the rest."""
-    totals, anchors, rho = np.zeros((3, len(rates), len(units) + 1))
-    totals[:, :-1], totals[:, -1] = rates, fit.list_total - rates.sum(axis=1)
-    totals *= fit.group_shares[:, None]
-    anchors[:, :-1] = state.anchors.take(units, axis=1) * state.step.anchor_scale
-    rho += state.step.rho
-    equal_weights = rho[0]
-    return fit.welfare.proximal_step(totals, anchors, rho, equal_weights)[:, :-1]
-
-
-def _by_rank(fit: Fit, state: State, units: Ints, rates: Floats) -> Floats:
+@bare_kernel
+def _by_rank(
+    rates: DecayedRates,
+    units: Ints,
+    anchors: Floats,
+    anchor_scale: float,
+    rho: float,
+    knots: Floats,
+    projected: Floats,
+    prices: Floats,
+) -> None:
     """The projection is one rising function of each unit's `y - rho·x`, and that function changes slowly."""
-    step = state.step
-    unprojected = state.anchors.take(units, axis=1) * step.anchor_scale - rates * step.rho
-    return np.asarray(np.interp(unprojected, step.knots, step.prices))
+    for place, unit in enumerate(units):
+        if unit >= 0:
+            prices[0, place] = anchors[0, np.uint32(unit)] * anchor_scale - rate_of(rates, 0, unit) * rho
+    for place, unit in enumerate(units):
+        prices[0, place] = interpolated(prices[0, place], knots, projected) if unit >= 0 else 0.0
 
 
-def _by_whole_gradient(fit: Fit, state: State, units: Ints, rates: Floats) -> Floats:
-    """Ask the welfare as the solver would: about all units, with the totals of as much weight as the fit had."""
-    weight = fit.users * fit.weight_per_user
-    totals = state.rates_of(np.arange(state.units)) * weight[:, None]
-    gradient = fit.welfare.gradient(totals, state.weights[: state.units])
-    return np.asarray(gradient.take(units, axis=1) * weight.sum())
+@bare_kernel
+def _by_group(
+    rates: DecayedRates,
+    units: Ints,
+    anchors: Floats,
+    anchor_scale: float,
+    rho: float,
+    shares: Floats,
+    list_total: float,
+    prices: Floats,
+) -> None:
+    """`Independence.proximal_step`, which treats each unit by itself, and so needs only these."""
+    for group, share in enumerate(shares):
+        for place, unit in enumerate(units):
+            if unit >= 0:
+                stepped = anchors[group, np.uint32(unit)] * anchor_scale - rho * share * rate_of(rates, group, unit)
+                prices[group, place] = stepped * share * list_total
+    for place in range(len(units)):
+        shift = _balancing_shift(prices, place, shares)
+        for group, share in enumerate(shares):
+            prices[group, place] = min(max(prices[group, place] + share**2 * shift, -0.5), 0.5) / (share * list_total)
 
 
-_PRICINGS = {
-    "own gradient": _by_own_gradient,
-    "group": _by_group,
-    "rank": _by_rank,
-    "whole gradient": _by_whole_gradient,
-}
+@helper
+def _balancing_shift(start: Floats, column: int, shares: Floats) -> float:
+    """Return the c at which a column of `clip(start + share²·c, -½, ½)` adds up to 0, as `clip_to_sum` does."""
+    if len(shares) == 2:  # what one clips, so does the other
+        return float(-(start[0, column] + start[1, column]) / (shares[0] ** 2 + shares[1] ** 2))
+    low, high, at_low, at_high = -np.inf, np.inf, 0.0, 0.0
+    for side in range(2 * len(shares)):
+        corner = (side % 2 - 0.5 - start[side // 2, column]) / shares[side // 2] ** 2
+        if low < corner < high:
+            total = 0.0
+            for group, share in enumerate(shares):
+                total += min(max(start[group, column] + share**2 * corner, -0.5), 0.5)
+            if total < 0:
+                low, at_low = corner, total
+            else:
+                high, at_high = corner, total
+    return low - (high - low) * at_low / (at_high - at_low)
 
 
 def fixed_prices(fit: Fit, state: State) -> tuple[Floats, Floats]:
@@ -71,10 +117,9 @@ def fixed_prices(fit: Fit, state: State) -> tuple[Floats, Floats]:
     They are scaled so that 1 and 0, which suit an item that the table lacks, are the mean over what is being shown.
     """
     refresh_if_due(fit, state)
-    units, utility_price = np.arange(state.units), state.budget.price
-    rates = state.rates_of(units)
-    prices = unit_prices(fit, state, units, rates)
-    usual = np.average(prices, axis=1, weights=rates, keepdims=True)
+    units, utility_price = np.arange(state.units, dtype=np.int32), state.budget.price
+    prices = unit_prices(fit, state, state.rates, units)
+    usual = np.average(prices, axis=1, weights=state.rates.of(units), keepdims=True)
     if fit.welfare.counts_impact:
         return (utility_price + prices) / (utility_price + usual), np.zeros_like(prices)
     return np.ones_like(prices), (prices - usual) / utility_price
@@ -85,6 +130,7 @@ def refresh_if_due(fit: Fit, state: State) -> None:
     if state.until_refresh > 0:
         return
     state.until_refresh = min(_REQUESTS_PER_REFRESH, math.ceil(state.half_life / 4))
+    state.books.mark_if_due(state.half_life)
     if fit.pricing == "group":
         rho = _RHO_BY_GROUP * _rho_at(fit.list_total / state.units, fit, state)
         state.step = PriceStep(_anchor_scale(fit, state), rho)
@@ -98,7 +144,7 @@ def refresh_if_due(fit: Fit, state: State) -> None:
 def _ranked_step(fit: Fit, state: State) -> PriceStep:
     """Estimate the projection from a sample of the units."""
     sample, anchor_scale = state.sample(), _anchor_scale(fit, state)
-    rates = state.rates[0].totals[sample] / state.rates[0].requests
+    rates = state.rates.totals[0, sample] / state.rates.requests[0]
     rho = _RHO_BY_RANK * _rho_at(float(np.sort(rates)[len(rates) // 4]), fit, state)  # it is the poor who tie
     falling = np.arange(len(sample), 0.0, -1.0)[None]
     by_rank = fit.welfare.gradient(falling * (fit.list_total / falling.sum()), state.weights[sample])[0]
@@ -112,7 +158,7 @@ def _rho_at(rate: float, fit: Fit, state: State) -> float:
     That share falls as the root of the positions that a unit of this rate has filled, as the steps of online gradient
     methods do. Being relative to the price of utility, it costs no more where the floor is slack.
     """
-    span = sum(rates.span for rates in state.rates)
+    span = float(state.rates.spans().sum())
     filled = max(span * len(fit.curve) * rate / fit.list_total, 1.0)
     return state.budget.list_price / fit.list_total * span / math.sqrt(filled)
 
@@ -125,12 +171,11 @@ def _anchor_scale(fit: Fit, state: State) -> float:
 def _move_anchors(fit: Fit, state: State) -> None:
     """Move the next units' anchors toward their prices, at the pace of forgetting. An absent unit's stays as it is."""
     count = min(_ANCHORS_PER_REFRESH, state.units)
-    units = (state.next_anchor + np.arange(count)) % state.units
+    units = ((state.next_anchor + np.arange(count)) % state.units).astype(np.int32)
     state.next_anchor = (state.next_anchor + count) % state.units
     share = 1 - 0.5 ** (state.until_refresh * state.units / count / state.half_life)
-    present = np.any([rates.is_present(units) for rates in state.rates], axis=0)
-    change = unit_prices(fit, state, units, state.rates_of(units)) / state.step.anchor_scale - state.anchors[:, units]
-    state.anchors[:, units] += np.where(present, share * change, 0.0)
+    change = unit_prices(fit, state, state.rates, units) / state.step.anchor_scale - state.anchors[:, units]
+    state.anchors[:, units] += np.where(state.rates.is_present(units), share * change, 0.0)
 
 
 def project_sorted(values: Floats, by_rank: Floats) -> tuple[Floats, Floats]:

@@ -8,9 +8,14 @@ import numpy as np
 
 from ...runtime import notices
 from ...runtime.arrays import Floats, Ints
+from ...runtime.compiled import bare_kernel, helper
 from ...runtime.errors import FairrecError, setting
+from .catalogue import Catalogue
 from .fit import Fit
+from .index import UNKNOWN
 
+EXCLUDED, _TOO_LOW = -2.0, -1.0
+"""In place of relevance: for a score of -inf, which bars even a pin, and for one below `min_relevance`."""
 _LARGEST_SCALE = 1e6
 _OUTLIER = 100.0
 _DRIFT = 3.0
@@ -20,55 +25,82 @@ _OFTEN = 0.2
 
 
 class Request(NamedTuple):
-    """Those of a request's candidates that may be shown."""
+    """A request's candidates, in the order in which they were given."""
 
-    places: Ints | None
-    """Where they are in the request, or None if they are all of it."""
+    ids: Sequence[Any]
+    keys: Ints
+    item: Ints
+    unit: Ints
+    """Negative for one that the catalogue lacks, or that may not be shown."""
     relevance: Floats
-    curve: Floats
-    """The exposure of as many positions as they can fill."""
-    best: float
-    """The utility of the most useful list of them."""
+    """Negative for one that may not be shown."""
+    unknown: int
+    """How many the catalogue lacks."""
     negative: int
-    """How many others were left out for a negative score."""
-    beyond_calibration: bool
-    """Whether a score is above all those that were calibrated."""
+    """How many are left out for a negative score."""
+    highest: float
+    """The most relevance that any has."""
 
 
-def filter_request(fit: Fit, scores: Any, items: Sequence[Any]) -> Request:
-    """Check the scores, calibrate them, and leave out those that are -inf or below `min_relevance`."""
-    values = _as_numbers(scores, len(items))
-    relevance = values
-    if (calibration := fit.rising_calibration) is not None:
-        relevance = np.where(np.isfinite(values), calibration(values), values)
-    rising = relevance.copy()
-    rising.sort()  # NaN comes last
-    places, negative, least = None, 0, fit.problem.least_relevance
-    if len(rising) and not rising[-1] <= _LARGEST_SCALE * fit.mean_best:
-        place = int(relevance.argsort()[-1])
-        problem = "is over a million times those of the fit" if math.isfinite(values[place]) else "is not finite"
-        raise FairrecError(f"The score of item {items[place]!r}, {values[place]:g}, {problem}. Correct it or drop it.")
-    if len(rising) and rising[0] < least:
-        places = (relevance >= least).nonzero()[0]
-        if not least:
-            negative = len(rising) - len(places) - int(rising.searchsorted(-math.inf, "right"))
-        relevance = relevance[places]
-    curve = fit.curve[: len(relevance)]
-    best = float(rising[: -len(curve) - 1 : -1].dot(curve))
-    beyond = fit.calibration is not None and len(rising) > 0 and bool(rising[-1] > fit.calibration.rates[-1])
-    return Request(places, relevance, curve, best, negative, beyond)
-
-
-def _as_numbers(scores: Any, count: int) -> Floats:
+def as_numbers(scores: Any, count: int) -> Floats:
+    """Return a copy of the scores as plain numbers, with -inf for those that are masked."""
     try:
-        if isinstance(scores, np.ndarray) and hasattr(scores, "mask"):
+        if type(scores) is not np.ndarray and isinstance(scores, np.ma.MaskedArray):
             scores = np.ma.filled(scores.astype(np.float64), -math.inf)
-        values = np.asarray(scores, np.float64)
+        values = np.array(scores, np.float64)
     except (TypeError, ValueError, OverflowError) as error:
         raise FairrecError(f"The scores must be a list or an array of numbers: {error}.") from error
     if values.shape != (count,):
         raise FairrecError(f"There are {count:,} items, and scores of shape {values.shape}. Give one for each item.")
     return values
+
+
+def screened(fit: Fit, catalogue: Catalogue, ids: Sequence[Any], scores: Floats) -> Request:
+    """Find the candidates, check and calibrate their scores in place, and mark those that may not be shown."""
+    found = catalogue.index.find(ids)
+    found.require_distinct(ids)
+    unit, largest = np.empty_like(found.item), _LARGEST_SCALE * fit.mean_best
+    fault, negative, highest = _screen(
+        scores, found.item, catalogue.live_unit, *fit.calibration_points, fit.problem.least_relevance, largest, unit
+    )
+    if fault >= 0:
+        problem = "is over a million times those of the fit" if math.isfinite(scores[fault]) else "is not finite"
+        raise FairrecError(f"The score of item {ids[fault]!r}, {scores[fault]:g}, {problem}. Correct it or drop it.")
+    return Request(ids, found.keys, found.item, unit, scores, found.unknown, negative, highest)
+
+
+@helper
+def interpolated(value: float, knots: Floats, heights: Floats) -> float:
+    """`np.interp`, by a search that has no branch for the processor to guess."""
+    low, size = 0, len(knots)
+    while size > 1:
+        half = size >> 1
+        low, size = low + half * (knots[np.uint32(low + half)] <= value), size - half
+    at, after = np.uint32(low), np.uint32(min(low + 1, len(knots) - 1))
+    if not knots[at] < value < knots[after]:
+        return float(heights[at])
+    return float(heights[at] + (value - knots[at]) * (heights[after] - heights[at]) / (knots[after] - knots[at]))
+
+
+@bare_kernel
+def _screen(
+    scores: Floats, item: Ints, live_unit: Ints, knots: Floats, rates: Floats, least: float, largest: float, unit: Ints
+) -> tuple[int, int, float]:
+    """Return the place of a score that cannot be right or else -1, how many are negative, and the highest."""
+    negative, highest = 0, 0.0
+    for place in range(len(item)):
+        unit[place] = UNKNOWN if item[place] == UNKNOWN else live_unit[np.uint32(item[place])]
+    for place, score in enumerate(scores):
+        relevance = interpolated(score, knots, rates) if len(knots) and abs(score) < np.inf else score
+        if not relevance <= largest:
+            return place, 0, 0.0
+        highest = max(highest, relevance)
+        if score == -np.inf or (unit[place] < 0 and item[place] != UNKNOWN):
+            relevance, unit[place] = EXCLUDED, UNKNOWN
+        elif relevance < least:
+            relevance, unit[place], negative = _TOO_LOW, UNKNOWN, negative + (least == 0)
+        scores[place] = relevance
+    return -1, negative, highest
 
 
 class Monitor:
@@ -82,30 +114,29 @@ class Monitor:
         self._codes_given: set[str] = set()
         self._share_beyond_calibration = 0.0
 
-    def check_candidates(self, request: Request, unknown_item: object) -> None:
-        """`unknown_item` is one of the request's that the catalogue lacks, or None."""
-        if unknown_item is not None and self._is_first("unknown-candidates"):
+    def check(self, request: Request, best: float, mean_best: float) -> None:
+        """Look at a request, given the utility of its best list and the mean of that over the recent ones."""
+        fit = self._fit
+        if request.unknown and self._is_first("unknown-candidates"):
             notices.warn(
                 "unknown-candidates",
-                f"Some candidates, such as {unknown_item!r:.60}, are not in the catalogue, so they keep the places "
-                "that their scores give.",
+                f"Some candidates, such as {request.ids[request.item.argmin()]!r:.60}, are not in the catalogue. They "
+                "keep the places that their scores give, as far as that is sure to pass no cap. Add them.",
             )
         if request.negative and self._is_first("negative-candidates"):
             notices.warn(
                 "negative-candidates",
                 f"Negative scores are never shown. To use them, fit with {setting('calibrate_on')}.",
             )
-
-    def check_scale(self, request: Request, mean_best: float) -> None:
-        """Compare a request's scores with the fit's, and likewise the mean utility of the recent best lists."""
-        fit = self._fit
-        if request.best > _OUTLIER * fit.mean_best and self._is_first("outlying-request"):
+        if best > _OUTLIER * fit.mean_best and self._is_first("outlying-request"):
             notices.warn(
                 "outlying-request",
-                f"One request's scores are {request.best / fit.mean_best:,.0f} times those of the fit, so it weighs as "
+                f"One request's scores are {best / fit.mean_best:,.0f} times those of the fit, so it weighs as "
                 "much as that many others in `utility_kept`. Check the scores.",
             )
-        self._share_beyond_calibration += _SMOOTHING * (request.beyond_calibration - self._share_beyond_calibration)
+        if fit.calibration is not None:
+            is_beyond = request.highest > fit.calibration.rates.item(-1)
+            self._share_beyond_calibration += _SMOOTHING * (is_beyond - self._share_beyond_calibration)
         if self._share_beyond_calibration > _OFTEN and self._is_first("scores-beyond-calibration"):
             notices.warn(
                 "scores-beyond-calibration",

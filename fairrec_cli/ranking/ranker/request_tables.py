@@ -60,16 +60,6 @@ def _runs(batch: Table) -> Iterator[RequestRows]:
         yield RequestRows(key, items[start:stop], [scores[start:stop]], partial(batch.where, start))
 
 
-def read_catalogue(fit: Fit, item_attributes: Source, layout: Layout) -> tuple[list[str], list[str] | None]:
-    """Return a table's items and, if the ranker is fair to providers, each one's."""
-    column = fit.problem.provider
-    attributes = read_attributes(item_attributes, "item", layout, [column] if column else [])
-    if column is None:
-        return attributes.ids, None
-    provider = attributes.providers(column)
-    return attributes.ids, [provider.names[code] for code in provider.codes.tolist()]
-
-
 def read_user_groups(fit: Fit, user_attributes: "Source | None", layout: Layout) -> dict[str, str] | None:
     """Return each user's group as the fit spelled it, or None if the ranker has no use for groups."""
     if fit.groups is None:
@@ -86,7 +76,7 @@ def read_user_groups(fit: Fit, user_attributes: "Source | None", layout: Layout)
 
 
 def ranked_tables(
-    rank: Callable[[list[str], Floats, str | None], list[str]],
+    rank: Callable[..., list[str]],
     requests: Iterable[RequestRows],
     group_of: dict[str, str] | None,
 ) -> Iterator[pa.Table]:
@@ -101,7 +91,7 @@ def ranked_tables(
         try:
             if group_of is not None and user not in group_of:
                 raise FairrecError(f"That user is not in {setting('user_attributes')}. Add them, or drop the request.")
-            shown = rank(request.items, np.concatenate(request.scores), None if group_of is None else group_of[user])
+            shown = rank(request.items, np.concatenate(request.scores), group_of and group_of[user], user=user)
         except FairrecError as error:
             raise FairrecError(f"{request.where()}, the request of user {user!r}: {error}") from error
         part.append((request.key, shown))
@@ -113,16 +103,15 @@ def ranked_tables(
 def watching_for_strangers(
     requests: Iterable[RequestRows], knows_any: Callable[[list[str]], bool], known_item: str
 ) -> Iterator[RequestRows]:
-    """Pass requests on, and warn at the end if not one of their candidates was in the catalogue."""
+    """Pass requests on, and refuse them at the end if not one of their candidates was in the catalogue."""
     any_known = False
     for request in requests:
         any_known = any_known or knows_any(request.items)
         yield request
     if not any_known:
-        notices.warn(
-            "no-known-candidates",
-            "Not one candidate is in the catalogue, so no list was made fairer. Spell the ids as in the fit, such as "
-            f"{known_item!r}, or add new items with {setting('item_attributes')}.",
+        raise FairrecError(
+            "Not one candidate is in the catalogue, so no list could be made fairer. Spell the ids as in the fit, such "
+            f"as {known_item!r}, or add new items with {setting('item_attributes')}."
         )
 
 

@@ -1,82 +1,23 @@
 """All that changes as a ranker runs. With the fit, it decides every later list."""
 
 import copy
-import math
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from ...measure.totals import Totals, padded
-from ...runtime.arrays import Floats, Ints, Mask
-from .books import Books
+from ...measure.totals import padded
+from ...runtime.arrays import Floats, Ints
+from .books import FIRST_MISS, UNITS, Books
 from .budget import UtilityBudget
 from .fit import Fit
+from .rates import DecayedRates
 
-_HEAVIEST = 1e100
-_TINY = 1e-30
-"""The least rate, as a share of a whole list's, so that a price which divides by it stays finite."""
 _POSITIONS_PER_UNIT = 200
 _LEAST_HALF_LIFE = 1000.0
 _REQUESTS_PER_FITTED_USER = 3.0
 _SAMPLE = 2048
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
-
-
-@dataclass
-class DecayedRates:
-    """Each unit's exposure or impact per request, for one group of users or for all: a mean in which old requests fade.
-
-    They fade because each new request weighs more than the last, so a request touches its candidates alone.
-    """
-
-    totals: Floats
-    """The weighted sum of what each unit got."""
-    least: Floats
-    """The lowest rate at which each unit can next be priced, however long it is absent until then."""
-    requests: float
-    """The weighted number of requests. It starts from the users of the fit."""
-    weight: float = 1.0
-    """The weight of the latest request."""
-
-    @property
-    def span(self) -> float:
-        """How many requests like the latest weigh as much as all of them."""
-        return self.requests / self.weight
-
-    def of(self, units: Ints) -> Floats:
-        """Return the rates at which these units would be priced now."""
-        return np.asarray(np.maximum(self.totals[units] / self.requests, self.least[units]))
-
-    def is_present(self, units: Ints) -> Mask:
-        """Tell which units were offered so lately that their rates have not fallen to their least."""
-        return self.totals[units] / self.requests > self.least[units]
-
-    def advance(self, half_life: float) -> None:
-        """Begin a request, against which all the earlier ones fade a little."""
-        fading = -math.expm1(-math.log(2) / half_life)
-        self.weight = max(self.weight, self.requests * fading) / (1 - fading)
-        if self.weight > _HEAVIEST:
-            self.totals /= self.weight
-            self.requests, self.weight = self.span, 1.0
-
-    def record(self, offered: Ints, rates: Floats, shown: Ints, gains: Floats, list_total: float) -> None:
-        """Count a request, in which units were offered at these rates, and those shown had these gains.
-
-        Time away earns a unit little. Until it is next offered, its rate can fall by what one list adds, and by half
-        at most. So a provider that comes back after months is not owed those months.
-        """
-        self.totals[offered] = rates * self.requests
-        np.add.at(self.totals, shown, gains * self.weight)
-        self.requests += self.weight
-        self.least[offered] = np.maximum(rates - list_total / self.span, rates * 0.5 + _TINY * list_total)
-
-    def mix(self, other: "DecayedRates", units: Ints, share: float) -> None:
-        """Move a share of the way to another's rates. Its units are these of ours."""
-        span = (1 - share) * self.span + share * other.span
-        rates = self.totals / self.requests
-        rates[units] += share * (other.totals / other.requests - rates[units])
-        self.least[units] += share * (other.least - self.least[units])
-        self.totals, self.requests, self.weight = rates * span, span, 1.0
 
 
 @dataclass(frozen=True)
@@ -90,33 +31,57 @@ class PriceStep:
     """For a ranked welfare, the projection of each knot. It is straight between them."""
 
 
+class Listing(NamedTuple):
+    """What a caller has last said of an item."""
+
+    owner: str
+    """Its provider, or its own id again if the units are items."""
+    rule_units: tuple[str | None, ...] = ()
+    """For each of the fit's quotas, the name of the unit that it counts toward, if any."""
+    is_removed: bool = False
+    time: int = 0
+    """When that was, in nanoseconds. Where replicas differ, the later listing holds."""
+
+
+class RuleUnit(NamedTuple):
+    """A seller, say, that a rule has come to cover after the fit."""
+
+    quota: int
+    name: str
+    least: float
+    most: float
+    since: int = 0
+    """How many requests had been served by then. An overall rule owes it nothing for those."""
+
+
 @dataclass
 class State:
-    """Arrays with a value per unit may have room for more units than there are."""
+    """What the fit lacks is numbered on from what it has, in the order in which this replica heard of it."""
 
-    units: int
     half_life: float
     """After so many requests, an earlier one counts half as much in the prices."""
     weights: Floats
     anchors: Floats
     """The prices to which a welfare without a gradient adds its corrections, as groups × units. At first, the fit's."""
-    rates: list[DecayedRates]
-    """One for each group of users."""
+    rates: DecayedRates
     budget: UtilityBudget
     books: Books
-    added: dict[str, str] = field(default_factory=dict)
-    """Each item that came after the fit, in order, with its provider or else its own id again."""
+    listings: dict[str, Listing] = field(default_factory=dict)
+    """Each item that was added, changed or removed after the fit."""
+    new_owners: list[str] = field(default_factory=list)
+    new_rule_units: list[RuleUnit] = field(default_factory=list)
     step: PriceStep = field(default_factory=PriceStep)
     until_refresh: int = 0
     """How many more requests there are until the step and some of the anchors are brought up to date."""
     next_anchor: int = 0
     """The unit at which the next refresh goes on with the anchors."""
+    own_requests: int = 0
+    """Of the requests that the last merge brought together, those that only this side had."""
+    others_requests: int = 0
 
-    def rates_of(self, units: Ints) -> Floats:
-        """Return the rates at which these units would be priced now, as groups × units."""
-        if len(self.rates) == 1:  # a request has no time for a needless copy
-            return self.rates[0].of(units)[None]
-        return np.array([rates.of(units) for rates in self.rates])
+    @property
+    def units(self) -> int:
+        return len(self.weights)
 
     def sample(self) -> Ints:
         """Return all the units or, if there are many, a fixed number that are spread evenly and in no rhythm."""
@@ -129,50 +94,48 @@ class State:
 
         They have had nothing yet, so it is their least rate that holds the price until they are first offered.
         """
-        overall = (fit.group_shares[:, None] * self.rates_of(among)).sum(axis=0)
+        overall = (fit.group_shares[:, None] * self.rates.of(among)).sum(axis=0)
         middle = np.argsort(overall, kind="stable")[len(among) // 2]
         self.weights[units] = self.weights[among[middle]]
         self.anchors[:, units] = 0.0 if fit.welfare.by_group else self.anchors[0, among[middle]]
-        for rates in self.rates:
-            rates.totals[units], rates.least[units] = 0.0, overall[middle]
+        self.rates.totals[:, units], self.rates.least[:, units] = 0.0, overall[middle]
 
-    def add_units(self, count: int, fit: Fit) -> None:
-        among, first = self.sample(), self.units
-        self.units += count
-        if self.units > len(self.weights):
-            self._set_room(self.units + self.units // 4)
-        self.start_as_typical(np.arange(first, self.units), among, fit)
-
-    def _set_room(self, units: int) -> None:
+    def add_owners(self, owners: list[str], fit: Fit) -> None:
+        among, first, units = self.sample(), self.units, self.units + len(owners)
+        self.new_owners += owners
         self.weights, self.anchors = padded(self.weights, units), padded(self.anchors, units)
-        self.books.totals = self.books.totals.resized(units)
-        for rates in self.rates:
-            rates.totals, rates.least = padded(rates.totals, units), padded(rates.least, units)
+        self.books.sums[UNITS] = padded(self.books.sums[UNITS], units)
+        totals, least, *clock = self.rates
+        self.rates = DecayedRates(padded(totals, units), padded(least, units), *clock)
+        self.start_as_typical(np.arange(first, units), among, fit)
 
     def snapshot(self) -> "State":
-        """Return a copy with no spare room in its arrays."""
-        added, ledgers = self.added, self.books.ledgers  # their entries never change, so the copy can share them
-        state = copy.deepcopy(self, {id(added): dict(added), id(ledgers): dict(ledgers)})
-        if len(state.weights) > state.units:
-            state._set_room(state.units)
-        return state
+        """Return a copy. The entries of the large collections never change, so it can share them."""
+        shared = self.listings, self.new_owners, self.new_rule_units, self.books.ledgers
+        return copy.deepcopy(self, {id(entries): entries.copy() for entries in shared})
 
-    def mix(self, other: "State", units: Ints) -> None:
-        """Average all that sets the prices with a replica's snapshot, whose units are these of ours.
+    def mix(self, other: "State", units: Ints, share: float) -> None:
+        """Move all that sets the welfare's prices a share of the way to a replica's, whose units are these of ours.
 
-        Each side weighs as much as the requests that the other has not seen. Added up, their corrections would
-        overshoot: every replica makes up for a unit's shortfall by itself, so the sum would do so many times.
+        Added up, their corrections would overshoot: every replica makes up for a unit's shortfall by itself, so the
+        sum would do so many times.
         """
-        new_to_us, new_to_them = self.books.news(other.books).values(), other.books.news(self.books).values()
-        share = sum(new_to_us) / (sum(new_to_us) + sum(new_to_them))
-        for ours, theirs in zip(self.rates, other.rates, strict=True):
-            ours.mix(theirs, units, share)
+        self.rates.mix(other.rates, units, share)
         self.anchors[:, units] += share * (other.anchors - self.anchors[:, units])
         self.budget.mix(other.budget, share)
 
 
+def shapes_of_sums(fit: Fit, units: int, new_rule_units: list[RuleUnit]) -> list[tuple[int, int]]:
+    """Return the shape of each table of the books."""
+    rules, groups = fit.rules, len(fit.users)
+    sizes = np.bincount([unit.quota for unit in new_rule_units], minlength=len(rules.quotas))
+    of_rules = [(2, len(quota.most) + int(new)) for quota, new in zip(rules.quotas, sizes, strict=True)]
+    counts = FIRST_MISS + len(rules.each_list) + len(rules.pins)
+    return [(groups, counts), (groups, units), *of_rules[len(rules.each_list) :]]
+
+
 def starting_state(fit: Fit) -> State:
-    """Begin as if the users of the fit had just been served its policy.
+    """Begin as if the users of the fit had just been served its answer.
 
     A change in a unit's price moves its exposure by several times as much, in proportion. So fitted prices are better
     evidence than the counts of as many requests, and each user counts as several. Not so for impact, of which many
@@ -182,18 +145,14 @@ def starting_state(fit: Fit) -> State:
     would be mostly chance, and so would its price. It counts real requests, so the scale of the users' weights moves
     neither it nor how much the fit counts.
     """
-    prior = fit.users if fit.welfare.counts_impact else _REQUESTS_PER_FITTED_USER * fit.users
+    prior = fit.users * (1.0 if fit.welfare.counts_impact else _REQUESTS_PER_FITTED_USER)
     state = State(
-        units=fit.units,
         half_life=max(_LEAST_HALF_LIFE, _POSITIONS_PER_UNIT * fit.units / len(fit.curve)),
         weights=fit.weights.copy(),
         anchors=fit.unit_prices.copy(),
-        rates=[
-            DecayedRates(rates * requests, rates.copy(), requests)
-            for rates, requests in zip(fit.rates, prior.tolist(), strict=True)
-        ],
+        rates=DecayedRates(fit.rates * prior[:, None], fit.rates.copy(), prior, np.ones_like(prior)),
         budget=UtilityBudget.starting_from(fit),
-        books=Books(Totals.empty(len(fit.groups or ()), fit.units)),
+        books=Books.empty(shapes_of_sums(fit, fit.units, [])),
     )
     # A unit that had no candidates is as good as new. So is one that got nothing where the price divides by that.
     fitted = (fit.weights > 0) & (fit.rates[0] > 0) if fit.welfare.logarithmic else fit.weights > 0

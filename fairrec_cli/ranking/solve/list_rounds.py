@@ -47,7 +47,7 @@ class ListRounds(Rounds):
 
     def __init__(self, user_side: UserSide, problem: Problem, settings: SolverSettings) -> None:
         super().__init__(user_side, problem, settings)
-        self.kept_utility, self.kept_value = self.utility, self._objective
+        self.kept_utility, self.kept_value, self.kept_cells = self.utility, self._objective, self.totals
         self.margin = 0.0
         """The utility wavers about its aim. Aiming as far above the floor puts most rounds on the right side of it."""
         self.slow_mean: Floats
@@ -65,7 +65,10 @@ class ListRounds(Rounds):
             progress.advance(f"gap {gap:.1e}" if gap < math.inf else "gap not yet proven", steps=1)
         status: Status = "optimal" if self._is_optimal else "cut-short" if ran_out else "finished"
         lists, history = self.user_side.remembered_lists(), tuple(self.history)
-        return Solution(lists, status, len(history), self.best_bound, history, barred_units=self.barred_units)
+        prices = self.user_side.in_market_terms(self.slow_mean, self.kept_cells)
+        return Solution(
+            lists, status, len(history), self.best_bound, history, barred_units=self.barred_units, prices=prices
+        )
 
     @property
     def _is_optimal(self) -> bool:
@@ -169,7 +172,7 @@ class ListRounds(Rounds):
         return self._objective if self._keeps_floor else None
 
     def _remember(self, value: float) -> None:
-        self.kept_utility, self.kept_value = self.utility, value
+        self.kept_utility, self.kept_value, self.kept_cells = self.utility, value, self.totals
         self.user_side.remember_lists()
 
 

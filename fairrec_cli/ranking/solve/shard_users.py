@@ -9,7 +9,7 @@ from ...measure.impressions import Impressions
 from ...runtime import progress
 from ...runtime.arrays import Floats, Ints, Mask, offsets_of, places_in_runs, tally
 from ..best_list import Top
-from ..list_rules import ListRules, list_rules, number_units
+from ..list_rules import BRANCHES_IN_A_ROUND, ListRules, list_rules, number_units
 from ..policy import end_to_end, from_exposures, mix
 from ..problem import ROUNDING, Problem
 from ..relevance import FORBIDDEN, Block, Piece, entries
@@ -26,7 +26,7 @@ Terms: TypeAlias = tuple[Floats, Floats, Floats]
 """The push, the brake and the rho of the overall rules' units."""
 
 _SLIVER = 1e-10
-_BRANCHES_IN_A_ROUND, _MOST_KINDS = 100, 100
+_MOST_KINDS = 100
 _NO_BLOCK = Block(np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0), False)
 _NO_NEWCOMERS: Ints = np.empty(0, np.int64)
 
@@ -62,7 +62,7 @@ class ShardUsers:
         self._first_cell = shard.users.group.astype(np.int64) * (shard.units.count if welfare.by_group else 0)
         self.rules: ListRules | None = None
         if shard.rules:
-            self.rules = list_rules(shard.rules.each_list, catalogue, len(shard.curve), _BRANCHES_IN_A_ROUND)
+            self.rules = list_rules(shard.rules.each_list, catalogue, len(shard.curve), BRANCHES_IN_A_ROUND)
         self._quota_unit, first = number_units(shard.rules.overall if shard.rules else [], catalogue)
         self._quota_units = int(first[-1])
         self.parts: list[_Part] = []
@@ -221,7 +221,7 @@ class ShardUsers:
         """Return these users' part of T, over all their candidates if `scan`, and else over their shortlists."""
         of_quotas = np.zeros(self._quota_units) if of_quotas is None else of_quotas
         quotas = self._quotas((of_quotas, -of_quotas, 0 * of_quotas), np.empty(0))
-        rules = self.rules._replace(most_branches=_BRANCHES_IN_A_ROUND * (10 if scan else 1)) if self.rules else None
+        rules = self.rules._replace(most_branches=BRANCHES_IN_A_ROUND * (10 if scan else 1)) if self.rules else None
         value = float((np.append(of_quotas, prices) * self._of_pins).sum())
         shared = self.constants, prices, self._search(self._widest + len(self.shard.curve)), rules, quotas
         for part in self.parts:
