@@ -1,32 +1,36 @@
 """The per-request ranker: a request's time, how soon it follows a shift, and its lists on real data."""
 
 import logging
+import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from .measure import Row, isolated, ratio
+from .measure import Row, isolated, process, ratio
 
 WELFARES = ("nash", "nash-exposure", "gini", "worst-off", "independence")
 CANDIDATES, REQUESTS = 200, 3000
 SMALL, LARGE = 1000, 1_000_000
+RULES = {"each_list": [{"per": "seller", "at_most": 2}], "overall": [{"where": {"new": 1}, "at_least": "12%"}]}
 SHIFT_AT, WINDOW = 10_000, 1000
 
 
 def suite(data: Path) -> Iterator[Row]:
     """What a request costs, and how a seeded stream recovers from a shift."""
-    for welfare in WELFARES:
+    for welfare in (*WELFARES, "none"):
         yield from isolated(request_times, welfare)
+    yield from isolated(request_times, "none", RULES)
+    yield load_time()
     for welfare in "nash-exposure", "gini":
         yield from isolated(shift, welfare)
 
 
-def request_times(welfare: str) -> list[Row]:
+def request_times(welfare: str, rules: dict | None = None) -> list[Row]:
     """Each item is a unit of its own. The rankers and the plain top ten take turns, so a slow spell falls on all."""
     logging.disable()
-    rankers = {items: fitted(welfare, items) for items in (SMALL, LARGE)}
+    rankers = {items: fitted(welfare, items, rules=rules) for items in (SMALL, LARGE)}
     random, times = np.random.default_rng(1), {name: [] for name in ("plain", SMALL, LARGE, "integers")}
     for _ in range(REQUESTS // 100):
         for name, spent in times.items():
@@ -38,13 +42,26 @@ def request_times(welfare: str) -> list[Row]:
                 top_ten(scores) if name == "plain" else rankers[items].rank(ids, scores, group)
                 spent.append(1e6 * (time.perf_counter() - started))
     median, tail = ({name: np.percentile(spent, rank) for name, spent in times.items()} for rank in (50, 99))
-    name = f"`{welfare}`, {CANDIDATES} candidates"
+    name, most = f"`{welfare}`" + " under rules" * bool(rules), 4 if welfare in ("nash", "nash-exposure", "none") else 6
     return [
-        ratio(f"{name}: median time over NumPy's top ten", median[SMALL], median["plain"], "µs", most=15),
-        ratio(f"{name}: the same with integer ids", median["integers"], median["plain"], "µs", most=15),
+        ratio(f"{name}: median time over NumPy's top ten", median[SMALL], median["plain"], "µs", most=most),
+        ratio(f"{name}: the same with integer ids", median["integers"], median["plain"], "µs", most=most),
         ratio(f"{name}: median with a million items over a thousand", median[LARGE], median[SMALL], "µs", most=2),
         ratio(f"{name}: 99th percentile with a million items over a thousand", tail[LARGE], tail[SMALL], "µs"),
     ]
+
+
+def load_time() -> Row:
+    """In a new process, with the imports, once the kernels have been compiled."""
+    isolated(_save_ranker)
+    code = "import time; t = time.perf_counter(); import fairrec_cli as f; f.load_ranker('ranker.npz'); "
+    seconds = [process([sys.executable, "-c", code + "print(time.perf_counter() - t)"]).output for _ in range(3)]
+    return Row("`load_ranker` of a ranker with rules, with its imports", min(seconds), " s", most=2)
+
+
+def _save_ranker() -> None:
+    logging.disable()
+    fitted("gini", SMALL, rules=RULES).save("ranker.npz")
 
 
 def top_ten(scores: np.ndarray) -> np.ndarray:
@@ -67,11 +84,10 @@ def fitted(welfare: str, items: int, era: int = 0, users: int = 500, **settings)
         settings |= {"user_attributes": {"user": range(users), "side": list("ab") * (users // 2)}, "sensitive": "side"}
     return fairrec_cli.rank(
         {"user": np.repeat(np.arange(users), CANDIDATES), "item": ids.ravel(), "score": scores.ravel()},
-        item_attributes={"item": np.arange(items), "seller": np.arange(items) // 10},
+        item_attributes={"item": np.arange(items), "seller": np.arange(items) // 10, "new": np.arange(items) % 10},
         welfare=welfare,
-        keep_each=0,
         tol=1e-3,
-        max_iter=8 if items == LARGE else None,  # only its speed is measured
+        max_iter=8 if items == LARGE and not settings.get("rules") else None,  # only its speed is measured
         **settings,
     ).ranker()
 
@@ -79,7 +95,7 @@ def fitted(welfare: str, items: int, era: int = 0, users: int = 500, **settings)
 def shift(welfare: str) -> list[Row]:
     """Popularity changes wholly half-way. The yardstick is a ranker that was fitted on the new popularity."""
     logging.disable()
-    ranker, refitted = (fitted(welfare, SMALL, era, users=2000, provider="seller") for era in (0, 1))
+    ranker, refitted = (fitted(welfare, SMALL, era, users=2000, provider="seller", keep_each=0) for era in (0, 1))
     random = np.random.default_rng(1)
     windows(ranker, *requests(random, SHIFT_AT, SMALL))
     after = requests(random, SHIFT_AT, SMALL, era=1)

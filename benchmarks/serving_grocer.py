@@ -55,13 +55,17 @@ class Grocer:
         return float((self.scores[visits[:, None], lists] @ CURVE).sum())
 
 
-def under_rules(folder: Path, traffics: tuple[float, ...] = (1, 0.7, 1.3), workers: tuple[int, ...] = (1, 8)) -> list[Row]:
+def under_rules(
+    folder: Path, traffics: tuple[float, ...] = (1, 0.7, 1.3), workers: tuple[int, ...] = (1, 8)
+) -> list[Row]:
     """Serve the visits under a cap, a share and many minimums. Other traffic leaves visits out, or repeats them."""
     logging.disable()
     shop, random = Grocer(folder), np.random.default_rng(0)
     candidates, sellers = shop.best(CANDIDATES), shop.seller.max() + 1
     is_small = np.bincount(shop.seller, shop.items["size"] == "small") > 0
-    offered_in = sum(np.isin(range(sellers), shop.seller[row]) * n for row, n in zip(candidates, shop.weights["visits"], strict=True))
+    offered_in = sum(
+        np.isin(range(sellers), shop.seller[row]) * n for row, n in zip(candidates, shop.weights["visits"], strict=True)
+    )
     is_promised = is_small & (offered_in >= LEAST_VISITS)
     shop.items["promised"] = is_promised[shop.seller].astype(int)
     overall = [

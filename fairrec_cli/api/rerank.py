@@ -16,7 +16,7 @@ from ..ranking.ranker.index import as_list, as_text
 from ..ranking.ranker.listings import NewListings, given_listings, read_listings
 from ..ranking.ranker.price_table import price_table
 from ..ranking.ranker.report import LiveCatalogue, StreamReport, stream_report
-from ..ranking.ranker.request import Monitor, as_numbers
+from ..ranking.ranker.request import as_numbers
 from ..ranking.ranker.serving import Server
 from ..ranking.ranker.state import State, starting_state
 from ..ranking.ranker.wanted import WantedItems
@@ -43,7 +43,7 @@ class Ranker:
 
     def __init__(self, fit: Fit, state: State) -> None:
         self._fit, self._state, self._lock = fit, state, threading.Lock()
-        self._server, self._monitor = Server(fit, state), Monitor(fit)
+        self._server = Server(fit, state)
         self._wanted: WantedItems | None = None
         self._files: set[Path] = set()
         """Those that it was loaded from, or has saved to."""
@@ -85,9 +85,7 @@ class Ranker:
         items, row = as_list(items, "items"), self._fit.place_of_group(group)
         values = as_numbers(scores, len(items))
         with self._lock:
-            made = self._server.serve(items, values, row, pins, user, count)
-        self._monitor.check(made.request, made.best, self._state.budget.mean_best)
-        return made.ids
+            return self._server.serve(items, values, row, pins, user, count)
 
     def shown(
         self,
@@ -304,7 +302,7 @@ class Ranker:
 
     def _knows_any(self, items: list[str]) -> bool:
         with self._lock:
-            return self._server.catalogue.index.find(items).unknown < len(items)
+            return bool((self._server.catalogue.index.find(items).item >= 0).any())
 
 
 def fitted_ranker(run: "RankRun", result: "RankResult") -> Ranker:

@@ -7,6 +7,7 @@ plain loops: each use of `np.empty`, an array expression or a slice assignment h
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
@@ -50,6 +51,14 @@ def helper(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """Paste a function into each caller. Unlike a helper, it may return views of arrays."""
     return _compile(function, inline="always")
+
+
+def bound(kernel: Callable[..., Any], *fixed: Any, like: tuple[Any, ...]) -> Callable[..., Any]:
+    """Compile a kernel now, and return it with its first arguments fixed. Later ones must have the types of `like`.
+
+    Those are not checked, as telling the types of a tuple of arrays takes longer than a short kernel runs.
+    """
+    return partial(kernel.compile(tuple(map(numba.typeof, (*fixed, *like)))), *fixed)  # type: ignore[attr-defined]
 
 
 Result = TypeVar("Result")

@@ -138,7 +138,9 @@ class Books:
             extra.ledgers[replica].add_to(base.sums)
             if replica in base.ledgers:
                 base.ledgers[replica].add_to(base.sums, -1)
-        self.sums, news = base.sums, self.news(other)
+        for ours, merged in zip(self.sums, base.sums, strict=True):
+            ours[:] = merged
+        news = self.news(other)
         for replica in dict.fromkeys([*(replica for replica in other.ledgers if replica in news), *news]):
             self.enter(replica, other.served_by[replica], other.ledgers.get(replica))
         behind, self.marks = sorted([other.marks, self.marks], key=lambda marks: marks[-1].requests)

@@ -63,7 +63,7 @@ class Catalogue:
     def remove(self, ids: list[str]) -> None:
         """Remove these items, or none at all if the catalogue lacks one."""
         found = self.index.find(ids)
-        if found.unknown:
+        if UNKNOWN in found.item:
             raise FairrecError(
                 f"There is no item {ids[found.item.argmin()]!r} to remove. Spell it as in the fit, such as "
                 f"{self.ids[0]!r}. An item that the catalogue lacks is shown only if it is among the candidates."

@@ -5,13 +5,13 @@ any seller's, so it counts toward every cap and toward no minimum, as it does in
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...measure.rules import Quota
 from ...runtime.arrays import Floats, Ints
-from ...runtime.compiled import bare_kernel, helper
+from ...runtime.compiled import bare_kernel, bound, helper
 from ...runtime.errors import FairrecError
 from ..best_list import Choice, Top, best_list, insert
 from ..list_rules import (
@@ -27,10 +27,9 @@ from ..list_rules import (
     offer,
 )
 from ..problem import ROUNDING
+from .fit import Fit
 from .index import UNKNOWN
-from .request import Request
-
-_NO_ITEMS: Ints = np.empty(0, np.int32)
+from .request import Request, RequestArrays
 
 
 class FixedItem(NamedTuple):
@@ -42,23 +41,7 @@ class FixedItem(NamedTuple):
     id: object
 
 
-class Frame(NamedTuple):
-    """What is settled of a list before any price counts: its fixed items, its length and its most useful form."""
-
-    fixed: Sequence[FixedItem]
-    pinned: Ints
-    """Those of them that the catalogue has."""
-    curve: Floats
-    """The attention of the other positions that can be filled."""
-    order: Ints
-    """The places of the candidates for those, starting with the most useful list."""
-    need: Ints
-    """Each minimum, or as much of it as these candidates can fill."""
-    fixed_utility: float
-    best: float
-
-
-class _Limits(NamedTuple):
+class StatedLimits(NamedTuple):
     """The limits of each counter as the rules state them. Those in `ListRules` are for the request in hand."""
 
     least: Ints
@@ -67,106 +50,140 @@ class _Limits(NamedTuple):
     """For each rule, the smallest cap of any unit."""
 
 
+class _Frame(NamedTuple):
+    """What a list is built around."""
+
+    pinned: Ints
+    """The fixed items that the catalogue has."""
+    strangers: int
+    """How many others there are."""
+    curve: Floats
+    """The attention of the other positions."""
+
+
+class _Room(NamedTuple):
+    need: Ints
+    """Each minimum, or as much of it as the request's candidates can fill."""
+    chosen: Ints
+    top: Top
+
+
 class Chooser:
-    """The rules that hold in every list, with room for one request at a time."""
+    """The rules that hold in every list. For each request, call `frame`, then `choose` once or more, then `listed`."""
 
-    def __init__(self, quotas: Sequence[Quota], curve: Floats) -> None:
-        self._curve, self._top, self._chosen = curve, Top.with_room(len(curve)), np.empty(len(curve), np.int32)
-        self._rules = self._hasty_rules = self._limits = None
-        self._need = _NO_ITEMS
+    def __init__(self, fit: Fit, quotas: Sequence[Quota]) -> None:
+        self._curve, size, rules, hasty_rules = fit.curve, len(fit.curve), None, None
+        nothing = np.empty(0, np.int32)
+        limits = StatedLimits(nothing, nothing, np.empty(0))
         if quotas:
-            self._rules = rules = list_rules(quotas, len(quotas[0].unit.codes), len(curve), BRANCHES_FOR_A_REFERENCE)
-            self._hasty_rules = rules._replace(most_branches=BRANCHES_IN_A_ROUND)
-            self._limits = _Limits(rules.least.copy(), rules.most.copy(), np.array([one.most.min() for one in quotas]))
-            self._need = rules.least[rules.minimums]
+            rules = list_rules(quotas, len(quotas[0].unit.codes), size, BRANCHES_FOR_A_REFERENCE)
+            hasty_rules = rules._replace(most_branches=BRANCHES_IN_A_ROUND)
+            limits = StatedLimits(rules.least.copy(), rules.most.copy(), np.array([one.most.min() for one in quotas]))
+        self.rules, self.limits = rules, limits
+        self._room = _Room(
+            np.zeros(len(rules.minimums) if rules else 0, np.int32), np.empty(size, np.int32), Top.with_room(size)
+        )
+        self._frame = self._plain = _Frame(nothing, 0, fit.curve)
+        self._fixed: Sequence[FixedItem] = ()
+        self._open = self._free = 0
+        """How many candidates may be chosen, and how many positions they can fill."""
+        self._fixed_utility = 0.0
+        like = self._plain, Request(fit, 2).arrays, 0
+        self._most_useful = bound(_most_useful, rules, limits, self._room, fit.curve, like=like)
+        self._choose = bound(
+            _choose, hasty_rules, limits, self._room, fit.welfare.counts_impact, like=(*like, 0, 0, 0, 0.0, 0.0)
+        )
 
-    def frame(self, request: Request, pins: Sequence[FixedItem], ids: Sequence[object]) -> Frame:
-        """Return the frame of the most useful list. Under rules, it holds as many strangers as make it best."""
-        strangers = self._strangers(request, pins, ids) if request.unknown else ()
-        if self._rules is None or not strangers:
-            frame = self._frame(request, [*pins, *strangers])
-        else:
-            frames = (self._frame(request, [*pins, *strangers[:count]]) for count in range(len(strangers) + 1))
-            frame = max(filter(None, frames), key=_merit, default=None)
-        if frame is None:
+    def frame(self, request: Request, pins: Sequence[FixedItem]) -> float:
+        """Settle all that no price can change, and return the utility of the most useful list."""
+        if not (pins or request.unknown):
+            self._frame, self._fixed, self._fixed_utility = self._plain, (), 0.0
+            self._open, self._free, best = self._most_useful(self._plain, request.arrays, request.candidates)
+            return best  # type: ignore[no-any-return]
+        strangers = self._strangers(request, pins)
+        if self.rules and strangers:  # each one tightens every cap, so fewer may make a better list
+            options = [strangers[:count] for count in range(len(strangers) + 1)]
+            strangers = max(options, key=lambda some: self._around(request, [*pins, *some]))
+        *_, best = self._around(request, [*pins, *strangers])
+        if self._free < 0:
             advice = " An item that the catalogue lacks counts toward every cap, so add it first."
             raise FairrecError(
                 f"The pins {[pin.id for pin in pins]!r:.200} pass a cap of the rules. Pin other items."
                 + advice * any(pin.item == UNKNOWN for pin in pins)
             )
-        return frame
+        return best
 
-    def _strangers(self, request: Request, pins: Sequence[FixedItem], ids: Sequence[object]) -> list[FixedItem]:
+    def _strangers(self, request: Request, pins: Sequence[FixedItem]) -> list[FixedItem]:
         """Return those among the most relevant candidates, at the free positions that a plain sort gives them."""
-        free = sorted(set(range(len(self._curve))) - {pin.position for pin in pins})
-        places = np.argsort(-request.relevance, kind="stable")[: len(free)].tolist()
+        if not request.unknown:
+            return []
+        free, relevance = self._free_positions(pins), request.arrays.relevance[: request.candidates]
         return [
-            FixedItem(position, UNKNOWN, request.relevance.item(place), ids[place])
-            for position, place in zip(free, places, strict=False)
-            if request.item[place] == UNKNOWN and request.relevance[place] >= 0
+            FixedItem(position, UNKNOWN, relevance.item(place), request.ids[place])
+            for position, place in zip(free, np.argsort(-relevance, kind="stable")[: len(free)].tolist(), strict=False)
+            if request.arrays.found.item[place] == UNKNOWN and relevance[place] >= 0
         ]
 
-    def _frame(self, request: Request, fixed: list[FixedItem]) -> Frame | None:
-        """Return None if the fixed items pass a cap."""
-        curve, pinned, need = self._curve, _NO_ITEMS, self._need.copy() if self._rules else _NO_ITEMS
-        if fixed:
-            free = sorted(set(range(len(curve))) - {one.position for one in fixed})
-            curve, pinned = curve[free], np.array([one.item for one in fixed if one.item != UNKNOWN], np.int32)
-        order = np.empty(len(request.item), np.int32)
-        count, size, best = _most_useful(
-            *(request.item, request.unit, request.relevance, pinned, len(fixed) - len(pinned), self._curve, curve),
-            *(self._rules, self._limits, need, order, *self._top),
-        )
-        if size < 0:
-            return None
-        if not fixed:
-            return Frame(fixed, pinned, curve[:size], order[:count], need, 0.0, best)
+    def _free_positions(self, fixed: Sequence[FixedItem]) -> list[int]:
+        return sorted(set(range(len(self._curve))) - {one.position for one in fixed})
+
+    def _around(self, request: Request, fixed: list[FixedItem]) -> tuple[int, int, float]:
+        """Frame the list around some items. Return how much of the minimums it can fill, its length and its utility."""
+        free, pinned = self._free_positions(fixed), np.array([one.item for one in fixed if one.item >= 0], np.int32)
+        frame = _Frame(pinned, len(fixed) - len(pinned), self._curve[free])
+        self._open, self._free, _ = self._most_useful(frame, request.arrays, request.candidates)
+        if self._free < 0:
+            return -1, 0, 0.0
         # A list has no gaps. So where too few candidates come before a fixed item, it moves up.
-        filled = sorted([*free[:size], *(one.position for one in fixed)])
-        fixed = sorted(
-            (one._replace(position=filled.index(one.position)) for one in fixed), key=lambda one: one.position
+        filled = sorted([*free[: self._free], *(one.position for one in fixed)])
+        self._fixed = sorted(FixedItem(filled.index(one.position), *one[1:]) for one in fixed)
+        self._frame = frame._replace(curve=self._curve[[filled.index(position) for position in free[: self._free]]])
+        self._fixed_utility = sum(self._curve.item(one.position) * one.relevance for one in self._fixed)
+        of_free = self._frame.curve.dot(request.arrays.relevance.take(request.arrays.order[: self._free]))
+        return int(self._room.need.sum()), len(filled), self._fixed_utility + float(of_free)
+
+    def choose(self, request: Request, group: int, utility_price: float, least: float) -> float:
+        """Fill the frame at the request's prices, and return the list's utility, which is `least` or more."""
+        fixed = self._fixed_utility
+        return fixed + self._choose(  # type: ignore[no-any-return]
+            self._frame,
+            request.arrays,
+            request.candidates,
+            self._open,
+            self._free,
+            group,
+            utility_price,
+            least * (1 - ROUNDING) - fixed,
         )
-        curve = self._curve[[filled.index(position) for position in free[:size]]]
-        of_fixed = sum(self._curve.item(one.position) * one.relevance for one in fixed)
-        best = of_fixed + float(curve.dot(request.relevance[order[:size]]))
-        return Frame(fixed, pinned, curve, order[:count], need, of_fixed, best)
 
-    def choose(self, request: Request, frame: Frame, gain: Floats, least: float) -> tuple[Ints, float]:
-        """Return the places of the candidates that fill the frame best, and the utility, which is `least` or more."""
-        chosen, least = self._chosen[: len(frame.curve)], least * (1 - ROUNDING) - frame.fixed_utility
-        utility = _choose(
-            *(request.item, gain, request.relevance, frame.order, frame.pinned, len(frame.fixed) - len(frame.pinned)),
-            *(frame.curve, least, self._hasty_rules, self._limits, frame.need, chosen, *self._top),
-        )
-        return chosen, frame.fixed_utility + utility
-
-    def count_misses(self, shown: Ints, misses: Floats) -> None:
-        """Add 1 for each rule that a list misses, given its items. Any that are below UNKNOWN stand for none."""
-        if self._rules:
-            _count_misses(shown, self._rules, self._limits, misses)
-
-
-def _merit(frame: Frame) -> tuple[int, int, float]:
-    return int(frame.need.sum()), len(frame.fixed) + len(frame.curve), frame.best
+    def listed(self, request: Request) -> list[Any]:
+        """Complete the request's list with the fixed items, and return the ids."""
+        given, request.length = request.ids, self._free + len(self._fixed)
+        ids = [given[place] for place in self._room.chosen[: self._free].tolist()]
+        for one in self._fixed:
+            ids.insert(one.position, one.id)
+            for column, value in (request.arrays.listed, one.item), (request.arrays.listed_relevance, one.relevance):
+                column[one.position + 1 :], column[one.position] = column[one.position : -1], value
+        return ids
 
 
 @helper
-def _lower_caps(rules: ListRules, limits: _Limits, items: Ints, strangers: int) -> None:
+def _lower_caps(rules: ListRules, limits: StatedLimits, items: Ints, strangers: int) -> None:
     for item in items:
         for rule in range(rules.counter.shape[1] if item >= 0 else 0):
             rules.most[rules.counter[item, rule]] = limits.most[rules.counter[item, rule]] - strangers
 
 
 @helper
-def _set_fixed(rules: ListRules, limits: _Limits, candidates: Ints, pinned: Ints, strangers: int, times: int) -> bool:
+def _set_fixed(rules: ListRules, limits: StatedLimits, frame: _Frame, candidates: Ints, times: int) -> bool:
     """Put the fixed items in the list that the counters are of, or with -1 take them out. Say whether they fit."""
-    if strangers:
-        for items in candidates, pinned:
-            _lower_caps(rules, limits, items, max(times, 0) * strangers)
+    if frame.strangers:
+        _lower_caps(rules, limits, candidates, max(times, 0) * frame.strangers)
+        _lower_caps(rules, limits, frame.pinned, max(times, 0) * frame.strangers)
     have_room = True
     for cap in limits.tightest:
-        have_room &= strangers <= cap
-    for item in pinned:
+        have_room &= frame.strangers <= cap
+    for item in frame.pinned:
         have_room &= fits(rules, item)
         count_in(rules, item, times)
     return have_room
@@ -174,26 +191,25 @@ def _set_fixed(rules: ListRules, limits: _Limits, candidates: Ints, pinned: Ints
 
 @bare_kernel
 def _most_useful(
-    item: Ints,
-    unit: Ints,
-    relevance: Floats,
-    pinned: Ints,
-    strangers: int,
-    whole_curve: Floats,
-    curve: Floats,
     rules: ListRules | None,
-    limits: _Limits,
-    need: Ints,
-    order: Ints,
-    top_places: Ints,
-    top_keys: Floats,
+    limits: StatedLimits,
+    room: _Room,
+    whole_curve: Floats,
+    frame: _Frame,
+    request: RequestArrays,
+    candidates: int,
 ) -> tuple[int, int, float]:
-    """Fill `order` and lower `need`. Return the length of `order`, and the length and utility of the best list."""
-    top, size, has_room = Top(top_places, top_keys), 0, True
+    """Put in `order` the places of the candidates that may be chosen, starting with the most useful list.
+
+    Return how many there are, and that list's length and utility. The length is -1 if the fixed items pass a cap.
+    """
+    item, relevance, order, curve = request.found.item[:candidates], request.relevance, request.order, frame.curve
+    top, size, has_room = room.top, 0, True
     if rules is not None:
-        has_room = _set_fixed(rules, limits, item, pinned, strangers, 1)
-    for place in range(len(item)):
-        is_open, key = unit[place] >= 0 and relevance[place] >= 0 and len(curve) > 0, relevance[place]
+        has_room = _set_fixed(rules, limits, frame, item, 1)
+    for place in range(candidates):
+        key = relevance[place]
+        is_open = request.unit[place] >= 0 and key >= 0 and len(curve) > 0
         if rules is None:
             if is_open and (size < len(curve) or key > top.keys[len(curve) - 1]):
                 size = insert(top, size, len(curve), place, key)
@@ -203,21 +219,23 @@ def _most_useful(
                 offer(rules, len(whole_curve), np.int32(place), item[place], key)
         order[place] = is_open
     if rules is not None:
-        size = _fill_minimums(rules, gather_offers(rules), whole_curve, curve, need)
+        for minimum, counter in enumerate(rules.minimums):
+            room.need[minimum] = limits.least[counter]
+        size = _fill_minimums(rules, gather_offers(rules), whole_curve, curve, room.need)
         for position in range(size):
             top.places[position] = rules.found.place[rules.path[1, position]]
-        _set_fixed(rules, limits, item, pinned, strangers, -1)
+        _set_fixed(rules, limits, frame, item, -1)
 
-    best, count = 0.0, 0
+    best, others = 0.0, 0
     for position in range(size):
         best, order[top.places[position]] = best + curve[position] * relevance[top.places[position]], 0
-    for place in range(len(item)):
-        order[np.uint32(count)], count = place, count + order[place]
-    for at in range(count - 1, -1, -1):
+    for place in range(candidates):
+        order[np.uint32(others)], others = place, others + order[place]
+    for at in range(others - 1, -1, -1):
         order[np.uint32(at + size)] = order[np.uint32(at)]
     for position in range(size):
         order[position] = top.places[position]
-    return count + size, size if has_room else -1, best
+    return others + size, size if has_room else -1, best
 
 
 @helper
@@ -235,43 +253,62 @@ def _fill_minimums(rules: ListRules, count: int, whole_curve: Floats, curve: Flo
 
 @bare_kernel
 def _choose(
-    item: Ints,
-    gain: Floats,
-    relevance: Floats,
-    order: Ints,
-    pinned: Ints,
-    strangers: int,
-    curve: Floats,
-    least: float,
     rules: ListRules | None,
-    limits: _Limits,
-    need: Ints,
-    chosen: Ints,
-    top_places: Ints,
-    top_keys: Floats,
+    limits: StatedLimits,
+    room: _Room,
+    counts_impact: bool,
+    frame: _Frame,
+    request: RequestArrays,
+    candidates: int,
+    open_ones: int,
+    size: int,
+    group: int,
+    utility_price: float,
+    least: float,
 ) -> float:
-    if not len(curve):
+    """Fill `chosen` and `listed` for the free positions, after `_most_useful`, and return their utility.
+
+    A gain is `t·r + c·y`, and the rules' prices. Here c is r if the welfare counts impact, and else 1.
+    """
+    if not size:
         return 0.0
-    if rules is not None:
-        _set_fixed(rules, limits, item, pinned, strangers, 1)
-        for minimum, counter in enumerate(rules.minimums):
-            rules.least[counter] = need[minimum]
-    best_list(Choice(item, gain, relevance, order), curve, least, rules, chosen, Top(top_places, top_keys))
-    if rules is not None:
-        _set_fixed(rules, limits, item, pinned, strangers, -1)
-    utility = most = 0.0
-    for position in range(len(curve)):
-        utility += curve[position] * relevance[chosen[position]]
+    item, relevance, order, curve = (
+        request.found.item[:candidates],
+        request.relevance,
+        request.order,
+        frame.curve[:size],
+    )
+    most = 0.0
+    for position in range(size):
         most += curve[position] * relevance[order[position]]
-    if utility >= min(least, most):
-        return utility
-    for position in range(len(curve)):  # a search that was given up may have missed the most useful list
-        chosen[position] = order[position]
-    return most
+    # An item that breaks the floor even in the last position is left out, or a high price would stand in others' way.
+    lowest, count = relevance[order[size - 1]] - max(most - least, 0.0) / curve[size - 1], size
+    for at in range(size, open_ones):
+        place = order[np.uint32(at)]
+        order[np.uint32(at)], order[np.uint32(count)] = order[np.uint32(count)], place
+        count += not relevance[np.uint32(place)] < lowest
+    for place in range(candidates):
+        price = request.prices[group, place] * (relevance[place] if counts_impact else 1.0)
+        request.gain[place] = relevance[place] * utility_price + price + request.rule_prices[place]
+
+    if rules is not None:
+        _set_fixed(rules, limits, frame, item, 1)
+    best_list(Choice(item, request.gain, relevance, order[:count]), curve, least, rules, room.chosen, room.top)
+    if rules is not None:
+        _set_fixed(rules, limits, frame, item, -1)
+    utility = 0.0
+    for position in range(size):
+        utility += curve[position] * relevance[room.chosen[position]]
+    is_enough = utility >= min(least, most)  # a search that was given up may have missed the most useful list
+    for position in range(size):
+        place = room.chosen[position] = room.chosen[position] if is_enough else order[position]
+        request.listed[position], request.listed_relevance[position] = item[place], relevance[place]
+    return utility if is_enough else most
 
 
-@bare_kernel
-def _count_misses(shown: Ints, rules: ListRules, limits: _Limits, misses: Floats) -> None:
+@helper
+def count_misses(rules: ListRules, limits: StatedLimits, shown: Ints, misses: Floats) -> None:
+    """Add 1 for each rule that a list misses."""
     strangers = 0
     for item in shown:
         strangers += item == UNKNOWN

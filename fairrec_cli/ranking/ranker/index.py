@@ -36,20 +36,18 @@ def as_text(ids: Sequence[Any]) -> list[str]:
 
 
 class FoundItems(NamedTuple):
-    """What the index knows of some ids."""
+    """Room for what the index knows of some ids."""
 
     item: Ints
     """The number of each, or UNKNOWN."""
-    keys: Ints
-    """They are equal where ids are, known or not."""
-    unknown: int
-    repeat: int
-    """The place of the first id that came earlier too, or -1."""
+    key: Ints
+    """These are equal where the ids are, known or not."""
+    met: Ints
+    """A hash set, for finding repeats."""
 
-    def require_distinct(self, ids: Sequence[Any]) -> None:
-        if self.repeat >= 0:
-            (name,), times = as_text([ids[self.repeat]]), np.count_nonzero(self.keys == self.keys[self.repeat])
-            raise FairrecError(f"Item {name!r} is given {times} times. Give each item once.")
+    @staticmethod
+    def with_room(size: int) -> "FoundItems":
+        return FoundItems(np.empty(size, np.int32), np.empty(size, np.int64), np.empty(8 * size + 4, np.int32))
 
 
 class ItemIndex:
@@ -63,7 +61,7 @@ class ItemIndex:
     def __init__(self, ids: Sequence[str]) -> None:
         self._keys, self._slots = np.empty(0, np.int64), np.empty((0, 2), np.int64)
         self.add(ids)
-        _number_keys(np.frombuffer(b"", np.int64), np.empty(0, np.int64))  # so that no request waits for the compiler
+        self.find([0])  # so that no request waits for the compiler
 
     def add(self, ids: Sequence[str]) -> None:
         """Enter ids that are not there yet."""
@@ -72,33 +70,45 @@ class ItemIndex:
             first, self._slots = 0, np.full((1 << int(len(self._keys) / _MOST_LOAD).bit_length(), 2), UNKNOWN, np.int64)
         _enter(self._slots, self._keys, first)
 
-    def find(self, ids: Sequence[Any]) -> FoundItems:
-        """Look up text or integers. Ids of one kind that are all found as they are given need no other check."""
-        keys, kind, is_keyed = np.empty(len(ids), np.int64), type(ids[0]) if ids else None, False
+    def find(self, ids: Sequence[Any], distinct: bool = False) -> FoundItems:
+        """Look up some ids, which may have to be `distinct`."""
+        self.look_up(ids, found := FoundItems.with_room(len(ids)), distinct)
+        return found
+
+    def look_up(self, ids: Sequence[Any], found: FoundItems, distinct: bool = True) -> int:
+        """As `find`, in the caller's room. Return how many are unknown.
+
+        Ids of one kind that are all found as they are given need no other check.
+        """
+        item, key, met = found
+        count = len(ids)
+        kind, is_keyed, unknown = type(ids[0]) if count else None, False, 0
         try:
             if kind is str:
-                is_keyed = _text_keys(np.frombuffer("\0".join(ids).encode(), np.uint8), keys)
+                is_keyed = _text_keys(np.frombuffer("\0".join(ids).encode(), np.uint8), key, count)
             elif kind is int:
-                is_keyed = _number_keys(np.frombuffer(struct.pack(f"{len(ids)}q", *ids), np.int64), keys)
+                is_keyed = _number_keys(np.frombuffer(struct.pack(f"{count}q", *ids), np.int64), key)
         except (TypeError, UnicodeError, struct.error):
             pass
-        if is_keyed and not (found := self._find(keys)).unknown:
-            return found
-        return self._find(_keys_of_text(as_text(ids)))
-
-    def _find(self, keys: Ints) -> FoundItems:
-        item, met = np.empty(len(keys), np.int32), np.zeros(4 << len(keys).bit_length(), np.int32)
-        return FoundItems(item, keys, *_look_up(self._slots, keys, item, met))
+        if is_keyed:
+            unknown, repeat = _look_up(self._slots, key, count, item, met)
+        if unknown or not is_keyed:
+            key[:count] = _keys_of_text(as_text(ids))
+            unknown, repeat = _look_up(self._slots, key, count, item, met)
+        if repeat >= 0 and distinct:
+            (name,), times = as_text([ids[repeat]]), np.count_nonzero(key[:count] == key[repeat])
+            raise FairrecError(f"Item {name!r} is given {times} times. Give each item once.")
+        return unknown
 
 
 def _keys_of_text(ids: Sequence[str]) -> Ints:
     keys = np.empty(len(ids), np.int64)
     with suppress(UnicodeError):
-        if not ids or _text_keys(np.frombuffer("\0".join(ids).encode(), np.uint8), keys):
+        if not ids or _text_keys(np.frombuffer("\0".join(ids).encode(), np.uint8), keys, len(ids)):
             return keys
     # No valid text holds a surrogate, so one can stand in for a NUL within an id.
     text = "\0".join(one.replace("\0", "\ud800") for one in ids).encode(errors="surrogatepass")
-    _text_keys(np.frombuffer(text, np.uint8), keys)
+    _text_keys(np.frombuffer(text, np.uint8), keys, len(ids))
     return keys
 
 
@@ -109,9 +119,9 @@ def _mixed(key: int, byte: int) -> int:
 
 
 @bare_kernel
-def _text_keys(text: Ints, keys: Ints) -> bool:
-    """Hash each id from its last byte to its first. Say whether the NULs between them make as many ids as keys."""
-    place, key = len(keys) - 1, _FIRST_KEY
+def _text_keys(text: Ints, keys: Ints, count: int) -> bool:
+    """Hash each id from its last byte to its first. Say whether the NULs between them make `count` ids."""
+    place, key = count - 1, _FIRST_KEY
     for at in range(len(text) - 1, -1, -1):
         byte = text[np.uint64(at)]
         if byte:
@@ -147,9 +157,14 @@ def _enter(slots: Ints, keys: Ints, first: int) -> None:
 
 
 @bare_kernel
-def _look_up(slots: Ints, keys: Ints, item: Ints, met: Ints) -> tuple[int, int]:
-    """Fill `item`. Return how many are unknown, and the first repeat, for which `met` is an empty hash set."""
-    mask, unknown, repeat = len(slots) - 1, 0, -1
+def _look_up(slots: Ints, keys: Ints, count: int, item: Ints, met: Ints) -> tuple[int, int]:
+    """Fill `item`. Return how many are unknown, and the place of the first that came earlier too, or -1."""
+    mask, unknown, repeat, size = len(slots) - 1, 0, -1, 4
+    while size < 4 * count:
+        size *= 2
+    keys, met = keys[:count], met[:size]
+    for slot in range(size):
+        met[slot] = 0
     for place in range(len(keys)):  # with no branch to wait for, the processor fetches many slots at once
         item[place] = slots[np.uint64(keys[place] & mask), 1]
     for place, key in enumerate(keys):

@@ -34,7 +34,7 @@ def given_listings(fit: Fit, items: Any, providers: Any, attributes: Any) -> New
     for text in (*ids, *owners):
         if not 0 < len(text) <= MAX_ID_LENGTH or text.encode(errors="replace").decode() != text:
             raise FairrecError(f"{text!r:.60} cannot be an id. Give 1 to {MAX_ID_LENGTH:,} characters of valid text.")
-    ItemIndex([]).find(ids).require_distinct(ids)
+    ItemIndex([]).find(ids, distinct=True)
     if not (fit.rules.quotas and ids):
         return {name: Listing(owner) for name, owner in zip(ids, owners, strict=True)}, []
 

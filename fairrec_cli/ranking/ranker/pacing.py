@@ -6,33 +6,21 @@ that is ahead of the line. A width grows as the root of the line, as the luck of
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from ...measure.rules import Quota
 from ...runtime.arrays import Floats, Ints
-from ...runtime.compiled import bare_kernel, helper
+from ...runtime.compiled import bare_kernel, bound, helper
 from .books import EXPOSURE, FIRST_RULE, REACH, exposure_in, requests_in
 from .catalogue import Catalogue
 from .fit import Fit
-from .index import UNKNOWN
+from .request import NOTHING, Request, RequestArrays
 from .state import State
 
 _WIDTH = 0.3
 _PRICE_ON_THE_LINE, _MOST_SOFT_PRICE, _MOST_PRICE = 8.0, 30.0, 1e5
 """As multiples of the price of a listed item's relevance."""
 _FAR_AHEAD = 16.0
-
-
-class _PacedRule(NamedTuple):
-    quota: Quota
-    since: Ints
-    sums: Floats
-    exposure: Floats
-    """What each unit is taken to have had from all replicas."""
-    offers: Ints
-    """Room to count one request's candidates of each unit."""
 
 
 class Pacer:
@@ -43,49 +31,42 @@ class Pacer:
     """
 
     def __init__(self, fit: Fit, state: State, catalogue: Catalogue) -> None:
-        self._fit, self._state, first = fit, state, len(fit.rules.each_list)
-        self.rules = [
-            _PacedRule(quota, catalogue.since(number), sums, sums[EXPOSURE].copy(), np.zeros(sums.shape[1], np.int32))
-            for number, (quota, sums) in enumerate(
-                zip(catalogue.quotas[first:], state.books.sums[FIRST_RULE:], strict=True), first
-            )
-        ]
-        self._full_list, self._counted = float(fit.curve.sum()), 0
+        self._state, self._period, self._full_list, self._counted = state, fit.period, float(fit.curve.sum()), 0
+        self.quotas = catalogue.quotas[len(fit.rules.each_list) :]
+        self._had = [np.empty(len(quota.most)) for quota in self.quotas]
+        """What each unit of each rule is taken to have had from all replicas."""
+        self._pricings, self._countings = [], []
+        for number, (quota, had) in enumerate(zip(self.quotas, self._had, strict=True)):
+            since, codes = catalogue.since(len(fit.rules.each_list) + number), quota.unit.codes
+            limits = quota.least, quota.least_is_share, quota.most, quota.most_is_share
+            most_price, like = _MOST_SOFT_PRICE if quota.soft else _MOST_PRICE, (codes, 0, had, 0.0, 0.0, 0.0, 0.0)
+            self._pricings.append(bound(_add_prices, codes, *limits, since, had, most_price, like=like))
+            tables = state.books.sums[FIRST_RULE + number], had, np.zeros(len(had), np.int32)
+            self._countings.append(bound(_count, fit.curve, codes, *tables, like=(Request(fit, 2).arrays, 0, 0, 0.0)))
         self._begin(1 + state.others_requests / state.own_requests if state.own_requests else 1.0)
 
     def _begin(self, replicas: float) -> None:
         sums, self._replicas = self._state.books.sums, replicas
-        self._requests, self._exposure = float(requests_in(sums)), exposure_in(sums) if self.rules else 0.0
-        for rule in self.rules:
-            rule.exposure[:] = rule.sums[EXPOSURE]
+        self._requests, self._exposure = float(requests_in(sums)), exposure_in(sums) if self.quotas else 0.0
+        for had, of_rule in zip(self._had, sums[FIRST_RULE:], strict=True):
+            had[:] = of_rule[EXPOSURE]
 
-    def add_prices(self, items: Ints, gain: Floats) -> None:
-        """Add the rules' prices to the gains of some items, of which those below 0 are passed over."""
+    def add_prices(self, items: Ints, count: int, prices: Floats) -> None:
+        """Add the rules' prices to those of the first `count` items, of which any below 0 are passed over."""
         requests, exposure = self._requests + 1, self._exposure + self._full_list
-        periods, scale = requests / self._fit.period, self._state.budget.list_price / self._full_list
-        for quota, since, _, had, _ in self.rules:
-            _add_prices(
-                *(items, quota.unit.codes, quota.least, quota.most, since, had, requests),
-                *(exposure if quota.least_is_share else periods, exposure if quota.most_is_share else periods),
-                *(scale, _MOST_SOFT_PRICE if quota.soft else _MOST_PRICE, gain),
-            )
+        periods, scale = requests / self._period, self._state.budget.list_price / self._full_list
+        for add_prices in self._pricings:
+            add_prices(items, count, prices, requests, periods, exposure, scale)
 
-    def count(self, candidates: Ints, units: Ints, shown: Ints) -> None:
-        """Count a list, and the candidates whose units are not below 0."""
-        for quota, _, sums, had, offers in self.rules:
-            exposure = _count(
-                candidates, units, shown, self._fit.curve, quota.unit.codes, sums, had, offers, self._replicas
-            )
-        self._requests, self._exposure = self._requests + self._replicas, self._exposure + self._replicas * exposure
+    def count(self, request: Request) -> None:
+        """Count a request's list, and its candidates."""
+        for count in self._countings:
+            exposure = count(request.arrays, request.candidates, request.length, self._replicas)
+        self._requests += self._replicas
+        self._exposure += self._replicas * exposure
         self._counted += 1
         if self._replicas > 1 and self._counted > 4 * self._state.own_requests:  # no more merges seem to be coming
             self._begin(1.0)
-
-    def warm_up(self) -> None:
-        """Have the kernel that counts compiled, without counting anything."""
-        nothing = np.empty(0, np.int32)
-        for quota, _, sums, had, offers in self.rules:
-            _count(nothing, nothing, nothing, self._fit.curve, quota.unit.codes, sums, had, offers, 1.0)
 
 
 @helper
@@ -96,21 +77,25 @@ def _urgency(lead: float, line: float, most: float) -> float:
 
 @bare_kernel
 def _add_prices(
-    items: Ints,
     unit_of_item: Ints,
     least: Floats,
+    least_is_share: bool,
     most: Floats,
+    most_is_share: bool,
     since: Ints,
     had: Floats,
-    requests: float,
-    least_so_far: float,
-    most_so_far: float,
-    scale: float,
     most_price: float,
-    gain: Floats,
+    items: Ints,
+    count: int,
+    prices: Floats,
+    requests: float,
+    periods: float,
+    exposure: float,
+    scale: float,
 ) -> None:
+    least_so_far, most_so_far = exposure if least_is_share else periods, exposure if most_is_share else periods
     last_unit, price = -1, 0.0
-    for place, item in enumerate(items):
+    for place, item in enumerate(items[:count]):
         unit = unit_of_item[np.uint32(item)] if item >= 0 else -1
         if unit < 0:
             continue
@@ -122,22 +107,23 @@ def _add_prices(
             if most[unit] < np.inf:
                 line = most[unit] * most_so_far * covered
                 price -= _urgency(line - had[unit] - 1, line, most_price)  # a showing must fit below the line too
-        gain[place] += scale * price
+        prices[place] += scale * price
 
 
 @bare_kernel
 def _count(
-    candidates: Ints,
-    units: Ints,
-    shown: Ints,
     curve: Floats,
     unit_of_item: Ints,
     sums: Floats,
     had: Floats,
     offers: Ints,
+    request: RequestArrays,
+    count: int,
+    length: int,
     replicas: float,
 ) -> float:
-    """Return the exposure of the whole list."""
+    """Return the exposure of the whole list. `offers` is room to count each unit's candidates."""
+    candidates, units, shown = request.found.item[:count], request.unit, request.listed[:length]
     for place, item in enumerate(candidates):
         unit = unit_of_item[np.uint32(item)] if units[place] >= 0 else -1
         if unit >= 0 and offers[unit] < len(curve):
@@ -148,7 +134,7 @@ def _count(
             offers[unit_of_item[np.uint32(item)]] = 0
     exposure = 0.0
     for position, item in enumerate(shown):
-        exposure += curve[position] if item >= UNKNOWN else 0.0
+        exposure += curve[position] if item != NOTHING else 0.0
         unit = unit_of_item[item] if item >= 0 else -1
         if unit >= 0:
             sums[EXPOSURE, unit] += curve[position]

@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ...runtime.errors import FairrecError, UsageError, setting
 from .catalogue import Catalogue
 from .choosing import FixedItem
@@ -58,14 +56,18 @@ class Pinner:
 
     def fixed_items(self, pins: Mapping[int, Any], request: Request, catalogue: Catalogue) -> list[FixedItem]:
         """Return the pins that may be shown, and take those out of the request's free candidates."""
-        ids, fixed = list(pins.values()), []
-        found = catalogue.index.find(ids)
-        if found.repeat >= 0:
-            raise FairrecError(f"The item {ids[found.repeat]!r} is pinned twice. Keep one.")
-        for position, name, item, key in zip(pins, ids, found.item.tolist(), found.keys.tolist(), strict=True):
+        found, fixed = catalogue.index.find(list(pins.values()), distinct=True), []
+        keys, of_candidates = request.arrays.found.key[: request.candidates], request.arrays.relevance
+        for (position, name), item, key in zip(pins.items(), found.item.tolist(), found.key.tolist(), strict=True):
             relevance = 0.0
-            for place in np.flatnonzero(request.keys == key).tolist():
-                name, relevance, request.relevance[place] = request.ids[place], request.relevance.item(place), EXCLUDED
+            for place in (keys == key).nonzero()[0].tolist():
+                name, relevance, of_candidates[place] = request.ids[place], of_candidates.item(place), EXCLUDED
             if relevance != EXCLUDED and (item == UNKNOWN or catalogue.live_unit[item] >= 0):
                 fixed.append(FixedItem(position, item, max(relevance, 0.0), name))
         return fixed
+
+
+def missed_pins(pins: Sequence[RulePin], ids: Sequence[Any]) -> set[int]:
+    """Return the rules that have a pin which a list lacks, or has elsewhere."""
+    there = [ids[pin.position] if pin.position < len(ids) else None for pin in pins]
+    return {pin.rule for pin, item in zip(pins, there, strict=True) if item is None or as_text([item]) != [pin.item]}

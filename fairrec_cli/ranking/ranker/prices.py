@@ -8,14 +8,15 @@ as old requests are.
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from ...runtime.arrays import Floats, Ints
-from ...runtime.compiled import bare_kernel, helper
+from ...runtime.compiled import bare_kernel, bound, helper
 from .fit import Fit
 from .rates import DecayedRates, rate_of
-from .request import interpolated
+from .request import interpolate
 from .state import PriceStep, State
 
 _RHO_BY_RANK = 0.3
@@ -25,68 +26,88 @@ _REQUESTS_PER_REFRESH = 256
 _ANCHORS_PER_REFRESH = 2048
 
 
-def unit_prices(fit: Fit, state: State, rates: DecayedRates, units: Ints) -> Floats:
-    """Return the prices of some units at these rates, as groups × those units. One that is below 0 has none."""
-    prices, step = np.zeros((len(rates.requests), len(units))), state.step
-    if fit.pricing == "own gradient":
-        _by_own_gradient(rates, units, state.weights, prices)
-    elif fit.pricing == "rank":
-        _by_rank(rates, units, state.anchors, step.anchor_scale, step.rho, step.knots, step.prices, prices)
-    elif fit.pricing == "group":
-        _by_group(rates, units, state.anchors, step.anchor_scale, step.rho, fit.group_shares, fit.list_total, prices)
-    elif fit.pricing == "whole gradient":
-        # Ask the welfare as the solver would: about all units, with the totals of as much weight as the fit had.
+def pricing(fit: Fit, state: State, rates: DecayedRates) -> Callable[[Ints, int, Ints, Floats], None]:
+    """Return the function that prices units at these rates, until the next refresh or the next new unit.
+
+    It takes the units as int32, how many of them to price, as much room for its own use, and groups × units to fill.
+    A unit that is below 0 gets no price.
+    """
+    step, like = state.step, (np.empty(0, np.int32), 0, np.empty(0, np.int32), np.empty((1, 1)))
+    stepping = state.anchors, float(step.anchor_scale), float(step.rho)
+
+    def by_whole_gradient(units: Ints, count: int, _: Ints, prices: Floats) -> None:
+        """Ask the welfare as the solver would: about all units, with the totals of as much weight as the fit had."""
         weight = fit.users * fit.weight_per_user
         gradient = fit.welfare.gradient(rates.of(np.arange(state.units)) * weight[:, None], state.weights)
-        prices[:] = gradient.take(units, axis=1) * (units >= 0) * weight.sum()
+        prices[:, :count] = gradient.take(units[:count], axis=1) * weight.sum()
+
+    match fit.pricing:
+        case "own gradient":
+            return bound(_by_own_gradient, rates, state.weights, like=like)
+        case "rank":
+            return bound(_by_rank, rates, *stepping, step.knots, step.prices, like=like)
+        case "group":
+            return bound(_by_group, rates, *stepping, fit.group_shares, fit.list_total, like=like)
+        case "whole gradient":
+            return by_whole_gradient
+    return lambda *_: None
+
+
+def unit_prices(fit: Fit, state: State, rates: DecayedRates, units: Ints) -> Floats:
+    """Return the prices of some units at these rates, as groups × those units."""
+    prices = np.zeros((len(rates.requests), len(units)))
+    pricing(fit, state, rates)(units.astype(np.int32), len(units), np.empty(len(units), np.int32), prices)
     return prices
 
 
 @bare_kernel
-def _by_own_gradient(rates: DecayedRates, units: Ints, weights: Floats, prices: Floats) -> None:
+def _by_own_gradient(rates: DecayedRates, weights: Floats, units: Ints, count: int, _: Ints, prices: Floats) -> None:
     """`Nash.gradient`."""
-    for place, unit in enumerate(units):
-        if unit >= 0:
-            prices[0, place] = weights[np.uint32(unit)] / rate_of(rates, 0, unit)
+    for place, unit in enumerate(units[:count]):
+        prices[0, place] = weights[np.uint32(unit)] / rate_of(rates, 0, unit) if unit >= 0 else 0.0
 
 
 @bare_kernel
 def _by_rank(
     rates: DecayedRates,
-    units: Ints,
     anchors: Floats,
     anchor_scale: float,
     rho: float,
     knots: Floats,
     projected: Floats,
+    units: Ints,
+    count: int,
+    room: Ints,
     prices: Floats,
 ) -> None:
     """The projection is one rising function of each unit's `y - rho·x`, and that function changes slowly."""
-    for place, unit in enumerate(units):
-        if unit >= 0:
-            prices[0, place] = anchors[0, np.uint32(unit)] * anchor_scale - rate_of(rates, 0, unit) * rho
-    for place, unit in enumerate(units):
-        prices[0, place] = interpolated(prices[0, place], knots, projected) if unit >= 0 else 0.0
+    row = prices[0, :count]
+    for place, unit in enumerate(units[:count]):
+        row[place] = anchors[0, np.uint32(unit)] * anchor_scale - rate_of(rates, 0, unit) * rho if unit >= 0 else 0.0
+    interpolate(row, knots, projected, room, row)
 
 
 @bare_kernel
 def _by_group(
     rates: DecayedRates,
-    units: Ints,
     anchors: Floats,
     anchor_scale: float,
     rho: float,
     shares: Floats,
     list_total: float,
+    units: Ints,
+    count: int,
+    _: Ints,
     prices: Floats,
 ) -> None:
     """`Independence.proximal_step`, which treats each unit by itself, and so needs only these."""
     for group, share in enumerate(shares):
-        for place, unit in enumerate(units):
+        for place, unit in enumerate(units[:count]):
+            prices[group, place] = 0.0
             if unit >= 0:
                 stepped = anchors[group, np.uint32(unit)] * anchor_scale - rho * share * rate_of(rates, group, unit)
                 prices[group, place] = stepped * share * list_total
-    for place in range(len(units)):
+    for place in range(count):
         shift = _balancing_shift(prices, place, shares)
         for group, share in enumerate(shares):
             prices[group, place] = min(max(prices[group, place] + share**2 * shift, -0.5), 0.5) / (share * list_total)
@@ -116,8 +137,9 @@ def fixed_prices(fit: Fit, state: State) -> tuple[Floats, Floats]:
 
     They are scaled so that 1 and 0, which suit an item that the table lacks, are the mean over what is being shown.
     """
-    refresh_if_due(fit, state)
-    units, utility_price = np.arange(state.units, dtype=np.int32), state.budget.price
+    if state.until_refresh <= 0:
+        refresh(fit, state)
+    units, utility_price = np.arange(state.units), state.budget.price
     prices = unit_prices(fit, state, state.rates, units)
     usual = np.average(prices, axis=1, weights=state.rates.of(units), keepdims=True)
     if fit.welfare.counts_impact:
@@ -125,10 +147,8 @@ def fixed_prices(fit: Fit, state: State) -> tuple[Floats, Floats]:
     return np.ones_like(prices), (prices - usual) / utility_price
 
 
-def refresh_if_due(fit: Fit, state: State) -> None:
+def refresh(fit: Fit, state: State) -> None:
     """Bring up to date what changes slowly, looking at no more than a fixed number of units."""
-    if state.until_refresh > 0:
-        return
     state.until_refresh = min(_REQUESTS_PER_REFRESH, math.ceil(state.half_life / 4))
     state.books.mark_if_due(state.half_life)
     if fit.pricing == "group":
@@ -171,7 +191,7 @@ def _anchor_scale(fit: Fit, state: State) -> float:
 def _move_anchors(fit: Fit, state: State) -> None:
     """Move the next units' anchors toward their prices, at the pace of forgetting. An absent unit's stays as it is."""
     count = min(_ANCHORS_PER_REFRESH, state.units)
-    units = ((state.next_anchor + np.arange(count)) % state.units).astype(np.int32)
+    units = (state.next_anchor + np.arange(count)) % state.units
     state.next_anchor = (state.next_anchor + count) % state.units
     share = 1 - 0.5 ** (state.until_refresh * state.units / count / state.half_life)
     change = unit_prices(fit, state, state.rates, units) / state.step.anchor_scale - state.anchors[:, units]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...runtime.arrays import Floats, Ints, Mask
-from ...runtime.compiled import bare_kernel, helper
+from ...runtime.compiled import helper
 
 _HEAVIEST = 1e100
 TINY = 1e-30
@@ -55,14 +55,15 @@ def rate_of(rates: DecayedRates, group: int, unit: np.int32) -> float:
     return float(max(rates.totals[cell] / rates.requests[cell[0]], rates.least[cell]))
 
 
-@bare_kernel
+@helper
 def record_request(
     rates: DecayedRates, group: int, half_life: float, list_total: float, offered: Ints, shown: Ints, gains: Floats
 ) -> None:
     """Count a request in which some units were offered, and those shown had these gains. Negative units are none.
 
     Time away earns a unit little. Until it is next offered, its rate can fall by what one list adds, and by half at
-    most. So a provider that comes back after months is not owed those months.
+    most. So a provider that comes back after months is not owed those months. One that has had nothing yet is not
+    credited with its rate until it is first shown, so each offer raises its price until then.
     """
     fading = -math.expm1(-math.log(2) / half_life)
     weight = max(rates.weight[group], rates.requests[group] * fading) / (1 - fading)
@@ -72,10 +73,13 @@ def record_request(
         rates.requests[group], weight = rates.requests[group] / weight, 1.0
     requests = rates.requests[group]
     one_list = list_total * weight / (requests + weight)
+    for unit in shown:
+        if unit >= 0:
+            rates.totals[group, unit] = rate_of(rates, group, unit) * requests
     for unit in offered:
         if unit >= 0:
             rate, cell = rate_of(rates, group, unit), (np.uint32(group), np.uint32(unit))
-            rates.totals[cell] = rate * requests
+            rates.totals[cell] = rate * requests if rates.totals[cell] else 0.0
             rates.least[cell] = max(rate - one_list, rate * 0.5 + TINY * list_total)
     for position, unit in enumerate(shown):
         if unit >= 0:

@@ -1,28 +1,14 @@
 """The lists that a ranker has made, and of which it has yet to hear what was shown."""
 
-from typing import Any, NamedTuple
+import numpy as np
 
 from ...runtime.arrays import Floats, Ints
+from ...runtime.errors import FairrecError, setting
 from .budget import guaranteed_share
 from .request import Request
 from .state import State
 
 _MOST_LISTS = 256
-
-
-class MadeList(NamedTuple):
-    """A request's list. The first three fields have an entry for each position."""
-
-    ids: list[Any]
-    """As the caller gave them."""
-    items: Ints
-    relevance: Floats
-    request: Request
-    best: float
-    """The utility of the request's most useful list."""
-    utility: float
-    wanted: float
-    """The utility that it would have had, but for the floor on the whole stream."""
 
 
 class Uncounted:
@@ -34,31 +20,45 @@ class Uncounted:
 
     def __init__(self, floor: float, state: State) -> None:
         self._floor, self._state = floor, state
-        self._lists: dict[int, tuple[MadeList, set[int]]] = {}
+        self._items_of: dict[Request, set[int]] = {}
         self.overspent = 0.0
         """The savings that these lists have used, which no other may use too."""
 
-    def add(self, made: MadeList) -> None:
-        self._lists[id(made)] = made, {item for item in made.items.tolist() if item >= 0}
-        self.overspent += self._spent_by(made)
-        if len(self._lists) > _MOST_LISTS:
-            self.remove(oldest := next(iter(self._lists.values()))[0])
+    def add(self, request: Request) -> None:
+        self._items_of[request] = _known(request.arrays.listed[: request.length])
+        self.overspent += self._spent_by(request)
+        if len(self._items_of) > _MOST_LISTS:
+            self.remove(oldest := next(iter(self._items_of)))
             if oldest.best:  # it may yet be shown
                 self._state.budget.record(
                     self._floor, oldest.best, oldest.wanted, oldest.utility, self._state.half_life
                 )
 
-    def remove(self, made: MadeList) -> None:
-        del self._lists[id(made)]
-        self.overspent = self.overspent - self._spent_by(made) if self._lists else 0.0
+    def remove(self, request: Request) -> None:
+        del self._items_of[request]
+        self.overspent = self.overspent - self._spent_by(request) if self._items_of else 0.0
 
-    def most_like(self, items: Ints) -> MadeList | None:
-        """Return the latest of the lists that have most of these items, if there is any list."""
-        shown, most, found = set(items.tolist()), -1, None
-        for made, own in reversed(self._lists.values()):
-            if (shared := len(shown & own)) > most:
-                most, found = shared, made
-        return found
+    def most_like(self, items: Ints) -> Request | None:
+        """Return the latest of the requests whose lists have most of these items, if there is any."""
+        shown = _known(items)
+        return max(reversed(self._items_of), key=lambda request: len(shown & self._items_of[request]), default=None)
 
-    def _spent_by(self, made: MadeList) -> float:
-        return max(guaranteed_share(self._floor) * made.best - made.utility, 0.0)
+    def _spent_by(self, request: Request) -> float:
+        return max(guaranteed_share(self._floor) * request.best - request.utility, 0.0)
+
+
+def relevance_in(request: Request, items: Ints) -> Floats:
+    """Return the relevance of some items in the request that they come from. Without a score there, it is 0."""
+    arrays, shown = request.arrays, _known(items)
+    listed = dict(zip(arrays.listed[: request.length].tolist(), arrays.listed_relevance.tolist(), strict=False))
+    if 2 * len(shown & listed.keys()) < len(shown):
+        raise FairrecError(
+            "This ranker is fair in impact, which takes the scores, and this list is like none that it has just made. "
+            f"Give {setting('scores')} too."
+        )
+    relevance = dict(zip(arrays.found.item.tolist(), arrays.relevance.tolist(), strict=True)) | listed
+    return np.array([max(relevance.get(item, 0.0), 0.0) for item in items.tolist()])
+
+
+def _known(items: Ints) -> set[int]:
+    return {item for item in items.tolist() if item >= 0}

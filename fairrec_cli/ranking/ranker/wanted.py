@@ -4,7 +4,7 @@ import numpy as np
 
 from ...runtime.arrays import Ints
 from .books import UNITS, requests_in
-from .prices import refresh_if_due, unit_prices
+from .prices import unit_prices
 from .rates import TINY
 from .serving import Server
 
@@ -46,17 +46,17 @@ class WantedItems:
     def _in_order(self, is_resting: np.ndarray) -> Ints:
         fit, state, catalogue = self._server.fit, self._server.state, self._server.catalogue
         items = self._by_appeal[catalogue.live_unit[self._by_appeal] >= 0]
-        refresh_if_due(fit, state)
+        self._server.refresh_if_due()
         # In a list's prices, time away earns a unit little. Here it is just what counts.
         rates = state.rates._replace(least=np.full_like(state.rates.least, TINY * fit.list_total))
         units, of_rules = catalogue.unit_of_item[items], np.zeros(len(items))
-        self._server.pacer.add_prices(items, of_rules)
+        self._server.pacer.add_prices(items, len(items), of_rules)
         of_rules /= state.budget.list_price / fit.curve.sum()
         of_rules[abs(of_rules) < _LEAST_RULE_PRICE] = 0.0
-        prices = unit_prices(fit, state, rates, np.arange(state.units, dtype=np.int32)).max(axis=0)
+        prices = unit_prices(fit, state, rates, np.arange(state.units)).max(axis=0)
         order = np.lexsort((rates.totals.sum(axis=0)[units], -prices[units], -of_rules, is_resting[items]))
         items = items[order[of_rules[order] > 0] if fit.welfare.is_utility else order]
-        of_minimums = [rule.quota for rule in self._server.pacer.rules if rule.quota.per and rule.quota.least.any()]
+        of_minimums = [quota for quota in self._server.pacer.quotas if quota.per and quota.least.any()]
         for codes in catalogue.unit_of_item, *(quota.unit.codes for quota in of_minimums):
             is_kept = codes[items] < 0
             is_kept[np.unique(codes[items], return_index=True)[1]] = True
