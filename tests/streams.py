@@ -36,12 +36,13 @@ def users_of(requests):
 
 
 @cache
-def solved(welfare="nash-exposure", users=300, seed=0, popularity=0, **settings):
+def solved(welfare="nash-exposure", users=300, seed=0, popularity=0, users_and_tribes=None, **settings):
     """Solve for a policy, which is the optimum that a stream may reach, with no floor for each list unless asked."""
     requests = stream(users, seed, popularity)
     defaults = {"provider": "seller", "keep_utility": 0.95, "tol": 1e-3, "positions": POSITIONS, "exposure": "log"}
     if welfare == "independence":
-        defaults |= {"user_attributes": users_of(requests), "sensitive": "tribe"}
+        tribes = pd.DataFrame(users_and_tribes, columns=["user", "tribe"]) if users_and_tribes else users_of(requests)
+        defaults |= {"user_attributes": tribes, "sensitive": "tribe"}
     with tempfile.TemporaryDirectory() as folder:
         defaults |= {"keep_each": 0, "policy": f"{folder}/policy.parquet"}
         return fr.rank(as_table(requests), item_attributes=CATALOGUE, welfare=welfare, jobs=1, **defaults | settings)

@@ -24,7 +24,7 @@ def weighted_fit(welfare, weight):
     rows = np.eye(3)[case.user_group.codes].T if function.by_group else np.ones((1, market.users))
     totals, unit_weights = rows @ (weight[:, None] * shown), np.full(market.items, 1 / market.items)
     prices = Prices(function.gradient(totals, unit_weights), 0.3 / weight.sum(), totals, unit_weights)
-    return make_fit(case.problem, prices, market, 1.5 * weight.sum())
+    return make_fit(case.problem, prices, market, 1.5 * weight.sum(), np.ones(market.items))
 
 
 def served(fit):
