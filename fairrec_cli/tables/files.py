@@ -8,14 +8,18 @@ import threading
 import uuid
 import zipfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 from ..runtime.errors import FairrecError, UsageError, require
 
+if sys.platform != "win32":
+    import fcntl
+
 _TASK_ARRAYS = ({"header.npy", "user.npy", "item.npy", "rating.npy"}, {"header.npy", "words.npy", "labels.npy"})
 """What `prepare` stores of ratings, and of Delicious."""
+_ANY_DRAFT = f".{'[0-9a-f]' * 32}.part"
 _drafts: set[Path] = set()
 """The unfinished files of this process."""
 
@@ -149,15 +153,41 @@ def locked(path: Path) -> Iterator[None]:
 
 @contextmanager
 def _replacing(target: Path) -> Iterator[IO[bytes]]:
+    _clear_abandoned_drafts(target.parent)
     draft = target.with_name(f".{uuid.uuid4().hex}.part")
-    with _removed_at_the_end(draft):
-        with draft.open("xb") as file:
+    with _removed_at_the_end(draft), _claimed(draft):
+        with draft.open("wb") as file:
             if target.exists():
                 shutil.copymode(target, draft)
             yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
+
+
+@contextmanager
+def _claimed(draft: Path) -> Iterator[None]:
+    """Create a draft and lock it, which shows that its writer lives. Windows itself lets nobody remove an open file."""
+    while sys.platform != "win32":
+        with draft.open("xb") as claim:
+            with suppress(OSError):  # on a disk without locks, no draft is ever cleared
+                fcntl.flock(claim, fcntl.LOCK_EX)
+            if draft.exists():  # another writer may have cleared it just before it was locked
+                yield
+                return
+    yield
+
+
+def _clear_abandoned_drafts(folder: Path) -> None:
+    """Remove the drafts of writers that were killed. The system has released their locks."""
+    for draft in set(folder.glob(_ANY_DRAFT)) - _drafts:
+        with suppress(OSError):
+            if sys.platform == "win32":
+                draft.unlink()
+                continue
+            with draft.open("rb") as file:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                draft.unlink()
 
 
 @contextmanager
