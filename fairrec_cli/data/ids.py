@@ -1,4 +1,4 @@
-"""Match the ids of one input with those of another. Ids are text, and match only if they are spelled alike."""
+"""Match the ids of one input with those of another. Ids are text, and match only if they can mean nothing else."""
 
 from collections.abc import Sequence
 from itertools import compress
@@ -8,24 +8,53 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..runtime.arrays import Ints, Mask
+from ..runtime.errors import FairrecError
+from ..tables.spelling import as_meant
 
 _SPELLINGS_TRIED = 100_000
 
 
 def places(ids: list[str], among: list[str]) -> Ints:
-    """Return the place of each id among others, or -1 where it is not there."""
+    """Return the place of each id among others, or -1 where it is not there.
+
+    One that is not there as it is spelled also matches another spelling of it: `7.0` matches `7`, a no-break space a
+    plain one, and a loose accent a joined one.
+    """
     if ids == among:
         return np.arange(len(ids), dtype=np.int32)
-    return np.asarray(pc.index_in(_as_arrow(ids), _as_arrow(among)).fill_null(-1))
+    own, theirs = _as_arrow(ids), _as_arrow(among)
+    found = pc.index_in(own, theirs)
+    if found.null_count:
+        own_keys, their_keys = as_meant(own), as_meant(theirs)
+        if own_keys is not own or their_keys is not theirs:
+            loose = pc.index_in(own_keys, their_keys)
+            respelled = own_keys.filter(pc.and_(found.is_null(), loose.is_valid()))
+            _require_one_spelling(own, own_keys, respelled)
+            _require_one_spelling(theirs, their_keys, respelled)
+            found = pc.coalesce(found, loose)
+    return np.asarray(found.fill_null(-1))
+
+
+def _require_one_spelling(ids: pa.Array, keys: pa.Array, respelled: pa.Array) -> None:
+    """An input that has both `7` and `7.0` may mean two ids by them, so neither can stand in for the other."""
+    spellings = pa.table({"id": ids, "key": keys}).filter(pc.is_in(keys, respelled))
+    grouped = spellings.group_by("key", use_threads=False).aggregate([("id", "distinct")])["id_distinct"]
+    for first, second, *_ in grouped.filter(pc.greater(pc.list_value_length(grouped), 1))[:1].to_pylist():
+        raise FairrecError(
+            f"One input has both the ids {first!a} and {second!a}, and another does not, so they may be one id or two. "
+            "If they are one, spell it one way. If they are two, rename one."
+        )
 
 
 def union(id_lists: Sequence[list[str]]) -> list[str]:
     """Return the ids of several sorted lists, each once, in the order of a `Categorical`: by length, then by text."""
-    longest = max(id_lists, key=len)
-    others = {name for ids in id_lists for name in picked(ids, places(ids, longest) < 0)}
-    if not others:
+    joined = longest = max(id_lists, key=len)
+    for ids in id_lists:
+        if others := picked(ids, places(ids, joined) < 0):
+            joined = [*joined, *others]
+    if joined is longest:
         return longest
-    names = _as_arrow([*longest, *others])
+    names = _as_arrow(joined)
     order = pa.table({"length": pc.utf8_length(names), "name": names})
     return list(order.sort_by([("length", "ascending"), ("name", "ascending")])["name"].to_pylist())
 
@@ -43,7 +72,7 @@ def unclaimed(ids: list[str], claimed: Ints) -> list[str]:
 
 
 def spelling_hint(ids: list[str], others: list[str]) -> str:
-    """Return a sentence that names two ids which differ only as `007`, `7.0` and `7` do, or in case. Or else ''."""
+    """Return a sentence that names two ids which differ only as `007` and `7` do, or in case. Or else ''."""
     if not ids or not others:
         return ""
     found = pc.index_in(_loosely(ids), _loosely(others))

@@ -1,10 +1,13 @@
 """How a table is laid out, and the usual names of its columns."""
 
 import re
+import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
+from difflib import get_close_matches
 from functools import lru_cache
+from typing import Self
 
 from ..runtime.errors import FairrecError, require, setting
 
@@ -31,6 +34,17 @@ class Layout:
     score_column: str | None = None
     position_column: str | None = None
     grade_column: str | None = None
+
+    def __new__(cls, *_values: str | None, **keywords: str | None) -> Self:
+        """The library's functions pass on the keywords that they do not know, so a wrong one is theirs to refuse."""
+        known = [field.name for field in fields(cls)]
+        for keyword in keywords:
+            if keyword not in known:
+                caller = sys._getframe(1).f_code
+                known += caller.co_varnames[: caller.co_argcount + caller.co_kwonlyargcount]
+                hint = "".join(f". Did you mean {name!r}?" for name in get_close_matches(keyword, known, 1))
+                raise TypeError(f"{caller.co_qualname}() got an unexpected keyword argument {keyword!r}{hint}")
+        return super().__new__(cls)
 
     def __post_init__(self) -> None:
         require(self.decimal in (None, ".", ","), f"{setting('decimal')} must be '.' or ','.")
@@ -86,6 +100,13 @@ class TableSpec:
     """False if it is wanted a batch at a time."""
     may_be_empty: bool = False
     """Whether columns without any row will do."""
+    skips_long_texts: bool = False
+    """Whether a column of long texts that has no known name may be left empty, to save reading it."""
+
+    @property
+    def of_pairs(self) -> bool:
+        """Whether the job wants a row for each pair of a user and an item."""
+        return "user" in self.roles and "item" in self.roles
 
     def labels(self) -> list[str]:
         """Return every name or number by which the user named a column."""
@@ -114,11 +135,20 @@ _PREDICTIONS = (
 
 # For each role, sets of names from the surest to the loosest. The first set with a match decides.
 USUAL_NAMES: dict[str, tuple[set[str], ...]] = {
-    "user": (*_ids("user"), *_ids("customer member reviewer client account visitor"), {"uid", "username"}),
+    "user": (
+        *_ids("user"),
+        *_ids("customer member reviewer client account visitor"),
+        {"uid", "username"},
+        {"useridx", "userindex", "personid"},
+        {"qid", "queryid"},
+    ),
     "item": (
         *_ids("item"),
         *_ids("movie product book film song track article business game anime"),
         {"iid", "asin", "isbn", "sku"},
+        {"itemidx", "itemindex", "contentid"},
+        {"docno"},
+        {"docid", "documentid", "corpusid"},
     ),
     "rating": (_RATINGS, {"score"}, {"value", "overall", "grade"}, {"rui"}),
     "truth": (_RATINGS | {"truerating", "actual"}, {"rui", "ytrue"}),
@@ -131,6 +161,8 @@ USUAL_NAMES: dict[str, tuple[set[str], ...]] = {
     "grade": ({"grade"},),
     "id": ({"id"},),
 }
+_NEVER_RIVALS = {"username", "qid", "queryid", "docid", "useridx", "userindex", "itemidx", "itemindex"}
+"""Beside a better name, these are a label, a search, or a tool's own numbering."""
 _SYNONYMS = {"score": "relevance", "relevance": "score", "position": "rank", "truth": "rating"}
 
 
@@ -195,7 +227,7 @@ def rival_of(columns: Sequence[str], column: int, role: str, reserved: Sequence[
     if chosen in (role, f"{role}id", *taken):
         return None
     names = set().union(*USUAL_NAMES[role], ["id"] if may_be_id else []) - taken - {chosen, chosen.removesuffix("id")}
-    return next((name for name in columns if plain(name) in names - {"username"}), None)
+    return next((name for name in columns if plain(name) in names - _NEVER_RIVALS), None)
 
 
 def match(columns: Sequence[str], tiers: Sequence[set[str]], table: str, remedy: str) -> int | None:

@@ -176,6 +176,7 @@ class TextBlock(NamedTuple):
                 return f"{self.name}, line {line}: the row is past the limit of 2 MB. Shorten it, or use Parquet."
             if len(fields) != width:
                 remedy = f"Mend the line, quote any value that holds the separator, or name the {setting('separator')}."
+                remedy += " If a line holds all of a user's items, write a row for each pair instead."
                 return f"{self.name}, line {line}: {len(fields)} fields, where there should be {width}. {remedy}"
         return f"Cannot read {self.name}: {error}. Name its {setting('encoding')}."
 

@@ -9,6 +9,7 @@ import warnings
 import zipfile
 from collections.abc import Iterator
 from dataclasses import replace
+from decimal import Decimal
 from itertools import islice
 from typing import Any
 
@@ -76,7 +77,9 @@ def _rows(sheet: Any, name: str) -> Iterator[list[str]]:
 
 
 def _as_text(cell: Any) -> str:
-    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53:
+    if isinstance(cell, int | float) and abs(cell) >= 1e15:  # Excel keeps 15 digits, so this must not pass for an id
+        return f"{Decimal(str(cell)):E}"
+    if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
     if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():
         return cell.date().isoformat()

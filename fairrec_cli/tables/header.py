@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from ..runtime import notices
 from ..runtime.errors import FairrecError, setting
 from .columns import OWN_FLAGS, SEPARATORS, VALUE_ROLES, TableSpec, plain
+from .shapes import require_pairs_by_place
 from .table import Table
 from .values import MISSING_MARKERS, looks_like_number
 
@@ -95,26 +96,11 @@ def _with_roles(table: Table, spec: TableSpec, cause: str) -> Table:
     places = {role: k for k, role in enumerate(roles) if role not in flagged and k not in taken}
     if not places or max(places.values()) >= len(table.columns) or not _starts_with_data(table, flagged | places):
         return table
-    if not flagged and _is_matrix(table):
-        raise FairrecError(
-            f"{table.name} looks like a matrix, with a column for each item. It needs a row for each pair instead: "
-            f"{', '.join(roles)}. If it has that, give it a header, or name the {setting('user_column')}."
-        )
-    if not flagged and len(table.columns) > len(roles) and _counts_rows(table):
-        notices.warn(
-            "index-as-user",
-            f"The first column of {table.name} counts its rows from 0, as an index does, but is taken as the user. "
-            f"If the users come second, give the columns' numbers, starting with {setting('user_column', '2')}.",
-        )
+    require_pairs_by_place(table, roles, flagged)
     taken_as = "its columns go by their places" if flagged else f"its first columns are taken as {', '.join(roles)}"
     notices.note("no-header", f"{table.name} {cause}, so {taken_as}.")
     names = dict(enumerate(table.columns)) | {place: role for role, place in places.items()}
     return replace(table, data=table.data.rename_columns(list(names.values())))
-
-
-def _counts_rows(table: Table) -> bool:
-    first_cells = table.data[0][:HEAD_LINES].to_pylist()
-    return len(first_cells) > 2 and first_cells == [str(row) for row in range(len(first_cells))]
 
 
 def _starts_with_data(table: Table, places: dict[str, int]) -> bool:
@@ -124,17 +110,3 @@ def _starts_with_data(table: Table, places: dict[str, int]) -> bool:
         return True
     ids = [table.data[places[owner]] for owner in ("user", "item") if owner in places]
     return role not in VALUE_ROLES and any(pc.index(column[1:], column[0]).as_py() >= 0 for column in ids)
-
-
-def _is_matrix(table: Table) -> bool:
-    """Whether the first columns hold values like the rest, and not ids: fractions, gaps, or a few levels, repeated."""
-    rows = list(zip(*(column.to_pylist() for column in table.data.slice(0, HEAD_LINES).columns), strict=True))
-    if not all(looks_like_number(cell) for row in rows for cell in row if cell.strip()):
-        return False
-    if len(rows[0]) > 3 and not rows[0][0] and all(rows[0][1:]):  # the corner between the ids of rows and columns
-        return True
-    if all(any(re.match(r"\s*-?\d*[.,]\d*[1-9]", row[column]) for row in rows) for column in (0, 1)):
-        return True
-    ids, values = ({cell for row in rows for cell in row[part]} for part in (slice(2), slice(2, None)))
-    repeats = len({row[:2] for row in rows}) < len(rows)
-    return len(rows[0]) > 3 and ids <= values and (repeats or "" in ids or len(rows[0]) > 2 * len(values))

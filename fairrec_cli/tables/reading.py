@@ -1,6 +1,8 @@
 """One reader for every table, whatever its format: in a file, a folder or a stream, or in memory."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -10,9 +12,11 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from ..runtime.errors import FairrecError
-from .columns import Layout, TableSpec, natural_order
+from .columns import VALUE_ROLES, Layout, TableSpec, natural_order
 from .excel import read_excel
 from .files import is_standard_input
+from .nested import unnested
+from .shapes import require_one_item_a_cell
 from .table import Table
 from .text import read_blocks, read_text
 from .typed import FRAME_NAME, as_tables, explaining_damage, read_feather, read_frame, read_json, read_parquet
@@ -48,6 +52,15 @@ FILE_FORMATS = (
     FileFormat(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"', (".jsonl", ".ndjson", ".json"), read_json),
 )
 """What is in none of these is delimited text."""
+_PART_NAME = re.compile(r"part[-_.]|data_|(\d+(_\d+|_part_\d+)?|.*\d{12})(\.|$)")
+"""As Spark, DuckDB, Dask, Hive, Redshift and BigQuery name the parts of a table."""
+_TABLES_WITH_LOGS = {
+    "_delta_log": "a Delta table",
+    ".hoodie": "a Hudi table",
+    "metadata/*.metadata.json": "an Iceberg table",
+    "_spark_metadata": "the output of a Spark stream",
+}
+"""By what they keep in their folders. Only that log says which files are current."""
 
 
 def read_table(
@@ -57,7 +70,9 @@ def read_table(
 
     Without a header, a file's first columns are its user, item and value.
     """
-    (table,) = _read(source, TableSpec(layout, tuple(roles), tuple(filter(None, names)), may_be_empty=may_be_empty))
+    spec = TableSpec(layout, tuple(roles), tuple(filter(None, names)), may_be_empty=may_be_empty)
+    may_skip = isinstance(source, str | PathLike) and any(role in VALUE_ROLES for role in roles)
+    (table,) = _read(source, replace(spec, skips_long_texts=may_skip))
     return table
 
 
@@ -77,20 +92,35 @@ def parse_table(raw: bytes, name: str, layout: Layout, roles: Sequence[str]) -> 
 
 def _read(source: Source, spec: TableSpec) -> Iterator[Table]:
     if not isinstance(source, str | PathLike):
-        yield from _introduced(read_frame(source, spec), FRAME_NAME, spec)
-    elif (path := Path(source)).is_dir() and not is_standard_input(path):
-        yield from _introduced(_read_folder(path, spec), str(path), spec)
-    else:
-        with open_input(path) as file:
-            yield from _introduced(_read_file(file, spec), file.name, spec)
+        return _introduced(read_frame(source, spec), FRAME_NAME, spec)
+    path = Path(source)
+    return _introduced(_read_path(path, spec), "standard input" if is_standard_input(path) else str(path), spec)
+
+
+def _read_path(path: Path, spec: TableSpec) -> Iterator[Table]:
+    """A table in which texts may have been skipped gets the means to read them after all."""
+
+    def in_full() -> pa.Table:
+        (table,) = _read_path(path, replace(spec, skips_long_texts=False))
+        return table.data
+
+    with ExitStack() as stack:
+        is_folder = path.is_dir() and not is_standard_input(path)
+        file = None if is_folder else stack.enter_context(open_input(path))
+        for table in _read_file(file, spec) if file else _read_folder(path, spec):
+            has_skipped = spec.skips_long_texts and pa.null() in table.data.schema.types
+            yield replace(table, as_given=in_full) if has_skipped and (not file or file.plain_path) else table
 
 
 def _introduced(batches: Iterator[Table], name: str, spec: TableSpec) -> Iterator[Table]:
     """Yield the batches that have rows. The first says what is to be said of the columns."""
-    batches = (replace(batch, reserved=spec.names) for batch in batches if len(batch) or spec.may_be_empty)
+    batches = (unnested(replace(batch, reserved=spec.names), spec) for batch in batches)
+    batches = (batch for batch in batches if len(batch) or spec.may_be_empty)
     if (first := next(batches, None)) is None:
         raise FairrecError(f"{name} has no rows. Check that it is the right one.")
     first.introduce(spec.roles)
+    if spec.of_pairs:
+        require_one_item_a_cell(first)
     yield first
     for batch in batches:
         yield replace(batch, told=first.told)
@@ -109,7 +139,9 @@ def _read_folder(folder: Path, spec: TableSpec) -> Iterator[Table]:
     def parts() -> Iterator[pa.Table]:
         for path, partition in _partitions(folder):
             with open_input(folder / path) as file:
-                if not (file.starts_with(b"PAR1") or path.name.startswith(("part-", "data_"))):
+                if file.starts_with(rb"(\xef\xbb\xbf)?\r?\n?\Z"):  # an empty part, which may be packed
+                    continue
+                if not (file.starts_with(b"PAR1") or _PART_NAME.match(path.name)):
                     raise FairrecError(
                         f"{folder} is a folder, and its {path} is not Parquet, nor named as a part, such as "
                         "part-00000.csv. Rename it so if it is a part of the table, and otherwise move it out."
@@ -148,15 +180,23 @@ def _partitions(folder: Path) -> Iterator[tuple[Path, dict[str, str | None]]]:
 
 
 def _files_with_rows(folder: Path) -> list[Path]:
-    """Return them from the folder down, in the order of their names. Spark leaves an empty file for an empty part."""
-    if (folder / "_delta_log").exists():
-        raise FairrecError(f"{folder} is a Delta table, whose files may hold deleted rows. Export it as Parquet.")
+    """Return them from the folder down, in the order of their names."""
+    _require_no_log(folder)
     found = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
     files = [path for path in found if not any(step.startswith(("_", ".")) and "=" not in step for step in path.parts)]
-    files = [path for path in files if (folder / path).stat().st_size or path.suffix == ".parquet"]
     if not files:
         raise FairrecError(f"{folder} is a folder with no table in it. Name a file, or a folder of its parts.")
     return [Path(name) for name in natural_order(path.as_posix() for path in files)]
+
+
+def _require_no_log(folder: Path) -> None:
+    """Refuse a table that keeps stale files beside its current ones, even if only a subfolder of it is named."""
+    top = folder.resolve()
+    for log, kind in _TABLES_WITH_LOGS.items():
+        if any(top.glob(log)):
+            raise FairrecError(f"{folder} is {kind}, whose files may hold stale rows. Export it as plain Parquet.")
+    if "=" in top.name or top.name == "data":
+        _require_no_log(top.parent)
 
 
 def _with_constant_columns(part: pa.Table, values: dict[str, str | None]) -> pa.Table:

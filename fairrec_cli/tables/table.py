@@ -1,7 +1,7 @@
 """A table's columns, found by name and read as checked ids, groups and numbers."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
@@ -27,14 +27,14 @@ from .columns import (
     stands_in_for_scores,
 )
 from .delimited import TextBlock
+from .spelling import first_blank, first_inexact, first_lookalikes, first_twins, first_with_exponent
 from .values import (
+    BLANKS,
     MISSING_MARKERS,
     BadNumberError,
     as_id_text,
     decimal_mark,
     encode_ids,
-    first_deceptive,
-    first_lookalikes,
     is_number,
     merge_spellings,
     to_numbers,
@@ -66,8 +66,12 @@ class Table:
     """Whether it was a sheet, in which all but the first of some merged cells are empty."""
     reserved: tuple[str, ...] = ()
     """The columns that the user named for other purposes, such as the groups."""
-    told: set[tuple[str, str | int]] = field(default_factory=set, compare=False)
-    """The notices given already, by topic and role or column. A table shares them with its parts and batches."""
+    short_names: Mapping[str, str] = field(default_factory=dict)
+    """The names by which nested fields are found, such as `userId` for `input.userId`."""
+    as_given: Callable[[], pa.Table] | None = None
+    """Returns the source's own columns and rows, where `data` is flattened or has left some out."""
+    told: set[str] = field(default_factory=set, compare=False)
+    """The roles whose columns have been named in a note. A table shares them with its parts and batches."""
 
     def __len__(self) -> int:
         return int(self.data.num_rows)
@@ -85,7 +89,12 @@ class Table:
     def _find(self, role: str) -> int | None:
         if (column := self.flagged(role)) is not None:
             return column
-        return find_by_role(self.columns, role, self.name, self.reserved)
+        namings = [self.columns]
+        if self.short_names:  # an id beside an array is surer than one within it, and a number is less sure
+            short = [self.short_names.get(name, "") for name in self.columns]
+            namings = [self.columns, short] if role in ("user", "item") else [short, self.columns]
+        found = (find_by_role(names, role, self.name, self.reserved) for names in namings)
+        return next((column for column in found if column is not None), None)
 
     def flagged(self, role: str) -> int | None:
         """Return the column that a flag gives a role in this table, if one does."""
@@ -103,19 +112,17 @@ class Table:
         return None
 
     def introduce(self, roles: Sequence[str]) -> None:
-        """Say which columns have a job's roles, where their names leave room for doubt."""
+        """Say which columns have a job's roles, and refuse the table if that is in doubt."""
         self._note_roles(role for role in roles if role != "id")
-        for role in OWN_FLAGS:
-            if role in roles and (name := self.layout.named(role)) and self.flagged(role) is None:
-                notices.no_effect(f"For {self.name}, {flag_for(role)}", f"it has no column {name!r}")
+        if "grade" in roles and len(self.columns) > 2 and (grade := self.layout.named("grade")):
+            self.column(grade)  # only a table of bare pairs can do without it
         for role in ("user", "item"):
             if role not in roles or (column := self.peek(role)) is None or self.flagged(role) is not None:
                 continue
             if rival := rival_of(self.columns, column, role, self.reserved, "id" in roles):
-                notices.warn(
-                    "rival-column",
-                    f"{self.name}: {self.columns[column]!r} is taken as the {role}, but {rival!r} could be meant. "
-                    f"Name the right one with {flag_for(role)}.",
+                raise FairrecError(
+                    f"{self.name} has the columns {self.columns[column]!r} and {rival!r}, and either could hold the "
+                    f"{role}s. Name one with {flag_for(role)}, or call it {role!r}."
                 )
 
     def _note_roles(self, roles: Iterable[str]) -> None:
@@ -123,39 +130,36 @@ class Table:
         uses = [
             f"{'true rating' if role == 'truth' else role} is {name!r}"
             for role, name in names.items()
-            if not is_own_name(name, role) and name != self.layout.named(role) and self._is_news("role", role)
+            if not is_own_name(name, role) and name != self.layout.named(role) and role not in self.told
         ]
+        self.told.update(names)
         if uses:
             notices.note("column-roles", f"{self.name}: {', '.join(uses)}.")
-
-    def _is_news(self, topic: str, subject: str | int) -> bool:
-        """Return True only the first time, so that the batches of a table do not repeat a notice."""
-        is_new = (topic, subject) not in self.told
-        self.told.add((topic, subject))
-        return is_new
 
     def need(self, role: str) -> int:
         """As `find`, but a table without such a column is an error."""
         if (column := self.find(role)) is not None:
             if stands_in_for_scores(self.columns[column], role) and self.flagged(role) is None:
-                self._warn_of_unused_fractions(column, role)
+                self._require_no_unused_fractions(column, role)
             return column
         flag = flag_for(role)
         remedy = f"Name it with {flag}." if flag else "Add it."
-        if role in ("user", "item") and len(self.columns) > 3:
-            remedy += " A matrix, with a column for each item, needs a row for each pair instead: user, item, value."
+        if role in ("user", "item") and len(self.columns) > 2:
+            remedy = (
+                f"If each row is for one item, name the {role}s' column with {flag}. A matrix, or a list with a "
+                "column for each position, needs a row for each pair instead: user, item, value."
+            )
         raise FairrecError(f"{self.name} has no {role} column. {self._listing(role)} {remedy}")
 
-    def _warn_of_unused_fractions(self, chosen: int, role: str) -> None:
+    def _require_no_unused_fractions(self, chosen: int, role: str) -> None:
         """Ratings are taken for scores only for want of a better name, which a column of fractions may well lack."""
         used = {chosen, *map(self.peek, ("user", "item")), *map(self.lookup, self.reserved)}
         for column in sorted(set(range(len(self.columns))) - used):
             cells = map(str, self.data[column][:_ROWS_SEEN].to_pylist())
-            if any(map(_FRACTION.fullmatch, cells)) and self._is_news("fractions", chosen):
-                notices.warn(
-                    "ratings-as-scores",
-                    f"{self.name} has no column that is named as a score, so {self.columns[chosen]!r} is used. If "
-                    f"{self.columns[column]!r} holds the recommender's scores, name it with {flag_for(role)}.",
+            if any(map(_FRACTION.fullmatch, cells)):
+                raise FairrecError(
+                    f"{self.name} has no column that is named as a score, and either {self.columns[chosen]!r} or "
+                    f"{self.columns[column]!r} could hold the recommender's. Name one with {flag_for(role)}."
                 )
 
     def lookup(self, name: str) -> int | None:
@@ -163,6 +167,9 @@ class Table:
         if self.columns.count(name) == 1:
             return self.columns.index(name)
         column = match(self.columns, [{plain(name)}], self.name, "Give its number, or rename one.")
+        if column is None and self.short_names:
+            fields = [column.rpartition(".")[2] for column in self.columns]
+            column = match(fields, [{plain(name)}], self.name, "Give its whole name, with the dots.")
         if column is None and re.fullmatch("[0-9]{1,9}", name) and 1 <= int(name) <= len(self.columns):
             return int(name) - 1
         return column
@@ -189,11 +196,11 @@ class Table:
             raise FairrecError(f"{self.name} has a column {name!r} already, which would be lost. Rename it.")
 
     def missing(self, column: int, markers: bool = True) -> Mask:
-        """Return which cells are empty or NaN. With `markers`, so are `NA`, `null` and the like."""
+        """Return which cells are empty, NaN or a spreadsheet's error, or with `markers` also `NA` and the like."""
         if is_number(self.data[column].type):
             return np.array(pc.is_null(self.data[column], nan_is_null=True))
         text = pc.ascii_lower(pc.utf8_trim_whitespace(self._text(column).fill_null("")))
-        return np.array(pc.is_in(text, pa.array(MISSING_MARKERS if markers else [""], text.type)))
+        return np.array(pc.is_in(text, pa.array(MISSING_MARKERS if markers else BLANKS, text.type)))
 
     def filled(self, column: int, rows: Ints) -> Ints:
         """Return those of the rows in which the column is not empty."""
@@ -201,7 +208,13 @@ class Table:
 
     def take(self, rows: Ints) -> "Table":
         """Return some rows, whose errors still give their place in the source."""
-        return replace(self, data=self.data.take(rows), rows=rows if self.rows is None else self.rows[rows])
+        if (rows[1:] > rows[:-1]).all():  # Arrow filters a chunk at a time, but joins them to take, which ends at 2 GB
+            wanted = np.zeros(len(self), bool)
+            wanted[rows] = True
+            data = self.data.filter(wanted)
+        else:
+            data = self.data.take(rows)
+        return replace(self, data=data, rows=rows if self.rows is None else self.rows[rows])
 
     def where(self, row: int) -> str:
         """Return the name of the source, and a row's line or number in it."""
@@ -217,58 +230,53 @@ class Table:
     def ids(self, column: int) -> Categorical:
         """Read text, without the spaces around it. Whole numbers sort by value, as they go by length first."""
         ids = self._spellings(column)
-        if (name := first_deceptive(ids.names)) and self._is_news("deceptive", column):
-            notices.warn(
-                "deceptive-id",
-                f"{self._title(column)}: ids match only as typed, and {name!a} has a no-break space, or accents as "
-                "separate characters. Spell it alike everywhere.",
-            )
+        if twins := first_twins(ids.names):
+            problem = f"{twins[0]!a} and {twins[1]!a} look the same. Spell them alike if they are one, or rename one."
+            raise self.fault(ids.first_row_of(twins[1]), column, problem)
         return ids
 
     def providers(self, column: int) -> Categorical:
-        """As `ids`, with a warning if one may mark missing values, or if two are probably one."""
+        """As `ids`, but refuse one that may mark missing values, and two that are probably one."""
         ids = self.ids(column)
-        self._warn_of_markers(column, ids.names, "provider", "fill them in")
-        if (pair := first_lookalikes(ids.names)) and self._is_news("lookalikes", column):
-            notices.warn(
-                "lookalike-providers",
-                f"{self._title(column)}: {pair[0]!r} and {pair[1]!r} count as two. If they are one, spell them alike.",
-            )
-        return ids
-
-    def _warn_of_markers(self, column: int, names: list[str], kind: str, remedy: str) -> None:
-        markers = [repr(name) for name in names if name.lower() in MISSING_MARKERS]
-        if markers and self._is_news(kind, column):
-            notices.warn(
-                "marker-as-name",
-                f"{self._title(column)}: {' or '.join(markers)} counts as a {kind}. "
-                f"If it marks missing values, {remedy}.",
-            )
-
-    def _title(self, column: int) -> str:
-        return f"{self.name}, column {self.columns[column]!r}"
-
-    def _spellings(self, column: int) -> Categorical:
-        ids = encode_ids(self.data[column] if pa.types.is_integer(self.data[column].type) else self._text(column))
-        if not ids.names[0]:
-            raise self.fault(ids.first_row_of(""), column, f"it is empty. {self._remedy_for_missing()}")
-        if (length := len(ids.names[-1])) > MAX_ID_LENGTH:
-            problem = f"{length:,} characters are past the limit of {MAX_ID_LENGTH:,} an id. Shorten it."
-            raise self.fault(ids.first_row_of(ids.names[-1]), column, problem)
+        self._require_no_markers(column, ids, "provider")
+        if pair := first_lookalikes(ids.names):
+            problem = f"{pair[0]!r} and {pair[1]!r} may be one provider. Spell them alike if they are, or rename one."
+            raise self.fault(ids.first_row_of(pair[1]), column, problem)
         return ids
 
     def labels(self, column: int) -> Categorical:
-        """Read names, of which spellings that differ in case or spacing are one, shown as the most common.
+        """Read names, of which spellings that differ in case or spacing are one, shown as the most common."""
+        spelled = self._spellings(column)
+        self._require_no_markers(column, spelled, "group")
+        return merge_spellings(spelled)
 
-        A name such as `NA` may mark a missing value, or may be Namibia. It stays a group, with a warning.
-        """
-        groups = merge_spellings(self._spellings(column))
-        if nan := next((name for name in groups.names if name.lower() == "nan"), None):
-            problem = f"{nan!r} is a missing value. {self._remedy_for_missing()}"
-            raise self.fault(groups.first_row_of(nan), column, problem)
-        remedy = f"{setting('skip_missing', True)} leaves out" if self.can_skip else "fill in or drop"
-        self._warn_of_markers(column, groups.names, "group", f"{remedy} its rows")
-        return groups
+    def _require_no_markers(self, column: int, values: Categorical, kind: str) -> None:
+        """`NA` may mark a missing value, or may be Namibia."""
+        if marker := next((name for name in values.names if name.lower() in MISSING_MARKERS), None):
+            way_out = f"add {setting('skip_missing', True)}" if self.can_skip else "leave such cells empty"
+            problem = (
+                f"{marker!r} may mark a missing value, or be a {kind}. If it is missing, {way_out}. "
+                f"If it is a {kind}, give it a longer name."
+            )
+            raise self.fault(values.first_row_of(marker), column, problem)
+
+    def _spellings(self, column: int) -> Categorical:
+        values = self.data[column]
+        ids = encode_ids(values if pa.types.is_integer(values.type) else self._text(column))
+        if (blank := first_blank(ids.names)) is not None:
+            problem = f"{blank} is a missing value." if blank else "it is empty."
+            raise self.fault(ids.first_row_of(blank), column, f"{problem} {self._remedy_for_missing()}")
+        if (length := len(ids.names[-1])) > MAX_ID_LENGTH:
+            problem = f"{length:,} characters are past the limit of {MAX_ID_LENGTH:,} an id. Shorten it."
+            raise self.fault(ids.first_row_of(ids.names[-1]), column, problem)
+        rounded = first_with_exponent(ids.names)
+        if (row := ids.first_row_of(rounded) if rounded else first_inexact(values)) is not None:
+            problem = (
+                f"{ids.at(row)} was held as a float, which rounds so long a number, so several ids may have become "
+                "one. Export the column again from its source, as text."
+            )
+            raise self.fault(row, column, problem)
+        return ids
 
     def numbers(self, column: int, allow_empty: bool = False) -> Floats:
         """Read finite numbers. With `allow_empty`, a missing one is NaN."""

@@ -5,7 +5,8 @@ Each format yields Arrow tables, its parts, which `as_tables` counts against the
 
 import codecs
 import io
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import groupby, islice
 from typing import TYPE_CHECKING, Any
@@ -28,6 +29,9 @@ if TYPE_CHECKING:
 FRAME_NAME = "The DataFrame"
 _ROWS_PER_BATCH = 1 << 16
 _BYTES_PER_BATCH = 1 << 26
+_LONG_TEXT = 100
+"""Bytes a row. Ids, groups and dates are shorter."""
+_ROWS_THAT_MATTER = 10_000
 
 
 def as_tables(name: str, parts: Iterable[pa.Table], spec: TableSpec) -> Iterator[Table]:
@@ -61,11 +65,32 @@ def _without_views(part: pa.Table) -> pa.Table:
     """Polars holds text as views, which few of Arrow's functions take."""
 
     def usual(kind: pa.DataType) -> pa.DataType:
-        if pa.types.is_dictionary(kind) and kind.value_type == pa.string_view():
-            return pa.dictionary(pa.int32(), pa.large_string())
+        if "_view" not in str(kind):
+            return kind
+        if pa.types.is_dictionary(kind):
+            return pa.dictionary(pa.int32(), usual(kind.value_type))
+        if pa.types.is_struct(kind):
+            return pa.struct([field.with_type(usual(field.type)) for field in kind])
+        if pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
+            return pa.large_list(usual(kind.value_type))
         return {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}.get(kind, kind)
 
-    return pa.table([column.cast(usual(column.type)) for column in part.columns], part.column_names)
+    columns = [one if (kind := usual(one.type)) == one.type else one.cast(kind) for one in part.columns]
+    return pa.table(columns, part.column_names)
+
+
+def _with_range_index(parts: Iterable[pa.Table], schema: pa.Schema, count: Callable[[], int]) -> Iterator[pa.Table]:
+    """Add a named index that runs in even steps, of which pandas stores only the ends. `count` gives all the rows."""
+    index: Any = next(iter((schema.pandas_metadata or {}).get("index_columns", ())), None)
+    values = None
+    if isinstance(index, dict) and index["name"] is not None and str(index["name"]) not in schema.names:
+        values = range(index["start"], index["stop"], index["step"])
+        values = values if len(values) == count() else None
+    for part in parts:
+        if values is not None:
+            own, values = values[: len(part)], values[len(part) :]
+            part = part.append_column(str(index["name"]), pa.array(np.arange(own.start, own.stop, own.step)))
+        yield part
 
 
 def _joined(name: str, parts: list[pa.Table]) -> pa.Table:
@@ -114,26 +139,52 @@ def read_parquet(file: InputFile, spec: TableSpec) -> Iterator[Table]:
 
 
 def _parquet_parts(file: InputFile, spec: TableSpec) -> Iterator[pa.Table]:
-    """Rows that may repeat a long text come a few at a time, so as not to fill the memory before they are counted."""
     import pyarrow.parquet as pq
 
     with explaining_damage(file.name, "Parquet"):
         source = _seekable(file)
-        reader = pq.ParquetFile(source, pre_buffer=False, buffer_size=1 << 20)
+        # In nanoseconds, Spark's date 9999-12-31 would wrap around to 1816.
+        reader = pq.ParquetFile(source, pre_buffer=False, buffer_size=1 << 20, coerce_int96_timestamp_unit="us")
+        schema, sizes = reader.schema_arrow, _stated_sizes(reader.metadata)
+        skipped = _unneeded_texts(reader, sizes, spec) if spec.skips_long_texts and file.plain_path else []
         if spec.whole:
-            require_unpackable(_stated_size(reader.metadata), file.name)
+            require_unpackable(sum(size for name, size in sizes.items() if name not in skipped), file.name)
         if spec.may_be_empty and not reader.metadata.num_rows:
-            yield reader.schema_arrow.empty_table()
-        for group in range(reader.num_row_groups):
-            rows = _BYTES_PER_BATCH // _longest_shared_text(source, reader, group)
-            yield from map(_validated, reader.iter_batches(min(max(rows, 1), _ROWS_PER_BATCH), [group]))
+            yield schema.empty_table()
+        yield from _with_range_index(
+            _parquet_batches(source, reader, skipped), schema, lambda: reader.metadata.num_rows
+        )
 
 
-def _stated_size(metadata: Any) -> int:
-    """Return the least that a Parquet file unpacks to, by its own account: its pages, and a byte for each value."""
-    groups = map(metadata.row_group, range(metadata.num_row_groups))
-    chunks = (group.column(k) for group in groups for k in range(group.num_columns))
-    return sum(max(chunk.total_uncompressed_size, chunk.num_values) for chunk in chunks)
+def _parquet_batches(source: pa.NativeFile, reader: Any, skipped: list[str]) -> Iterator[pa.Table]:
+    """Rows that may repeat a long text come a few at a time, so as not to fill the memory before they are counted."""
+    names = reader.schema_arrow.names
+    wanted = [name for name in names if name not in skipped] if skipped else None
+    for group in range(reader.num_row_groups):
+        rows = _BYTES_PER_BATCH // _longest_shared_text(source, reader, group)
+        for part in map(_validated, reader.iter_batches(min(max(rows, 1), _ROWS_PER_BATCH), [group], wanted)):
+            for name in skipped:
+                part = part.add_column(names.index(name), name, pa.nulls(len(part)))
+            yield part
+
+
+def _stated_sizes(metadata: Any) -> Counter[str]:
+    """Return the least that each column unpacks to, by the file's own account: its pages, and a byte for each value."""
+    sizes: Counter[str] = Counter()
+    for group in map(metadata.row_group, range(metadata.num_row_groups)):
+        for chunk in map(group.column, range(group.num_columns)):
+            sizes[chunk.path_in_schema] += max(chunk.total_uncompressed_size, chunk.num_values)
+    return sizes
+
+
+def _unneeded_texts(reader: Any, sizes: Counter[str], spec: TableSpec) -> list[str]:
+    """Return the columns of long texts, such as reviews, that the job can have no use for."""
+    names, known = reader.schema_arrow.names, spec.known_names()
+    if len(set(names)) < len(names) or any(map(str.isdecimal, spec.labels())):
+        return []
+    texts = [field.name for field in reader.schema_arrow if is_text_or_bytes(field.type)]
+    least = _LONG_TEXT * max(reader.metadata.num_rows, _ROWS_THAT_MATTER)
+    return [name for name in texts if sizes[name] > least and plain(name) not in known]
 
 
 def _longest_shared_text(source: pa.NativeFile, reader: Any, group: int) -> int:
@@ -167,13 +218,16 @@ def read_feather(file: InputFile, spec: TableSpec) -> Iterator[Table]:
 def _feather_parts(file: InputFile, spec: TableSpec) -> Iterator[pa.Table]:
     with explaining_damage(file.name, "Feather"):
         if file.starts_with(rb"\xff{4}"):
-            batches = reader = pa.ipc.open_stream(file.stream)
+            reader = pa.ipc.open_stream(file.stream)
+            parts: Iterator[pa.Table] = map(_validated, reader)
         else:
             reader = pa.ipc.open_file(_seekable(file))
-            batches = map(reader.get_batch, range(reader.num_record_batches))
+            batches = range(reader.num_record_batches)
+            parts = (_validated(reader.get_batch(batch)) for batch in batches)
+            parts = _with_range_index(parts, reader.schema, lambda: sum(map(len, map(reader.get_batch, batches))))
         if spec.may_be_empty:
             yield reader.schema.empty_table()
-        yield from map(_validated, batches)
+        yield from parts
 
 
 def read_json(file: InputFile, spec: TableSpec) -> Iterator[Table]:
@@ -188,8 +242,18 @@ def _json_parts(file: InputFile, spec: TableSpec) -> Iterator[pa.Table]:
     records = _json_array(file) if file.starts_with(rb"(\xef\xbb\xbf)?\s*\[") else _json_lines(file, spec)
     keys: dict[str, None] = {}
     while batch := list(islice(records, _ROWS_PER_BATCH)):
+        is_alone = len(batch) == 1 and not keys and file.suffix not in (".jsonl", ".ndjson")
+        if is_alone and all(isinstance(value, dict | list) for value in batch[0].values()):
+            raise _one_object(file.name)
         keys |= {key: None for record in batch for key in record}
         yield _from_columns(file.name, (from_python([record.get(key) for record in batch]) for key in keys), keys)
+
+
+def _one_object(name: str) -> FairrecError:
+    return FairrecError(
+        f"{name} starts with one large JSON object, as when each user is a key, and not with a row. Write a line for "
+        'each pair, such as {"user": "1", "item": "11", "score": 0.9}, or save it as a TREC run or qrels.'
+    )
 
 
 def _json_array(file: InputFile) -> Iterator[dict[str, Any]]:
@@ -208,6 +272,8 @@ def _json_lines(file: InputFile, spec: TableSpec) -> Iterator[dict[str, Any]]:
     decode = msgspec.json.Decoder(dict[str, Any]).decode
     stream = io.BytesIO(file.read()) if spec.whole else file.stream
     for number, line in enumerate(iter(lambda: stream.readline(MAX_ROW_BYTES + 1), b""), 1):
+        if number == 1 and (len(line) > MAX_ROW_BYTES or line.rstrip().endswith((b"{", b"[", b","))):
+            raise _one_object(file.name)
         if len(line) > MAX_ROW_BYTES:
             raise FairrecError(f"{file.name}, line {number}: the row is past the limit of 2 MB. Shorten it.")
         try:
@@ -232,7 +298,7 @@ def read_frame(source: Any, spec: TableSpec) -> Iterator[Table]:
     except (TypeError, ValueError) as error:
         raise FairrecError(f"That is not a table ({error}). Give a DataFrame, or columns of one length.") from error
     parts = [data] if spec.whole else map(pa.table, data.to_batches(_ROWS_PER_BATCH))
-    return as_tables(FRAME_NAME, parts, spec)
+    return as_tables(FRAME_NAME, _with_range_index(parts, data.schema, lambda: len(data)), spec)
 
 
 def _from_pandas(frame: "pd.DataFrame", spec: TableSpec) -> pa.Table:
@@ -249,7 +315,9 @@ def _as_array(column: "pd.Series[Any]") -> pa.Array:
     if isinstance(column.dtype, pd.SparseDtype):
         column = pd.Series(column.to_numpy())
     kind = column.cat.categories.dtype if isinstance(column.dtype, pd.CategoricalDtype) else column.dtype
-    foreign = isinstance(kind, pd.IntervalDtype | pd.PeriodDtype) or kind.kind == "c"
-    if foreign or pd.api.types.is_object_dtype(kind):
+    is_object = pd.api.types.is_object_dtype(kind)
+    if is_object and pd.api.types.infer_dtype(column := column.astype(object)) not in ("string", "boolean"):
+        return from_python(column.where(column.notna(), None).tolist())
+    if is_object or isinstance(kind, pd.IntervalDtype | pd.PeriodDtype) or kind.kind == "c":
         column = column.astype("string")
     return pa.array(column, from_pandas=True)

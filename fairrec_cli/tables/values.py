@@ -23,7 +23,9 @@ from ..runtime.limits import MAX_GROUPS
 from .columns import natural_order
 
 NUMBER = r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?"
-MISSING_MARKERS = ("", "nan", "na", "n/a", "#n/a", "<na>", "null", "none", "\\n", "?", "-")
+BLANKS = ("", "#n/a", "#value!", "#ref!", "#div/0!", "#name?", "#num!", "#null!", "#spill!", "#calc!")
+"""An empty cell, and what a spreadsheet leaves of a formula that failed. None of these is ever an id or a name."""
+MISSING_MARKERS = (*BLANKS, "nan", "na", "n/a", "<na>", "null", "none", "\\n", "?", "-")
 _LARGEST = 1e150
 """Beyond this, squares overflow."""
 _MANY_ROWS = 50_000
@@ -47,8 +49,8 @@ def is_number(kind: pa.DataType) -> bool:
 def from_python(values: list[Any]) -> pa.Array:
     """Return a column of one type: text, if the values have several, or are whole numbers too large for Arrow."""
     kinds = set(map(type, values)) - {type(None)}
-    if len(kinds) == 1 or kinds == {int, float}:
-        with suppress(pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):
+    if len(kinds) == 1 or kinds == {int, float} or (kinds and kinds <= {list, tuple, np.ndarray}):
+        with suppress(pa.ArrowException, TypeError, OverflowError):
             return pa.array(values)
     return pa.array(map(_text_of, values), pa.string() if kinds else pa.null())
 
@@ -83,16 +85,21 @@ def as_id_text(values: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def writable_as_text(table: pa.Table) -> pa.Table:
-    """Turn into text the columns that Arrow's CSV writer refuses."""
-    columns = [column if _arrow_can_write(column.type) else as_text(column) for column in table.columns]
-    return pa.table(columns, table.column_names)
+    """Turn into text the columns that Arrow's CSV writer refuses, or would write unlike ids."""
+    return pa.table(list(map(_writable, table.columns)), table.column_names)
+
+
+def _writable(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if column.type == pa.float64() and (pc.max(column).as_py() or 0) >= 1e10:
+        return as_id_text(column)  # Arrow would write a long whole number with an exponent
+    return column if _arrow_can_write(column.type) else as_text(column)
 
 
 def json_rows(table: pa.Table) -> list[dict[str, Any]]:
     """Return a dict per row that strict JSON can hold: times are ISO 8601 text, and NaN is None."""
     if len(set(table.column_names)) < table.num_columns:
         raise FairrecError("Two columns have one name, which JSON cannot hold. Rename one, or write CSV.")
-    columns = [column.to_pylist() for column in table.columns]
+    columns = [(as_text(column) if column.type == pa.binary(16) else column).to_pylist() for column in table.columns]
     columns = [
         cells if is_text(kind) else _json_value(cells) for cells, kind in zip(columns, table.schema.types, strict=True)
     ]
@@ -119,10 +126,14 @@ def _json_value(value: Any) -> Any:
     match value:
         case None | str() | int():
             return value
+        case Decimal() if value.is_finite() and value == int(value):
+            return int(value)
         case float() | Decimal():
             return float(value) if math.isfinite(value) else None
         case dict():
             return {str(key): _json_value(entry) for key, entry in value.items()}
+        case np.ndarray() | np.generic():
+            return _json_value(value.tolist())
         case list() | tuple():
             return [_json_value(entry) for entry in value]
         case datetime.date() | datetime.time():
@@ -266,21 +277,6 @@ def _encode_plain_numbers(values: pa.ChunkedArray) -> Categorical | None:
         if padded or pc.sum(pc.starts_with(values, "0")).as_py() != counts[0]:
             return None
     return Categorical((np.cumsum(counts > 0, dtype=np.int32) - 1)[numbers], names.to_pylist())
-
-
-def first_deceptive(names: list[str]) -> str | None:
-    """Return the first name that looks like other text: its accents stand apart, or it has a no-break space."""
-    if "".join(names).isascii():
-        return None
-    return next((name for name in names if "\xa0" in name or not unicodedata.is_normalized("NFC", name)), None)
-
-
-def first_lookalikes(names: list[str]) -> tuple[str, str] | None:
-    """Return two names that differ only in letter case or a final full stop, if any do."""
-    keys = pc.utf8_rtrim(pc.utf8_lower(pa.array(names, pa.large_string())), ".")
-    first = pc.index_in(keys, keys).to_numpy()
-    again = np.flatnonzero(first != np.arange(len(names)))
-    return (names[first[again[0]]], names[again[0]]) if len(again) else None
 
 
 def group_key(name: str) -> str:

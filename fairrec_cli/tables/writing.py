@@ -3,22 +3,22 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 
-from ..runtime import notices
-from ..runtime.arrays import Ints
+from ..runtime.arrays import Ints, tally
 from ..runtime.errors import FairrecError, UsageError
 from ..runtime.pool import Threads
 from .columns import VALUE_ROLES
 from .delimited import csv_row
 from .files import atomic_write, is_stream, require_writable
+from .nested import as_arrays
 from .table import Table
 from .values import is_text, json_rows, writable_as_text
 
@@ -113,42 +113,38 @@ def write_table(path: Path, parts: Iterable[pa.Table], jobs: int | None = None) 
 
 
 def write_extended(path: Path, table: Table, added: Mapping[str, Any], jobs: int | None = None) -> None:
-    """Write a user's table with columns added, in which NaN becomes an empty cell.
+    """Write a user's table with columns added.
 
     Text stays as it was, except for scores and ratings: they become numbers in a format that has types, and get
     a decimal point in one that has none.
     """
-    data = _with_numbers(table, typed=path.suffix.lower() in _TYPED_WRITERS)
+    if table.as_given is None:
+        table = replace(table, data=_with_numbers(table, typed=path.suffix.lower() in _TYPED_WRITERS))
+    write_table(path, [extended(table, added)], jobs)
+
+
+def extended(table: Table, added: Mapping[str, Any]) -> pa.Table:
+    """Return a whole table as it was given, with columns added. NaN is empty, and arrays get an array beside them."""
+    data = table.as_given() if table.as_given else table.data
     for name, values in added.items():
-        data = data.append_column(name, pa.array(values, from_pandas=True))
-    write_table(path, [data], jobs)
+        column = pa.array(values, from_pandas=True)
+        data = data.append_column(
+            name, column if table.rows is None else as_arrays(column, tally(table.rows, len(data)))
+        )
+    return data
 
 
 def _with_numbers(table: Table, typed: bool) -> pa.Table:
     """Turn scores and ratings from text into numbers: always if `typed`, and else unless they are plainly written.
 
-    No other column is changed. If one seems to have the same decimal commas, a warning names it.
+    No other column is changed, as `7,17` may be a list or a code.
     """
     data = table.data
     names = {*map(table.peek, ("user", "item")), *map(table.lookup, table.reserved)}
     texts = {k for k, kind in enumerate(data.schema.types) if is_text(kind)} - names
     values = texts & set(map(table.peek, (*VALUE_ROLES, "truth")))
     with_commas = {k for k in values if any(b"," in bytes(chunk.buffers()[2] or b"") for chunk in data[k].chunks)}
-    decimal_commas = table.layout.decimal == ","
-    for k in values if typed or decimal_commas else with_commas:
+    for k in values if typed or table.layout.decimal == "," else with_commas:
         with suppress(FairrecError):  # a column that the job never read may hold words
-            numbers = table.numbers(k, allow_empty=True)
-            decimal_commas |= k in with_commas and table.decimal_mark(k) == ","
-            data = data.set_column(k, table.columns[k], pa.array(numbers, from_pandas=True))
-    if decimal_commas and (others := [table.columns[k] for k in sorted(texts - values) if _has_comma_numbers(data[k])]):
-        notices.warn(
-            "commas-kept",
-            f"The scores are written with decimal points, but {', '.join(map(repr, others))} stay as they were, "
-            "with commas, as they may be lists or codes and not numbers.",
-        )
+            data = data.set_column(k, table.columns[k], pa.array(table.numbers(k, allow_empty=True), from_pandas=True))
     return data
-
-
-def _has_comma_numbers(column: pa.ChunkedArray) -> bool:
-    is_number = pc.match_substring_regex(column, r"^\s*(-?\d+(,\d+)?)?\s*$")
-    return bool(pc.all(is_number).as_py() and pc.any(pc.match_substring(column, ",")).as_py())

@@ -7,6 +7,7 @@ import pytest
 import fairrec_cli as fr
 from fairrec_cli.tables.columns import Layout
 from fairrec_cli.tables.reading import read_batches, read_table
+from tests.samples import FIXTURES
 
 ROLES = ("user", "item", "rating")
 
@@ -46,19 +47,20 @@ def test_columns_with_their_roles_own_names_get_no_notice(noticed, header, roles
     assert not noticed()
 
 
-def test_a_flag_that_only_this_kind_of_table_could_be_meant_by_is_not_missed_in_silence(noticed):
-    Path("t.csv").write_text("kunde,item\na,x\n")
-    read_table("t.csv", Layout(user_column="kunde", grade_column="label").where_present(), ("user", "item", "grade"))
-    assert list(noticed()) == ["no-effect"]
+def test_a_grade_that_a_table_lacks_is_refused_unless_it_has_bare_pairs(noticed):
+    layout, roles = Layout(user_column="kunde", grade_column="clickd").where_present(), ("user", "item", "grade")
+    assert read_table({"kunde": ["a"], "item": ["x"]}, layout, roles).find("grade") is None and not noticed()
+    with pytest.raises(fr.FairrecError, match=r"no column 'clickd'.*clicked"):
+        read_table({"kunde": ["a"], "item": ["x"], "label": [1], "clicked": [0]}, layout, roles)
 
 
 def test_the_batches_of_a_table_give_each_notice_once(noticed):
-    batches = read_batches({"customer": ["a\xa0b"] * 70_000}, Layout(), ["user"])
+    batches = read_batches({"customer": ["a"] * 70_000}, Layout(), ["user"])
     given = []
     for batch in batches:
         batch.ids(batch.need("user"))
         given.append(set(noticed()))
-    assert given == [{"column-roles", "deceptive-id"}, set()]
+    assert given == [{"column-roles"}, set()]
 
 
 def test_a_rating_beside_an_unknown_score_is_refused_unless_that_has_another_use():
@@ -144,31 +146,30 @@ def test_groups_sort_by_the_numbers_in_them():
     assert read_table({"g": in_order[::-1]}, Layout(), ()).labels(0).names == in_order
 
 
-def test_a_marker_stays_a_group_with_a_warning(fairrec):
-    Path("t.csv").write_text("user,item,rating,g\na,x,1,NA\nb,x,2,ZA\n")
-    assert fairrec("prepare t.csv --sensitive g").notices["marker-as-name"].text.count("'NA'") == 1
+@pytest.mark.parametrize("marker", ["NA", "null", "-"])
+def test_a_marker_as_a_group_is_refused_until_it_is_skipped_or_renamed(fairrec, marker):
+    rows = "user,item,rating,g\na,x,1,{}\nb,x,2,ZA\nc,x,4,DE\n"
+    Path("t.csv").write_text(rows.format(marker))
+    assert "line 2" in fairrec.error("prepare t.csv --sensitive g")
+    assert "--skip-missing" in fairrec.error("audit t.csv --sensitive g")
+    assert len(fairrec.json("audit t.csv --sensitive g --skip-missing")["groups"]) == 2
+    Path("t.csv").write_text(rows.format("Namibia"))
+    assert len(fairrec.json("prepare t.csv --sensitive g")["groups"]) == 3
 
 
-@pytest.mark.parametrize("odd", ["Cafe\u0301 x", "Café\xa0x"])
-def test_an_id_that_only_looks_like_another_gets_a_warning(noticed, odd):
-    assert len(read_table({"item": ["Café x", odd]}, Layout(), ()).ids(0).names) == 2
-    assert ascii(odd) in noticed()["deceptive-id"].text
+@pytest.mark.parametrize("other", ["acme", "Acme.", "NULL", "#REF!"])
+def test_a_provider_that_may_be_another_or_none_is_refused(other):
+    with pytest.raises(fr.FairrecError, match=other):
+        read_table({"seller": ["Acme", other]}, Layout(), ()).providers(0)
 
 
-@pytest.mark.parametrize(("other", "warned"), [("acme", True), ("Acme.", True), ("Acne", False)])
-def test_providers_that_are_probably_one_get_a_warning(noticed, other, warned):
-    assert len(read_table({"seller": ["Acme", other]}, Layout(), ()).providers(0).names) == 2
-    assert ("lookalike-providers" in noticed()) == warned
+def test_codes_that_differ_in_case_are_two_providers():
+    assert len(read_table({"seller": ["001xAbC", "001xAbc", "Acme", "Acne"]}, Layout(), ()).providers(0).names) == 4
 
 
 def test_a_header_is_found_above_long_texts_and_between_spaces():
     assert len(table_of('user,item,rating,review\na,x,1,"' + "the user rating of an item\n" * 30 + '"\n')) == 1
     assert values_of(table_of("Exported today\nitem user rating\nx a 1\n")) == [["a"], ["x"], ["1"]]
-
-
-def test_a_marker_as_a_provider_gets_a_warning(noticed):
-    read_table({"seller": ["Acme", "NULL"]}, Layout(), ()).providers(0)
-    assert "'NULL'" in noticed()["marker-as-name"].text
 
 
 @pytest.mark.parametrize(
@@ -181,10 +182,28 @@ def test_a_marker_as_a_provider_gets_a_warning(noticed):
         ("user,item,sku", ROLES, None),
     ],
 )
-def test_a_loose_name_with_a_rival_gets_a_warning(noticed, header, roles, rival):
-    table_of(f"{header}\n1,2,3\n", roles)
-    warning = noticed().get("rival-column")
-    assert repr(rival) in warning.text if rival else warning is None
+def test_a_loose_name_with_a_rival_is_refused_until_one_is_named(header, roles, rival):
+    if rival:
+        with pytest.raises(fr.FairrecError, match=f"{rival!r}.*`item_column`"):
+            table_of(f"{header}\n1,2,3\n", roles)
+    table = table_of(f"{header}\n1,2,3\n", roles, item_column=rival)
+    assert rival in (None, table.columns[table.need("item")])
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "qid,docno,docid",
+        "query_id,doc_id,query",
+        "query-id,corpus-id,x",
+        "user_idx,item_idx,x",
+        "personId,contentId,x",
+        "customer,movieId,item_idx",
+        "customer,docno,query_id",
+    ],
+)
+def test_the_names_of_search_and_of_other_tools_need_no_flag(header):
+    assert values_of(table_of(f"{header},rating\na,x,9,1\n")) == [["a"], ["x"], ["1"]]
 
 
 @pytest.mark.parametrize("role", ["position", "grade"])
@@ -203,12 +222,22 @@ def test_a_long_list_of_columns_starts_with_the_likeliest():
 
 
 @pytest.mark.parametrize("command", ["audit in.csv --sensitive g", "rank --relevance in.csv"])
-def test_ratings_do_not_stand_in_for_an_unnamed_score_in_silence(fairrec, command):
+def test_ratings_do_not_stand_in_for_an_unnamed_score_unless_they_are_named(fairrec, command):
     Path("in.csv").write_text("user,item,rating,g,svd\na,x,1,F,0.25\nb,x,2,M,1.5\n")
-    assert "'svd'" in fairrec(command).notices["ratings-as-scores"].text
-    assert "ratings-as-scores" not in fairrec(f"{command} --score-column rating").notices
+    assert "'svd' could hold the recommender's. Name one with --score-column" in fairrec.error(command)
+    assert fairrec.json(f"{command} --score-column rating") != fairrec.json(f"{command} --score-column svd")
 
 
-def test_an_index_without_a_header_is_not_taken_for_the_users_in_silence(fairrec):
-    Path("in.csv").write_text("0,7,31,0.5\n1,7,32,0.25\n2,8,31,0.75\n")
-    assert "index-as-user" in fairrec("rank --relevance in.csv").notices
+def test_a_first_column_that_counts_the_rows_is_refused_until_the_users_are_named():
+    content = "0,7,31,0.5\n1,7,32,0.25\n2,8,31,0.75\n"
+    with pytest.raises(fr.FairrecError, match=r"user_column='1'.*user_column='2'.*item_column='3'"):
+        table_of(content)
+    assert values_of(table_of(content, user_column="1"))[0] == ["0", "1", "2"]
+    assert values_of(table_of(content, user_column="2", item_column="3", rating_column="4"))[0] == ["7", "7", "8"]
+
+
+def test_a_misspelt_keyword_names_the_function_that_was_called():
+    with pytest.raises(TypeError, match=r"^evaluate\(\) .* 'heldout'.* 'held_out'"):
+        fr.evaluate("lists.csv", heldout="held.csv")
+    with pytest.raises(TypeError, match=r"^Model.predict\(\) .* 'user_column'"):
+        fr.load_model(FIXTURES / "format-1" / "ldt.npz").predict("pairs.csv", user_col="a")

@@ -131,12 +131,74 @@ def test_sparks_folder_of_text_files_is_one_table(header):
     assert (table.numbers(table.need("score")).tolist(), table.has_header) == (scores().score.tolist(), header)
 
 
+@pytest.mark.parametrize(
+    "name", ["00000000000{}.csv", "export-00000000000{}.csv", "{}.part", "00000{}_0", "{}.parquet"]
+)
+def test_parts_are_read_under_each_tools_names_and_empty_ones_are_passed_over(name):
+    Path("t").mkdir()
+    halves = [scores()[:7], scores()[7:], scores()[:0]]
+    contents = [half.to_parquet() if "parquet" in name else half.to_csv().encode() for half in halves]
+    for number, content in enumerate([b"", *contents, b"\n", gzip.compress(b"")]):
+        Path("t", name.format(number)).write_bytes(content)
+    assert fr.audit("t", "gender")["ks"] == KS
+
+
+def test_the_data_of_a_table_with_a_log_is_refused_too(fairrec):
+    Path("t/metadata").mkdir(parents=True)
+    Path("t/metadata/v1.metadata.json").touch()
+    scores().to_parquet("t/data", partition_cols=["gender"])
+    assert "Iceberg" in fairrec.error("audit t/data --sensitive gender")
+
+
+@pytest.mark.parametrize("name", ["t.parquet", "t.feather", None])
+def test_an_index_of_which_pandas_stores_only_the_ends_is_read(name):
+    table = pa.table(pd.DataFrame({"score": np.ones(5)}, pd.RangeIndex(0, 10, 2, name="user")))
+    pq.write_table(table, "t.parquet", row_group_size=2)
+    with pa.ipc.new_file("t.feather", table.schema) as writer:
+        writer.write_table(table, 2)
+    assert read_table(name or table, Layout(), ROLES).data["user"].to_pylist() == [0, 2, 4, 6, 8]
+
+
+def test_sparks_last_date_comes_back_unchanged():
+    last = datetime.datetime(9999, 12, 31)
+    table = pa.table(scores()).append_column("until", pa.repeat(last, 18))
+    pq.write_table(table, "t.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
+    fr.adjust("t.parquet", "gender", "ldt", output="out.parquet")
+    assert set(pq.read_table("out.parquet")["until"].to_pylist()) == {last}
+
+
+def test_polars_lists_of_text_survive_the_skipping_of_rows():
+    frame = pl.from_pandas(scores()).with_columns(tags=["a", "b"], about=pl.struct("gender"))
+    gap = frame[:1].with_columns(score=None)
+    assert fr.audit(pl.concat([frame, gap], how="vertical_relaxed"), "gender", skip_missing=True)["ks"] == KS
+
+
+@pytest.mark.parametrize("name", ["t", "t/0.parquet"])
+def test_long_texts_are_loaded_only_to_be_written_back(name):
+    Path("t").mkdir()
+    frame = scores().assign(review=[f"{row}" * 100_000 for row in range(18)]).iloc[:, ::-1]
+    frame.to_parquet("t/0.parquet")
+    assert read_table(name, Layout(), ROLES).data.nbytes < 10_000
+    assert read_table(name, Layout(), ROLES, ["review"]).data.nbytes > 1_800_000
+    fr.adjust(name, "gender", "ldt", output="out.parquet")
+    assert pd.read_parquet("out.parquet").drop(columns="adjusted").equals(frame)
+
+
 def test_a_merged_cell_is_named_as_the_cause(fairrec):
     scores().set_index(["user", "item"]).to_excel("t.xlsx")
     assert "merged cell" in fairrec.error("prepare t.xlsx --sensitive gender")
 
 
-@pytest.mark.parametrize(("extra", "cause"), [("_delta_log/0.json", "Delta table"), ("notes.csv", "is not Parquet")])
+@pytest.mark.parametrize(
+    ("extra", "cause"),
+    [
+        ("_delta_log/0.json", "Delta table"),
+        (".hoodie/hoodie.properties", "Hudi"),
+        ("metadata/v1.metadata.json", "Iceberg"),
+        ("_spark_metadata/0", "Spark stream"),
+        ("notes.csv", "is not Parquet"),
+    ],
+)
 def test_a_folder_with_more_than_parquet_is_refused(fairrec, cases, extra, cause):
     Path("parts.parquet", extra).parent.mkdir(exist_ok=True)
     Path("parts.parquet", extra).write_text("{}")

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import fairrec_cli as fr
-from fairrec_cli.tables.files import require_outputs, write_text
+from fairrec_cli.tables.files import atomic_write, require_outputs, write_text
 from tests.samples import FIXTURES, ROOT, read_text_table
 
 ADJUST = "adjust {} --sensitive gender --method ldt --output {}"
@@ -24,7 +24,7 @@ ADJUST = "adjust {} --sensitive gender --method ldt --output {}"
 def test_scores_get_decimal_points_and_no_other_column_is_rewritten(fairrec):
     rows = ["user;score;price;note;gender", "1,0;1,5;0,99;1,2;F", "2,0;2,5;3;a,b;M", "3;3,5;;;F", "4;4;1,25;;M"]
     Path("in.csv").write_text("\n".join(rows))
-    assert "'price'" in fairrec(ADJUST.format("in.csv", "out.csv")).notices["commas-kept"].text
+    fairrec(ADJUST.format("in.csv", "out.csv"))
     written = read_text_table("out.csv")
     assert written.iloc[0, :4].tolist() == ["1,0", "1.5", "0,99", "1,2"] and written.adjusted.astype(float).any()
 
@@ -152,3 +152,21 @@ def test_sigterm_during_a_write_leaves_the_old_file_and_no_draft():
     done = subprocess.run([sys.executable, "-c", script, Path("out.csv").resolve()], cwd=ROOT)
     assert done.returncode == -signal.SIGTERM and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
     assert [(path.name, path.read_text()) for path in Path().iterdir()] == [("out.csv", "old")]
+
+
+def test_a_later_write_clears_the_draft_of_a_killed_writer_and_of_no_other():
+    script = (
+        "import pathlib, sys\nfrom fairrec_cli.tables.files import atomic_write\n"
+        "with atomic_write(pathlib.Path(sys.argv[1])) as file:\n"
+        "    print(flush=True); input()"
+    )
+    command, pipe = [sys.executable, "-c", script, Path("theirs.csv").resolve()], subprocess.PIPE
+    Path(".notes.part").touch()
+    with subprocess.Popen(command, cwd=ROOT, stdin=pipe, stdout=pipe) as writer, atomic_write(Path("ours.csv")):
+        writer.stdout.readline()
+        write_text(Path("out.csv"), "first")
+        assert len(list(Path().glob(".*.part"))) == 3
+        writer.kill()
+        writer.wait()
+        write_text(Path("out.csv"), "second")
+    assert sorted(path.name for path in Path().iterdir()) == [".notes.part", "ours.csv", "out.csv"]

@@ -1,0 +1,72 @@
+"""Ids that are spelled in two ways, and ids that have lost digits on their way here."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .values import BLANKS
+
+_NO_BREAK_SPACE = r"[\x{a0}\x{2007}\x{202f}]"
+_WHOLE_WITH_DECIMALS = r"^(-?\d+)[.,](0{1,2}|0{4,})$"
+"""Three zeros may be thousands."""
+_WITH_EXPONENT = r"^\d([.,]\d+)?[eE]\+(1[1-9]|[2-9]\d)$"
+"""As spreadsheets write 12 digits or more."""
+
+
+def as_seen(ids: pa.Array) -> pa.Array:
+    """Return one text for ids that look the same: with a no-break space or a plain one, and accents joined or loose."""
+    if pc.all(pc.string_is_ascii(ids)).as_py():
+        return ids
+    return pc.replace_substring_regex(pc.utf8_normalize(ids, "NFD"), _NO_BREAK_SPACE, " ")
+
+
+def as_meant(ids: pa.Array) -> pa.Array:
+    """As `as_seen`, and `7` for the `7.0` that a column of floats is written with."""
+    if any(pc.any(pc.match_substring(ids, zero)).as_py() for zero in (".0", ",0")):
+        ids = pc.replace_substring_regex(ids, _WHOLE_WITH_DECIMALS, r"\1")
+    return as_seen(ids)
+
+
+def first_blank(names: list[str]) -> str | None:
+    """Return the first of some sorted names that is empty, or a spreadsheet's error."""
+    if not names[0] or "\0#" in "\0".join(["", *names]):
+        return next((name for name in names if name.lower() in BLANKS), None)
+    return None
+
+
+def first_with_exponent(names: list[str]) -> str | None:
+    """Return the first name such as `1.23457E+18`, which stands for many ids."""
+    return next(filter(re.compile(_WITH_EXPONENT).match, names), None) if "+" in "".join(names) else None
+
+
+def first_inexact(values: pa.ChunkedArray) -> int | None:
+    """Return the first row with a float so large that its type cannot tell it from the next whole number."""
+    kind = values.type.value_type if pa.types.is_dictionary(values.type) else values.type
+    if not pa.types.is_floating(kind):
+        return None
+    inexact = np.abs(np.asarray(values.cast(kind))) >= 2.0 ** (np.finfo(kind.to_pandas_dtype()).nmant + 1)
+    return int(inexact.argmax()) if inexact.any() else None
+
+
+def first_twins(names: list[str]) -> tuple[str, str] | None:
+    """Return two names that look the same, if any do."""
+    if "".join(names).isascii():
+        return None
+    return next(iter(_with_one_key(names, as_seen(pa.array(names, pa.large_string())))), None)
+
+
+def first_lookalikes(names: list[str]) -> tuple[str, str] | None:
+    """Return two names that differ only in letter case or a final full stop, unless they are codes, as `x7aB` is."""
+    pairs = _with_one_key(names, pc.utf8_rtrim(pc.utf8_lower(pa.array(names, pa.large_string())), "."))
+    return next((pair for pair in pairs if not all(map(_is_code, pair))), None)
+
+
+def _is_code(name: str) -> bool:
+    return name.isalnum() and not (name.islower() or name.isupper() or name.istitle())
+
+
+def _with_one_key(names: list[str], keys: pa.Array) -> list[tuple[str, str]]:
+    first = pc.index_in(keys, keys).to_numpy()
+    return [(names[first[again]], names[again]) for again in np.flatnonzero(first != np.arange(len(names)))]
