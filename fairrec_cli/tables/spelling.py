@@ -8,7 +8,13 @@ import pyarrow.compute as pc
 
 from .values import BLANKS
 
-_NO_BREAK_SPACE = r"[\x{a0}\x{2007}\x{202f}]"
+_PLAIN_FORMS = {
+    **dict.fromkeys("\xa0\u2007\u202f", " "),  # no-break spaces
+    **dict.fromkeys("\u200b\ufeff", ""),  # spaces of no width
+    **dict.fromkeys("\u2018\u2019", "'"),
+    **dict.fromkeys("\u201c\u201d", '"'),
+    **{chr(0xFF10 + digit): str(digit) for digit in range(10)},  # full-width digits
+}
 _WHOLE_WITH_DECIMALS = r"^(-?\d+)[.,](0{1,2}|0{4,})$"
 """Three zeros may be thousands."""
 _WITH_EXPONENT = r"^\d([.,]\d+)?[eE]\+(1[1-9]|[2-9]\d)$"
@@ -16,10 +22,14 @@ _WITH_EXPONENT = r"^\d([.,]\d+)?[eE]\+(1[1-9]|[2-9]\d)$"
 
 
 def as_seen(ids: pa.Array) -> pa.Array:
-    """Return one text for ids that look the same: with a no-break space or a plain one, and accents joined or loose."""
+    """Return one text for ids that look the same: with accents joined or loose, and spaces, quotes or digits odd."""
     if pc.all(pc.string_is_ascii(ids)).as_py():
         return ids
-    return pc.replace_substring_regex(pc.utf8_normalize(ids, "NFD"), _NO_BREAK_SPACE, " ")
+    ids, table = pc.utf8_normalize(ids, "NFD"), str.maketrans(_PLAIN_FORMS)
+    odd = pc.match_substring_regex(ids, f"[{''.join(_PLAIN_FORMS)}]")
+    return pc.replace_with_mask(
+        ids, odd, pa.array([one.translate(table) for one in ids.filter(odd).to_pylist()], ids.type)
+    )
 
 
 def as_meant(ids: pa.Array) -> pa.Array:

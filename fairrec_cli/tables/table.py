@@ -167,9 +167,6 @@ class Table:
         if self.columns.count(name) == 1:
             return self.columns.index(name)
         column = match(self.columns, [{plain(name)}], self.name, "Give its number, or rename one.")
-        if column is None and self.short_names:
-            fields = [column.rpartition(".")[2] for column in self.columns]
-            column = match(fields, [{plain(name)}], self.name, "Give its whole name, with the dots.")
         if column is None and re.fullmatch("[0-9]{1,9}", name) and 1 <= int(name) <= len(self.columns):
             return int(name) - 1
         return column

@@ -51,7 +51,8 @@ def from_python(values: list[Any]) -> pa.Array:
     kinds = set(map(type, values)) - {type(None)}
     if len(kinds) == 1 or kinds == {int, float} or (kinds and kinds <= {list, tuple, np.ndarray}):
         with suppress(pa.ArrowException, TypeError, OverflowError):
-            return pa.array(values)
+            if "struct<>" not in str((column := pa.array(values)).type):  # Parquet cannot hold `{}`
+                return column
     return pa.array(map(_text_of, values), pa.string() if kinds else pa.null())
 
 

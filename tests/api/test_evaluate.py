@@ -126,7 +126,7 @@ def test_every_flaw_and_every_stray_id_is_counted_and_warned_of(fairrec):
     ("flags", "other", "code", "spellings"),
     [
         ("--held-out", pairs_frame(u1="7", U2="8"), "users-without-list", ("U2", "u2")),
-        ("--held-out", pairs_frame(u1="7.0", u2="8"), "held-out-items-outside-catalogue", ("7.0", "7")),
+        ("--held-out", pairs_frame(u1="07", u2="8"), "held-out-items-outside-catalogue", ("07", "7")),
         ("--item-attributes", pd.DataFrame({"item": ["007", "8"]}), "items-outside-catalogue", ("7", "007")),
         ("", lists_frame(u1="07", u2="8"), "items-spelled-otherwise", ("07", "7")),
     ],

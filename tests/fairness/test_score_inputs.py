@@ -98,10 +98,10 @@ def test_users_that_the_attributes_lack_are_refused_or_skipped(fairrec, cases):
 
 
 @pytest.mark.parametrize("marker", ["NA", "null", "N/A", "?"])
-def test_a_marker_of_missing_values_is_a_group_unless_skipped(fairrec, marker):
+def test_a_marker_of_missing_values_is_refused_unless_skipped(fairrec, marker):
     Path("s.csv").write_text(f"user,score,g\na,1,F\nb,2,M\nc,3,{marker}\n")
-    kept = fairrec("audit s.csv --sensitive g")
-    assert marker in kept.stdout and repr(marker) in kept.stderr and "--skip-missing" in kept.stderr
+    message = fairrec.error("audit s.csv --sensitive g")
+    assert repr(marker) in message and "--skip-missing" in message
     assert sizes(fairrec.json("audit s.csv --sensitive g --skip-missing")) == {"F": 1, "M": 1}
 
 

@@ -167,6 +167,11 @@ def test_sparks_last_date_comes_back_unchanged():
     assert set(pq.read_table("out.parquet")["until"].to_pylist()) == {last}
 
 
+def test_any_objects_in_a_dataframe_can_be_written_back():
+    fr.adjust(scores().assign(empty=[{}] * 18, mixed=[(1, "a")] * 18), "gender", "ldt", output="out.parquet")
+    assert pd.read_parquet("out.parquet").loc[0, ["empty", "mixed"]].tolist() == ["{}", '[1, "a"]']
+
+
 def test_polars_lists_of_text_survive_the_skipping_of_rows():
     frame = pl.from_pandas(scores()).with_columns(tags=["a", "b"], about=pl.struct("gender"))
     gap = frame[:1].with_columns(score=None)

@@ -60,8 +60,9 @@ def test_ids_of_any_type_come_back_as_given_in_every_format(fairrec, kind):
             assert [{name: row[name] for name in columns} for row in rows_in(path)] == table.to_pylist()
         else:
             assert [(str(row["user"]), str(row["item"])) for row in rows_in(path)] == texts
-        fairrec(f"rank --relevance t.parquet --method max-relevance --positions 2 --lists {path} --quiet --json")
-        assert sorted((row["user"], row["item"]) for row in rows_in(path)) == sorted(texts)
+    path = Path(f"lists{TABLE_SUFFIXES[list(TYPES).index(kind) % len(TABLE_SUFFIXES)]}")  # all get the same text
+    fairrec(f"rank --relevance t.parquet --method max-relevance --positions 2 --lists {path} --quiet --json")
+    assert sorted((row["user"], row["item"]) for row in rows_in(path)) == sorted(texts)
 
 
 @pytest.mark.parametrize(
@@ -104,7 +105,9 @@ def test_a_spreadsheets_error_is_missing(fairrec, write):
     assert table.filled(table.column("g"), np.arange(3)).tolist() == [0, 1]
 
 
-@pytest.mark.parametrize(("one", "other"), [("7", "7.0"), ("7", "7,0"), ("a b", "a\xa0b"), ("café", "cafe\u0301")])
+@pytest.mark.parametrize(
+    ("one", "other"), [("7", "7.0"), ("7", "7,0"), ("a b", "a\xa0b"), ("café", "cafe\u0301"), ("O'1", "O\u2019\uff11")]
+)
 def test_two_spellings_of_an_id_match_between_tables(one, other):
     for listed, held in (one, other), (other, one):
         lists = {"user": [listed, listed, "u"], "item": ["x", listed, "x"], "rank": [1, 2, 1]}

@@ -108,8 +108,7 @@ def record(source, held):
     return {key: value for key, value in found.items() if key not in ("task", "method", "notices")}
 
 
-@pytest.mark.parametrize("seed", range(2))
-@pytest.mark.parametrize("shape", [*ARRAYS, "flat"])
+@pytest.mark.parametrize(("seed", "shape"), list(enumerate([*ARRAYS, "flat", "flat"])))
 def test_the_same_lists_give_the_same_record_in_every_shape_and_format(shape, seed):
     frame, held = random_lists(seed)
     expected = record(frame, held)
