@@ -37,6 +37,7 @@ SUITES = {
     **{f"cvxpy-{name}": partial(welfare.convex_suite, name) for name in welfare.WELFARES},
     "welfare-million": welfare.million_suite,
     "evaluate": evaluate.suite,
+    "evaluate-groups": evaluate.many_groups_suite,
     "verdicts": verdicts.suite,
     "rating": rating.suite,
     "tables": tables.suite,

@@ -2,6 +2,7 @@
 
 import io
 import json
+import time
 from collections.abc import Iterator
 from contextlib import redirect_stdout
 from functools import partial
@@ -14,6 +15,7 @@ from .measure import Row, fairrec, in_turns, isolated, ratio, timed
 TINY, SMALL, LARGE = 1000, 100_000, 1_000_000
 POSITIONS, HELD_OUT = 10, 5
 ITEMS, PROVIDERS = 20_000, 2000
+FEW_USERS, MANY_GROUPS = 10_000, 100
 
 FAIRNESS = "--item-attributes items-{0}.csv --provider seller --sensitive tier"
 GROUPS = " --user-attributes users-{0}.csv --sensitive gender"
@@ -27,6 +29,17 @@ def suite(data: Path) -> Iterator[Row]:
     yield from against_peers()
     yield from more_users()
     yield from more_of_everything()
+
+
+def many_groups_suite(data: Path) -> Iterator[Row]:
+    """Processor time is taken, as it depends least on what else the machine does."""
+    isolated(write_files, TINY, TINY, TINY)
+    times = []
+    for users in FEW_USERS, 10 * FEW_USERS:
+        isolated(write_files, users, users // 5, users // 50, MANY_GROUPS)
+        times.append(isolated(command, ON_CSV + GROUPS, users, True)[0])
+    measure = "`evaluate` with 100 groups: processor time for 100,000 users and 20,000 items over a tenth of each"
+    yield ratio(measure, times[1], times[0], most=13)
 
 
 def against_peers() -> Iterator[Row]:
@@ -59,7 +72,7 @@ def more_of_everything() -> Iterator[Row]:
     yield Row("Peak memory of that command for a million", large.gb, " GB", most=2)
 
 
-def command(line: str, users: int) -> tuple[float, list[float]]:
+def command(line: str, users: int, of_processor: bool = False) -> tuple[float, list[float]]:
     """Return the time of a command, after tiny files have made it load its libraries, with its NDCG and recall."""
     from fairrec_cli.cli.main import fairrec as program
 
@@ -70,7 +83,9 @@ def command(line: str, users: int) -> tuple[float, list[float]]:
         return [record["ndcg"], record["recall"]]
 
     run(TINY)
-    return timed(partial(run, users))
+    started = time.process_time()
+    seconds, figures = timed(partial(run, users))
+    return time.process_time() - started if of_processor else seconds, figures
 
 
 def with_ir_measures() -> tuple[float, list[float]]:
@@ -101,7 +116,7 @@ def with_pytrec_eval() -> tuple[float, list[float]]:
     return timed(run)
 
 
-def write_files(users: int, items: int, providers: int) -> None:
+def write_files(users: int, items: int, providers: int, groups: int = 2) -> None:
     """Ids are text, and users come in no order. A user's items lie at steps from a start that favours the first few."""
     import pyarrow as pa
     import pyarrow.compute as pc
@@ -130,9 +145,7 @@ def write_files(users: int, items: int, providers: int) -> None:
         "items-{}.csv",
         {"item": ids("i", every), "seller": ids("s", random.permutation(items) % providers), "tier": tier},
     )
-    write(
-        "users-{}.csv", {"user": ids("u", order), "gender": pa.array(["F", "M"]).take(random.integers(2, size=users))}
-    )
+    write("users-{}.csv", {"user": ids("u", order), "gender": ids("g", random.integers(groups, size=users))})
     if users <= SMALL:
         score = (1 - (position + random.random(len(user)) / 2) / 12).round(6)
         fixed = {text: pa.repeat(text, len(user)) for text in ("Q0", "mine")}

@@ -187,19 +187,12 @@ def run_evaluation(job: EvaluateJob, store: RecordStore) -> list[EvaluateRecord]
 
 
 def _require_catalogue(job: EvaluateJob, limited: Sequence[str]) -> None:
-    """Without a catalogue, items that are never listed cannot be counted. That bears on the `limited` keys."""
-    if job.item_attributes is not None:
-        return
-    errors.require(
-        "item_coverage" not in limited,
-        "A limit on item_coverage needs the catalogue, as without it only the items that are listed count. "
-        f"Give it with {setting('item_attributes')}.",
-    )
-    if any(key.startswith(("item_", "worst")) for key in limited):
-        notices.warn(
-            "limit-without-catalogue",
-            f"Items that are never listed cannot be counted without {setting('item_attributes')}, the catalogue. "
-            "So a limit on items may be met where it should not be.",
+    """Refuse a limit on how items fare without a catalogue, as those that are never listed could not be counted."""
+    for key in limited:
+        errors.require(
+            job.item_attributes is not None or not key.startswith(("item_", "worst_off")),
+            f"A limit on {key} needs the catalogue, as without it only the items that are listed count. "
+            f"Give it with {setting('item_attributes')}.",
         )
 
 

@@ -91,11 +91,19 @@ class Attributes:
             )
         return by_id.take(found)
 
-    def complete_in(self, columns: Sequence[str]) -> "Attributes":
-        """Leave out the rows that lack a value in any of these columns."""
+    def where_filled(self, columns: Sequence[str], read: Callable[["Attributes"], Categorical]) -> Categorical:
+        """Read a value for each id from the rows with no empty cell in these columns. Other ids get the code -1."""
+        filled = self.complete_in(columns, markers=False)
+        codes, names = read(filled)
+        return Categorical(np.append(codes, np.int32(-1))[places(self.ids, filled.ids)], names)
+
+    def complete_in(self, columns: Sequence[str], markers: bool = True) -> "Attributes":
+        """Leave out the rows that lack a value in any of these columns. With `markers`, `NA` and the like are none."""
         missing = np.zeros(len(self.table), bool)
         for name in columns:
-            missing |= self.table.missing(self.table.column(name))
+            missing |= self.table.missing(self.table.column(name), markers)
+        if not missing.any():
+            return self
         if missing.all():
             raise FairrecError(f"{self.table.name} has no row with a value for {' and '.join(columns)}. Fill them in.")
         kept = np.flatnonzero(~missing)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..data.ids import picked, places, spelling_hint, unclaimed, union
+from ..data.ids import picked, places, unclaimed, union
 from ..runtime import notices
 from ..runtime.arrays import Floats, Mask
 from ..runtime.errors import FairrecError, setting
@@ -12,6 +12,7 @@ from .impressions import Impressions
 from .joining import SideTables, gather_population, no_match
 from .list_files import ListFile
 from .population import Population
+from .spelling import require_same_spelling
 from .totals import Totals, add_up
 
 MAX_POSITIONS = 1_000_000
@@ -30,19 +31,13 @@ def longest_list(files: Sequence[ListFile]) -> int:
 
 def common_population(files: Sequence[ListFile], side_tables: SideTables) -> Population:
     """Gather the users of all the files and of the held-out rows, and the items that any file shows."""
-    for lists in files[1:]:
-        _warn_of_other_spellings(lists, files[0])
+    has_catalogue = any(table.owner == "item" for table in side_tables.attributes)
+    for lists in files[1:] if not has_catalogue else ():  # a catalogue settles which items there are
+        shared = places(lists.item_ids, first := files[0].item_ids)
+        require_same_spelling(lists.name, picked(lists.item_ids, shared < 0), unclaimed(first, shared), first)
     listed = union([lists.user_ids for lists in files])
     user_ids = union([listed, side_tables.held_out.user.names]) if side_tables.held_out else listed
     return gather_population(user_ids, union([lists.item_ids for lists in files]), side_tables, listed)
-
-
-def _warn_of_other_spellings(lists: ListFile, first: ListFile) -> None:
-    """Warn if a file seems to spell items otherwise than the first, which would count each of them twice."""
-    shared = places(lists.item_ids, first.item_ids)
-    if hint := spelling_hint(picked(lists.item_ids, shared < 0), unclaimed(first.item_ids, shared)):
-        text = f"{lists.name} has items that {first.name} seems to spell otherwise.{hint}"
-        notices.warn("items-spelled-otherwise", text)
 
 
 def add_up_file(lists: ListFile, population: Population, side_tables: SideTables, curve: Floats) -> Totals:
@@ -73,11 +68,11 @@ def warn_of_users_without_list(name: str, shown: Impressions, population: Popula
     """Warn if the file of this name shows some users nothing."""
     ids, is_served = population.user_ids, _served(shown, population)
     if unserved := picked(ids, ~is_served):
+        require_same_spelling(name, unserved, served := picked(ids, is_served), served)
         scoring = " Those with held-out rows score 0." if population.held_out else ""
         notices.warn(
             "users-without-list",
-            f"{name} has no list for {len(unserved):,} of the {len(ids):,} users, such as {unserved[0]!r}."
-            f"{scoring}{spelling_hint(unserved, picked(ids, is_served))}",
+            f"{name} has no list for {len(unserved):,} of the {len(ids):,} users, such as {unserved[0]!r}.{scoring}",
             len(unserved),
         )
 

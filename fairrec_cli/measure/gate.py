@@ -4,11 +4,13 @@ import difflib
 import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any, get_args, get_type_hints
 
+import numpy as np
+
 from ..runtime import notices
-from ..runtime.arrays import Json
+from ..runtime.arrays import Categorical, Json
 from ..runtime.errors import UsageError, require, setting
 from .engine import FROM_0, MetricInputs, Span, UndefinedError, metrics_of
 from .metrics import Accuracy, ExposureMetrics, ListMetrics, UtilityMetrics
@@ -23,6 +25,7 @@ _OF_EXPOSURE = (
 )
 _AT_THEIR_HIGHEST = ("item_gini", "provider_gini", "dependence", "provider_dependence")
 """Listed ids that the catalogue lacks can only raise these figures of exposure, and only lower most others."""
+_OF_INEQUALITY = ("provider_gini", "provider_worst_off_share", "worst_off_share")
 _EITHER_WAY = ("dependence_verdict", "dependence_chance")
 _OF_CATALOGUE = ("catalogue_items", "catalogue_providers", "items", "catalogue_share")
 """No list moves these."""
@@ -39,6 +42,9 @@ class Requirement:
     """The key without any group's name."""
     group: str | None
     """The one group that it applies to, as in `item_groups.tail.exposure_share`."""
+
+    def is_met_by(self, value: float) -> bool:
+        return value <= self.limit if self.at_most else value >= self.limit
 
     def __str__(self) -> str:
         return f"{self.key}{'<=' if self.at_most else '>='}{self.limit:.12g}"
@@ -123,11 +129,17 @@ def _check(requirement: Requirement, record: Json, inputs: MetricInputs) -> Chec
     if not values or None in values:
         return Check(str(requirement), requirement.key, None, False, _why_null(path, requirement.group, inputs))
     worst = float(max(values) if requirement.at_most else min(values))
-    met = worst <= requirement.limit if requirement.at_most else worst >= requirement.limit
+    met = requirement.is_met_by(worst)
     if met and _could_be_flattered(requirement, path, worst, inputs.outside_share):
         doubt = (
             f"{100 * inputs.outside_share:.3g}% of the exposure goes to ids that the catalogue lacks, and the limit "
             f"could be missed if they were known. Add them to {setting('item_attributes')}"
+        )
+        return Check(str(requirement), requirement.key, None, False, doubt)
+    if met and (unowned := _missed_if_owned(requirement, path, worst, inputs)):
+        doubt = (
+            f"some of the exposure goes to items that have no {unowned}, and the limit could be missed if they had "
+            f"one. Fill that in, in {setting('item_attributes')}, with a name of their own if need be"
         )
         return Check(str(requirement), requirement.key, None, False, doubt)
     return Check(str(requirement), requirement.key, worst, met)
@@ -142,6 +154,21 @@ def _could_be_flattered(requirement: Requirement, path: Sequence[str], value: fl
     if path[-1] == "exposure_share" and requirement.at_most:
         return value + outside_share > requirement.limit
     return requirement.at_most != (path[0] in _AT_THEIR_HIGHEST)
+
+
+def _missed_if_owned(requirement: Requirement, path: Sequence[str], value: float, inputs: MetricInputs) -> str | None:
+    """Return `group` or `provider` if a limit that is met could be missed, if the items that lack one had one."""
+    group, provider = inputs.population.item_group, inputs.population.provider
+    if group and path[0] == "item_groups" and path[-1] == "exposure_share" and requirement.at_most:
+        exposure = inputs.item_exposure
+        unowned = exposure[group.codes < 0].sum() / (exposure.sum() + inputs.outside_exposure or 1)
+        return None if requirement.is_met_by(value + inputs.outside_share + unowned) else "group"
+    if provider and path[0] in _OF_INEQUALITY and (provider.codes < 0).any():
+        codes = np.where(provider.codes < 0, inputs.provider_exposure.argmax(), provider.codes)
+        population = replace(inputs.population, provider=Categorical(codes, provider.names))
+        at_worst = _METRICS[path[0]].compute(replace(inputs, population=population))
+        return None if requirement.is_met_by(at_worst) else "provider"
+    return None
 
 
 def _why_null(path: Sequence[str], group: str | None, inputs: MetricInputs) -> str:

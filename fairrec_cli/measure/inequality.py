@@ -59,24 +59,30 @@ def _held_by_poorest(amounts: Floats, parts: Floats) -> Floats:
     return np.asarray(np.interp(parts * len(amounts), np.arange(len(held)), held) / held[-1])
 
 
-def total_variations(exposure: Floats, outside: Floats) -> Floats:
-    """Given groups × units of exposure, return `½·Σ |s[g] - s[h]|` for each pair, where s are a group's shares.
+def pair_distances(exposure: Floats, sums: Floats) -> Floats:
+    """Given groups × units of exposure, return `Σ |s[g] - s[h]|` for each pair, where s are shares of a group's sum.
 
-    It is the part of one group's exposure that would have to move for both to see the same. Each group's exposure
-    `outside` the units counts as something that no other group sees. Pairs are in the order of `significance.pairs_of`.
+    Pairs are in the order of `significance.pairs_of`.
     """
-    sums = exposure.sum(axis=1) + outside
-    shares, unshared = exposure / sums[:, None], outside / sums
-    apart = [
-        np.abs(shares[first + 1 :] - shares[first]).sum(axis=1) + unshared[first + 1 :] + unshared[first]
-        for first in range(len(shares) - 1)
-    ]
-    return np.asarray(np.concatenate(apart) / 2).round(_DECIMALS)
+    from scipy.spatial.distance import pdist
+
+    return np.asarray(pdist(np.divide(exposure, sums[:, None], order="C"), "cityblock"))
+
+
+def total_variations(distances: Floats, outside: Floats) -> Floats:
+    """Return the part of one group's exposure that would have to move for both of a pair to see the same.
+
+    `distances` are `pair_distances` over all the units. Each group's share `outside` them counts as something that no
+    other group sees.
+    """
+    first, second = np.triu_indices(outside.shape[-1], 1)
+    return np.asarray((distances + outside[..., first] + outside[..., second]) / 2).round(_DECIMALS)
 
 
 def largest_total_variation(exposure: Floats, outside: Floats) -> float | None:
     """Return the largest total variation between the groups that have any exposure, or None without two of them."""
-    is_served = exposure.sum(axis=1) + outside > 0
-    if len(served := exposure[is_served]) < 2:
+    sums = exposure.sum(axis=1) + outside
+    if len(served := np.flatnonzero(sums)) < 2:
         return None
-    return float(total_variations(served.compress(served.any(axis=0), axis=1), outside[is_served]).max())
+    distances = pair_distances(exposure[served], sums[served])
+    return float(total_variations(distances, outside[served] / sums[served]).max())

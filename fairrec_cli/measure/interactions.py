@@ -23,6 +23,9 @@ NO_GRADE = "none"
 
 _USUAL_NAMES = ("relevance", "rel", "label", "click", "clicked")
 _TELLING_NAME = re.compile("rating|stars|score|event|action$|click|purchase|target|reward|outcome|feedback")
+_TIME_NAME = re.compile("(date|day|time|timestamp)$")
+_GRADES = {"-2", "-1", "0", "1", "2", "3", "4"}
+"""Those of TREC's judgements, which BEIR calls `score`. Ratings go higher."""
 _YES, _NO = {"1", "true", "yes"}, {"0", "false", "no"}
 _FEW_LEVELS = 12
 """Enough for half stars, and for the kinds of event in a log."""
@@ -93,13 +96,17 @@ def read_interactions(source: Source, layout: Layout) -> Interactions:
 def _grade_column(table: Table) -> int | None:
     """Return the column that says which rows count: the one that the user named, or else one with a usual name.
 
-    None means that all count. The other columns must then not look like an outcome.
+    Failing those, the columns must not look like an outcome, except for a `score` that holds grades. None means that
+    all rows count.
     """
     for column in (table.find("grade"), *map(table.lookup, _USUAL_NAMES)):
         if column is not None:
             return column
-    _question_other_columns(table)
-    return None
+    score = table.lookup("score")
+    if score is not None and not ((levels := _levels(table, score)) and levels <= _GRADES):
+        score = None
+    _question_other_columns(table, score)
+    return score
 
 
 def _above_zero(table: Table, column: int) -> Mask:
@@ -112,10 +119,10 @@ def _above_zero(table: Table, column: int) -> Mask:
     return table.numbers(column) > 0
 
 
-def _question_other_columns(table: Table) -> None:
-    """Refuse a column that is plainly yes or no, and warn of one that may be a rating or a kind of event."""
-    ids = table.peek("user"), table.peek("item")
-    others = {name: _levels(table, column) for column, name in enumerate(table.columns) if column not in ids}
+def _question_other_columns(table: Table, grade: int | None) -> None:
+    """Refuse a column that is plainly yes or no, or that may be a rating or a kind of event."""
+    used = table.peek("user"), table.peek("item"), grade
+    others = {name: _levels(table, column) for column, name in enumerate(table.columns) if column not in used}
     say_so = f"If every row is a hit, say so with {setting('grade_column', NO_GRADE)}."
     for name, levels in others.items():
         if levels and _is_yes_or_no(levels):
@@ -123,15 +130,14 @@ def _question_other_columns(table: Table) -> None:
                 f"The column {name!r} of {table.name} holds only {_listed(levels)}, so it may say which rows are hits. "
                 f"If it does, name it with {setting('grade_column')}. {say_so}"
             )
-    doubtful = {name: levels for name, levels in others.items() if _may_be_outcome(name, levels, len(table))}
-    for name, levels in doubtful.items():
-        holding = f" ({_listed(levels)})" if levels else ""
-        notices.warn(
-            "possible-grade-column",
-            f"Every row of {table.name} counts as a hit, though its column {name!r}{holding} may be a rating or a "
-            f"kind of event. Keep only the hits, or name it with {setting('grade_column')} to count those above 0. "
-            + say_so,
-        )
+    for name, levels in others.items():
+        if _may_be_outcome(name, levels, len(table)):
+            holding = f" ({_listed(levels)})" if levels else ""
+            raise FairrecError(
+                f"The column {name!r}{holding} of {table.name} may be a rating or a kind of event, so some rows may "
+                f"not be hits. Keep only those that are. {say_so} If it holds numbers, and those above 0 are the hits, "
+                f"name it with {setting('grade_column')}."
+            )
 
 
 def _levels(table: Table, column: int) -> set[str] | None:
@@ -151,8 +157,8 @@ def _is_yes_or_no(levels: set[str]) -> bool:
 
 
 def _may_be_outcome(name: str, levels: set[str] | None, rows: int) -> bool:
-    """Whether a column varies, and has a telling name or a few values that come again."""
-    if levels is not None and len(levels) == 1:
+    """Whether a column varies, and has a telling name or a few values that come again. A time is no outcome."""
+    if (levels is not None and len(levels) == 1) or _TIME_NAME.search(plain(name)):
         return False
     return bool(_TELLING_NAME.search(plain(name))) or (levels is not None and len(levels) < rows)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from ..runtime.arrays import Categorical, Floats, Ints, Mask, tally
 from ..runtime.errors import FairrecError, require, setting
 from .interactions import Interactions
 from .population import Population, Unmatched
+from .spelling import require_same_spelling
 
 
 @dataclass(frozen=True)
@@ -74,14 +76,18 @@ def gather_population(
     if items := tables.get("item"):
         item_ids, rows, outside_ids = _catalogue(item_ids, items)
         counts["items_outside_catalogue"] = len(outside_ids)
-        item_provider = _look_up(items.providers(provider), rows) if provider else None
-        item_group = _look_up(group_of["item"], rows) if "item" in group_of else None
+        if provider:
+            item_provider = _look_up(items.where_filled([provider], lambda filled: filled.providers(provider)), rows)
+            _account_for_blanks(item_provider, item_ids, "provider", items.table.name)
+        if "item" in group_of:
+            item_group = _look_up(group_of["item"], rows)
+            _account_for_blanks(item_group, item_ids, "group", items.table.name)
     if side_tables.weight is not None:
         weight, lacks_weight = _weights(user_ids, listed_users or user_ids, tables["user"], side_tables.weight)
         counts["users_only_in_attributes"] = len(tables["user"].ids) - int((~lacks_weight).sum())
     if "user" in group_of:
-        rows, counts["users_without_group"], counts["users_only_in_attributes"] = _user_rows(user_ids, tables["user"])
-        user_group = _look_up(group_of["user"], rows)
+        user_group, counts["users_only_in_attributes"] = _user_groups(user_ids, tables["user"], group_of["user"])
+        counts["users_without_group"] = int((user_group.codes < 0).sum())
     elif "user" in tables and weight is None:
         notices.no_effect(tables["user"].table.name, f"{setting('sensitive')} names none of its columns")
     if held_out:
@@ -109,7 +115,7 @@ def gather_population(
 def _groups_by_owner(
     attributes: Sequence[Attributes], sensitive: Sequence[str], threshold: float | None
 ) -> dict[str, Categorical]:
-    """Return a group for each id of every table that holds some of the sensitive columns."""
+    """Return a group, or -1, for each id of every table that holds some of the sensitive columns."""
     require(threshold is None or bool(sensitive), f"{setting('threshold')} splits a column of {setting('sensitive')}.")
     holders = [_holder(column, attributes) for column in sensitive]
     found = [(holder.table, holder.table.column(name)) for holder, name in zip(holders, sensitive, strict=True)]
@@ -118,7 +124,10 @@ def _groups_by_owner(
     for table in attributes:
         if own := [place for place, holder in enumerate(holders) if holder is table]:
             cut = threshold if any(cuts[place] is not None for place in own) else None
-            by_owner[table.owner] = table.groups([sensitive[place] for place in own], cut)
+            columns = [sensitive[place] for place in own]
+            by_owner[table.owner] = table.where_filled(
+                columns, partial(Attributes.groups, columns=columns, threshold=cut)
+            )
     return by_owner
 
 
@@ -137,6 +146,17 @@ def _look_up(values: Categorical, rows: Ints) -> Categorical:
     return Categorical(renumbered[codes], picked(values.names, used))
 
 
+def _account_for_blanks(values: Categorical, item_ids: list[str], what: str, table: str) -> None:
+    """Count the items of the catalogue that have no `provider`, or no `group`."""
+    if blank := picked(item_ids, values.codes < 0):
+        notices.warn(
+            f"items-without-{what}",
+            f"{table} gives no {what} for {len(blank):,} of its {len(item_ids):,} items, such as {blank[0]!r}. "
+            f"They stay in the catalogue, and their exposure is no {what}'s.",
+            len(blank),
+        )
+
+
 def _catalogue(item_ids: list[str], items: Attributes) -> tuple[list[str], Ints, list[str]]:
     """Return the catalogue's ids with these first, each one's place among the attributes', and the ids it lacks."""
     rows = places(item_ids, items.ids)
@@ -145,11 +165,12 @@ def _catalogue(item_ids: list[str], items: Attributes) -> tuple[list[str], Ints,
     strangers, others = picked(item_ids, rows < 0), picked(items.ids, ~listed[:-1])
     if strangers:
         _require_some_match(strangers, item_ids, "items", items.table.name, others)
+        require_same_spelling(items.table.name, strangers, others + picked(item_ids, rows >= 0), items.ids)
         notices.warn(
             "items-outside-catalogue",
             f"{items.table.name} lacks {len(strangers):,} of the {len(item_ids):,} items that appear, such as "
             f"{strangers[0]!r}. Their exposure counts against the lists: as the most shown item's or provider's, "
-            f"and as no group's. Add them to that table.{spelling_hint(strangers, others)}",
+            "and as no group's. Add them to that table.",
             len(strangers),
         )
         item_ids, rows = picked(item_ids, rows >= 0), rows[rows >= 0]
@@ -175,19 +196,23 @@ def _weights(user_ids: list[str], listed_users: list[str], users: Attributes, co
     return by_id[rows], rows < 0
 
 
-def _user_rows(user_ids: list[str], users: Attributes) -> tuple[Ints, int, int]:
-    """Return each user's place among the attributes' ids, how many have none, and how many others it lists."""
+def _user_groups(user_ids: list[str], users: Attributes, group_of_id: Categorical) -> tuple[Categorical, int]:
+    """Return each user's group, which is -1 without a row or a value, and how many other users the attributes list."""
     rows, name = places(user_ids, users.ids), users.table.name
     strangers, others = picked(user_ids, rows < 0), unclaimed(users.ids, rows)
-    if strangers:
-        _require_some_match(strangers, user_ids, "users", name, others)
+    _require_some_match(strangers, user_ids, "users", name, others)
+    require_same_spelling(name, strangers, others, users.ids)
+    group = _look_up(group_of_id, rows)
+    if not group.names:
+        raise FairrecError(f"{name} gives no group for any of the users, such as {user_ids[0]!r}. Fill them in.")
+    if without := picked(user_ids, group.codes < 0):
         notices.warn(
             "users-without-group",
-            f"{name} lacks {len(strangers):,} of the {len(user_ids):,} users, such as {strangers[0]!r}. "
-            f"They count in the overall figures, but in no group.{spelling_hint(strangers, others)}",
-            len(strangers),
+            f"{name} gives no group for {len(without):,} of the {len(user_ids):,} users, such as {without[0]!r}. "
+            "They count in the overall figures, but in no group.",
+            len(without),
         )
-    return rows, len(strangers), len(others)
+    return group, len(others)
 
 
 def _held_out_users(held_out: Interactions, user_ids: list[str]) -> tuple[Ints, int, int]:
@@ -195,11 +220,12 @@ def _held_out_users(held_out: Interactions, user_ids: list[str]) -> tuple[Ints, 
     user = places(held_out.user.names, user_ids)
     strangers, without = picked(held_out.user.names, user < 0), unclaimed(user_ids, user)
     _require_some_match(without, user_ids, "users", held_out.name, strangers)
+    require_same_spelling(held_out.name, strangers, without, user_ids)
     if strangers:
         notices.warn(
             "held-out-users-left-out",
             f"{len(strangers):,} users of {held_out.name}, such as {strangers[0]!r}, are not among those ranked for, "
-            f"and are left out of NDCG and recall.{spelling_hint(strangers, without)}",
+            "and are left out of NDCG and recall.",
             len(strangers),
         )
     return user.take(held_out.user.codes), len(without), len(strangers)
@@ -209,16 +235,15 @@ def _held_out_items(held_out: Interactions, item_ids: list[str], catalogue_given
     """Return each row's item, and how many are outside the catalogue. Those are numbered on from its end."""
     item = places(held_out.item.names, item_ids).copy()
     if strangers := picked(held_out.item.names, item < 0):
-        hint = spelling_hint(strangers, unclaimed(item_ids, item))
-        if len(strangers) == len(item) and (catalogue_given or hint):
-            whose = "items of the catalogue" if catalogue_given else "items of the lists"
-            raise no_match(item_ids, whose, held_out.name, strangers)
+        if len(strangers) == len(item) and catalogue_given:
+            raise no_match(item_ids, "items of the catalogue", held_out.name, strangers)
+        require_same_spelling(held_out.name, strangers, unclaimed(item_ids, item), item_ids)
         # Without a catalogue it is usual that some of what users chose was never listed.
-        suspect = catalogue_given or hint or len(strangers) == len(item)
+        suspect = catalogue_given or len(strangers) == len(item)
         (notices.warn if suspect else notices.note)(
             "held-out-items-outside-catalogue",
             f"{len(strangers):,} of the {len(item):,} items of {held_out.name}, such as {strangers[0]!r}, are "
-            f"{'not in the catalogue' if catalogue_given else 'in no list'}. Their rows count as misses.{hint}",
+            f"{'not in the catalogue' if catalogue_given else 'in no list'}. Their rows count as misses.",
             len(strangers),
         )
         item[item < 0] = len(item_ids) + np.arange(len(strangers))

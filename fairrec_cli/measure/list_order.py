@@ -1,4 +1,6 @@
-"""The order of lists that come with scores and not positions, and signs that it is not the one their maker meant."""
+"""The rows of a table of lists, their order by score, and signs that it is not the one their maker meant."""
+
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -10,12 +12,67 @@ from ..runtime.arrays import Categorical, Floats, Ints, Mask, offsets_of
 from ..runtime.errors import FairrecError, setting
 from ..tables.table import Table
 from ..tables.values import looks_like_number
+from .merged_lists import require_unmerged
+from .score_column import account_for_unscored, read_scores_of_rows, require_no_finer_scores
 
 _NEARLY_ALL = 0.9
 """The share of rows that must fit 1, 2, 3, …, as a column of ranks may have a few gaps or ties."""
 
 
-def score_column(table: Table) -> int:
+class ListRows(NamedTuple):
+    """A table of lists, with the list and the item of each row."""
+
+    table: Table
+    owner: Categorical
+    """Each list is named after its user. Some may have no rows."""
+    item: Categorical
+    is_log: bool
+    """Whether a user may have a list for each `request`, and a list may repeat an item."""
+
+    def where(self, kept: Mask) -> "ListRows":
+        """Return some of the rows, with only their items, but with all the lists."""
+        if kept.all():
+            return self
+        owner = Categorical(self.owner.codes[kept], self.owner.names)
+        return ListRows(self.table.take(np.flatnonzero(kept)), owner, self.item.take(kept), self.is_log)
+
+    @property
+    def how_to_separate(self) -> str:
+        """What to do with a table that has several lists for a user."""
+        if not self.is_log:
+            return "Give a file with one list for each user."
+        if self.table.trec or self.table.peek("request") is not None:
+            return "To compare lists, give each set of them a file of its own."
+        return (
+            "If a user was shown several lists, give the column that tells them apart the header 'request'. "
+            "To compare lists, give each set of them a file of its own."
+        )
+
+    def require_unmerged(self, once_each: Ints, order_column: int) -> None:
+        """Refuse a column that tells a user's lists apart. `once_each` has each row's position or item."""
+        roles = "user", "item", "position", "score", "probability"
+        used = [order_column, *map(self.table.peek, roles)]
+        require_unmerged(self.table, self.owner.codes, once_each, used, self.how_to_separate)
+
+    def repeated(self, row: int, what: str, position: int, remedy: str) -> FairrecError:
+        """Return the error for a row whose list has its `item` or its `position` already."""
+        return FairrecError(
+            f"{self.table.where(row)}: user {self.owner.at(row)!r} has the same {what} more than once "
+            f"(item {self.item.at(row)!r}, position {position + 1}). {remedy}"
+        )
+
+
+class Order(NamedTuple):
+    """The rows that are shown, by list and then by position."""
+
+    rows: ListRows
+    order: Ints
+    """Places among those rows. The columns below are in this order."""
+    position: Ints
+    probability: Floats | None = None
+
+
+def _score_column(table: Table) -> int:
     """Return the column that orders lists without a position, and refuse a table that has none."""
     if (column := table.find("score")) is not None:
         return column
@@ -27,32 +84,46 @@ def score_column(table: Table) -> int:
     )
 
 
-def order_by_score(table: Table, column: int, user: Categorical, item: Categorical) -> tuple[Ints, Ints]:
-    """Return the rows in order of user and falling score, and the position of each in that order.
+def order_by_score(rows: ListRows) -> Order:
+    """Put rows in the order of their scores, highest first. Those without a score are left out."""
+    column = _score_column(rows.table)
+    score = read_scores_of_rows(rows.table, column)
+    is_scored = score > -np.inf
+    account_for_unscored(rows.table, is_scored)
+    rows, score = rows.where(is_scored), score[is_scored]
+    require_no_finer_scores(rows.table, column, score)
+    ordered = order_by_key(rows, column, score)
+    if not rows.table.trec and rows.table.flagged("score") is None:
+        _require_no_ranks(rows.table, column, score, ordered.order, rows.owner.codes.take(ordered.order))
+    return ordered
 
-    Among equal scores the id that sorts last as text comes first. That is trec_eval's rule, and no order of the rows
+
+def order_by_key(rows: ListRows, column: int, key: Floats) -> Order:
+    """Put rows in the order of a number from a column, highest first.
+
+    Among equal numbers the id that sorts last as text comes first. That is trec_eval's rule, and no order of the rows
     changes it.
     """
-    score, rows = table.numbers(column), stable_order(user.codes)
-    in_list = user.codes.take(rows)
-    same_user = in_list[1:] == in_list[:-1]
-    if (same_user & ((steps := np.diff(score.take(rows))) > 0)).any():
-        falling = np.argsort(-score)
-        rows = falling[stable_order(user.codes[falling])]
-        steps = np.diff(score[rows])
-    if (tied := same_user & (steps == 0)).any():
-        _break_ties(rows, tied, item)
-        lists = len(np.unique(user.codes[rows[1:][tied]]))
+    table, owner, item, _ = rows
+    rows.require_unmerged(item.codes, column)
+    order = stable_order(owner.codes)
+    in_list = owner.codes.take(order)
+    same_list = in_list[1:] == in_list[:-1]
+    if (same_list & ((steps := np.diff(key.take(order))) > 0)).any():
+        falling = np.argsort(-key)
+        order = falling[stable_order(owner.codes[falling])]
+        steps = np.diff(key[order])
+    if (tied := same_list & (steps == 0)).any():
+        _break_ties(order, tied, item)
+        lists = len(np.unique(in_list[1:][tied]))
         notices.warn(
             "tied-scores",
-            f"{lists:,} lists of {table.name} have items with equal scores. These go by falling id, as in trec_eval. "
-            "Give positions in place of scores to fix their order.",
+            f"{lists:,} lists of {table.name} have items with the same {table.columns[column]!r}. These go by falling "
+            "id, as in trec_eval. To fix their order, give each its own position.",
             lists,
         )
-    if not table.trec:
-        _check_scores(table, column, score[rows], in_list)
-    starts = np.flatnonzero(np.append(True, ~same_user)).astype(np.int32)
-    return rows, np.arange(len(rows), dtype=np.int32) - starts.take(in_list)
+    starts = in_list.searchsorted(np.arange(len(owner.names), dtype=in_list.dtype)).astype(np.int32)
+    return Order(rows, order, np.arange(len(order), dtype=np.int32) - starts.take(in_list))
 
 
 def _break_ties(rows: Ints, tied: Mask, item: Categorical) -> None:
@@ -74,38 +145,14 @@ def stable_order(codes: Ints) -> Ints:
     return np.asarray(np.repeat(offsets[runs] - offsets_of(lengths)[:-1], lengths) + np.arange(len(codes)))
 
 
-def check_zeros(table: Table, column: int, owner: Categorical, position: Ints) -> None:
-    """Positions count from 0 if any is 0. Refuse that if most lists have no 0, as a stray one would shift them all."""
-    zeros = np.flatnonzero(position == 0)
-    with_zero, lists = len(np.unique(owner.codes[zeros])), len(owner.names)
-    if 2 * with_zero < lists:
-        problem = (
-            f"only {with_zero:,} of the {lists:,} lists have a position 0, and counting from 0 would move all the "
-            "others down a place. Mend those rows, or add 1 to every position if they do count from 0."
+def _require_no_ranks(table: Table, score_column: int, score: Floats, rows: Ints, in_list: Ints) -> None:
+    """Refuse lists that go by a score, in the order of `rows`, if it looks like a rank, or another rank differs."""
+    if score[0] == round(score[0]) and _counts_places(score[rows], in_list):
+        raise FairrecError(
+            f"The column {table.columns[score_column]!r} of {table.name} runs 1, 2, 3, … in each list. Name it with "
+            f"{setting('position_column')} if the lowest goes first, or with {setting('score_column')} if the highest."
         )
-        raise table.fault(int(zeros[0]), column, problem)
-    if with_zero < lists:
-        notices.warn(
-            "empty-first-position",
-            f"The {table.columns[column]!r} of {table.name} counts from 0, so {lists - with_zero:,} lists that have "
-            "no 0 start with an empty position.",
-            lists - with_zero,
-        )
-
-
-def _check_scores(table: Table, column: int, score: Floats, in_list: Ints) -> None:
-    """Warn of scores that are 1, 2, 3, … in each list. `score` and `in_list` are in the order of the lists."""
-    if score[0] == round(score[0]) and _counts_places(score, in_list):
-        notices.warn(
-            "scores-like-positions",
-            f"The scores in the column {table.columns[column]!r} of {table.name} run 1, 2, 3, … in each list, and the "
-            f"highest goes first. If they are positions, that reverses every list: use {setting('position_column')}.",
-        )
-
-
-def require_no_other_ranks(table: Table, score: int, rows: Ints, in_list: Ints) -> None:
-    """Refuse lists that go by a score, in the order of `rows`, if another column ranks them otherwise."""
-    used = [score, *map(table.peek, ("user", "item", "request"))]
+    used = [score_column, *map(table.peek, ("user", "item", "request"))]
     for column, name in enumerate(table.columns):
         if column in used or (ranks := _numbers(table, column)) is None:
             continue
@@ -113,7 +160,7 @@ def require_no_other_ranks(table: Table, score: int, rows: Ints, in_list: Ints) 
         if ((np.diff(ranks) < 0) & (np.diff(in_list) == 0)).any() and _counts_places(ranks, in_list):
             raise FairrecError(
                 f"The column {name!r} of {table.name} runs 1, 2, 3, … in each list, but in another order than "
-                f"{table.columns[score]!r}, which the lists go by. If it is their order, name it with "
+                f"{table.columns[score_column]!r}, which the lists go by. If it is their order, name it with "
                 f"{setting('position_column')}. If not, name the score with {setting('score_column')}."
             )
 

@@ -18,7 +18,7 @@ class Unmatched:
     items_outside_catalogue: int = 0
     """Listed items that the item attributes lack. Their exposure counts against the lists."""
     users_without_group: int = 0
-    """Users whom the user attributes lack. They count in all figures but those of groups."""
+    """Users whom the user attributes lack, or give no group. They count in all figures but those of groups."""
     users_only_in_attributes: int = 0
     """Users of the user attributes who are in no other input, and count in no figure."""
     users_without_held_out: int = 0

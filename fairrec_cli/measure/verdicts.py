@@ -1,7 +1,8 @@
 """Whether groups of users differ by more than chance: the groups are permuted over whole users, many times."""
 
 from dataclasses import dataclass, replace
-from typing import Protocol
+from functools import cached_property
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -9,11 +10,14 @@ from ..fairness.significance import PERMUTATIONS, SIGNIFICANCE, SMALL_GROUP, jud
 from ..runtime import progress
 from ..runtime.arrays import Categorical, Floats, Ints, tally
 from ..runtime.pool import Pool
-from .inequality import total_variations
+from .inequality import pair_distances, total_variations
 from .totals import ROWS_IN_CACHE, Totals
 
 _MOST_PERMUTATIONS_A_JOB = 100
 _MOST_CELLS_A_JOB = 1 << 23
+_FEW_GROUPS = 4
+_CELLS_A_BLOCK = 1 << 16
+"""So many totals of a group and an item stay in the processor's cache while every pair of groups is compared."""
 _LOST_IN_ROUNDING = 1e-6
 """A group with less of all exposure, as uneven weights can leave it, cannot be found by subtracting the others."""
 _UNSEEN_USERS = 3
@@ -118,6 +122,11 @@ class ExposureByUser:
 
     def compare(self, permuted: Ints, groups: int) -> tuple[Floats, Floats]:
         """Given permutations × users of groups, return each pair's total variation, to judge and to report."""
+        apart = self._by_groups(permuted, groups) if groups <= _FEW_GROUPS else self._by_blocks(permuted, groups)
+        return apart, apart
+
+    def _by_groups(self, permuted: Ints, groups: int) -> Floats:
+        """Pass over the rows once for each group, in all the permutations together."""
         by_user = np.ascontiguousarray(permuted.T)
         exposure = np.empty((len(permuted), groups, len(self._totals)))
         for group in range(groups - 1):
@@ -125,8 +134,29 @@ class ExposureByUser:
         exposure[:, -1] = self._totals - exposure[:, :-1].sum(axis=1)
         if exposure[:, -1].sum(axis=1).min() < _LOST_IN_ROUNDING * self._totals.sum():
             exposure[:, -1] = (self._by_item @ (by_user == groups - 1).astype(float)).T
-        apart = np.array([total_variations(groups_of[:, :-1], groups_of[:, -1]) for groups_of in exposure])
-        return apart, apart
+        sums = exposure.sum(axis=2)
+        distances = np.array([pair_distances(*draw) for draw in zip(exposure[:, :, :-1], sums, strict=True)])
+        return total_variations(distances, exposure[:, :, -1] / sums)
+
+    @cached_property
+    def _sorted_by_item(self) -> Any:
+        return self._by_item.tocsr()
+
+    def _by_blocks(self, permuted: Ints, groups: int) -> Floats:
+        """Pass over the rows once for each permutation, a block of items at a time."""
+        by_item, width = self._sorted_by_item, _CELLS_A_BLOCK // groups
+        sums, outside = (
+            np.array([np.bincount(group, of_user, groups) for group in permuted])
+            for of_user in (by_item.sum(axis=0), by_item[-1:].sum(axis=0))
+        )
+        distances, items = np.zeros((len(permuted), groups * (groups - 1) // 2)), len(self._totals) - 1
+        for first in range(0, items, width):
+            block = by_item[first : min(first + width, items)].tocoo()
+            user, first_cell = block.col.astype(np.intp), block.row.astype(np.intp) * groups
+            for draw, group in enumerate(permuted):
+                exposure: Any = np.bincount(first_cell + group.take(user), block.data, block.shape[0] * groups)
+                distances[draw] += pair_distances(exposure.reshape(-1, groups).T, sums[draw])
+        return total_variations(distances, outside / sums)
 
 
 def dependence_verdict(

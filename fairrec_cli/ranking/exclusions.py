@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..data.ids import places
+from ..data.ids import picked, places
 from ..data.pairs import Pairs
 from ..measure.interactions import Interactions
 from ..runtime import notices
 from ..runtime.arrays import Ints, Mask
 from ..runtime.errors import FairrecError, setting
 from .exclusion_tables import HiddenItems
-from .matching import account_for_ids, account_for_rows, pairs_in_market
+from .matching import account_for_ids, account_for_rows, has_every_item, pairs_in_market
 from .relevance import FactorScores
-from .scores import Sample, Scores
+from .scores import Sample, Scores, is_numbered
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,7 @@ def gather_exclusions(
     if not of_pairs:
         return Exclusions(None, None, None, hidden)
     for table in of_pairs:
+        _require_same_numbers(table, scores, sample, catalogue)
         account_for_rows(table, scores, sample, is_seen=True, pinned=pinned)
     rows = Interactions.join(of_pairs)
     user, item = rows.places_among(scores.user_ids, rows.item.names)
@@ -70,6 +71,18 @@ def _require_seen_pairs(scores: Scores, sample: Sample, has_pairs: bool) -> None
     elif sample.include_rated and scores.rating_scale is None:
         why = f"it applies only to a task, a model, or factors without pairs in {setting('exclude')}"
         notices.no_effect(setting("include_rated"), why)
+
+
+def _require_same_numbers(table: Interactions, scores: Scores, sample: Sample, catalogue: list[str]) -> None:
+    """Refuse items that a matrix has no column for. The table's other rows would then hide the wrong items."""
+    if not (has_every_item(scores, sample) and is_numbered(scores.item_ids)) or scores.hides_rated:
+        return
+    if strangers := picked(table.item.names, places(table.item.names, catalogue) < 0):
+        raise FairrecError(
+            f"The scores number their items from 0 to {scores.item_ids[-1]}, but {table.name} has {strangers[0]!r}. If "
+            "it goes by other ids, it would hide the wrong items: write it in those numbers. If such items only lack "
+            f"scores, give a catalogue that has them with {setting('item_attributes')}, or drop their rows."
+        )
 
 
 def _hidden(tables: Sequence[HiddenItems], scores: Scores, catalogue: list[str]) -> Mask | None:

@@ -29,6 +29,8 @@ _FEW_HITS = 200
 _BINS = 40
 _PRIOR_HITS = 0.01
 """Added to each bin, so that no score is given a rate of exactly zero."""
+_LEAST_RISE = 1.1
+"""How many times as likely a hit must be at the highest score as at the lowest, for the scores to say anything."""
 _TILT = 1e-3
 """How much the rate rises from the lowest score to the highest at least, which keeps the order where it is flat."""
 
@@ -51,18 +53,18 @@ def calibrate(scores: Filtered, hits: Pairs, seed: int, pool: Pool) -> Calibrati
     pairs_in_bin, hits_in_bin = np.sum(map_in_order(pool, _count_bins, bin_starts, jobs), axis=0)
     _require_evidence(hits_in_bin, title)
     calibration = fit_calibration(summary, bin_starts, pairs_in_bin, hits_in_bin)
+    if calibration.rates[-1] < _LEAST_RISE * calibration.rates[0]:
+        raise FairrecError(
+            f"Higher scores get no more of the {hits_in_bin.sum():,} hits in {title} than lower ones. Calibrated, all "
+            "items would be about equally useful, so no floor on utility would hold anything back. Check that a higher "
+            f"score means a better item, and that the ids are the same. Then give more rows, or leave out {title}."
+        )
     notices.note(
         "calibrated",
         f"Calibrated on {hits_in_bin.sum():,} hits among {pairs_in_bin.sum():,} pairs. The chance of a hit goes from "
         f"{calibration.rates[0]:.2g} at the lowest score to {calibration.rates[-1]:.2g} at the highest.",
         hits_in_bin.sum(),
     )
-    if calibration.rates[-1] < 1.1 * calibration.rates[0]:
-        notices.warn(
-            "flat-calibration",
-            f"Higher scores get no more hits in {title} than lower ones. Calibrated, all items are about equally "
-            "useful, so a floor on utility restrains nothing. Check that a higher score means a better item.",
-        )
     return calibration
 
 

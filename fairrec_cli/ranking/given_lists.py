@@ -5,10 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
+from ..data.ids import picked, places, unclaimed
 from ..data.records import Params
 from ..measure.comparing import warn_of_users_without_list
 from ..measure.impressions import Impressions
 from ..measure.list_files import ListFile, read_lists
+from ..measure.spelling import require_same_spelling
 from ..runtime import notices
 from ..runtime.errors import FairrecError, setting
 from ..runtime.hashing import fingerprint
@@ -35,7 +37,7 @@ class GivenLists:
 def read_given_lists(source: Source, layout: Layout, shards: Shards) -> GivenLists:
     """Read lists or a policy, hand it to the shards, and warn of every row that cannot count in full."""
     with notices.collecting() as noticed:
-        lists = read_lists(source, layout)
+        lists = read_lists(source, layout, beside_scores=True)
         shown = _within_market(lists, shards)
         inside = shown.where(shown.item < len(shards.market.population.item_ids))
         handle = shards.adopt(inside)
@@ -75,6 +77,9 @@ def _warn_of_rows_outside_catalogue(name: str, rows: int) -> None:
 def _within_market(lists: ListFile, shards: Shards) -> Impressions:
     """Return the rows that count at all, as a policy with a list for each of the market's users."""
     population = shards.market.population
+    for own, known in (lists.user_ids, population.user_ids), (lists.item_ids, population.item_ids):
+        found = places(own, known)
+        require_same_spelling(lists.name, picked(own, found < 0), unclaimed(known, found), known)
     rows = lists.among(population)
     user, item, probability = rows.row_user, rows.item, rows.row_probability.copy()
     if population.catalogue_given:  # ids that it lacks get a number past those of all held-out items, so none is a hit

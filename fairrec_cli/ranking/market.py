@@ -20,6 +20,7 @@ from ..runtime.arrays import Categorical, Floats, Ints, tally
 from ..runtime.errors import FairrecError, setting
 from ..runtime.hashing import fingerprint
 from ..runtime.pool import Pool, map_in_order
+from ..runtime.words import counted
 from .calibration import Calibration
 from .exclusion_tables import HiddenItems
 from .exclusions import Exclusions, gather_exclusions
@@ -121,6 +122,8 @@ def make_market(
     unscored = picked(pinned, places(pinned, scores.item_ids) < 0) if pinned else []
     item_ids = scores.item_ids + unscored if unscored and not item_table else scores.item_ids
     catalogue = _catalogue(scores, item_table) if item_table else item_ids
+    if item_table and side_tables.provider:
+        _require_providers(item_table, side_tables.provider)
     exclusions = gather_exclusions(exclude, scores, sample, catalogue, unscored)
     held_out, to_fit = separate(side_tables.held_out, calibrate_on, exclusions, scores, sample)
     side_tables = replace(side_tables, held_out=held_out)
@@ -167,6 +170,19 @@ def _catalogue(scores: Scores, items: Attributes) -> list[str]:
             f"Add them to {setting('item_attributes')}, or take them out of the scores."
         )
     return items.ids
+
+
+def _require_providers(items: Attributes, column: str) -> None:
+    """The welfares share out all exposure among the units, so every item must be some provider's."""
+    place = items.table.column(column)
+    if (is_blank := items.table.missing(place, markers=False)).any():
+        raise items.table.fault(
+            int(is_blank.argmax()),
+            place,
+            f"it is empty for {counted(int(is_blank.sum()), 'item')}, and to be fair to providers every item needs "
+            "one. Fill it in: give your own stock one name, which is then treated like any provider, or give an item "
+            f"that stands alone its own id. Or leave out {setting('provider')}, to be fair to single items.",
+        )
 
 
 def _population(scores: Scores, item_ids: list[str], side_tables: SideTables) -> Population:

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from ..data.ids import picked, places, spelling_hint, unclaimed
+from ..data.ids import picked, places, unclaimed
 from ..data.pairs import Pairs
 from ..measure.interactions import Interactions
+from ..measure.spelling import require_same_spelling
 from ..runtime import notices
 from ..runtime.errors import FairrecError
 from .relevance import Candidates
@@ -18,6 +19,11 @@ def pairs_in_market(rows: Interactions, scores: Scores) -> Pairs:
     return Pairs.of(user[inside], item[inside], len(scores.user_ids))
 
 
+def has_every_item(scores: Scores, sample: Sample) -> bool:
+    """Whether all the items that the recommender knows are in the market, and not only some candidates."""
+    return not isinstance(scores.values, Candidates) and sample.items in (None, "all")
+
+
 def account_for_rows(
     rows: Interactions, scores: Scores, sample: Sample, is_seen: bool, pinned: Sequence[str] = ()
 ) -> None:
@@ -27,8 +33,7 @@ def account_for_rows(
     items that may be shown without a score.
     """
     # Where every item has a score, an item that matches none is a sign that the two files number them differently.
-    has_every_item = not isinstance(scores.values, Candidates) and sample.items in (None, "all")
-    should_know_items = has_every_item and (is_seen or is_numbered(scores.item_ids))
+    should_know_items = has_every_item(scores, sample) and (is_seen or is_numbered(scores.item_ids))
     account_for_ids(rows.name, "users", rows.user.names, scores.user_ids, should_all_match=False)
     account_for_ids(
         rows.name,
@@ -44,14 +49,14 @@ def account_for_ids(table: str, owners: str, own: list[str], ids: list[str], sho
     found = places(own, ids)
     if not (strangers := picked(own, found < 0)):
         return
-    near_miss = spelling_hint(strangers, unclaimed(ids, found))
-    hint = near_miss or (f" The market's {owners} go by their numbers, from 0." if is_numbered(ids) else "")
+    require_same_spelling(table, strangers, unclaimed(ids, found), ids)
+    hint = f" The market's {owners} go by their numbers, from 0." if is_numbered(ids) else ""
     if len(strangers) == len(found):
         raise FairrecError(
             f"{table} has none of the market's {owners}: it has {strangers[0]!r} and the market {ids[0]!r}.{hint} "
             "Check that it is the right file. If it is, leave it out, as it has no bearing on this market."
         )
-    (notices.warn if should_all_match or near_miss else notices.note)(
+    (notices.warn if should_all_match else notices.note)(
         "ids-outside-market",
         f"{len(strangers):,} of the {len(found):,} {owners} of {table}, such as {strangers[0]!r}, "
         f"are not in this market, so their rows have no effect.{hint}",

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..measure.score_column import LOWEST_SCORE
 from ..runtime import notices
-from ..runtime.arrays import Floats
+from ..runtime.arrays import Floats, offsets_of
 from ..runtime.errors import FairrecError
 from ..runtime.hashing import fingerprint
 from ..runtime.limits import require_memory
@@ -36,7 +37,7 @@ def matrix_scores(
     pool: Pool,
     ids: tuple[list[str], list[str]] | None = None,
 ) -> Scores:
-    """Check a dense matrix, which may stay on disk. A masked pair, or one of `-inf`, is never shown.
+    """Check a dense matrix, which may stay on disk. A masked pair, or one below `LOWEST_SCORE`, is never shown.
 
     `title` is what messages call it. Without `ids` for its users and items, they are numbered from 0.
     """
@@ -46,14 +47,14 @@ def matrix_scores(
         matrix = np.ma.filled(matrix.astype(np.float64), -np.inf)
     matrix = np.asarray(matrix)
     if not ids and len(matrix) > _SHORTEST_LONG_TABLE and matrix.shape[1] == 3 and _hold_ids(matrix[:, :2]):
-        notices.warn(
-            "matrix-like-table",
-            f"{title} is taken as {len(matrix):,} users × 3 items. "
-            "If its columns are user, item and score, give them as a table.",
+        raise FairrecError(
+            f"{title} could be {len(matrix):,} users × 3 items, or rows of user, item and score. "
+            "Either way, give it as a table with a row for each pair, under the header user, item, score."
         )
     user_ids, item_ids = ids or (numbered(matrix.shape[0]), numbered(matrix.shape[1]))
     bounds = [(int(run[0]), int(run[-1]) + 1) for run in runs(len(matrix), matrix.size // _VALUES_PER_RUN)]
     digests, appeal, is_relevance, negative = [], np.zeros(matrix.shape[1]), True, None
+    has_fillers = False
     surveys = map_in_order(pool, _survey_rows, matrix, bounds)
     for (start, stop), (digest, column_sums, lowest, highest) in zip(bounds, surveys, strict=True):
         digests.append(digest)
@@ -61,7 +62,8 @@ def matrix_scores(
         if lowest >= 0 and highest < _LARGEST_SCORE:
             continue
         values, is_relevance = matrix[start:stop].astype(np.float64), False
-        scored = values != -np.inf
+        scored = ~(values < LOWEST_SCORE)
+        has_fillers |= bool(np.isfinite(values[~scored]).any())
         for user, item in np.argwhere(scored & ~(np.abs(values) < _LARGEST_SCORE))[:1]:
             raise FairrecError(
                 f"{title}: user {user_ids[start + user]} and item {item_ids[item]} have the score "
@@ -82,6 +84,7 @@ def matrix_scores(
         item_ids=ids_at(item_ids, items),
         source_shape=(len(user_ids), len(item_ids)),
         is_relevance=is_relevance,
+        lowest_score=LOWEST_SCORE if has_fillers else -math.inf,
         first_negative=negative,
     )
 
@@ -95,7 +98,7 @@ def _survey_rows(matrix: NDArray[Any], rows: tuple[int, int]) -> tuple[str, Floa
     """Return some rows' digest, their sum for each item, and their lowest and highest value."""
     values = np.ascontiguousarray(matrix[slice(*rows)], np.float64)
     lowest, highest = float(values.min()), float(values.max())
-    scored = values if math.isfinite(lowest + highest) else np.where(np.isfinite(values), values, 0.0)
+    scored = values if lowest >= LOWEST_SCORE else np.where(values >= LOWEST_SCORE, values, 0.0)
     return fingerprint(values), scored.sum(axis=0), lowest, highest
 
 
@@ -138,7 +141,7 @@ def as_ids(labels: Any, title: str, owner: str) -> list[str]:
 
 
 def sparse_scores(matrix: Any, name: str, title: str, sample: Sample) -> Scores:
-    """Take a SciPy sparse matrix's stored entries as the candidates. No other pair is ever shown."""
+    """Take a SciPy sparse matrix's stored entries as the candidates. No other pair is shown, nor one of `-inf`."""
     if matrix.ndim != 2 or not matrix.nnz or matrix.dtype.kind not in "fiub":
         raise FairrecError(f"{title} must hold users × items of numbers, and store at least one.")
     require_memory(100 * sum(matrix.shape), f"Naming the rows and columns of {title}", "Number them without gaps.")
@@ -153,6 +156,9 @@ def sparse_scores(matrix: Any, name: str, title: str, sample: Sample) -> Scores:
     if rows.nnz < stored and matrix.format in ("coo", "csr", "csc"):
         raise FairrecError(f"{title} stores {stored - rows.nnz:,} pairs more than once. Keep one score for each pair.")
     scores = rows.data.astype(np.float64, copy=False)
+    if not (is_scored := ~(scores < LOWEST_SCORE)).all() and is_scored.any():
+        scores = scores[is_scored]
+        rows = type(rows)((scores, rows.indices[is_scored], offsets_of(is_scored)[rows.indptr]), shape=rows.shape)
 
     def entry_at(place: int) -> str:
         user = rows.indptr.searchsorted(place, "right") - 1

@@ -231,9 +231,8 @@ class RankRun:
     def _account_for_unreachable(self) -> None:
         """Count the units that even random lists never show."""
         reachable = self.market.units.sum(self._uniform.totals.exposure.sum(axis=0)) > 0
-        with notices.collecting() as obstacles:
-            self._aim.welfare_function.warn_of_obstacles(reachable)
-        if self._aim.provider and not obstacles and (unreachable := int((~reachable).sum())):
+        self._aim.welfare_function.require_something_to_gain(reachable)
+        if self._aim.provider and (unreachable := int((~reachable).sum())):
             notices.note(
                 "unreachable-providers",
                 f"{unreachable:,} of the {len(reachable):,} providers have no item that any user may be shown, so they "

@@ -12,7 +12,9 @@ import numpy as np
 from scipy.sparse import csr_array, load_npz
 
 from ..data.pairs import first_repeat
-from ..runtime.arrays import Floats
+from ..measure.merged_lists import require_unmerged
+from ..measure.score_column import account_for_unscored, read_scores_of_rows, require_no_finer_scores
+from ..runtime.arrays import Categorical, Floats
 from ..runtime.errors import FairrecError, setting
 from ..runtime.hashing import fingerprint
 from ..runtime.limits import require_unpackable
@@ -88,10 +90,19 @@ def _from_archive(path: Path, sample: Sample) -> Scores:
 
 
 def _table_scores(source: Source, name: str, sample: Sample, layout: Layout) -> Scores:
-    """Read the columns `user, item, relevance`. A pair without a row is never shown."""
+    """Read the columns `user, item, relevance`. A pair without a row, or without a score, is never shown."""
     table = read_table(source, layout, ("user", "item", "relevance"))
     user, item = table.ids(table.need("user")), table.ids(table.need("item"))
-    score = table.numbers(table.need("relevance"))
+    column = table.need("relevance")
+    score = read_scores_of_rows(table, column)
+    is_scored = score > -np.inf
+    account_for_unscored(table, is_scored)
+    if not is_scored.all():  # a user without any score stays, and gets no list
+        table, score = table.take(np.flatnonzero(is_scored)), score[is_scored]
+        user, item = Categorical(user.codes[is_scored], user.names), item.take(is_scored)
+    require_no_finer_scores(table, column, score)
+    used = [column, *map(table.peek, ("user", "item", "position"))]
+    require_unmerged(table, user.codes, item.codes, used, "Keep the rows of one of its values.", are_lists=False)
 
     def pair_at(row: int) -> str:
         return f"{table.where(row)}: user {user.at(row)!r} and item {item.at(row)!r}"

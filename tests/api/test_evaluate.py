@@ -48,8 +48,9 @@ def test_figures_that_do_not_apply_are_null_and_only_a_limit_needs_the_catalogue
     assert [record[key] for key in absent] == [None] * len(absent)
     assert (record["catalogue_given"], record["params"]["exposure"], record["positions"]) == (False, "log", 10)
     assert record["notices"] == []
-    limited = fairrec("evaluate served.csv --quiet --require 'item_gini<=0.99'")
-    assert limited.notices["limit-without-catalogue"].level == "warning"
+    for limit in "item_gini<=0.99", "item_coverage>=0.01", "worst_off_share>=1e-9":
+        assert "--item-attributes" in fairrec.error(f"evaluate served.csv --require '{limit}'", 2)
+    fairrec("evaluate served.csv --require 'item_gini<=0.99' --item-attributes items.csv")
 
 
 @pytest.mark.parametrize("output", ["", "--json"])
@@ -123,18 +124,27 @@ def test_every_flaw_and_every_stray_id_is_counted_and_warned_of(fairrec):
 
 
 @pytest.mark.parametrize(
-    ("flags", "other", "code", "spellings"),
+    ("flags", "other", "spellings"),
     [
-        ("--held-out", pairs_frame(u1="7", U2="8"), "users-without-list", ("U2", "u2")),
-        ("--held-out", pairs_frame(u1="7.0", u2="8"), "held-out-items-outside-catalogue", ("7.0", "7")),
-        ("--item-attributes", pd.DataFrame({"item": ["007", "8"]}), "items-outside-catalogue", ("7", "007")),
-        ("", lists_frame(u1="07", u2="8"), "items-spelled-otherwise", ("07", "7")),
+        ("--held-out", pairs_frame(u1="7", U2="8"), ("U2", "u2")),
+        ("--held-out", pairs_frame(u1="07", u2="8"), ("07", "7")),
+        ("--item-attributes", pd.DataFrame({"item": ["007", "8"]}), ("7", "007")),
+        ("--sensitive g --user-attributes", pd.DataFrame({"user": ["u1", "U2"], "g": ["F", "M"]}), ("U2", "u2")),
+        ("", lists_frame(u1="07", u2="8"), ("07", "7")),
     ],
 )
-def test_ids_that_are_spelled_otherwise_in_another_file_are_pointed_out(fairrec, flags, other, code, spellings):
+def test_ids_that_are_spelled_otherwise_in_another_file_are_refused(fairrec, flags, other, spellings):
     save(lists=lists_frame(u1="7", u2="8"), other=other)
-    notice = fairrec(f"evaluate lists.csv {flags} other.csv").notices[code]
-    assert notice.level == "warning" and all(repr(spelling) in notice.text for spelling in spellings)
+    message = fairrec.error(f"evaluate lists.csv {flags} other.csv")
+    assert all(repr(spelling) in message for spelling in spellings)
+
+
+def test_near_misses_are_other_items_if_the_catalogue_has_both_or_case_tells_ids_apart():
+    old, new = lists_frame(u="7 8"), lists_frame(u="07 8")
+    with pytest.raises(fairrec_cli.FairrecError, match="'07'"):
+        fairrec_cli.evaluate(old, new, item_attributes={"item": ["7", "8"]})
+    assert fairrec_cli.evaluate(old, new, item_attributes={"item": ["7", "07", "8"]})[1]["catalogue_items"] == 3
+    assert fairrec_cli.evaluate(lists_frame(u="aB Ab x"), held_out=pairs_frame(u="ab x"))[0]["recall"] == 0.5
 
 
 @pytest.mark.parametrize("flags", ["--held-out", "--item-attributes", "--sensitive gender --user-attributes"])

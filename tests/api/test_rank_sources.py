@@ -134,11 +134,11 @@ def test_lists_cut_short_are_counted(fairrec, flags):
     assert (record["short_lists"], record["users_without_list"]) == (2, 1)  # d had only one score to begin with
 
 
-def test_exclusions_whose_ids_are_spelled_otherwise_are_warned_of(fairrec):
+def test_exclusions_whose_ids_are_spelled_otherwise_are_refused(fairrec):
     Path("r.csv").write_text("user,item,score\n1,x,1\n1,y,1\n2,x,1\n")
     Path("seen.csv").write_text("user,item\n001,x\n2,y\n")
-    notice = fairrec("rank --relevance r.csv --exclude seen.csv").notices["ids-outside-market"]
-    assert (notice.level, notice.count) == ("warning", 1) and "'001'" in notice.text and "'1'" in notice.text
+    message = fairrec.error("rank --relevance r.csv --exclude seen.csv")
+    assert "'001'" in message and "'1'" in message
 
 
 def test_negative_scores_are_calibrated_or_dropped_but_never_shifted(fairrec):
@@ -168,21 +168,25 @@ def test_a_column_flag_holds_only_for_the_files_that_have_the_column(fairrec):
     assert fairrec.json(line)[1]["user_utility"] == pytest.approx(0.25)
 
 
-def test_exclusions_in_other_ids_than_the_factors_are_refused_or_warned_of(fairrec, factors):
+def test_exclusions_in_other_ids_than_the_factors_are_refused(fairrec, factors):
     np.savez("als.npz", **factors)
     Path("seen.csv").write_text("user,item\n1,1.0\n2,3.0\n")
     assert "'1.0'" in fairrec.error("rank --relevance als.npz --exclude seen.csv")
     Path("seen.csv").write_text("user,item\n1,1\n2,11\n")
-    notice = fairrec("rank --relevance als.npz --exclude seen.csv").notices["ids-outside-market"]
-    assert (notice.level, notice.count) == ("warning", 1) and "'11'" in notice.text and "from 0" in notice.text
+    message = fairrec.error("rank --relevance als.npz --exclude seen.csv")
+    assert "'11'" in message and "--item-attributes" in message
+    pd.DataFrame({"item": range(12)}).to_csv("items.csv", index=False)
+    notice = fairrec("rank --relevance als.npz --exclude seen.csv --item-attributes items.csv").notices
+    assert notice["ids-outside-market"].count == 1
 
 
 def test_exclusions_may_be_a_sparse_matrix(factors):
     assert not {(k, k) for k in range(11)} & shown_pairs(fr.rank(factors, exclude=sparse.eye_array(14, 11).tocsr()))
 
 
-def test_ids_among_the_columns_of_a_matrix_are_not_ranked_in_silence(scores, noticed):
+def test_ids_among_the_columns_of_a_matrix_are_not_ranked_in_silence(scores):
     with pytest.raises(fr.FairrecError, match="Unnamed: 0"):
         fr.rank(pd.DataFrame(scores).reset_index(names="Unnamed: 0"))
-    fr.rank(as_table(scores).to_numpy())
-    assert "matrix-like-table" in noticed()
+    with pytest.raises(fr.FairrecError, match="user, item, score"):
+        fr.rank(rows := as_table(scores).to_numpy())
+    assert fr.rank(pd.DataFrame(rows, columns=["user", "item", "score"])).record["users"] == len(scores)

@@ -14,12 +14,11 @@ def recall(held_out, **settings):
 
 
 @pytest.mark.parametrize("values", [(0, 1), (0.0, 1.0), (False, True), ("FALSE", "True"), ("no", "yes"), ("0.0", "1")])
-def test_a_column_of_yes_and_no_must_be_named_or_waved_through(values, noticed):
+def test_a_column_of_yes_and_no_must_be_named_or_waved_through(values):
     log = LOG.assign(bought=values * 2)
     with pytest.raises(FairrecError, match=r"'bought'.*`grade_column`"):
         recall(log)
     assert [recall(log, grade_column=name) for name in ("bought", "3", "none")] == [0, 0, 0.5]
-    assert "possible-grade-column" not in noticed()
 
 
 @pytest.mark.parametrize("values", [(0, 0), (None, 1), pd.Categorical(["no", "yes"])])
@@ -37,12 +36,20 @@ def test_a_third_column_without_a_header_goes_by_its_number(fairrec):
     assert "'y'" in fairrec.error("evaluate lists.csv --held-out log.csv --grade-column y")
 
 
-@pytest.mark.parametrize("column", [{"rating": [1, 2, 4, 5]}, {"what": ["click", "impression"] * 2}])
-def test_a_rating_or_a_kind_of_event_is_warned_of(column, noticed):
-    assert recall(LOG.assign(**column)) == 0.5
-    assert repr(next(iter(column))) in noticed()["possible-grade-column"].text
+@pytest.mark.parametrize(
+    "column", [{"rating": [1, 2, 4, 5]}, {"score": [0.9, 0.1, 0.8, 0.2]}, {"what": ["click", "impression"] * 2}]
+)
+def test_a_rating_or_a_kind_of_event_must_be_waved_through(column):
+    with pytest.raises(FairrecError, match=f"{next(iter(column))!r}.*`grade_column='none'`"):
+        recall(LOG.assign(**column))
+    assert recall(LOG.assign(**column), grade_column="none") == 0.5
 
 
-def test_columns_that_cannot_be_an_outcome_raise_no_warning(noticed):
-    assert recall(LOG.assign(is_click=1, time=[5, 6, 7, 8], tags=[["x"]] * 4)) == 0.5
-    assert "possible-grade-column" not in noticed()
+@pytest.mark.parametrize(("grades", "expected"), [([2, 0, 1, 0], 1), ([2, 1, 1, 1], 0.5)])
+def test_a_score_that_holds_grades_needs_no_flag(grades, expected):
+    assert recall(LOG.assign(score=grades)) == expected
+
+
+def test_columns_that_cannot_be_an_outcome_are_passed_over():
+    others = {"is_click": 1, "event_time": [5, 6, 7, 8], "date": ["05-01", "05-02"] * 2, "tags": [["x"]] * 4}
+    assert recall(LOG.assign(**others)) == 0.5

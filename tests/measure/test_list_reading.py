@@ -58,11 +58,19 @@ def test_repeats_are_marked_in_a_log(noticed, pool):
     assert noticed()["copied-rows"].count == 1
 
 
-def test_a_predicted_probability_is_not_taken_for_a_policy_in_silence(noticed):
-    rows(written("user,item,rank,probability u,a,1,0.5 u,b,1,0.5"))
-    assert not noticed()
-    rows(written("user,item,rank,probability u,a,1,0.3 u,b,2,0.1"))
-    assert "read-as-policy" in noticed()
+@pytest.mark.parametrize(
+    ("text", "is_policy"),
+    [
+        ("u,a,1,0.5 u,b,1,0.5", True),
+        ("u,a,1,1 u,b,2,0.4", True),
+        ("u,a,1,0.33 u,b,1,0.66 u,a,2,0.66 u,b,2,0.33", True),
+        ("u,a,1,0.3 u,b,2,0.1", False),
+        ("u,a,1,1 u,b,2,0.1 v,a,1,0.9", False),
+    ],
+)
+def test_a_predicted_probability_is_told_from_a_policy(text, is_policy):
+    lists = read_lists(written(f"user,item,rank,probability {text}"), Layout())
+    assert (lists.shown.probability is not None) == is_policy
 
 
 @pytest.mark.parametrize(
@@ -74,9 +82,13 @@ def test_a_predicted_probability_is_not_taken_for_a_policy_in_silence(noticed):
         ("user,item,position u,a,1e30", "line 2, column 'position'"),
         ("user,item,position u,a,1 v,a,1 u,b,1", "line 4.*'u'.*same position"),
         ("user,item,position u,a,2 u,a,1", "line 2.*'u'.*same item"),
-        ("user,item,score u,a,2 u,a,1", "line 3.*'u'.*same item"),
+        ("user,item,score u,a,0.2 u,a,0.1", "line 3.*'u'.*same item"),
         ("user,item,position,probability u,a,1,0.6 u,b,1,0.6", "line 3.*'u'.*same position"),
         ("user,item,position,probability u,a,1,0.6 u,a,2,0.6", "line 3.*'u'.*same item"),
+        ("user,item,rank,probability u,a,1,0.03 u,b,1,0.03", "same position.*`score_column`"),
+        ("user,item,score u,a,NaN u,b,-inf", "No row"),
+        ("user,item,score u,a,NaN u,b,high", "line 3, column 'score'"),
+        ("user,item,score u,a,0.5 u,b,inf", "line 3, column 'score'"),
         ("user,item,position,probability u,a,1,-0.1", "line 2, column 'probability'"),
     ],
 )
@@ -107,21 +119,51 @@ def test_a_position_decides_in_silence_beside_a_second_rank(noticed):
     assert not noticed()
 
 
-def test_a_column_flag_that_cannot_decide_the_order_has_no_effect(noticed):
-    assert first_item(written("user,item,position,guess u,a,1,1 u,b,2,2"), score_column="guess") == "a"
+def test_a_column_flag_decides_the_order_or_is_said_to_have_no_effect(noticed):
+    source = written("user,item,position,guess u,a,1,1 u,b,2,2")
+    assert first_item(source, score_column="guess") == "b"
+    assert not noticed()
+    assert first_item(source, score_column="guess", position_column="position") == "a"
     assert "`score_column`" in noticed()["no-effect"].text
     assert first_item(FIXTURES / "cases" / "rank-against-score.trec", position_column="rank") == "2"
     assert "`position_column`" in noticed()["no-effect"].text
 
 
-def test_without_a_header_the_third_column_is_named_as_a_position_or_as_a_score(noticed):
+def test_without_a_header_the_third_column_is_named_as_a_position_or_as_a_score():
     source = written("7,30,1 7,40,2 8,30,1 8,40,2")
     with pytest.raises(FairrecError, match=r"`position_column`.*`score_column`"):
         rows(source)
     assert first_item(source, position_column="3") == "30"
-    assert "scores-like-positions" not in noticed()
     assert first_item(source, score_column="3") == "40"
-    assert "scores-like-positions" in noticed()
+
+
+def test_scores_that_look_like_positions_must_be_named_as_one_or_the_other():
+    source = written("user,item,score u,a,1 u,b,2 v,a,1 v,b,2")
+    with pytest.raises(FairrecError, match=r"`position_column`.*`score_column`"):
+        rows(source)
+    assert (first_item(source, position_column="score"), first_item(source, score_column="score")) == ("a", "b")
+
+
+@pytest.mark.parametrize(
+    "text", ["rank u,b,2.5 u,c,2.5 u,a,1", "distance u,c,7 u,a,3 u,b,12", "l2 u,c,0.1 u,-1,3.4e38 u,a,-0.3 u,b,2"]
+)
+def test_a_named_column_that_holds_no_positions_gives_only_the_order(text):
+    found = rows(written(f"user,item,{text}"), position_column=text.split()[0])
+    assert found == [("u", place, item) for place, item in enumerate("acb")]
+
+
+@pytest.mark.parametrize(
+    ("text", "items"),
+    [
+        ("rank u,5,1 u,-1,2 u,-1,3", ["5"]),
+        ("rank u,-5,1 u,-1,2", ["-5", "-1"]),
+        ("rank,score u,5,1,0.9 u,-1,2,0.5", ["5", "-1"]),
+        ("rank,score u,ad,1, u,5,2,0.5 u,6,3,-inf", ["ad", "5"]),
+        ("rank,score u,5,1,high u,6,2,low", ["5", "6"]),
+    ],
+)
+def test_only_a_filler_loses_its_position(text, items):
+    assert [item for *_, item in rows(written(f"user,item,{text}"))] == items
 
 
 def test_a_stray_position_0_does_not_shift_every_list(noticed):

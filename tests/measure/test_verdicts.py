@@ -74,11 +74,14 @@ def test_tiny_groups_hide_no_difference_between_large_ones(pool):
     assert found.ndcg_gap_verdict.too_small == ["g0", "g2", "g4"]
 
 
-def test_a_permutation_has_the_dependence_that_those_groups_would_have():
-    random, group = np.random.default_rng(0), groups_of(20, 15, 10)
+@pytest.mark.parametrize("sizes", [(20, 15, 10), (12, 10, 8, 7, 5, 3)])
+def test_a_permutation_has_the_dependence_that_those_groups_would_have(sizes, monkeypatch):
+    monkeypatch.setattr("fairrec_cli.measure.verdicts._CELLS_A_BLOCK", 42)
+    random, group = np.random.default_rng(0), groups_of(*sizes)
     lists = draw(random, 45)
+    lists[::4, 0] = 10**6  # outside the catalogue
     permuted = np.array([random.permutation(group) for _ in range(3)])
-    apart, _ = ExposureByUser(totals_of(group, lists)[1], CURVE, group).compare(permuted, 3)
+    apart, _ = ExposureByUser(totals_of(group, lists)[1], CURVE, group).compare(permuted, len(sizes))
     expected = [list_metrics(*totals_of(groups, lists), CURVE).dependence for groups in permuted]
     assert apart.max(axis=1) == pytest.approx(expected)
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
+from fairrec_cli import FairrecError
 from fairrec_cli.data.pairs import Pairs
 from fairrec_cli.ranking import fit_calibration
 from fairrec_cli.ranking.calibration import Calibration
@@ -41,7 +42,7 @@ def test_known_chances_are_recovered_from_the_order_of_the_scores_alone(pool, mo
     np.testing.assert_array_equal(calibrated(np.exp(3 * scores) - 5, hit, pool), rates)
 
 
-def test_scores_that_predict_nothing_are_warned_of(pool, noticed):
+def test_scores_that_predict_nothing_are_refused(pool):
     scores = np.random.default_rng(0).random((200, 50))
-    calibrated(scores, scores < 0.2, pool)
-    assert "flat-calibration" in noticed()
+    with pytest.raises(FairrecError, match="no more of the"):
+        calibrated(scores, scores < 0.2, pool)

@@ -85,8 +85,8 @@ def test_a_market_without_relevance_is_refused():
         fr.rank(np.zeros((2, 3)), welfare="gini")
 
 
-def test_worst_off_says_so_if_a_fifth_of_the_units_can_get_nothing(noticed):
-    items = pd.DataFrame({"item": range(25)})
-    record = fr.rank(SCORES, item_attributes=items, positions=3, welfare="worst-off", keep_utility=0.9).record
-    assert record["converged"] and record["least_kept"] == pytest.approx(1, abs=1e-12)
-    assert noticed()["poorest-unreachable"].count == 7
+def test_worst_off_is_refused_if_a_fifth_of_the_units_can_get_nothing():
+    settings = {"item_attributes": pd.DataFrame({"item": range(25)}), "positions": 3, "keep_utility": 0.9}
+    with pytest.raises(fr.FairrecError, match=r"7 of the 25 .*'gini'"):
+        fr.rank(SCORES, welfare="worst-off", **settings)
+    assert fr.rank(SCORES, welfare="gini", **settings).record["utility_kept"] < 1

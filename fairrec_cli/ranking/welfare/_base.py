@@ -73,8 +73,8 @@ class Welfare(ABC):
         """Return the key of the metric that shows best what this welfare achieves, for reports to lead with."""
         return "provider_gini" if by_provider else "item_gini"
 
-    def warn_of_obstacles(self, reachable: Mask) -> None:  # noqa: B027 (most welfares have none)
-        """Say before the work if nothing can be achieved, given which units are anyone's candidate."""
+    def require_something_to_gain(self, reachable: Mask) -> None:  # noqa: B027 (most welfares always have)
+        """Refuse a market in which nothing can be achieved, given which units are anyone's candidate."""
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...runtime import notices
 from ...runtime.arrays import Floats, Mask
-from ...runtime.errors import setting
+from ...runtime.errors import FairrecError, setting
 from ._base import RankedWelfare, clip_to_sum
 
 _PARTS = 5
@@ -27,14 +26,12 @@ class WorstOff(RankedWelfare):
     def headline(self, by_provider: bool) -> str:
         return "worst_off_share"
 
-    def warn_of_obstacles(self, reachable: Mask) -> None:
+    def require_something_to_gain(self, reachable: Mask) -> None:
         if _PARTS * (unreachable := int((~reachable).sum())) >= len(reachable):
-            notices.warn(
-                "poorest-unreachable",
+            raise FairrecError(
                 f"{unreachable:,} of the {len(reachable):,} items or providers may be shown to no user, so the poorest "
-                "fifth gets nothing whatever the lists, and they stay as they were. "
-                f"Give users more candidates, exclude less, or use {setting('welfare', 'gini')}.",
-                unreachable,
+                "fifth gets nothing whatever the lists. "
+                f"Give users more candidates, exclude less, or use {setting('welfare', 'gini')}."
             )
 
 

@@ -1,0 +1,139 @@
+"""Read the positions of lists, and the probabilities of a policy."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from ..data.pairs import first_repeat, pair_keys
+from ..runtime import notices
+from ..runtime.arrays import Floats, Ints, Mask, tally
+from ..runtime.errors import FairrecError, setting
+from ..tables.columns import plain
+from .list_order import ListRows, Order, order_by_key, order_by_score, stable_order
+from .score_column import account_for_unscored, read_scores_of_rows
+
+_LAST_POSITION = 2**30
+_SLACK = 1e-4
+"""How far from 1 the probabilities in a file may add up, as they may have been rounded."""
+_NO_ITEM = "-1"
+
+
+def order_by_position(rows: ListRows, column: int) -> Order:
+    """Put rows in the order of a column whose lowest goes first: positions, ranks, or distances that the user named."""
+    is_shown = ~_fillers(rows)
+    account_for_unscored(rows.table, is_shown)
+    rows = rows.where(is_shown)
+    table, owner, item, _ = rows
+    numbers, is_named = table.numbers(column), table.flagged("position") is not None
+    if is_named and ("dist" in plain(table.columns[column]) or (numbers % 1).any()):
+        return order_by_key(rows, column, -numbers)
+    position = _positions(rows, column, numbers)
+    if (probability := _policy_probabilities(rows, position)) is not None:
+        rows.require_unmerged(position, column)
+        _require_policy(rows, position, probability)
+        order: Ints = np.lexsort((item.codes, pair_keys(owner.codes, position)))
+        return Order(rows, order, position[order], probability[order])
+    order = stable_order(owner.codes)
+    if not (np.diff(pair_keys(owner.codes, position)[order]) > 0).all():
+        if not is_named and table.flagged("score") is not None and first_repeat(owner.codes, position) is not None:
+            return order_by_score(rows)
+        order = _without_copies(rows, column, position)
+    return Order(rows, order, position[order])
+
+
+def _fillers(rows: ListRows) -> Mask:
+    """Return which rows only fill up a short list: their score rules them out, or they have none and the item -1.
+
+    Another item without a score is shown all the same, as it has a position. It may be an advertisement.
+    """
+    table, _, item, _ = rows
+    score: Floats = np.full(len(table), np.nan)
+    if (column := table.peek("score")) is not None:
+        with suppress(FairrecError):  # the order does not depend on it, so it may hold anything
+            score = read_scores_of_rows(table, column)
+    fillers: Mask = score == -np.inf
+    if _NO_ITEM in item.names and sum(name.startswith("-") for name in item.names) == 1:
+        fillers |= (item.codes == item.names.index(_NO_ITEM)) & np.isnan(score)
+    return fillers
+
+
+def _positions(rows: ListRows, column: int, numbers: Floats) -> Ints:
+    """Read positions that count from 1, or from 0 if any is 0, and return them from 0."""
+    whole = numbers.clip(0, _LAST_POSITION).astype(np.int32)
+    if (odd := whole != numbers).any():
+        problem = "positions are whole numbers from 1, or from 0."
+        if numbers[odd.argmax()] % 1:
+            problem += f" To go by its order alone, lowest first, name it with {setting('position_column')}."
+        raise rows.table.fault(int(odd.argmax()), column, problem)
+    if whole.min() == 0:
+        _check_zeros(rows, column, whole)
+        return whole
+    return whole - 1
+
+
+def _check_zeros(rows: ListRows, column: int, position: Ints) -> None:
+    """Positions count from 0 if any is 0. Refuse that if most lists have no 0, as a stray one would shift them all."""
+    table, owner, zeros = rows.table, rows.owner, np.flatnonzero(position == 0)
+    with_zero, lists = len(np.unique(owner.codes[zeros])), np.count_nonzero(tally(owner.codes, len(owner.names)))
+    if 2 * with_zero < lists:
+        problem = (
+            f"only {with_zero:,} of the {lists:,} lists have a position 0, and counting from 0 would move all the "
+            "others down a place. Mend those rows, or add 1 to every position if they do count from 0."
+        )
+        raise table.fault(int(zeros[0]), column, problem)
+    if with_zero < lists:
+        notices.warn(
+            "empty-first-position",
+            f"The {table.columns[column]!r} of {table.name} counts from 0, so {lists - with_zero:,} lists that have "
+            "no 0 start with an empty position.",
+            int(lists - with_zero),
+        )
+
+
+def _policy_probabilities(rows: ListRows, position: Ints) -> Floats | None:
+    """Return a policy's probabilities, or None for plain lists, whose `probability` is a predicted chance of a click.
+
+    A policy fills each list's first position for certain, or else has items that trade places.
+    """
+    table, owner, item, _ = rows
+    if (column := table.find("probability")) is None:
+        return None
+    probability = table.numbers(column)
+    if probability.min() < 0:
+        raise table.fault(int(probability.argmin()), column, "a probability cannot be negative.")
+    of_first = tally(owner.codes, len(owner.names), probability * (position == 0))
+    fills_first = of_first.any() and (np.abs(of_first[of_first > 0] - 1) <= _SLACK).all()
+    if fills_first or all(first_repeat(owner.codes, other) is not None for other in (position, item.codes)):
+        return probability
+    text = f"{table.name} is no policy, so its {table.columns[column]!r} is not taken for a chance of being shown."
+    notices.note("probability-unused", text)
+    return None
+
+
+def _require_policy(rows: ListRows, position: Ints, probability: Floats) -> None:
+    """Refuse probabilities that add up to over 1 for a user's item or position."""
+    for what, other in ("item", rows.item.codes), ("position", position):
+        _, pair = np.unique(pair_keys(rows.owner.codes, other), return_inverse=True)
+        if (over := np.bincount(pair, probability)[pair] > 1 + _SLACK).any():
+            row = int(np.flatnonzero(over)[-1])
+            raise rows.repeated(row, what, position[row], "Its probabilities add up to more than 1. Mend them.")
+
+
+def _without_copies(rows: ListRows, column: int, position: Ints) -> Ints:
+    """Return the rows in order of list and position. One that copies another in a log is left out."""
+    keys, items = pair_keys(rows.owner.codes, position), rows.item.codes
+    order = np.argsort(keys)
+    if not len(again := np.flatnonzero(np.diff(keys[order]) == 0) + 1):
+        return order
+    rows.require_unmerged(position, column)
+    clashes = again[items[order[again]] != items[order[again - 1]]] if rows.is_log else again
+    if len(clashes):
+        row = int(np.flatnonzero(keys == keys[order[clashes[0]]])[-1])
+        remedy = (
+            f"If these are ranks with ties, name the scores with {setting('score_column')}, and no column of "
+            f"positions. If not, mend the file. {rows.how_to_separate}"
+        )
+        raise rows.repeated(row, "position", position[row], remedy)
+    text = f"{len(again):,} rows of {rows.table.name} repeat an item at the same position, and count once."
+    notices.warn("copied-rows", text, len(again))
+    return np.delete(order, again)
