@@ -17,6 +17,7 @@ from ..tables.columns import Layout, plain
 from ..tables.reading import Source, read_table
 from ..tables.table import Table
 from ..tables.values import MISSING_MARKERS, as_id_text
+from .score_column import read_scores_of_rows
 
 NO_GRADE = "none"
 """In place of a column's name, it says that every row counts."""
@@ -96,17 +97,23 @@ def read_interactions(source: Source, layout: Layout) -> Interactions:
 def _grade_column(table: Table) -> int | None:
     """Return the column that says which rows count: the one that the user named, or else one with a usual name.
 
-    Failing those, the columns must not look like an outcome, except for a `score` that holds grades. None means that
+    Failing those, the columns must not look like an outcome, except for a `score` that can be a grade. None means that
     all rows count.
     """
     for column in (table.find("grade"), *map(table.lookup, _USUAL_NAMES)):
         if column is not None:
             return column
     score = table.lookup("score")
-    if score is not None and not ((levels := _levels(table, score)) and levels <= _GRADES):
+    if score is not None and not _can_be_grade(table, score):
         score = None
     _question_other_columns(table, score)
     return score
+
+
+def _can_be_grade(table: Table, score: int) -> bool:
+    """Whether a `score` has a judge's few grades, or else a recommender's own scores, by which all rows count."""
+    levels = _levels(table, score)
+    return bool((read_scores_of_rows(table, score) > 0).all()) if levels is None else levels <= _GRADES
 
 
 def _above_zero(table: Table, column: int) -> Mask:

@@ -170,8 +170,8 @@ def test_a_column_flag_holds_only_for_the_files_that_have_the_column(fairrec):
 
 def test_exclusions_in_other_ids_than_the_factors_are_refused(fairrec, factors):
     np.savez("als.npz", **factors)
-    Path("seen.csv").write_text("user,item\n1,1.0\n2,3.0\n")
-    assert "'1.0'" in fairrec.error("rank --relevance als.npz --exclude seen.csv")
+    Path("seen.csv").write_text("user,item\n1,01\n2,03\n")
+    assert "'01'" in fairrec.error("rank --relevance als.npz --exclude seen.csv")
     Path("seen.csv").write_text("user,item\n1,1\n2,11\n")
     message = fairrec.error("rank --relevance als.npz --exclude seen.csv")
     assert "'11'" in message and "--item-attributes" in message

@@ -50,6 +50,15 @@ def test_a_score_that_holds_grades_needs_no_flag(grades, expected):
     assert recall(LOG.assign(score=grades)) == expected
 
 
+def test_hits_may_keep_their_recommenders_score_unless_some_are_not_above_0():
+    hits = pairs_frame(u="a " + " ".join(f"x{item}" for item in range(19))).assign(
+        score=lambda rows: 1 / (1 + rows.index)
+    )
+    assert recall(hits) == 1 / 20
+    with pytest.raises(FairrecError, match="'score'"):
+        recall(hits.assign(score=hits.score - 0.5))
+
+
 def test_columns_that_cannot_be_an_outcome_are_passed_over():
     others = {"is_click": 1, "event_time": [5, 6, 7, 8], "date": ["05-01", "05-02"] * 2, "tags": [["x"]] * 4}
     assert recall(LOG.assign(**others)) == 0.5

@@ -111,6 +111,8 @@ def test_every_command_reads_a_spreadsheets_file_as_the_clean_one(fairrec, comma
     ("cell", "problem"), [("", "empty"), ("good", "'good'"), ("NaN", "'NaN'"), ("inf", "'inf'"), ("3.5.1", "'3.5.1'")]
 )
 def test_a_bad_number_is_named_with_its_file_line_and_column(fairrec, command, cell, problem):
+    if command == "rank" and cell in ("", "NaN"):
+        pytest.skip("to rank, that is a pair without a score")
     Path("clean.csv").write_text(as_csv(sample()))
     fairrec("prepare clean.csv --sensitive gender --name own")
     Path("bad.csv").write_text(f'A title\n\nuser,item,rating,gender\n"a\nb",x,1,F\n\nb,x,{cell},M\n')
