@@ -1,5 +1,6 @@
 """Seeded streams of requests, rankers fitted on them, and plain measures of the lists that come back."""
 
+import json
 import tempfile
 from functools import cache
 
@@ -37,12 +38,17 @@ def users_of(requests):
 
 @cache
 def solved(welfare="nash-exposure", users=300, seed=0, popularity=0, users_and_tribes=None, **settings):
-    """Solve for a policy, which is the optimum that a stream may reach, with no floor for each list unless asked."""
+    """Solve for a policy, which is the optimum that a stream may reach, with no floor for each list unless asked.
+
+    The arguments are cached, so rules come as JSON.
+    """
     requests = stream(users, seed, popularity)
     defaults = {"provider": "seller", "keep_utility": 0.95, "tol": 1e-3, "positions": POSITIONS, "exposure": "log"}
     if welfare == "independence":
         tribes = pd.DataFrame(users_and_tribes, columns=["user", "tribe"]) if users_and_tribes else users_of(requests)
         defaults |= {"user_attributes": tribes, "sensitive": "tribe"}
+    if "rules" in settings:
+        settings["rules"] = json.loads(settings["rules"])
     with tempfile.TemporaryDirectory() as folder:
         defaults |= {"keep_each": 0, "policy": f"{folder}/policy.parquet"}
         return fr.rank(as_table(requests), item_attributes=CATALOGUE, welfare=welfare, jobs=1, **defaults | settings)

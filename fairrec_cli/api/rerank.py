@@ -300,9 +300,9 @@ class Ranker:
             state, catalogue = self._server.snapshot(), LiveCatalogue.of(self._fit, self._server.catalogue)
         return stream_report(self._fit, state, catalogue)
 
-    def _knows_any(self, items: list[str]) -> bool:
+    def _unknown_among(self, items: list[str]) -> list[str]:
         with self._lock:
-            return bool((self._server.catalogue.index.find(items).item >= 0).any())
+            return [items[place] for place in (self._server.catalogue.index.find(items).item < 0).nonzero()[0]]
 
 
 def fitted_ranker(run: "RankRun", result: "RankResult") -> Ranker:
@@ -368,7 +368,7 @@ def rerank(
     if item_attributes is not None:
         ranker._enter(read_listings(fit, item_attributes, shared), restores=False)
     requests = tables.watching_for_returns(tables.read_requests(candidates, layout), fit.problem.positions)
-    requests = tables.watching_for_strangers(requests, ranker._knows_any, fit.items[0])
+    requests = tables.watching_for_strangers(requests, ranker._unknown_among, server.catalogue.ids)
     if exclude:
         excluded = [read_excluded(table, shared) for table in exclude]
         requests = without_excluded(requests, excluded, server.catalogue.ids, server.pinner)

@@ -1,5 +1,6 @@
 """`fairrec rerank`, and the same from the library."""
 
+import json
 import tracemalloc
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import pytest
 
 from fairrec_cli.ranking.ranker import request_tables as reading
 from fairrec_cli.tables.reading import read_table
-from tests.streams import CATALOGUE, as_table, fitted, serve, stream, users_of
+from tests.streams import CATALOGUE, as_table, fitted, serve, solved, stream, users_of
 
 REQUESTS = stream(40, seed=1)
 
@@ -65,7 +66,51 @@ def test_two_runs_with_save_are_one_stream(fairrec):
     table[1000:].to_parquet("second.parquet")
     fairrec("rerank ranker.npz first.csv --lists a.csv --save ranker.npz")
     assert fairrec.json("rerank ranker.npz second.parquet --lists b.csv")["requests"] == 40
-    assert lists_in("a.csv") + lists_in("b.csv") == serve(fitted(), REQUESTS)
+    lists = serve(ranker := fitted(), REQUESTS[:20])
+    ranker.save("other.npz")
+    assert lists_in("a.csv") + lists_in("b.csv") == lists + serve(ranker, REQUESTS[20:])
+
+
+def test_two_runs_from_one_file_that_save_to_another_both_count(fairrec):
+    for _ in range(2):
+        report = fairrec.json("rerank ranker.npz candidates.csv --lists a.csv --save shared.npz")
+    assert report["requests"] == 80
+
+
+@pytest.mark.parametrize("spelled", [str, float])
+def test_what_is_excluded_is_never_shown_and_not_even_pinned(fairrec, spelled):
+    rules = {"pin": [{"item": 119, "position": 1}]}
+    solved(policy=None, users=60, rules=json.dumps(rules)).ranker().save("pinned.npz")
+    fairrec("rerank pinned.npz candidates.csv --lists before.csv")
+    before = pd.read_csv("before.csv")
+    seen, sold_out = before[before.position == 1 + before.user % 2], before.item[before.position == 3].unique()[:4]
+    seen[["user", "item"]].map(spelled).to_csv("seen.csv", index=False)
+    pd.DataFrame({"item": sold_out}).map(spelled).to_csv("sold-out.csv", index=False)
+    report = fairrec.json(
+        "rerank pinned.npz candidates.csv --lists after.csv --exclude seen.csv --exclude sold-out.csv"
+    )
+    after = pd.read_csv("after.csv")
+    assert len(after) == 200 and not len(after.merge(seen, on=["user", "item"])) and not after.item.isin(sold_out).any()
+    assert report["rules"][0]["misses"] == 20 == (after.item == 119).sum()
+
+
+@pytest.mark.parametrize("pairs", ["user,item\nnobody,3\n", "user,item\n1,nothing\n"])
+def test_exclusions_that_match_nothing_are_refused(fairrec, pairs):
+    Path("seen.csv").write_text(pairs)
+    assert "seen.csv has none" in fairrec.error("rerank ranker.npz candidates.csv --lists a.csv --exclude seen.csv")
+    assert not Path("a.csv").exists()
+
+
+def test_a_candidate_without_a_score_is_never_shown(fairrec):
+    Path("cold.csv").write_text("user,item,score\n1,2,NaN\n1,3,0.2\n1,4,-inf\n1,5,\n1,-1,-3.4028235e38\n")
+    fairrec("rerank ranker.npz cold.csv --lists lists.csv")
+    assert lists_in("lists.csv") == [[3]]
+
+
+@pytest.mark.parametrize("spelling", ["7.0", "007"])
+def test_a_known_item_in_another_spelling_is_refused(fairrec, spelling):
+    Path("odd.csv").write_text(f"user,item,score\n1,{spelling},0.5\n1,3,0.2\n")
+    assert repr(spelling) in fairrec.error("rerank ranker.npz odd.csv --lists lists.csv")
 
 
 def test_a_request_column_tells_one_users_requests_apart(fairrec):
@@ -115,9 +160,10 @@ def test_item_attributes_bring_new_items(fairrec):
     assert (report["unknown_items"], report["provider_coverage"]) == (0, 2 / 21)
 
 
-def test_a_file_that_matches_no_item_is_called_out(fairrec):
+def test_a_file_that_matches_no_item_is_refused(fairrec):
     as_table(REQUESTS).astype({"item": str}).assign(item=lambda table: "x" + table.item).to_csv("x.csv", index=False)
-    assert "no-known-candidates" in fairrec("rerank ranker.npz x.csv --lists lists.csv").notices
+    assert "--item-attributes" in fairrec.error("rerank ranker.npz x.csv --lists lists.csv")
+    assert not Path("lists.csv").exists()
 
 
 def test_user_attributes_give_the_groups(fairrec):

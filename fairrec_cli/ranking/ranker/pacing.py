@@ -1,8 +1,8 @@
 """Hold the rules over all lists as rates, by prices that rise as a unit's lead over its limit shrinks.
 
-A unit that is just on its line has a price that gets it into any list that can afford it, or keeps it out. The price
-falls by a factor of e for each *width* of lead, so the lead settles wherever the price is what the rule needs, and
-that is ahead of the line. A width grows as the root of the line, as the luck of the traffic does.
+A unit's *line* is its limit for the requests so far. On the line, its price gets it into any list that can afford it,
+or keeps it out. The price falls with the square of the lead, so the lead settles wherever the price is what the rule
+needs, and that is on the right side of the line. It grows as the root of the line, as the luck of the traffic does.
 """
 
 import math
@@ -17,10 +17,9 @@ from .fit import Fit
 from .request import NOTHING, Request, RequestArrays
 from .state import State
 
-_WIDTH = 0.3
-_PRICE_ON_THE_LINE, _MOST_SOFT_PRICE, _MOST_PRICE = 8.0, 30.0, 1e5
-"""As multiples of the price of a listed item's relevance."""
-_FAR_AHEAD = 16.0
+_PRICE_AT_A_ROOT = 0.05
+"""The price of a lead that is the root of the line, as a multiple of the price of a listed item's relevance."""
+_SOFT_PRICE_ON_THE_LINE, _PRICE_ON_THE_LINE = 30.0, 1e5
 
 
 class Pacer:
@@ -31,7 +30,7 @@ class Pacer:
     """
 
     def __init__(self, fit: Fit, state: State, catalogue: Catalogue) -> None:
-        self._state, self._period, self._full_list, self._counted = state, fit.period, float(fit.curve.sum()), 0
+        self._state, self._period, self._full_list = state, fit.period, float(fit.curve.sum())
         self.quotas = catalogue.quotas[len(fit.rules.each_list) :]
         self._had = [np.empty(len(quota.most)) for quota in self.quotas]
         """What each unit of each rule is taken to have had from all replicas."""
@@ -39,10 +38,15 @@ class Pacer:
         for number, (quota, had) in enumerate(zip(self.quotas, self._had, strict=True)):
             since, codes = catalogue.since(len(fit.rules.each_list) + number), quota.unit.codes
             limits = quota.least, quota.least_is_share, quota.most, quota.most_is_share
-            most_price, like = _MOST_SOFT_PRICE if quota.soft else _MOST_PRICE, (codes, 0, had, 0.0, 0.0, 0.0, 0.0)
-            self._pricings.append(bound(_add_prices, codes, *limits, since, had, most_price, like=like))
+            on_the_line, like = _SOFT_PRICE_ON_THE_LINE if quota.soft else _PRICE_ON_THE_LINE, (codes, 0, had, 0.0, 0.0, 0.0, 0.0)
+            self._pricings.append(bound(_add_prices, codes, *limits, since, had, on_the_line, like=like))
             tables = state.books.sums[FIRST_RULE + number], had, np.zeros(len(had), np.int32)
             self._countings.append(bound(_count, fit.curve, codes, *tables, like=(Request(fit, 2).arrays, 0, 0, 0.0)))
+        self.start_over()
+
+    def start_over(self) -> None:
+        """Go on from the books as they are now."""
+        state, self.requests_counted = self._state, 0
         self._begin(1 + state.others_requests / state.own_requests if state.own_requests else 1.0)
 
     def _begin(self, replicas: float) -> None:
@@ -64,15 +68,17 @@ class Pacer:
             exposure = count(request.arrays, request.candidates, request.length, self._replicas)
         self._requests += self._replicas
         self._exposure += self._replicas * exposure
-        self._counted += 1
-        if self._replicas > 1 and self._counted > 4 * self._state.own_requests:  # no more merges seem to be coming
+        self.requests_counted += 1
+        if self._replicas > 1 and self.requests_counted > 4 * self._state.own_requests:  # no more merges seem to be coming
             self._begin(1.0)
 
 
 @helper
-def _urgency(lead: float, line: float, most: float) -> float:
-    widths = lead / (_WIDTH * math.sqrt(1 + line))
-    return min(_PRICE_ON_THE_LINE * math.exp(-widths), most) if widths < _FAR_AHEAD else 0.0
+def _urgency(lead: float, line: float, on_the_line: float) -> float:
+    """Past the line it goes on rising, slowly, so that of two units the one that is further out comes first."""
+    if lead <= 0:
+        return on_the_line * (1 + math.log1p(-lead))
+    return min(_PRICE_AT_A_ROOT * (1 + line) / lead**2, on_the_line)
 
 
 @bare_kernel
@@ -84,7 +90,7 @@ def _add_prices(
     most_is_share: bool,
     since: Ints,
     had: Floats,
-    most_price: float,
+    on_the_line: float,
     items: Ints,
     count: int,
     prices: Floats,
@@ -103,10 +109,10 @@ def _add_prices(
             last_unit, price, covered = unit, 0.0, 1 - since[unit] / requests
             if least[unit]:
                 line = least[unit] * least_so_far * covered
-                price += _urgency(had[unit] - line, line, most_price)
+                price += _urgency(had[unit] - line, line, on_the_line)
             if most[unit] < np.inf:
                 line = most[unit] * most_so_far * covered
-                price -= _urgency(line - had[unit] - 1, line, most_price)  # a showing must fit below the line too
+                price -= _urgency(line - had[unit] - 1, line, on_the_line)  # a showing must fit below the line too
         prices[place] += scale * price
 
 

@@ -8,6 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from ...data.attributes import read_attributes
+from ...measure.score_column import read_scores_of_rows
+from ...measure.spelling import require_same_spelling
 from ...runtime import notices, progress
 from ...runtime.arrays import Floats
 from ...runtime.errors import FairrecError, require, setting
@@ -18,7 +20,7 @@ from ...tables.values import group_key
 from .fit import Fit
 
 _ROWS_PER_PART = 1 << 15
-_REQUESTS_REMEMBERED = 50_000
+_REQUESTS_REMEMBERED, _STRANGERS_REMEMBERED = 50_000, 10_000
 
 
 @dataclass
@@ -51,7 +53,8 @@ def read_requests(source: Source, layout: Layout) -> Iterator[RequestRows]:
 def _runs(batch: Table) -> Iterator[RequestRows]:
     columns = {"request": batch.find("request"), "user": batch.need("user")}
     keys = {name: batch.ids(column) for name, column in columns.items() if column is not None}
-    item, scores = batch.ids(batch.need("item")), batch.numbers(batch.need("score"))
+    item, scores = batch.ids(batch.need("item")), read_scores_of_rows(batch, batch.need("score"))
+    scores[np.isnan(scores)] = -np.inf
     items = np.array(item.names, object)[item.codes].tolist()
     changes = np.any([np.diff(key.codes, prepend=-1) for key in keys.values()], axis=0)
     starts = np.flatnonzero(changes).tolist()
@@ -101,18 +104,26 @@ def ranked_tables(
 
 
 def watching_for_strangers(
-    requests: Iterable[RequestRows], knows_any: Callable[[list[str]], bool], known_item: str
+    requests: Iterable[RequestRows], unknown_among: Callable[[list[str]], list[str]], catalogue: list[str]
 ) -> Iterator[RequestRows]:
-    """Pass requests on, and refuse them at the end if not one of their candidates was in the catalogue."""
-    any_known = False
+    """Pass requests on. Refuse them at the end if the ids that the catalogue lacks are all of them, or misspelt."""
+    any_known = any_scored = False
+    strangers: set[str] = set()
     for request in requests:
-        any_known = any_known or knows_any(request.items)
+        unknown = unknown_among(request.items)
+        any_known = any_known or len(unknown) < len(request.items)
+        any_scored = any_scored or any(piece.max() > -np.inf for piece in request.scores)
+        if len(strangers) < _STRANGERS_REMEMBERED:
+            strangers.update(unknown)
         yield request
+    require_same_spelling("The table of requests", sorted(strangers), catalogue, catalogue)
     if not any_known:
         raise FairrecError(
             "Not one candidate is in the catalogue, so no list could be made fairer. Spell the ids as in the fit, such "
-            f"as {known_item!r}, or add new items with {setting('item_attributes')}."
+            f"as {catalogue[0]!r}, or add new items with {setting('item_attributes')}."
         )
+    if not any_scored:
+        raise FairrecError("No candidate has a score. Check the table of requests, and the recommender.")
 
 
 def watching_for_returns(requests: Iterable[RequestRows], positions: int) -> Iterator[RequestRows]:

@@ -143,22 +143,23 @@ class Server:
         Its prices weigh as much as the requests that only it had.
         """
         self._notice_fork()
-        state, has_changed = self.state, self.catalogue.merge(other)
+        state, served, has_changed = self.state, self.pacer.requests_counted, self.catalogue.merge(other)
         if has_changed:
             self.follow_catalogue()
         numbers = self.catalogue.numbers_of(other)
         ours, theirs = self._replica.merge(other.books.renumbered(numbers, state.books.sums))
         if theirs:
             state.mix(other, numbers[UNITS], theirs / (ours + theirs))
-        if ours:
-            state.own_requests, state.others_requests = ours, theirs
-        self.pacer = Pacer(self.fit, state, self.catalogue)
+        if served:
+            state.own_requests, state.others_requests = served, 0
+        state.others_requests += theirs
+        self.pacer.start_over()
         return has_changed
 
     def snapshot_to_save(self) -> State:
         """Return a snapshot that any number of replicas may start from, and go on just as they will."""
         self.state.budget.give_up_savings()
-        self.pacer = Pacer(self.fit, self.state, self.catalogue)
+        self.pacer.start_over()
         snapshot = self.snapshot()
         self._replica.note_saved(snapshot.books)
         return snapshot

@@ -76,8 +76,9 @@ class State:
     next_anchor: int = 0
     """The unit at which the next refresh goes on with the anchors."""
     own_requests: int = 0
-    """Of the requests that the last merge brought together, those that only this side had."""
+    """How many requests the replica served between its last two merges, if any overall rule needs to know."""
     others_requests: int = 0
+    """How many the others served meanwhile."""
 
     @property
     def units(self) -> int:

@@ -67,7 +67,11 @@ def test_the_price_map_is_the_projection(units, spread, tolerance):
 def test_decayed_rates_are_a_mean_that_halves_as_stated():
     """It runs for so many half-lives that the weights must be scaled down on the way."""
     random, half_life, units = np.random.default_rng(0), 5.0, np.arange(3)
-    rates, totals, requests = DecayedRates(np.ones((1, 3)), np.zeros((1, 3)), np.full(1, 3.0), np.ones(1)), np.ones(3), 3.0
+    rates, totals, requests = (
+        DecayedRates(np.ones((1, 3)), np.zeros((1, 3)), np.full(1, 3.0), np.ones(1)),
+        np.ones(3),
+        3.0,
+    )
     for _ in range(2000):
         gains = random.random(3)
         record_request(rates, 0, half_life, 3.0, units, units, gains)

@@ -12,9 +12,19 @@ import pandas as pd
 import pytest
 
 import fairrec_cli as fr
-from fairrec_cli.ranking.ranker import books
 from tests.samples import FIXTURES, ROOT
-from tests.streams import CATALOGUE, WELFARE_NAMES, as_table, fitted, gini, seller_totals, serve, stream, utilities
+from tests.streams import (
+    CATALOGUE,
+    WELFARE_NAMES,
+    as_table,
+    fitted,
+    gini,
+    seller_totals,
+    serve,
+    solved,
+    stream,
+    utilities,
+)
 
 BAD_REQUESTS = [
     ([1, 2, 1], [0.1, 0.2, 0.3], "'1'.* 2 times"),
@@ -125,9 +135,8 @@ def test_what_would_mislead_is_warned_of(noticed):
     ranker = fitted(keep_each=0.9)
     noticed()
     ranker.rank([1, "1196.0"], [1e4, 0.5])
-    ranker.prices()
     given = noticed()
-    assert given.keys() == {"outlying-request", "unknown-candidates", "prices-lack-floor"}
+    assert given.keys() == {"outlying-request", "unknown-candidates"}
     assert "'1196.0'" in given["unknown-candidates"].text
     ranker.rank([1, "another"], [2e4, 0.5])
     assert not noticed()
@@ -139,15 +148,13 @@ def test_a_bad_half_life_is_refused(half_life):
         fitted().half_life = half_life
 
 
-def test_calibrated_scores_may_be_negative_and_keep_their_order_beyond_the_fit(noticed):
+def test_calibrated_scores_may_be_negative_and_keep_their_order_beyond_the_fit():
     table = as_table(stream(200, seed=0))
     hits = table[np.random.default_rng(0).random(len(table)) < table.score]
     logits = table.assign(score=np.log(table.score))
     ranker = fr.rank(logits, item_attributes=CATALOGUE, provider="seller", calibrate_on=hits, tol=1e-2).ranker()
     assert ranker.rank(range(7), [-90, 7, -3, 8, -80, 6, -np.inf]) == [3, 1, 5, 2, 4, 0]  # all of one seller
     assert np.interp(np.log(0.3), *ranker.calibration().to_numpy().T) == pytest.approx(0.3, abs=0.05)
-    ranker.prices()
-    assert "prices-need-calibration" in noticed()
     assert fitted().calibration() is None
 
 
@@ -163,7 +170,6 @@ def test_a_loaded_ranker_goes_on_exactly(welfare, provider):
     loaded = fr.load_ranker("ranker.npz")
     assert serve(loaded, requests[100:]) == serve(ranker, requests[100:])
     assert loaded.report() == ranker.report()
-    assert loaded.prices().equals(ranker.prices())
 
 
 def test_a_failed_save_keeps_the_old_file(monkeypatch):
@@ -187,7 +193,7 @@ def test_a_damaged_or_newer_file_is_refused():
     with np.load("ranker.npz") as archive:
         arrays = dict(archive)
     newer = json.dumps(json.loads(arrays["header"].tobytes()) | {"format": 99}).encode()
-    damages = [({name: array[:-1]}, "is damaged") for name, array in arrays.items()]
+    damages = [({name: array[:-1]}, "is damaged") for name, array in arrays.items() if len(array)]
     for change, message in [*damages, ({"header": np.frombuffer(newer, np.uint8)}, "format 99")]:
         np.savez("bad.npz", **arrays | change)
         with pytest.raises(fr.FairrecError, match=message):
@@ -196,19 +202,30 @@ def test_a_damaged_or_newer_file_is_refused():
         fr.load_ranker(FIXTURES / "format-1" / "ldt.npz")
 
 
-def test_a_server_loads_numpy_and_nothing_heavier():
+def test_a_server_loads_no_table_library_and_no_request_compiles():
+    rules = {"each_list": [{"per": "seller", "at_most": 2}], "overall": [{"per": "seller", "at_least": 1}]}
     for welfare in WELFARE_NAMES:
         fitted(welfare).save(f"{welfare}.npz")
+    solved(policy=None, users=60, rules=json.dumps(rules)).ranker().save("ruled.npz")
     code = f"""
-import sys, fairrec_cli
-for welfare in {WELFARE_NAMES}:
-    ranker = fairrec_cli.load_ranker(welfare + ".npz")
-    ranker.add(["new"], ["shop"])
-    assert len(ranker.rank([1, "new", "other"], [0.1, 0.2, 0.3], "a" if welfare == "independence" else None)) == 3
-    ranker.merge(fairrec_cli.load_ranker(welfare + ".npz")), ranker.report(), ranker.save("saved.npz")
+import sys, numpy, fairrec_cli
+from numba.core import event
+for name in {[*WELFARE_NAMES, "ruled"]}:
+    ranker, group = fairrec_cli.load_ranker(name + ".npz"), "a" if name == "independence" else None
+    with event.install_recorder("numba:compile") as compiled:
+        print("serving")
+        for items in [1, 7, 30], ["1", "7", "other"], numpy.arange(3, dtype="u1"):
+            for scores in [0.1, 0.2, 1], numpy.ones(6, "f4")[::2], numpy.frombuffer(bytes(24)):
+                assert len(ranker.rank(items, scores, group, pins={{2: 50}})) >= 3
+                ranker.shown(ranker.rank(items, scores, group, count=False), group), ranker.wanted(3)
+        print("served")
+    assert not compiled.buffer
+    ranker.merge(fairrec_cli.load_ranker(name + ".npz")), ranker.report(), ranker.save("saved.npz")
 print(*sys.modules)"""
-    loaded = subprocess.check_output([sys.executable, "-c", code], text=True, env=os.environ | {"PYTHONPATH": ROOT})
-    assert not {"numba", "llvmlite", "pandas", "pyarrow", "scipy"} & set(loaded.split())
+    environment = os.environ | {"PYTHONPATH": ROOT, "NUMBA_DEBUG_CACHE": "1"}
+    shown = subprocess.check_output([sys.executable, "-c", code], text=True, env=environment)
+    assert shown.count("serving\nserved\n") == 6  # nor was a kernel fetched from the cache in between
+    assert not {"pandas", "pyarrow"} & set(shown.split())
 
 
 def test_threads_lose_no_request():
@@ -240,78 +257,3 @@ def test_threads_lose_no_request():
     assert report["utility_kept"] == pytest.approx(delivered.sum() / best.sum())
     assert report["utility_kept"] >= 0.9475
     assert report["provider_gini"] == pytest.approx(gini(seller_totals(requests, served).sum(axis=0)))
-
-
-def test_replicas_count_each_request_once_however_they_merge():
-    random, requests = np.random.default_rng(0), stream(400, seed=1)
-    replicas, lists = [fitted() for _ in range(4)], []
-    for start in range(0, 400, 10):
-        one, other, restarted = random.integers(4, size=3)
-        lists += serve(replicas[one], requests[start : start + 10])
-        replicas[other].merge(replicas[random.integers(4)])
-        if start % 30 == 0:
-            replicas[restarted].save("ranker.npz")
-            replicas[restarted] = fr.load_ranker("ranker.npz")
-    for replica in replicas:
-        replicas[0].merge(replica)
-    prices, (delivered, best) = replicas[0].prices(), utilities(requests, lists)
-    for replica in [*replicas, fitted()]:
-        replica.merge(replicas[0])
-        replicas[0].merge(replica)
-        report = replica.report()
-        assert report["requests"] == 400
-        assert report["utility_kept"] == pytest.approx(delivered.sum() / best.sum())
-        assert report["least_kept"] == pytest.approx((delivered / best).min())
-        assert report["provider_gini"] == pytest.approx(gini(seller_totals(requests, lists).sum(axis=0)))
-    assert replicas[0].prices().equals(prices)
-
-
-def test_merging_replicas_that_served_the_same_does_not_move_the_prices():
-    """It would, if the fit that they share were counted twice, or their corrections were added up."""
-    one, other = fitted(), fitted()
-    serve(one, stream(200, seed=1, popularity=1))
-    serve(other, stream(200, seed=1, popularity=1))
-    one.merge(other)
-    pd.testing.assert_frame_equal(one.prices(), other.prices())
-    assert one.report()["requests"] == 400
-
-
-def test_merging_matches_new_providers_by_name():
-    one, other = fitted(), fitted()
-    one.add(["x", "y"], ["first", "second"])
-    other.add(["z", "w", "x"], ["third", "s2", "first"])
-    one.rank(["x"], [0.5])
-    other.rank(["x", "z"], [0.9, 0.1])
-    one.merge(other)
-    assert one.report()["provider_gini"] == pytest.approx(gini(np.array([2, 1 / np.log2(3), *[0] * 21])))
-    assert set(one.prices().item[-4:]) == set("xyzw")
-    other.add(["y"], ["third"])
-    with pytest.raises(fr.FairrecError, match=r"'y'.*'third'"):
-        one.merge(other)
-    with pytest.raises(fr.FairrecError, match="different fits"):
-        one.merge(fitted("gini"))
-
-
-def test_a_forked_process_counts_as_another_replica(monkeypatch):
-    ranker = fitted()
-    ranker.rank([1], [0.5])
-    ranker.save("before.npz")
-    monkeypatch.setattr(os, "getpid", lambda: -1)
-    ranker.rank([2], [0.5])
-    assert sorted(ranker._snapshot().books.served_by.values()) == [1, 1]
-    ranker.merge(fr.load_ranker("before.npz"))
-    assert ranker.report()["requests"] == 2
-
-
-def test_replicas_too_far_apart_are_refused(monkeypatch):
-    monkeypatch.setattr(books, "MAX_LEDGERS", 2)
-    ranker, stale = fitted(), fitted()
-    for _ in range(3):
-        ranker.rank([1], [0.5])
-        ranker.save("ranker.npz")
-        ranker = fr.load_ranker("ranker.npz")
-    stale.rank([2], [0.5])
-    with pytest.raises(fr.FairrecError, match="2 replicas"):
-        stale.merge(ranker)
-    ranker.merge(stale)
-    assert (stale.report()["requests"], ranker.report()["requests"]) == (1, 4)

@@ -45,8 +45,7 @@ def test_new_users_get_the_floor_and_nearly_the_optimum(request, welfare, keep_e
         first = np.array([group == "a" for *_, group in requests])
         assert report["user_groups"][0]["utility_kept"] == pytest.approx(delivered[first].sum() / best[first].sum())
 
-    # A floor on each list leaves a stream less room to make up for the poorest sellers' bad luck.
-    assert objective(welfare, requests, lists) >= hindsight["objective"] - (0.025 if keep_each else 0.02)
+    assert objective(welfare, requests, lists) >= hindsight["objective"] - 0.02
 
 
 @pytest.mark.parametrize("welfare", WELFARE_NAMES)
