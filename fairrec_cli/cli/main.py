@@ -24,6 +24,7 @@ _COMMANDS = {
 }
 _GRACE_SECONDS = 1.2
 _INTERRUPTED = "Interrupted. Finished results are kept."
+_interrupt_is_told = threading.Event()
 
 
 class _Program(click.Group):
@@ -45,6 +46,7 @@ class _Program(click.Group):
         except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
             raise
         except KeyboardInterrupt:
+            _interrupt_is_told.set()
             raise click.ClickException(_INTERRUPTED) from None
         except Exception as error:
             if os.environ.get("FAIRREC_DEBUG"):
@@ -88,7 +90,9 @@ def fairrec() -> None:
 
 
 def _end_soon_after_interrupt() -> None:
-    """Ctrl-C unwinds as usual. If a compiler or a solver holds out, end the process anyway: files stay whole."""
+    """Ctrl-C unwinds as usual. If a compiler or a cluster holds out, end the process anyway: files stay whole."""
+    # Python's helper process frees what a local cluster then leaves behind, and need not say so.
+    os.environ["PYTHONWARNINGS"] = f"{os.environ.get('PYTHONWARNINGS', '')},ignore:resource_tracker".lstrip(",")
     listener, bell = socket.socketpair()
     bell.setblocking(False)
     signal.set_wakeup_fd(bell.fileno())
@@ -98,7 +102,11 @@ def _end_soon_after_interrupt() -> None:
             while signal.SIGINT not in listener.recv(1):
                 pass
             time.sleep(_GRACE_SECONDS)
-            os._exit(1)
+            try:
+                if not _interrupt_is_told.is_set():
+                    click.ClickException(_INTERRUPTED).show()
+            finally:
+                os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
 

@@ -1,12 +1,14 @@
 """The pool on Dask. Workers get their data over the network, and need no shared disk."""
 
 import logging
+import signal
 import uuid
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
+from multiprocessing import resource_tracker
 from typing import TYPE_CHECKING, Any
 
 from . import errors
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 
 _PATIENCE_SECONDS = 8
 _LOCAL_START_SECONDS = 60
+_SECONDS_BETWEEN_CHECKS = 1
 
 
 @contextmanager
@@ -43,15 +46,12 @@ def _connect(address: str, jobs: int | None) -> Iterator["Client"]:
         try:
             target: Any = address
             if address == "local":
-                local = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
-                target = distributed.LocalCluster(
-                    n_workers=jobs or cores(), threads_per_worker=1, memory_limit=0, **local
-                )
-                stack.enter_context(target)
+                with ThreadPoolExecutor(1) as apart:  # Ctrl-C must not break off the start, which Dask cannot undo
+                    target = apart.submit(_start_local, stack, jobs).result()
             patience = _LOCAL_START_SECONDS if address == "local" else _PATIENCE_SECONDS
             client = stack.enter_context(distributed.Client(target, timeout=patience, set_as_default=False))
-        except (OSError, RuntimeError, TypeError, ValueError) as error:
-            raise FairrecError(_why_unreachable(address, error)) from error
+        except (ImportError, OSError, RuntimeError, TypeError, ValueError) as error:
+            raise FairrecError(_why_unreachable(address, error, distributed.__version__)) from error
         try:
             yield client
         except (CancelledError, distributed.KilledWorker, CommClosedError) as error:
@@ -61,7 +61,18 @@ def _connect(address: str, jobs: int | None) -> Iterator["Client"]:
             ) from error
 
 
-def _why_unreachable(address: str, error: Exception) -> str:
+def _start_local(stack: ExitStack, jobs: int | None) -> Any:
+    """Start a cluster that `stack` will close. Its workers inherit this thread's deafness to Ctrl-C."""
+    from distributed import LocalCluster
+
+    if hasattr(signal, "pthread_sigmask"):
+        resource_tracker.ensure_running()  # if it started later, it would unblock the signal
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    quiet: dict[str, Any] = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
+    return stack.enter_context(LocalCluster(n_workers=jobs or cores(), threads_per_worker=1, memory_limit=0, **quiet))
+
+
+def _why_unreachable(address: str, error: Exception, version: str) -> str:
     if address == "local":
         return (
             f"The local cluster did not start ({error}). Its workers import the calling script, "
@@ -71,6 +82,11 @@ def _why_unreachable(address: str, error: Exception) -> str:
         return (
             f"Cannot connect to {address} ({error}). An encrypted connection needs its certificates "
             "in Dask's configuration, under distributed.comm.tls."
+        )
+    if isinstance(error, ImportError | TypeError):
+        return (
+            f"The Dask scheduler at {address} answers, but seems to be of another version ({error}). "
+            f"Install distributed=={version}, as here, on it and on its workers."
         )
     return (
         f"No Dask scheduler answers at {address}. Start one with `dask scheduler`, "
@@ -102,26 +118,28 @@ class Cluster:
     def place(self, states: Sequence[object]) -> Placed:
         return PlacedOnCluster(self.client, states, self._submit, self._all_finished)
 
-    def _all_finished(self, futures: list[Any]) -> None:
-        """Wait until the futures have finished or are lost. Without any, wait until there is a worker."""
-        if not futures:
+    def _all_finished(self, worker_of: Mapping[Any, str]) -> None:
+        """Wait until some futures, each tied to a worker, have finished or are lost. Without any, wait for a worker."""
+        if not worker_of:
             self._await_workers()
-        for future in futures:
+        for future, worker in worker_of.items():
             with suppress(CancelledError):
-                self._finished([future], "ALL_COMPLETED")
+                self._finished([future], "ALL_COMPLETED", worker)
 
     def _submit(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         return self.client.submit(function, *arguments, key=f"fairrec-{uuid.uuid4().hex}", **options)
 
-    def _finished(self, futures: list[Any], when: str) -> set[Any]:
+    def _finished(self, futures: list[Any], when: str, worker: str | None = None) -> set[Any]:
         from distributed import wait
 
         while True:
             try:
                 with self.client.as_current():
-                    return set(wait(futures, timeout=2, return_when=when).done)
+                    return set(wait(futures, timeout=_SECONDS_BETWEEN_CHECKS, return_when=when).done)
             except TimeoutError:
                 self._await_workers()
+                if worker is not None and worker not in self.client.nthreads():
+                    self.client.cancel(futures)  # a retired worker hands its data on, so Dask would wait for its return
 
     def _await_workers(self) -> None:
         try:

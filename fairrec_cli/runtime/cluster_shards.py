@@ -1,4 +1,4 @@
-"""Shards that stay on Dask's workers, and are rebuilt if a worker is lost.
+"""Shards that stay on Dask's workers, and are rebuilt if a worker is lost or retired.
 
 A shard is changed in place, so Dask cannot rebuild it, and the scheduler keeps no history of it. The client does: it
 holds each shard's last checkpoint and the calls since. Calls are deterministic, so making them again on another worker
@@ -6,8 +6,9 @@ gives the same shard.
 """
 
 import pickle
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import CancelledError
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -52,7 +53,7 @@ class PlacedOnCluster:
         client: The connection to the scheduler.
         states: The shards as they start.
         submit: Starts a task, as `Client.submit` does.
-        wait: Returns once all of some futures have finished, or have been lost.
+        wait: Returns once all of some futures, each given with its worker, have finished or have been lost.
     """
 
     def __init__(
@@ -60,7 +61,7 @@ class PlacedOnCluster:
         client: "Client",
         states: Sequence[object],
         submit: Callable[..., Any],
-        wait: Callable[[list[Any]], object],
+        wait: Callable[[Mapping[Any, str]], object],
     ) -> None:
         self._client, self._submit, self._wait = client, submit, wait
         self._checkpoints = list(states)
@@ -83,7 +84,7 @@ class PlacedOnCluster:
         results: dict[int, Result] = {}
         for attempt in range(_ATTEMPTS):
             running = {shard: self._catch_up(shard) for shard in range(len(self._checkpoints)) if shard not in results}
-            self._wait(list(running.values()))
+            self._wait({future: self._homes[shard].worker for shard, future in running.items()})
             for shard, future in running.items():
                 try:
                     results[shard] = future.result()
@@ -98,16 +99,23 @@ class PlacedOnCluster:
     def _catch_up(self, shard: int) -> Any:
         """Start the calls that a shard has not had yet, placing it first if it has no home."""
         if shard not in self._homes:
-            self._wait([])
-            workers = sorted(self._client.nthreads())
-            worker = workers[shard % len(workers)]
-            (copy,) = self._client.scatter([_Copy(self._checkpoints[shard])], workers=[worker], hash=False)
-            self._homes[shard] = _Home(worker, copy)
+            self._homes[shard] = self._place(shard)
         home = self._homes[shard]
         missed = [call[shard % len(call)] for call in self._journal[home.calls_made :]]
         calls = _Calls(home.calls_made, missed, errors.spelling.get())
         home.calls_made = len(self._journal)
         return self._submit(calls, home.copy, workers=[home.worker])
+
+    def _place(self, shard: int) -> _Home:
+        """Send a shard's checkpoint to its worker, or to the next if that one is on its way out."""
+        for attempt in range(_ATTEMPTS):
+            self._wait({})
+            workers = sorted(self._client.nthreads())
+            worker = workers[(shard + attempt) % len(workers)]
+            with suppress(KeyError, OSError):
+                (copy,) = self._client.scatter([_Copy(self._checkpoints[shard])], workers=[worker], hash=False)
+                return _Home(worker, copy)
+        raise CancelledError
 
 
 class _Calls:

@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import dask
@@ -19,7 +20,7 @@ from distributed.exceptions import WorkerStartTimeoutError
 import fairrec_cli as fr
 from fairrec_cli.runtime import progress
 from fairrec_cli.runtime.cluster import Cluster
-from tests.samples import figures, run_process
+from tests.samples import COMMAND, figures, run_process
 
 RUN = "run --method ldt --method quantile --method mutual-information --reg 1 --epochs 20"
 RANK = "rank --market --users 8100 --items 12 --positions 3 --method block-ascent --tol 1e-9 --max-iter 10"
@@ -142,6 +143,27 @@ def test_a_missing_scheduler_is_a_clear_error(fairrec, prepared, monkeypatch):
         assert address in fairrec.error(f"run --scheduler {address}")
 
 
+def test_a_scheduler_of_another_version_is_told_from_a_missing_one(fairrec, prepared, cluster, monkeypatch):
+    """An older scheduler does not know the argument with which later clients ask who it is."""
+    monkeypatch.setitem(cluster.cluster.scheduler.handlers, "identity", lambda: {})
+    assert f"=={distributed.__version__}" in fairrec.error(f"run --scheduler {cluster.scheduler.address}")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's signals")
+def test_ctrl_c_under_a_local_cluster_is_one_message_and_leaves_no_process(prepared):
+    """A terminal sends it to the workers too. Standard error closes only once they have all ended."""
+    line = "run --method shared --folds 2 --epochs 2000 --factors 1 --factors 20000 --scheduler local --jobs 1 --quiet"
+    with subprocess.Popen(COMMAND + line.split(), stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
+        try:
+            while process.poll() is None and not list(Path("results").glob("*.json")):
+                time.sleep(0.05)
+            os.killpg(process.pid, signal.SIGINT)
+            (message,) = process.communicate(timeout=20)[1].splitlines()
+        finally:
+            process.kill()
+    assert process.returncode == 1 and "Interrupted" in message
+
+
 def test_without_the_extra_the_message_says_what_to_install(fairrec, prepared, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     assert "[cluster]" in fairrec.error("run --scheduler local")
@@ -171,6 +193,23 @@ def test_local_starts_a_cluster_in_silence_even_beside_another(fairrec, prepared
     result = run_process("run", "--method", "shared", "--scheduler", "local", "--jobs", "1", "--quiet")
     assert (result.returncode, result.stderr) == (0, "")
     assert figures(fairrec.json("report")) == figures(fairrec.json("run --method shared"))
+
+
+def test_a_worker_retired_during_rank_changes_nothing(fairrec, cluster, monkeypatch):
+    expected, rounds, beat = figures(fairrec.json(RANK)), itertools.count(), progress.advance
+    workers, retired = sorted(cluster.nthreads()), {}
+
+    def beat_and_retire(status="", steps=0):
+        if steps and status.startswith("gap") and next(rounds) == 5:
+            retired.update(cluster.retire_workers(workers[:1], close_workers=True))
+        beat(status, steps)
+
+    monkeypatch.setattr(progress, "advance", beat_and_retire)
+    try:
+        assert figures(fairrec.json(f"{RANK} --scheduler {cluster.scheduler.address}")) == expected
+    finally:
+        cluster.cluster.scale(len(cluster.cluster.worker_spec) + 1)
+    assert list(retired) == workers[:1]
 
 
 def test_a_worker_killed_during_run_changes_nothing(fairrec, prepared, cluster, monkeypatch):
