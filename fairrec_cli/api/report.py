@@ -10,7 +10,7 @@ from typing import Literal
 from ..data.records import Record
 from ..data.workspace import Workspace
 from ..report.report import FORMATS, read_records, with_mae_differences, write_figures
-from ..runtime import notices, progress
+from ..runtime import progress
 from ..runtime.errors import FairrecError, job, look_up, require, setting
 from ..tables.files import is_standard_output, require_outputs, write_text
 from .keywords import optional_path
@@ -109,9 +109,8 @@ def _records_of(workspace: Workspace, tasks: Sequence[str]) -> list[Record]:
         known = ", ".join(sorted(stored)) or "nothing"
         raise FairrecError(f"There are no results for {unknown[0]!r}. There are for: {known}.")
     if not records:
-        notices.warn(
-            "no-results",
+        raise FairrecError(
             f"There are no results in {workspace.results}. "
-            f"Make some with {job('evaluate')}, {job('rank')} or {job('run')}.",
+            f"Make some with {job('evaluate')}, {job('rank')} or {job('run')}."
         )
     return with_mae_differences([record for record in records if not tasks or record.task in tasks])

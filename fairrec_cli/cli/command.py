@@ -1,12 +1,10 @@
-"""What every command does beyond Click's own: its help has headings, and it notices a file that is passed over."""
+"""What every command does beyond Click's own: its help has headings, and it passes no file over."""
 
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
 import click
-
-from ..runtime import notices
 
 _SHARED_HEADINGS = {"--encoding": "Reading tables"} | dict.fromkeys(("--seed", "--jobs", "--json"), "Running")
 
@@ -30,12 +28,12 @@ class Command(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """Click keeps the last value of a flag that is given twice. That must not pass a file over in silence."""
-        rest = super().parse_args(ctx, list(args))
-        *_, given = self.make_parser(ctx).parse_args(args)
+        *_, given = self.make_parser(ctx).parse_args(list(args))
         for flag, times in Counter(given).items():
-            if times > 1 and isinstance(flag.type, click.Path) and not flag.multiple:
-                notices.no_effect(f"Any {flag.opts[0]} before the last", "it takes only one path")
-        return rest
+            takes_one_file = isinstance(flag.type, click.Path) and flag.type.file_okay and not flag.multiple
+            if times > 1 and takes_one_file and not ctx.resilient_parsing:
+                raise click.UsageError(f"{flag.opts[0]} takes one file. Give it once, and join any tables first.", ctx)
+        return super().parse_args(ctx, args)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         heading = "Options"

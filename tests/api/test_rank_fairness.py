@@ -206,8 +206,8 @@ def test_a_record_says_whether_it_is_of_a_sample_and_whether_its_utility_is_cali
     assert fairrec.json(f"{SHOP} --calibrate-on earlier.csv")[0]["params"]["calibrated"]
 
 
-def test_a_file_that_a_repeated_flag_passes_over_is_warned_of(fairrec, shop):
-    assert "--held-out" in fairrec(f"{SHOP} --held-out clicks.csv --held-out earlier.csv").notices["no-effect"].text
+def test_a_file_that_a_repeated_flag_would_pass_over_is_refused(fairrec, shop):
+    assert "--held-out" in fairrec.error(f"{SHOP} --held-out clicks.csv --held-out earlier.csv", 2)
     assert "no-effect" not in fairrec(f"{SHOP} --exclude earlier.csv --seed 1 --seed 2").notices
 
 

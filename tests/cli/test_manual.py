@@ -89,7 +89,7 @@ def test_a_cluster_starts_as_the_manual_says(fairrec, prepared, monkeypatch):
 def test_each_help_has_an_example_that_runs(fairrec, command):
     fairrec("prepare ratings.csv --sensitive gender")
     fairrec("train --method shared --output model.npz")
-    if command == "rerank":
+    if command in ("rerank", "report"):
         fairrec("rank --relevance relevance.csv --ranker ranker.npz")
     example = re.search(r"Example:\n +fairrec (.*)", fairrec(f"{command} --help").stdout)[1]
     assert example.startswith(command)

@@ -163,7 +163,7 @@ def test_the_front_holds_what_nothing_beats_on_both():
 
 @pytest.mark.parametrize("form", FORMATS)
 def test_an_empty_workspace_says_what_to_do(fairrec, form):
-    assert "fairrec run" in fairrec(f"report --format {form}").notices["no-results"].text
+    assert "fairrec run" in fairrec.error(f"report --format {form}")
     assert "'x'" in fairrec.error("report x")
 
 
@@ -199,8 +199,8 @@ def test_a_report_may_replace_an_earlier_one_among_the_records(fairrec, stored):
     assert len(json.loads(Path("results/all.json").read_text())) == 4
 
 
-def test_the_library_names_its_own_keywords(noticed):
+def test_the_library_names_its_own_keywords():
     with pytest.raises(FairrecError, match="markdown"):
         report(format="pdf")
-    report()
-    assert "`cross_validate()`" in noticed()["no-results"].text
+    with pytest.raises(FairrecError, match="cross_validate"):
+        report()
