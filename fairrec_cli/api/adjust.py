@@ -1,5 +1,6 @@
 """Make scores independent of a group."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -8,7 +9,8 @@ from typing import Any, Literal, Unpack
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..fairness.adjust import adjust_table
+from ..data.fillers import Fillers
+from ..fairness.adjust import MapSettings, adjust_table
 from ..fairness.findings import Adjustment
 from ..fairness.grouped_scores import GroupSource, read_attribute_tables, read_score_table
 from ..fairness.maps import GroupMaps, load_maps, save_maps
@@ -38,6 +40,8 @@ def adjust(
     user_attributes: "Source | None" = None,
     item_attributes: "Source | None" = None,
     skip_missing: bool = False,
+    filler: float | str | Sequence[float | str] | None = None,
+    fit_small_groups: bool = False,
     output: str | PathLike[str] | None = None,
     save: str | PathLike[str] | None = None,
     map: str | PathLike[str] | None = None,
@@ -46,7 +50,7 @@ def adjust(
 ) -> NDArray[np.float64]:
     """Make any recommender's scores independent of a group, keeping their order within each group.
 
-    Whatever keeps that from working, such as ties or a small group, is logged as a warning to the logger `fairrec`.
+    Whatever keeps that from working, such as ties, is logged as a warning to the logger `fairrec`.
 
     Args:
         scores: A table with a score in each row, as a path or a DataFrame; or an array of scores.
@@ -60,6 +64,10 @@ def adjust(
         item_attributes: The same for items.
         skip_missing: Give NaN for a row without a score, and let a row whose group is missing or has no map keep
             its score, instead of refusing them. It is still an error if no row is adjusted.
+        filler: A number such as -999 that stands for a missing score, or several. It gives NaN. One that looks like a
+            filler is refused unless it is named here, or this is `"none"`.
+        fit_small_groups: Also adjust groups with under 30 scores, or at most ten users or items, which otherwise keep
+            their scores.
         output: A file to which the table is written, with the column `adjusted` added.
         save: A file in which to store the fitted maps.
         map: A file that `save` wrote, whose maps are applied instead of fitting any.
@@ -92,6 +100,8 @@ class AdjustJob:
     user_attributes: "Source | None" = None
     item_attributes: "Source | None" = None
     skip_missing: bool = False
+    filler: Any = None
+    fit_small_groups: bool = False
     output: Path | None = None
     save: Path | None = None
     map: Path | None = None
@@ -128,12 +138,14 @@ def run_adjust(job: AdjustJob) -> tuple[Floats, Adjustment]:
             columns = _columns_for(saved, columns)
         with Threads(job.jobs):  # which limits the threads that read the tables
             tables = read_attribute_tables(job.user_attributes, job.item_attributes, layout, columns, job.skip_missing)
-            table = read_score_table(scores, layout, columns)
-            reference = None if job.fit_on is None else read_score_table(job.fit_on, layout, columns)
+            table = read_score_table(scores, layout, columns, tables)
+            reference = None if job.fit_on is None else read_score_table(job.fit_on, layout, columns, tables)
         if job.output is not None:
             table.require_free("adjusted")
-        source, method = GroupSource(columns, job.threshold, tables, job.skip_missing), job.method or "quantile"
-        adjusted, summary, fitted = adjust_table(table, source, saved or reference, method, job.strength)
+        source = GroupSource(columns, job.threshold, tables, job.skip_missing, Fillers.of(job.filler))
+        is_for_other_scores = job.save is not None or reference is not None
+        settings = MapSettings(job.method or "quantile", job.strength, job.fit_small_groups, is_for_other_scores)
+        adjusted, summary, fitted = adjust_table(table, source, saved or reference, settings)
         if job.output is not None:
             write_extended(job.output, table, {"adjusted": adjusted}, job.jobs)
         if job.save is not None:
@@ -167,7 +179,7 @@ def _columns_for(fitted: GroupMaps, named: tuple[str, ...]) -> tuple[str, ...]:
     if len(by_name) == len(columns) and set(by_name) == {plain(name) for name in own}:
         return tuple(by_name[plain(name)] for name in own)
     if ARRAY_COLUMN not in (*columns, *own):
-        notices.warn(
+        notices.note(
             "map-of-other-columns",
             f"{fitted.source} was fitted on {listing(own)}, and is applied to {listing(columns)}.",
         )

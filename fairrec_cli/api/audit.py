@@ -1,10 +1,12 @@
 """Measure how much scores depend on a group."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
 from numpy.typing import ArrayLike
 
+from ..data.fillers import Fillers
 from ..fairness.audit import audit_table
 from ..fairness.findings import Audit
 from ..fairness.grouped_scores import GroupSource, read_attribute_tables, read_score_table
@@ -28,6 +30,7 @@ def audit(
     user_attributes: "Source | None" = None,
     item_attributes: "Source | None" = None,
     skip_missing: bool = False,
+    filler: float | str | Sequence[float | str] | None = None,
     max_ks: float | None = None,
     seed: int = 0,
     jobs: int | None = None,
@@ -46,7 +49,10 @@ def audit(
         user_attributes: A table with a row for each user, in which `sensitive` and `by` are sought first.
         item_attributes: The same for items.
         skip_missing: Leave out and count the rows that lack a score, a group or an id, instead of refusing them.
-        max_ks: A limit from 0 to 1. `exceeded` then says whether KS is above it: with `by`, for any value.
+        filler: A number such as -999 that stands for a missing score, or several. It is left out. One that looks like a
+            filler is refused unless it is named here, or this is `"none"`.
+        max_ks: A limit from 0 to 1. `exceeded` then says whether KS is above it: with `by`, for any value, or over
+            those that have one group each.
         seed: Of the permutations.
         jobs: The most threads to use. By default, one for each core.
         **layout: How to read the tables: `encoding`, `separator`, `decimal`, `user_column`, `item_column`,
@@ -76,6 +82,7 @@ class AuditJob:
     user_attributes: "Source | None" = None
     item_attributes: "Source | None" = None
     skip_missing: bool = False
+    filler: Any = None
     max_ks: float | None = None
     seed: int = 0
     jobs: int | None = None
@@ -93,7 +100,7 @@ def run_audit(job: AuditJob) -> Audit:
         attributes = read_attribute_tables(
             job.user_attributes, job.item_attributes, job.layout, names, job.skip_missing
         )
-        table = read_score_table(scores, job.layout, [*names, job.unit] if job.unit else names)
-        source = GroupSource(columns, job.threshold, attributes, job.skip_missing)
+        table = read_score_table(scores, job.layout, [*names, job.unit] if job.unit else names, attributes)
+        source = GroupSource(columns, job.threshold, attributes, job.skip_missing, Fillers.of(job.filler))
         result = audit_table(table, source, pool, unit=job.unit, by=job.by, max_ks=job.max_ks, seed=job.seed)
     return replace(result, notices=given)

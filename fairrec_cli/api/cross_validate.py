@@ -40,6 +40,7 @@ def folds(task: Task, folds: int = 5, *, seed: int = 0) -> "pd.DataFrame":
 
     Example:
         >>> training = fairrec.folds(task).query("fold != 1")
+        >>> shared = fairrec.train(task, "shared", without_fold=1)  # fairrec's model of the same rows
     """
     return task.ratings().assign(fold=_split(task, folds, seed).fold)
 

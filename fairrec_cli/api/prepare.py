@@ -11,7 +11,15 @@ from platformdirs import user_cache_path
 
 from ..data.attributes import read_both_attributes
 from ..data.groups import column_names
-from ..data.ratings import MAX_NAME_LENGTH, RATING_ROLES, RatingChecks, make_task, read_ratings_and_features
+from ..data.ratings import (
+    MAX_NAME_LENGTH,
+    RATING_ROLES,
+    RatingChecks,
+    make_task,
+    own_columns,
+    read_ratings_and_features,
+)
+from ..data.task import require_real_ratings
 from ..data.workspace import Workspace
 from ..papers.datasets import DATA_SETS, delicious, task_from_data_set
 from ..papers.datasets.synthetic import synthetic_task
@@ -26,7 +34,7 @@ from .keywords import LayoutKeywords, optional_path
 from .task import DocumentsTask, Task
 
 _OWN_RATINGS = "your own ratings"
-_FOR_EVERY_SOURCE = ("source", "workspace", "jobs", "layout")
+_FOR_EVERY_SOURCE = ("source", "workspace", "replace", "jobs", "layout")
 _FOR_A_TABLE = ("user_attributes", "item_attributes", "threshold", "scale", *(field.name for field in fields(Layout)))
 _SETTINGS_OF = {
     **dict.fromkeys(DATA_SETS, ("sensitive", "name", "duplicates", "origin", "url")),
@@ -56,6 +64,7 @@ def prepare(
     duplicates: Literal["error", "last", "mean"] = "error",
     scale: tuple[float, float] | None = None,
     workspace: str | PathLike[str] | None = None,
+    replace: bool = False,
     jobs: int | None = None,
     **layout: Unpack[LayoutKeywords],
 ) -> Task:
@@ -80,6 +89,7 @@ def prepare(
         scale: The lowest and the highest possible rating. Others are refused.
         workspace: A folder in which to store the task and any download, as the command does. By default no task is
             stored, and downloads go to the user's cache.
+        replace: Whether the task may take the place of one of its name with other data, which is otherwise refused.
         jobs: How many threads to use. By default, one for each core.
         **layout: How the tables are written, where that cannot be told: `encoding`, `separator`, `decimal`, and the
             `user_column`, `item_column` and `rating_column`.
@@ -101,20 +111,21 @@ def prepare(
 
     with Threads(jobs) as pool, progress.stage("Preparing"):
         if kind == delicious.NAME:
-            return _prepare_documents(downloads, local_copy, url, stored)
+            return _prepare_documents(downloads, local_copy, url, stored, replace)
         if kind == "synthetic":
             task = synthetic_task(users, items, ratings, seed or 0, names, name)
         elif kind in DATA_SETS:
             task = task_from_data_set(kind, names, downloads, local_copy, url, duplicates, name, jobs)
         else:
-            table = read_table(source, table_layout, RATING_ROLES, names)
             attributes = read_both_attributes(user_attributes, item_attributes, table_layout, names)
+            table = read_table(source, table_layout, RATING_ROLES, own_columns(names, attributes))
             rated, features = read_ratings_and_features(table, names, threshold, attributes, checks, pool)
             task = make_task(_default_name(source, names) if name is None else name, "file", rated, features, scale)
         # The task remembers these passes over its ratings, which can run side by side.
         pool.place(["fingerprint", "group_sums", "group_sizes"])(partial(getattr, task))
+    require_real_ratings(task)
     if stored:
-        stored.save_task(task)
+        stored.save_task(task, replace)
     return Task(task)
 
 
@@ -159,11 +170,13 @@ def _is_path(source: Source) -> TypeGuard[str | PathLike[str]]:
     return isinstance(source, str | PathLike) and not is_standard_input(source)
 
 
-def _prepare_documents(downloads: Path, origin: Path | None, url: str | None, stored: Workspace | None) -> Task:
+def _prepare_documents(
+    downloads: Path, origin: Path | None, url: str | None, stored: Workspace | None, replace: bool
+) -> Task:
     if stored and stored.has_task(delicious.NAME):
         raise FairrecError(f"{stored.datasets} has a task of ratings named {delicious.NAME}. Use another workspace.")
     documents = delicious.fetch_documents(downloads, origin, url)
     if stored:
-        delicious.save_documents(documents, delicious.stored_path(stored.datasets))
+        delicious.save_documents(documents, delicious.stored_path(stored.datasets), replace)
         stored.mark_last_prepared(delicious.NAME)
     return DocumentsTask(documents)

@@ -12,6 +12,7 @@ from ..rating.methods import warn_of_idle_choices
 from ..rating.model import FittedModel, fit_model
 from ..rating.model_file import read_model, save_model
 from ..runtime import progress
+from ..runtime.errors import require, setting
 from ..runtime.results import to_json
 from ..tables.columns import Layout
 from ..tables.files import require_outputs
@@ -92,9 +93,12 @@ def train(
     learning_rate: float | None = None,
     tune: bool = False,
     clip: bool = False,
+    fit_small_groups: bool = False,
+    without_fold: int | None = None,
+    folds: int | None = None,
     seed: int = 0,
 ) -> Model:
-    """Train one method on all of a task's ratings.
+    """Train one method on a task's ratings: all of them, or all but one fold.
 
     Args:
         task: The ratings.
@@ -107,7 +111,11 @@ def train(
         learning_rate: The size of the first epoch's steps. The default is 0.04.
         tune: Whether to pick `factors` and `reg` on validation data, from those given or else from a usual range.
         clip: Whether to keep predictions within the rating scale.
-        seed: Decides the order of the ratings and the starting factors.
+        fit_small_groups: Whether `ldt` and `quantile` may fit a map to a group with under 30 ratings, or at most ten
+            users or items, which is otherwise refused.
+        without_fold: A fold to leave out, from 1. The model is then the one that `cross_validate` tests on that fold.
+        folds: How many folds there are, with `without_fold`. The default is 5.
+        seed: Decides the folds, the order of the ratings and the starting factors.
 
     Returns:
         The model, which can predict, be saved, or be given to `rank`.
@@ -117,7 +125,17 @@ def train(
     """
     choices = dict(locals())
     warn_of_idle_choices([method], choices)
-    return Model(fit_model(task._task, method, choices, seed, task_label(task._task)))
+    return Model(fit_model(task._task, method, choices, seed, task_label(task._task), _fold(without_fold, folds)))
+
+
+def _fold(without_fold: int | None, folds: int | None) -> tuple[int, int] | None:
+    if without_fold is None:
+        require(folds is None, f"{setting('folds')} goes with {setting('without_fold')}.")
+        return None
+    folds = 5 if folds is None else folds
+    require(folds >= 2, f"{setting('folds')} must be at least 2.")
+    require(1 <= without_fold <= folds, f"{setting('without_fold')} must be from 1 to {folds}.")
+    return int(without_fold), int(folds)
 
 
 def load_model(path: str | PathLike[str]) -> Model:

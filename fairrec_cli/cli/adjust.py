@@ -26,6 +26,8 @@ from .command import Command
 @click.option("--save", type=options.FILE, metavar="MAP", help="Store the fitted map here.")
 @click.option("--map", type=options.FILE, metavar="MAP", help="Apply a stored map, with its columns and method.")
 @click.option("--skip-missing", is_flag=True, help="Pass over and count rows that lack a score or a known group.")
+@options.filler
+@options.fit_small_groups
 @click.option("--output", type=options.FILE, help="Write the table here, with `adjusted` added.")
 @options.layout("user", "item", "score")
 @options.jobs

@@ -19,6 +19,7 @@ from .command import Command
 @click.option("--by", metavar="COLUMN", help="Also audit each value of this column apart.")
 @click.option("--max-ks", type=float, metavar="X", help="Exit with 3 if KS is above this: with --by, for any value.")
 @click.option("--skip-missing", is_flag=True, help="Leave out and count rows that lack a score, a group or an id.")
+@options.filler
 @options.layout("user", "item", "rating", "score")
 @options.seed
 @options.jobs

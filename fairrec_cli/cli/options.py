@@ -54,6 +54,15 @@ threshold = click.option(
     metavar="X",
     help="Split a numeric sensitive column: up to and including X, and over.",
 )
+filler = click.option(
+    "--filler",
+    multiple=True,
+    metavar="X",
+    help="A number such as -999 that stands for a missing score, or none if every score is real.",
+)
+fit_small_groups = click.option(
+    "--fit-small-groups", is_flag=True, help="Also fit a map to groups of under 30 rows, or at most ten users or items."
+)
 require = click.option(
     "--require",
     multiple=True,

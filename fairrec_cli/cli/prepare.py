@@ -20,6 +20,7 @@ from .command import Command
     help="A data set's feature, a column, or popularity. Repeat it to cross several.",
 )
 @click.option("--name", metavar="TASK", help="Default: the source and the feature, such as ml1m-year.")
+@click.option("--replace", is_flag=True, help="Replace a stored task of this name that has other data.")
 @click.option("--from", "origin", type=options.FILE, help="A data set's archive or folder, in place of downloading.")
 @click.option("--url", help="Download the data set from here.")
 @click.option("--users", type=int, help="Synthetic users. Default: 2000.")

@@ -13,11 +13,16 @@ from .command import Command
 @click.argument("task", required=False)
 @options.rating_method(required=True)
 @options.training(grid=False)
+@options.fit_small_groups
+@click.option(
+    "--without-fold", type=int, metavar="N", help="Leave out this fold of `run`, for the model that it tested."
+)
+@click.option("--folds", type=int, metavar="N", help="With --without-fold. Default: 5.")
 @click.option("--output", type=options.FILE, required=True, metavar="MODEL", help="Save the model here.")
 @options.seed
 @options.common
 def train(task: str | None, output: Path, as_json: bool, **settings: Any) -> None:
-    """Train one method on all of a task's ratings, and save it.
+    """Train one method on a task's ratings, and save it.
 
     \b
     Example:

@@ -88,6 +88,11 @@ def rating_columns(task: RatingTask) -> dict[str, pa.Array]:
     }
 
 
+def own_columns(names: Sequence[str], attributes: Sequence[Attributes]) -> list[str]:
+    """Return the names that may be of the main table's columns. A number is not, if the attributes have that column."""
+    return [name for name in names if not (name.isdecimal() and any(one.has(name) for one in attributes))]
+
+
 def read_ratings(table: Table, columns: Sequence[int], checks: RatingChecks, pool: Pool) -> Ratings:
     """Read and check the ratings, given the columns of the user, the item and the rating."""
     ratings = Ratings(*all_at_once(pool, _column_readers(table, columns)))

@@ -4,8 +4,8 @@ import json
 import math
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
@@ -14,12 +14,20 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from ..runtime.arrays import Json
-from ..runtime.errors import FairrecError
+from ..runtime.errors import FairrecError, setting
 from ..runtime.limits import require_unpackable
-from ..tables.files import atomic_write
+from ..tables.files import atomic_write, locked
 from .migrations import FORMATS, Arrays, upgrade
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, NotImplementedError, TypeError, ValueError)
+
+
+class OccupiedError(FairrecError):
+    """Other data is stored where some was to go."""
+
+
+class DamagedError(FairrecError):
+    """A stored file that no release can read, so that nothing is lost by replacing it."""
 
 
 def fields_of(value: object, base: type[Any]) -> Json:
@@ -51,7 +59,26 @@ def open_arrays(path: Path, kind: str, remedy: str) -> Iterator[tuple[Json, Arra
                 raise FairrecError(f"{path} holds a {header['kind']}, not a {kind}. {remedy}")
             yield upgrade(kind, header, arrays, path)
     except _DAMAGE as error:
-        raise FairrecError(f"{path} is damaged, or is not a fairrec {kind}. {remedy}") from error
+        raise DamagedError(f"{path} is damaged, or is not a fairrec {kind}. {remedy}") from error
+
+
+@contextmanager
+def storing(
+    path: Path, fingerprint: str, stored_fingerprint: Callable[[Path], str], replace: bool, moved_by: str
+) -> Iterator[None]:
+    """Hold the place of a task while it is written. Unless told to `replace` it, refuse if other data is there.
+
+    `moved_by` is the setting that would give the task another place.
+    """
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with locked(path):
+        with suppress(DamagedError):
+            if not replace and path.exists() and stored_fingerprint(path) != fingerprint:
+                raise OccupiedError(
+                    f"{path} holds a task of this name with other data. Add {setting('replace', True)} to replace it, "
+                    f"or keep both by another {setting(moved_by)}."
+                )
+        yield
 
 
 def require_indices(index: NDArray[Any], size: int) -> None:

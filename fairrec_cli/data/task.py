@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from ..runtime.arrays import Floats, Ints, Keys, tally
-from ..runtime.errors import job
+from ..runtime.errors import FairrecError, job, setting
 from ..runtime.hashing import fingerprint, id_keys, scramble
 from ..runtime.results import from_json
+from .fillers import likely_filler
 from .groups import GroupFeature, Grouping, GroupOwner, Owner, grouping_header, read_grouping
 from .storage import fields_of, open_arrays, require_array, require_ids, require_indices, require_range, save_arrays
 
@@ -139,6 +140,23 @@ class RatingTask(_Header, Grouping):
             mean=self.mean,
             scale=self.scale,
             groups=[GroupSummary(group=name, size=int(size), mean=float(total / size)) for name, size, total in groups],
+        )
+
+
+def require_real_ratings(task: RatingTask) -> None:
+    """Refuse ratings that are all alike, which every method would predict perfectly, or that seem to hold a filler."""
+    if (lowest := task.rating.min()) == task.rating.max():
+        raise FairrecError(
+            f"Every rating of {task.name!r} is {lowest:g}, so there is nothing to predict. Check the column of "
+            f"ratings. If these are clicks, score them with your own recommender, and give those scores to "
+            f"{job('rank')} or {job('audit')}."
+        )
+    if task.declared_scale is None and (filler := likely_filler([np.sort(task.rating)])) is not None:
+        row = int((task.rating == filler).argmax())
+        raise FairrecError(
+            f"User {task.user_ids[task.user[row]]!r} rates item {task.item_ids[task.item[row]]!r} as {filler:.8g}, far "
+            f"outside the other ratings of {task.name!r}. If that stands for no rating, remove such rows. If it is "
+            f"real, give {job('prepare')} a {setting('scale')} that holds it."
         )
 
 

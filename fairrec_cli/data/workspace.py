@@ -10,6 +10,7 @@ from ..runtime.arrays import Json
 from ..runtime.errors import FairrecError
 from ..runtime.hashing import fingerprint
 from ..tables.files import write_text
+from .storage import storing
 from .task import RatingTask, read_task, read_task_name, save_task
 
 
@@ -39,10 +40,11 @@ class Workspace:
     def results(self) -> Path:
         return self.root / "results"
 
-    def save_task(self, task: RatingTask) -> None:
-        """Store a task, as the one that commands use by default."""
-        self.datasets.mkdir(parents=True, exist_ok=True)
-        save_task(task, self._task_path(task.name))
+    def save_task(self, task: RatingTask, replace: bool = False) -> None:
+        """Store a task, as the one that commands use by default. Other data of its name is kept, unless `replace`."""
+        path = self._task_path(task.name)
+        with storing(path, task.fingerprint, lambda stored: read_task(stored).fingerprint, replace, "name"):
+            save_task(task, path)
         self.mark_last_prepared(task.name)
 
     def has_task(self, name: str) -> bool:

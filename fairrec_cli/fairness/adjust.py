@@ -1,9 +1,10 @@
 """Make any recommender's scores independent of a group: fit a map for each group, and apply it."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..data.fillers import Fillers
 from ..runtime import notices
 from ..runtime.arrays import Floats, Ints
 from ..runtime.errors import FairrecError, setting
@@ -13,50 +14,61 @@ from . import diagnostics, transforms
 from .distances import distances
 from .findings import Adjustment
 from .grouped_scores import MEMBERS, GroupedScores, GroupSource, group_scores
-from .maps import FittedGroup, GroupMaps, MapHeader
+from .maps import FittedGroup, GroupMaps, MapHeader, name_too_small
 from .ownership import ids_per_group, owner_of, users_keep_to_one_group
 from .wording import lists_stay_the_same
 
+_HANDFUL = 100
+"""So few scores, all in small groups, may be matched with each other without asking."""
+
+
+@dataclass(frozen=True)
+class MapSettings:
+    """How maps are to be fitted and applied. Without a strength, it is that of a saved map, or else 1."""
+
+    method: str
+    strength: float | None
+    small_groups: bool
+    """Whether groups that are too small to fit are adjusted too."""
+    is_for_other_scores: bool
+    """Whether the maps are to be applied to scores that they were not fitted on, now or later."""
+
 
 def adjust_table(
-    table: Table, source: GroupSource, maps_from: GroupMaps | Table | None, method: str, strength: float | None
+    table: Table, source: GroupSource, maps_from: GroupMaps | Table | None, settings: MapSettings
 ) -> tuple[Floats, Adjustment, GroupMaps]:
     """Return an adjusted score for each row of a table, what was done, and the maps that did it.
 
-    Those are given, or are fitted by `method`: on another table, or else on this one.
+    Those are given, or are fitted: on another table, or else on this one.
     """
-    if strength is None:
-        strength = maps_from.header.strength if isinstance(maps_from, GroupMaps) else 1.0
-    strength = float(strength)
     if maps_from is None:
         scores = group_scores(table, source)
-        fitted = _fit_maps(scores, method, strength)
+        fitted = _fit_maps(scores, settings)
     else:
-        fitted = maps_from if isinstance(maps_from, GroupMaps) else _fit_on(maps_from, source, method, strength)
+        fitted = maps_from if isinstance(maps_from, GroupMaps) else _fit_on(maps_from, source, settings)
         scores = group_scores(table, replace(source, threshold=fitted.header.thresholds))
         _require_maps(scores, fitted, source.skip_missing)
-    adjusted, summary = _apply_maps(scores, fitted, strength, fitted_here=maps_from is None)
+    adjusted, summary = _apply_maps(scores, fitted, settings, source.fillers, fitted_here=maps_from is None)
     return adjusted, summary, fitted
 
 
-def _fit_on(table: Table, source: GroupSource, method: str, strength: float) -> GroupMaps:
+def _fit_on(table: Table, source: GroupSource, settings: MapSettings) -> GroupMaps:
     scores = group_scores(table, source)
     if skipped := scores.skipped:
         text = f"Left {counted(skipped, 'row')} of {table.name} out of the fit, for a missing value."
         notices.warn("rows-left-out-of-fit", text, skipped)
-    return _fit_maps(scores, method, strength)
+    return _fit_maps(scores, settings)
 
 
-def _fit_maps(scores: GroupedScores, method: str, strength: float) -> GroupMaps:
+def _fit_maps(scores: GroupedScores, settings: MapSettings) -> GroupMaps:
     """Fit a map for each group, which brings its scores to the distribution that all are to share."""
     scores.require_groups(least=2)
-    diagnostics.warn_of_an_outlier(scores, method)
     owners = [owner_of(scores, feature) for feature in scores.features]
     members = next((scores.ids_of(member) for member in MEMBERS if set(owners) == {member}), None)
     units = ids_per_group(members, scores.group).tolist()
     header = MapHeader(
-        method=method,
-        strength=strength,
+        method=settings.method,
+        strength=1.0 if settings.strength is None else float(settings.strength),
         sensitive=[feature.name for feature in scores.features],
         thresholds=[feature.threshold for feature in scores.features],
         groups=[
@@ -64,18 +76,39 @@ def _fit_maps(scores: GroupedScores, method: str, strength: float) -> GroupMaps:
             for parts, sample, count in zip(scores.combinations, scores.samples, units, strict=True)
         ],
         owners=owners,
+        fit_small_groups=settings.small_groups,
     )
-    return GroupMaps(header, transforms.TRANSFORMS[method](scores.samples), scores.table.name)
+    fitted = GroupMaps(header, transforms.TRANSFORMS[settings.method](scores.samples), scores.table.name)
+    small = [fitted.names[place] for place in fitted.too_small]
+    if len(small) == len(fitted.maps) and len(scores.values) <= _HANDFUL and not settings.is_for_other_scores:
+        notices.note("few-scores", f"The maps follow only {counted(len(scores.values), 'score')}.", len(scores.values))
+    elif len(fitted.maps) - len(small) < 2:
+        raise FairrecError(f"No two groups can be brought together. {name_too_small(small, fitted.source)}")
+    return fitted
+
+
+def _maps_in_use(scores: GroupedScores, fitted: GroupMaps, settings: MapSettings) -> tuple[Ints, dict[str, int]]:
+    """Return the map of each group, or -1 if it keeps its scores, and the rows of those that do so for their size."""
+    places, too_small = fitted.places(scores.combinations), fitted.too_small
+    if settings.small_groups or len(fitted.maps) - len(too_small) < 2:  # then the maps were fitted for the small ones
+        return places, {}
+    is_small = np.isin(places, too_small)
+    small = {scores.group.names[code]: len(scores.samples[code]) for code in np.flatnonzero(is_small)}
+    places[is_small] = -1
+    if places.max() < 0:
+        raise FairrecError(f"No row would be adjusted. {name_too_small(list(small), fitted.source)}")
+    return places, small
 
 
 def _apply_maps(
-    scores: GroupedScores, fitted: GroupMaps, strength: float, fitted_here: bool
+    scores: GroupedScores, fitted: GroupMaps, settings: MapSettings, fillers: Fillers, fitted_here: bool
 ) -> tuple[Floats, Adjustment]:
     """Return an adjusted score for each row of the whole table, and what was done. Warn of any harm."""
     codes, names = scores.group
-    map_of_group = fitted.places(scores.combinations)
+    strength = fitted.header.strength if settings.strength is None else float(settings.strength)
+    map_of_group, small = _maps_in_use(scores, fitted, settings)
     moved = _move(scores.values, codes, map_of_group, fitted, strength)
-    adjusted = _in_whole_table(moved, scores)
+    adjusted = _in_whole_table(moved, scores, fillers)
 
     known = np.flatnonzero(map_of_group >= 0)
     old = {names[code]: scores.samples[code] for code in known}
@@ -99,9 +132,8 @@ def _apply_maps(
     )
 
     used = {names[code]: fitted.header.groups[map_of_group[code]] for code in known}
-    _warn_of_rows_left(summary, _absent_groups(scores, fitted), fitted)
-    diagnostics.warn_of_small_groups(used, fitted.source)
-    diagnostics.warn_of_stale_maps(old, used, fitted.source)
+    diagnostics.check_stale_maps(old, used, fitted.source)
+    _warn_of_rows_left(summary, _absent_groups(scores, fitted), small, fitted)
     diagnostics.warn_of_a_remaining_gap(summary, old, before, after, None if fitted_here else fitted.source)
     if summary.can_change_lists is False:
         notices.warn("lists-unchanged", lists_stay_the_same())
@@ -132,13 +164,14 @@ def _move(values: Floats, group: Ints, map_of_group: Ints, fitted: GroupMaps, st
     return transforms.apply(maps, values, map_or_identity[group])
 
 
-def _in_whole_table(moved: Floats, scores: GroupedScores) -> Floats:
+def _in_whole_table(moved: Floats, scores: GroupedScores, fillers: Fillers) -> Floats:
     """Put the moved scores among the rows that were left out, which keep their score, or get NaN if they have none."""
     if not scores.skipped:
         return moved
     adjusted = np.full(len(scores.whole), np.nan)
     scored = np.flatnonzero(~scores.whole.missing(scores.column))
     adjusted[scored] = scores.whole.take(scored).numbers(scores.column)
+    adjusted[fillers.among(adjusted)] = np.nan
     adjusted[scores.kept] = moved
     return adjusted
 
@@ -162,10 +195,13 @@ def _can_change_lists(scores: GroupedScores, fitted: GroupMaps, all_have_groups:
     return False if settled and owners == {"user"} else None
 
 
-def _warn_of_rows_left(summary: Adjustment, absent: list[str], fitted: GroupMaps) -> None:
+def _warn_of_rows_left(summary: Adjustment, absent: list[str], small: dict[str, int], fitted: GroupMaps) -> None:
     if empty := summary.skipped:
         notices.warn("rows-left-empty", f"Left {counted(empty, 'row')} empty, for want of a score.", empty)
-    if unknown := summary.unknown_group:
+    if of_small := sum(small.values()):
+        text = f"Left {counted(of_small, 'score')} unadjusted. {name_too_small(list(small), fitted.source)}"
+        notices.warn("too-small-to-fit", text, of_small)
+    if unknown := summary.unknown_group - of_small:
         which = f" {_name_absent(absent, fitted)}" if absent else ""
         text = f"Left {counted(unknown, 'score')} unadjusted, for want of a known group.{which}"
         notices.warn("rows-left-unadjusted", text, unknown)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..data.attributes import lacking_groups, read_features
+from ..data.fillers import Fillers
 from ..runtime import progress
 from ..runtime.arrays import Categorical, Floats, Ints, Mask, tally
 from ..runtime.pool import Pool
@@ -13,7 +14,7 @@ from ..tables.values import require_groups
 from . import diagnostics
 from .comparisons import ComparedRows, compare_groups
 from .findings import Audit, FarScores, ScoreComparison, Slice
-from .grouped_scores import MEMBERS, GroupedScores, GroupSource, count_skipped, group_scores
+from .grouped_scores import MEMBERS, GroupedScores, GroupSource, count_skipped, group_scores, require_no_filler
 from .ownership import owner_of, permuted_features, unit_column
 from .significance import PERMUTATIONS
 from .wording import audit_verdict, far_scores_verdict
@@ -33,7 +34,7 @@ def audit_table(
     """Audit a table of scores. All rows together are one question, and the slices together are a second."""
     scores = group_scores(table, source, _lacking_slice_or_id(table, source, unit, by) if source.skip_missing else None)
     scores.require_groups(least=2)
-    rows = ComparedRows(scores.values, _read_ratings(scores), permuted_features(scores, unit))
+    rows = ComparedRows(scores.values, _read_ratings(scores, source.fillers), permuted_features(scores, unit))
     slicing = _read_slices(scores, source, by)
     skipped = count_skipped(scores, source)
 
@@ -42,6 +43,7 @@ def audit_table(
     with progress.stage("Permuting groups", steps):
         whole, far_out = _compare_all_rows(rows, scores.group, marks, seed, pool)
         slices = _compare_slices(rows, slicing, seed, pool)
+    uncompared = _compare_across_slices(rows, slicing, slices, seed, pool) if max_ks is not None else None
     audit = Audit(
         **vars(whole),
         score_column=scores.column_name,
@@ -54,6 +56,7 @@ def audit_table(
         slices=slices,
         differing_slices=[part.value for part in slices if part.significant],
         uncompared_rows=sum(part.rows for part in slices if not part.pairs),
+        uncompared=uncompared,
         ks_from_mix=_gap_from_mix(whole, scores, slicing) if slices and whole.shows_a_gap else None,
         max_ks=None if max_ks is None else float(max_ks),
     )
@@ -62,12 +65,11 @@ def audit_table(
     if max_ks is not None:
         audit = replace(audit, exceeded=(audit.gated.ks or 0) > max_ks + _ROUNDING)
 
-    diagnostics.note_adjusted_column(scores)
-    diagnostics.warn_of_lopsided_skipping(skipped)
+    diagnostics.check_adjusted_column(scores, audit)
+    diagnostics.check_lopsided_skipping(skipped, audit)
+    diagnostics.check_repeated_pairs(scores, slicing, audit)
     diagnostics.warn_of_far_scores(audit)
     diagnostics.warn_of_unsure_units(rows.features)
-    diagnostics.warn_of_repeated_pairs(scores, slicing)
-    diagnostics.warn_of_rows_beyond_the_limit(audit)
     owned_by_user = whole.shows_a_gap and all(owner_of(scores, feature) == "user" for feature in scores.features)
     return replace(audit, verdict=audit_verdict(audit, owned_by_user))
 
@@ -81,9 +83,15 @@ def _lacking_slice_or_id(table: Table, source: GroupSource, unit: str | None, by
     return missing
 
 
-def _read_ratings(scores: GroupedScores) -> Floats | None:
+def _read_ratings(scores: GroupedScores, fillers: Fillers) -> Floats | None:
+    """Return each row's rating, which is NaN if it is missing or a filler. Without such a column, return None."""
     column = scores.table.find("truth")
-    return None if column is None or column == scores.column else scores.table.numbers(column, allow_empty=True)
+    if column is None or column == scores.column:
+        return None
+    ratings = scores.table.numbers(column, allow_empty=True)
+    ratings = np.where(fillers.among(ratings), np.nan, ratings)
+    require_no_filler(scores.table, column, ratings, [np.sort(ratings[~np.isnan(ratings)])], fillers)
+    return ratings
 
 
 def _read_slices(scores: GroupedScores, source: GroupSource, by: str | None) -> Categorical:
@@ -99,6 +107,16 @@ def _compare_slices(rows: ComparedRows, slicing: Categorical, seed: int, pool: P
     codes, names = slicing
     family = ((rows.take(np.flatnonzero(codes == code)), (seed, 1 + code)) for code in range(len(names)))
     return [Slice(**vars(part), value=name) for name, part in zip(names, compare_groups(family, pool), strict=True)]
+
+
+def _compare_across_slices(
+    rows: ComparedRows, slicing: Categorical, slices: list[Slice], seed: int, pool: Pool
+) -> ScoreComparison | None:
+    """Compare the rows of the slices that hold one group each, together, unless that is none of them or all."""
+    alone = np.array([not part.pairs for part in slices], bool)
+    if alone.all() or not alone.any():
+        return None
+    return compare_groups([(rows.take(np.flatnonzero(alone[slicing.codes])), (seed, 1 + len(slices)))], pool)[0]
 
 
 def _compare_all_rows(

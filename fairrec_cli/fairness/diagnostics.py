@@ -1,33 +1,33 @@
 """What about a table can make its audit mislead, and how adjusting can fail or do harm.
 
 Each function looks for one thing. Where it finds it, it gives one notice, with the cause and the remedy.
+A `check` refuses instead where the result would be in doubt: above all, where a limit would be met.
 """
 
 import math
+from contextlib import suppress
 
 import numpy as np
 
+from ..data.pairs import first_repeat
 from ..runtime import notices
-from ..runtime.arrays import Categorical, Floats
-from ..runtime.errors import setting
+from ..runtime.arrays import Categorical, Floats, Ints
+from ..runtime.errors import FairrecError, setting
+from ..runtime.limits import MAX_GROUPS
 from ..runtime.words import counted, is_or_are, listing, series
+from ..tables.table import Table
 from .distances import MEAN_KS, Distances
 from .findings import Adjustment, Audit
 from .grouped_scores import GroupedScores
 from .maps import FittedGroup
 from .ownership import PermutedFeature, cross_by_unit
-from .significance import SMALL_GROUP, pairs_of
+from .significance import pairs_of
 from .wording import share_or_none
 
 _STANDARD_ERRORS = 3
 _NOTABLE_SHARE = 0.05
 _SAMPLED_ROWS = 100_000
 _MANY_REPEATS = 0.1
-_FEWEST_ROWS = 30
-"""With fewer, a group's mean is known only to about a fifth of its spread."""
-_OUTLYING = 10
-"""A score is an outlier if it lies this many times the width of the middle 80% beyond them."""
-_HARMFUL_VARIANCE = 0.1
 _RARE_CHANCE = 0.005
 """A KS is far above its floor if independent samples reach it only this often: twice the floor, for two groups."""
 _RESOLUTION = 0.001
@@ -38,17 +38,21 @@ _ROUNDING = 1e-12
 # The audit
 
 
-def note_adjusted_column(scores: GroupedScores) -> None:
-    """Say so if a table that `adjust` wrote is audited by its old scores."""
+def check_adjusted_column(scores: GroupedScores, audit: Audit) -> None:
+    """Say so if a table that `adjust` wrote is audited by its old scores. A limit could be meant for either."""
     table = scores.table
-    if table.lookup("adjusted") not in (None, scores.column) and not table.layout.score_column:
-        notices.note(
-            "adjusted-not-audited",
-            f"Auditing {scores.column_name!r}. For the adjusted scores, add {setting('score_column', 'adjusted')}.",
+    if table.lookup("adjusted") in (None, scores.column) or table.layout.score_column:
+        return
+    remedy = f"For the adjusted scores, add {setting('score_column', 'adjusted')}."
+    if audit.meets_limit:
+        raise FairrecError(
+            f"{table.name} has scores from before and after adjusting, and the limit could be meant for either. "
+            f"{remedy} For the others, add {setting('score_column', scores.column_name)}."
         )
+    notices.note("adjusted-not-audited", f"Auditing {scores.column_name!r}. {remedy}")
 
 
-def warn_of_lopsided_skipping(skipped: dict[str, tuple[int, int]]) -> None:
+def check_lopsided_skipping(skipped: dict[str, tuple[int, int]], audit: Audit) -> None:
     """Name the group that lost most surely more than the rest: twice their share or 5 points more, beyond chance.
 
     `skipped` has the rows that each group lost, and those that it had.
@@ -60,14 +64,20 @@ def warn_of_lopsided_skipping(skipped: dict[str, tuple[int, int]]) -> None:
         errors = (own - others) / math.sqrt(overall * (1 - overall) * (1 / had + 1 / (all_rows - had)))
         if lost == had or (errors > _STANDARD_ERRORS and own - others >= min(others, _NOTABLE_SHARE)):
             found.append((errors, name, own, others, lost))
-    if found:
-        _, name, own, others, lost = max(found)
-        notices.warn(
-            "lopsided-skipping",
-            f"The rows left out are lopsided, which can hide a gap or make one: {share_or_none(own)} of those of "
-            f"{name!r}, against {share_or_none(others)} of the others'. Find out why they lack a value.",
-            lost,
+    if not found:
+        return
+    _, name, own, others, lost = max(found)
+    fact = (
+        f"The rows left out are lopsided, which can hide a gap or make one: {share_or_none(own)} of those of "
+        f"{name!r}, against {share_or_none(others)} of the others'."
+    )
+    # A group's lost rows could move its share of scores above any cut-off by as much as their own share.
+    if audit.meets_limit and (audit.gated.ks or 0) + own > (audit.max_ks or 0):
+        raise FairrecError(
+            f"{fact} They could take KS above {setting('max_ks', audit.max_ks)}. Fill them in, or remove them from "
+            "the table to hold only the rest to the limit."
         )
+    notices.warn("lopsided-skipping", f"{fact} Find out why they lack a value.", lost)
 
 
 def warn_of_far_scores(audit: Audit) -> None:
@@ -80,7 +90,7 @@ def warn_of_far_scores(audit: Audit) -> None:
     notices.warn(
         "far-out-scores",
         f"Far outside the rest {'lies' if total == 1 else 'lie'} {counted(total, 'score')}, such as "
-        f"{far.example:.6g}: {series(whose, 3)}. {_remedy_for_a_filler()}",
+        f"{far.example:.6g}: {series(whose, 3)}.",
         total,
     )
 
@@ -106,10 +116,10 @@ def warn_of_unsure_units(features: list[PermutedFeature]) -> None:
             )
 
 
-def warn_of_repeated_pairs(scores: GroupedScores, slicing: Categorical) -> None:
+def check_repeated_pairs(scores: GroupedScores, slicing: Categorical, audit: Audit) -> None:
     """Say so if many rows repeat the user and item of another in their group and slice, as when methods are pooled.
 
-    In a large table, it goes by the rows of the first users.
+    If a column tells them apart, no limit is met by the pool. In a large table, it goes by the first users' rows.
     """
     if (users := scores.usable_ids("user")) is None or (items := scores.usable_ids("item")) is None:
         return
@@ -118,73 +128,37 @@ def warn_of_repeated_pairs(scores: GroupedScores, slicing: Categorical) -> None:
     for column in items, scores.group, slicing:
         if column.names:
             key = key * len(column.names) + column.codes[rows]
-    repeats = 1 - len(np.unique(key)) / len(key)
-    if repeats >= _MANY_REPEATS:
-        by = setting("by", "method" if "method" in scores.table.columns else None)
-        notices.warn(
-            "pooled-methods",
-            f"About {repeats:.0%} of the rows repeat another's user and item, so several methods may be pooled. "
-            f"One's gap can hide another's: audit each apart with {by}.",
-        )
+    distinct, pair = np.unique(key, return_inverse=True)
+    repeats = 1 - len(distinct) / len(key)
+    if repeats < _MANY_REPEATS:
+        return
+    by = _column_that_tells_apart(scores.table.take(rows), pair, scores.column)
+    text = (
+        f"About {repeats:.0%} of the rows repeat another's user and item, so several methods may be pooled. "
+        f"One's gap can hide another's: audit each apart with {setting('by', by)}"
+        f"{f' in place of {audit.by!r}, or in a table of its own' if audit.by else ''}."
+    )
+    if by and audit.meets_limit:
+        raise FairrecError(text)
+    notices.warn("pooled-methods", text)
 
 
-def warn_of_rows_beyond_the_limit(audit: Audit) -> None:
-    """Count the rows that `max_ks` says nothing of, as their slice holds one group."""
-    if audit.max_ks is not None and audit.gated is not audit and audit.uncompared_rows:
-        alone = [part.value for part in audit.slices if not part.pairs]
-        notices.warn(
-            "rows-beyond-max-ks",
-            f"The limit does not cover {audit.uncompared_rows:,} of the {audit.rows:,} rows: those of "
-            f"{listing(alone)}, where there is only one group. "
-            f"To put a limit on all rows, also audit without {setting('by')}.",
-            audit.uncompared_rows,
-        )
+def _column_that_tells_apart(table: Table, pair: Ints, score_column: int) -> str | None:
+    """Return a column that could slice the table, and in each value of which no pair comes twice."""
+    for column, name in enumerate(table.columns):
+        with suppress(FairrecError):  # it has empty cells, or nested ones
+            if column != score_column:
+                values = table.ids(column)
+                if len(values.names) <= MAX_GROUPS and first_repeat(pair, values.codes) is None:
+                    return name
+    return None
 
 
 # Adjusting
 
 
-def warn_of_an_outlier(scores: GroupedScores, method: str) -> None:
-    """Point at a score so far outside its group, such as a filler of -999, that it distorts the maps fitted on it."""
-    middles = np.array([_middle(sample) for sample in scores.samples])
-    reach = _OUTLYING * np.ptp(middles, axis=1).max()
-    if not reach:
-        return
-    for code, (sample, (low, high)) in enumerate(zip(scores.samples, middles, strict=True)):
-        near = sample[sample.searchsorted(low - reach) : sample.searchsorted(high + reach, "right")]
-        outliers = len(sample) - len(near)
-        if not outliers or near.var() >= (1 - _HARMFUL_VARIANCE) * sample.var():
-            continue
-        farthest = sample[0] if low - sample[0] > sample[-1] - high else sample[-1]
-        row = int(((scores.values == farthest) & (scores.group.codes == code)).argmax())
-        others = f", like {outliers - 1:,} more" if outliers > 1 else ""
-        harm = {
-            "ldt": "It distorts the means and spreads, and so every adjusted score",
-            "quantile": "It drags the other groups' most extreme scores along",
-        }.get(method, "It distorts the maps")
-        notices.warn(
-            "outlier-in-fit",
-            f"{scores.table.where(row)}: the score {farthest:.6g} lies far outside the rest of its group, which run "
-            f"from {near[0]:.6g} to {near[-1]:.6g}{others}. {harm}. {_remedy_for_a_filler()}",
-            outliers,
-        )
-        return
-
-
-def warn_of_small_groups(used: dict[str, FittedGroup], source: str) -> None:
-    """Name those of the maps in use that rest on too few rows, users or items."""
-    if small := [name for name, group in used.items() if group.rows < _FEWEST_ROWS or group.units <= SMALL_GROUP]:
-        notices.warn(
-            "too-small-to-fit",
-            f"{listing(small)} {is_or_are(small)} too small to fit, with under {_FEWEST_ROWS} scores or no more than "
-            f"{SMALL_GROUP} users or items in {source}. Such a map follows those few, and erases what sets them apart "
-            f"as individuals. Merge small groups, or fit on more scores with {setting('fit_on')}.",
-            len(small),
-        )
-
-
-def warn_of_stale_maps(samples: dict[str, Floats], used: dict[str, FittedGroup], source: str) -> None:
-    """Say so if many scores lie outside the range that their group's map was fitted on.
+def check_stale_maps(samples: dict[str, Floats], used: dict[str, FittedGroup], source: str) -> None:
+    """Say so if many scores lie outside the range that their group's map was fitted on, and refuse if most do.
 
     Of scores like the n that were fitted on, a share of 2/(n + 1) does so by chance.
     """
@@ -197,13 +171,14 @@ def warn_of_stale_maps(samples: dict[str, Floats], used: dict[str, FittedGroup],
     rows = sum(map(len, samples.values()))
     if outside > _NOTABLE_SHARE * rows + 3 * by_chance + 1:
         here, there = np.array([sample[[0, -1]] for sample in samples.values()]), np.array(list(spans.values()))
-        notices.warn(
-            "stale-maps",
+        text = (
             f"{outside / rows:.0%} of the scores lie outside the range that their group has in {source}. They run from "
             f"{here.min():.6g} to {here.max():.6g}, against {there.min():.6g} to {there.max():.6g} there, so the maps "
-            "may be stale or from another model. Fit on scores like these.",
-            outside,
+            "may be stale or from another model. Fit on scores like these."
         )
+        if outside > rows / 2 + 3 * by_chance + 1:
+            raise FairrecError(text)
+        notices.warn("stale-maps", text, outside)
 
 
 def warn_of_a_remaining_gap(
@@ -271,13 +246,3 @@ def _largest_tie(sample: Floats) -> float:
     """Return the largest share of a sorted sample that is one repeated score."""
     longest = int(np.diff(np.flatnonzero(np.concatenate(([True], sample[1:] > sample[:-1], [True])))).max())
     return longest / len(sample) if longest > 1 else 0.0
-
-
-def _middle(sample: Floats) -> tuple[float, float]:
-    """Return the ends of the middle 80% of a sorted sample, which leave out one score at least where they can."""
-    trimmed = min(max(len(sample) // 10, 1), (len(sample) - 1) // 2)
-    return sample[trimmed], sample[-1 - trimmed]
-
-
-def _remedy_for_a_filler() -> str:
-    return f"If that stands for a missing score, leave it empty and use {setting('skip_missing')}."

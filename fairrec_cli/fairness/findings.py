@@ -138,19 +138,35 @@ class Audit(ScoreComparison):
     """The values of `by` within which the groups differ."""
     uncompared_rows: int
     """The rows of the slices that hold only one group."""
+    uncompared: ScoreComparison | None
+    """Those rows together, if `max_ks` is held against them beside other slices."""
     ks_from_mix: float | None
     """The part of `pair`'s gap that would remain if the groups scored alike within each value of `by`.
     None without such a gap, or where `by` stands in for the group."""
     max_ks: float | None
     exceeded: bool = False
-    """Whether KS is above `max_ks`: with `by`, in any slice that has two groups, or over all rows if none has."""
+    """Whether KS is above `max_ks` in the comparison that is `gated`."""
     notices: list[Notice] = field(default_factory=list)
 
     @property
+    def held_to_limit(self) -> list[ScoreComparison]:
+        """The comparisons that `max_ks` is held against, which between them cover every row.
+
+        The slices that hold one group each are compared together. If that is one group too, all rows are instead.
+        """
+        held: list[ScoreComparison] = [part for part in self.slices if part.pairs]
+        if self.uncompared_rows or not held:
+            held.append(self.uncompared if self.uncompared and self.uncompared.pairs else self)
+        return held
+
+    @property
     def gated(self) -> ScoreComparison:
-        """The comparison that `max_ks` is held against."""
-        comparable = [part for part in self.slices if part.ks is not None]
-        return max(comparable, key=lambda part: part.ks or 0) if comparable else self
+        """The widest of those."""
+        return max(self.held_to_limit, key=lambda part: part.ks or 0)
+
+    @property
+    def meets_limit(self) -> bool:
+        return self.max_ks is not None and not self.exceeded
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -166,7 +182,7 @@ class Adjustment:
     skipped: int
     """Rows without a score, which get no adjusted one."""
     unknown_group: int
-    """Rows whose group is missing or has no map, which keep their score."""
+    """Rows whose group is missing, has no map or is too small to fit, which keep their score."""
     ks_before: float | None
     """The largest over pairs of groups, like the next two. None with only one group."""
     ks_after: float | None

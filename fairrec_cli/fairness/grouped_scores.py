@@ -8,7 +8,9 @@ import numpy as np
 
 from ..data import groups
 from ..data.attributes import Attributes, lacking_groups, read_both_attributes, read_features
+from ..data.fillers import NO_FILLER, Fillers, likely_filler
 from ..data.groups import Feature, Owner
+from ..data.ratings import own_columns
 from ..runtime import notices
 from ..runtime.arrays import Categorical, Floats, Ints, Mask, compact, tally
 from ..runtime.errors import FairrecError, setting
@@ -23,7 +25,7 @@ MEMBERS: tuple[Owner, ...] = ("user", "item")
 
 @dataclass(frozen=True)
 class GroupSource:
-    """Where the rows of a table of scores get their groups from."""
+    """Where the rows of a table of scores get their groups from, and which of them are left out."""
 
     sensitive: tuple[str, ...]
     """The columns, which are crossed."""
@@ -31,6 +33,7 @@ class GroupSource:
     """Where to split the numeric one among them, or a threshold for each."""
     attributes: Sequence[Attributes]
     skip_missing: bool
+    fillers: Fillers
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,9 +91,9 @@ class GroupedScores:
         require_groups(self.group.names, f"The column {self.sensitive!r}", least=least)
 
 
-def read_score_table(source: Source, layout: Layout, names: Sequence[str]) -> Table:
+def read_score_table(source: Source, layout: Layout, names: Sequence[str], attributes: Sequence[Attributes]) -> Table:
     """Read a table of scores, which may also have the named columns."""
-    return replace(read_table(source, layout, (*MEMBERS, "score"), names), can_skip=True)
+    return replace(read_table(source, layout, (*MEMBERS, "score"), own_columns(names, attributes)), can_skip=True)
 
 
 def read_attribute_tables(
@@ -119,14 +122,15 @@ def group_scores(whole: Table, source: GroupSource, also_missing: Mask | None = 
     """Read a table's scores and their groups.
 
     With `skip_missing`, rows that lack either are left out, along with those marked in `also_missing`.
+    Rows whose score is one of the named fillers always are.
     """
     column = whole.need("score")
-    kept = _complete_rows(whole, source, also_missing) if source.skip_missing else slice(None)
+    kept = _complete_rows(whole, source, also_missing)
     table = whole if isinstance(kept, slice) else whole.take(kept)
     values, ids = table.numbers(column), cache(table.ids)
     features = _read_features(table, source, ids)
     codes, combinations = groups.cross_parts([feature.group for feature in features])
-    return GroupedScores(
+    scores = GroupedScores(
         whole=whole,
         kept=kept,
         table=table,
@@ -137,6 +141,19 @@ def group_scores(whole: Table, source: GroupSource, also_missing: Mask | None = 
         combinations=combinations,
         ids=ids,
     )
+    require_no_filler(table, column, values, scores.samples, source.fillers)
+    return scores
+
+
+def require_no_filler(table: Table, column: int, values: Floats, samples: list[Floats], named: Fillers) -> None:
+    """Refuse a number that may stand for a missing one. `samples` are the column's `values`, sorted in any groups."""
+    if not named.are_all and (filler := likely_filler(samples)) is not None:
+        raise table.fault(
+            int((values == filler).argmax()),
+            column,
+            f"{filler:.8g} lies far outside the other values. If it stands for a missing one, add "
+            f"{setting('filler', float(f'{filler:.8g}'))}. If it is real, add {setting('filler', NO_FILLER)}.",
+        )
 
 
 def count_skipped(scores: GroupedScores, source: GroupSource) -> dict[str, tuple[int, int]]:
@@ -156,9 +173,14 @@ def count_skipped(scores: GroupedScores, source: GroupSource) -> dict[str, tuple
 
 
 def _complete_rows(table: Table, source: GroupSource, also_missing: Mask | None) -> Ints | slice:
-    missing = table.missing(table.need("score")) | lacking_groups(table, source.sensitive, source.attributes)
+    column, missing = table.need("score"), np.zeros(len(table), bool)
+    if source.skip_missing:
+        missing |= table.missing(column) | lacking_groups(table, source.sensitive, source.attributes)
     if also_missing is not None:
         missing |= also_missing
+    if source.fillers.values:
+        rest = np.flatnonzero(~missing)
+        missing[rest] = source.fillers.among(table.take(rest).numbers(column))
     if missing.all():
         raise FairrecError(
             f"No row of {table.name} has both a score and a group. Check the columns, and that the ids match."

@@ -1,5 +1,6 @@
 """A fitted adjustment: a map for each group's scores, which can be saved and applied to other scores."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,10 +13,28 @@ from ..runtime.arrays import Floats, Ints
 from ..runtime.errors import job, setting
 from ..runtime.limits import MAX_GROUPS
 from ..runtime.results import from_json, to_json
+from ..runtime.words import is_or_are, listing
 from ..tables.values import group_key
+from .significance import SMALL_GROUP
 from .transforms import TRANSFORMS, ScoreMap
 
 _KIND = "map"
+_FEWEST_ROWS = 30
+"""With fewer, a group's mean is known only to about a fifth of its spread."""
+
+
+def is_too_small(rows: int, units: int) -> bool:
+    """Say whether a group's map would follow a few scores, users or items, and erase what sets those few apart."""
+    return rows < _FEWEST_ROWS or units <= SMALL_GROUP
+
+
+def name_too_small(names: Sequence[str], source: str) -> str:
+    """Say that some groups are too small, and what can be done about it."""
+    return (
+        f"{listing(names)} {is_or_are(names)} too small to fit, with under {_FEWEST_ROWS} rows or no more than "
+        f"{SMALL_GROUP} users or items in {source}. Merge small groups, fit on more rows, or add "
+        f"{setting('fit_small_groups', True)} for maps that follow those few."
+    )
 
 
 @dataclass(frozen=True)
@@ -42,6 +61,8 @@ class MapHeader:
     groups: list[FittedGroup]
     owners: list[Owner | None] | None = None
     """Whose each feature is, where that could be told."""
+    fit_small_groups: bool = False
+    """Whether the maps of groups that are too small to fit were asked for all the same."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +75,12 @@ class GroupMaps:
     @property
     def names(self) -> list[str]:
         return groups.combination_names([group.parts for group in self.header.groups])
+
+    @property
+    def too_small(self) -> list[int]:
+        """The places of the groups that are too small to fit, unless their maps were asked for."""
+        small = [place for place, group in enumerate(self.header.groups) if is_too_small(group.rows, group.units)]
+        return [] if self.header.fit_small_groups else small
 
     def places(self, combinations: list[tuple[str, ...]]) -> Ints:
         """Return the map of each of some groups, however they are spelled, or -1 where there is none."""

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 from ..runtime.errors import job, setting
 from ..runtime.words import counted, is_or_are, listing, series
-from .findings import Audit, PairGap, ScoreComparison
+from .findings import Audit, PairGap, ScoreComparison, Slice
 from .significance import SMALL_GROUP
 
 _MOST_PAIRS = 3
@@ -55,23 +55,33 @@ def limit_verdict(audit: Audit) -> str:
         return ""
     gated, limit = audit.gated, setting("max_ks", audit.max_ks)
     widest = max(gated.pairs, key=lambda pair: pair.ks)
-    fallback = " over all rows" if audit.slices and gated is audit else ""
     if audit.exceeded:
-        where = "".join(f" where {audit.by} is {part.value!r}" for part in audit.slices if part is gated) or fallback
+        where = _rows_of(gated, audit)
         failed = f"The limit is exceeded: KS is {widest.ks:.4f} between {listing(widest.groups)}{where}, above {limit}."
         if widest.significant:
             return failed
         return f"{failed} The limit is on the gap as observed, though this one could be due to chance."
-    if gated is audit:
-        met, bound = f"KS is {widest.ks:.4f}{fallback}, within {limit}", audit.ks_bound or 0
+    if any(part.pairs for part in audit.slices):
+        met = f"KS is at most {widest.ks:.4f} for each value of {audit.by!r}"
+        if audit.uncompared_rows:
+            met += f" with more than one group, and{_rows_of(audit.held_to_limit[-1], audit)}"
     else:
-        which = " with more than one group" if audit.uncompared_rows else ""
-        met = f"KS is at most {widest.ks:.4f} for each value of {audit.by!r}{which}, within {limit}"
-        bound = max(part.ks_bound or 0 for part in audit.slices)
+        met = f"KS is {widest.ks:.4f}{_rows_of(audit, audit)}"
+    met += f", within {limit}"
+    bound = max(part.ks_bound or 0 for part in audit.held_to_limit)
     met += ", though a true gap above that is not ruled out." if bound > audit.max_ks else "."
-    if gated is not audit and (audit.ks or 0) > audit.max_ks:
+    if (audit.ks or 0) > audit.max_ks:
         return f"{met} Over all rows it is {audit.ks:.4f}, but with {setting('by')} the limit is on each value."
     return met
+
+
+def _rows_of(part: ScoreComparison, audit: Audit) -> str:
+    """Say which rows one of an audit's comparisons is of, after a space. Without slices, that needs no saying."""
+    if isinstance(part, Slice):
+        return f" where {audit.by} is {part.value!r}"
+    if part is audit.uncompared:
+        return f" over the {part.rows:,} rows whose value of {audit.by!r} has only one group"
+    return " over all rows" if audit.slices else ""
 
 
 def lists_stay_the_same() -> str:

@@ -1,11 +1,12 @@
 """Both papers' experiments, from data to stored records. Whatever is stored already is not run again."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..data.records import Params, Record, RecordStore
+from ..data.storage import OccupiedError
 from ..data.task import RatingTask
 from ..data.workspace import Workspace
 from ..ranking.market import make_market
@@ -111,7 +112,8 @@ class Reproduction:
         if stored and (origin is None or documents_summary(stored).data == "published"):
             return stored
         documents = delicious.fetch_documents(self.workspace.datasets, origin)
-        delicious.save_documents(documents, path)
+        with suppress(OccupiedError):  # what is stored stays, and these serve for this run
+            delicious.save_documents(documents, path)
         return documents
 
     def _tasks(self, origin: Path | None) -> Iterator[RatingTask]:
@@ -130,7 +132,8 @@ class Reproduction:
                 except FairrecError as error:
                     unavailable[source] = str(error)
                 else:
-                    self.workspace.save_task(task)
+                    with suppress(OccupiedError):  # what is stored stays, and this serves for this run
+                        self.workspace.save_task(task)
             if task:
                 yield task
             else:

@@ -12,12 +12,14 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from ..data.fillers import likely_filler
 from ..data.pairs import first_repeat, pair_keys
 from ..data.ratings import rating_columns
 from ..data.records import RecordStore
 from ..runtime import notices, progress
 from ..runtime.arrays import Floats, Ints
 from ..runtime.errors import FairrecError, require, setting
+from ..runtime.hashing import fingerprint
 from ..runtime.pool import Pool
 from ..tables.columns import Layout
 from ..tables.reading import Source, read_table
@@ -137,7 +139,7 @@ def external_record(split: Split, source: Source, name: str, layout: Layout) -> 
     require(bool(name.strip()), f"{setting('name')} cannot be empty.")
     require(name.casefold() not in METHODS, f"{name!r} is one of fairrec's methods. Choose another {setting('name')}.")
     task, table = split.task, read_table(source, layout, ("user", "item", "prediction"))
-    values, event = table.numbers(table.need("prediction")), _event_of_each_row(split, table)
+    values, event = _read_predictions(table, task.scale), _event_of_each_row(split, table)
     predictions = np.full(len(task), np.nan)
     predictions[event] = values
     if len(missing := split.rows[np.isnan(predictions)]):
@@ -154,7 +156,17 @@ def external_record(split: Split, source: Source, name: str, layout: Layout) -> 
                 f"{table.name} has other folds than this run. Use the same {setting('folds')} and {setting('seed')}."
             )
     folds = [fold_figures(split.events, fold, split.folds, predictions[run]) for fold, run in enumerate(split.runs)]
-    return split.record(split.experiment(name, {}), predictions, folds, external=True)
+    experiment = split.experiment(name, {"file_fingerprint": fingerprint(predictions)})
+    return split.record(experiment, predictions, folds, external=True)
+
+
+def _read_predictions(table: Table, scale: tuple[float, float]) -> Floats:
+    column = table.need("prediction")
+    values = table.numbers(column)
+    if (filler := likely_filler([np.sort(np.append(values, scale))])) is not None and filler not in scale:
+        problem = f"{filler:.8g} lies far outside the ratings, as a filler does. Put a prediction in its place."
+        raise table.fault(int((values == filler).argmax()), column, problem)
+    return values
 
 
 def _event_of_each_row(split: Split, table: Table) -> Ints:

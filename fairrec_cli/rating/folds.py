@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data.records import Params
-from ..data.task import RatingTask
+from ..data.task import RatingTask, require_real_ratings
 from ..fairness.distances import Distances, distances, errors, histogram
 from ..fairness.transforms import by_group
 from ..runtime.arrays import Floats, Ints
@@ -36,6 +36,7 @@ class Split:
     def __init__(self, task: RatingTask, folds: int, seed: int, data: str) -> None:
         require(folds >= 2, f"{setting('folds')} must be at least 2.")
         require_seed(seed)
+        require_real_ratings(task)
         for name, size in zip(task.group_names, task.group_sizes, strict=True):
             if size < folds:
                 raise FairrecError(

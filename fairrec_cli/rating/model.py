@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +11,11 @@ from ..data.groups import Grouping
 from ..data.pairs import pair_keys
 from ..data.records import Params
 from ..data.storage import fields_of
-from ..data.task import RatingTask
+from ..data.task import RatingTask, require_real_ratings
+from ..fairness.maps import is_too_small, name_too_small
 from ..runtime import notices, progress
-from ..runtime.arrays import Floats, Ints, Mask, offsets_of
-from ..runtime.errors import job, require, require_seed, setting
+from ..runtime.arrays import Floats, Ints, Mask, offsets_of, tally
+from ..runtime.errors import FairrecError, job, require, require_seed, setting
 from ..runtime.hashing import fingerprint
 from ..tables.table import Table
 from .events import shuffled_events
@@ -64,6 +66,12 @@ class FittedModel(Grouping):
         """A digest of the data, the settings and the seed, which together decide the model."""
         return fingerprint(json.dumps(asdict(self.summary), sort_keys=True))
 
+    @cached_property
+    def _was_trained_on(self) -> dict[str, Mask]:
+        """Whether each user, and each item, has a rating outside any fold that was left out. Place -1 is a stranger."""
+        counts = {"user": np.diff(self.rated_offsets), "item": tally(self.rated_items, len(self.item_ids))}
+        return {owner: np.append(count > 0, False) for owner, count in counts.items()}
+
     def predict(self, pairs: Table) -> Predictions:
         """Predict each row of a table that has a user and an item, and warn of the rows that need a stand-in."""
         users, items = pairs.ids(pairs.need("user")), pairs.ids(pairs.need("item"))
@@ -79,10 +87,11 @@ class FittedModel(Grouping):
                     weight * self.predictor.predict(user[rows], item[rows], np.full(len(rows), member, np.uint8))
                     for member, weight in mixture.items()
                 )
-        known = (user >= 0) & (item >= 0)
+        known_user, known_item = self._was_trained_on["user"][user], self._was_trained_on["item"][item]
+        known = known_user & known_item
         if unknown := int((~known).sum()):
             row = int(known.argmin())
-            owner, given, own = ("user", users, self.user_ids) if user[row] < 0 else ("item", items, self.item_ids)
+            owner, given, own = ("item", items, self.item_ids) if known_user[row] else ("user", users, self.user_ids)
             notices.warn(
                 "unknown-pairs",
                 f"{unknown:,} of {len(known):,} pairs have an unknown user or item, and are predicted from "
@@ -99,17 +108,30 @@ class FittedModel(Grouping):
         return Predictions(prediction, known)
 
 
-def fit_model(task: RatingTask, method: str, choices: Choices, seed: int, data: str) -> FittedModel:
-    """Train one method on all of a task's ratings. `data` says what those are, as in the task's summary."""
+def fit_model(
+    task: RatingTask, method: str, choices: Choices, seed: int, data: str, fold: tuple[int, int] | None = None
+) -> FittedModel:
+    """Train one method on a task's ratings. `data` says what those are, as in the task's summary.
+
+    `fold` is one to leave out, from 1, and the number of folds. The settings still go by the whole task, so the model
+    is the one that cross-validation tests on that fold.
+    """
     settings, *others = grid(task, [method], choices)
     require(
         not others, f"One model takes one value of each setting. Grids are for {job('run')}, or use {setting('tune')}."
     )
     require_seed(seed)
+    require_real_ratings(task)
+    if settings.definition.transform and not choices.get("fit_small_groups"):
+        _require_large_groups(task)
     require_room(task, [settings], 1)
+    events, params = shuffled_events(task, seed)[0], settings.params
+    if fold:
+        events = events.split(fold[0] - 1, fold[1])[0]
+        params |= {"without_fold": fold[0], "folds": fold[1]}
     with progress.stage(f"Training {method} on {task.name}"):
-        trained = next(train(shuffled_events(task, seed)[0], [settings], seed, task.declared_scale))
-    params = settings.params | {"factors": trained.factors, "reg": trained.reg}
+        trained = next(train(events, [settings], seed, task.declared_scale))
+    params |= {"factors": trained.factors, "reg": trained.reg}
     return FittedModel(
         **fields_of(task, Grouping),
         summary=ModelSummary(
@@ -119,7 +141,19 @@ def fit_model(task: RatingTask, method: str, choices: Choices, seed: int, data: 
         item_ids=task.item_ids,
         scale=task.scale,
         membership=Membership.of_task(task),
-        rated_offsets=offsets_of(np.bincount(task.user)),
-        rated_items=np.sort(pair_keys(task.user, task.item)).astype(np.int32),
+        rated_offsets=offsets_of(tally(events.user, events.users)),
+        rated_items=np.sort(pair_keys(events.user, events.item)).astype(np.int32),
         predictor=trained.predictor,
     )
+
+
+def _require_large_groups(task: RatingTask) -> None:
+    units = task.group_sizes
+    if task.owner == "user" or task.owner == "item":
+        member, ids = task.members(task.owner)
+        group_of_member = np.zeros(len(ids), task.group.dtype)
+        group_of_member[member] = task.group
+        units = tally(group_of_member, len(task.group_names))
+    sizes = zip(task.group_names, task.group_sizes, units, strict=True)
+    if small := [name for name, rows, count in sizes if is_too_small(rows, count)]:
+        raise FairrecError(name_too_small(small, f"task {task.name!r}"))

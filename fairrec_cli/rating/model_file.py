@@ -126,11 +126,11 @@ def _require_rated_pairs(model: FittedModel) -> None:
     require_array(offsets, np.int64, (len(model.user_ids) + 1,))
     require_array(items, np.int32, (int(offsets[-1]),))
     require_indices(items, len(model.item_ids))
-    if offsets[0] != 0 or (np.diff(offsets) <= 0).any():
+    if offsets[0] != 0 or (np.diff(offsets) < 0).any():
         raise ValueError("the users' runs are out of order")
-    rising = items[1:] > items[:-1]
-    rising[offsets[1:-1] - 1] = True  # where the next user's run starts
-    if not rising.all():
+    in_order = np.r_[True, items[1:] > items[:-1], True]
+    in_order[offsets] = True  # where the next user's run starts
+    if not in_order.all():
         raise ValueError("a user's items are out of order")
 
 

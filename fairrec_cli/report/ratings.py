@@ -93,7 +93,7 @@ def in_report_order(records: Sequence[RunRecord]) -> list[RunRecord]:
 
 def _labels(records: list[RunRecord]) -> list[str]:
     """Name each record by its method, and by the settings that are unusual or tell it from another."""
-    varying = varying_params(records)
+    varying, uses = varying_params(records), Counter(record.method for record in records)
     defaults = next((record.params for record in records if record.default_settings), {})
 
     def is_unusual(method: str, name: str, value: object) -> bool:
@@ -105,7 +105,8 @@ def _labels(records: list[RunRecord]) -> list[str]:
 
     def label(record: RunRecord) -> str:
         if record.external:
-            return f"{record.method} (external)"
+            digest = str(record.params.get("file_fingerprint", "earlier"))[:7]
+            return f"{record.method} (external{f' #{digest}' if uses[record.method] > 1 else ''})"
         if record.default_settings:
             return record.method
         settings = [

@@ -1,10 +1,13 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import fairrec_cli as fr
+from fairrec_cli.data.workspace import Workspace
 from tests.samples import ratings_frame
 
 
@@ -50,7 +53,7 @@ def test_a_pair_rated_twice_is_never_summed(fairrec):
     message = fairrec.error("prepare r.csv --sensitive g")
     assert all(fact in message for fact in ("line 4", "'a'", "'x'", "--duplicates"))
     for rule, mean in ("last", 5), ("mean", 3.5):
-        result = fairrec(f"prepare r.csv --sensitive g --duplicates {rule} --json")
+        result = fairrec(f"prepare r.csv --sensitive g --duplicates {rule} --name {rule} --json")
         assert json.loads(result.stdout)["groups"][0] == {"group": "F", "size": 1, "mean": mean}
         assert result.notices["merged-ratings"].count == 1
 
@@ -83,3 +86,38 @@ def test_an_id_is_the_same_in_any_type(ids):
     model = fr.train(fr.prepare("r.csv", "g"), "baseline")
     result = model.predict(pd.DataFrame({"user": ids, "item": 1}))
     assert result.known.all() and result.prediction.tolist() == pytest.approx([5, 1], abs=0.01)
+
+
+def test_a_number_names_a_column_of_the_attributes_where_neither_table_has_a_header(fairrec, prepared):
+    prepared[["user", "item", "rating"]].to_csv("r.csv", index=False, header=False)
+    prepared[["item", "item", "genre"]].drop_duplicates().to_csv("i.csv", index=False, header=False)
+    flags, expected = "r.csv --item-attributes i.csv --sensitive 3", prepared.groupby("genre").rating
+    for command in "prepare", "audit":
+        groups = fairrec.json(f"{command} {flags}")["groups"]
+        assert {group["group"]: group["mean"] for group in groups} == pytest.approx(expected.mean().to_dict())
+    fairrec(f"adjust {flags} --output o.csv")
+    np.testing.assert_allclose(pd.read_csv("o.csv").adjusted, fr.adjust(prepared, "genre"))
+
+
+@pytest.mark.parametrize(("rows", "value"), [(slice(None), 1), (slice(5), -999)], ids=["all alike", "a filler"])
+def test_what_is_no_rating_is_refused_even_in_a_task_that_is_stored_already(fairrec, prepared, rows, value):
+    prepared.loc[rows, "rating"] = value
+    prepared.to_csv("r.csv", index=False)
+    assert f" {value}," in fairrec.error("prepare r.csv --sensitive gender")
+    Workspace(Path()).save_task(replace(fr.load_task("own")._task, name="old", rating=prepared.rating.to_numpy()))
+    for line in "run old", "train old --method shared --output m", "rank old":
+        assert f" {value}," in fairrec.error(line)
+    assert not Path("results").exists()
+
+
+def test_a_declared_scale_says_that_a_far_rating_is_real(prepared):
+    prepared.loc[0, "rating"] = 99
+    assert fr.prepare(prepared, "gender", scale=(1, 99)).summary()["mean"] == pytest.approx(prepared.rating.mean())
+
+
+def test_no_map_is_trained_for_a_group_of_a_few_users_unless_it_is_asked_for(fairrec, prepared):
+    few = prepared.gender.mask(prepared.user.isin(["u1", "u2", "u3"]), "X")
+    fr.prepare(prepared.assign(gender=few), "gender", workspace=".")
+    assert "'X'" in fairrec.error("train --method ldt --output m")
+    fairrec("train --method ldt --output m --fit-small-groups")
+    fairrec("train --method shared --output m")

@@ -21,7 +21,7 @@ from fairrec_cli.runtime import limits
 from tests.samples import COMMAND, FIXTURES, read_text_table, run_process, write_example_files, write_zip
 
 WRITERS = [
-    "prepare ratings.csv --sensitive genre --name own",
+    "prepare ratings.csv --sensitive genre --name own --replace",
     "run --method shared --epochs 2",
     "rank --method greedy --lists out.csv",
     "train --method ldt --epochs 3 --output model",
@@ -33,7 +33,11 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's s
 
 
 def stored_files():
-    return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file() and path.suffix != ".part"}
+    return {
+        path: path.read_bytes()
+        for path in Path().rglob("*")
+        if path.is_file() and path.suffix not in (".part", ".lock")
+    }
 
 
 @pytest.fixture
@@ -66,8 +70,49 @@ def test_a_kill_during_a_write_loses_nothing(fairrec, stored, line):
     assert "damaged" not in fairrec("report").stderr
 
 
+def test_other_data_replaces_a_task_only_when_that_is_asked_for(fairrec, prepared):
+    before = fr.load_task("own").summary()
+    prepared[::-1].to_csv("again.csv", index=False)
+    fairrec("prepare again.csv --sensitive gender --name own")
+    fairrec("prepare ratings.csv --sensitive genre --name other")
+    line = "prepare ratings.csv --sensitive genre --name own"
+    assert "--replace" in fairrec.error(line)
+    assert fr.load_task("own").summary() == before and Path("datasets/last-prepared.txt").read_text() == "other"
+    fairrec(f"{line} --replace")
+    assert fr.load_task("own").summary()["sensitive"] == "genre"
+
+
+def test_a_damaged_task_can_be_made_again_but_one_of_a_newer_format_is_kept(fairrec, prepared, monkeypatch):
+    line = "prepare ratings.csv --sensitive genre --name own"
+    Path("datasets/own.npz").write_bytes(b"PK")
+    with monkeypatch.context() as patch:
+        patch.setitem(FORMATS, "task", 99)
+        fairrec(line)
+    assert "format 99" in fairrec.error(line)
+
+
+def test_of_two_processes_that_prepare_other_data_under_one_name_one_is_refused(prepared):
+    """Each waits for the other to be ready, and then writes slowly, so that without a lock both would get through."""
+    code = (
+        "import os, sys, time, fairrec_cli as fr; fr.prepare('ratings.csv', 'gender'); print(flush=True); input();"
+        "os.fsync = lambda _: time.sleep(0.2); fr.prepare('ratings.csv', sys.argv[1], name='new', workspace='.')"
+    )
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    processes = {name: subprocess.Popen([sys.executable, "-c", code, name], **pipes) for name in ("gender", "genre")}
+    for process in processes.values():
+        process.stdout.readline()
+    for process in processes.values():
+        os.write(process.stdin.fileno(), b"\n")
+    refused = {name: b"replace=True" in process.communicate()[1] for name, process in processes.items()}
+    assert sorted(refused.values()) == [False, True] and not refused[fr.load_task("new").summary()["sensitive"]]
+
+
 def test_two_commands_share_a_workspace(fairrec, prepared):
-    lines = ["run own --method shared", "run own --method shared --method ldt", WRITERS[0].replace("genre", "gender")]
+    lines = [
+        "run own --method shared",
+        "run own --method shared --method ldt",
+        "prepare ratings.csv --sensitive gender --name own",
+    ]
     assert [process.wait() for process in [subprocess.Popen(COMMAND + line.split()) for line in lines]] == [0, 0, 0]
     assert sorted(record["method"] for record in fairrec.json("report")) == ["ldt", "shared"]
 

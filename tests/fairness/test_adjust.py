@@ -1,6 +1,7 @@
 """What `adjust` changes, what it warns of, and its saved maps."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -104,30 +105,59 @@ def test_each_cause_of_a_remaining_gap_is_named(notices_of):
 
 def test_a_tiny_group_does_not_hide_harm_to_two_large_ones(notices_of):
     frame = pd.DataFrame({"score": [0] * 60 + [1] * 40 + [0] * 55 + [1] * 45 + [9], "g": [*"a" * 100, *"b" * 100, "c"]})
-    text = notices_of(frame, "g", "ldt")["gap-remains"].text
+    text = notices_of(frame, "g", "ldt", fit_small_groups=True, filler="none")["gap-remains"].text
     assert "'a' and 'b'" in text and "0.0500" in text
 
 
 @pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize(("filler", "count"), [(-999, 1), (99, 1), (-999, 30)])
-def test_a_filler_score_is_pointed_at(fairrec, method, filler, count):
+@pytest.mark.parametrize(("filler", "count"), [(-999, 1), (99, 1), (-999, 300), (-3.4028235e38, 30)])
+def test_a_filler_is_refused_until_it_is_named_and_then_moves_no_score(fairrec, method, filler, count):
     frame = two_groups()
-    frame.loc[600 : 599 + count, "score"] = filler
+    frame.loc[600 : 599 + count, "score"] = float(np.float32(filler))
     frame.to_csv("s.csv", index=False)
-    two_groups().to_csv("clean.csv", index=False)
-    for source in ("s.csv", "clean.csv --fit-on s.csv"):
-        notice = fairrec(f"adjust {source} --sensitive g --method {method} --output o.csv").notices["outlier-in-fit"]
-        assert notice.count == count and "s.csv, line 602" in notice.text and f" {filler} " in notice.text
+    clean = frame.drop(range(600, 600 + count))
+    clean.to_csv("clean.csv", index=False)
+    expected = pd.Series(fr.adjust(clean, "g", method), clean.index)
+    for source, rows in ("s.csv", frame.index), ("clean.csv --fit-on s.csv", clean.index):
+        line = f"adjust {source} --sensitive g --method {method} --output o.csv"
+        message = fairrec.error(line)
+        assert "s.csv, line 602" in message
+        named, real = re.findall(r"--filler \S+(?=\.\s)", message)
+        fairrec(f"{line} {named}")
+        np.testing.assert_allclose(pd.read_csv("o.csv").adjusted, expected.reindex(rows))
+        assert fairrec.json(f"{line} {real}")["skipped"] == 0
 
 
-def test_a_group_too_small_to_fit_is_named(fairrec, cases, scores, notices_of):
-    few_users = scores.assign(gender=scores.gender.mask(scores.user.isin(["u1", "u2", "u3"]), "X"))
-    for given in (
-        fairrec("adjust small-group.csv --sensitive gender --save m.npz").notices,
-        fairrec("adjust small-group.csv --map m.npz --output o.csv").notices,
-        notices_of(few_users, "gender"),
-    ):
-        assert given["too-small-to-fit"].count == 1 and "'X'" in given["too-small-to-fit"].text
+@pytest.mark.parametrize("method", METHODS)
+def test_a_group_too_small_to_fit_keeps_its_scores_unless_it_is_asked_for(fairrec, scores, method):
+    is_few = scores.user.isin(["u1", "u2", "u3"])
+    scores.assign(gender=scores.gender.mask(is_few, "X")).to_csv("s.csv", index=False)
+    fit = f"--sensitive gender --method {method} --save m.npz"
+    for flags, left in [
+        (fit, 45),
+        ("--map m.npz", 45),
+        ("--map m.npz --fit-small-groups", 0),
+        (f"{fit} --fit-small-groups", 0),
+        ("--map m.npz", 0),
+    ]:
+        summary = fairrec.json(f"adjust s.csv {flags} --output o.csv")
+        kept = pd.read_csv("o.csv").eval("adjusted == score")
+        assert kept[is_few].sum() == kept.sum() == summary["unknown_group"] == left
+        counts = {notice["code"]: notice["count"] for notice in summary["notices"]}
+        assert counts.get("too-small-to-fit", 0) == left and "rows-left-unadjusted" not in counts
+
+
+@pytest.mark.parametrize(("sizes", "flags"), [([40, 3], ""), ([20] * 6, ""), ([3, 3], "--save m.npz")])
+def test_without_two_groups_that_are_large_enough_nothing_is_fitted(fairrec, sizes, flags):
+    group = np.repeat(range(len(sizes)), sizes)
+    pd.DataFrame({"score": np.arange(len(group)), "g": group}).to_csv("s.csv", index=False)
+    line = f"adjust s.csv --sensitive g --output o.csv {flags}"
+    assert "--fit-small-groups" in fairrec.error(line) and not Path("o.csv").exists()
+    assert fairrec.json(f"{line} --fit-small-groups")["rows"] == len(group)
+
+
+def test_a_handful_of_scores_are_matched_with_each_other():
+    assert fr.adjust([1, 2, 3, 5, 6, 7], [*"aaabbb"]).tolist() == [3, 4, 5, 3, 4, 5]
 
 
 @pytest.mark.parametrize("sensitive", ["gender", "gender --sensitive age --threshold 30", "genre", "device"])
@@ -156,7 +186,7 @@ def test_rows_that_are_left_out_of_the_fit_are_counted(scores, notices_of):
     assert notices_of(scores, "genre", fit_on=gaps, skip_missing=True)["rows-left-out-of-fit"].count == 7
 
 
-def test_a_map_may_be_applied_to_another_column_with_a_warning(scores, notices_of):
+def test_a_map_may_be_applied_to_another_column_with_a_note(scores, notices_of):
     fr.adjust(scores, "genre", save="m.npz")
     assert "map-of-other-columns" not in notices_of(scores, "Genre", map="m.npz")
     assert "'kind'" in notices_of(scores.assign(kind=scores.genre), "kind", map="m.npz")["map-of-other-columns"].text
@@ -224,8 +254,10 @@ def test_scores_outside_the_fitted_range_draw_a_warning(notices_of, method):
     fr.adjust(two_groups(), "g", method, save="m.npz")
     today = two_groups(seed=1)
     assert "stale-maps" not in notices_of(today, map="m.npz")
-    assert "stale-maps" not in notices_of(today, "g", method, fit_on=two_groups(8))
-    assert notices_of(today.eval("score = 100 * score"), map="m.npz")["stale-maps"].count == len(today)
+    assert "stale-maps" not in notices_of(today, "g", method, fit_on=two_groups(8), fit_small_groups=True)
+    assert notices_of(today.eval("score = score + 9 * (index < 200)"), map="m.npz")["stale-maps"].count >= 200
+    with pytest.raises(fr.FairrecError, match="100%"):
+        fr.adjust(today.eval("score = 100 * score"), map="m.npz")
 
 
 def test_users_who_merely_have_one_group_do_not_own_it(fairrec, scores):

@@ -1,8 +1,11 @@
 """Tables on which a plain audit would mislead, and what `audit` says of them."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import ks_2samp
 
 import fairrec_cli as fr
 
@@ -46,15 +49,67 @@ def segregated(strays):
     return frame.assign(dept=np.where(frame.user < 1000, own, "home")).eval("score = score + 5 * (dept == 'men')")
 
 
-def test_rows_that_the_limit_does_not_cover_are_counted():
-    audit = fr.audit(segregated(0), "gender", by="dept", max_ks=0.2)
-    assert (audit["exceeded"], audit["uncompared_rows"]) == (False, 1000)
-    assert notices_in(audit)["rows-beyond-max-ks"]["count"] == 1000
+def test_the_slices_with_one_group_each_are_held_to_the_limit_together(fairrec):
+    frame = segregated(0)
+    apart = ks_2samp(*(frame.score[frame.dept == name] for name in ("women", "men")))[0]
+    frame.to_csv("s.csv", index=False)
+    line = "audit s.csv --sensitive gender --by dept --max-ks 0.15"
+    audit = json.loads(fairrec(f"{line} --json", 3).stdout)
+    assert (audit["uncompared"]["rows"], audit["uncompared"]["ks"]) == (1000, pytest.approx(apart))
+    frame.assign(score=people().score).to_csv("s.csv", index=False)
+    assert fairrec.json(line)["uncompared"]["ks"] < 0.15
 
 
-def test_the_limit_falls_back_on_all_rows_where_no_slice_has_two_groups():
-    audit = fr.audit(segregated(0).query("dept != 'home'"), "gender", by="dept", max_ks=0.2)
-    assert audit["exceeded"] and "rows-beyond-max-ks" not in notices_in(audit)
+@pytest.mark.parametrize("kept", ["dept != 'home'", "dept != 'women'"])
+def test_the_limit_falls_back_on_all_rows_where_those_cannot_be_compared_apart(kept):
+    frame = segregated(0).query(kept)
+    overall = ks_2samp(*(rows.score for _, rows in frame.groupby("gender")))[0]
+    for limit in overall - 1e-6, overall:
+        assert fr.audit(frame, "gender", by="dept", max_ks=limit)["exceeded"] == (limit < overall)
+
+
+def test_fillers_cannot_dilute_a_gap_until_it_passes(fairrec):
+    frame = people().eval("score = score + 0.6 * (gender == 'F')")
+    frame.assign(score=frame.score.mask(frame.user < 1000, -999)).to_csv("s.csv", index=False)
+    line = "audit s.csv --sensitive gender --max-ks 0.2"
+    assert "--filler -999" in fairrec.error(line)
+    audit = json.loads(fairrec(f"{line} --filler -999 --json", 3).stdout)
+    assert audit["ks"] == pytest.approx(ks_2samp(frame.score[1000::2], frame.score[1001::2])[0])
+    assert audit["skipped_by_group"] == {"F": 500, "M": 500}
+    fairrec(f"{line} --filler none")
+    fairrec.error(f"{line} --filler some", 2)
+
+
+def test_a_filler_among_the_ratings_is_no_rating():
+    frame = people().assign(rating=lambda rows: (rows.score + 1).mask(rows.user < 9, -999))
+    with pytest.raises(fr.FairrecError, match="'rating'"):
+        fr.audit(frame, "gender")
+    assert [group["mae"] for group in fr.audit(frame, "gender", filler=-999)["groups"]] == pytest.approx([1, 1])
+
+
+def test_no_limit_is_met_while_lopsided_skipping_could_break_it():
+    frame = people()
+    frame.loc[:400:2, "score"] = np.nan
+    with pytest.raises(fr.FairrecError, match="lopsided"):
+        fr.audit(frame, "gender", skip_missing=True, max_ks=0.1)
+    assert not fr.audit(frame.dropna(), "gender", max_ks=0.1)["exceeded"]
+    assert not fr.audit(frame, "gender", skip_missing=True, max_ks=0.3)["exceeded"]
+
+
+def test_no_limit_is_met_by_methods_whose_gaps_cancel():
+    frame = people().assign(item=1)
+    pooled = pd.concat([frame.assign(model=name, score=frame.score + (frame.gender == name)) for name in "FM"])
+    with pytest.raises(fr.FairrecError, match="by='model'"):
+        fr.audit(pooled, "gender", max_ks=0.1)
+    assert fr.audit(pooled, "gender", max_ks=0.1, by="model")["exceeded"]
+
+
+def test_no_limit_is_met_by_the_old_scores_of_an_adjusted_table_unless_they_are_named():
+    frame = people().eval("adjusted = score + (gender == 'F')")
+    with pytest.raises(fr.FairrecError, match="score_column='adjusted'"):
+        fr.audit(frame, "gender", max_ks=0.1)
+    exceeded = [fr.audit(frame, "gender", max_ks=0.1, score_column=name)["exceeded"] for name in ("score", "adjusted")]
+    assert exceeded == [False, True]
 
 
 @pytest.mark.parametrize("strays", [0, 6])
@@ -105,7 +160,7 @@ def test_a_group_that_is_skipped_whole_is_named():
 def test_rare_far_out_scores_of_one_group_are_a_difference(fillers):
     frame = people()
     frame.loc[:28:2, "score"] = fillers
-    audit = fr.audit(frame, "gender")
+    audit = fr.audit(frame, "gender", filler="none")
     assert audit["far_out"]["rows"] == {"F": 15, "M": 0} and not audit["pairs"][0]["significant"]
     assert (audit["finding"], audit["significant"], audit["pair"]) == ("differs", True, ["F", "M"])
     notice = notices_in(audit)["far-out-scores"]
@@ -116,7 +171,7 @@ def test_one_far_out_score_is_named_and_costs_no_power():
     frame = people()
     assert fr.audit(frame, "gender")["far_out"] is None
     frame.loc[0, "score"] = -999
-    audit = fr.audit(frame, "gender")
+    audit = fr.audit(frame, "gender", filler="none")
     assert audit["far_out"]["p_value"] is None and audit["far_out"]["example"] == -999
     assert notices_in(audit)["far-out-scores"]["count"] == 1
 
@@ -126,7 +181,7 @@ def test_far_out_scores_that_fall_by_chance_keep_false_alarms_rare():
     for seed in range(60):
         frame = people(200, seed)
         frame.loc[np.random.default_rng(seed).choice(200, 12), "score"] = -999
-        alarms += fr.audit(frame, "gender", seed=seed)["significant"]
+        alarms += fr.audit(frame, "gender", seed=seed, filler="none")["significant"]
     assert alarms <= 7
 
 

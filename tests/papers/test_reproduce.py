@@ -4,13 +4,17 @@ from pathlib import Path
 
 import pytest
 
+from fairrec_cli import load_task, prepare
 from fairrec_cli.api.reproduce import reproduce
+from fairrec_cli.data.records import RecordStore
+from fairrec_cli.data.workspace import Workspace
 from fairrec_cli.papers.published import RATING_FIGURES
+from fairrec_cli.papers.reproduce import Reproduction
 from fairrec_cli.report.report import print_reproduction
 from fairrec_cli.runtime.errors import FairrecError
 from tests.papers.documents import write_arff
 from tests.report.shown import parse
-from tests.samples import larger_movielens_files, write_zip
+from tests.samples import larger_movielens_files, movielens_files, write_zip
 
 
 def test_it_runs_what_it_finds_lists_the_rest_and_resumes(fairrec, quick_experiments, noticed):
@@ -73,3 +77,12 @@ def test_bad_settings_are_refused_at_once(fairrec):
     assert "--from or --synthetic, not both" in fairrec.error("reproduce --from . --synthetic", 2)
     with pytest.raises(FairrecError, match="`seed` cannot be negative"):
         reproduce(synthetic=True, seed=-1)
+
+
+def test_stored_data_is_kept_when_the_folder_has_other_data(tmp_path, pool):
+    Path("data").mkdir()
+    write_zip("data/ml-1m.zip", larger_movielens_files())
+    stored = prepare("ml1m", "year", origin=write_zip("small.zip", movielens_files()), workspace=".").summary()
+    work = Reproduction(Workspace(tmp_path), RecordStore(), pool, seed=0)
+    assert [len(task) for task in work._tasks(Path("data"))] == [900, 900]
+    assert load_task("ml1m-year").summary() == stored

@@ -37,7 +37,7 @@ def test_no_test_fold_rating_reaches_a_fit_a_map_or_a_choice(fairrec, prepared, 
     fairrec(f"run --method all {flags} --predictions before.csv")
     held_out = fr.folds(fr.load_task("own")).fold == 2
     prepared.assign(rating=prepared.rating.mask(held_out, 40 - 9 * prepared.rating)).to_csv("ratings.csv", index=False)
-    fairrec("prepare ratings.csv --sensitive gender --name own")
+    fairrec("prepare ratings.csv --sensitive gender --name own --replace")
     fairrec(f"run --method all {flags} --predictions after.csv")
     before, after = (
         pd.read_csv(name).set_index(["method", "user", "item"]).sort_index() for name in ("before.csv", "after.csv")
@@ -54,7 +54,7 @@ def test_folds_depend_on_the_ids_and_the_seed_alone():
 
     folds = dealt(frame, "gender")
     assert folds.value_counts().to_dict() == dict.fromkeys(range(1, 6), 180)
-    assert folds.equals(dealt(frame.sample(frac=1, random_state=0).assign(rating=1), "genre"))
+    assert folds.equals(dealt(frame.sample(frac=1, random_state=0).eval("rating = -rating"), "genre"))
     assert 0.1 < (folds == dealt(frame, "gender", seed=1)).mean() < 0.3
 
 
@@ -88,7 +88,7 @@ def test_only_a_repeat_replaces_a_record(fairrec, prepared):
     for flags in ("", "", "--eta 5", "--reg 2", "--seed 1", "--folds 3", "--clip", "--epochs 3"):
         fairrec(f"run --method shared {flags}")
     assert len(fairrec.json("report")) == 6
-    fairrec("prepare ratings.csv --sensitive genre --name own")
+    fairrec("prepare ratings.csv --sensitive genre --name own --replace")
     fairrec("run --method shared")
     assert len({line.split()[1] for line in fairrec("report").stdout.splitlines() if "folds; seed" in line}) == 2
 
@@ -124,11 +124,39 @@ def test_divergence_stores_nothing_even_with_clipping(fairrec, prepared, line):
     assert not Path("results").exists() and not Path("m").exists()
 
 
-def test_equal_ratings_give_finite_results():
+def test_a_group_of_equal_ratings_gives_finite_results():
     frame = ratings_frame()
-    for rating in (3, frame.rating.mask(frame.gender == "F", 3)):
-        records = fr.cross_validate(fr.prepare(frame.assign(rating=rating), "gender"), "all", factors=0, epochs=10)
-        assert np.isfinite([[record["mae"], record["ks"]] for record in records]).all()
+    task = fr.prepare(frame.assign(rating=frame.rating.mask(frame.gender == "F", 3)), "gender")
+    records = fr.cross_validate(task, "all", factors=0, epochs=10)
+    assert np.isfinite([[record["mae"], record["ks"]] for record in records]).all()
+
+
+@pytest.mark.parametrize("method", ["shared", "quantile", "mean-matching"])
+def test_training_without_a_fold_gives_the_model_that_was_tested_on_it(fairrec, method):
+    frame = ratings_frame()
+    for loner in range(8):
+        frame.loc[len(frame)] = frame.iloc[0].replace("u0", f"loner {loner}")
+    fr.prepare(frame, "gender", workspace=".")
+    fairrec(f"run --method {method} --folds 3 --seed 4 --predictions p.csv")
+    tested = pd.read_csv("p.csv").query("fold == 2")
+    fairrec(f"train --method {method} --folds 3 --seed 4 --without-fold 2 --output m")
+    predicted = fr.load_model("m").predict(tested[["user", "item"]])
+    np.testing.assert_allclose(predicted.prediction, tested.prediction, rtol=1e-12)
+    assert predicted.known.equals(~tested.user.str.startswith("loner")) and not predicted.known.all()
+    for flags in "--without-fold 6", "--without-fold 0", "--folds 3":
+        fairrec.error(f"train --method {method} {flags} --output m", 2)
+
+
+def test_other_predictions_under_one_name_are_kept_beside_the_first(fairrec, prepared):
+    for value, order in (3, 1), (4, 1), (3, -1):
+        prepared[::order].assign(prediction=value).to_csv("mine.csv", index=False)
+        fairrec("run --external mine.csv --name mine")
+    records = fairrec.json("report")
+    assert sorted(record["mae"] for record in records) == pytest.approx(
+        [(prepared.rating - value).abs().mean() for value in (3, 4)]
+    )
+    shown = fairrec("report").stdout
+    assert all(f"#{record['params']['file_fingerprint'][:7]}" in shown for record in records)
 
 
 def test_an_external_method_is_scored_like_ours_and_marked(fairrec, prepared):
@@ -147,6 +175,7 @@ def test_an_external_method_is_scored_like_ours_and_marked(fairrec, prepared):
         (lambda rows: rows[1:], "1 of the 900"),
         (lambda rows: pd.concat([rows, rows[:1]]), "line 902"),
         (lambda rows: rows.replace("u3", "u99"), "'u99'"),
+        (lambda rows: rows.assign(prediction=rows.prediction.mask(rows.index == 7, -999)), "line 9"),
     ],
 )
 def test_external_predictions_must_cover_the_task_exactly(fairrec, prepared, change, cause):

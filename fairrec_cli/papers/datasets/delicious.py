@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from ...data.storage import open_arrays, require_array, require_ids, save_arrays
+from ...data.storage import open_arrays, require_array, require_ids, save_arrays, storing
 from ...runtime.errors import FairrecError, job, setting
 from ...runtime.hashing import fingerprint
 from ...tables.unpack import read_file
@@ -138,11 +138,11 @@ def stored_path(datasets: Path) -> Path:
     return datasets / "documents" / f"{NAME}.npz"
 
 
-def save_documents(documents: Documents, path: Path) -> None:
-    """Store the documents, whole or not at all."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+def save_documents(documents: Documents, path: Path, replace: bool = False) -> None:
+    """Store the documents, whole or not at all. Other documents that are there are kept, unless `replace`."""
     header = {"document_ids": documents.document_ids, "label_names": documents.label_names}
-    save_arrays(path, _STORED_KIND, header, {"words": documents.words, "labels": documents.labels})
+    with storing(path, documents.fingerprint, lambda stored: read_documents(stored).fingerprint, replace, "workspace"):
+        save_arrays(path, _STORED_KIND, header, {"words": documents.words, "labels": documents.labels})
 
 
 def read_documents(path: Path) -> Documents:
