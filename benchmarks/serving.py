@@ -79,7 +79,8 @@ def requests(random: np.random.Generator, count: int, items: int, era: int = 0) 
 def fitted(welfare: str, items: int, era: int = 0, users: int = 500, **settings):
     import fairrec_cli
 
-    ids, scores = requests(np.random.default_rng(0), users, items, era)
+    ids, scores = requests(np.random.default_rng(0), max(users, items // 100), items, era)  # most items are candidates
+    users = len(ids)
     if welfare == "independence":
         settings |= {"user_attributes": {"user": range(users), "side": list("ab") * (users // 2)}, "sensitive": "side"}
     return fairrec_cli.rank(

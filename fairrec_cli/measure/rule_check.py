@@ -11,7 +11,7 @@ from typing import TypeAlias
 import numpy as np
 
 from ..runtime import notices
-from ..runtime.arrays import Floats, Ints
+from ..runtime.arrays import Floats, Ints, tally
 from ..runtime.errors import FairrecError, setting
 from ..runtime.words import counted
 from .impressions import Impressions
@@ -140,7 +140,7 @@ def _exposure(shown: Impressions, population: Population, lists_each: Ints, curv
 
 
 def _overall(quota: Quota, exposure: Floats) -> RuleOutcome:
-    has = np.bincount(quota.unit.codes + 1, exposure[:-1], len(quota.unit.names) + 1)[1:]
+    has = tally(quota.unit.codes + 1, len(quota.unit.names) + 1, exposure[:-1])[1:]
     return overall_outcome(quota, has, float(exposure.sum()), float(exposure[-1]))[0]
 
 

@@ -27,7 +27,7 @@ LISTS, UTILITY, BEST_UTILITY, SHORT_LISTS, UNKNOWN_ITEMS, NEGATIVE_SCORES, OUTSI
 
 
 def requests_in(sums: Sums) -> int:
-    return round(sums[COUNTS][:, LISTS].sum())
+    return int(sums[COUNTS][:, LISTS].sum())
 
 
 def exposure_in(sums: Sums) -> float:

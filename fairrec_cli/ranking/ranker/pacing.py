@@ -38,7 +38,10 @@ class Pacer:
         for number, (quota, had) in enumerate(zip(self.quotas, self._had, strict=True)):
             since, codes = catalogue.since(len(fit.rules.each_list) + number), quota.unit.codes
             limits = quota.least, quota.least_is_share, quota.most, quota.most_is_share
-            on_the_line, like = _SOFT_PRICE_ON_THE_LINE if quota.soft else _PRICE_ON_THE_LINE, (codes, 0, had, 0.0, 0.0, 0.0, 0.0)
+            on_the_line, like = (
+                _SOFT_PRICE_ON_THE_LINE if quota.soft else _PRICE_ON_THE_LINE,
+                (codes, 0, had, 0.0, 0.0, 0.0, 0.0),
+            )
             self._pricings.append(bound(_add_prices, codes, *limits, since, had, on_the_line, like=like))
             tables = state.books.sums[FIRST_RULE + number], had, np.zeros(len(had), np.int32)
             self._countings.append(bound(_count, fit.curve, codes, *tables, like=(Request(fit, 2).arrays, 0, 0, 0.0)))
@@ -69,7 +72,9 @@ class Pacer:
         self._requests += self._replicas
         self._exposure += self._replicas * exposure
         self.requests_counted += 1
-        if self._replicas > 1 and self.requests_counted > 4 * self._state.own_requests:  # no more merges seem to be coming
+        if (
+            self._replicas > 1 and self.requests_counted > 4 * self._state.own_requests
+        ):  # no more merges seem to be coming
             self._begin(1.0)
 
 

@@ -47,12 +47,18 @@ class Request:
     """One request on its way to a list. A ranker uses the same one again, as new arrays take too long to make."""
 
     def __init__(self, fit: Fit, room: int) -> None:
-        whole, listed = np.zeros((2, room), np.int32), np.zeros(len(fit.curve), np.int32)
-        (relevance, *gains), prices = np.zeros((3, room)), np.zeros((len(fit.users), room))
         self.room, self.arrays = (
             room,
             RequestArrays(
-                FoundItems.with_room(room), whole[0], relevance, prices, *gains, whole[1], listed, np.zeros(len(listed))
+                found=FoundItems.with_room(room),
+                unit=np.zeros(room, np.int32),
+                relevance=np.zeros(room),
+                prices=np.zeros((len(fit.users), room)),
+                rule_prices=np.zeros(room),
+                gain=np.zeros(room),
+                order=np.zeros(room, np.int32),
+                listed=np.zeros(len(fit.curve), np.int32),
+                listed_relevance=np.zeros(len(fit.curve)),
             ),
         )
         self.ids: Sequence[Any] = ()
@@ -163,7 +169,7 @@ class Monitor:
         """Look at a request, given the mean utility of the recent best lists."""
         fit, best = self._fit, request.best
         if request.unknown and self._is_first("unknown-candidates"):
-            example = request.ids[request.arrays.found.item[: request.candidates].argmin()]
+            example = request.ids[int(request.arrays.found.item[: request.candidates].argmin())]
             notices.warn(
                 "unknown-candidates",
                 f"Some candidates, such as {example!r:.60}, are not in the catalogue. They "

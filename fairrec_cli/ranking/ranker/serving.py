@@ -100,7 +100,7 @@ class Server:
                 self._screen.read(one := Request(self.fit, 1), [ids[position]], scores[position : position + 1])
                 relevance[position] = max(one.arrays.relevance[0], 0.0)
         elif self.fit.welfare.counts_impact:
-            relevance = relevance_in(request, items)
+            relevance[:] = relevance_in(request, items)
         if made:
             self._uncounted.remove(made)
         request.length = len(ids)

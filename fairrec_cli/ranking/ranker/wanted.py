@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...runtime.arrays import Ints
+from ...runtime.arrays import Floats, Ints, Mask
 from .books import UNITS, requests_in
 from .prices import unit_prices
 from .rates import TINY
@@ -24,7 +24,9 @@ class WantedItems:
         self._by_appeal = np.argsort(-self._appeal, kind="stable").astype(np.int32)
         self._spell = max(_LEAST_SPELL, len(self._appeal) // _ITEMS_PER_REQUEST)
         self._rests_until = np.zeros(len(self._appeal), np.int64)
-        self._queue, self._had = self._by_appeal[:0], np.zeros(0)
+        self._queue: Ints = self._by_appeal[:0]
+        self._had: Floats = np.zeros(0)
+        """What the unit of each item in the queue had had when that was drawn up."""
         self._asked, self._stands_until = 0, 0
 
     def first(self, count: int) -> list[str]:
@@ -38,12 +40,12 @@ class WantedItems:
         self._asked = max(self._asked, count)
         return [catalogue.ids[item] for item in self._queue[:count].tolist()]
 
-    def _exposure(self, items: Ints) -> np.ndarray:
+    def _exposure(self, items: Ints) -> Floats:
         """Return what the unit of each item has had."""
         by_group = self._server.state.books.sums[UNITS][:, self._server.catalogue.unit_of_item[items]]
         return np.asarray(by_group.sum(axis=0))
 
-    def _in_order(self, is_resting: np.ndarray) -> Ints:
+    def _in_order(self, is_resting: Mask) -> Ints:
         fit, state, catalogue = self._server.fit, self._server.state, self._server.catalogue
         items = self._by_appeal[catalogue.live_unit[self._by_appeal] >= 0]
         self._server.refresh_if_due()
