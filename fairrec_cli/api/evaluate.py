@@ -18,7 +18,7 @@ from ..measure.comparing import MAX_POSITIONS, add_up_file, common_population, l
 from ..measure.engine import MetricInputs, measure
 from ..measure.gate import check_requirements, parse_requirements, warn_of_misses
 from ..measure.impressions import GivenCurve, curve_name, exposure_curve
-from ..measure.interactions import NO_GRADE, read_interactions
+from ..measure.interactions import read_interactions, require_grade_column
 from ..measure.joining import SideTables, require_tables_for
 from ..measure.list_files import ListFile, lists_in, read_list_table
 from ..measure.metrics import ListMetrics
@@ -34,7 +34,7 @@ from ..runtime.errors import FairrecError, require_seed, setting
 from ..runtime.hashing import fingerprint
 from ..runtime.pool import Pool, Threads, all_at_once
 from ..runtime.results import as_stored, from_keywords, to_json
-from ..tables.columns import Layout, flag_for, plain
+from ..tables.columns import Layout, require_named_columns
 from ..tables.files import is_standard_input
 from ..tables.reading import Source
 from ..tables.unpack import inner_path
@@ -241,25 +241,13 @@ def _read(job: EvaluateJob, ruled_columns: Sequence[str], pool: Pool) -> tuple[l
     *list_tables, held_out, attributes = all_at_once(pool, readers)
     files = lists_in(list_tables, pool)
     tables = filter(None, [*files, held_out, *(one.table for one in attributes)])
-    columns = list(dict.fromkeys(column for table in tables for column in table.columns))
-    for role, name in named.items():
-        if not name.isdecimal():
-            _require_column(name, role, columns, "No table has")
-    if held_out and (grade := layout.named("grade")) not in (None, NO_GRADE):
-        numbers = [str(number) for number, _ in enumerate(held_out.columns, 1)]
-        if grade not in numbers:
-            _require_column(str(grade), "grade", held_out.columns, f"{held_out.name} lacks")
+    require_named_columns(layout, named, [table.columns for table in tables])
+    require_grade_column(layout, [held_out])
     files = [
         lists if isinstance(source, str | PathLike) else replace(lists, name=label)
         for lists, source, label in zip(files, job.lists, _labels(job.lists), strict=True)
     ]
     return files, SideTables(attributes, job.provider, job.sensitive, job.threshold, held_out, job.weight)
-
-
-def _require_column(name: str, role: str, columns: Sequence[str], lacking: str) -> None:
-    if plain(name) not in map(plain, columns):
-        listing = ", ".join(columns[:30])
-        raise FairrecError(f"{lacking} the column {name!r} of {flag_for(role)}. Name one of: {listing}.")
 
 
 def _labels(sources: Sequence[Any]) -> list[str]:

@@ -10,7 +10,7 @@ from ..data.attributes import read_both_attributes
 from ..data.records import RecordStore
 from ..measure.gate import Requirement, check_requirements, parse_requirements, warn_of_misses
 from ..measure.impressions import GivenCurve
-from ..measure.interactions import Interactions, read_interactions
+from ..measure.interactions import Interactions, read_interactions, require_grade_column
 from ..measure.joining import SideTables
 from ..measure.rule_file import RuleSource
 from ..papers.delicious import delicious_scores
@@ -36,7 +36,7 @@ from ..runtime.errors import setting
 from ..runtime.pool import Pool, Threads
 from ..runtime.results import from_keywords, to_json
 from ..runtime.words import series
-from ..tables.columns import Layout
+from ..tables.columns import Layout, require_named_columns
 from ..tables.reading import Source
 from ..tables.writing import write_table
 from .keywords import LayoutKeywords
@@ -171,6 +171,7 @@ def run_ranking(
         problem = job.problems[0]
         shards = Shards(market, problem, pool)
         given = [read_given_lists(source, job.layout.where_present(), shards) for source in job.evaluate]
+        require_named_columns(job.layout, ["position"], [lists.columns for lists in given])
         run = RankRun(shards, problem, PaperFigures, of_inputs)
         asked = [
             replace(result, record=store.keep(_deliver(job, run, result, requirements))) for result in _solve(job, run)
@@ -203,6 +204,7 @@ def _read_market(job: RankJob, threads: Pool, pool: Pool) -> Market:
     calibrate_on, held_out = (
         None if source is None else read_interactions(source, layout) for source in (job.calibrate_on, job.held_out)
     )
+    require_grade_column(layout, [calibrate_on, held_out])
     threshold = job.threshold if job.sensitive else None
     side_tables = SideTables(attributes, problem.provider, job.sensitive, threshold, held_out, problem.weight)
     return make_market(scores, job.sample, problem, pool, side_tables, exclude, calibrate_on, job.rules)

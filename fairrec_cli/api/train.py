@@ -17,7 +17,7 @@ from ..runtime.results import to_json
 from ..tables.columns import Layout
 from ..tables.files import require_outputs
 from ..tables.reading import Source, read_table
-from ..tables.writing import require_table_path, write_extended
+from ..tables.writing import extended, require_table_path, write_extended
 from .keywords import LayoutKeywords, as_frame
 from .task import Task
 
@@ -166,4 +166,4 @@ def predict_pairs(model: FittedModel | Path, pairs: Source, layout: Layout, outp
     predictions = model.predict(table)
     if output:
         write_extended(output, table, predictions._asdict())
-    return table.data.append_column("prediction", [predictions.prediction]).append_column("known", [predictions.known])
+    return extended(table, predictions._asdict())

@@ -15,7 +15,7 @@ from ..tables.reading import Source, read_table
 from ..tables.table import Table
 from ..tables.values import require_groups
 from .groups import Feature, Owner, cross, crossed_name, read_groups, thresholds_for
-from .ids import places
+from .ids import places, places_of_rows
 
 _COLUMNS_LISTED = 30
 _WEIGHT_RANGE = 1e-50, 1e50
@@ -81,7 +81,7 @@ class Attributes:
     def join(self, values: Categorical, members: Categorical) -> Categorical:
         """Given a value for each row of the table, return one for each row of `members`, which must all be listed."""
         by_id = self.per_id(values)
-        found = places(members.names, self.ids)[members.codes]
+        found = places_of_rows(members, self.ids)
         if found.min() < 0:
             absent = np.unique(members.codes[found < 0])
             remedy = f"Add them, or use {setting('skip_missing')}." if self.table.can_skip else "Add them."

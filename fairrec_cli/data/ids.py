@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..runtime.arrays import Ints, Mask
+from ..runtime.arrays import Categorical, Ints, Mask
 from ..runtime.errors import FairrecError
 from ..tables.spelling import as_meant
 
@@ -33,6 +33,11 @@ def places(ids: list[str], among: list[str]) -> Ints:
             _require_one_spelling(theirs, their_keys, respelled)
             found = pc.coalesce(found, loose)
     return np.asarray(found.fill_null(-1))
+
+
+def places_of_rows(column: Categorical, among: list[str]) -> Ints:
+    """As `places`, for the id in each row of a column."""
+    return places(column.names, among).astype(np.int32)[column.codes]
 
 
 def _require_one_spelling(ids: pa.Array, keys: pa.Array, respelled: pa.Array) -> None:

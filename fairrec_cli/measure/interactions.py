@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..data.ids import places, union
-from ..data.pairs import pair_keys
+from ..data.ids import places_of_rows, union
+from ..data.pairs import Pairs, pair_keys
 from ..runtime import notices
 from ..runtime.arrays import Categorical, Ints, Mask
 from ..runtime.errors import FairrecError, setting
-from ..tables.columns import Layout, plain
+from ..tables.columns import Layout, plain, require_named_columns
 from ..tables.reading import Source, read_table
 from ..tables.table import Table
 from ..tables.values import MISSING_MARKERS, as_id_text
@@ -59,7 +59,13 @@ class Interactions:
 
     def places_among(self, user_ids: list[str], item_ids: list[str]) -> tuple[Ints, Ints]:
         """Return the places of each row's user and item among some ids, with -1 for one that is not there."""
-        return places(self.user.names, user_ids)[self.user.codes], places(self.item.names, item_ids)[self.item.codes]
+        return places_of_rows(self.user, user_ids), places_of_rows(self.item, item_ids)
+
+    def pairs_among(self, user_ids: list[str], item_ids: list[str]) -> Pairs:
+        """Return the pairs whose user and item are both among some ids, by their places there."""
+        user, item = self.places_among(user_ids, item_ids)
+        inside = (user >= 0) & (item >= 0)
+        return Pairs.of(user[inside], item[inside], len(user_ids))
 
     def times_in(self, other: "Interactions") -> Ints:
         """Return how many of another table's rows have the pair of each of these."""
@@ -71,7 +77,7 @@ class Interactions:
 
 def _end_to_end(columns: Sequence[Categorical]) -> Categorical:
     names = union([column.names for column in columns])
-    return Categorical(np.concatenate([places(column.names, names)[column.codes] for column in columns]), names)
+    return Categorical(np.concatenate([places_of_rows(column, names) for column in columns]), names)
 
 
 def read_interactions(source: Source, layout: Layout) -> Interactions:
@@ -92,6 +98,12 @@ def read_interactions(source: Source, layout: Layout) -> Interactions:
     notices.note("rows-without-grade", text, passed_over)
     rows = Interactions(table.name, user, item, table.columns)
     return replace(rows.take(counts), passed_over=rows.take(~counts))
+
+
+def require_grade_column(layout: Layout, tables: Sequence[Interactions | None]) -> None:
+    """Refuse a column of grades that none of a job's tables of hits has."""
+    if layout.named("grade") != NO_GRADE:
+        require_named_columns(layout, ["grade"], [table.columns for table in tables if table])
 
 
 def _grade_column(table: Table) -> int | None:

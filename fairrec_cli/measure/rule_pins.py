@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.ids import picked, places, spelling_hint, unclaimed
+from ..data.ids import picked, places, places_of_rows, spelling_hint, unclaimed
 from ..runtime import notices
 from ..runtime.arrays import Categorical, Ints
 from ..runtime.errors import FairrecError, setting
@@ -75,9 +75,9 @@ def require_no_clash(pins: Sequence[StatedPin]) -> None:
     users = list(dict.fromkeys(name for pin in pins if pin.user for name in pin.user.names))
     items = list(dict.fromkeys(name for pin in pins for name in pin.item.names))
     owner = np.repeat(np.arange(len(pins)), [len(pin.position) for pin in pins])
-    user = np.concatenate([places(pin.user.names, users)[pin.user.codes] if pin.user else [-1] for pin in pins])
+    user = np.concatenate([places_of_rows(pin.user, users) if pin.user else [-1] for pin in pins])
     position = np.concatenate([pin.position for pin in pins])
-    item = np.concatenate([places(pin.item.names, items)[pin.item.codes] for pin in pins])
+    item = np.concatenate([places_of_rows(pin.item, items) for pin in pins])
     for taken in position, item:
         order = np.lexsort((user, taken))  # a row for every user, -1, comes just before any that it clashes with
         before, after = order[:-1], order[1:]

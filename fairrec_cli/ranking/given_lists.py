@@ -1,5 +1,6 @@
 """Anyone's lists, or policy, set in one of our markets so that they can be measured beside ours."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,6 +33,7 @@ class GivenLists:
     params: Params
     """What tells their record from another's."""
     notices: list[Notice]
+    columns: Sequence[str]
 
 
 def read_given_lists(source: Source, layout: Layout, shards: Shards) -> GivenLists:
@@ -61,7 +63,7 @@ def read_given_lists(source: Source, layout: Layout, shards: Shards) -> GivenLis
     digest = fingerprint(allowed.offsets, allowed.item, allowed.position, allowed.row_probability)
     if len(inside.item) < len(shown.item):
         digest = fingerprint(digest, lists.fingerprint)
-    return GivenLists(shown, handle, {"file": name, "file_fingerprint": digest}, noticed)
+    return GivenLists(shown, handle, {"file": name, "file_fingerprint": digest}, noticed, lists.columns)
 
 
 def _warn_of_rows_outside_catalogue(name: str, rows: int) -> None:

@@ -14,9 +14,7 @@ from .scores import Sample, Scores, is_numbered
 
 def pairs_in_market(rows: Interactions, scores: Scores) -> Pairs:
     """Return the pairs of a table whose user and item are both in the market."""
-    user, item = rows.places_among(scores.user_ids, scores.item_ids)
-    inside = (user >= 0) & (item >= 0)
-    return Pairs.of(user[inside], item[inside], len(scores.user_ids))
+    return rows.pairs_among(scores.user_ids, scores.item_ids)
 
 
 def has_every_item(scores: Scores, sample: Sample) -> bool:

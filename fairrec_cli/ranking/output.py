@@ -57,6 +57,8 @@ def require_listable(market: Market, path: Path) -> None:
     if path.suffix.lower() == ".trec":
         for name in (name for ids in _ids(market) for name in filter(re.compile(r'[\s"]').search, ids)):
             raise FairrecError(f"A TREC run cannot hold the space or quote in the id {name!r}. Write CSV or Parquet.")
+        for name in (name for name in market.population.user_ids if name.startswith("#")):
+            raise FairrecError(f"In a TREC run, the lines of user {name!r} would be comments. Write CSV or Parquet.")
 
 
 def write_lists(shards: Shards, lists: Handle, path: Path, method: str) -> None:

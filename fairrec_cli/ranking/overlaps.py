@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..data.ids import places
+from ..data.ids import places_of_rows
 from ..data.pairs import Pairs
 from ..measure.interactions import Interactions
 from ..runtime import notices
@@ -56,7 +56,7 @@ def _share_in(pairs: Pairs, others: Pairs) -> float:
 
 def _are_of(rows: Interactions, user_ids: list[str]) -> Mask:
     """Return which rows belong to these users."""
-    return np.asarray(places(rows.user.names, user_ids)[rows.user.codes] >= 0)
+    return np.asarray(places_of_rows(rows.user, user_ids) >= 0)
 
 
 def _without_excluded(held_out: Interactions, excluded: Interactions, scores: Scores) -> Interactions:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..data.ids import places
-from ..data.pairs import Pairs
 from ..measure.impressions import Impressions
 from ..measure.interactions import Interactions
 from ..measure.population import Population
@@ -48,9 +47,7 @@ def _are_excluded(rows: Impressions, exclude: Sequence[Interactions | HiddenItem
         if isinstance(table, HiddenItems):
             is_excluded |= (places(population.item_ids, table.ids) >= 0)[rows.item]
         else:
-            user, item = table.places_among(population.user_ids, population.item_ids)
-            known = (user >= 0) & (item >= 0)
-            is_excluded |= Pairs.of(user[known], item[known], len(rows.user)).holds(rows.row_user, rows.item)
+            is_excluded |= table.pairs_among(population.user_ids, population.item_ids).holds(rows.row_user, rows.item)
     return is_excluded
 
 

@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..data.fillers import likely_filler
+from ..data.ids import places_of_rows
 from ..data.pairs import first_repeat, pair_keys
 from ..data.ratings import rating_columns
 from ..data.records import RecordStore
@@ -179,7 +180,7 @@ def _event_of_each_row(split: Split, table: Table) -> Ints:
     if (row := first_repeat(user.codes, item.codes)) is not None:
         raise refuse(row, "are predicted again. Give one method's predictions, once each.")
     keys = pair_keys(split.events.user, split.events.item)
-    given, order = pair_keys(user.index_in(task.user_ids), item.index_in(task.item_ids)), np.argsort(keys)
+    given, order = pair_keys(places_of_rows(user, task.user_ids), places_of_rows(item, task.item_ids)), np.argsort(keys)
     event = order.take(keys.searchsorted(given, sorter=order), mode="clip")
     if (strangers := keys[event] != given).any():
         raise refuse(int(strangers.argmax()), f"are not a rating of task {task.name!r}. Check the task.")

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data.groups import Grouping
+from ..data.ids import places_of_rows
 from ..data.pairs import pair_keys
 from ..data.records import Params
 from ..data.storage import fields_of
@@ -75,7 +76,7 @@ class FittedModel(Grouping):
     def predict(self, pairs: Table) -> Predictions:
         """Predict each row of a table that has a user and an item, and warn of the rows that need a stand-in."""
         users, items = pairs.ids(pairs.need("user")), pairs.ids(pairs.need("item"))
-        user, item = users.index_in(self.user_ids), items.index_in(self.item_ids)
+        user, item = places_of_rows(users, self.user_ids), places_of_rows(items, self.item_ids)
         combination, values = self.membership.combinations_in(pairs, {"user": user, "item": item})
         mixtures = [self.membership.mixture(one) for one in values]
         group = np.array([next(iter(mixture)) for mixture in mixtures], np.uint8)[combination]

@@ -183,6 +183,18 @@ def plain(name: str) -> str:
     return re.sub(r"[\W_]", "", untyped) or name.strip()
 
 
+def require_named_columns(layout: Layout, roles: Iterable[str], tables: Sequence[Sequence[str]]) -> None:
+    """Refuse a flag that holds for whichever of some tables have its column, if none has. Each is given by its header."""
+    columns = list(dict.fromkeys(column for table in tables for column in table))
+    known = {*map(plain, columns), *map(str, range(1, max(map(len, tables), default=0) + 1))}
+    for role in roles if tables else ():
+        if (name := layout.named(role)) and plain(name) not in known:
+            raise FairrecError(
+                f"No table that {flag_for(role)} applies to has the column {name!r}. "
+                f"Name one of: {', '.join(columns[:30])}."
+            )
+
+
 def is_own_name(name: str, role: str) -> bool:
     """Whether a column's name leaves no doubt that it has a role, as `User_ID` does and `customer` does not."""
     return plain(name) in (role, f"{role}s", f"{role}id", _SYNONYMS.get(role))
