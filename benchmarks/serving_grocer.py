@@ -1,6 +1,5 @@
 """The per-request ranker on a grocer's real visits. Every figure is worked out here, from the lists that come back."""
 
-import logging
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,8 +14,8 @@ SMALL_SHARE, LEAST_EXPOSURE, LEAST_VISITS = 0.03, 10, 200
 
 def suite(data: Path) -> Iterator[Row]:
     """`data` is a folder that holds `grocer/`."""
-    yield from isolated(under_rules, data / "grocer")
-    yield from isolated(behind_retrieval, data / "grocer")
+    for measure in under_rules, behind_retrieval:
+        yield from isolated(measure, data / "grocer")
 
 
 class Grocer:
@@ -59,7 +58,6 @@ def under_rules(
     folder: Path, traffics: tuple[float, ...] = (1, 0.7, 1.3), workers: tuple[int, ...] = (1, 8)
 ) -> list[Row]:
     """Serve the visits under a cap, a share and many minimums. Other traffic leaves visits out, or repeats them."""
-    logging.disable()
     shop, random = Grocer(folder), np.random.default_rng(0)
     candidates, sellers = shop.best(CANDIDATES), shop.seller.max() + 1
     is_small = np.bincount(shop.seller, shop.items["size"] == "small") > 0
@@ -118,7 +116,6 @@ def _served(shop: Grocer, candidates: np.ndarray, visits: np.ndarray, workers: i
 
 def behind_retrieval(folder: Path, asked: tuple[int, ...] = (0, WANTED)) -> list[Row]:
     """The ranker is fitted on what retrieval returns, and then asks for more."""
-    logging.disable()
     shop, rows = Grocer(folder), []
     retrieved = shop.best(RETRIEVED)
     for count in asked:

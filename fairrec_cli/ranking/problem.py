@@ -100,9 +100,14 @@ class Problem:
         """Return the utility that a list must have, given that of the same user's most useful list."""
         return (self.keep_each or 0.0) * best
 
+    @property
+    def _aims_at_utility(self) -> bool:
+        """A stored record may name a welfare that is gone."""
+        return self.welfare in WELFARES and self.welfare_function.is_utility
+
     def with_usual_floor_for_each(self) -> "Problem":
         """Let any one user give up twice the share that all may, but never hold one to more than 0.9."""
-        share = 1.0 if self.welfare_function.is_utility else 2 * (self.keep_utility or 0.0) - 1
+        share = 1.0 if self._aims_at_utility else 2 * (self.keep_utility or 0.0) - 1
         return replace(self, keep_each=round(min(max(share, 0.0), _USUAL_KEEP_EACH), 12))
 
     @property
@@ -129,7 +134,7 @@ class Problem:
     @property
     def has_a_policy(self) -> bool:
         """Whether a policy can answer it too. Rules, and the utility as the aim, are for whole lists alone."""
-        return not (self.rules or self.welfare_function.is_utility)
+        return not (self.rules or self._aims_at_utility)
 
     @property
     def is_the_papers(self) -> bool:

@@ -184,14 +184,13 @@ def plain(name: str) -> str:
 
 
 def require_named_columns(layout: Layout, roles: Iterable[str], tables: Sequence[Sequence[str]]) -> None:
-    """Refuse a flag that holds for whichever of some tables have its column, if none has. Each is given by its header."""
+    """Refuse a flag that holds for whichever tables have its column, if none has. Each is given by its header."""
     columns = list(dict.fromkeys(column for table in tables for column in table))
     known = {*map(plain, columns), *map(str, range(1, max(map(len, tables), default=0) + 1))}
     for role in roles if tables else ():
         if (name := layout.named(role)) and plain(name) not in known:
             raise FairrecError(
-                f"No table that {flag_for(role)} applies to has the column {name!r}. "
-                f"Name one of: {', '.join(columns[:30])}."
+                f"No table has the column {name!r} of {flag_for(role)}. Name one of: {', '.join(columns[:30])}."
             )
 
 

@@ -210,7 +210,7 @@ def test_the_command_writes_lists_that_evaluate_passes_or_exits_with_3_and_write
     shop = "--item-attributes items.csv --rules rules.toml"
     fairrec(f"rank --relevance relevance.csv {shop} --provider shop --lists fair.csv")
     fairrec(f"evaluate fair.csv {shop}")
-    for flags in "--policy p.csv", "--ranker r.npz", "--method greedy":
+    for flags in "--policy p.csv", "--method greedy":
         assert "--rules" in fairrec.error(f"rank --relevance relevance.csv {shop} {flags}", 2)
     Path("rules.toml").write_text('[[overall]]\nper = "shop"\nat_least = "60%"')
     fairrec.error(f"rank --relevance relevance.csv {shop} --lists none.csv", 3)

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import fairrec_cli as fr
+from benchmarks.serving_grocer import behind_retrieval, under_rules
 from tests.streams import gini
 
 
@@ -53,3 +54,11 @@ def test_new_users_of_clicks_get_nearly_the_optimum_in_hindsight(real_data, keep
     assert report["utility_kept"] >= 0.9475
     assert report["provider_gini"] <= hindsight.record["provider_gini"] + 0.015
     assert report["provider_coverage"] >= hindsight.record["provider_coverage"]
+
+
+def test_a_grocers_visits_meet_the_rules_and_wanted_items_reach_its_sellers(real_data):
+    """The benchmark works out its figures from the lists alone."""
+    rows = under_rules(real_data / "grocer", traffics=(1,), workers=(1,)) + behind_retrieval(
+        real_data / "grocer", (50,)
+    )
+    assert len(rows) == 6 and [row for row in rows if not row.least <= row.value <= row.most] == []
