@@ -17,9 +17,8 @@ from ..ranking.ranker.listings import NewListings, given_listings, read_listings
 from ..ranking.ranker.price_table import price_table
 from ..ranking.ranker.report import LiveCatalogue, StreamReport, stream_report
 from ..ranking.ranker.request import as_numbers
-from ..ranking.ranker.serving import Server
+from ..ranking.ranker.serving import Stream
 from ..ranking.ranker.state import State, starting_state
-from ..ranking.ranker.wanted import WantedItems
 from ..runtime import progress
 from ..runtime.errors import FairrecError, UsageError, require, setting
 from ..runtime.results import to_json
@@ -43,8 +42,7 @@ class Ranker:
 
     def __init__(self, fit: Fit, state: State) -> None:
         self._fit, self._state, self._lock = fit, state, threading.Lock()
-        self._server = Server(fit, state)
-        self._wanted: WantedItems | None = None
+        self._stream = Stream(fit, state)
         self._files: set[Path] = set()
         """Those that it was loaded from, or has saved to."""
 
@@ -85,7 +83,7 @@ class Ranker:
         items, row = as_list(items, "items"), self._fit.place_of_group(group)
         values = as_numbers(scores, len(items))
         with self._lock:
-            return self._server.serve(items, values, row, pins, user, count)
+            return self._stream.serve(items, values, row, pins, user, count)
 
     def shown(
         self,
@@ -111,7 +109,7 @@ class Ranker:
         items, row = as_list(items, "items"), self._fit.place_of_group(group)
         values = None if scores is None else as_numbers(scores, len(items))
         with self._lock:
-            self._server.count_shown(items, values, row, user)
+            self._stream.count_shown(items, values, row, user)
 
     def wanted(self, count: int) -> list[str]:
         """Name items whose providers are owed most. Score these too, beside the usual candidates.
@@ -127,8 +125,7 @@ class Ranker:
         """
         require(isinstance(count, Integral) and count >= 0, f"{setting('count')} must be a whole number, 0 or more.")
         with self._lock:
-            self._wanted = self._wanted or WantedItems(self._server)
-            return self._wanted.first(count)
+            return self._stream.wanted(count)
 
     def add(self, items: ArrayLike, providers: ArrayLike | None = None, attributes: Any = None) -> None:
         """Enter new items in the catalogue, or removed ones again. A new provider starts at the median one's price.
@@ -155,8 +152,7 @@ class Ranker:
         """
         ids = as_text(as_list(items, "items"))
         with self._lock:
-            self._server.catalogue.remove(ids)
-            self._wanted = None
+            self._stream.remove(ids)
 
     @property
     def half_life(self) -> float:
@@ -209,7 +205,7 @@ class Ranker:
             ranker.prices().to_csv("prices.csv", index=False)
         """
         with self._lock:
-            state, catalogue = self._server.snapshot(), self._server.catalogue
+            state, catalogue = self._stream.snapshot(), self._stream.catalogue
             items, units = catalogue.ids.copy(), catalogue.live_unit.copy()
         return price_table(self._fit, state, items, units)
 
@@ -276,33 +272,30 @@ class Ranker:
             if replica := read_replica(path, self._fit, is_expected=path.resolve() in self._files):
                 self._take_in(replica)
             with self._lock:
-                snapshot = self._server.snapshot_to_save()
+                snapshot = self._stream.snapshot_to_save()
             write_ranker(self._fit, snapshot, path)
         self._files.add(path.resolve())
 
     def _enter(self, listings: NewListings, restores: bool) -> None:
         with self._lock:
-            self._server.catalogue.add(*listings, restores)
-            self._server.follow_catalogue()
-            self._wanted = None
+            self._stream.add(listings, restores)
 
     def _take_in(self, replica: State) -> None:
         with self._lock:
-            if self._server.merge(replica):
-                self._wanted = None
+            self._stream.merge(replica)
 
     def _snapshot(self) -> State:
         with self._lock:
-            return self._server.snapshot()
+            return self._stream.snapshot()
 
     def _report(self) -> StreamReport:
         with self._lock:
-            state, catalogue = self._server.snapshot(), LiveCatalogue.of(self._fit, self._server.catalogue)
+            state, catalogue = self._stream.snapshot(), LiveCatalogue.of(self._stream.catalogue)
         return stream_report(self._fit, state, catalogue)
 
     def _unknown_among(self, items: list[str]) -> list[str]:
         with self._lock:
-            return [items[place] for place in (self._server.catalogue.index.find(items).item < 0).nonzero()[0]]
+            return [items[place] for place in (self._stream.catalogue.index.find(items).item < 0).nonzero()[0]]
 
 
 def fitted_ranker(run: "RankRun", result: "RankResult") -> Ranker:
@@ -363,15 +356,15 @@ def rerank(
     require_outputs([lists, save], [candidates, user_attributes, item_attributes, *exclude])
     require_outputs([lists], [source])
     ranker = load_ranker(source) if isinstance(source, Path) else source
-    fit, server = ranker._fit, ranker._server
+    fit, stream = ranker._fit, ranker._stream
     group_of = tables.read_user_groups(fit, user_attributes, shared)
     if item_attributes is not None:
         ranker._enter(read_listings(fit, item_attributes, shared), restores=False)
     requests = tables.watching_for_returns(tables.read_requests(candidates, layout), fit.problem.positions)
-    requests = tables.watching_for_strangers(requests, ranker._unknown_among, server.catalogue.ids)
+    requests = tables.watching_for_strangers(requests, ranker._unknown_among, stream.catalogue.ids)
     if exclude:
         excluded = [read_excluded(table, shared) for table in exclude]
-        requests = without_excluded(requests, excluded, server.catalogue.ids, server.pinner)
+        requests = without_excluded(requests, excluded, stream.catalogue.ids, stream.pinner)
     with progress.stage("Ranking requests"):
         write_table(lists, tables.ranked_tables(ranker.rank, requests, group_of))
     if save is not None:

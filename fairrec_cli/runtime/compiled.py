@@ -7,7 +7,7 @@ plain loops: each use of `np.empty`, an array expression or a slice assignment h
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from typing import Any, TypeVar, cast
 
 import numba
@@ -58,7 +58,13 @@ def bound(kernel: Callable[..., Any], *fixed: Any, like: tuple[Any, ...]) -> Cal
 
     Those are not checked, as telling the types of a tuple of arrays takes longer than a short kernel runs.
     """
-    return partial(kernel.compile(tuple(map(numba.typeof, (*fixed, *like)))), *fixed)  # type: ignore[attr-defined]
+    return partial(_entry_point(kernel, tuple(map(numba.typeof, (*fixed, *like)))), *fixed)
+
+
+@cache
+def _entry_point(kernel: Any, signature: tuple[Any, ...]) -> Any:
+    """Asking Numba again would wait for whatever another thread is compiling."""
+    return kernel.compile(signature)
 
 
 Result = TypeVar("Result")

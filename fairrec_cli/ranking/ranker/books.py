@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -119,6 +119,13 @@ class Books:
             for replica in self.news(other)
         )
 
+    def require_mergeable(self, other: "Books") -> None:
+        if not (self._can_add(other) or other._can_add(self)):
+            raise FairrecError(
+                f"Each of these rankers has requests that the other lacks, from more than {MAX_LEDGERS} replicas ago, "
+                "so they cannot be told apart any more. Have all replicas save to one file."
+            )
+
     def renumbered(self, numbers: list[Ints], like: Sums) -> "Books":
         """Return these books in another replica's columns, given its number for each of ours in each table."""
         sums = Ledger(numbers, self.sums).add_to([np.zeros_like(table) for table in like])
@@ -128,11 +135,6 @@ class Books:
 
     def merge(self, other: "Books") -> None:
         """Add the requests that only the other has. It is in our columns, and is used up."""
-        if not (self._can_add(other) or other._can_add(self)):
-            raise FairrecError(
-                f"Each of these rankers has requests that the other lacks, from more than {MAX_LEDGERS} replicas ago, "
-                "so they cannot be told apart any more. Have all replicas save to one file."
-            )
         base, extra = (self, other) if self._can_add(other) else (other, self)
         for replica in base.news(extra):
             extra.ledgers[replica].add_to(base.sums)
@@ -168,12 +170,18 @@ class Replica:
             self._books.enter(self._name, requests, Ledger.of(own))
         return own
 
+    def _with_saved_part(self, other: Books) -> Books:
+        """Put back this replica's ledger as it was saved, if the saves of many others have pushed it out of a file."""
+        saved = dict(self._saved).get(other.served_by.get(self._name, 0))
+        return replace(other, ledgers={self._name: saved} | other.ledgers) if saved else other
+
+    def require_mergeable(self, other: Books) -> None:
+        self.update_ledger()
+        self._books.require_mergeable(self._with_saved_part(other))
+
     def merge(self, other: Books) -> tuple[int, int]:
         """As `Books.merge`. Return how many requests only this side had, and how many only the other."""
-        own = self.update_ledger()
-        for requests, ledger in self._saved:  # the saves of many others may have pushed it out of the file
-            if other.served_by.get(self._name) == requests:
-                other.ledgers.setdefault(self._name, ledger)
+        own, other = self.update_ledger(), self._with_saved_part(other)
         ours, theirs = sum(other.news(self._books).values()), sum(self._books.news(other).values())
         if theirs:
             self._books.merge(other)

@@ -61,8 +61,8 @@ class UtilityBudget:
         """Return the least utility that the next list must have, if the most that it can have is `best`."""
         return floor * best - self.surplus - self.most_deficit
 
-    def record(self, floor: float, best: float, wanted: float, delivered: float, half_life: float) -> None:
-        """Count a list. `wanted` is the utility that it would have had if `needed` had not applied."""
+    def record(self, floor: float, best: float, unrepaired: float, delivered: float, half_life: float) -> None:
+        """Count a list. `unrepaired` is the utility that it would have had if `needed` had not applied."""
         self.mean_best += _SMOOTHING * (min(best, _LARGEST_STEP * self.mean_best) - self.mean_best)
         self.requests += 1
         allowance = (1 - floor) * self.mean_best
@@ -75,7 +75,7 @@ class UtilityBudget:
         before = min(self.surplus, _MOST_SURPLUS * one_range)
         self.surplus = min(before + delivered - floor * best, _MOST_SURPLUS * one_range)
         spent = _clip((before - self.surplus) / allowance, reach)
-        beyond = _clip((floor * best - wanted) / allowance - spent, _LARGEST_STEP)
+        beyond = _clip((floor * best - unrepaired) / allowance - spent, _LARGEST_STEP)
         # A proportional-integral controller of the surplus, with the gains that damp it critically.
         gain, error = _GENTLE_GAIN / reach, _clip(_AIM - self.surplus / one_range, _MOST_SURPLUS)
         step = gain * spent + gain * _GENTLE_GAIN / 4 * error + _FIRM_GAIN * beyond

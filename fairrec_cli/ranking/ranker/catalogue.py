@@ -25,22 +25,25 @@ class Catalogue:
         self.unit_of_item: Ints = fit.unit_of_item.astype(np.int32)
         self.live_unit: Ints = self.unit_of_item.copy()
         """The same, but negative for an item that has been removed."""
-        self.quotas: list[Quota] = [_with_units(quota, []) for quota in fit.rules.quotas]
+        self._quotas: list[Quota] = [_with_units(quota, []) for quota in fit.rules.quotas]
         """The fit's, for all the items and units that there are now."""
         self._unit_of_owner = _numbered(fit.providers or ()) | _numbered(state.new_owners, fit.units)
-        self._unit_of_name = [_numbered(quota.unit.names) for quota in self.quotas]
+        self._unit_of_name = [_numbered(quota.unit.names) for quota in self._quotas]
         self._enter_rule_units(state.new_rule_units)
         self._enter(state.listings)
 
     def _listing_of(self, item: int) -> Listing:
         unit, fit = self.unit_of_item[item], self._fit
         owner = (fit.providers or fit.items)[unit] if unit < fit.units else self._state.new_owners[unit - fit.units]
-        rule_units = tuple(None if quota.unit.codes[item] < 0 else quota.unit.at(item) for quota in self.quotas)
+        rule_units = tuple(None if quota.unit.codes[item] < 0 else quota.unit.at(item) for quota in self._quotas)
         return Listing(owner, rule_units, bool(self.live_unit[item] < 0))
 
-    def add(self, listings: dict[str, Listing], rule_units: Sequence[RuleUnit], restores: bool) -> None:
-        """Enter the listings that say something new, or none at all if one contradicts the catalogue."""
-        changes = {}
+    def add(self, listings: dict[str, Listing], rule_units: Sequence[RuleUnit], restores: bool) -> bool:
+        """Enter listings, or none at all if one contradicts the catalogue. Say whether any of them is news.
+
+        One that `restores` is dated even so, as another replica may have removed or changed its item.
+        """
+        changes, has_news = {}, False
         for (name, listing), item in zip(listings.items(), self.index.find(list(listings)).item.tolist(), strict=True):
             present = None if item == UNKNOWN else self._listing_of(item)
             if present and not present.is_removed and present.owner != listing.owner:
@@ -48,17 +51,19 @@ class Catalogue:
                     f"Item {name!r} has the provider {present.owner!r}, and not {listing.owner!r}. "
                     "To move it, remove it first."
                 )
-            if listing != present and (restores or not (present and present.is_removed)):
-                changes[name] = listing
+            if restores or (listing != present and not (present and present.is_removed)):
+                changes[name], has_news = listing, has_news or listing != present
         for unit in rule_units:
-            quota, place = self.quotas[unit.quota], self._unit_of_name[unit.quota].get(unit.name)
+            quota, place = self._quotas[unit.quota], self._unit_of_name[unit.quota].get(unit.name)
             if place is not None and (quota.least[place], quota.most[place]) != (unit.least, unit.most):
                 raise FairrecError(
                     f"For {quota.name_of(place)}, the rule {quota.text!r} has another limit in the fit. "
                     "Give the same one, or fit again to change it."
                 )
         since = requests_in(self._state.books.sums)
-        self._change(self._dated(changes), [], [unit._replace(since=since) for unit in rule_units])
+        new_units = [unit for unit in rule_units if unit.name not in self._unit_of_name[unit.quota]]
+        self._change(self._dated(changes), [], [unit._replace(since=since) for unit in new_units])
+        return has_news or bool(new_units)
 
     def remove(self, ids: list[str]) -> None:
         """Remove these items, or none at all if the catalogue lacks one."""
@@ -115,8 +120,8 @@ class Catalogue:
     def _enter_rule_units(self, units: Sequence[RuleUnit]) -> None:
         for number in {unit.quota for unit in units}:
             own = [unit for unit in units if unit.quota == number]
-            self._unit_of_name[number] |= _numbered((unit.name for unit in own), len(self.quotas[number].most))
-            self.quotas[number] = _with_units(self.quotas[number], own)
+            self._unit_of_name[number] |= _numbered((unit.name for unit in own), len(self._quotas[number].most))
+            self._quotas[number] = _with_units(self._quotas[number], own)
 
     def _enter(self, listings: dict[str, Listing]) -> None:
         """Bring the index and the arrays up to date with some listings, whose owners and units have numbers."""
@@ -127,19 +132,25 @@ class Catalogue:
             self.unit_of_item, self.live_unit = (
                 np.pad(one, (0, len(new))) for one in (self.unit_of_item, self.live_unit)
             )
-            self.quotas = [
-                replace(one, unit=one.unit._replace(codes=np.pad(one.unit.codes, (0, len(new))))) for one in self.quotas
+            self._quotas = [
+                replace(one, unit=one.unit._replace(codes=np.pad(one.unit.codes, (0, len(new)))))
+                for one in self._quotas
             ]
         for item, listing in zip(self.index.find(names).item.tolist(), listings.values(), strict=True):
             self.unit_of_item[item] = unit = self._unit_of_owner.get(listing.owner, item)
             self.live_unit[item] = UNKNOWN if listing.is_removed else unit
-            for quota, numbers, name in zip(self.quotas, self._unit_of_name, listing.rule_units, strict=True):
+            for quota, numbers, name in zip(self._quotas, self._unit_of_name, listing.rule_units, strict=True):
                 quota.unit.codes[item] = -1 if name is None else numbers[name]
 
-    def since(self, number: int) -> Ints:
-        """Return, for each unit of a quota, how many requests came before the rule covered it."""
-        late = [unit.since for unit in self._state.new_rule_units if unit.quota == number]
-        return np.append(np.zeros(len(self.quotas[number].most) - len(late), np.int64), np.array(late, np.int64))
+    def each_list(self) -> list[Quota]:
+        return self._quotas[: len(self._fit.rules.each_list)]
+
+    def overall(self) -> list[tuple[Quota, Ints]]:
+        """Return each overall rule, and for each of its units how many requests came before the rule covered it."""
+        since = [[0] * len(quota.most) for quota in self._fit.rules.quotas]
+        for unit in self._state.new_rule_units:
+            since[unit.quota].append(unit.since)
+        return list(zip(self._quotas, map(np.array, since), strict=True))[len(self._fit.rules.each_list) :]
 
 
 def _numbered(names: Iterable[str], first: int = 0) -> dict[str, int]:

@@ -29,7 +29,7 @@ from ..list_rules import (
 from ..problem import ROUNDING
 from .fit import Fit
 from .index import UNKNOWN
-from .request import Request, RequestArrays
+from .request import ANY_ARRAYS, Request, RequestArrays
 
 
 class FixedItem(NamedTuple):
@@ -88,7 +88,7 @@ class Chooser:
         self._open = self._free = 0
         """How many candidates may be chosen, and how many positions they can fill."""
         self._fixed_utility = 0.0
-        like = self._plain, Request(fit, 2).arrays, 0
+        like = self._plain, ANY_ARRAYS, 0
         self._most_useful = bound(_most_useful, rules, limits, self._room, fit.curve, like=like)
         self._choose = bound(
             _choose, hasty_rules, limits, self._room, fit.welfare.counts_impact, like=(*like, 0, 0, 0, 0.0, 0.0)
@@ -304,26 +304,3 @@ def _choose(
         place = room.chosen[position] = room.chosen[position] if is_enough else order[position]
         request.listed[position], request.listed_relevance[position] = item[place], relevance[place]
     return utility if is_enough else most
-
-
-@helper
-def count_misses(rules: ListRules, limits: StatedLimits, shown: Ints, misses: Floats) -> None:
-    """Add 1 for each rule that a list misses."""
-    strangers = 0
-    for item in shown:
-        strangers += item == UNKNOWN
-        if item >= 0:
-            count_in(rules, item, 1)
-    for rule, tightest in enumerate(limits.tightest):
-        is_missed = strangers > tightest
-        for item in shown:
-            if item >= 0:
-                is_missed |= (
-                    rules.in_list[rules.counter[item, rule]] + strangers > limits.most[rules.counter[item, rule]]
-                )
-        for minimum, counter in enumerate(rules.minimums):
-            is_missed |= rules.rule_of_minimum[minimum] == rule and rules.in_list[counter] < limits.least[counter]
-        misses[rule] += is_missed
-    for item in shown:
-        if item >= 0:
-            count_in(rules, item, -1)

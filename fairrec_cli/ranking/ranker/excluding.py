@@ -60,7 +60,7 @@ def without_excluded(
         scores = np.pad(np.concatenate(request.scores), (0, len(items) - len(request.items))).astype(float)
         scores[[item in barred or item in hidden for item in items]] = -np.inf
         yield replace(request, items=items, scores=[scores])
-    for table in (one.table for one in of_users if not one.has_matched):
+    if table := next((one.table for one in of_users if not one.has_matched), None):
         raise FairrecError(
             f"{table.name} has none of the requests' users: it has {table.user.names[0]!r} and they {user!r}. "
             "Check that it is the right file. If it is, leave it out, as it has no bearing on these requests."

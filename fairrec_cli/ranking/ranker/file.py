@@ -87,6 +87,7 @@ def _require_consistent(fit: Fit, state: State) -> None:
             require_array(sums, np.float64, (rows, len(columns)))
     for quota in rules.quotas:
         require_indices(quota.unit.codes + 1, len(quota.unit.names) + 1)
+    owners = {*(fit.providers or fit.items), *state.new_owners} if state.listings else set()
     holds = (
         fit.welfare.by_group == (fit.groups is not None)
         and all(len(codes) == items for codes in (fit.unit_of_item, *(quota.unit.codes for quota in rules.quotas)))
@@ -94,6 +95,7 @@ def _require_consistent(fit: Fit, state: State) -> None:
         and len(fit.providers or fit.items) == fitted
         and len(fit.groups or [None]) == groups
         and len(books.marks) == 3
+        and all(one.owner in owners and (fit.providers or one.owner == item) for item, one in state.listings.items())
         and (fit.calibration is None or fit.calibration.scores.shape == fit.calibration.rates.shape)
         and min(fit.mean_best, budget.list_price, budget.mean_best, budget.objective_scale, state.half_life) > 0
         and min(*state.rates.requests, *state.rates.weight, fit.period, len(state.step.knots)) > 0

@@ -191,7 +191,10 @@ def make_fit(problem: Problem, prices: "Prices", market: "Market", best_utility:
     )
     rules = market.rules and market.rules.fingerprint
     plain = repr((problem.changed, fit.mean_best, fit.items, fit.providers, fit.groups, rules, fit.rules.pins, total))
-    return replace(fit, identity=fingerprint(plain, fit.unit_of_item, fit.unit_prices, fit.rates, fit.weights))
+    return replace(
+        fit,
+        identity=fingerprint(plain, fit.unit_of_item, fit.unit_prices, fit.rates, fit.weights, *fit.calibration_points),
+    )
 
 
 def _fitted_rules(market: "Market") -> FittedRules:

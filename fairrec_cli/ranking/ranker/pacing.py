@@ -9,12 +9,13 @@ import math
 
 import numpy as np
 
+from ...measure.rules import Quota
 from ...runtime.arrays import Floats, Ints
 from ...runtime.compiled import bare_kernel, bound, helper
 from .books import EXPOSURE, FIRST_RULE, REACH, exposure_in, requests_in
 from .catalogue import Catalogue
 from .fit import Fit
-from .request import NOTHING, Request, RequestArrays
+from .request import ANY_ARRAYS, NOTHING, Request, RequestArrays
 from .state import State
 
 _PRICE_AT_A_ROOT = 0.05
@@ -30,26 +31,26 @@ class Pacer:
     """
 
     def __init__(self, fit: Fit, state: State, catalogue: Catalogue) -> None:
-        self._state, self._period, self._full_list = state, fit.period, float(fit.curve.sum())
-        self.quotas = catalogue.quotas[len(fit.rules.each_list) :]
-        self._had = [np.empty(len(quota.most)) for quota in self.quotas]
+        self._state, self._period = state, fit.period
+        self._full_list = float(fit.curve.sum())
+        self.quotas: list[Quota] = []
+        self._had: list[Floats] = []
         """What each unit of each rule is taken to have had from all replicas."""
         self._pricings, self._countings = [], []
-        for number, (quota, had) in enumerate(zip(self.quotas, self._had, strict=True)):
-            since, codes = catalogue.since(len(fit.rules.each_list) + number), quota.unit.codes
+        for (quota, since), sums in zip(catalogue.overall(), state.books.sums[FIRST_RULE:], strict=True):
+            codes, had, offers = quota.unit.codes, np.empty(len(since)), np.zeros(len(since), np.int32)
             limits = quota.least, quota.least_is_share, quota.most, quota.most_is_share
-            on_the_line, like = (
-                _SOFT_PRICE_ON_THE_LINE if quota.soft else _PRICE_ON_THE_LINE,
-                (codes, 0, had, 0.0, 0.0, 0.0, 0.0),
-            )
+            on_the_line = _SOFT_PRICE_ON_THE_LINE if quota.soft else _PRICE_ON_THE_LINE
+            like = codes, 0, had, 0.0, 0.0, 0.0, 0.0
             self._pricings.append(bound(_add_prices, codes, *limits, since, had, on_the_line, like=like))
-            tables = state.books.sums[FIRST_RULE + number], had, np.zeros(len(had), np.int32)
-            self._countings.append(bound(_count, fit.curve, codes, *tables, like=(Request(fit, 2).arrays, 0, 0, 0.0)))
+            self._countings.append(bound(_count, fit.curve, codes, sums, had, offers, like=(ANY_ARRAYS, 0, 0, 0.0)))
+            self.quotas.append(quota)
+            self._had.append(had)
         self.start_over()
 
     def start_over(self) -> None:
         """Go on from the books as they are now."""
-        state, self.requests_counted = self._state, 0
+        state, self._counted = self._state, 0
         self._begin(1 + state.others_requests / state.own_requests if state.own_requests else 1.0)
 
     def _begin(self, replicas: float) -> None:
@@ -71,10 +72,8 @@ class Pacer:
             exposure = count(request.arrays, request.candidates, request.length, self._replicas)
         self._requests += self._replicas
         self._exposure += self._replicas * exposure
-        self.requests_counted += 1
-        if (
-            self._replicas > 1 and self.requests_counted > 4 * self._state.own_requests
-        ):  # no more merges seem to be coming
+        self._counted += 1
+        if self._replicas > 1 and self._counted > 4 * self._state.own_requests:  # no more merges seem to be coming
             self._begin(1.0)
 
 

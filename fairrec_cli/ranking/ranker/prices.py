@@ -15,8 +15,8 @@ import numpy as np
 from ...runtime.arrays import Floats, Ints
 from ...runtime.compiled import bare_kernel, bound, helper
 from .fit import Fit
+from .interpolation import interpolate
 from .rates import DecayedRates, rate_of
-from .request import interpolate
 from .state import PriceStep, State
 
 _RHO_BY_RANK = 0.3
@@ -130,21 +130,6 @@ def _balancing_shift(start: Floats, column: int, shares: Floats) -> float:
             else:
                 high, at_high = corner, total
     return low - (high - low) * at_low / (at_high - at_low)
-
-
-def fixed_prices(fit: Fit, state: State) -> tuple[Floats, Floats]:
-    """Return `multiply` and `add` as groups × units, given a snapshot of the state.
-
-    They are scaled so that 1 and 0, which suit an item that the table lacks, are the mean over what is being shown.
-    """
-    if state.until_refresh <= 0:
-        refresh(fit, state)
-    units, utility_price = np.arange(state.units), state.budget.price
-    prices = unit_prices(fit, state, state.rates, units)
-    usual = np.average(prices, axis=1, weights=state.rates.of(units), keepdims=True)
-    if fit.welfare.counts_impact:
-        return (utility_price + prices) / (utility_price + usual), np.zeros_like(prices)
-    return np.ones_like(prices), (prices - usual) / utility_price
 
 
 def refresh(fit: Fit, state: State) -> None:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...measure.engine import MetricInputs, measure, metric, metrics_of
+from ...measure.engine import MetricInputs, measure, metric
 from ...measure.metrics import ExposureMetrics, dependence_by_item, least_share_of_best, share_of_best_utility
 from ...measure.population import Population
 from ...measure.rule_check import RuleOutcome, overall_outcome
@@ -60,8 +60,8 @@ class RuleCourse(RuleOutcome):
 
 
 @dataclass(frozen=True, kw_only=True)
-class SpellFigures(ExposureMetrics):
-    """The figures of some requests."""
+class _UseFigures:
+    """What some requests gave their users."""
 
     requests: int = metric(lambda of: int(of.totals.lists.sum()), "Requests", "count")
     utility_kept: float | None = metric(share_of_best_utility, "Utility kept", "share")
@@ -72,6 +72,12 @@ class SpellFigures(ExposureMetrics):
     outside_catalogue_share: float | None = metric(lambda of: of.outside_share, form="share")
     short_lists: int = metric(lambda of: int(of.totals.short_lists.sum()), "Short lists", "count")
     """Empty ones too."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpellFigures(ExposureMetrics, _UseFigures):
+    """The figures of some requests."""
+
     unknown_items: int
     negative_scores: int
     rules: list[RuleCourse]
@@ -100,12 +106,9 @@ class LiveCatalogue(NamedTuple):
     """Each overall rule, with the units that have items, and the requests that came before each unit."""
 
     @staticmethod
-    def of(fit: Fit, catalogue: Catalogue) -> "LiveCatalogue":
-        is_live, first = catalogue.live_unit >= 0, len(fit.rules.each_list)
-        quotas = [
-            (quota, _distinct(quota.unit.codes[is_live]), catalogue.since(number))
-            for number, quota in enumerate(catalogue.quotas[first:], first)
-        ]
+    def of(catalogue: Catalogue) -> "LiveCatalogue":
+        is_live = catalogue.live_unit >= 0
+        quotas = [(quota, _distinct(quota.unit.codes[is_live]), since) for quota, since in catalogue.overall()]
         return LiveCatalogue(_distinct(catalogue.live_unit), quotas)
 
 
@@ -143,9 +146,10 @@ def _figures(fit: Fit, state: State, mark: Mark, live: LiveCatalogue) -> dict[st
         outside_exposure=[counts[:, books.OUTSIDE_EXPOSURE]],
     )
     population = Population([], [], user_group=Categorical(np.zeros(0, np.intp), fit.groups) if fit.groups else None)
-    figures = measure(SpellFigures, MetricInputs(totals, population, fit.curve, by_provider=bool(fit.providers)))
-    if not exposure.any():  # a ranker that has yet to show anything has not left anyone out
-        figures = {key: figure for key, figure in figures.items() if key not in metrics_of(ExposureMetrics)}
+    inputs = MetricInputs(totals, population, fit.curve, by_provider=bool(fit.providers))
+    figures = measure(_UseFigures, inputs)
+    if exposure.any():  # a ranker that has yet to show anything has not left anyone out
+        figures |= measure(ExposureMetrics, inputs)
     unknown, negative = counts[:, [books.UNKNOWN_ITEMS, books.NEGATIVE_SCORES]].sum(axis=0).round().astype(int).tolist()
     return figures | {"unknown_items": unknown, "negative_scores": negative, "rules": _courses(fit, sums, mark, live)}
 
@@ -153,16 +157,14 @@ def _figures(fit: Fit, state: State, mark: Mark, live: LiveCatalogue) -> dict[st
 def _courses(fit: Fit, sums: Sums, mark: Mark, live: LiveCatalogue) -> list[RuleCourse]:
     """Return an entry for each rule, in the order of a record's."""
     misses = sums[COUNTS][:, FIRST_MISS:].sum(axis=0).round().astype(int).tolist()
-    texts, first = (
-        [one.text for one in fit.rules.each_list] + [pin.text for pin in fit.rules.pins],
-        len(fit.rules.each_list),
-    )
+    texts = [rule.text for rule in fit.rules.each_list] + [pin.text for pin in fit.rules.pins]
     of_lists = [RuleCourse(text, not count, count, False, None) for text, count in zip(texts, misses, strict=True)]
     requests, overall = requests_in(sums), []
     for (quota, units, since), of_units in zip(live.quotas, sums[FIRST_RULE:], strict=True):
         covered = np.minimum(mark.requests + requests - since[units], requests).clip(min=0) / max(requests, 1)
         overall.append(_course(_so_far(quota, units, covered, requests / fit.period), of_units[:, units], sums))
-    return [*of_lists[:first], *overall, *of_lists[first:]]
+    first_pin = len(fit.rules.each_list)
+    return [*of_lists[:first_pin], *overall, *of_lists[first_pin:]]
 
 
 def _so_far(quota: Quota, units: Ints, covered: Floats, periods: float) -> Quota:

@@ -12,25 +12,33 @@ from .catalogue import Catalogue
 from .choosing import Chooser
 from .counting import counting
 from .fit import Fit
+from .listings import NewListings
+from .monitor import Monitor
 from .pacing import Pacer
 from .pinning import Pinner, RulePin, missed_pins
 from .prices import pricing, refresh
-from .request import NOTHING, Monitor, Request, Screen
+from .request import NOTHING, Request, Screen
 from .state import State
 from .uncounted import Uncounted, relevance_in
+from .wanted import WantedItems
 
 
-class Server:
+class Stream:
     """A fit and a state, with all that follows from them. One thread at a time may use it."""
 
     def __init__(self, fit: Fit, state: State) -> None:
         self.fit, self.state, self.catalogue, self.pinner = fit, state, Catalogue(fit, state), Pinner(fit)
-        self._floor, self._monitor, self._request = fit.problem.keep_utility or 0.0, Monitor(fit), Request(fit, 0)
+        self._floor, self._monitor, self._request = (
+            fit.problem.keep_utility or 0.0,
+            Monitor(fit),
+            Request.with_room(0, fit),
+        )
         self._begin_replica()
-        self.follow_catalogue()
+        self._follow_catalogue()
 
     def _begin_replica(self) -> None:
-        self._replica, self._uncounted = Replica(self.state.books), Uncounted(self._floor, self.state)
+        self._replica, self._uncounted = Replica(self.state.books), Uncounted(self._floor, self.state.budget)
+        self._since_merge = 0
         self.state.budget.give_up_savings()
 
     def _notice_fork(self) -> None:
@@ -39,14 +47,28 @@ class Server:
             self._replica.update_ledger()
             self._begin_replica()
 
-    def follow_catalogue(self) -> None:
+    def _follow_catalogue(self) -> None:
         """Tie each step to the arrays that there are now. That compiles it too, so that no request has to."""
         fit, state, catalogue = self.fit, self.state, self.catalogue
-        self._screen, self._chooser = Screen(fit, catalogue), Chooser(fit, catalogue.quotas[: len(fit.rules.each_list)])
-        self._price, self.pacer = pricing(fit, state, state.rates), Pacer(fit, state, catalogue)
+        self._screen, self._chooser = Screen(fit, catalogue), Chooser(fit, catalogue.each_list())
+        self._price, self._pacer = pricing(fit, state, state.rates), Pacer(fit, state, catalogue)
         self._add_up = counting(fit, state, catalogue, self._chooser)
+        self._wanted: WantedItems | None = None
 
-    def refresh_if_due(self) -> None:
+    def add(self, listings: NewListings, restores: bool) -> None:
+        if self.catalogue.add(*listings, restores):
+            self._follow_catalogue()
+
+    def remove(self, ids: list[str]) -> None:
+        self.catalogue.remove(ids)
+        self._wanted = None
+
+    def wanted(self, count: int) -> list[str]:
+        self._refresh_if_due()
+        self._wanted = self._wanted or WantedItems(self.fit, self.state, self.catalogue, self._pacer)
+        return self._wanted.first(count)
+
+    def _refresh_if_due(self) -> None:
         if self.state.until_refresh <= 0:
             refresh(self.fit, self.state)
             self._price = pricing(self.fit, self.state, self.state.rates)
@@ -56,8 +78,8 @@ class Server:
     ) -> list[Any]:
         """Make a request's list, and count it or keep it until the caller says what was shown."""
         self._notice_fork()
-        if len(ids) > self._request.room:
-            self._request = Request(self.fit, 2 * len(ids))
+        if len(ids) > len(self._request.arrays.unit):
+            self._request = Request.with_room(2 * len(ids), self.fit)
         request, chooser, budget = self._request, self._chooser, self.state.budget
         self._screen.read(request, ids, scores)
         of_rules, fixed = self.pinner.of_rules(user), None
@@ -65,16 +87,14 @@ class Server:
             fixed = self.pinner.fixed_items(self.pinner.joined(of_rules, pins), request, self.catalogue)
         best = request.best = chooser.frame(request, fixed or ())
 
-        self.refresh_if_due()
+        self._refresh_if_due()
         arrays, utility_price = request.arrays, budget.price
         self._price(arrays.unit, request.candidates, arrays.found.met, arrays.prices)
-        if self.pacer.quotas:
-            self.pacer.add_prices(arrays.found.item, request.candidates, arrays.rule_prices)
-        least, needed = (
-            self.fit.problem.least_utility(best),
-            budget.needed(self._floor, best) + self._uncounted.overspent,
-        )
-        request.utility = request.wanted = chooser.choose(request, group, utility_price, least)
+        if self._pacer.quotas:
+            self._pacer.add_prices(arrays.found.item, request.candidates, arrays.rule_prices)
+        least = self.fit.problem.least_utility(best)
+        needed = budget.needed(self._floor, best) + self._uncounted.overspent
+        request.utility = request.unrepaired_utility = chooser.choose(request, group, utility_price, least)
         if request.utility < needed:
             request.utility = chooser.choose(request, group, utility_price, needed)
 
@@ -82,7 +102,7 @@ class Server:
         if count:
             self._count(request, group, of_rules, listed)
         else:
-            self._uncounted.add(request.copy(self.fit))
+            self._uncounted.add(request.copy())
         self._monitor.check(request, budget.mean_best)
         return listed
 
@@ -94,11 +114,11 @@ class Server:
         items, relevance = np.full(len(ids), NOTHING, np.int32), np.zeros(len(ids))
         items[filled] = self.catalogue.index.find([ids[position] for position in filled]).item
         made = self._uncounted.most_like(items)
-        request = made or Request(self.fit, 0)
+        request = made or Request.with_room(0, self.fit)
         if scores is not None:
-            for position in filled:
-                self._screen.read(one := Request(self.fit, 1), [ids[position]], scores[position : position + 1])
-                relevance[position] = max(one.arrays.relevance[0], 0.0)
+            scored = Request.with_room(len(filled), self.fit)
+            self._screen.read(scored, [ids[position] for position in filled], scores[filled], distinct=False)
+            relevance[filled] = scored.arrays.relevance.clip(min=0)
         elif self.fit.welfare.counts_impact:
             relevance[:] = relevance_in(request, items)
         if made:
@@ -121,12 +141,13 @@ class Server:
             request.negative,
         )
         state.until_refresh -= request.length > 0
-        if self.pacer.quotas:
-            self.pacer.count(request)
+        self._since_merge += 1
+        if self._pacer.quotas:
+            self._pacer.count(request)
         for rule in missed_pins(pins, ids) if pins else ():
             state.books.sums[COUNTS][group, FIRST_MISS + len(self.fit.rules.each_list) + rule] += 1
         if best:
-            state.budget.record(self._floor, best, request.wanted, utility, state.half_life)
+            state.budget.record(self._floor, best, request.unrepaired_utility, utility, state.half_life)
             if utility / best < state.books.marks[-1].least_kept:
                 for mark in state.books.marks:
                     mark.least_kept = min(mark.least_kept, utility / best)
@@ -137,29 +158,25 @@ class Server:
         self._replica.update_ledger()
         return self.state.snapshot()
 
-    def merge(self, other: State) -> bool:
-        """Take in a replica's listings and requests, and say whether that has changed the catalogue.
-
-        Its prices weigh as much as the requests that only it had.
-        """
+    def merge(self, other: State) -> None:
+        """Take in a replica's listings and requests. Its prices weigh as much as the requests that only it had."""
         self._notice_fork()
-        state, served, has_changed = self.state, self.pacer.requests_counted, self.catalogue.merge(other)
-        if has_changed:
-            self.follow_catalogue()
-        numbers = self.catalogue.numbers_of(other)
+        self._replica.require_mergeable(other.books)
+        if self.catalogue.merge(other):
+            self._follow_catalogue()
+        state, numbers = self.state, self.catalogue.numbers_of(other)
         ours, theirs = self._replica.merge(other.books.renumbered(numbers, state.books.sums))
         if theirs:
             state.mix(other, numbers[UNITS], theirs / (ours + theirs))
-        if served:
-            state.own_requests, state.others_requests = served, 0
+        if self._since_merge:
+            state.own_requests, state.others_requests, self._since_merge = self._since_merge, 0, 0
         state.others_requests += theirs
-        self.pacer.start_over()
-        return has_changed
+        self._pacer.start_over()
 
     def snapshot_to_save(self) -> State:
         """Return a snapshot that any number of replicas may start from, and go on just as they will."""
         self.state.budget.give_up_savings()
-        self.pacer.start_over()
+        self._pacer.start_over()
         snapshot = self.snapshot()
         self._replica.note_saved(snapshot.books)
         return snapshot

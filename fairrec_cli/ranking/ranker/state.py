@@ -76,7 +76,7 @@ class State:
     next_anchor: int = 0
     """The unit at which the next refresh goes on with the anchors."""
     own_requests: int = 0
-    """How many requests the replica served between its last two merges, if any overall rule needs to know."""
+    """How many requests the replica served between its last two merges."""
     others_requests: int = 0
     """How many the others served meanwhile."""
 

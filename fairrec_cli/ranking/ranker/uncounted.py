@@ -4,9 +4,8 @@ import numpy as np
 
 from ...runtime.arrays import Floats, Ints
 from ...runtime.errors import FairrecError, setting
-from .budget import guaranteed_share
+from .budget import UtilityBudget, guaranteed_share
 from .request import Request
-from .state import State
 
 _MOST_LISTS = 256
 
@@ -18,8 +17,8 @@ class Uncounted:
     as many lists as it makes, and no figure pairs one's utility with the other's exposure.
     """
 
-    def __init__(self, floor: float, state: State) -> None:
-        self._floor, self._state = floor, state
+    def __init__(self, floor: float, budget: UtilityBudget) -> None:
+        self._floor, self._budget = floor, budget
         self._items_of: dict[Request, set[int]] = {}
         self.overspent = 0.0
         """The savings that these lists have used, which no other may use too."""
@@ -29,10 +28,7 @@ class Uncounted:
         self.overspent += self._spent_by(request)
         if len(self._items_of) > _MOST_LISTS:
             self.remove(oldest := next(iter(self._items_of)))
-            if oldest.best:  # it may yet be shown
-                self._state.budget.record(
-                    self._floor, oldest.best, oldest.wanted, oldest.utility, self._state.half_life
-                )
+            self._budget.surplus -= self._spent_by(oldest)  # it may yet be shown, or never: it can cost, but not earn
 
     def remove(self, request: Request) -> None:
         del self._items_of[request]

@@ -2,11 +2,15 @@
 
 import numpy as np
 
+from ...measure.totals import padded
 from ...runtime.arrays import Floats, Ints, Mask
 from .books import UNITS, requests_in
+from .catalogue import Catalogue
+from .fit import Fit
+from .pacing import Pacer
 from .prices import unit_prices
 from .rates import TINY
-from .serving import Server
+from .state import State
 
 _LEAST_SPELL, _ITEMS_PER_REQUEST = 16, 1000
 """The queue looks at the whole catalogue, so it stands for some requests, and for more if there are many items."""
@@ -18,12 +22,11 @@ _LEAST_RULE_PRICE = 0.01
 class WantedItems:
     """A queue of items by what they are owed, with one for each provider, and for each unit of a rule."""
 
-    def __init__(self, server: Server) -> None:
-        self._server, self._appeal = server, np.zeros(len(server.catalogue.ids))
-        self._appeal[: len(server.fit.appeal)] = server.fit.appeal
-        self._by_appeal = np.argsort(-self._appeal, kind="stable").astype(np.int32)
-        self._spell = max(_LEAST_SPELL, len(self._appeal) // _ITEMS_PER_REQUEST)
-        self._rests_until = np.zeros(len(self._appeal), np.int64)
+    def __init__(self, fit: Fit, state: State, catalogue: Catalogue, pacer: Pacer) -> None:
+        self._fit, self._state, self._catalogue, self._pacer = fit, state, catalogue, pacer
+        self._by_appeal = np.argsort(-padded(fit.appeal, len(catalogue.ids)), kind="stable").astype(np.int32)
+        self._spell = max(_LEAST_SPELL, len(catalogue.ids) // _ITEMS_PER_REQUEST)
+        self._rests_until = np.zeros(len(catalogue.ids), np.int64)
         self._queue: Ints = self._by_appeal[:0]
         self._had: Floats = np.zeros(0)
         """What the unit of each item in the queue had had when that was drawn up."""
@@ -31,34 +34,32 @@ class WantedItems:
 
     def first(self, count: int) -> list[str]:
         """Return the head of the queue."""
-        catalogue = self._server.catalogue
-        if (requests := requests_in(self._server.state.books.sums)) >= self._stands_until:
+        if (requests := requests_in(self._state.books.sums)) >= self._stands_until:
             asked = self._queue[: self._asked]
             self._rests_until[asked[self._exposure(asked) <= self._had[: len(asked)]]] = requests + _REST * self._spell
             self._queue = self._in_order(self._rests_until > requests)
             self._had, self._asked, self._stands_until = self._exposure(self._queue), 0, requests + self._spell
         self._asked = max(self._asked, count)
-        return [catalogue.ids[item] for item in self._queue[:count].tolist()]
+        return [self._catalogue.ids[item] for item in self._queue[:count].tolist()]
 
     def _exposure(self, items: Ints) -> Floats:
         """Return what the unit of each item has had."""
-        by_group = self._server.state.books.sums[UNITS][:, self._server.catalogue.unit_of_item[items]]
+        by_group = self._state.books.sums[UNITS][:, self._catalogue.unit_of_item[items]]
         return np.asarray(by_group.sum(axis=0))
 
     def _in_order(self, is_resting: Mask) -> Ints:
-        fit, state, catalogue = self._server.fit, self._server.state, self._server.catalogue
+        fit, state, catalogue = self._fit, self._state, self._catalogue
         items = self._by_appeal[catalogue.live_unit[self._by_appeal] >= 0]
-        self._server.refresh_if_due()
         # In a list's prices, time away earns a unit little. Here it is just what counts.
         rates = state.rates._replace(least=np.full_like(state.rates.least, TINY * fit.list_total))
         units, of_rules = catalogue.unit_of_item[items], np.zeros(len(items))
-        self._server.pacer.add_prices(items, len(items), of_rules)
+        self._pacer.add_prices(items, len(items), of_rules)
         of_rules /= state.budget.list_price / fit.curve.sum()
         of_rules[abs(of_rules) < _LEAST_RULE_PRICE] = 0.0
         prices = unit_prices(fit, state, rates, np.arange(state.units)).max(axis=0)
         order = np.lexsort((rates.totals.sum(axis=0)[units], -prices[units], -of_rules, is_resting[items]))
         items = items[order[of_rules[order] > 0] if fit.welfare.is_utility else order]
-        of_minimums = [quota for quota in self._server.pacer.quotas if quota.per and quota.least.any()]
+        of_minimums = [quota for quota in self._pacer.quotas if quota.per and quota.least.any()]
         for codes in catalogue.unit_of_item, *(quota.unit.codes for quota in of_minimums):
             is_kept = codes[items] < 0
             is_kept[np.unique(codes[items], return_index=True)[1]] = True

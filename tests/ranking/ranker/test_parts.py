@@ -5,9 +5,9 @@ import pytest
 from scipy.optimize import isotonic_regression
 
 from fairrec_cli.ranking.ranker.index import UNKNOWN, ItemIndex
+from fairrec_cli.ranking.ranker.interpolation import interpolate
 from fairrec_cli.ranking.ranker.prices import project_sorted, unit_prices
 from fairrec_cli.ranking.ranker.rates import DecayedRates, record_request
-from fairrec_cli.ranking.ranker.request import interpolate
 from tests.streams import fitted, serve, stream, users_of
 
 

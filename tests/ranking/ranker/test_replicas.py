@@ -12,7 +12,7 @@ import pytest
 import fairrec_cli as fr
 from fairrec_cli.ranking.ranker import books
 from tests.samples import ROOT
-from tests.streams import fitted, gini, seller_totals, serve, stream, utilities
+from tests.streams import as_table, fitted, gini, seller_totals, serve, stream, utilities
 
 
 def test_replicas_count_each_request_once_however_they_merge():
@@ -108,11 +108,12 @@ def test_two_histories_that_cannot_be_told_apart_are_refused(monkeypatch):
     for name in "one.npz", "other.npz":
         for _ in range(3):
             (worker := fitted()).rank([1], [0.5])
+            worker.remove([2] if name == "other.npz" else [])
             worker.save(name)
     one = fr.load_ranker("one.npz")
     with pytest.raises(fr.FairrecError, match="2 replicas"):
         one.merge(fr.load_ranker("other.npz"))
-    assert one.report()["requests"] == 3
+    assert one.report()["requests"] == 3 and one.rank([2], [0.5]) == [2]
 
 
 @pytest.mark.parametrize("welfare", ["nash-exposure", "gini"])
@@ -161,3 +162,24 @@ def test_a_worker_does_not_overwrite_a_new_fit_but_a_new_fit_replaces_the_old():
         worker.save("ranker.npz")
     worker.save("old.npz")
     assert [fr.load_ranker(name).report()["welfare"] for name in ("ranker.npz", "old.npz")] == ["gini", "nash-exposure"]
+
+
+def test_adding_an_item_again_undoes_a_removal_that_this_replica_has_not_heard_of():
+    one, other = fitted(), fitted()
+    one.remove([3]), other.add([3], ["s0"]), one.merge(other)
+    assert one.rank([3], [0.5]) == [3]
+
+
+def test_an_addition_does_not_change_how_many_replicas_there_seem_to_be():
+    one, other, requests = fitted(), fitted(), stream(50, seed=1)
+    serve(other, requests), serve(one, requests[:45]), one.add(["new"], ["s0"]), serve(one, requests[45:])
+    one.merge(other)
+    assert one._state.own_requests == one._state.others_requests == 50
+
+
+def test_fits_that_differ_only_in_their_calibration_are_not_replicas():
+    table = as_table(stream(200, seed=0))
+    hits = table[np.random.default_rng(0).random(len(table)) < table.score][["user", "item"]]
+    one, other = (fr.rank(table.assign(score=table.score * by), calibrate_on=hits, tol=0.1).ranker() for by in (1, 4))
+    with pytest.raises(fr.FairrecError, match="different fits"):
+        one.merge(other)

@@ -123,3 +123,19 @@ def test_calibrated_prices_come_with_their_calibration_and_keep_about_the_floor(
         calibrated.append((items, relevance, None))
     delivered, best = utilities(calibrated, lists)
     assert delivered.sum() / best.sum() == pytest.approx(0.95, abs=0.01)
+
+
+def test_lists_that_are_never_shown_earn_nothing_for_others_to_spend():
+    ranker, requests, lists = fitted(), stream(2000, seed=1), []
+    for items, scores, _ in requests:
+        ranker.rank(range(5), [0.9] * 5, count=False)
+        ranker.shown(listed := ranker.rank(items, scores, count=False))
+        lists.append(listed)
+    delivered, best = utilities(requests, lists)
+    assert (delivered.cumsum() >= 0.9475 * best.cumsum() - 1e-9).all()
+
+
+def test_a_ranker_without_items_still_reports():
+    serve(ranker := fitted(), stream(5, seed=1))
+    ranker.remove(CATALOGUE["item"])
+    assert (ranker.report()["requests"], ranker.report()["provider_gini"]) == (5, None)
