@@ -28,7 +28,7 @@ def wanted():
 @app.post("/rank")
 def rank():
     """Takes `items`, `scores` and perhaps `pins`. The list counts only once /shown is told of it."""
-    pins = {int(position): item for position, item in request.json.get("pins", {}).items()}
+    pins = {int(position): item for position, item in (request.json.get("pins") or {}).items()}
     return {"items": ranker.rank(request.json["items"], request.json["scores"], pins=pins, count=False)}
 
 

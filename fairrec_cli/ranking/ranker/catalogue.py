@@ -13,6 +13,7 @@ from ...runtime.errors import FairrecError
 from .books import COUNTS, requests_in
 from .fit import Fit
 from .index import UNKNOWN, ItemIndex
+from .listings import NewListings
 from .state import Listing, RuleUnit, State, shapes_of_sums
 
 
@@ -38,11 +39,12 @@ class Catalogue:
         rule_units = tuple(None if quota.unit.codes[item] < 0 else quota.unit.at(item) for quota in self._quotas)
         return Listing(owner, rule_units, bool(self.live_unit[item] < 0))
 
-    def add(self, listings: dict[str, Listing], rule_units: Sequence[RuleUnit], restores: bool) -> bool:
+    def add(self, new: NewListings, restores: bool) -> bool:
         """Enter listings, or none at all if one contradicts the catalogue. Say whether any of them is news.
 
         One that `restores` is dated even so, as another replica may have removed or changed its item.
         """
+        listings, rule_units = new.by_item, new.rule_units
         changes, has_news = {}, False
         for (name, listing), item in zip(listings.items(), self.index.find(list(listings)).item.tolist(), strict=True):
             present = None if item == UNKNOWN else self._listing_of(item)
@@ -51,6 +53,13 @@ class Catalogue:
                     f"Item {name!r} has the provider {present.owner!r}, and not {listing.owner!r}. "
                     "To move it, remove it first."
                 )
+            if new.open_quotas:
+                if present is None:
+                    raise new.lack_of_columns()
+                units = (
+                    (present if at in new.open_quotas else listing).rule_units[at] for at in range(len(self._quotas))
+                )
+                listing = listing._replace(rule_units=tuple(units))
             if restores or (listing != present and not (present and present.is_removed)):
                 changes[name], has_news = listing, has_news or listing != present
         for unit in rule_units:

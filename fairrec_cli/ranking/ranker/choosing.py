@@ -39,6 +39,8 @@ class FixedItem(NamedTuple):
     item: int
     relevance: float
     id: object
+    is_callers: bool = False
+    """Whether it is a pin that came with the request."""
 
 
 class StatedLimits(NamedTuple):
@@ -100,18 +102,35 @@ class Chooser:
             self._frame, self._fixed, self._fixed_utility = self._plain, (), 0.0
             self._open, self._free, best = self._most_useful(self._plain, request.arrays, request.candidates)
             return best  # type: ignore[no-any-return]
+        if self.rules and pins and not self._have_room(request, pins):
+            pins = self._pins_that_fit(request, pins)
         strangers = self._strangers(request, pins)
         if self.rules and strangers:  # each one tightens every cap, so fewer may make a better list
             options = [strangers[:count] for count in range(len(strangers) + 1)]
             strangers = max(options, key=lambda some: self._around(request, [*pins, *some]))
-        *_, best = self._around(request, [*pins, *strangers])
-        if self._free < 0:
-            advice = " An item that the catalogue lacks counts toward every cap, so add it first."
-            raise FairrecError(
-                f"The pins {[pin.id for pin in pins]!r:.200} pass a cap of the rules. Pin other items."
-                + advice * any(pin.item == UNKNOWN for pin in pins)
-            )
-        return best
+        return self._around(request, [*pins, *strangers])[-1]
+
+    def _have_room(self, request: Request, pins: Sequence[FixedItem]) -> bool:
+        """Say whether some pins together pass no cap. That does not depend on any candidate."""
+        return bool(self._most_useful(self._frame_around(pins), request.arrays, 0)[1] >= 0)
+
+    def _pins_that_fit(self, request: Request, pins: Sequence[FixedItem]) -> list[FixedItem]:
+        """A rule's pin gives way to a cap, as when its item has sold out. One of the caller's is refused."""
+        kept: list[FixedItem] = []
+        for pin in sorted(pins, key=lambda pin: pin.is_callers):
+            if self._have_room(request, [*kept, pin]):
+                kept.append(pin)
+            elif pin.is_callers:
+                advice = "It is not in the catalogue, and so counts toward every cap: add it first."
+                raise FairrecError(
+                    f"The pin {pin.id!r:.60} would pass a cap of the rules. "
+                    + (advice if pin.item == UNKNOWN else "Pin another item.")
+                )
+        return kept
+
+    def _frame_around(self, fixed: Sequence[FixedItem]) -> _Frame:
+        pinned = np.array([one.item for one in fixed if one.item >= 0], np.int32)
+        return _Frame(pinned, len(fixed) - len(pinned), self._curve.take(self._free_positions(fixed)))
 
     def _strangers(self, request: Request, pins: Sequence[FixedItem]) -> list[FixedItem]:
         """Return those among the most relevant candidates, at the free positions that a plain sort gives them."""
@@ -129,8 +148,7 @@ class Chooser:
 
     def _around(self, request: Request, fixed: list[FixedItem]) -> tuple[int, int, float]:
         """Frame the list around some items. Return how much of the minimums it can fill, its length and its utility."""
-        free, pinned = self._free_positions(fixed), np.array([one.item for one in fixed if one.item >= 0], np.int32)
-        frame = _Frame(pinned, len(fixed) - len(pinned), self._curve[free])
+        free, frame = self._free_positions(fixed), self._frame_around(fixed)
         self._open, self._free, _ = self._most_useful(frame, request.arrays, request.candidates)
         if self._free < 0:
             return -1, 0, 0.0

@@ -1,6 +1,7 @@
 """Make listings of the items that a caller adds: each one's owner, and the units of the rules that it counts toward."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
@@ -16,7 +17,23 @@ if TYPE_CHECKING:
     from ...data.attributes import Attributes
     from ...tables.reading import Source
 
-NewListings = tuple[dict[str, Listing], list[RuleUnit]]
+
+class NewListings(NamedTuple):
+    """What a caller says of some items."""
+
+    by_item: dict[str, Listing]
+    rule_units: list[RuleUnit]
+    """Those that the items count toward."""
+    open_quotas: list[int]
+    """The rules whose columns were not given. A known item stays in its unit of those."""
+    lacking: Sequence[str] = ()
+    """Those columns."""
+
+    def lack_of_columns(self) -> FairrecError:
+        return FairrecError(
+            f"This ranker's rules also go by each item's {listing(self.lacking)}. "
+            f"Give that as in {setting('attributes', {self.lacking[0]: ['...']})}."
+        )
 
 
 def given_listings(fit: Fit, items: Any, providers: Any, attributes: Any) -> NewListings:
@@ -36,18 +53,14 @@ def given_listings(fit: Fit, items: Any, providers: Any, attributes: Any) -> New
             raise FairrecError(f"{text!r:.60} cannot be an id. Give 1 to {MAX_ID_LENGTH:,} characters of valid text.")
     ItemIndex([]).find(ids, distinct=True)
     if not (fit.rules.quotas and ids):
-        return {name: Listing(owner) for name, owner in zip(ids, owners, strict=True)}, []
+        return NewListings({name: Listing(owner) for name, owner in zip(ids, owners, strict=True)}, [], [])
 
     from ...data.attributes import read_attributes
 
     table = columns | {"item": ids} | ({fit.problem.provider: owners} if fit.problem.provider else {})
     known = read_attributes(table, "item", Layout(item_column="item"), fit.rules.columns)
-    if lacking := [name for name in fit.rules.columns if not known.has(name)]:
-        raise FairrecError(
-            f"This ranker's rules go by each item's {listing(lacking)}. "
-            f"Give that as in {setting('attributes', {lacking[0]: ['...']})}."
-        )
-    return _classified(fit, ids, owners, known)
+    lacking = [name for name in fit.rules.columns if not known.has(name)]
+    return _classified(fit, ids, owners, known, lacking)
 
 
 def read_listings(fit: Fit, item_attributes: "Source", layout: Layout) -> NewListings:
@@ -61,17 +74,26 @@ def read_listings(fit: Fit, item_attributes: "Source", layout: Layout) -> NewLis
     return _classified(fit, attributes.ids, owners, attributes)
 
 
-def _classified(fit: Fit, ids: list[str], owners: list[str], attributes: "Attributes") -> NewListings:
-    """Set the rules among these items, as they were set in the fit's catalogue."""
+def _classified(
+    fit: Fit, ids: list[str], owners: list[str], attributes: "Attributes", lacking: Sequence[str] = ()
+) -> NewListings:
+    """Set the rules among these items as in the fit. Those that go by none of the given attributes are left open."""
     from ...measure.rule_quotas import RuledItems, set_quota
     from ...measure.rule_statements import StatedQuota
 
-    items = RuledItems(ids, attributes, is_whole=False)
-    quotas = [set_quota(stated, items) for stated in msgspec.convert(fit.rules.stated, list[StatedQuota])]
-    names = [[None if code < 0 else quota.unit.names[code] for code in quota.unit.codes.tolist()] for quota in quotas]
-    listings = {name: Listing(owner, tuple(units)) for name, owner, *units in zip(ids, owners, *names, strict=True)}
-    return listings, [
-        RuleUnit(number, *unit)
-        for number, quota in enumerate(quotas)
-        for unit in zip(quota.unit.names, quota.least.tolist(), quota.most.tolist(), strict=True)
-    ]
+    names: list[list[str | None]] = []
+    new = NewListings({}, [], [], lacking)
+    for number, stated in enumerate(msgspec.convert(fit.rules.stated, list[StatedQuota])):
+        if set(stated.columns) & set(lacking):
+            if set(stated.columns) - {*lacking, fit.problem.provider}:
+                raise new.lack_of_columns()
+            new.open_quotas.append(number)
+            names.append([None] * len(ids))
+            continue
+        quota = set_quota(stated, RuledItems(ids, attributes, is_whole=False))
+        names.append([None if code < 0 else quota.unit.names[code] for code in quota.unit.codes.tolist()])
+        limits = zip(quota.unit.names, quota.least.tolist(), quota.most.tolist(), strict=True)
+        new.rule_units.extend(RuleUnit(number, *unit) for unit in limits)
+    for name, owner, *units in zip(ids, owners, *names, strict=True):
+        new.by_item[name] = Listing(owner, tuple(units))
+    return new

@@ -31,7 +31,7 @@ class Monitor:
             notices.warn(
                 "unknown-candidates",
                 f"Some candidates, such as {example!r:.60}, are not in the catalogue. They "
-                "keep the places that their scores give, as far as that is sure to pass no cap. Add them.",
+                "have no price, and a cap or a ban can keep them out of the lists altogether. Add them.",
             )
         if request.negative and self._is_first("negative-candidates"):
             notices.warn(

@@ -36,16 +36,20 @@ class Pacer:
         self.quotas: list[Quota] = []
         self._had: list[Floats] = []
         """What each unit of each rule is taken to have had from all replicas."""
+        self._held: list[Floats] = []
+        """What the lists that wait to be counted would add to that."""
+        self._held_lists = self._held_exposure = 0.0
         self._pricings, self._countings = [], []
         for (quota, since), sums in zip(catalogue.overall(), state.books.sums[FIRST_RULE:], strict=True):
-            codes, had, offers = quota.unit.codes, np.empty(len(since)), np.zeros(len(since), np.int32)
+            codes, (had, held), offers = quota.unit.codes, np.zeros((2, len(since))), np.zeros(len(since), np.int32)
             limits = quota.least, quota.least_is_share, quota.most, quota.most_is_share
             on_the_line = _SOFT_PRICE_ON_THE_LINE if quota.soft else _PRICE_ON_THE_LINE
-            like = codes, 0, had, 0.0, 0.0, 0.0, 0.0
-            self._pricings.append(bound(_add_prices, codes, *limits, since, had, on_the_line, like=like))
+            like = codes, 0, had, 0.0, 0.0, 0.0, 0.0, 0.0
+            self._pricings.append(bound(_add_prices, codes, *limits, since, had, held, on_the_line, like=like))
             self._countings.append(bound(_count, fit.curve, codes, sums, had, offers, like=(ANY_ARRAYS, 0, 0, 0.0)))
             self.quotas.append(quota)
             self._had.append(had)
+            self._held.append(held)
         self.start_over()
 
     def start_over(self) -> None:
@@ -61,10 +65,19 @@ class Pacer:
 
     def add_prices(self, items: Ints, count: int, prices: Floats) -> None:
         """Add the rules' prices to those of the first `count` items, of which any below 0 are passed over."""
-        requests, exposure = self._requests + 1, self._exposure + self._full_list
+        requests = self._requests + self._replicas * self._held_lists + 1
+        exposure = self._exposure + self._replicas * self._held_exposure + self._full_list
         periods, scale = requests / self._period, self._state.budget.list_price / self._full_list
         for add_prices in self._pricings:
-            add_prices(items, count, prices, requests, periods, exposure, scale)
+            add_prices(items, count, prices, requests, periods, exposure, scale, self._replicas)
+
+    def hold(self, items: Ints, exposure: Floats, times: int) -> None:
+        """Price as if a list of known items had been shown or, with -1, stop doing so."""
+        self._held_lists += times
+        self._held_exposure += times * float(exposure.sum())
+        for quota, held in zip(self.quotas, self._held, strict=True):
+            units = quota.unit.codes[items]
+            np.add.at(held, units[units >= 0], times * exposure[units >= 0])
 
     def count(self, request: Request) -> None:
         """Count a request's list, and its candidates."""
@@ -94,6 +107,7 @@ def _add_prices(
     most_is_share: bool,
     since: Ints,
     had: Floats,
+    held: Floats,
     on_the_line: float,
     items: Ints,
     count: int,
@@ -102,6 +116,7 @@ def _add_prices(
     periods: float,
     exposure: float,
     scale: float,
+    replicas: float,
 ) -> None:
     least_so_far, most_so_far = exposure if least_is_share else periods, exposure if most_is_share else periods
     last_unit, price = -1, 0.0
@@ -111,12 +126,13 @@ def _add_prices(
             continue
         if unit != last_unit:
             last_unit, price, covered = unit, 0.0, 1 - since[unit] / requests
+            has = had[unit] + replicas * held[unit]
             if least[unit]:
                 line = least[unit] * least_so_far * covered
-                price += _urgency(had[unit] - line, line, on_the_line)
+                price += _urgency(has - line, line, on_the_line)
             if most[unit] < np.inf:
                 line = most[unit] * most_so_far * covered
-                price -= _urgency(line - had[unit] - 1, line, on_the_line)  # a showing must fit below the line too
+                price -= _urgency(line - has - 1, line, on_the_line)  # a showing must fit below the line too
         prices[place] += scale * price
 
 

@@ -39,7 +39,7 @@ class Pinner:
             raise UsageError(f"This ranker's rules have a table of pins for each user. Give {setting('user')}.")
         return self._for_all + self._by_user.get(as_text([user])[0], [])
 
-    def joined(self, of_rules: Sequence[RulePin], given: Mapping[int, Any] | None) -> dict[int, Any]:
+    def _joined(self, of_rules: Sequence[RulePin], given: Mapping[int, Any] | None) -> dict[int, Any]:
         """Return the id that is pinned at each position, from 0. The caller's positions count from 1."""
         pins: dict[int, Any] = {pin.position: pin.item for pin in of_rules}
         if not isinstance(given, Mapping | None):
@@ -54,8 +54,11 @@ class Pinner:
             pins[int(position) - 1] = item
         return pins
 
-    def fixed_items(self, pins: Mapping[int, Any], request: Request, catalogue: Catalogue) -> list[FixedItem]:
+    def fixed_items(
+        self, of_rules: Sequence[RulePin], given: Mapping[int, Any] | None, request: Request, catalogue: Catalogue
+    ) -> list[FixedItem]:
         """Return the pins that may be shown, and take those out of the request's free candidates."""
+        pins = self._joined(of_rules, given)
         found, fixed = catalogue.index.find(list(pins.values()), distinct=True), []
         keys, of_candidates = request.arrays.found.key[: request.candidates], request.arrays.relevance
         for (position, name), item, key in zip(pins.items(), found.item.tolist(), found.key.tolist(), strict=True):
@@ -63,7 +66,7 @@ class Pinner:
             for place in (keys == key).nonzero()[0].tolist():
                 name, relevance, of_candidates[place] = request.ids[place], of_candidates.item(place), EXCLUDED
             if relevance != EXCLUDED and (item == UNKNOWN or catalogue.live_unit[item] >= 0):
-                fixed.append(FixedItem(position, item, max(relevance, 0.0), name))
+                fixed.append(FixedItem(position, item, max(relevance, 0.0), name, position + 1 in (given or ())))
         return fixed
 
 

@@ -16,7 +16,7 @@ from ...runtime.arrays import Floats, Ints
 from ...runtime.compiled import bare_kernel, bound, helper
 from .fit import Fit
 from .interpolation import interpolate
-from .rates import DecayedRates, rate_of
+from .rates import DecayedRates, HeldLists, priced_rate
 from .state import PriceStep, State
 
 _RHO_BY_RANK = 0.3
@@ -26,7 +26,7 @@ _REQUESTS_PER_REFRESH = 256
 _ANCHORS_PER_REFRESH = 2048
 
 
-def pricing(fit: Fit, state: State, rates: DecayedRates) -> Callable[[Ints, int, Ints, Floats], None]:
+def pricing(fit: Fit, state: State, rates: DecayedRates, held: HeldLists) -> Callable[[Ints, int, Ints, Floats], None]:
     """Return the function that prices units at these rates, until the next refresh or the next new unit.
 
     It takes the units as int32, how many of them to price, as much room for its own use, and groups × units to fill.
@@ -38,16 +38,18 @@ def pricing(fit: Fit, state: State, rates: DecayedRates) -> Callable[[Ints, int,
     def by_whole_gradient(units: Ints, count: int, _: Ints, prices: Floats) -> None:
         """Ask the welfare as the solver would: about all units, with the totals of as much weight as the fit had."""
         weight = fit.users * fit.weight_per_user
-        gradient = fit.welfare.gradient(rates.of(np.arange(state.units)) * weight[:, None], state.weights)
+        spans, now = rates.spans()[:, None], rates.of(np.arange(state.units))
+        now = (now * spans + held.totals.clip(min=0)) / (spans + held.lists[:, None])
+        gradient = fit.welfare.gradient(now * weight[:, None], state.weights)
         prices[:, :count] = gradient.take(units[:count], axis=1) * weight.sum()
 
     match fit.pricing:
         case "own gradient":
-            return bound(_by_own_gradient, rates, state.weights, like=like)
+            return bound(_by_own_gradient, rates, held, state.weights, like=like)
         case "rank":
-            return bound(_by_rank, rates, *stepping, step.knots, step.prices, like=like)
+            return bound(_by_rank, rates, held, *stepping, step.knots, step.prices, like=like)
         case "group":
-            return bound(_by_group, rates, *stepping, fit.group_shares, fit.list_total, like=like)
+            return bound(_by_group, rates, held, *stepping, fit.group_shares, fit.list_total, like=like)
         case "whole gradient":
             return by_whole_gradient
     return lambda *_: None
@@ -56,20 +58,24 @@ def pricing(fit: Fit, state: State, rates: DecayedRates) -> Callable[[Ints, int,
 def unit_prices(fit: Fit, state: State, rates: DecayedRates, units: Ints) -> Floats:
     """Return the prices of some units at these rates, as groups × those units."""
     prices = np.zeros((len(rates.requests), len(units)))
-    pricing(fit, state, rates)(units.astype(np.int32), len(units), np.empty(len(units), np.int32), prices)
+    fill = pricing(fit, state, rates, HeldLists(np.zeros((1, 1)), np.zeros(len(prices))))
+    fill(units.astype(np.int32), len(units), np.empty(len(units), np.int32), prices)
     return prices
 
 
 @bare_kernel
-def _by_own_gradient(rates: DecayedRates, weights: Floats, units: Ints, count: int, _: Ints, prices: Floats) -> None:
+def _by_own_gradient(
+    rates: DecayedRates, held: HeldLists, weights: Floats, units: Ints, count: int, _: Ints, prices: Floats
+) -> None:
     """`Nash.gradient`."""
     for place, unit in enumerate(units[:count]):
-        prices[0, place] = weights[np.uint32(unit)] / rate_of(rates, 0, unit) if unit >= 0 else 0.0
+        prices[0, place] = weights[np.uint32(unit)] / priced_rate(rates, held, 0, unit) if unit >= 0 else 0.0
 
 
 @bare_kernel
 def _by_rank(
     rates: DecayedRates,
+    held: HeldLists,
     anchors: Floats,
     anchor_scale: float,
     rho: float,
@@ -83,13 +89,16 @@ def _by_rank(
     """The projection is one rising function of each unit's `y - rho·x`, and that function changes slowly."""
     row = prices[0, :count]
     for place, unit in enumerate(units[:count]):
-        row[place] = anchors[0, np.uint32(unit)] * anchor_scale - rate_of(rates, 0, unit) * rho if unit >= 0 else 0.0
+        row[place] = (
+            anchors[0, np.uint32(unit)] * anchor_scale - priced_rate(rates, held, 0, unit) * rho if unit >= 0 else 0.0
+        )
     interpolate(row, knots, projected, room, row)
 
 
 @bare_kernel
 def _by_group(
     rates: DecayedRates,
+    held: HeldLists,
     anchors: Floats,
     anchor_scale: float,
     rho: float,
@@ -105,7 +114,9 @@ def _by_group(
         for place, unit in enumerate(units[:count]):
             prices[group, place] = 0.0
             if unit >= 0:
-                stepped = anchors[group, np.uint32(unit)] * anchor_scale - rho * share * rate_of(rates, group, unit)
+                stepped = anchors[group, np.uint32(unit)] * anchor_scale - rho * share * priced_rate(
+                    rates, held, group, unit
+                )
                 prices[group, place] = stepped * share * list_total
     for place in range(count):
         shift = _balancing_shift(prices, place, shares)

@@ -11,6 +11,8 @@ from ...runtime.compiled import helper
 _HEAVIEST = 1e100
 TINY = 1e-30
 """The least rate, as a share of a whole list's, so that a price which divides by it stays finite."""
+_OFFSET = 0.01
+"""The share of one list that a unit counts as having had at least. A price without a limit would drown the rules'."""
 
 
 class DecayedRates(NamedTuple):
@@ -55,6 +57,27 @@ def rate_of(rates: DecayedRates, group: int, unit: np.int32) -> float:
     return float(max(rates.totals[cell] / rates.requests[cell[0]], rates.least[cell]))
 
 
+class HeldLists(NamedTuple):
+    """What the lists that wait to be counted would add, for each group of users."""
+
+    totals: Floats
+    lists: Floats
+
+    @staticmethod
+    def none_beside(rates: DecayedRates) -> "HeldLists":
+        return HeldLists(np.zeros(rates.totals.shape), np.zeros(len(rates.requests)))
+
+
+@helper
+def priced_rate(rates: DecayedRates, held: HeldLists, group: int, unit: np.int32) -> float:
+    """Return a unit's rate as if the held lists had been shown."""
+    rate, lists = rate_of(rates, group, unit), held.lists[group]
+    if not lists:
+        return rate
+    span = rates.requests[group] / rates.weight[group]
+    return float((rate * span + max(held.totals[group, np.uint32(unit)], 0.0)) / (span + lists))
+
+
 @helper
 def record_request(
     rates: DecayedRates, group: int, half_life: float, list_total: float, offered: Ints, shown: Ints, gains: Floats
@@ -63,7 +86,7 @@ def record_request(
 
     Time away earns a unit little. Until it is next offered, its rate can fall by what one list adds, and by half at
     most. So a provider that comes back after months is not owed those months. One that has had nothing yet is not
-    credited with its rate until it is first shown, so each offer raises its price until then.
+    credited with its rate until it is first shown, so each offer raises its price, as far as the `_OFFSET` allows.
     """
     fading = -math.expm1(-math.log(2) / half_life)
     weight = max(rates.weight[group], rates.requests[group] * fading) / (1 - fading)
@@ -79,8 +102,11 @@ def record_request(
     for unit in offered:
         if unit >= 0:
             rate, cell = rate_of(rates, group, unit), (np.uint32(group), np.uint32(unit))
-            rates.totals[cell] = rate * requests if rates.totals[cell] else 0.0
             rates.least[cell] = max(rate - one_list, rate * 0.5 + TINY * list_total)
+            if rates.totals[cell]:
+                rates.totals[cell] = rate * requests
+            else:
+                rates.least[cell] = max(rates.least[cell], min(rate, _OFFSET * one_list))
     for position, unit in enumerate(shown):
         if unit >= 0:
             rates.totals[group, unit] += gains[position] * weight

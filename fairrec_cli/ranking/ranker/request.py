@@ -63,6 +63,8 @@ class Request:
 
     arrays: RequestArrays
     ids: Sequence[Any] = ()
+    group: int = 0
+    """The place of the user's group among the fit's, or 0 if it has none."""
     candidates: int = 0
     length: int = 0
     """That of the list."""

@@ -17,6 +17,7 @@ from .monitor import Monitor
 from .pacing import Pacer
 from .pinning import Pinner, RulePin, missed_pins
 from .prices import pricing, refresh
+from .rates import HeldLists
 from .request import NOTHING, Request, Screen
 from .state import State
 from .uncounted import Uncounted, relevance_in
@@ -34,12 +35,15 @@ class Stream:
             Request.with_room(0, fit),
         )
         self._begin_replica()
-        self._follow_catalogue()
 
     def _begin_replica(self) -> None:
-        self._replica, self._uncounted = Replica(self.state.books), Uncounted(self._floor, self.state.budget)
+        self._replica, self._uncounted = (
+            Replica(self.state.books),
+            Uncounted(self._floor, self.state.budget, self._hold),
+        )
         self._since_merge = 0
         self.state.budget.give_up_savings()
+        self._follow_catalogue()
 
     def _notice_fork(self) -> None:
         """Go on as another replica if the process has forked."""
@@ -51,12 +55,23 @@ class Stream:
         """Tie each step to the arrays that there are now. That compiles it too, so that no request has to."""
         fit, state, catalogue = self.fit, self.state, self.catalogue
         self._screen, self._chooser = Screen(fit, catalogue), Chooser(fit, catalogue.each_list())
-        self._price, self._pacer = pricing(fit, state, state.rates), Pacer(fit, state, catalogue)
+        self._held, self._pacer = HeldLists.none_beside(state.rates), Pacer(fit, state, catalogue)
+        self._price = pricing(fit, state, state.rates, self._held)
         self._add_up = counting(fit, state, catalogue, self._chooser)
         self._wanted: WantedItems | None = None
+        self._uncounted.hold_all()
+
+    def _hold(self, request: Request, times: int) -> None:
+        """Price as if a list had been shown or, with -1, stop doing so."""
+        known = np.flatnonzero(request.arrays.listed[: request.length] >= 0)
+        items, exposure = request.arrays.listed[known], self.fit.curve[known]
+        gains = exposure * request.arrays.listed_relevance[known] if self.fit.welfare.counts_impact else exposure
+        np.add.at(self._held.totals[request.group], self.catalogue.unit_of_item[items], times * gains)
+        self._held.lists[request.group] += times
+        self._pacer.hold(items, exposure, times)
 
     def add(self, listings: NewListings, restores: bool) -> None:
-        if self.catalogue.add(*listings, restores):
+        if self.catalogue.add(listings, restores):
             self._follow_catalogue()
 
     def remove(self, ids: list[str]) -> None:
@@ -71,7 +86,7 @@ class Stream:
     def _refresh_if_due(self) -> None:
         if self.state.until_refresh <= 0:
             refresh(self.fit, self.state)
-            self._price = pricing(self.fit, self.state, self.state.rates)
+            self._price = pricing(self.fit, self.state, self.state.rates, self._held)
 
     def serve(
         self, ids: Sequence[Any], scores: Floats, group: int, pins: Mapping[int, Any] | None, user: Any, count: bool
@@ -84,7 +99,7 @@ class Stream:
         self._screen.read(request, ids, scores)
         of_rules, fixed = self.pinner.of_rules(user), None
         if of_rules or pins is not None:
-            fixed = self.pinner.fixed_items(self.pinner.joined(of_rules, pins), request, self.catalogue)
+            fixed = self.pinner.fixed_items(of_rules, pins, request, self.catalogue)
         best = request.best = chooser.frame(request, fixed or ())
 
         self._refresh_if_due()
@@ -102,6 +117,7 @@ class Stream:
         if count:
             self._count(request, group, of_rules, listed)
         else:
+            request.group = group
             self._uncounted.add(request.copy())
         self._monitor.check(request, budget.mean_best)
         return listed
@@ -122,7 +138,7 @@ class Stream:
         elif self.fit.welfare.counts_impact:
             relevance[:] = relevance_in(request, items)
         if made:
-            self._uncounted.remove(made)
+            self._uncounted.settle(made)
         request.length = len(ids)
         request.arrays.listed[: len(ids)], request.arrays.listed_relevance[: len(ids)] = items, relevance
         self._count(request, group, of_rules, ids)

@@ -1,5 +1,7 @@
 """The lists that a ranker has made, and of which it has yet to hear what was shown."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ...runtime.arrays import Floats, Ints
@@ -15,24 +17,42 @@ class Uncounted:
 
     That is the one most like it. Behind a load balancer it may be another user's, but each replica then settles about
     as many lists as it makes, and no figure pairs one's utility with the other's exposure.
+
+    Meanwhile prices go by a list as if it had been shown, or each later one would make up the same shortfall again.
+    That starts with the first list that is settled, so that a caller who only previews lists changes nothing.
     """
 
-    def __init__(self, floor: float, budget: UtilityBudget) -> None:
-        self._floor, self._budget = floor, budget
+    def __init__(self, floor: float, budget: UtilityBudget, hold: Callable[[Request, int], None]) -> None:
+        self._floor, self._budget, self._hold = floor, budget, hold
         self._items_of: dict[Request, set[int]] = {}
+        self._are_held = False
         self.overspent = 0.0
         """The savings that these lists have used, which no other may use too."""
 
     def add(self, request: Request) -> None:
         self._items_of[request] = _known(request.arrays.listed[: request.length])
         self.overspent += self._spent_by(request)
+        if self._are_held:
+            self._hold(request, 1)
         if len(self._items_of) > _MOST_LISTS:
-            self.remove(oldest := next(iter(self._items_of)))
+            self._remove(oldest := next(iter(self._items_of)))
             self._budget.surplus -= self._spent_by(oldest)  # it may yet be shown, or never: it can cost, but not earn
 
-    def remove(self, request: Request) -> None:
+    def settle(self, request: Request) -> None:
+        self._remove(request)
+        if not self._are_held:
+            self._are_held = True
+            self.hold_all()
+
+    def hold_all(self) -> None:
+        for request in self._items_of if self._are_held else ():
+            self._hold(request, 1)
+
+    def _remove(self, request: Request) -> None:
         del self._items_of[request]
         self.overspent = self.overspent - self._spent_by(request) if self._items_of else 0.0
+        if self._are_held:
+            self._hold(request, -1)
 
     def most_like(self, items: Ints) -> Request | None:
         """Return the latest of the requests whose lists have most of these items, if there is any."""

@@ -107,6 +107,16 @@ def test_a_table_of_pins_goes_by_the_user_even_one_whom_the_fit_never_saw():
     assert ranker.report()["rules"][0]["misses"] == 1
 
 
+def test_a_rules_pin_that_sells_out_gives_way_and_an_update_needs_only_the_columns_that_change():
+    items = MARKET.items.assign(stock=[0] + [5] * 15)
+    rules = [{"where": {"stock": 0}, "at_most": 0}, {"where": {"new": int(items.new[1])}, "at_most": 1}]
+    ranker = replace(MARKET, items=items).rank({"each_list": rules, "pin": [{"item": 5, "position": 1}]}).ranker()
+    alike = int(np.flatnonzero(items.new == items.new[1])[-1])
+    ranker.add([5, 1], items.seller[[5, 1]], {"stock": [0, 2]})
+    assert ranker.rank([1, 5, alike], [0.9, 0.8, 0.7]) == [1]
+    assert [rule["misses"] for rule in ranker.report()["rules"]] == [0, 0, 1]
+
+
 def test_added_items_come_under_the_rules_by_their_attributes():
     items = MARKET.items.assign(stock=[0] + [5] * 15)
     rules = {"each_list": [ONE_A_SELLER, {"where": {"stock": 0}, "at_most": 0}]}

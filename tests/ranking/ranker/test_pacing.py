@@ -63,6 +63,22 @@ def test_many_workers_together_keep_the_rates(every):
     assert delivered.sum() / best.sum() >= ruled(FLOOR, CEILING, keep_each=0.7).record["utility_kept"] - 0.02
 
 
+@pytest.mark.parametrize("welfare", ["none", "nash-exposure", "gini"])
+def test_hearing_late_of_what_was_shown_costs_neither_the_rates_nor_much_utility(welfare):
+    ranking = ruled(FLOOR, CEILING, welfare=welfare, keep_each=0.7, keep_utility=0.85)
+    ranker, requests, lists = ranking.ranker(), stream(3000, seed=1), []
+    for number, (items, scores, _) in enumerate(requests):
+        lists.append(ranker.rank(items, scores, count=False))
+        if number == 0 or number > 100:
+            ranker.shown(lists[max(number - 100, 0)])
+        if number == 1500:
+            ranker.add(["new"], ["s0"])
+    totals, (delivered, best) = seller_totals(requests, lists).sum(axis=0), utilities(requests, lists)
+    assert totals.min() >= 3 * 60 and totals.max() <= 3 * 350
+    at_once, _ = utilities(requests, serve(ranking.ranker(), requests))
+    assert delivered.sum() / best.sum() == pytest.approx(at_once.sum() / best.sum(), abs=0.003)
+
+
 def test_the_report_names_who_is_behind_for_want_of_being_a_candidate_and_wanted_mends_that():
     ranker = ruled(FLOOR).ranker()
     lacking = [(items[kept := SELLER_OF[items] != 19], scores[kept], None) for items, scores, _ in stream(600, seed=1)]
