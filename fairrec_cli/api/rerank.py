@@ -199,7 +199,8 @@ class Ranker:
             `calibration()` in `attrs["calibration"]`.
 
         Raises:
-            FairrecError: If the fit has a floor for each list, rules or `min_relevance`, which no sort can keep.
+            FairrecError: If the fit has a floor for each list, rules or `min_relevance`, which no sort can keep, or
+                if `wanted` has been used.
 
         Example:
             ranker.prices().to_csv("prices.csv", index=False)

@@ -32,6 +32,11 @@ def price_table(fit: Fit, snapshot: State, items: list[str], unit_of_item: Ints)
 
 def _require_a_sort_to_suffice(fit: Fit, state: State) -> None:
     """Prices that were held back by something else would, by themselves, cost several times what was allowed."""
+    if state.has_wanted:
+        raise FairrecError(
+            "This ranker has used `wanted()`, so its prices are for candidates that change with every request. "
+            "Fixed, they would show the same few everywhere. Export them from a ranker that gets only the usual ones."
+        )
     problem = fit.problem
     has_floor = problem.least_utility(state.budget.mean_best) > 0
     remedies = [f"with {setting('keep_each', 0)}"] * has_floor

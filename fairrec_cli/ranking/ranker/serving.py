@@ -80,6 +80,7 @@ class Stream:
 
     def wanted(self, count: int) -> list[str]:
         self._refresh_if_due()
+        self.state.has_wanted = True
         self._wanted = self._wanted or WantedItems(self.fit, self.state, self.catalogue, self._pacer)
         return self._wanted.first(count)
 
@@ -187,6 +188,7 @@ class Stream:
         if self._since_merge:
             state.own_requests, state.others_requests, self._since_merge = self._since_merge, 0, 0
         state.others_requests += theirs
+        state.has_wanted |= other.has_wanted
         self._pacer.start_over()
 
     def snapshot_to_save(self) -> State:

@@ -75,6 +75,8 @@ class State:
     """How many more requests there are until the step and some of the anchors are brought up to date."""
     next_anchor: int = 0
     """The unit at which the next refresh goes on with the anchors."""
+    has_wanted: bool = False
+    """Whether any replica has been asked for items to add to the candidates."""
     own_requests: int = 0
     """How many requests the replica served between its last two merges."""
     others_requests: int = 0

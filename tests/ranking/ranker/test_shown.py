@@ -81,7 +81,7 @@ def test_a_removed_item_is_never_shown_or_wanted_and_a_seller_without_items_is_i
         ranker.remove([5, "typo"])
     ranker.remove(gone)
     lists = [ranker.rank(items, scores, pins={1: 0}) for items, scores, _ in stream(100, seed=1)]
-    assert not {*np.ravel(lists), *map(int, [*ranker.wanted(50), *ranker.prices()["item"]])} & {*gone}
+    assert not {*np.ravel(lists), *map(int, [*ranker.prices()["item"], *ranker.wanted(50)])} & {*gone}
     require_as_evaluated(ranker.report(), lists, CATALOGUE.drop(gone))
     ranker.add([0], ["s7"])
     assert ranker.rank([0, 5], [0.5, -np.inf]) == [0]
@@ -106,6 +106,13 @@ def test_wanted_items_bring_in_the_sellers_that_retrieval_never_returns(welfare)
 def test_prices_that_a_sort_could_not_keep_in_check_are_refused(setting):
     with pytest.raises(fr.FairrecError, match=f"`{next(iter(setting))}"):
         fitted(**setting).prices()
+
+
+def test_prices_are_refused_once_any_replica_has_used_wanted():
+    one, other = fitted(), fitted()
+    other.wanted(1), one.merge(other)
+    with pytest.raises(fr.FairrecError, match="`wanted"):
+        one.prices()
 
 
 def test_calibrated_prices_come_with_their_calibration_and_keep_about_the_floor():
