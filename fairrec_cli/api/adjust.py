@@ -25,7 +25,7 @@ from ..tables.columns import Layout, plain
 from ..tables.files import require_outputs
 from ..tables.reading import Source
 from ..tables.writing import require_table_path, write_extended
-from .keywords import LayoutKeywords, optional_path
+from .keywords import LayoutKeywords, layout_for, optional_path
 from .score_arguments import ARRAY_COLUMN, as_table
 
 
@@ -83,7 +83,7 @@ def adjust(
         >>> fair_today = adjust("today.csv", map="map.npz")
     """
     output, save, map = optional_path(output), optional_path(save), optional_path(map)
-    adjusted, _ = run_adjust(from_keywords(AdjustJob, locals() | {"layout": Layout(**layout)}))
+    adjusted, _ = run_adjust(from_keywords(AdjustJob, locals() | {"layout": layout_for(adjust, layout)}))
     return np.asarray(adjusted, np.float64)
 
 

@@ -16,7 +16,7 @@ from ..runtime.pool import Threads
 from ..runtime.results import from_keywords, to_json
 from ..tables.columns import Layout
 from ..tables.reading import Source
-from .keywords import LayoutKeywords
+from .keywords import LayoutKeywords, layout_for
 from .score_arguments import as_table
 
 
@@ -67,7 +67,7 @@ def audit(
         >>> result = audit("scores.csv", ["gender", "age"], threshold=30, max_ks=0.1)
         >>> print(result["verdict"], result["exceeded"])
     """
-    return dict(to_json(run_audit(from_keywords(AuditJob, locals() | {"layout": Layout(**layout)}))))
+    return dict(to_json(run_audit(from_keywords(AuditJob, locals() | {"layout": layout_for(audit, layout)}))))
 
 
 @dataclass(frozen=True, kw_only=True)

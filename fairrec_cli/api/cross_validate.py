@@ -19,7 +19,7 @@ from ..tables.columns import Layout
 from ..tables.files import require_outputs
 from ..tables.reading import Source
 from ..tables.writing import require_table_path, write_table
-from .keywords import LayoutKeywords, optional_path
+from .keywords import LayoutKeywords, layout_for, optional_path
 from .task import Task
 
 if TYPE_CHECKING:
@@ -137,9 +137,8 @@ def score_external(
     Example:
         >>> record = fairrec.score_external(task, fairrec.folds(task).assign(prediction=3.0), "always 3")
     """
-    record = run_external(
-        task, held_out, name, Layout(**layout), folds=folds, seed=seed, store=RecordStore.at(workspace)
-    )
+    table_layout, store = layout_for(score_external, layout), RecordStore.at(workspace)
+    record = run_external(task, held_out, name, table_layout, folds=folds, seed=seed, store=store)
     return dict(to_json(record))
 
 

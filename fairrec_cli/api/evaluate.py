@@ -38,7 +38,7 @@ from ..tables.columns import Layout, require_named_columns
 from ..tables.files import is_standard_input
 from ..tables.reading import Source
 from ..tables.unpack import inner_path
-from .keywords import LayoutKeywords
+from .keywords import LayoutKeywords, layout_for
 
 
 def evaluate(
@@ -93,7 +93,7 @@ def evaluate(
         today, new = fairrec.evaluate("today.csv", "new.csv", held_out="clicks.csv", item_attributes="items.csv")
         new["item_gini"], new["ndcg_change"]
     """
-    job = from_keywords(EvaluateJob, locals() | {"layout": Layout(**layout)})
+    job = from_keywords(EvaluateJob, locals() | {"layout": layout_for(evaluate, layout)})
     records = run_evaluation(job, RecordStore.at(workspace))
     warn_of_missed_rules(records[-1].rules)
     warn_of_misses(records[-1].requirements)

@@ -1,8 +1,13 @@
 """The keywords that the library's functions share, and the DataFrames that they return."""
 
+import inspect
+from collections.abc import Callable
+from difflib import get_close_matches
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict
+
+from ..tables.columns import Layout
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,6 +26,15 @@ class LayoutKeywords(TypedDict, total=False):
     score_column: str
     position_column: str
     grade_column: str
+
+
+def layout_for(function: Callable[..., object], keywords: LayoutKeywords) -> Layout:
+    """Make a layout of the keywords that one of the library's functions does not know itself, or refuse them for it."""
+    for wrong in sorted(keywords.keys() - LayoutKeywords.__annotations__):
+        known = [*LayoutKeywords.__annotations__, *inspect.signature(function).parameters]
+        hint = "".join(f". Did you mean {name!r}?" for name in get_close_matches(wrong, known, 1))
+        raise TypeError(f"{function.__qualname__}() got an unexpected keyword argument {wrong!r}{hint}")
+    return Layout(**keywords)
 
 
 def optional_path(name: str | PathLike[str] | None) -> Path | None:

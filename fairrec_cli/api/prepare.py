@@ -30,7 +30,7 @@ from ..tables.columns import Layout
 from ..tables.files import is_standard_input, require_outputs
 from ..tables.reading import Source, read_table
 from ..tables.unpack import inner_path
-from .keywords import LayoutKeywords, optional_path
+from .keywords import LayoutKeywords, layout_for, optional_path
 from .task import DocumentsTask, Task
 
 _OWN_RATINGS = "your own ratings"
@@ -101,7 +101,7 @@ def prepare(
         >>> task = fairrec.prepare("ratings.csv", ["gender", "age"], user_attributes="users.csv", threshold=30)
     """
     keywords = dict(locals())
-    names, checks, table_layout = column_names(sensitive), RatingChecks(duplicates, scale), Layout(**layout)
+    names, checks, table_layout = column_names(sensitive), RatingChecks(duplicates, scale), layout_for(prepare, layout)
     kind = _kind_of(source, names)
     _require_applicable({**keywords, **layout, "sensitive": names or None}, kind)
     require_outputs([], [source, user_attributes, item_attributes])

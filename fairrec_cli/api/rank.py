@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, Unpack
 
 from ..data.attributes import read_both_attributes
+from ..data.fillers import Fillers
 from ..data.records import RecordStore
 from ..measure.gate import Requirement, check_requirements, parse_requirements, warn_of_misses
 from ..measure.impressions import GivenCurve
@@ -39,7 +40,7 @@ from ..runtime.words import series
 from ..tables.columns import Layout, require_named_columns
 from ..tables.reading import Source
 from ..tables.writing import write_table
-from .keywords import LayoutKeywords
+from .keywords import LayoutKeywords, layout_for
 from .rank_plan import RankJob, plan
 from .ranking import Ranking
 from .rerank import write_fresh_ranker
@@ -60,6 +61,7 @@ def rank(
     exclude: "Source | Sequence[Source] | None" = None,
     include_rated: bool = False,
     min_relevance: float | None = None,
+    filler: float | str | Sequence[float | str] | None = None,
     calibrate_on: "Source | None" = None,
     welfare: str = "nash",
     provider: str | None = None,
@@ -109,6 +111,8 @@ def rank(
             Factors need either this or pairs to `exclude`.
         min_relevance: Pairs with less relevance, after any calibration, are never shown. Giving it drops negative
             scores, which are otherwise refused.
+        filler: A number such as 999 that stands for a missing score in a table, or several. Such pairs are never shown.
+            One that looks like a filler is refused unless it is named here, or this is `"none"`.
         calibrate_on: A table of `user, item` that the recommender was not trained on. Scores become chances of a hit.
         welfare: What fair means: `nash`, `nash-exposure`, `gini`, `worst-off` or `independence`. With `none`,
             the lists are the most useful ones that obey the `rules`.
@@ -149,7 +153,7 @@ def rank(
         >>> ranking = fairrec.rank(scores, item_attributes=items, provider="seller", welfare="nash-exposure")
         >>> ranking.record["provider_gini"], ranking.lists()
     """
-    job = RankJob.of(locals() | {"layout": Layout(**layout)})
+    job = RankJob.of(locals() | {"layout": layout_for(rank, layout)})
     run, asked, records = run_ranking(job, RecordStore.at(workspace), keep_policies=True)
     warn_of_misses([check for record in records for check in record.requirements])
     return Ranking(run, asked, records, jobs)
@@ -224,7 +228,7 @@ def _read_scores(job: RankJob, layout: Layout, threads: Pool) -> Scores:
     with progress.stage("Reading"):
         if job.market:
             return synthetic_scores(job.sample)
-        return read_scores(job.relevance, job.sample, layout, threads)
+        return read_scores(job.relevance, job.sample, layout, threads, Fillers.of(job.filler))
 
 
 def _solve(job: RankJob, run: RankRun) -> Iterator[RankResult]:

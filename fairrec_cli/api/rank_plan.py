@@ -47,6 +47,7 @@ class RankJob:
     relevance: Any = None
     model: str | PathLike[str] | None = None
     market: bool = False
+    filler: Any = None
     exclude: "Sequence[Source]" = ()
     calibrate_on: "Source | None" = None
     rules: RuleFile | None = None

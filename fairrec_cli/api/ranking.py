@@ -13,9 +13,8 @@ from ..runtime import notices
 from ..runtime.errors import require, setting
 from ..runtime.pool import Threads
 from ..runtime.results import to_json
-from ..tables.columns import Layout
 from ..tables.reading import Source
-from .keywords import LayoutKeywords, as_frame
+from .keywords import LayoutKeywords, as_frame, layout_for
 from .rank_plan import require_a_policy_for
 from .rerank import Ranker, fitted_ranker
 
@@ -108,7 +107,7 @@ class Ranking:
             >>> ranking.evaluate("served.csv")["item_gini"]
         """
         with self._resumed() as run:
-            given = read_given_lists(lists, Layout(**layout), run.shards)
+            given = read_given_lists(lists, layout_for(self.evaluate, layout), run.shards)
             return dict(to_json(run.evaluate(given).record))
 
     def _answer(self, whole_lists: bool) -> RankResult:

@@ -18,7 +18,7 @@ from ..tables.columns import Layout
 from ..tables.files import require_outputs
 from ..tables.reading import Source, read_table
 from ..tables.writing import extended, require_table_path, write_extended
-from .keywords import LayoutKeywords, as_frame
+from .keywords import LayoutKeywords, as_frame, layout_for
 from .task import Task
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ class Model:
         """
         import pandas as pd
 
-        result = as_frame([predict_pairs(self._model, pairs, Layout(**layout))])
+        result = as_frame([predict_pairs(self._model, pairs, layout_for(self.predict, layout))])
         if isinstance(pairs, pd.DataFrame):
             return pairs.assign(prediction=result["prediction"].to_numpy(), known=result["known"].to_numpy())
         return result

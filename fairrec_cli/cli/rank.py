@@ -58,6 +58,7 @@ def _welfares() -> list[str]:
     help="Turn scores into chances of a hit, by clicks that the model was not trained on.",
 )
 @click.option("--min-relevance", type=float, metavar="X", help="Never show a pair with less.")
+@options.filler
 @click.option("--include-rated", is_flag=True, help="For a task, a model or factors: show what users have seen too.")
 @click.option("--users", type=_count, metavar="N|all", help="A seeded sample. Default: all of a file, or 1000.")
 @click.option("--items", type=_count, metavar="N|all", help="The top ones. Default: all of a file, or 500.")

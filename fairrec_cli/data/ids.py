@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from ..runtime.arrays import Categorical, Ints, Mask
 from ..runtime.errors import FairrecError
-from ..tables.spelling import as_meant
+from ..tables.spelling import as_meant, first_twins
 
 _SPELLINGS_TRIED = 100_000
 
@@ -28,9 +28,11 @@ def places(ids: list[str], among: list[str]) -> Ints:
         own_keys, their_keys = as_meant(own), as_meant(theirs)
         if own_keys is not own or their_keys is not theirs:
             loose = pc.index_in(own_keys, their_keys)
-            respelled = own_keys.filter(pc.and_(found.is_null(), loose.is_valid()))
-            _require_one_spelling(own, own_keys, respelled)
-            _require_one_spelling(theirs, their_keys, respelled)
+            if loose.null_count < found.null_count and (twins := first_twins(ids) or first_twins(among)):
+                raise FairrecError(
+                    f"One input has both the ids {twins[0]!a} and {twins[1]!a}, so they may be one id or two. "
+                    "If they are one, spell it one way. If they are two, rename one."
+                )
             found = pc.coalesce(found, loose)
     return np.asarray(found.fill_null(-1))
 
@@ -38,17 +40,6 @@ def places(ids: list[str], among: list[str]) -> Ints:
 def places_of_rows(column: Categorical, among: list[str]) -> Ints:
     """As `places`, for the id in each row of a column."""
     return places(column.names, among).astype(np.int32)[column.codes]
-
-
-def _require_one_spelling(ids: pa.Array, keys: pa.Array, respelled: pa.Array) -> None:
-    """An input that has both `7` and `7.0` may mean two ids by them, so neither can stand in for the other."""
-    spellings = pa.table({"id": ids, "key": keys}).filter(pc.is_in(keys, respelled))
-    grouped = spellings.group_by("key", use_threads=False).aggregate([("id", "distinct")])["id_distinct"]
-    for first, second, *_ in grouped.filter(pc.greater(pc.list_value_length(grouped), 1))[:1].to_pylist():
-        raise FairrecError(
-            f"One input has both the ids {first!a} and {second!a}, and another does not, so they may be one id or two. "
-            "If they are one, spell it one way. If they are two, rename one."
-        )
 
 
 def union(id_lists: Sequence[list[str]]) -> list[str]:
@@ -76,19 +67,35 @@ def unclaimed(ids: list[str], claimed: Ints) -> list[str]:
     return picked(ids, free[:-1])
 
 
-def spelling_hint(ids: list[str], others: list[str]) -> str:
+def require_same_spelling(table: str, strangers: list[str], others: list[str], known: list[str]) -> None:
+    """Refuse ids that match none of the `known` ones, but nearly match some `others` among those.
+
+    Where the known ids themselves differ only in letter case, as short codes do, a near miss of case is chance.
+    """
+    hint = spelling_hint(strangers, others)
+    if hint and len(set(map(str.lower, known))) < len(known):
+        hint = spelling_hint(strangers, others, any_case=False)
+    if hint:
+        raise FairrecError(
+            f"{table} seems to spell ids otherwise than another input does.{hint} "
+            "Spell them alike in every table, or rename one if they are different."
+        )
+
+
+def spelling_hint(ids: list[str], others: list[str], any_case: bool = True) -> str:
     """Return a sentence that names two ids which differ only as `007` and `7` do, or in case. Or else ''."""
     if not ids or not others:
         return ""
-    found = pc.index_in(_loosely(ids), _loosely(others))
+    found = pc.index_in(_loosely(ids, any_case), _loosely(others, any_case))
     if found.null_count == len(found):
         return ""
     first = int(np.asarray(found.is_valid()).argmax())
     return f" Is {ids[first]!r} meant to be {others[found[first].as_py()]!r}? Ids match only if spelled alike."
 
 
-def _loosely(ids: list[str]) -> pa.Array:
-    return pc.replace_substring_regex(pc.utf8_lower(_as_arrow(ids[:_SPELLINGS_TRIED])), r"^0+|\.0+$", "")
+def _loosely(ids: list[str], any_case: bool) -> pa.Array:
+    tried = _as_arrow(ids[:_SPELLINGS_TRIED])
+    return pc.replace_substring_regex(pc.utf8_lower(tried) if any_case else tried, r"^0+|\.0+$", "")
 
 
 def _as_arrow(ids: list[str]) -> pa.Array:

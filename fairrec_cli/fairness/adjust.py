@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..data.fillers import Fillers
+from ..data.score_column import read_scores_of_rows
 from ..runtime import notices
 from ..runtime.arrays import Floats, Ints
 from ..runtime.errors import FairrecError, setting
@@ -63,6 +64,7 @@ def _fit_on(table: Table, source: GroupSource, settings: MapSettings) -> GroupMa
 def _fit_maps(scores: GroupedScores, settings: MapSettings) -> GroupMaps:
     """Fit a map for each group, which brings its scores to the distribution that all are to share."""
     scores.require_groups(least=2)
+    diagnostics.check_pooled_fit(scores)
     owners = [owner_of(scores, feature) for feature in scores.features]
     members = next((scores.ids_of(member) for member in MEMBERS if set(owners) == {member}), None)
     units = ids_per_group(members, scores.group).tolist()
@@ -168,10 +170,8 @@ def _in_whole_table(moved: Floats, scores: GroupedScores, fillers: Fillers) -> F
     """Put the moved scores among the rows that were left out, which keep their score, or get NaN if they have none."""
     if not scores.skipped:
         return moved
-    adjusted = np.full(len(scores.whole), np.nan)
-    scored = np.flatnonzero(~scores.whole.missing(scores.column))
-    adjusted[scored] = scores.whole.take(scored).numbers(scores.column)
-    adjusted[fillers.among(adjusted)] = np.nan
+    adjusted = read_scores_of_rows(scores.whole, scores.column)
+    adjusted[fillers.among(adjusted) | np.isinf(adjusted)] = np.nan
     adjusted[scores.kept] = moved
     return adjusted
 

@@ -14,7 +14,7 @@ from ..tables.values import require_groups
 from . import diagnostics
 from .comparisons import ComparedRows, compare_groups
 from .findings import Audit, FarScores, ScoreComparison, Slice
-from .grouped_scores import MEMBERS, GroupedScores, GroupSource, count_skipped, group_scores, require_no_filler
+from .grouped_scores import MEMBERS, GroupedScores, GroupSource, count_skipped, group_scores
 from .ownership import owner_of, permuted_features, unit_column
 from .significance import PERMUTATIONS
 from .wording import audit_verdict, far_scores_verdict
@@ -65,9 +65,8 @@ def audit_table(
     if max_ks is not None:
         audit = replace(audit, exceeded=(audit.gated.ks or 0) > max_ks + _ROUNDING)
 
-    diagnostics.check_adjusted_column(scores, audit)
     diagnostics.check_lopsided_skipping(skipped, audit)
-    diagnostics.check_repeated_pairs(scores, slicing, audit)
+    diagnostics.check_pooled_audit(scores, slicing, audit)
     diagnostics.warn_of_far_scores(audit)
     diagnostics.warn_of_unsure_units(rows.features)
     owned_by_user = whole.shows_a_gap and all(owner_of(scores, feature) == "user" for feature in scores.features)
@@ -85,12 +84,11 @@ def _lacking_slice_or_id(table: Table, source: GroupSource, unit: str | None, by
 
 def _read_ratings(scores: GroupedScores, fillers: Fillers) -> Floats | None:
     """Return each row's rating, which is NaN if it is missing or a filler. Without such a column, return None."""
-    column = scores.table.find("truth")
-    if column is None or column == scores.column:
+    if scores.table.peek("truth") == scores.column or (column := scores.table.find("truth")) is None:
         return None
     ratings = scores.table.numbers(column, allow_empty=True)
     ratings = np.where(fillers.among(ratings), np.nan, ratings)
-    require_no_filler(scores.table, column, ratings, [np.sort(ratings[~np.isnan(ratings)])], fillers)
+    fillers.require_no_other(scores.table, column, ratings, [np.sort(ratings[~np.isnan(ratings)])])
     return ratings
 
 

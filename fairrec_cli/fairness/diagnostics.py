@@ -5,17 +5,16 @@ A `check` refuses instead where the result would be in doubt: above all, where a
 """
 
 import math
-from contextlib import suppress
 
 import numpy as np
 
-from ..data.pairs import first_repeat
+from ..data.merged_lists import METHODS, OCCASIONS, column_that_tells_apart, is_named
+from ..data.pairs import pair_keys
 from ..runtime import notices
-from ..runtime.arrays import Categorical, Floats, Ints
+from ..runtime.arrays import Categorical, Floats
 from ..runtime.errors import FairrecError, setting
 from ..runtime.limits import MAX_GROUPS
 from ..runtime.words import counted, is_or_are, listing, series
-from ..tables.table import Table
 from .distances import MEAN_KS, Distances
 from .findings import Adjustment, Audit
 from .grouped_scores import GroupedScores
@@ -36,20 +35,6 @@ _ROUNDING = 1e-12
 
 
 # The audit
-
-
-def check_adjusted_column(scores: GroupedScores, audit: Audit) -> None:
-    """Say so if a table that `adjust` wrote is audited by its old scores. A limit could be meant for either."""
-    table = scores.table
-    if table.lookup("adjusted") in (None, scores.column) or table.layout.score_column:
-        return
-    remedy = f"For the adjusted scores, add {setting('score_column', 'adjusted')}."
-    if audit.meets_limit:
-        raise FairrecError(
-            f"{table.name} has scores from before and after adjusting, and the limit could be meant for either. "
-            f"{remedy} For the others, add {setting('score_column', scores.column_name)}."
-        )
-    notices.note("adjusted-not-audited", f"Auditing {scores.column_name!r}. {remedy}")
 
 
 def check_lopsided_skipping(skipped: dict[str, tuple[int, int]], audit: Audit) -> None:
@@ -116,45 +101,50 @@ def warn_of_unsure_units(features: list[PermutedFeature]) -> None:
             )
 
 
-def check_repeated_pairs(scores: GroupedScores, slicing: Categorical, audit: Audit) -> None:
-    """Say so if many rows repeat the user and item of another in their group and slice, as when methods are pooled.
+def check_pooled_audit(scores: GroupedScores, slicing: Categorical, audit: Audit) -> None:
+    """Say so if the rows of a group and slice pool several methods. If a column tells them apart, no limit is met."""
+    by, sign = _signs_of_pooling(scores, slicing)
+    if sign:
+        elsewhere = f" in place of {audit.by!r}, or in a table of its own" if audit.by else ""
+        text = f"{sign} One's gap can hide another's: audit each apart with {setting('by', by)}{elsewhere}."
+        if by and audit.meets_limit:
+            raise FairrecError(f"{text} If they are one method's, drop that column.")
+        notices.warn("pooled-methods", text)
 
-    If a column tells them apart, no limit is met by the pool. In a large table, it goes by the first users' rows.
+
+def _signs_of_pooling(scores: GroupedScores, *slicings: Categorical) -> tuple[str | None, str]:
+    """Return the column that tells methods apart, if any, and a sentence on why there seem to be several, or ''.
+
+    In a large table, it goes by the first users' rows.
     """
     if (users := scores.usable_ids("user")) is None or (items := scores.usable_ids("item")) is None:
-        return
+        return None, ""
     rows = np.flatnonzero(users.codes < math.ceil(len(users.names) * min(_SAMPLED_ROWS / len(users.codes), 1)))
-    key = users.codes[rows].astype(np.int64)
-    for column in items, scores.group, slicing:
+    table, owner, item = scores.table.take(rows), users.codes[rows], items.codes[rows]
+    for column in scores.group, *slicings:
         if column.names:
-            key = key * len(column.names) + column.codes[rows]
-    distinct, pair = np.unique(key, return_inverse=True)
-    repeats = 1 - len(distinct) / len(key)
-    if repeats < _MANY_REPEATS:
-        return
-    by = _column_that_tells_apart(scores.table.take(rows), pair, scores.column)
-    text = (
-        f"About {repeats:.0%} of the rows repeat another's user and item, so several methods may be pooled. "
-        f"One's gap can hide another's: audit each apart with {setting('by', by)}"
-        f"{f' in place of {audit.by!r}, or in a table of its own' if audit.by else ''}."
-    )
-    if by and audit.meets_limit:
-        raise FairrecError(text)
-    notices.warn("pooled-methods", text)
-
-
-def _column_that_tells_apart(table: Table, pair: Ints, score_column: int) -> str | None:
-    """Return a column that could slice the table, and in each value of which no pair comes twice."""
-    for column, name in enumerate(table.columns):
-        with suppress(FairrecError):  # it has empty cells, or nested ones
-            if column != score_column:
-                values = table.ids(column)
-                if len(values.names) <= MAX_GROUPS and first_repeat(pair, values.codes) is None:
-                    return name
-    return None
+            owner = np.unique(pair_keys(owner, column.codes[rows]), return_inverse=True)[1]
+    repeats = 1 - len(np.unique(pair_keys(owner, item))) / len(rows)
+    unique = [item] if repeats >= _MANY_REPEATS else []
+    free = (k for k, name in enumerate(table.columns) if unique or is_named(name, METHODS))
+    few = {k for k in free if len(set(map(str, table.data[k].to_pylist()))) <= MAX_GROUPS} - {scores.column}
+    by = column_that_tells_apart(table, owner, unique, [k for k in range(len(table.columns)) if k not in few], METHODS)
+    if unique:
+        return by, f"About {repeats:.0%} of the rows repeat another's user and item, so several methods may be pooled."
+    return by, f"Users have scores for more than one {by!r}, so several methods may be pooled." if by else ""
 
 
 # Adjusting
+
+
+def check_pooled_fit(scores: GroupedScores) -> None:
+    """Refuse to fit one map to several methods' scores. The same method's scores from several days may be pooled."""
+    by, sign = _signs_of_pooling(scores)
+    if by and not is_named(by, OCCASIONS):
+        raise FairrecError(
+            f"{sign} One map would leave each its own gap. Give each {by!r} of {scores.table.name} a table of its own, "
+            f"or add {setting('sensitive', by)} to make them all alike. If they are one method's, drop that column."
+        )
 
 
 def check_stale_maps(samples: dict[str, Floats], used: dict[str, FittedGroup], source: str) -> None:

@@ -8,9 +8,10 @@ import numpy as np
 
 from ..data import groups
 from ..data.attributes import Attributes, lacking_groups, read_both_attributes, read_features
-from ..data.fillers import NO_FILLER, Fillers, likely_filler
+from ..data.fillers import Fillers
 from ..data.groups import Feature, Owner
 from ..data.ratings import own_columns
+from ..data.score_column import read_scores_of_rows
 from ..runtime import notices
 from ..runtime.arrays import Categorical, Floats, Ints, Mask, compact, tally
 from ..runtime.errors import FairrecError, setting
@@ -125,9 +126,10 @@ def group_scores(whole: Table, source: GroupSource, also_missing: Mask | None = 
     Rows whose score is one of the named fillers always are.
     """
     column = whole.need("score")
-    kept = _complete_rows(whole, source, also_missing)
+    score = read_scores_of_rows(whole, column)
+    kept = _complete_rows(whole, score, source, also_missing)
     table = whole if isinstance(kept, slice) else whole.take(kept)
-    values, ids = table.numbers(column), cache(table.ids)
+    values, ids = score[kept], cache(table.ids)
     features = _read_features(table, source, ids)
     codes, combinations = groups.cross_parts([feature.group for feature in features])
     scores = GroupedScores(
@@ -141,19 +143,8 @@ def group_scores(whole: Table, source: GroupSource, also_missing: Mask | None = 
         combinations=combinations,
         ids=ids,
     )
-    require_no_filler(table, column, values, scores.samples, source.fillers)
+    source.fillers.require_no_other(table, column, values, scores.samples)
     return scores
-
-
-def require_no_filler(table: Table, column: int, values: Floats, samples: list[Floats], named: Fillers) -> None:
-    """Refuse a number that may stand for a missing one. `samples` are the column's `values`, sorted in any groups."""
-    if not named.are_all and (filler := likely_filler(samples)) is not None:
-        raise table.fault(
-            int((values == filler).argmax()),
-            column,
-            f"{filler:.8g} lies far outside the other values. If it stands for a missing one, add "
-            f"{setting('filler', float(f'{filler:.8g}'))}. If it is real, add {setting('filler', NO_FILLER)}.",
-        )
 
 
 def count_skipped(scores: GroupedScores, source: GroupSource) -> dict[str, tuple[int, int]]:
@@ -172,15 +163,16 @@ def count_skipped(scores: GroupedScores, source: GroupSource) -> dict[str, tuple
     return {name: (int(lost[code]), int(had[code])) for code, name in enumerate(names)}
 
 
-def _complete_rows(table: Table, source: GroupSource, also_missing: Mask | None) -> Ints | slice:
-    column, missing = table.need("score"), np.zeros(len(table), bool)
+def _complete_rows(table: Table, score: Floats, source: GroupSource, also_missing: Mask | None) -> Ints | slice:
+    missing, is_unscored = source.fillers.among(score), ~(score > -np.inf)
     if source.skip_missing:
-        missing |= table.missing(column) | lacking_groups(table, source.sensitive, source.attributes)
+        missing |= is_unscored | lacking_groups(table, source.sensitive, source.attributes)
+    elif (is_unscored := is_unscored & ~missing).any():
+        row, column = int(is_unscored.argmax()), table.need("score")
+        problem = f"the score ({table.data[column][row].as_py()!r}) is empty, or the row only fills up a list."
+        raise table.bad_number(row, column, problem)
     if also_missing is not None:
         missing |= also_missing
-    if source.fillers.values:
-        rest = np.flatnonzero(~missing)
-        missing[rest] = source.fillers.among(table.take(rest).numbers(column))
     if missing.all():
         raise FairrecError(
             f"No row of {table.name} has both a score and a group. Check the columns, and that the ids match."

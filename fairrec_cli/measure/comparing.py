@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..data.ids import picked, places, unclaimed, union
+from ..data.ids import picked, places, require_same_spelling, unclaimed, union
 from ..runtime import notices
 from ..runtime.arrays import Floats, Mask
 from ..runtime.errors import FairrecError, setting
@@ -12,7 +12,6 @@ from .impressions import Impressions
 from .joining import SideTables, gather_population, no_match
 from .list_files import ListFile
 from .population import Population
-from .spelling import require_same_spelling
 from .totals import Totals, add_up
 
 MAX_POSITIONS = 1_000_000

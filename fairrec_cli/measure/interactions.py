@@ -10,27 +10,29 @@ import pyarrow.compute as pc
 
 from ..data.ids import places_of_rows, union
 from ..data.pairs import Pairs, pair_keys
+from ..data.score_column import read_scores_of_rows
 from ..runtime import notices
 from ..runtime.arrays import Categorical, Ints, Mask
 from ..runtime.errors import FairrecError, setting
 from ..tables.columns import Layout, plain, require_named_columns
 from ..tables.reading import Source, read_table
 from ..tables.table import Table
-from ..tables.values import MISSING_MARKERS, as_id_text
-from .score_column import read_scores_of_rows
+from ..tables.values import as_id_text, encode_ids, group_key, has_fractions, looks_like_number
 
 NO_GRADE = "none"
 """In place of a column's name, it says that every row counts."""
 
 _USUAL_NAMES = ("relevance", "rel", "label", "click", "clicked")
-_TELLING_NAME = re.compile("rating|stars|score|event|action$|click|purchase|target|reward|outcome|feedback")
-_TIME_NAME = re.compile("(date|day|time|timestamp)$")
 _GRADES = {"-2", "-1", "0", "1", "2", "3", "4"}
-"""Those of TREC's judgements, which BEIR calls `score`. Ratings go higher."""
+"""Those of TREC's judgements, which BEIR calls `score`. Without a 0, only 1 and 2 are surely no ratings."""
 _YES, _NO = {"1", "true", "yes"}, {"0", "false", "no"}
+_TELLING_NAME = re.compile("rating|stars|score|event|^action|click|purchase|target|reward|outcome|feedback")
+_TIME_NAME = re.compile("(date|day|week|month|year|hour|time|timestamp|edat|^ts|^dt|^ds)$")
+_NOTHING = r"^(0[.,]?0*|nan?|null|none|)$"
 _FEW_LEVELS = 12
 """Enough for half stars, and for the kinds of event in a log."""
-_FIRST_ROWS = 1000
+_BEYOND_CHANCE = 5
+"""An id determines a column only if chance would have made so many rows differ from another with their id."""
 
 
 @dataclass(frozen=True)
@@ -85,18 +87,21 @@ def read_interactions(source: Source, layout: Layout) -> Interactions:
     all_count = layout.named("grade") == NO_GRADE
     table = read_table(source, replace(layout, grade_column=None) if all_count else layout, ("user", "item", "grade"))
     user, item = table.ids(table.need("user")), table.ids(table.need("item"))
-    if all_count or (column := _grade_column(table)) is None:
-        return Interactions(table.name, user, item, table.columns)
-    counts = _above_zero(table, column)
-    if counts.all():
-        return Interactions(table.name, user, item, table.columns)
+    rows = Interactions(table.name, user, item, table.columns)
+    if all_count:
+        return rows
+    column = _grade_column(table)
+    counts = np.ones(len(table), bool) if column is None else _above_zero(table, column)
+    if counts.any():
+        _require_no_other_outcome(table, column, rows, counts)
+    if column is None or counts.all():
+        return rows
     grade = repr(table.columns[column])
     if not counts.any():
         raise FairrecError(f"No row of {table.name} has a {grade} above 0, so none counts. Check the file.")
     passed_over = int((~counts).sum())
     text = f"{passed_over:,} rows of {table.name} do not count, as their {grade} is not above 0."
     notices.note("rows-without-grade", text, passed_over)
-    rows = Interactions(table.name, user, item, table.columns)
     return replace(rows.take(counts), passed_over=rows.take(~counts))
 
 
@@ -107,25 +112,15 @@ def require_grade_column(layout: Layout, tables: Sequence[Interactions | None]) 
 
 
 def _grade_column(table: Table) -> int | None:
-    """Return the column that says which rows count: the one that the user named, or else one with a usual name.
-
-    Failing those, the columns must not look like an outcome, except for a `score` that can be a grade. None means that
-    all rows count.
-    """
+    """Return the column that says which rows count: the named one, one with a usual name, or a `score` of grades."""
     for column in (table.find("grade"), *map(table.lookup, _USUAL_NAMES)):
         if column is not None:
             return column
-    score = table.lookup("score")
-    if score is not None and not _can_be_grade(table, score):
-        score = None
-    _question_other_columns(table, score)
-    return score
-
-
-def _can_be_grade(table: Table, score: int) -> bool:
-    """Whether a `score` has a judge's few grades, or else a recommender's own scores, by which all rows count."""
-    levels = _levels(table, score)
-    return bool((read_scores_of_rows(table, score) > 0).all()) if levels is None else levels <= _GRADES
+    if (score := table.lookup("score")) is None or pa.types.is_nested(table.data[score].type):
+        return None
+    if len(levels := _levels(table.data[score])) > _FEW_LEVELS and has_fractions(levels):  # a recommender's own
+        return score if (read_scores_of_rows(table, score) > 0).all() else None
+    return score if levels <= {"1", "2"} or ("0" in levels and levels <= _GRADES) else None
 
 
 def _above_zero(table: Table, column: int) -> Mask:
@@ -138,49 +133,53 @@ def _above_zero(table: Table, column: int) -> Mask:
     return table.numbers(column) > 0
 
 
-def _question_other_columns(table: Table, grade: int | None) -> None:
-    """Refuse a column that is plainly yes or no, or that may be a rating or a kind of event."""
-    used = table.peek("user"), table.peek("item"), grade
-    others = {name: _levels(table, column) for column, name in enumerate(table.columns) if column not in used}
-    say_so = f"If every row is a hit, say so with {setting('grade_column', NO_GRADE)}."
-    for name, levels in others.items():
-        if levels and _is_yes_or_no(levels):
-            raise FairrecError(
-                f"The column {name!r} of {table.name} holds only {_listed(levels)}, so it may say which rows are hits. "
-                f"If it does, name it with {setting('grade_column')}. {say_so}"
-            )
-    for name, levels in others.items():
-        if _may_be_outcome(name, levels, len(table)):
-            holding = f" ({_listed(levels)})" if levels else ""
-            raise FairrecError(
-                f"The column {name!r}{holding} of {table.name} may be a rating or a kind of event, so some rows may "
-                f"not be hits. Keep only those that are. {say_so} If it holds numbers, and those above 0 are the hits, "
-                f"name it with {setting('grade_column')}."
-            )
+def _require_no_other_outcome(table: Table, grade: int | None, rows: Interactions, counts: Mask) -> None:
+    """Refuse a column by which some of the rows that count may not be hits, unless it is an attribute."""
+    used = grade, *map(table.peek, ("user", "item", "position"))
+    for column, name in enumerate(table.columns):
+        if column in used or not _may_be_outcome(name, values := table.data[column].filter(counts)):
+            continue
+        codes = encode_ids(as_id_text(values)).codes
+        is_split = {"train", "test"} <= (levels := _levels(values))  # which may be one of users
+        if not is_split and any(_determines(ids.codes[counts], codes) for ids in (rows.user, rows.item)):
+            continue
+        holding = f" ({', '.join(repr(level[:20]) for level in sorted(levels))})" if len(levels) <= _FEW_LEVELS else ""
+        remedy = (
+            f"If every row is a hit, say so with {setting('grade_column', NO_GRADE)}. If the hits are the rows with a "
+            f"yes or a number above 0 there, name it with {setting('grade_column')}. Else keep only the hits."
+            if grade is None
+            else f"Keep only the rows that are held out, and drop that column: {table.columns[grade]!r} is the grade."
+        )
+        raise FairrecError(f"The column {name!r}{holding} of {table.name} may say which rows are hits. {remedy}")
 
 
-def _levels(table: Table, column: int) -> set[str] | None:
-    """Return a column's distinct values, in lower case and with `1.0` as `1`, or None unless they are few."""
-    values = table.data[column]
-    if pa.types.is_nested(values.type) or len(set(values[:_FIRST_ROWS].to_pylist())) > _FEW_LEVELS:
-        return None
-    if len(distinct := pc.unique(as_id_text(values).fill_null(""))) > _FEW_LEVELS:
-        return None
-    return {re.sub(r"[.,]0+$", "", level.strip().lower()) for level in distinct.to_pylist()}
+def _may_be_outcome(name: str, values: pa.ChunkedArray) -> bool:
+    """Whether a column says no throughout, or has a telling name, few levels, or zeros or gaps among amounts.
 
-
-def _is_yes_or_no(levels: set[str]) -> bool:
-    """Whether some rows say no, and the rest yes. Beside a yes, an empty cell is a no."""
-    known = levels - set(MISSING_MARKERS)
-    return bool(known) and known <= _YES | _NO and not levels <= _YES
-
-
-def _may_be_outcome(name: str, levels: set[str] | None, rows: int) -> bool:
-    """Whether a column varies, and has a telling name or a few values that come again. A time is no outcome."""
-    if (levels is not None and len(levels) == 1) or _TIME_NAME.search(plain(name)):
+    A time is no outcome, unless some rows lack it and it is a click's or a length: `clicked_at`, `watch_time`.
+    """
+    name = plain(name)
+    is_telling, is_time = bool(_TELLING_NAME.search(name)), _TIME_NAME.search(name) or pa.types.is_temporal(values.type)
+    if pa.types.is_nested(values.type) or (is_time and not (is_telling or name.endswith("time"))):
         return False
-    return bool(_TELLING_NAME.search(plain(name))) or (levels is not None and len(levels) < rows)
+    if len(levels := _levels(values)) == 1:
+        return levels <= _NO and not is_time
+    without = pc.sum(pc.match_substring_regex(as_id_text(values).fill_null(""), _NOTHING, ignore_case=True)).as_py()
+    if is_time:
+        return bool(without)
+    is_amount = any(map(looks_like_number, levels)) and not name.endswith(("id", "idx"))
+    has_few_levels = len(levels) <= _FEW_LEVELS and (len(levels) < len(values) or levels <= _YES | _NO)
+    return is_telling or has_few_levels or (is_amount and without > 1)
 
 
-def _listed(levels: set[str]) -> str:
-    return ", ".join(repr(level[:20]) for level in sorted(levels))
+def _levels(values: pa.ChunkedArray) -> set[str]:
+    """Return a column's distinct values, spelled as groups are. Of many, it returns only enough to show that."""
+    return set(map(group_key, pc.unique(as_id_text(values).fill_null(""))[: 4 * _FEW_LEVELS].to_pylist()))
+
+
+def _determines(ids: Ints, values: Ints) -> bool:
+    """Whether each id has one value, as an attribute has. Ids that seldom come again cannot show that."""
+    value_of = np.zeros(int(ids.max()) + 1, values.dtype)
+    value_of[ids] = values
+    again, shares = len(ids) - np.count_nonzero(np.bincount(ids)), np.bincount(values) / len(values)
+    return bool((value_of[ids] == values).all() and again * (1 - shares @ shares) >= _BEYOND_CHANCE)

@@ -8,14 +8,13 @@ import numpy as np
 
 from ..data import groups
 from ..data.attributes import Attributes, holder_of
-from ..data.ids import picked, places, spelling_hint, unclaimed
+from ..data.ids import picked, places, require_same_spelling, spelling_hint, unclaimed
 from ..data.pairs import Pairs
 from ..runtime import notices
 from ..runtime.arrays import Categorical, Floats, Ints, Mask, tally
 from ..runtime.errors import FairrecError, require, setting
 from .interactions import Interactions
 from .population import Population, Unmatched
-from .spelling import require_same_spelling
 
 
 @dataclass(frozen=True)

@@ -6,17 +6,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..data.merged_lists import require_unmerged
 from ..data.pairs import pair_keys
+from ..data.score_column import account_for_unscored, counts_places, read_scores_of_rows, require_no_ranks
 from ..runtime import notices
 from ..runtime.arrays import Categorical, Floats, Ints, Mask, offsets_of
 from ..runtime.errors import FairrecError, setting
 from ..tables.table import Table
 from ..tables.values import looks_like_number
-from .merged_lists import require_unmerged
-from .score_column import account_for_unscored, read_scores_of_rows, require_no_finer_scores
-
-_NEARLY_ALL = 0.9
-"""The share of rows that must fit 1, 2, 3, …, as a column of ranks may have a few gaps or ties."""
 
 
 class ListRows(NamedTuple):
@@ -91,10 +88,10 @@ def order_by_score(rows: ListRows) -> Order:
     is_scored = score > -np.inf
     account_for_unscored(rows.table, is_scored)
     rows, score = rows.where(is_scored), score[is_scored]
-    require_no_finer_scores(rows.table, column, score)
+    require_no_ranks(rows.table, column, score, rows.owner.codes, f"name it with {setting('position_column')}")
     ordered = order_by_key(rows, column, score)
     if not rows.table.trec and rows.table.flagged("score") is None:
-        _require_no_ranks(rows.table, column, score, ordered.order, rows.owner.codes.take(ordered.order))
+        _require_no_other_order(rows.table, column, ordered.order, rows.owner.codes.take(ordered.order))
     return ordered
 
 
@@ -145,40 +142,19 @@ def stable_order(codes: Ints) -> Ints:
     return np.asarray(np.repeat(offsets[runs] - offsets_of(lengths)[:-1], lengths) + np.arange(len(codes)))
 
 
-def _require_no_ranks(table: Table, score_column: int, score: Floats, rows: Ints, in_list: Ints) -> None:
-    """Refuse lists that go by a score, in the order of `rows`, if it looks like a rank, or another rank differs."""
-    if score[0] == round(score[0]) and _counts_places(score[rows], in_list):
-        raise FairrecError(
-            f"The column {table.columns[score_column]!r} of {table.name} runs 1, 2, 3, … in each list. Name it with "
-            f"{setting('position_column')} if the lowest goes first, or with {setting('score_column')} if the highest."
-        )
+def _require_no_other_order(table: Table, score_column: int, rows: Ints, in_list: Ints) -> None:
+    """Refuse lists that go by a score, in the order of `rows`, if a column that looks like a rank differs."""
     used = [score_column, *map(table.peek, ("user", "item", "request"))]
     for column, name in enumerate(table.columns):
-        if column in used or (ranks := _numbers(table, column)) is None:
+        if column in used or not looks_like_number(str(table.data[column][0].as_py())):
             continue
-        ranks = ranks[rows]
-        if ((np.diff(ranks) < 0) & (np.diff(in_list) == 0)).any() and _counts_places(ranks, in_list):
+        try:
+            ranks = table.numbers(column)[rows]
+        except FairrecError:
+            continue
+        if ((np.diff(ranks) < 0) & (np.diff(in_list) == 0)).any() and counts_places(ranks, in_list):
             raise FairrecError(
                 f"The column {name!r} of {table.name} runs 1, 2, 3, … in each list, but in another order than "
                 f"{table.columns[score_column]!r}, which the lists go by. If it is their order, name it with "
                 f"{setting('position_column')}. If not, name the score with {setting('score_column')}."
             )
-
-
-def _numbers(table: Table, column: int) -> Floats | None:
-    """Return a column's numbers, or None if it holds anything else."""
-    if not looks_like_number(str(table.data[column][0].as_py())):
-        return None
-    try:
-        return table.numbers(column)
-    except FairrecError:
-        return None
-
-
-def _counts_places(values: Floats, in_list: Ints) -> bool:
-    """Whether each list's values, once sorted, count its rows from 1 or from 0. `in_list` is sorted."""
-    first = values.min()
-    if first not in (0, 1) or values.max() == first or (values != values.round()).any():
-        return False
-    place = np.arange(len(values)) - in_list.searchsorted(in_list)
-    return bool((values[np.lexsort((values, in_list))] == first + place).mean() >= _NEARLY_ALL)

@@ -5,27 +5,29 @@ from contextlib import suppress
 import numpy as np
 
 from ..data.pairs import first_repeat, pair_keys
+from ..data.score_column import account_for_unscored, lacks_item, read_scores_of_rows
 from ..runtime import notices
-from ..runtime.arrays import Floats, Ints, Mask, tally
+from ..runtime.arrays import Floats, Ints, tally
 from ..runtime.errors import FairrecError, setting
-from ..tables.columns import plain
+from ..tables.columns import is_own_name
 from .list_order import ListRows, Order, order_by_key, order_by_score, stable_order
-from .score_column import account_for_unscored, read_scores_of_rows
 
 _LAST_POSITION = 2**30
 _SLACK = 1e-4
 """How far from 1 the probabilities in a file may add up, as they may have been rounded."""
-_NO_ITEM = "-1"
 
 
 def order_by_position(rows: ListRows, column: int) -> Order:
     """Put rows in the order of a column whose lowest goes first: positions, ranks, or distances that the user named."""
-    is_shown = ~_fillers(rows)
+    is_shown = ~lacks_item(rows.table)
+    if (score := rows.table.peek("score")) is not None:
+        with suppress(FairrecError):  # the order does not depend on it, so it may hold anything
+            is_shown = read_scores_of_rows(rows.table, score) != -np.inf  # a mere lack of a score hides no item
     account_for_unscored(rows.table, is_shown)
     rows = rows.where(is_shown)
     table, owner, item, _ = rows
     numbers, is_named = table.numbers(column), table.flagged("position") is not None
-    if is_named and ("dist" in plain(table.columns[column]) or (numbers % 1).any()):
+    if is_named and _are_distances(rows, column, numbers):
         return order_by_key(rows, column, -numbers)
     position = _positions(rows, column, numbers)
     if (probability := _policy_probabilities(rows, position)) is not None:
@@ -41,20 +43,20 @@ def order_by_position(rows: ListRows, column: int) -> Order:
     return Order(rows, order, position[order])
 
 
-def _fillers(rows: ListRows) -> Mask:
-    """Return which rows only fill up a short list: their score rules them out, or they have none and the item -1.
-
-    Another item without a score is shown all the same, as it has a position. It may be an advertisement.
-    """
-    table, _, item, _ = rows
-    score: Floats = np.full(len(table), np.nan)
-    if (column := table.peek("score")) is not None:
-        with suppress(FairrecError):  # the order does not depend on it, so it may hold anything
-            score = read_scores_of_rows(table, column)
-    fillers: Mask = score == -np.inf
-    if _NO_ITEM in item.names and sum(name.startswith("-") for name in item.names) == 1:
-        fillers |= (item.codes == item.names.index(_NO_ITEM)) & np.isnan(score)
-    return fillers
+def _are_distances(rows: ListRows, column: int, numbers: Floats) -> bool:
+    """Whether a column that the user named gives the order alone. Positions are whole, and most lists start at 1."""
+    table, owner = rows.table, rows.owner.codes
+    if (numbers % 1).any() or is_own_name(table.columns[column], "position"):
+        return bool((numbers % 1).any())
+    lists = len(np.unique(owner))
+    if 2 * len(np.unique(owner[numbers <= 1])) < lists:
+        return True
+    if numbers.mean() > len(numbers) / lists + 1:  # twice what it would be without gaps
+        raise FairrecError(
+            f"The column {table.columns[column]!r} of {table.name} may hold positions, most of which are empty, or "
+            "distances. If they are positions, give it the header 'position'. If they are distances, add 2 to each."
+        )
+    return False
 
 
 def _positions(rows: ListRows, column: int, numbers: Floats) -> Ints:
@@ -93,18 +95,19 @@ def _check_zeros(rows: ListRows, column: int, position: Ints) -> None:
 def _policy_probabilities(rows: ListRows, position: Ints) -> Floats | None:
     """Return a policy's probabilities, or None for plain lists, whose `probability` is a predicted chance of a click.
 
-    A policy fills each list's first position for certain, or else has items that trade places.
+    A policy has items that share a position. It fills each list's first for certain, or else they trade places.
     """
     table, owner, item, _ = rows
     if (column := table.find("probability")) is None:
         return None
-    probability = table.numbers(column)
-    if probability.min() < 0:
-        raise table.fault(int(probability.argmin()), column, "a probability cannot be negative.")
-    of_first = tally(owner.codes, len(owner.names), probability * (position == 0))
-    fills_first = of_first.any() and (np.abs(of_first[of_first > 0] - 1) <= _SLACK).all()
-    if fills_first or all(first_repeat(owner.codes, other) is not None for other in (position, item.codes)):
-        return probability
+    if first_repeat(owner.codes, position) is not None:
+        probability = table.numbers(column)
+        if probability.min() < 0:
+            raise table.fault(int(probability.argmin()), column, "a probability cannot be negative.")
+        of_first = tally(owner.codes, len(owner.names), probability * (position == 0))
+        fills_first = of_first.any() and (np.abs(of_first[of_first > 0] - 1) <= _SLACK).all()
+        if fills_first or first_repeat(owner.codes, item.codes) is not None:
+            return probability
     text = f"{table.name} is no policy, so its {table.columns[column]!r} is not taken for a chance of being shown."
     notices.note("probability-unused", text)
     return None
@@ -130,7 +133,7 @@ def _without_copies(rows: ListRows, column: int, position: Ints) -> Ints:
     if len(clashes):
         row = int(np.flatnonzero(keys == keys[order[clashes[0]]])[-1])
         remedy = (
-            f"If these are ranks with ties, name the scores with {setting('score_column')}, and no column of "
+            f"If these are ranks or distances with ties, name scores with {setting('score_column')}, and no column of "
             f"positions. If not, mend the file. {rows.how_to_separate}"
         )
         raise rows.repeated(row, "position", position[row], remedy)

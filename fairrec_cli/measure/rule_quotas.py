@@ -86,7 +86,7 @@ def _cells(table: Table, column: int, as_units: bool = False) -> Categorical:
     if not len(rows):
         return Categorical(codes, [])
     filled = table.take(rows)
-    codes[rows], names = filled.providers(column) if as_units else filled.ids(column)
+    codes[rows], names = filled.providers(column) if as_units else filled.spellings(column)
     return Categorical(codes, names)
 
 

@@ -12,7 +12,7 @@ from ..runtime import notices
 from ..runtime.arrays import Ints, Mask
 from ..runtime.errors import FairrecError, setting
 from .exclusion_tables import HiddenItems
-from .matching import account_for_ids, account_for_rows, has_every_item, pairs_in_market
+from .matching import account_for_ids, account_for_rows, has_every_item
 from .relevance import FactorScores
 from .scores import Sample, Scores, is_numbered
 
@@ -56,7 +56,7 @@ def gather_exclusions(
     rows = Interactions.join(of_pairs)
     user, item = rows.places_among(scores.user_ids, rows.item.names)
     seen = Pairs.of(user[user >= 0], item[user >= 0], len(scores.user_ids)).counts
-    return Exclusions(rows, pairs_in_market(rows, scores), seen, hidden)
+    return Exclusions(rows, rows.pairs_among(scores.user_ids, scores.item_ids), seen, hidden)
 
 
 def _require_seen_pairs(scores: Scores, sample: Sample, has_pairs: bool) -> None:

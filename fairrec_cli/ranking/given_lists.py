@@ -6,12 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ..data.ids import picked, places, unclaimed
+from ..data.ids import picked, places, require_same_spelling, unclaimed
 from ..data.records import Params
 from ..measure.comparing import warn_of_users_without_list
 from ..measure.impressions import Impressions
 from ..measure.list_files import ListFile, read_lists
-from ..measure.spelling import require_same_spelling
 from ..runtime import notices
 from ..runtime.errors import FairrecError, setting
 from ..runtime.hashing import fingerprint

@@ -2,19 +2,12 @@
 
 from collections.abc import Sequence
 
-from ..data.ids import picked, places, unclaimed
-from ..data.pairs import Pairs
+from ..data.ids import picked, places, require_same_spelling, unclaimed
 from ..measure.interactions import Interactions
-from ..measure.spelling import require_same_spelling
 from ..runtime import notices
 from ..runtime.errors import FairrecError
 from .relevance import Candidates
 from .scores import Sample, Scores, is_numbered
-
-
-def pairs_in_market(rows: Interactions, scores: Scores) -> Pairs:
-    """Return the pairs of a table whose user and item are both in the market."""
-    return rows.pairs_among(scores.user_ids, scores.item_ids)
 
 
 def has_every_item(scores: Scores, sample: Sample) -> bool:

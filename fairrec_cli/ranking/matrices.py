@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..measure.score_column import LOWEST_SCORE
+from ..data.fillers import LOWEST_SCORE
 from ..runtime import notices
 from ..runtime.arrays import Floats, offsets_of
 from ..runtime.errors import FairrecError

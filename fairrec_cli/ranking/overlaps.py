@@ -12,7 +12,7 @@ from ..runtime.arrays import Mask
 from ..runtime.errors import FairrecError, setting
 from ..runtime.hashing import id_keys
 from .exclusions import Exclusions
-from .matching import account_for_rows, pairs_in_market
+from .matching import account_for_rows
 from .scores import Sample, Scores
 
 _TOLERATED_OVERLAP = 0.01
@@ -42,10 +42,10 @@ def separate(
         return held_out, None
     account_for_rows(calibrate_on, scores, sample, is_seen=False)
     excluded = _excluded_from_fit(calibrate_on, exclusions, scores)
-    hits = pairs_in_market(calibrate_on, scores)
-    if held_out and _share_in(pairs_in_market(held_out, scores), hits) > _TOLERATED_OVERLAP:
+    hits = calibrate_on.pairs_among(scores.user_ids, scores.item_ids)
+    if held_out and _share_in(held_out.pairs_among(scores.user_ids, scores.item_ids), hits) > _TOLERATED_OVERLAP:
         held_out, calibrate_on = _split_users(held_out, calibrate_on, scores, sample.seed)
-        hits = pairs_in_market(calibrate_on, scores)
+        hits = calibrate_on.pairs_among(scores.user_ids, scores.item_ids)
     return held_out, CalibrationRows(hits, excluded)
 
 
@@ -104,7 +104,7 @@ def _excluded_from_fit(calibrate_on: Interactions, exclusions: Exclusions, score
         f"{setting('calibrate_on')}. They are taken to be new to the recommender, calibrated on, and then hidden.",
         is_validation.sum(),
     )
-    return pairs_in_market(rows.take(~is_validation), scores)
+    return rows.take(~is_validation).pairs_among(scores.user_ids, scores.item_ids)
 
 
 def _validation_rows(calibrate_on: Interactions, excluded: Pairs, scores: Scores) -> Interactions | None:
@@ -114,7 +114,7 @@ def _validation_rows(calibrate_on: Interactions, excluded: Pairs, scores: Scores
     """
     whole = [Interactions.join([calibrate_on, calibrate_on.passed_over])] if calibrate_on.passed_over else []
     for rows in (*whole, calibrate_on):
-        if _share_in(pairs_in_market(rows, scores), excluded) >= 1 - _TOLERATED_OVERLAP:
+        if _share_in(rows.pairs_among(scores.user_ids, scores.item_ids), excluded) >= 1 - _TOLERATED_OVERLAP:
             return rows
     return None
 

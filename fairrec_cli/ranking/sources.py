@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array, load_npz
 
+from ..data.fillers import Fillers
+from ..data.merged_lists import require_unmerged
 from ..data.pairs import first_repeat
-from ..measure.merged_lists import require_unmerged
-from ..measure.score_column import account_for_unscored, read_scores_of_rows, require_no_finer_scores
+from ..data.score_column import account_for_unscored, read_scores_of_rows, require_no_ranks
 from ..runtime.arrays import Categorical, Floats
-from ..runtime.errors import FairrecError, setting
+from ..runtime.errors import FairrecError, require, setting
 from ..runtime.hashing import fingerprint
 from ..runtime.limits import require_unpackable
 from ..runtime.pool import Pool
@@ -34,10 +35,19 @@ _UNNAMED = "relevance"
 _FACTOR_ARRAYS = (*_FACTOR_KEYS, "user_ids", "item_ids")
 
 
-def read_scores(source: Any, sample: Sample, layout: Layout, pool: Pool) -> Scores:
+def read_scores(source: Any, sample: Sample, layout: Layout, pool: Pool, fillers: Fillers) -> Scores:
     """Read a table of pairs, a dense or sparse matrix, or factors, whether in memory or in a file."""
+    if (scores := _array_scores(source, sample, layout, pool)) is None:
+        is_file = isinstance(source, str | PathLike) and not is_standard_input(source)
+        return _table_scores(source, inner_path(Path(source)).stem if is_file else _UNNAMED, sample, layout, fillers)
+    require(not fillers.values, f"{setting('filler')} is for a table of pairs. In a matrix, put -inf in its place.")
+    return scores
+
+
+def _array_scores(source: Any, sample: Sample, layout: Layout, pool: Pool) -> Scores | None:
+    """Read a matrix or factors. Return None for anything else."""
     if isinstance(source, str | PathLike):
-        return _from_file(Path(source), sample, layout, pool)
+        return _from_file(Path(source), sample, pool) if Path(source).suffix.lower() in (".npy", ".npz") else None
     if isinstance(source, np.ndarray):
         return matrix_scores(source, _UNNAMED, "The matrix", sample, pool)
     if hasattr(source, "tocsr"):
@@ -51,16 +61,14 @@ def read_scores(source: Any, sample: Sample, layout: Layout, pool: Pool) -> Scor
         return _factor_scores(
             {key: getattr(source, key, None) for key in _FACTOR_ARRAYS}, _UNNAMED, "The model", sample
         )
-    return _table_scores(source, _UNNAMED, sample, layout)
+    return None
 
 
-def _from_file(path: Path, sample: Sample, layout: Layout, pool: Pool) -> Scores:
-    if path.suffix.lower() in (".npy", ".npz") and not path.is_file():
+def _from_file(path: Path, sample: Sample, pool: Pool) -> Scores:
+    if not path.is_file():
         raise FairrecError(f"There is no file {path}. Check the path.")
     if path.suffix.lower() == ".npz":
         return _from_archive(path, sample)
-    if path.suffix.lower() != ".npy":
-        return _table_scores(path, _UNNAMED if is_standard_input(path) else inner_path(path).stem, sample, layout)
     try:
         matrix = np.lib.format.open_memmap(path, mode="r")
     except (OSError, ValueError) as error:
@@ -89,18 +97,20 @@ def _from_archive(path: Path, sample: Sample) -> Scores:
     raise FairrecError(f"{path} holds neither a SciPy sparse matrix nor {' and '.join(_FACTOR_KEYS)}. {remedy}")
 
 
-def _table_scores(source: Source, name: str, sample: Sample, layout: Layout) -> Scores:
+def _table_scores(source: Source, name: str, sample: Sample, layout: Layout, fillers: Fillers) -> Scores:
     """Read the columns `user, item, relevance`. A pair without a row, or without a score, is never shown."""
     table = read_table(source, layout, ("user", "item", "relevance"))
     user, item = table.ids(table.need("user")), table.ids(table.need("item"))
     column = table.need("relevance")
     score = read_scores_of_rows(table, column)
-    is_scored = score > -np.inf
+    is_scored = (score > -np.inf) & ~fillers.among(score)
     account_for_unscored(table, is_scored)
     if not is_scored.all():  # a user without any score stays, and gets no list
         table, score = table.take(np.flatnonzero(is_scored)), score[is_scored]
         user, item = Categorical(user.codes[is_scored], user.names), item.take(is_scored)
-    require_no_finer_scores(table, column, score)
+    require_no_ranks(table, column, score, user.codes, "put scores in its place, such as 1 / rank")
+    if score.max() > 1:  # only a high filler can void a floor on utility
+        fillers.require_no_other(table, column, score, [np.sort(score[score > 0])])
     used = [column, *map(table.peek, ("user", "item", "position"))]
     require_unmerged(table, user.codes, item.codes, used, "Keep the rows of one of its values.", are_lists=False)
 

@@ -1,13 +1,10 @@
 """How a table is laid out, and the usual names of its columns."""
 
 import re
-import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, fields
-from difflib import get_close_matches
+from dataclasses import asdict, dataclass
 from functools import lru_cache
-from typing import Self
 
 from ..runtime.errors import FairrecError, require, setting
 
@@ -34,17 +31,6 @@ class Layout:
     score_column: str | None = None
     position_column: str | None = None
     grade_column: str | None = None
-
-    def __new__(cls, *_values: str | None, **keywords: str | None) -> Self:
-        """The library's functions pass on the keywords that they do not know, so a wrong one is theirs to refuse."""
-        known = [field.name for field in fields(cls)]
-        for keyword in keywords:
-            if keyword not in known:
-                caller = sys._getframe(1).f_code
-                known += caller.co_varnames[: caller.co_argcount + caller.co_kwonlyargcount]
-                hint = "".join(f". Did you mean {name!r}?" for name in get_close_matches(keyword, known, 1))
-                raise TypeError(f"{caller.co_qualname}() got an unexpected keyword argument {keyword!r}{hint}")
-        return super().__new__(cls)
 
     def __post_init__(self) -> None:
         require(self.decimal in (None, ".", ","), f"{setting('decimal')} must be '.' or ','.")
@@ -126,7 +112,7 @@ def _joined(firsts: str, lasts: str) -> set[str]:
     return {first + last for first in firsts.split() for last in lasts.split()}
 
 
-_RATINGS = {"rating", "ratings", "stars", "rate", "starrating", "userrating", "bookrating"}
+RATINGS = {"rating", "ratings", "stars", "rate", "starrating", "userrating", "bookrating"}
 _PREDICTIONS = (
     {"prediction", "predictions", "predicted", "pred", "preds", "est", "estimate"}
     | _joined("predicted prediction pred estimated est model", "score rating relevance value")
@@ -150,11 +136,11 @@ USUAL_NAMES: dict[str, tuple[set[str], ...]] = {
         {"docno"},
         {"docid", "documentid", "corpusid"},
     ),
-    "rating": (_RATINGS, {"score"}, {"value", "overall", "grade"}, {"rui"}),
-    "truth": (_RATINGS | {"truerating", "actual"}, {"rui", "ytrue"}),
-    "score": ({"score", "scores"} | _PREDICTIONS, {"relevance"}, {"adjusted"}, _RATINGS),
+    "rating": (RATINGS, {"score"}, {"value", "overall", "grade"}, {"rui"}),
+    "truth": (RATINGS | {"truerating", "actual"}, {"rui", "ytrue"}),
+    "score": ({"score", "scores"} | _PREDICTIONS, {"relevance"}, {"adjusted"}, RATINGS),
     "prediction": (_PREDICTIONS, {"score"}),
-    "relevance": ({"relevance", "rel"}, {"score", "scores"} | _PREDICTIONS, _RATINGS),
+    "relevance": ({"relevance", "rel"}, {"score", "scores"} | _PREDICTIONS, RATINGS),
     "position": ({"position", "pos"}, {"rank"}),
     "probability": ({"probability", "prob"},),
     "request": ({"request", "requestid"},),
@@ -209,24 +195,10 @@ def natural_order(names: Iterable[str]) -> list[str]:
     return sorted(sorted(names), key=key)
 
 
-def find_by_role(columns: Sequence[str], role: str, table: str, reserved: Sequence[str]) -> int | None:
-    """Return the column with a role's usual name, if there is one.
-
-    Ratings stand in for scores, but not beside a column such as `als_score`, unless that is `reserved` for another use.
-    """
+def find_by_role(columns: Sequence[str], role: str, table: str) -> int | None:
+    """Return the column with a role's usual name, if there is one."""
     flag = flag_for(role)
-    remedy = f"Name one with {flag}." if flag else "Rename one."
-    column = match(columns, USUAL_NAMES[role], table, remedy)
-    if column is not None and stands_in_for_scores(columns[column], role):
-        free = set(map(plain, columns)) - set(map(plain, reserved))
-        rivals = {name for name in free if re.search("scores?$|pred$|predict|logit|proba(bility)?$|prob$", name)}
-        return match(columns, [rivals | {plain(columns[column])}], table, remedy)
-    return column
-
-
-def stands_in_for_scores(name: str, role: str) -> bool:
-    """Whether a column that was found for a role holds ratings, where a recommender's scores were sought."""
-    return role in ("score", "relevance") and plain(name) in _RATINGS
+    return match(columns, USUAL_NAMES[role], table, f"Name one with {flag}." if flag else "Rename one.")
 
 
 def rival_of(columns: Sequence[str], column: int, role: str, reserved: Sequence[str], may_be_id: bool) -> str | None:

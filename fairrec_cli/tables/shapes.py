@@ -1,19 +1,18 @@
 """Text tables that would pass for a row for each pair, and are not: matrices, and rows that hold several items."""
 
-import re
-
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..runtime.errors import FairrecError, setting
+from .spelling import as_meant
 from .table import Table
-from .values import is_text, looks_like_number
+from .values import has_fractions, is_text, looks_like_number
 
 _ROWS_SEEN, _CELLS_SEEN = 100, 10_000
-_FRACTION = re.compile(r"\s*-?\d*[.,]\d*[1-9]")
 _CODE = r"[\w-]*\d[\w-]*"
-_SEVERAL_IDS = rf"^(\[.*[\d,'\"].*\]|{_CODE}(,? +{_CODE})+|{_CODE}([,;|]{_CODE}){{2,}})$"
-"""`[12, 16]`, `12 16` or `12|16|11`. A title has words without digits, and `12|16` may be one key in two parts."""
+_SURELY_SEVERAL = r"\[.*[\d,'\"].*\]|\d+([,;| ]+\d+){2,}|\d+,? +\d+"
+"""`[12, 16]`, `12|16|11` or `12 16`."""
+_PERHAPS_SEVERAL = rf"{_CODE}([,;| ]+{_CODE})+"
+"""`12|16` may be one key in two parts, and `133 32GB` a name. A title has words without digits."""
 
 
 def require_pairs_by_place(table: Table, roles: list[str], flagged: dict[str, int]) -> None:
@@ -24,7 +23,8 @@ def require_pairs_by_place(table: Table, roles: list[str], flagged: dict[str, in
             f"{table.name} looks like a matrix, with a column for each item. It needs a row for each pair instead: "
             f"{', '.join(roles)}. If it has that, give it a header, or name the {setting('user_column')}."
         )
-    if not flagged.keys() & {"user", "item"} and _holds_items_side_by_side(rows) and _is_distinct(table.data[0]):
+    is_wide = not flagged.keys() & {"user", "item"} and _holds_items_side_by_side(rows)
+    if is_wide and pc.count_distinct(table.data[0]).as_py() == len(table):
         raise FairrecError(
             f"{table.name} looks like a row for each user, with that user's items side by side. It needs a row for "
             "each pair instead: user, item, and in a list the position. If it has that, give it a header."
@@ -47,18 +47,18 @@ def require_one_item_a_cell(table: Table) -> None:
     first_users = list(map(str, table.data[user][:_ROWS_SEEN].to_pylist()))
     if len(set(first_users)) < len(first_users):
         return
-    cells = pc.utf8_trim_whitespace(table.data[item][:_CELLS_SEEN])
-    row = pc.index(pc.match_substring_regex(cells, _SEVERAL_IDS), True).as_py()
-    if row >= 0 and len(table.ids(user).names) == len(table):
-        problem = (
-            f"{cells[row].as_py()!r:.60} looks like several items in one cell. Give the table a row for each pair of a "
-            "user and an item, or hold the items as an array in Parquet or JSON Lines. If it is one id, rename it."
-        )
-        raise table.fault(row, item, problem)
-
-
-def _is_distinct(column: pa.ChunkedArray) -> bool:
-    return bool(pc.count_distinct(column).as_py() == len(column))
+    cells = as_meant(pc.utf8_trim_whitespace(table.data[item][:_CELLS_SEEN]).combine_chunks())
+    ways_out = {_SURELY_SEVERAL: "rename it"}
+    if table.flagged("item") is None:
+        ways_out[_PERHAPS_SEVERAL] = f"say so by naming its column with {setting('item_column')}"
+    for pattern, way_out in ways_out.items():
+        row = pc.index(pc.match_substring_regex(cells, f"^({pattern})$"), True).as_py()
+        if row >= 0 and len(table.ids(user).names) == len(table):
+            problem = (
+                f"{cells[row].as_py()!r:.60} looks like several items in one cell. Give the table a row for each pair "
+                f"of a user and an item, or hold them as an array in Parquet or JSON Lines. If it is one id, {way_out}."
+            )
+            raise table.fault(row, item, problem)
 
 
 def _is_matrix(rows: list[tuple[str, ...]]) -> bool:
@@ -67,7 +67,7 @@ def _is_matrix(rows: list[tuple[str, ...]]) -> bool:
         return False
     if len(rows[0]) > 3 and not rows[0][0] and all(rows[0][1:]):  # the corner between the ids of rows and columns
         return True
-    if all(any(_FRACTION.match(row[column]) for row in rows) for column in (0, 1)):
+    if all(has_fractions(row[column] for row in rows) for column in (0, 1)):
         return True
     ids, values = ({cell for row in rows for cell in row[part]} for part in (slice(2), slice(2, None)))
     repeats = len({row[:2] for row in rows}) < len(rows)

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .values import BLANKS
+from .values import BLANKS, WHOLE_WITH_DECIMALS
 
 _PLAIN_FORMS = {
     **dict.fromkeys("\xa0\u2007\u202f", " "),  # no-break spaces
@@ -15,14 +15,14 @@ _PLAIN_FORMS = {
     **dict.fromkeys("\u201c\u201d", '"'),
     **{chr(0xFF10 + digit): str(digit) for digit in range(10)},  # full-width digits
 }
-_WHOLE_WITH_DECIMALS = r"^(-?\d+)[.,](0{1,2}|0{4,})$"
-"""Three zeros may be thousands."""
 _WITH_EXPONENT = r"^\d([.,]\d+)?[eE]\+(1[1-9]|[2-9]\d)$"
 """As spreadsheets write 12 digits or more."""
 
 
-def as_seen(ids: pa.Array) -> pa.Array:
-    """Return one text for ids that look the same: with accents joined or loose, and spaces, quotes or digits odd."""
+def as_meant(ids: pa.Array) -> pa.Array:
+    """Return one text for `7` and `7.0`, and for ids with accents joined or loose, or odd spaces, quotes or digits."""
+    if any(pc.any(pc.match_substring(ids, zero)).as_py() for zero in (".0", ",0")):
+        ids = pc.replace_substring_regex(ids, *WHOLE_WITH_DECIMALS)
     if pc.all(pc.string_is_ascii(ids)).as_py():
         return ids
     ids, table = pc.utf8_normalize(ids, "NFD"), str.maketrans(_PLAIN_FORMS)
@@ -30,13 +30,6 @@ def as_seen(ids: pa.Array) -> pa.Array:
     return pc.replace_with_mask(
         ids, odd, pa.array([one.translate(table) for one in ids.filter(odd).to_pylist()], ids.type)
     )
-
-
-def as_meant(ids: pa.Array) -> pa.Array:
-    """As `as_seen`, and `7` for the `7.0` that a column of floats is written with."""
-    if any(pc.any(pc.match_substring(ids, zero)).as_py() for zero in (".0", ",0")):
-        ids = pc.replace_substring_regex(ids, _WHOLE_WITH_DECIMALS, r"\1")
-    return as_seen(ids)
 
 
 def first_blank(names: list[str]) -> str | None:
@@ -61,10 +54,10 @@ def first_inexact(values: pa.ChunkedArray) -> int | None:
 
 
 def first_twins(names: list[str]) -> tuple[str, str] | None:
-    """Return two names that look the same, if any do."""
-    if "".join(names).isascii():
+    """Return two names that are one `as_meant`, if any are."""
+    if (joined := "".join(names)).isascii() and ".0" not in joined and ",0" not in joined:
         return None
-    return next(iter(_with_one_key(names, as_seen(pa.array(names, pa.large_string())))), None)
+    return next(iter(_with_one_key(names, as_meant(pa.array(names, pa.large_string())))), None)
 
 
 def first_lookalikes(names: list[str]) -> tuple[str, str] | None:

@@ -15,17 +15,7 @@ from ..runtime import notices
 from ..runtime.arrays import Categorical, Floats, Ints, Mask
 from ..runtime.errors import FairrecError, setting
 from ..runtime.limits import MAX_ID_LENGTH
-from .columns import (
-    OWN_FLAGS,
-    Layout,
-    find_by_role,
-    flag_for,
-    is_own_name,
-    match,
-    plain,
-    rival_of,
-    stands_in_for_scores,
-)
+from .columns import OWN_FLAGS, RATINGS, Layout, find_by_role, flag_for, is_own_name, match, plain, rival_of
 from .delimited import TextBlock
 from .spelling import first_blank, first_inexact, first_lookalikes, first_twins, first_with_exponent
 from .values import (
@@ -33,15 +23,16 @@ from .values import (
     MISSING_MARKERS,
     BadNumberError,
     as_id_text,
-    decimal_mark,
     encode_ids,
+    has_fractions,
     is_number,
+    looks_like_number,
     merge_spellings,
     to_numbers,
 )
 
-_COLUMNS_LISTED, _ROWS_SEEN = 30, 100
-_FRACTION = re.compile(r"\s*-?\d*[.,]\d*[1-9]\d*(e[-+]?\d+)?\s*", re.IGNORECASE)
+_COLUMNS_LISTED, _ROWS_SEEN = 30, 1000
+_SCORE_NAME = re.compile("scores?$|pred$|predict|logit|proba(bility)?$|prob$")
 
 
 @dataclass(frozen=True)
@@ -83,6 +74,8 @@ class Table:
     def find(self, role: str) -> int | None:
         """Return the column with a role, such as `user`: the one that a flag names, or else a usual name."""
         column = self._find(role)
+        if column is not None and role in ("score", "relevance") and self.flagged(role) is None:
+            self._require_sure_scores(column, role)
         self._note_roles([role])
         return column
 
@@ -93,7 +86,7 @@ class Table:
         if self.short_names:  # an id beside an array is surer than one within it, and a number is less sure
             short = [self.short_names.get(name, "") for name in self.columns]
             namings = [self.columns, short] if role in ("user", "item") else [short, self.columns]
-        found = (find_by_role(names, role, self.name, self.reserved) for names in namings)
+        found = (find_by_role(names, role, self.name) for names in namings)
         return next((column for column in found if column is not None), None)
 
     def flagged(self, role: str) -> int | None:
@@ -139,8 +132,6 @@ class Table:
     def need(self, role: str) -> int:
         """As `find`, but a table without such a column is an error."""
         if (column := self.find(role)) is not None:
-            if stands_in_for_scores(self.columns[column], role) and self.flagged(role) is None:
-                self._require_no_unused_fractions(column, role)
             return column
         flag = flag_for(role)
         remedy = f"Name it with {flag}." if flag else "Add it."
@@ -151,16 +142,26 @@ class Table:
             )
         raise FairrecError(f"{self.name} has no {role} column. {self._listing(role)} {remedy}")
 
-    def _require_no_unused_fractions(self, chosen: int, role: str) -> None:
-        """Ratings are taken for scores only for want of a better name, which a column of fractions may well lack."""
+    def _require_sure_scores(self, chosen: int, role: str) -> None:
+        """Refuse scores beside those that `adjust` wrote, and ratings or a class beside what looks like a score."""
         used = {chosen, *map(self.peek, ("user", "item")), *map(self.lookup, self.reserved)}
-        for column in sorted(set(range(len(self.columns))) - used):
-            cells = map(str, self.data[column][:_ROWS_SEEN].to_pylist())
-            if any(map(_FRACTION.fullmatch, cells)):
-                raise FairrecError(
-                    f"{self.name} has no column that is named as a score, and either {self.columns[chosen]!r} or "
-                    f"{self.columns[column]!r} could hold the recommender's. Name one with {flag_for(role)}."
-                )
+        others = {column: plain(name) for column, name in enumerate(self.columns) if column not in used}
+        rivals = [column for column, name in others.items() if name == "adjusted"]
+        if is_rating := plain(self.columns[chosen]) in RATINGS:
+            rivals += [column for column, name in others.items() if _SCORE_NAME.search(name)]
+        if is_rating or (others and self._is_class(chosen)):
+            rivals += [column for column in others if has_fractions(self.data[column][:_ROWS_SEEN])]
+        if rivals:
+            raise FairrecError(
+                f"{self.name} has the columns {self.columns[chosen]!r} and {self.columns[rivals[0]]!r}, and either "
+                f"could be meant as the scores. Name one with {flag_for(role)}."
+            )
+
+    def _is_class(self, column: int) -> bool:
+        """Whether a column holds at most two whole numbers."""
+        if has_fractions(self.data[column][:_ROWS_SEEN]):
+            return False
+        return sum(looks_like_number(str(value)) for value in pc.unique(self._text(column))[:_ROWS_SEEN]) <= 2
 
     def lookup(self, name: str) -> int | None:
         """Return the column with this name: as typed, in any letter case and punctuation, or as a number from 1."""
@@ -226,9 +227,9 @@ class Table:
 
     def ids(self, column: int) -> Categorical:
         """Read text, without the spaces around it. Whole numbers sort by value, as they go by length first."""
-        ids = self._spellings(column)
+        ids = self.spellings(column)
         if twins := first_twins(ids.names):
-            problem = f"{twins[0]!a} and {twins[1]!a} look the same. Spell them alike if they are one, or rename one."
+            problem = f"{twins[0]!a} and {twins[1]!a} may be one id. Spell them alike if they are one, or rename one."
             raise self.fault(ids.first_row_of(twins[1]), column, problem)
         return ids
 
@@ -243,7 +244,7 @@ class Table:
 
     def labels(self, column: int) -> Categorical:
         """Read names, of which spellings that differ in case or spacing are one, shown as the most common."""
-        spelled = self._spellings(column)
+        spelled = self.spellings(column)
         self._require_no_markers(column, spelled, "group")
         return merge_spellings(spelled)
 
@@ -257,7 +258,8 @@ class Table:
             )
             raise self.fault(values.first_row_of(marker), column, problem)
 
-    def _spellings(self, column: int) -> Categorical:
+    def spellings(self, column: int) -> Categorical:
+        """As `ids`, for values of which several spellings may be one."""
         values = self.data[column]
         ids = encode_ids(values if pa.types.is_integer(values.type) else self._text(column))
         if (blank := first_blank(ids.names)) is not None:
@@ -278,29 +280,24 @@ class Table:
     def numbers(self, column: int, allow_empty: bool = False) -> Floats:
         """Read finite numbers. With `allow_empty`, a missing one is NaN."""
         values = self.data[column] if is_number(self.data[column].type) else self._text(column)
+        has_semicolons = self.text is not None and self.text.dialect.separator == ";"
         try:
-            return to_numbers(values, self.layout.decimal, self._has_semicolons(), allow_empty)
+            return to_numbers(values, self.layout.decimal, has_semicolons, allow_empty)
         except BadNumberError as error:
-            remedy = error.remedy or self._remedy_for_missing()
-            raise self.fault(error.row, column, f"{error.problem} {remedy}{self._pair(error.row)}") from None
+            raise self.bad_number(error.row, column, error.problem, error.remedy) from None
 
-    def decimal_mark(self, column: int) -> str:
-        """Return the decimal mark of a column of text that `numbers` has read."""
-        return self.layout.decimal or decimal_mark(pc.utf8_trim_whitespace(self._text(column)), self._has_semicolons())
-
-    def _has_semicolons(self) -> bool:
-        return self.text is not None and self.text.dialect.separator == ";"
+    def bad_number(self, row: int, column: int, problem: str, remedy: str | None = None) -> FairrecError:
+        """Return the error for a cell without a number. The remedy is by default that for a missing one."""
+        named = [(role, self.peek(role)) for role in ("user", "item")]
+        found = [f"{role} {self.data[k][row].as_py()!r}" for role, k in named if k is not None]
+        pair = f" The row is for {' and '.join(found)}." if found else ""
+        return self.fault(row, column, f"{problem} {remedy or self._remedy_for_missing()}{pair}")
 
     def _remedy_for_missing(self) -> str:
         way_out = f"add {setting('skip_missing', True)}" if self.can_skip else "drop the row"
         if self.spreadsheet:
             return f"If it is a merged cell, unmerge it and repeat its value. Else fill it in, or {way_out}."
         return f"Fill it in, or {way_out}."
-
-    def _pair(self, row: int) -> str:
-        named = [(role, self.peek(role)) for role in ("user", "item")]
-        found = [f"{role} {self.data[k][row].as_py()!r}" for role, k in named if k is not None]
-        return f" The row is for {' and '.join(found)}." if found else ""
 
     def _text(self, column: int) -> pa.ChunkedArray:
         if pa.types.is_nested(kind := self.data[column].type):

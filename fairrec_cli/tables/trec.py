@@ -19,7 +19,7 @@ from .values import NUMBER
 
 TrecKind: TypeAlias = Literal["run", "qrels"]
 
-_FIELDS = {"run": ("user", "Q0", "item", "rank", "score", "tag"), "qrels": ("user", "0", "item", "grade")}
+_FIELDS = {"run": ("user", "Q0", "item", "rank", "score", "run"), "qrels": ("user", "0", "item", "grade")}
 _TITLES = {"run": "a TREC run", "qrels": "TREC qrels"}
 _SUFFIXES = {"run": ".trec", "qrels": ".qrels"}
 _is_number = re.compile(NUMBER).fullmatch
@@ -52,11 +52,11 @@ def _is_run(rows: list[list[str]]) -> bool:
 
 
 def read_trec(blocks: Iterable[bytes], name: str, suffix: str, kind: TrecKind) -> Iterator[Table]:
-    """Yield the columns `user`, `item`, and a run's `rank` and `score` or the qrels' `grade`."""
+    """Yield the columns `user`, `item`, and a run's `rank`, `score` and tag, as `run`, or the qrels' `grade`."""
     fields = _FIELDS[kind]
     if suffix != _SUFFIXES[kind]:
         notices.note("read-as-trec", f"{name} is read as {_TITLES[kind]}: {' '.join(fields)}.")
-    kept = [field for field in fields if field not in ("Q0", "0", "tag")]
+    kept = [field for field in fields if field not in ("Q0", "0")]
     for text in whole_rows(blocks, name, 1, [Dialect(" ", "none")]):
         text = text._replace(body=_tidied(text.body, len(fields)))
         yield Table(name, text.split(len(fields)).rename_columns(fields).select(kept), Layout(), text, trec=kind)

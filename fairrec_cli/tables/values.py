@@ -7,7 +7,7 @@ import re
 import unicodedata
 import uuid
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any
@@ -23,6 +23,8 @@ from ..runtime.limits import MAX_GROUPS
 from .columns import natural_order
 
 NUMBER = r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?"
+WHOLE_WITH_DECIMALS = r"^(-?\d+)[.,](?:00?|0{4,})$|^(-?0|-?\d{4,})[.,]000$", r"\1\2"
+"""A pattern and its replacement, which make `7` of `7.0`. The mark in `10,000` may stand between thousands."""
 BLANKS = ("", "#n/a", "#value!", "#ref!", "#div/0!", "#name?", "#num!", "#null!", "#spill!", "#calc!")
 """An empty cell, and what a spreadsheet leaves of a formula that failed. None of these is ever an id or a name."""
 MISSING_MARKERS = (*BLANKS, "nan", "na", "n/a", "<na>", "null", "none", "\\n", "?", "-")
@@ -162,6 +164,11 @@ def looks_like_number(text: str) -> bool:
     return re.fullmatch(NUMBER, text.strip().replace(",", ".")) is not None
 
 
+def has_fractions(cells: Iterable[object]) -> bool:
+    """Whether any cell is a number that is not whole."""
+    return any(looks_like_number(text) and float(text.replace(",", ".")) % 1 > 0 for text in map(str, cells))
+
+
 def _gather(values: pa.ChunkedArray, convert: Callable[[pa.Array], NDArray[Any]], dtype: DTypeLike) -> NDArray[Any]:
     """Convert a column a chunk at a time. On large tables, fresh memory costs more than the conversion does."""
     result, start = np.empty(len(values), dtype), 0
@@ -197,7 +204,7 @@ def to_numbers(values: pa.ChunkedArray, decimal: str | None, semicolons: bool, a
 def _parse_numbers(values: pa.ChunkedArray, decimal: str | None, semicolons: bool) -> pa.ChunkedArray:
     """Return NaN for whatever is no number."""
     text = pc.replace_substring(pc.utf8_trim_whitespace(values.fill_null("")), "−", "-")
-    decimal = decimal or decimal_mark(text, semicolons)
+    decimal = decimal or _decimal_mark(text, semicolons)
     marks = r"[,' \x{a0}\x{202f}]" if decimal == "." else r"[.' \x{a0}\x{202f}]"
     grouped = pc.match_substring_regex(text, rf"^[+-]?[1-9]\d{{0,2}}({marks}\d{{3}})+(\{decimal}\d*)?$")
     if pc.any(grouped).as_py():
@@ -207,7 +214,7 @@ def _parse_numbers(values: pa.ChunkedArray, decimal: str | None, semicolons: boo
     return pc.if_else(pc.match_substring_regex(text, f"^{NUMBER}$"), text, "nan").cast(pa.float64())
 
 
-def decimal_mark(text: pa.ChunkedArray, semicolons: bool) -> str:
+def _decimal_mark(text: pa.ChunkedArray, semicolons: bool) -> str:
     """Return the mark that the column shows to be its decimal one."""
 
     def first(pattern: str) -> int:
@@ -281,14 +288,9 @@ def _encode_plain_numbers(values: pa.ChunkedArray) -> Categorical | None:
 
 
 def group_key(name: str) -> str:
-    """Spellings with one key are one group: `F` and `f.`, `1` and `1.0`, or any of Unicode's ways to write `é`.
-
-    `10,000` and `10.000` are not `10`, as their mark may stand between thousands.
-    """
+    """Spellings with one key are one group: `F` and `f.`, `1` and `1.0`, or any of Unicode's ways to write `é`."""
     folded = " ".join(unicodedata.normalize("NFKC", name).casefold().split()).removesuffix(".")
-    if re.fullmatch(r"-?[1-9]\d{0,2}[.,]000", folded):
-        return folded
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", folded)
+    return re.sub(*WHOLE_WITH_DECIMALS, folded)
 
 
 def merge_spellings(spelled: Categorical) -> Categorical:

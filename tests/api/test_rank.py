@@ -77,7 +77,7 @@ def test_lists_are_scored_the_same_in_every_format(fairrec, shop, name, flags):
 
 
 def test_a_trec_run_has_six_fields_and_no_spaces_in_ids(fairrec):
-    Path("r.csv").write_text("user,item,relevance\nq,a,1\nq,b,2\n")
+    Path("r.csv").write_text("user,item,relevance\nq,a,2\nq,b,4\n")
     fairrec("rank --relevance r.csv --method max-relevance --lists l.trec")
     assert Path("l.trec").read_text() == "q Q0 b 1 2 fairrec-max-relevance\nq Q0 a 2 1 fairrec-max-relevance\n"
     Path("r.csv").write_text("user,item,relevance\nq,a b,1\n")

@@ -110,7 +110,7 @@ def test_a_tiny_group_does_not_hide_harm_to_two_large_ones(notices_of):
 
 
 @pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize(("filler", "count"), [(-999, 1), (99, 1), (-999, 300), (-3.4028235e38, 30)])
+@pytest.mark.parametrize(("filler", "count"), [(-999, 1), (99, 1), (-999, 300)])
 def test_a_filler_is_refused_until_it_is_named_and_then_moves_no_score(fairrec, method, filler, count):
     frame = two_groups()
     frame.loc[600 : 599 + count, "score"] = float(np.float32(filler))

@@ -160,13 +160,6 @@ def test_a_sound_table_draws_no_warning(scores):
     assert [notice for notice in fr.audit(scores, "gender")["notices"] if notice["level"] == "warning"] == []
 
 
-def test_auditing_the_old_scores_of_an_adjusted_table_is_noted(fairrec, scores):
-    fairrec("adjust scores.csv --sensitive genre --output fair.csv")
-    line = "audit fair.csv --sensitive genre"
-    assert "adjusted-not-audited" in fairrec(line).notices
-    assert "adjusted-not-audited" not in fairrec(f"{line} --score-column adjusted").notices
-
-
 def test_ratings_may_be_missing_for_some_scores(fairrec):
     Path("s.csv").write_text("score,rating,g\n1,2,a\n1,,a\n3,N/A,b\n")
     assert [group["mae"] for group in fairrec.json("audit s.csv --sensitive g")["groups"]] == [1, None]

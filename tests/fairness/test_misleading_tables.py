@@ -106,7 +106,7 @@ def test_no_limit_is_met_by_methods_whose_gaps_cancel():
 
 def test_no_limit_is_met_by_the_old_scores_of_an_adjusted_table_unless_they_are_named():
     frame = people().eval("adjusted = score + (gender == 'F')")
-    with pytest.raises(fr.FairrecError, match="score_column='adjusted'"):
+    with pytest.raises(fr.FairrecError, match=r"'adjusted'.*score_column"):
         fr.audit(frame, "gender", max_ks=0.1)
     exceeded = [fr.audit(frame, "gender", max_ks=0.1, score_column=name)["exceeded"] for name in ("score", "adjusted")]
     assert exceeded == [False, True]

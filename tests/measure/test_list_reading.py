@@ -62,7 +62,7 @@ def test_repeats_are_marked_in_a_log(noticed, pool):
     ("text", "is_policy"),
     [
         ("u,a,1,0.5 u,b,1,0.5", True),
-        ("u,a,1,1 u,b,2,0.4", True),
+        ("u,a,1,1 u,b,2,0.4", False),
         ("u,a,1,0.33 u,b,1,0.66 u,a,2,0.66 u,b,2,0.33", True),
         ("u,a,1,0.3 u,b,2,0.1", False),
         ("u,a,1,1 u,b,2,0.1 v,a,1,0.9", False),
@@ -89,7 +89,7 @@ def test_a_predicted_probability_is_told_from_a_policy(text, is_policy):
         ("user,item,score u,a,NaN u,b,-inf", "No row"),
         ("user,item,score u,a,NaN u,b,high", "line 3, column 'score'"),
         ("user,item,score u,a,0.5 u,b,inf", "line 3, column 'score'"),
-        ("user,item,position,probability u,a,1,-0.1", "line 2, column 'probability'"),
+        ("user,item,position,probability u,a,1,-0.1 u,b,1,0.5", "line 2, column 'probability'"),
     ],
 )
 def test_faults_are_named(text, cause):
@@ -157,7 +157,7 @@ def test_a_named_column_that_holds_no_positions_gives_only_the_order(text):
     [
         ("rank u,5,1 u,-1,2 u,-1,3", ["5"]),
         ("rank u,-5,1 u,-1,2", ["-5", "-1"]),
-        ("rank,score u,5,1,0.9 u,-1,2,0.5", ["5", "-1"]),
+        ("rank,score u,5,1,0.9 u,-1,2,0.5", ["5"]),
         ("rank,score u,ad,1, u,5,2,0.5 u,6,3,-inf", ["ad", "5"]),
         ("rank,score u,5,1,high u,6,2,low", ["5", "6"]),
     ],

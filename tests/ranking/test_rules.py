@@ -134,7 +134,7 @@ def test_a_cap_wins_over_a_full_list_and_a_minimum_takes_the_candidates_that_the
 
 @pytest.mark.parametrize("has_catalogue", [True, False])
 def test_a_pin_needs_no_score_counts_toward_exposure_and_yields_to_an_exclusion(has_catalogue):
-    scores = pd.DataFrame({"user": list("aaabbb"), "item": list("xyzxyz"), "score": [3, 2, 1, 1, 2, 3]})
+    scores = pd.DataFrame({"user": list("aaabbb"), "item": list("xyzxyz"), "score": [3, 2, 0.5, 1, 2, 3]})
     catalogue = {"item_attributes": {"item": ["x", "y", "z", "ad"]}} if has_catalogue else {}
     rules, seen = {"pin": [{"item": "ad", "position": 1}]}, {"user": ["b", "a"], "item": ["ad", "z"]}
     ranking = fr.rank(scores, rules=rules, exclude=seen, positions=2, exposure="flat", **catalogue)
@@ -262,7 +262,7 @@ def test_rules_that_leave_no_utility_are_refused():
 
 
 def test_a_table_of_exclusions_may_name_a_pinned_item_alone():
-    scores = {"user": list("aabb"), "item": list("xyxy"), "score": [2, 1, 2, 1]}
+    scores = {"user": list("aabb"), "item": list("xyxy"), "score": [4, 2, 4, 2]}
     asked = {"rules": {"pin": [{"item": "ad", "position": 1}]}, "welfare": "none", "positions": 2}
     assert fr.rank(scores, exclude={"user": ["b"], "item": ["ad"]}, **asked).lists()["item"].tolist() == [
         "ad",

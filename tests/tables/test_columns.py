@@ -224,7 +224,7 @@ def test_a_long_list_of_columns_starts_with_the_likeliest():
 @pytest.mark.parametrize("command", ["audit in.csv --sensitive g", "rank --relevance in.csv"])
 def test_ratings_do_not_stand_in_for_an_unnamed_score_unless_they_are_named(fairrec, command):
     Path("in.csv").write_text("user,item,rating,g,svd\na,x,1,F,0.25\nb,x,2,M,1.5\n")
-    assert "'svd' could hold the recommender's. Name one with --score-column" in fairrec.error(command)
+    assert "'svd', and either could be meant as the scores. Name one with --score-column" in fairrec.error(command)
     assert fairrec.json(f"{command} --score-column rating") != fairrec.json(f"{command} --score-column svd")
 
 

@@ -52,7 +52,7 @@ def write_rows(rows, separator):
 @example([("c:\\", '"\\"b\\""', "'a'")] * 4, ",")
 def test_any_ids_and_text_come_through_adjust_unchanged(fairrec, suffix, rows, separator):
     write_rows(rows, separator)
-    fairrec(f"adjust in.csv --sensitive g --method ldt --output out{suffix}")
+    fairrec(f"adjust in.csv --sensitive g --method ldt --item-column item --output out{suffix}")
     written = read_output(Path(f"out{suffix}"))[["user", "item", "note"]]
     assert list(written.itertuples(index=False, name=None)) == rows
 
@@ -61,7 +61,7 @@ def test_any_ids_and_text_come_through_adjust_unchanged(fairrec, suffix, rows, s
 @given(st.lists(st.tuples(TEXT, TEXT, TEXT), min_size=1, max_size=6), st.sampled_from(",;\t|"))
 def test_whatever_pythons_writer_quotes_is_read_back(rows, separator):
     write_rows(rows, separator)
-    table = read_table("in.csv", Layout(), ROLES)
+    table = read_table("in.csv", Layout(item_column="item"), ROLES)
     assert list(zip(*(column.to_pylist() for column in table.data.columns[:3]), strict=True)) == rows
 
 
@@ -178,7 +178,7 @@ def test_a_row_longer_than_its_header_is_not_taken_for_one_of_rs():
 def test_a_trec_run_splits_on_any_white_space(noticed, name, space):
     run = 'user Q0 a|1 1 0.5 x\r\n\n  q::2 Q0 "b,c 2 0.25 x \n'.replace(" ", space)
     expected = {"user": ["user", "q::2"], "item": ["a|1", '"b,c'], "rank": ["1", "2"], "score": ["0.5", "0.25"]}
-    assert cells(run, name) == expected
+    assert cells(run, name) == expected | {"run": ["x", "x"]}
     assert set(noticed()) == (set() if name == "run.trec" else {"read-as-trec"})
 
 

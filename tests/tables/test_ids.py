@@ -113,7 +113,7 @@ def test_two_spellings_of_an_id_match_between_tables(one, other):
         lists = {"user": [listed, listed, "u"], "item": ["x", listed, "x"], "rank": [1, 2, 1]}
         (record,) = fr.evaluate(lists, held_out={"user": [held, "u"], "item": [held, "x"]})
         assert (record["users"], record["ndcg"]) == (2, pytest.approx((1 + 1 / np.log2(3)) / 2))
-        scores = {"user": ["u", "u"], "item": [listed, "x"], "score": [2, 1]}
+        scores = {"user": ["u", "u"], "item": [listed, "x"], "score": [0.2, 0.1]}
         assert fr.rank(scores, exclude={"item": [held]}, positions=1).lists().item.tolist() == ["x"]
     assert union([["a", "b"], [one], [other]]) == sorted(["a", "b", one], key=lambda name: (len(name), name))
 

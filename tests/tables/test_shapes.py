@@ -191,7 +191,7 @@ def test_a_row_for_each_user_in_text_is_refused_by_its_shape(fairrec, flag, name
         "user,item,grade\n1,12,16\n2,12,15\n3,12,13",
         "1,12,5\n2,14,4\n3,11,5",
         "1,12,978300760\n2,14,978300761\n3,11,978300762",
-        "user,item\n1,Apollo 13\n2,[REC]\n3,12|16",
+        "user,item\n1,Apollo 13\n2,[REC]\n3,12-16",
     ],
 )
 def test_one_pair_for_each_user_is_no_such_shape(content):

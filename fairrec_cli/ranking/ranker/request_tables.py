@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from ...data.attributes import read_attributes
-from ...measure.score_column import read_scores_of_rows
-from ...measure.spelling import require_same_spelling
+from ...data.ids import require_same_spelling
+from ...data.score_column import read_scores_of_rows
 from ...runtime import notices, progress
 from ...runtime.arrays import Floats
 from ...runtime.errors import FairrecError, require, setting
