@@ -24,7 +24,7 @@ from ..runtime.errors import FairrecError, UsageError, require, setting
 from ..runtime.results import to_json
 from ..tables.columns import Layout
 from ..tables.files import locked, require_outputs
-from .keywords import optional_path
+from .keywords import layout_for, optional_path
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -251,8 +251,8 @@ class Ranker:
         Example:
             ranker.rerank("candidates.csv", "lists.csv")
         """
-        tables = user_attributes, item_attributes, exclude
-        return dict(to_json(rerank(self, candidates, Path(lists), optional_path(save), *tables, Layout(**layout))))
+        tables, settings = (user_attributes, item_attributes, exclude), layout_for(Ranker.rerank, layout)
+        return dict(to_json(rerank(self, candidates, Path(lists), optional_path(save), *tables, settings)))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Merge with what replicas have saved in a file, and write the result there, whole or not at all.

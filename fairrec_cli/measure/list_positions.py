@@ -29,6 +29,12 @@ def order_by_position(rows: ListRows, column: int) -> Order:
     numbers, is_named = table.numbers(column), table.flagged("position") is not None
     if is_named and _are_distances(rows, column, numbers):
         return order_by_key(rows, column, -numbers)
+    if score is not None and not is_named and _mostly_start_late(owner.codes, numbers):
+        raise FairrecError(
+            f"In most lists of {table.name}, {table.columns[column]!r} does not start at 1, so it may rank something "
+            f"else. Name it with {setting('position_column')} if it holds the positions, or else name "
+            f"{table.columns[score]!r} with {setting('score_column')}."
+        )
     position = _positions(rows, column, numbers)
     if (probability := _policy_probabilities(rows, position)) is not None:
         rows.require_unmerged(position, column)
@@ -48,15 +54,19 @@ def _are_distances(rows: ListRows, column: int, numbers: Floats) -> bool:
     table, owner = rows.table, rows.owner.codes
     if (numbers % 1).any() or is_own_name(table.columns[column], "position"):
         return bool((numbers % 1).any())
-    lists = len(np.unique(owner))
-    if 2 * len(np.unique(owner[numbers <= 1])) < lists:
+    if _mostly_start_late(owner, numbers):
         return True
-    if numbers.mean() > len(numbers) / lists + 1:  # twice what it would be without gaps
+    if numbers.mean() > len(numbers) / len(np.unique(owner)) + 1:  # twice what it would be without gaps
         raise FairrecError(
             f"The column {table.columns[column]!r} of {table.name} may hold positions, most of which are empty, or "
             "distances. If they are positions, give it the header 'position'. If they are distances, add 2 to each."
         )
     return False
+
+
+def _mostly_start_late(owner: Ints, numbers: Floats) -> bool:
+    """Whether most lists have nothing at position 1 or 0."""
+    return bool(2 * np.count_nonzero(np.bincount(owner[numbers <= 1])) < np.count_nonzero(np.bincount(owner)))
 
 
 def _positions(rows: ListRows, column: int, numbers: Floats) -> Ints:

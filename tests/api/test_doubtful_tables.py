@@ -203,3 +203,10 @@ def test_a_cell_with_two_codes_is_one_id_once_its_column_is_named(ending):
 def test_numbers_with_a_space_between_them_are_never_one_id():
     with refused("in one cell"):
         ndcg(held_out={"user": [1, 2], "item": ["112 116", "112"]}, item_column="item")
+
+
+def test_a_rank_of_something_else_beside_the_scores_is_refused_until_a_column_is_named():
+    lists = SCORES.assign(rank=SCORES["item"])
+    with pytest.raises(fr.FairrecError, match=r"`position_column`.*`score_column`"):
+        ndcg(lists)
+    assert ndcg(lists, score_column="score") == 0.5 > ndcg(lists, position_column="rank")

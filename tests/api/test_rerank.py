@@ -102,9 +102,23 @@ def test_exclusions_that_match_nothing_are_refused(fairrec, pairs):
 
 
 def test_a_candidate_without_a_score_is_never_shown(fairrec):
-    Path("cold.csv").write_text("user,item,score\n1,2,NaN\n1,3,0.2\n1,4,-inf\n1,5,\n1,-1,-3.4028235e38\n")
-    fairrec("rerank ranker.npz cold.csv --lists lists.csv")
-    assert lists_in("lists.csv") == [[3]]
+    Path("cold.csv").write_text("user,item,score\n1,2,NaN\n1,3,0.2\n1,4,-inf\n1,5,\n1,-1,-3.4e38\n1,-1,0\n2,7,NaN\n")
+    report = fairrec.json("rerank ranker.npz cold.csv --lists lists.csv")
+    assert lists_in("lists.csv") == [[3]] and (report["requests"], report["unknown_items"]) == (2, 0)
+
+
+def test_a_users_sessions_are_not_served_as_one_request(fairrec):
+    table = as_table(REQUESTS).assign(session_id=lambda rows: rows.index // 25)
+    table.to_csv("sessions.csv", index=False)
+    assert "'session_id'" in fairrec.error("rerank ranker.npz sessions.csv --lists lists.csv")
+    table.rename(columns={"session_id": "request"}).to_csv("sessions.csv", index=False)
+    assert fairrec.json("rerank ranker.npz sessions.csv --lists lists.csv")["requests"] == 80
+
+
+def test_scores_that_may_be_ranks_are_refused_until_they_are_named(fairrec):
+    as_table(REQUESTS).assign(score=lambda rows: rows.index % 50 + 1).to_csv("ranks.csv", index=False)
+    assert "--score-column" in fairrec.error("rerank ranker.npz ranks.csv --lists lists.csv")
+    fairrec("rerank ranker.npz ranks.csv --lists lists.csv --score-column score")
 
 
 @pytest.mark.parametrize("spelling", ["7.0", "007"])
@@ -181,7 +195,7 @@ def test_memory_does_not_grow_with_the_requests(monkeypatch):
     monkeypatch.setattr(reading, "_ROWS_PER_PART", 100)
     monkeypatch.setattr(reading, "_REQUESTS_REMEMBERED", 20)
     ranker, peaks = fitted(), []
-    for count in 200, 2000:
+    for count in 300, 300, 3000:  # the first run takes the memory that is needed only once
         requests = (reading.RequestRows({"user": str(user)}, ["1", "50"], [np.ones(2)], str) for user in range(count))
         tracemalloc.start()
         assert (
@@ -190,4 +204,4 @@ def test_memory_does_not_grow_with_the_requests(monkeypatch):
         )
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[1] < 1.5 * peaks[0]
+    assert peaks[2] < 1.5 * peaks[1]

@@ -3,15 +3,17 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 
 from ...data.attributes import read_attributes
 from ...data.ids import require_same_spelling
-from ...data.score_column import read_scores_of_rows
+from ...data.merged_lists import require_unmerged
+from ...data.score_column import lacks_item, read_scores_of_rows, require_no_ranks
 from ...runtime import notices, progress
-from ...runtime.arrays import Floats
+from ...runtime.arrays import Floats, Ints, offsets_of
 from ...runtime.errors import FairrecError, require, setting
 from ...tables.columns import Layout
 from ...tables.reading import Source, read_batches
@@ -37,8 +39,8 @@ class RequestRows:
 def read_requests(source: Source, layout: Layout) -> Iterator[RequestRows]:
     """Yield each request once its last row has been read."""
     pending = None
-    for batch in read_batches(source, layout, ("user", "item", "score", "request")):
-        for request in _runs(batch):
+    for number, batch in enumerate(read_batches(source, layout, ("user", "item", "score", "request"))):
+        for request in _runs(batch, is_first=number == 0):
             if pending and pending.key == request.key:
                 pending.items += request.items
                 pending.scores += request.scores
@@ -50,17 +52,28 @@ def read_requests(source: Source, layout: Layout) -> Iterator[RequestRows]:
         yield pending
 
 
-def _runs(batch: Table) -> Iterator[RequestRows]:
+def _runs(batch: Table, is_first: bool) -> Iterator[RequestRows]:
     columns = {"request": batch.find("request"), "user": batch.need("user")}
     keys = {name: batch.ids(column) for name, column in columns.items() if column is not None}
     item, scores = batch.ids(batch.need("item")), read_scores_of_rows(batch, batch.need("score"))
-    scores[np.isnan(scores)] = -np.inf
-    items = np.array(item.names, object)[item.codes].tolist()
     changes = np.any([np.diff(key.codes, prepend=-1) for key in keys.values()], axis=0)
-    starts = np.flatnonzero(changes).tolist()
-    for start, stop in zip(starts, [*starts[1:], len(batch)], strict=True):
-        key = {name: ids.at(start) for name, ids in keys.items()}
-        yield RequestRows(key, items[start:stop], [scores[start:stop]], partial(batch.where, start))
+    is_offered = ~(np.isnan(scores) | lacks_item(batch))
+    if is_first and is_offered.any():
+        rows = np.flatnonzero(is_offered)
+        _require_one_meaning(batch.take(rows), changes.cumsum()[rows], item.codes[rows], scores[rows])
+    items, scores = np.array(item.names, object)[item.codes[is_offered]].tolist(), scores[is_offered]
+    starts = np.flatnonzero(changes)
+    ends = offsets_of(is_offered)[np.append(starts, len(batch))].tolist()
+    for row, (start, stop) in zip(starts.tolist(), pairwise(ends), strict=True):
+        key = {name: ids.at(row) for name, ids in keys.items()}
+        yield RequestRows(key, items[start:stop], [scores[start:stop]], partial(batch.where, row))
+
+
+def _require_one_meaning(table: Table, request: Ints, item: Ints, scores: Floats) -> None:
+    """Refuse scores that may be ranks, and runs of rows that may each be several requests."""
+    require_no_ranks(table, table.need("score"), scores, request, "put scores in its place, such as 1 / rank")
+    used = [table.peek(role) for role in ("user", "item", "score", "request", "position")]
+    require_unmerged(table, request, item, used, "Give it the header 'request'.", are_lists=False)
 
 
 def read_user_groups(fit: Fit, user_attributes: "Source | None", layout: Layout) -> dict[str, str] | None:
@@ -112,7 +125,7 @@ def watching_for_strangers(
     for request in requests:
         unknown = unknown_among(request.items)
         any_known = any_known or len(unknown) < len(request.items)
-        any_scored = any_scored or any(piece.max() > -np.inf for piece in request.scores)
+        any_scored = any_scored or any(piece.max(initial=-np.inf) > -np.inf for piece in request.scores)
         if len(strangers) < _STRANGERS_REMEMBERED:
             strangers.update(unknown)
         yield request
