@@ -29,11 +29,11 @@ def order_by_position(rows: ListRows, column: int) -> Order:
     numbers, is_named = table.numbers(column), table.flagged("position") is not None
     if is_named and _are_distances(rows, column, numbers):
         return order_by_key(rows, column, -numbers)
-    if score is not None and not is_named and _mostly_start_late(owner.codes, numbers):
+    if score is not None and not is_named and _are_mostly_gaps(owner.codes, numbers):
         raise FairrecError(
-            f"In most lists of {table.name}, {table.columns[column]!r} does not start at 1, so it may rank something "
-            f"else. Name it with {setting('position_column')} if it holds the positions, or else name "
-            f"{table.columns[score]!r} with {setting('score_column')}."
+            f"By its {table.columns[column]!r}, most positions of {table.name} would be empty, so that may rank "
+            f"something else. Name it with {setting('position_column')} if it holds the positions, or else "
+            f"name {table.columns[score]!r} with {setting('score_column')}."
         )
     position = _positions(rows, column, numbers)
     if (probability := _policy_probabilities(rows, position)) is not None:
@@ -54,9 +54,9 @@ def _are_distances(rows: ListRows, column: int, numbers: Floats) -> bool:
     table, owner = rows.table, rows.owner.codes
     if (numbers % 1).any() or is_own_name(table.columns[column], "position"):
         return bool((numbers % 1).any())
-    if _mostly_start_late(owner, numbers):
+    if 2 * len(np.unique(owner[numbers <= 1])) < len(np.unique(owner)):
         return True
-    if numbers.mean() > len(numbers) / len(np.unique(owner)) + 1:  # twice what it would be without gaps
+    if _are_mostly_gaps(owner, numbers):
         raise FairrecError(
             f"The column {table.columns[column]!r} of {table.name} may hold positions, most of which are empty, or "
             "distances. If they are positions, give it the header 'position'. If they are distances, add 2 to each."
@@ -64,9 +64,10 @@ def _are_distances(rows: ListRows, column: int, numbers: Floats) -> bool:
     return False
 
 
-def _mostly_start_late(owner: Ints, numbers: Floats) -> bool:
-    """Whether most lists have nothing at position 1 or 0."""
-    return bool(2 * np.count_nonzero(np.bincount(owner[numbers <= 1])) < np.count_nonzero(np.bincount(owner)))
+def _are_mostly_gaps(owner: Ints, numbers: Floats) -> bool:
+    """Whether the mean position is over twice what it would be in lists without gaps."""
+    sizes = np.bincount(owner)
+    return bool(numbers.sum() > sizes @ (sizes + 1))
 
 
 def _positions(rows: ListRows, column: int, numbers: Floats) -> Ints:

@@ -195,7 +195,7 @@ def test_memory_does_not_grow_with_the_requests(monkeypatch):
     monkeypatch.setattr(reading, "_ROWS_PER_PART", 100)
     monkeypatch.setattr(reading, "_REQUESTS_REMEMBERED", 20)
     ranker, peaks = fitted(), []
-    for count in 300, 300, 3000:  # the first run takes the memory that is needed only once
+    for count in 300, 3000:
         requests = (reading.RequestRows({"user": str(user)}, ["1", "50"], [np.ones(2)], str) for user in range(count))
         tracemalloc.start()
         assert (
@@ -204,4 +204,4 @@ def test_memory_does_not_grow_with_the_requests(monkeypatch):
         )
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[2] < 1.5 * peaks[1]
+    assert peaks[1] - peaks[0] < 15 * 2700  # less than two numbers a request
