@@ -17,7 +17,7 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# make bench DATA=FOLDER, where the folder holds ml-1m.zip and clicks/
+# make bench DATA=FOLDER, where the folder holds ml-1m.zip, clicks/ and grocer/
 bench: $(VENV)/installed-bench
 	$(BIN)/python -m benchmarks --data "$(DATA)"
 

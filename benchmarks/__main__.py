@@ -71,7 +71,7 @@ PACKAGES = (
     "--data",
     required=True,
     type=click.Path(exists=True, resolve_path=True, path_type=Path),
-    help="A folder that holds ml-1m.zip and clicks/.",
+    help="A folder that holds ml-1m.zip, clicks/ and grocer/.",
 )
 def main(suites: tuple[str, ...], data: Path) -> None:
     """Measure fairrec on Linux, on two cores. Without SUITES, all of them run."""

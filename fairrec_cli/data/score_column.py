@@ -43,13 +43,17 @@ def lacks_item(table: Table) -> Mask:
 
 def account_for_unscored(table: Table, is_scored: Mask) -> None:
     """Count the rows that are left out for want of a score, and refuse a table that has no others."""
-    if not is_scored.any():
-        raise FairrecError(f"No row of {table.name} has an item with a score. Check the file, and the recommender.")
-    if unscored := int((~is_scored).sum()):
+    account_for_scored_rows(table.name, int(is_scored.sum()), len(is_scored))
+
+
+def account_for_scored_rows(name: str, scored: int, rows: int) -> None:
+    """The same, for a table that was read in batches."""
+    if not scored:
+        raise FairrecError(f"No row of {name} has an item with a score. Check the file, and the recommender.")
+    if unscored := rows - scored:
         notices.warn(
             "rows-without-score",
-            f"{unscored:,} of the {len(is_scored):,} rows of {table.name} have no score, or only fill up a list. "
-            "They are never shown.",
+            f"{unscored:,} of the {rows:,} rows of {name} have no score, or only fill up a list. They are never shown.",
             unscored,
         )
 

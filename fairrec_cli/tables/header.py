@@ -50,10 +50,13 @@ def name_columns(table: Table, has_header: bool, spec: TableSpec) -> Table:
     numbered = not has_header and _is_numbered_header(table, first_row, spec)
     if not (has_header or numbered or _is_foreign_header(table, first_row, spec)):
         return _with_roles(replace(table, has_header=False), spec, "has no header")
-    data = table.data.slice(1).rename_columns(first_row)
+    is_underlined = len(table) > 1 and all(
+        re.fullmatch(r"\s*-+\s*", column[1].as_py()) for column in table.data.columns
+    )
+    data = table.data.slice(1 + is_underlined).rename_columns(first_row)
     if spec.whole:  # a separator at the end of each line makes a column of nothing
         data = data.select([k for k, name in enumerate(first_row) if name or _has_text(data[k])])
-    table = replace(table, data=data, rows_above=1)
+    table = replace(table, data=data, rows_above=1 + is_underlined)
     return _with_roles(table, spec, "has only numbers for a header") if numbered and len(table) else table
 
 

@@ -47,7 +47,7 @@ class Table:
     rows: Ints | None = None
     """Where its rows were in the source, if it is a part."""
     rows_above: int = 0
-    """1 if the first row of `text` is the header."""
+    """How many rows of `text` are the header, and any dashes under it."""
     has_header: bool = True
     trec: Literal["run", "qrels"] | None = None
     """Which of TREC's layouts the file had, if either."""

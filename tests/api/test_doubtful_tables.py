@@ -210,3 +210,12 @@ def test_a_rank_of_something_else_beside_the_scores_is_refused_until_a_column_is
     with pytest.raises(fr.FairrecError, match=r"`position_column`.*`score_column`"):
         ndcg(lists)
     assert ndcg(lists, score_column="score") == 0.5 > ndcg(lists, position_column="rank")
+
+
+def test_dashes_under_the_header_are_no_row():
+    header, *lines = THIRDS.to_csv(index=False).splitlines()
+    Path("held.csv").write_text("\n".join([header, "----,-", *lines]))
+    assert ndcg(held_out="held.csv") == 0.5
+    Path("held.csv").write_text("\n".join([header, "----,-", ",7", *lines]))
+    with pytest.raises(fr.FairrecError, match="line 3"):
+        ndcg(held_out="held.csv")

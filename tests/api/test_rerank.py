@@ -105,6 +105,7 @@ def test_a_candidate_without_a_score_is_never_shown(fairrec):
     Path("cold.csv").write_text("user,item,score\n1,2,NaN\n1,3,0.2\n1,4,-inf\n1,5,\n1,-1,-3.4e38\n1,-1,0\n2,7,NaN\n")
     report = fairrec.json("rerank ranker.npz cold.csv --lists lists.csv")
     assert lists_in("lists.csv") == [[3]] and (report["requests"], report["unknown_items"]) == (2, 0)
+    assert fairrec("rerank ranker.npz cold.csv --lists lists.csv").notices["rows-without-score"].count == 6
 
 
 def test_a_users_sessions_are_not_served_as_one_request(fairrec):

@@ -11,7 +11,7 @@ import pyarrow as pa
 from ...data.attributes import read_attributes
 from ...data.ids import require_same_spelling
 from ...data.merged_lists import require_unmerged
-from ...data.score_column import lacks_item, read_scores_of_rows, require_no_ranks
+from ...data.score_column import account_for_scored_rows, lacks_item, read_scores_of_rows, require_no_ranks
 from ...runtime import notices, progress
 from ...runtime.arrays import Floats, Ints, offsets_of
 from ...runtime.errors import FairrecError, require, setting
@@ -38,9 +38,11 @@ class RequestRows:
 
 def read_requests(source: Source, layout: Layout) -> Iterator[RequestRows]:
     """Yield each request once its last row has been read."""
-    pending = None
+    pending, scored, rows = None, 0, 0
     for number, batch in enumerate(read_batches(source, layout, ("user", "item", "score", "request"))):
+        rows += len(batch)
         for request in _runs(batch, is_first=number == 0):
+            scored += int(np.count_nonzero(request.scores[0] > -np.inf))
             if pending and pending.key == request.key:
                 pending.items += request.items
                 pending.scores += request.scores
@@ -49,6 +51,7 @@ def read_requests(source: Source, layout: Layout) -> Iterator[RequestRows]:
                 yield pending
             pending = request
     if pending:
+        account_for_scored_rows(batch.name, scored, rows)
         yield pending
 
 
@@ -120,12 +123,11 @@ def watching_for_strangers(
     requests: Iterable[RequestRows], unknown_among: Callable[[list[str]], list[str]], catalogue: list[str]
 ) -> Iterator[RequestRows]:
     """Pass requests on. Refuse them at the end if the ids that the catalogue lacks are all of them, or misspelt."""
-    any_known = any_scored = False
+    any_known = False
     strangers: set[str] = set()
     for request in requests:
         unknown = unknown_among(request.items)
         any_known = any_known or len(unknown) < len(request.items)
-        any_scored = any_scored or any(piece.max(initial=-np.inf) > -np.inf for piece in request.scores)
         if len(strangers) < _STRANGERS_REMEMBERED:
             strangers.update(unknown)
         yield request
@@ -135,8 +137,6 @@ def watching_for_strangers(
             "Not one candidate is in the catalogue, so no list could be made fairer. Spell the ids as in the fit, such "
             f"as {catalogue[0]!r}, or add new items with {setting('item_attributes')}."
         )
-    if not any_scored:
-        raise FairrecError("No candidate has a score. Check the table of requests, and the recommender.")
 
 
 def watching_for_returns(requests: Iterable[RequestRows], positions: int) -> Iterator[RequestRows]:
