@@ -121,7 +121,7 @@ class Ranker:
             Their ids, as text. Under the welfare `none`, only the rules want anything.
 
         Example:
-            candidates = list(dict.fromkeys([*retrieved, *ranker.wanted(50)]))
+            candidates = list(dict.fromkeys([*map(str, retrieved), *ranker.wanted(50)]))
         """
         require(isinstance(count, Integral) and count >= 0, f"{setting('count')} must be a whole number, 0 or more.")
         with self._lock:

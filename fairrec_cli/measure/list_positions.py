@@ -119,6 +119,9 @@ def _policy_probabilities(rows: ListRows, position: Ints) -> Floats | None:
         fills_first = of_first.any() and (np.abs(of_first[of_first > 0] - 1) <= _SLACK).all()
         if fills_first or first_repeat(owner.codes, item.codes) is not None:
             return probability
+    with suppress(FairrecError):
+        if (table.numbers(column) == 1).all():  # as a policy it would mean the same
+            return None
     text = f"{table.name} is no policy, so its {table.columns[column]!r} is not taken for a chance of being shown."
     notices.note("probability-unused", text)
     return None

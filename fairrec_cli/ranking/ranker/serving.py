@@ -29,18 +29,14 @@ class Stream:
 
     def __init__(self, fit: Fit, state: State) -> None:
         self.fit, self.state, self.catalogue, self.pinner = fit, state, Catalogue(fit, state), Pinner(fit)
-        self._floor, self._monitor, self._request = (
-            fit.problem.keep_utility or 0.0,
-            Monitor(fit),
-            Request.with_room(0, fit),
-        )
+        self._floor = fit.problem.keep_utility or 0.0
+        self._monitor = Monitor(fit)
+        self._request = Request.with_room(0, fit)
         self._begin_replica()
 
     def _begin_replica(self) -> None:
-        self._replica, self._uncounted = (
-            Replica(self.state.books),
-            Uncounted(self._floor, self.state.budget, self._hold),
-        )
+        self._replica = Replica(self.state.books)
+        self._uncounted = Uncounted(self._floor, self.state.budget, self._hold)
         self._since_merge = 0
         self.state.budget.give_up_savings()
         self._follow_catalogue()
