@@ -296,7 +296,7 @@ class Ranker:
 
     def _unknown_among(self, items: list[str]) -> list[str]:
         with self._lock:
-            return [items[place] for place in (self._stream.catalogue.index.find(items).item < 0).nonzero()[0]]
+            return self._stream.catalogue.index.unknown_among(items)
 
 
 def fitted_ranker(run: "RankRun", result: "RankResult") -> Ranker:

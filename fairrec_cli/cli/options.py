@@ -72,6 +72,13 @@ require = click.option(
 rules = click.option(
     "--rules", type=FILE, metavar="FILE", help="A TOML file of caps, minimums and pins. Exit with 3 if one is missed."
 )
+exclude = click.option(
+    "--exclude",
+    type=FILE,
+    multiple=True,
+    metavar="FILE",
+    help="Never show these pairs of user, item, or with an item column alone, these items. May be repeated.",
+)
 held_out = click.option("--held-out", type=FILE, metavar="FILE", help="What users went on to choose: user, item.")
 weight = click.option(
     "--weight", metavar="COLUMN", help="The column of the user attributes that says how often each list is seen."

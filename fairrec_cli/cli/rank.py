@@ -44,13 +44,7 @@ def _welfares() -> list[str]:
 )
 @click.option("--model", type=options.FILE, metavar="FILE", help="A model that `train` saved.")
 @click.option("--market", is_flag=True, help="The papers' synthetic market.")
-@click.option(
-    "--exclude",
-    type=options.FILE,
-    multiple=True,
-    metavar="FILE",
-    help="Never show these pairs of user, item, or with an item column alone, these items. May be repeated.",
-)
+@options.exclude
 @click.option(
     "--calibrate-on",
     type=options.FILE,

@@ -16,13 +16,7 @@ from .command import Command
 @click.argument("candidates", type=options.FILE)
 @click.option("--lists", type=options.FILE, required=True, metavar="FILE", help="Write each request's list here.")
 @click.option("--save", type=options.FILE, metavar="RANKER", help="Save it afterwards, with what others saved there.")
-@click.option(
-    "--exclude",
-    type=options.FILE,
-    multiple=True,
-    metavar="FILE",
-    help="Never show these, as in `rank`. May be repeated.",
-)
+@options.exclude
 @options.attributes
 @options.layout("user", "item", "score")
 @options.common

@@ -82,6 +82,12 @@ def require_same_spelling(table: str, strangers: list[str], others: list[str], k
         )
 
 
+def require_no_near_misses(table: str, ids: list[str], known: list[str]) -> None:
+    """Match ids with the `known` ones, and require the same spelling of those that are left over on either side."""
+    found = places(ids, known)
+    require_same_spelling(table, picked(ids, found < 0), unclaimed(known, found), known)
+
+
 def spelling_hint(ids: list[str], others: list[str], any_case: bool = True) -> str:
     """Return a sentence that names two ids which differ only as `007` and `7` do, or in case. Or else ''."""
     if not ids or not others:

@@ -58,7 +58,9 @@ def account_for_scored_rows(name: str, scored: int, rows: int) -> None:
         )
 
 
-def require_no_ranks(table: Table, column: int, score: Floats, owner: Ints, if_ranks: str) -> None:
+def require_no_ranks(
+    table: Table, column: int, score: Floats, owner: Ints, if_ranks: str = "put scores in its place, such as 1 / rank"
+) -> None:
     """Refuse scores that look like ranks, whose best is the lowest, unless the user named them."""
     if not table.trec and table.flagged("score") is None and counts_places(score, owner):
         raise FairrecError(

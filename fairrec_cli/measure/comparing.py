@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..data.ids import picked, places, require_same_spelling, unclaimed, union
+from ..data.ids import picked, require_no_near_misses, require_same_spelling, union
 from ..runtime import notices
 from ..runtime.arrays import Floats, Mask
 from ..runtime.errors import FairrecError, setting
@@ -32,8 +32,7 @@ def common_population(files: Sequence[ListFile], side_tables: SideTables) -> Pop
     """Gather the users of all the files and of the held-out rows, and the items that any file shows."""
     has_catalogue = any(table.owner == "item" for table in side_tables.attributes)
     for lists in files[1:] if not has_catalogue else ():  # a catalogue settles which items there are
-        shared = places(lists.item_ids, first := files[0].item_ids)
-        require_same_spelling(lists.name, picked(lists.item_ids, shared < 0), unclaimed(first, shared), first)
+        require_no_near_misses(lists.name, lists.item_ids, files[0].item_ids)
     listed = union([lists.user_ids for lists in files])
     user_ids = union([listed, side_tables.held_out.user.names]) if side_tables.held_out else listed
     return gather_population(user_ids, union([lists.item_ids for lists in files]), side_tables, listed)

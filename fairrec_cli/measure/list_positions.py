@@ -7,9 +7,10 @@ import numpy as np
 from ..data.pairs import first_repeat, pair_keys
 from ..data.score_column import account_for_unscored, lacks_item, read_scores_of_rows
 from ..runtime import notices
-from ..runtime.arrays import Floats, Ints, tally
+from ..runtime.arrays import Floats, Ints, Mask, tally
 from ..runtime.errors import FairrecError, setting
 from ..tables.columns import is_own_name
+from ..tables.table import Table
 from .list_order import ListRows, Order, order_by_key, order_by_score, stable_order
 
 _LAST_POSITION = 2**30
@@ -19,10 +20,8 @@ _SLACK = 1e-4
 
 def order_by_position(rows: ListRows, column: int) -> Order:
     """Put rows in the order of a column whose lowest goes first: positions, ranks, or distances that the user named."""
-    is_shown = ~lacks_item(rows.table)
-    if (score := rows.table.peek("score")) is not None:
-        with suppress(FairrecError):  # the order does not depend on it, so it may hold anything
-            is_shown = read_scores_of_rows(rows.table, score) != -np.inf  # a mere lack of a score hides no item
+    score = rows.table.peek("score")
+    is_shown = _shown_rows(rows.table, score)
     account_for_unscored(rows.table, is_shown)
     rows = rows.where(is_shown)
     table, owner, item, _ = rows
@@ -47,6 +46,14 @@ def order_by_position(rows: ListRows, column: int) -> Order:
             return order_by_score(rows)
         order = _without_copies(rows, column, position)
     return Order(rows, order, position[order])
+
+
+def _shown_rows(table: Table, score: int | None) -> Mask:
+    """Return which rows are not ruled out and do not just fill up a list. A mere lack of a score hides no item."""
+    if score is not None:
+        with suppress(FairrecError):  # the order does not depend on it, so it may hold anything
+            return np.asarray(read_scores_of_rows(table, score) != -np.inf)
+    return ~lacks_item(table)
 
 
 def _are_distances(rows: ListRows, column: int, numbers: Floats) -> bool:

@@ -87,7 +87,7 @@ class Totals:
 
     @staticmethod
     def empty(groups: int, columns: int) -> "Totals":
-        """Return the totals of no lists, for a ranker to count its own in."""
+        """Return the totals of no lists."""
         arrays: dict[str, Any] = {one.name: np.zeros(groups + 1) for one in fields(Totals) if one.type is Floats}
         exposure, impact = np.zeros((2, groups + 1, columns))
         return replace(Totals(**arrays), exposure=exposure, impact=impact, least_kept=np.ones(groups + 1))
@@ -120,13 +120,6 @@ class Totals:
             least_kept=least_kept,
             utilities=[own],
         )
-
-
-def padded(amounts: Floats, columns: int) -> Floats:
-    """Return a copy whose last axis is cut to so many columns, or filled up with zeros."""
-    result = np.zeros((*amounts.shape[:-1], columns))
-    result[..., : amounts.shape[-1]] = amounts[..., :columns]
-    return result
 
 
 def add_up(shown: Impressions, users: Users, curve: Floats, best: Floats | None = None) -> Totals:

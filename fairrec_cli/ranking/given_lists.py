@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..data.ids import picked, places, require_same_spelling, unclaimed
+from ..data.ids import require_no_near_misses
 from ..data.records import Params
 from ..measure.comparing import warn_of_users_without_list
 from ..measure.impressions import Impressions
@@ -78,9 +78,8 @@ def _warn_of_rows_outside_catalogue(name: str, rows: int) -> None:
 def _within_market(lists: ListFile, shards: Shards) -> Impressions:
     """Return the rows that count at all, as a policy with a list for each of the market's users."""
     population = shards.market.population
-    for own, known in (lists.user_ids, population.user_ids), (lists.item_ids, population.item_ids):
-        found = places(own, known)
-        require_same_spelling(lists.name, picked(own, found < 0), unclaimed(known, found), known)
+    require_no_near_misses(lists.name, lists.user_ids, population.user_ids)
+    require_no_near_misses(lists.name, lists.item_ids, population.item_ids)
     rows = lists.among(population)
     user, item, probability = rows.row_user, rows.item, rows.row_probability.copy()
     if population.catalogue_given:  # ids that it lacks get a number past those of all held-out items, so none is a hit

@@ -108,7 +108,7 @@ def _table_scores(source: Source, name: str, sample: Sample, layout: Layout, fil
     if not is_scored.all():  # a user without any score stays, and gets no list
         table, score = table.take(np.flatnonzero(is_scored)), score[is_scored]
         user, item = Categorical(user.codes[is_scored], user.names), item.take(is_scored)
-    require_no_ranks(table, column, score, user.codes, "put scores in its place, such as 1 / rank")
+    require_no_ranks(table, column, score, user.codes)
     if score.max() > 1:  # only a high filler can void a floor on utility
         fillers.require_no_other(table, column, score, [np.sort(score[score > 0])])
     used = [column, *map(table.peek, ("user", "item", "position"))]

@@ -31,6 +31,13 @@ def places_in_runs(sizes: Ints) -> Ints:
     return np.arange(offsets[-1]) - np.repeat(offsets[:-1], sizes)
 
 
+def padded(amounts: Floats, columns: int) -> Floats:
+    """Return a copy whose last axis is cut to so many columns, or filled up with zeros."""
+    result = np.zeros((*amounts.shape[:-1], columns))
+    result[..., : amounts.shape[-1]] = amounts[..., :columns]
+    return result
+
+
 class Categorical(NamedTuple):
     """A column as an index per row into its sorted distinct values."""
 

@@ -7,8 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ...measure.totals import padded
-from ...runtime.arrays import Floats, Ints
+from ...runtime.arrays import Floats, Ints, padded
 from ...runtime.errors import FairrecError
 
 MAX_LEDGERS = 64

@@ -7,8 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...measure.rules import Quota
-from ...measure.totals import padded
-from ...runtime.arrays import Categorical, Ints
+from ...runtime.arrays import Categorical, Ints, padded
 from ...runtime.errors import FairrecError
 from .books import COUNTS, requests_in
 from .fit import Fit
@@ -111,8 +110,7 @@ class Catalogue:
         """Put listings in the state, with those of the owners and of the rules' units that are new."""
         state, fit = self._state, self._fit
         if fit.providers is None:  # an item that the index has is a unit already
-            names = list(listings)
-            owners = [*owners, *(names[place] for place in np.flatnonzero(self.index.find(names).item == UNKNOWN))]
+            owners = [*owners, *self.index.unknown_among(list(listings))]
         else:
             owners = [*owners, *(listing.owner for listing in listings.values())]
         if owners := [owner for owner in dict.fromkeys(owners) if owner not in self._unit_of_owner]:
@@ -135,7 +133,7 @@ class Catalogue:
     def _enter(self, listings: dict[str, Listing]) -> None:
         """Bring the index and the arrays up to date with some listings, whose owners and units have numbers."""
         names = list(listings)
-        if new := [names[place] for place in np.flatnonzero(self.index.find(names).item == UNKNOWN)]:
+        if new := self.index.unknown_among(names):
             self.ids += new
             self.index.add(new)
             self.unit_of_item, self.live_unit = (

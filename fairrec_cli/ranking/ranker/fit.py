@@ -9,7 +9,7 @@ import numpy as np
 
 from ...measure.engine import sum_by
 from ...measure.rules import Quota
-from ...runtime.arrays import Categorical, Floats, Ints, Json
+from ...runtime.arrays import Categorical, Floats, Ints, Json, padded
 from ...runtime.errors import FairrecError, UsageError, setting
 from ...runtime.hashing import fingerprint
 from ..calibration import Calibration
@@ -173,7 +173,7 @@ def make_fit(problem: Problem, prices: "Prices", market: "Market", best_utility:
         problem=problem,
         items=list(population.item_ids),
         unit_of_item=provider.codes.astype(np.intp) if provider else np.arange(len(population.item_ids)),
-        appeal=np.pad(appeal.astype(float), (0, len(population.item_ids) - len(appeal))),
+        appeal=padded(appeal, len(population.item_ids)),
         rules=_fitted_rules(market),
         period=total,
         providers=list(provider.names) if provider else None,

@@ -75,6 +75,9 @@ class ItemIndex:
         self.look_up(ids, found := FoundItems.with_room(len(ids)), distinct)
         return found
 
+    def unknown_among(self, ids: Sequence[str]) -> list[str]:
+        return [ids[place] for place in np.flatnonzero(self.find(ids).item == UNKNOWN).tolist()]
+
     def look_up(self, ids: Sequence[Any], found: FoundItems, distinct: bool = True) -> int:
         """As `find`, in the caller's room. Return how many are unknown.
 

@@ -74,7 +74,7 @@ def _runs(batch: Table, is_first: bool) -> Iterator[RequestRows]:
 
 def _require_one_meaning(table: Table, request: Ints, item: Ints, scores: Floats) -> None:
     """Refuse scores that may be ranks, and runs of rows that may each be several requests."""
-    require_no_ranks(table, table.need("score"), scores, request, "put scores in its place, such as 1 / rank")
+    require_no_ranks(table, table.need("score"), scores, request)
     used = [table.peek(role) for role in ("user", "item", "score", "request", "position")]
     require_unmerged(table, request, item, used, "Give it the header 'request'.", are_lists=False)
 

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...measure.totals import padded
-from ...runtime.arrays import Floats, Ints
+from ...runtime.arrays import Floats, Ints, padded
 from .books import FIRST_MISS, UNITS, Books
 from .budget import UtilityBudget
 from .fit import Fit

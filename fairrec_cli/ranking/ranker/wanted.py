@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from ...measure.totals import padded
-from ...runtime.arrays import Floats, Ints, Mask
+from ...runtime.arrays import Floats, Ints, Mask, padded
 from .books import UNITS, requests_in
 from .catalogue import Catalogue
 from .fit import Fit
