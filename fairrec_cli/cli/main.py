@@ -23,7 +23,7 @@ _COMMANDS = {
     "The papers, and models of ratings": (reproduce.reproduce, prepare.prepare, run.run, train.train, predict.predict),
 }
 _GRACE_SECONDS = 1.2
-_INTERRUPTED = "Interrupted. Finished results are kept."
+_telling_of_interrupt = threading.Lock()
 _interrupt_is_told = threading.Event()
 
 
@@ -46,8 +46,8 @@ class _Program(click.Group):
         except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
             raise
         except KeyboardInterrupt:
-            _interrupt_is_told.set()
-            raise click.ClickException(_INTERRUPTED) from None
+            _tell_of_interrupt()
+            raise click.exceptions.Exit(1) from None
         except Exception as error:
             if os.environ.get("FAIRREC_DEBUG"):
                 raise
@@ -89,6 +89,14 @@ def fairrec() -> None:
     """
 
 
+def _tell_of_interrupt() -> None:
+    """The command and the thread that ends it may come here at the same time. It is said once, and in full."""
+    with _telling_of_interrupt:
+        if not _interrupt_is_told.is_set():
+            click.ClickException("Interrupted. Finished results are kept.").show()
+            _interrupt_is_told.set()
+
+
 def _end_soon_after_interrupt() -> None:
     """Ctrl-C unwinds as usual. If a compiler or a cluster holds out, end the process anyway: files stay whole."""
     # Python's helper process frees what a local cluster then leaves behind, and need not say so.
@@ -103,8 +111,7 @@ def _end_soon_after_interrupt() -> None:
                 pass
             time.sleep(_GRACE_SECONDS)
             try:
-                if not _interrupt_is_told.is_set():
-                    click.ClickException(_INTERRUPTED).show()
+                _tell_of_interrupt()
             finally:
                 os._exit(1)
 

@@ -151,17 +151,20 @@ def test_a_scheduler_of_another_version_is_told_from_a_missing_one(fairrec, prep
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's signals")
 def test_ctrl_c_under_a_local_cluster_is_one_message_and_leaves_no_process(prepared):
-    """A terminal sends it to the workers too. Standard error closes only once they have all ended."""
-    line = "run --method shared --folds 2 --epochs 2000 --factors 1 --factors 20000 --scheduler local --jobs 1 --quiet"
+    """A terminal sends it to the workers too. Standard error closes only once they have all ended.
+
+    The second setting trains for minutes. With many more factors it would diverge at once, and end the run itself.
+    """
+    line = "run --method shared --folds 2 --epochs 20000 --factors 1 --factors 9000 --scheduler local --jobs 1 --quiet"
     with subprocess.Popen(COMMAND + line.split(), stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
         try:
             while process.poll() is None and not list(Path("results").glob("*.json")):
                 time.sleep(0.05)
             os.killpg(process.pid, signal.SIGINT)
-            (message,) = process.communicate(timeout=20)[1].splitlines()
+            message = process.communicate(timeout=20)[1]
         finally:
             process.kill()
-    assert process.returncode == 1 and "Interrupted" in message
+    assert process.returncode == 1 and "Interrupted" in message and message.count("\n") == 1, message
 
 
 def test_without_the_extra_the_message_says_what_to_install(fairrec, prepared, monkeypatch):
