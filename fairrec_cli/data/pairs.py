@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..runtime.arrays import Ints, Mask, offsets_of, tally
+from ..runtime.arrays import Floats, Ints, Mask, offsets_of, tally
 
 
 def pair_keys(first: Ints, second: Ints) -> Ints:
@@ -60,14 +60,21 @@ class Pairs:
 
     offsets: Ints
     items: Ints
+    grades: Floats | None = None
+    """How much each pair counts, if not all alike."""
 
     @staticmethod
-    def of(user: Ints, item: Ints, users: int) -> "Pairs":
-        """Build from pairs in any order. A pair counts once, however often it is there."""
+    def of(user: Ints, item: Ints, users: int, grades: Floats | None = None) -> "Pairs":
+        """Build from pairs in any order. A pair counts once, with its highest grade, however often it is there."""
         keys = pair_keys(user, item)
-        keys.sort()
-        keys = keys[np.diff(keys, prepend=-1) > 0]
-        return Pairs(offsets_of(tally(keys >> 32, users)), keys.astype(np.int32))
+        if grades is None:
+            keys.sort()
+        else:
+            order = keys.argsort()
+            keys, grades = keys[order], grades[order]
+        is_first = np.diff(keys, prepend=-1) > 0
+        keys, grades = keys[is_first], None if grades is None else np.maximum.reduceat(grades, np.flatnonzero(is_first))
+        return Pairs(offsets_of(tally(keys >> 32, users)), keys.astype(np.int32), grades)
 
     @property
     def counts(self) -> Ints:
@@ -86,7 +93,7 @@ class Pairs:
 
     def take(self, users: Ints) -> "Pairs":
         """Return the pairs of these users, in this order."""
-        return Pairs(*take_runs(self.offsets, users, self.items))
+        return Pairs(*take_runs(self.offsets, users, self.items, *([] if self.grades is None else [self.grades])))
 
     def find(self, user: Ints, item: Ints) -> Ints:
         """Return the place of each of some other pairs among these, or -1. It is quickest for neighbouring users."""

@@ -1,20 +1,37 @@
-"""Measure several files of lists on the same users, the same catalogue and the same number of positions."""
+"""Measure several sets of lists, or logs, on the same catalogue and the same number of positions."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from ..data.ids import picked, require_no_near_misses, require_same_spelling, union
+from ..data.ids import (
+    picked,
+    places,
+    places_of_rows,
+    require_no_near_misses,
+    require_same_spelling,
+    spelling_hint,
+    union,
+)
+from ..data.pairs import Pairs
 from ..runtime import notices
 from ..runtime.arrays import Floats, Mask
-from ..runtime.errors import FairrecError, setting
+from ..runtime.errors import FairrecError, require, setting
+from ..runtime.limits import MAX_POSITIONS
+from .arms import are_for_same_users, require_like_held_out, require_no_own_clicks
+from .clicks import Clicks
 from .impressions import Impressions
+from .inputs import MetricInputs
+from .interactions import Interactions
 from .joining import SideTables, gather_population, no_match
 from .list_files import ListFile
+from .popularity import Popularity
 from .population import Population
-from .totals import Totals, add_up
-
-MAX_POSITIONS = 1_000_000
+from .rule_file import RuleFile, set_rules
+from .rule_statements import ITEM
+from .rules import Rules
+from .totals import add_up
 
 
 def longest_list(files: Sequence[ListFile]) -> int:
@@ -28,27 +45,102 @@ def longest_list(files: Sequence[ListFile]) -> int:
     return positions
 
 
-def common_population(files: Sequence[ListFile], side_tables: SideTables) -> Population:
-    """Gather the users of all the files and of the held-out rows, and the items that any file shows."""
+def common_population(
+    files: Sequence[ListFile | Clicks], side_tables: SideTables
+) -> tuple[Population, Sequence[Mask | None]]:
+    """Gather the users of all the files, and the items that any shows. Also return which users are each one's own.
+
+    That is None for lists that are all for the same users, who include those of the held-out rows.
+    """
     has_catalogue = any(table.owner == "item" for table in side_tables.attributes)
     for lists in files[1:] if not has_catalogue else ():  # a catalogue settles which items there are
         require_no_near_misses(lists.name, lists.item_ids, files[0].item_ids)
-    listed = union([lists.user_ids for lists in files])
-    user_ids = union([listed, side_tables.held_out.user.names]) if side_tables.held_out else listed
-    return gather_population(user_ids, union([lists.item_ids for lists in files]), side_tables, listed)
+    listed, item_ids = union([lists.user_ids for lists in files]), union([lists.item_ids for lists in files])
+    are_arms = isinstance(files[0], Clicks) or not are_for_same_users([lists.user_ids for lists in files])
+    held_out = None if are_arms else side_tables.held_out
+    population = gather_population(
+        union([listed, held_out.user.names]) if held_out else listed, item_ids, side_tables, listed
+    )
+    if side_tables.seen:
+        population = _with_seen(population, side_tables.seen)
+    if not are_arms:
+        return population, [None] * len(files)
+    arms = np.zeros((len(files), len(listed)), bool)
+    for arm, lists in zip(arms, files, strict=True):
+        arm[places(lists.user_ids, listed)] = True
+    for lists in files[1:]:
+        require_no_near_misses(lists.name, lists.user_ids, files[0].user_ids)
+    if population.held_out:
+        require_like_held_out([lists.name for lists in files], list(arms), population.held_out.counts > 0)
+    return population, list(arms)
 
 
-def add_up_file(lists: ListFile, population: Population, side_tables: SideTables, curve: Floats) -> Totals:
-    """Return the totals of one of the files, and warn of users without a list, of short lists and of repeats."""
-    shown, users = lists.among(population), len(population.user_ids)
+def _with_seen(population: Population, seen: Interactions) -> Population:
+    """Add how popular each item is, and how much each user has seen."""
+    item_ids = population.item_ids + population.outside_ids
+    require_no_near_misses(seen.name, seen.item.names, item_ids)
+    require_no_near_misses(seen.name, seen.user.names, population.user_ids)
+    if (places(seen.item.names, item_ids) < 0).all():
+        raise no_match(item_ids, "items of the lists", seen.name, seen.item.names)
+    user = places_of_rows(seen.user, population.user_ids)
+    counts = Pairs.of(user[user >= 0], seen.item.codes[user >= 0], len(population.user_ids)).counts
+    return replace(population, seen=counts, popularity=Popularity.of(seen, item_ids))
+
+
+def rules_for_lists(
+    file: RuleFile, population: Population, side_tables: SideTables, positions: int
+) -> tuple[Rules, Population]:
+    """Return the rules, and the population that they are set in.
+
+    Without a catalogue only the listed items are known, so any others that the rules name are added to that one.
+    """
+    attributes = next((table for table in side_tables.attributes if table.owner == "item"), None)
+    if attributes is None:
+        for quota in (*file.each_list, *file.overall):
+            require(
+                not (quota.per == ITEM and ITEM not in quota.where and quota.least and quota.least.amount),
+                f"{quota.name}: A minimum for each item needs the catalogue, as without it only the items that are "
+                f"listed count. Give it with {setting('item_attributes')}.",
+            )
+        if unlisted := picked(file.named_items, places(file.named_items, population.item_ids) < 0):
+            if hint := spelling_hint(unlisted, population.item_ids):
+                raise FairrecError(
+                    f"The rules name an item that is in no list.{hint} Mend it, or if both exist, give the catalogue "
+                    f"with {setting('item_attributes')}."
+                )
+            notices.note(
+                "ruled-items-not-listed",
+                f"{len(unlisted):,} of the items that the rules name, such as {unlisted[0]!r}, are in no list. "
+                f"Without {setting('item_attributes')}, their spelling cannot be checked.",
+                len(unlisted),
+            )
+            population = replace(population, item_ids=population.item_ids + unlisted)
+    return set_rules(file, population, attributes, positions), population
+
+
+def log_inputs(log: Clicks, place: int, population: Population, arm: Mask | None, curve: Floats) -> MetricInputs:
+    """Return what the metrics need of one of some logs, given its place among them."""
+    log = log.among(population, place)
+    return MetricInputs(log.totals(population), population, curve, arm=arm, log=log)
+
+
+def list_inputs(
+    lists: ListFile, population: Population, arm: Mask | None, curve: Floats, side_tables: SideTables
+) -> MetricInputs:
+    """Add up one of the files, and warn of users without a list, of short lists and of repeats."""
+    shown, users = lists.among(population), population.users
     if side_tables.held_out and population.held_out:
         _require_held_out_users(lists.name, shown, population, side_tables.held_out.name)
-    warn_of_users_without_list(lists.name, shown, population)
-    totals = add_up(shown, population.users, curve)
+    warn_of_users_without_list(lists.name, shown, population, arm)
+    if arm is None:
+        totals = add_up(shown, users, curve)
+    else:
+        users = users.take(np.flatnonzero(arm))
+        totals = add_up(replace(shown, user=users.number.searchsorted(shown.user)), users, curve)
     if short := int(totals.short_lists.sum()):
         notices.warn(
             "short-lists",
-            f"{lists.name} has short lists: {short:,} of the {users:,} users get fewer than {len(curve):,} items. "
+            f"{lists.name} has short lists: {short:,} of the {len(users):,} users get fewer than {len(curve):,} items. "
             f"To measure fewer positions, set {setting('positions')}.",
             short,
         )
@@ -59,18 +151,22 @@ def add_up_file(lists: ListFile, population: Population, side_tables: SideTables
             "They count as exposure, but not as a second hit.",
             repeats,
         )
-    return totals
+    inputs = MetricInputs(totals, population, curve, arm=arm)
+    if population.held_out:
+        require_no_own_clicks(lists.name, inputs.judged, _served(shown, population))
+    return inputs
 
 
-def warn_of_users_without_list(name: str, shown: Impressions, population: Population) -> None:
-    """Warn if the file of this name shows some users nothing."""
+def warn_of_users_without_list(name: str, shown: Impressions, population: Population, arm: Mask | None = None) -> None:
+    """Warn if the file of this name shows nothing to some users, or to some of those of its `arm`."""
     ids, is_served = population.user_ids, _served(shown, population)
-    if unserved := picked(ids, ~is_served):
+    is_due = np.ones(len(ids), bool) if arm is None else arm
+    if unserved := picked(ids, is_due & ~is_served):
         require_same_spelling(name, unserved, served := picked(ids, is_served), served)
-        scoring = " Those with held-out rows score 0." if population.held_out else ""
+        due, scoring = is_due.sum(), " Those with held-out rows score 0." if population.held_out else ""
         notices.warn(
             "users-without-list",
-            f"{name} has no list for {len(unserved):,} of the {len(ids):,} users, such as {unserved[0]!r}.{scoring}",
+            f"{name} has no list for {len(unserved):,} of the {due:,} users, such as {unserved[0]!r}.{scoring}",
             len(unserved),
         )
 

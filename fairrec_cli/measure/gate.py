@@ -12,10 +12,12 @@ import numpy as np
 from ..runtime import notices
 from ..runtime.arrays import Categorical, Json
 from ..runtime.errors import UsageError, require, setting
-from .engine import FROM_0, MetricInputs, Span, UndefinedError, metrics_of
-from .metrics import Accuracy, ExposureMetrics, ListMetrics, UtilityMetrics
+from .click_metrics import ClickMetrics
+from .engine import FROM_0, Span, metrics_of
+from .inputs import MetricInputs, UndefinedError
+from .metrics import ExposureMetrics, ListMetrics, UserGroup, UtilityMetrics
 
-_METRICS = metrics_of(ListMetrics) | metrics_of(UtilityMetrics)
+_METRICS = metrics_of(ListMetrics) | metrics_of(UtilityMetrics) | metrics_of(ClickMetrics)
 _NOT_FIGURES = ("notices", "problem", "requirements", "history")
 _FORM = re.compile(r"\s*(\S.*?)\s*(<=|>=)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(%?)\s*")
 _WITH_GROUP = re.compile(r"(.*?(?:item|user|activity)_groups)\.(.+)\.(\w+)")
@@ -25,7 +27,11 @@ _OF_EXPOSURE = (
 )
 _AT_THEIR_HIGHEST = ("item_gini", "provider_gini", "dependence", "provider_dependence")
 """Listed ids that the catalogue lacks can only raise these figures of exposure, and only lower most others."""
-_OF_INEQUALITY = ("provider_gini", "provider_worst_off_share", "worst_off_share")
+_OF_INEQUALITY = (
+    *("provider_gini", "provider_gini_change", "provider_gini_change_interval"),
+    *("provider_entropy", "provider_worst_off_share", "worst_off_share"),
+)
+_SHARES_OF_ALL = ("exposure_share", "hit_share", "click_share")
 _EITHER_WAY = ("dependence_verdict", "dependence_chance")
 _OF_CATALOGUE = ("catalogue_items", "catalogue_providers", "items", "catalogue_share")
 """No list moves these."""
@@ -159,15 +165,14 @@ def _could_be_flattered(requirement: Requirement, path: Sequence[str], value: fl
 def _missed_if_owned(requirement: Requirement, path: Sequence[str], value: float, inputs: MetricInputs) -> str | None:
     """Return `group` or `provider` if a limit that is met could be missed, if the items that lack one had one."""
     group, provider = inputs.population.item_group, inputs.population.provider
-    if group and path[0] == "item_groups" and path[-1] == "exposure_share" and requirement.at_most:
-        exposure = inputs.item_exposure
-        unowned = exposure[group.codes < 0].sum() / (exposure.sum() + inputs.outside_exposure or 1)
-        return None if requirement.is_met_by(value + inputs.outside_share + unowned) else "group"
+    if group and (group.codes < 0).any() and path[-1] in _SHARES_OF_ALL and requirement.at_most:
+        unowned = 1 - sum(getattr(one, path[-1]) for one in _METRICS["item_groups"].compute(inputs))
+        return None if requirement.is_met_by(round(value + unowned, 12)) else "group"
     if provider and path[0] in _OF_INEQUALITY and (provider.codes < 0).any():
         codes = np.where(provider.codes < 0, inputs.provider_exposure.argmax(), provider.codes)
         population = replace(inputs.population, provider=Categorical(codes, provider.names))
         at_worst = _METRICS[path[0]].compute(replace(inputs, population=population))
-        return None if requirement.is_met_by(at_worst) else "provider"
+        return None if at_worst is not None and all(map(requirement.is_met_by, np.ravel(at_worst))) else "provider"
     return None
 
 
@@ -179,16 +184,18 @@ def _why_null(path: Sequence[str], group: str | None, inputs: MetricInputs) -> s
         figure = _METRICS[path[0]].compute(inputs)
         if group is not None and group not in (names := [one.group for one in figure]):
             return f"there is no group {group!r}, only {', '.join(map(repr, names))}"
-        if path[0] in ("user_groups", "activity_groups") and (accuracy := metrics_of(Accuracy).get(path[1])):
+        if path[0] in ("user_groups", "activity_groups") and (of_users := metrics_of(UserGroup).get(path[1])):
             groups = inputs.user_group if path[0] == "user_groups" else inputs.activity.group
             for name, of_group in zip(groups.names, inputs.for_each(groups), strict=True):
                 if group in (None, name):
-                    accuracy.compute(of_group)
+                    of_users.compute(of_group)
         elif path[0] == "activity_groups":
             return "no utility is known for these users"
+        elif path[0] == "item_groups":
+            _METRICS["clicks" if path[1] == "click_share" else "recall"].compute(inputs)
     except UndefinedError as error:
         return str(error)
-    return "there are too few users or hits for it"
+    return "too few users have hits or clicks for it, or differ from the reference"
 
 
 def misses(checks: Sequence[Check]) -> list[str]:
@@ -200,10 +207,10 @@ def misses(checks: Sequence[Check]) -> list[str]:
     ]
 
 
-def warn_of_misses(checks: Sequence[Check]) -> None:
+def warn_of_misses(checks: Sequence[Check], whose: str = "") -> None:
     """Give the `misses` as notices, for a caller that has no exit code to fail with."""
     for miss in misses(checks):
-        notices.warn("limit-missed", miss)
+        notices.warn("limit-missed", whose + miss)
 
 
 def _values(value: Any, path: Sequence[str], group: str | None) -> Iterator[Any]:

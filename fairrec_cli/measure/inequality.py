@@ -22,11 +22,17 @@ def given_to_richest(amounts: Floats, extra: float) -> Floats:
     return result
 
 
-def gini(amounts: Floats) -> float | None:
-    """Return `Σ (2j - n - 1)·sorted(x)[j] / (n·Σx)`, or None if there is nothing to share."""
-    count, total = len(amounts), float(amounts.sum())
-    weighted = float((np.arange(1 - count, count, 2) * np.sort(amounts)).sum())
+def gini(amounts: Floats, zeros: int = 0) -> float | None:
+    """Return `Σ (2j - n - 1)·sorted(x)[j] / (n·Σx)`, with some more `zeros`, or None if there is nothing to share."""
+    count, total = len(amounts) + zeros, float(amounts.sum())
+    weighted = float((np.arange(2 * zeros + 1 - count, count, 2) * np.sort(amounts)).sum())
     return max(weighted / (count * total), 0.0) if total else None
+
+
+def entropy(amounts: Floats) -> float | None:
+    """Return `-Σ s·log2(s)` for the units' shares s, or None if there is nothing to share."""
+    shares = amounts[amounts > 0] / (amounts.sum() or 1)
+    return float((shares * np.log2(1 / shares)).sum()) if len(shares) else None
 
 
 def coverage(amounts: Floats) -> float:

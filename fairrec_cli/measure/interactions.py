@@ -12,17 +12,18 @@ from ..data.ids import places_of_rows, union
 from ..data.pairs import Pairs, pair_keys
 from ..data.score_column import read_scores_of_rows
 from ..runtime import notices
-from ..runtime.arrays import Categorical, Ints, Mask
+from ..runtime.arrays import Categorical, Floats, Ints, Mask
 from ..runtime.errors import FairrecError, setting
 from ..tables.columns import Layout, plain, require_named_columns
 from ..tables.reading import Source, read_table
 from ..tables.table import Table
-from ..tables.values import as_id_text, encode_ids, group_key, has_fractions, looks_like_number
+from ..tables.values import as_id_text, as_text, encode_ids, group_key, has_fractions, is_number, looks_like_number
 
 NO_GRADE = "none"
 """In place of a column's name, it says that every row counts."""
 
-_USUAL_NAMES = ("relevance", "rel", "label", "click", "clicked")
+CLICK_NAMES = ("click", "clicked")
+_USUAL_NAMES = ("relevance", "rel", "label", *CLICK_NAMES)
 _GRADES = {"-2", "-1", "0", "1", "2", "3", "4"}
 """Those of TREC's judgements, which BEIR calls `score`. Without a 0, only 1 and 2 are surely no ratings."""
 _YES, _NO = {"1", "true", "yes"}, {"0", "false", "no"}
@@ -46,6 +47,15 @@ class Interactions:
     """All that the table has."""
     passed_over: "Interactions | None" = None
     """The table's other rows, whose grade is not above 0, if it has any."""
+    grades: Floats | None = None
+    """Those of the rows that count, unless they all count alike."""
+    grade_column: str | None = None
+    """The column that says which rows count, if one does."""
+
+    @staticmethod
+    def of(table: Table) -> "Interactions":
+        """Take every row of a table."""
+        return Interactions(table.name, table.ids(table.need("user")), table.ids(table.need("item")), table.columns)
 
     @staticmethod
     def join(parts: Sequence["Interactions"]) -> "Interactions":
@@ -57,7 +67,8 @@ class Interactions:
 
     def take(self, rows: Mask) -> "Interactions":
         """Return some of the rows that count."""
-        return Interactions(self.name, self.user.take(rows), self.item.take(rows), self.columns)
+        grades = None if self.grades is None else self.grades[rows]
+        return replace(self, user=self.user.take(rows), item=self.item.take(rows), passed_over=None, grades=grades)
 
     def places_among(self, user_ids: list[str], item_ids: list[str]) -> tuple[Ints, Ints]:
         """Return the places of each row's user and item among some ids, with -1 for one that is not there."""
@@ -82,25 +93,31 @@ def _end_to_end(columns: Sequence[Categorical]) -> Categorical:
     return Categorical(np.concatenate([places_of_rows(column, names) for column in columns]), names)
 
 
+def read_pairs(source: Source, layout: Layout) -> Interactions:
+    """Read a table of `user, item` in which every row counts."""
+    return Interactions.of(read_table(source, layout, ("user", "item")))
+
+
 def read_interactions(source: Source, layout: Layout) -> Interactions:
     """Read a table of `user, item`, or TREC qrels. Where rows have a grade, only those above 0 count."""
     all_count = layout.named("grade") == NO_GRADE
     table = read_table(source, replace(layout, grade_column=None) if all_count else layout, ("user", "item", "grade"))
-    user, item = table.ids(table.need("user")), table.ids(table.need("item"))
-    rows = Interactions(table.name, user, item, table.columns)
+    rows = Interactions.of(table)
     if all_count:
         return rows
     column = _grade_column(table)
-    counts = np.ones(len(table), bool) if column is None else _above_zero(table, column)
-    if counts.any():
+    grades = np.ones(len(table)) if column is None else read_outcomes(table, column)
+    if (counts := grades > 0).any():
         _require_no_other_outcome(table, column, rows, counts)
-    if column is None or counts.all():
+    if column is None or _holds_predictions(table, column):
         return rows
-    grade = repr(table.columns[column])
+    name = table.columns[column]
     if not counts.any():
-        raise FairrecError(f"No row of {table.name} has a {grade} above 0, so none counts. Check the file.")
-    passed_over = int((~counts).sum())
-    text = f"{passed_over:,} rows of {table.name} do not count, as their {grade} is not above 0."
+        raise FairrecError(f"No row of {table.name} has a {name!r} above 0, so none counts. Check the file.")
+    rows = replace(rows, grades=grades if np.ptp(grades[counts]) else None, grade_column=name)
+    if not (passed_over := int((~counts).sum())):
+        return rows
+    text = f"{passed_over:,} rows of {table.name} do not count, as their {name!r} is not above 0."
     notices.note("rows-without-grade", text, passed_over)
     return replace(rows.take(counts), passed_over=rows.take(~counts))
 
@@ -118,19 +135,28 @@ def _grade_column(table: Table) -> int | None:
             return column
     if (score := table.lookup("score")) is None or pa.types.is_nested(table.data[score].type):
         return None
-    if len(levels := _levels(table.data[score])) > _FEW_LEVELS and has_fractions(levels):  # a recommender's own
+    if _holds_predictions(table, score):
         return score if (read_scores_of_rows(table, score) > 0).all() else None
+    levels = _levels(table.data[score])
     return score if levels <= {"1", "2"} or ("0" in levels and levels <= _GRADES) else None
 
 
-def _above_zero(table: Table, column: int) -> Mask:
-    """Read grades that are numbers, or true and false, or yes and no."""
-    first = str(table.data[column][0].as_py()).strip().lower()
-    if first.isalpha() and first in _YES | _NO:
-        words = table.labels(column)
-        if {word.lower() for word in words.names} <= _YES | _NO:
-            return np.array([word.lower() in _YES for word in words.names])[words.codes]
-    return table.numbers(column) > 0
+def _holds_predictions(table: Table, column: int) -> bool:
+    """Whether a column is a recommender's own `score`, which hits may keep. It is no grade unless it is named."""
+    if column != table.lookup("score") or table.flagged("grade") is not None:
+        return False
+    return len(levels := _levels(table.data[column])) > _FEW_LEVELS and has_fractions(levels)
+
+
+def read_outcomes(table: Table, column: int, allow_empty: bool = False) -> Floats:
+    """Read numbers, or true and false, or yes and no, as 1 and 0. With `allow_empty`, a missing one is NaN."""
+    values = table.data[column]
+    if not is_number(values.type) and not pa.types.is_nested(values.type):
+        words = encode_ids(as_text(values))
+        known = dict.fromkeys(_YES, 1.0) | dict.fromkeys(_NO, 0.0) | ({"": np.nan} if allow_empty else {})
+        if all(word.lower() in known for word in words.names):
+            return np.array([known[word.lower()] for word in words.names])[words.codes]
+    return table.numbers(column, allow_empty)
 
 
 def _require_no_other_outcome(table: Table, grade: int | None, rows: Interactions, counts: Mask) -> None:

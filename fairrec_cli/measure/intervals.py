@@ -1,15 +1,46 @@
 """95% intervals that treat users as the sample."""
 
 import math
+from dataclasses import dataclass
+from functools import cached_property
 from statistics import NormalDist
 from typing import TypeAlias
 
 import numpy as np
 
-from ..runtime.arrays import Floats
+from ..runtime.arrays import Floats, Ints, tally
 
 CONFIDENCE = 0.95
+FEWEST_USERS = 10
+"""A spread that rests on fewer users than this cannot be trusted, so no interval is built on it."""
+_MOST_BEHIND_NONE = -math.log((1 - CONFIDENCE) / 2)
+"""Where none was seen of something rare, the interval of its expected count ends at this: 3.7."""
+_ROUNDING = 1e-12
+
 Interval: TypeAlias = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class UserRatio:
+    """A figure of the form `Σ amount / Σ base` over some users: clicks over impressions, or with no base a mean."""
+
+    user: Ints
+    """Places in the population, by which two sets of lists know the users that they share."""
+    amount: Floats
+    base: Floats | None = None
+
+    @cached_property
+    def bases(self) -> Floats:
+        return np.ones(len(self.user)) if self.base is None else self.base
+
+    @cached_property
+    def value(self) -> float:
+        return float(self.amount.sum() / self.bases.sum())
+
+    @cached_property
+    def influence(self) -> Floats:
+        """By what part of itself the figure would fall without each user. The squares add up to its variance."""
+        return np.asarray((self.amount / self.value - self.bases) / (self.bases.sum() - self.bases))
 
 
 def mean_interval(scores: Floats) -> Interval | None:
@@ -23,36 +54,62 @@ def mean_interval(scores: Floats) -> Interval | None:
     if scores.min() < 0 or scores.max() > 1:
         raise ValueError("This interval holds only for scores from 0 to 1.")
     mean = float(scores.mean())
-    flips = users * mean * (1 - mean) / float(scores.var(ddof=1)) if np.ptp(scores) > 1e-12 else users
+    flips = users * mean * (1 - mean) / float(scores.var(ddof=1)) if np.ptp(scores) > _ROUNDING else users
     pull = _student(users - 1) ** 2 / flips
     centre = (mean + pull / 2) / (1 + pull)
     reach = math.sqrt(pull * mean * (1 - mean) + pull**2 / 4) / (1 + pull)
     return min(max(centre - reach, 0.0), mean), max(min(centre + reach, 1.0), mean)
 
 
-def relative_change(new: Floats, old: Floats) -> float | None:
-    """Return `mean(new) / mean(old) - 1` for the same users' scores, or None if the old ones are all 0."""
-    return float((new - old).mean()) / base if (base := float(old.mean())) else None
+def ratio_interval(ratio: UserRatio) -> Interval | None:
+    """Return an interval for a figure that has no upper limit, or None if too few users add to it."""
+    return around(ratio.value, ratio.influence) if np.count_nonzero(ratio.amount) >= FEWEST_USERS else None
 
 
-def change_interval(new: Floats, old: Floats) -> Interval | None:
-    """Return an interval for the `relative_change`.
+def relative_change(new: UserRatio, old: UserRatio) -> float | None:
+    """Return `new / old - 1`, or None if the old figure is 0."""
+    return new.value / old.value - 1 if old.value else None
 
-    It is Fieller's: every change c at which a paired t test would accept that `new - old - c·old` has a mean of 0.
-    That is a quadratic in c. It has no bounds, and so is None, if `old`'s mean cannot be told from 0.
+
+def change_interval(new: UserRatio, old: UserRatio) -> Interval | None:
+    """Return an interval for the `relative_change`, or None if it would rest on too few users.
+
+    A user who is on both sides has one influence on it, the difference of their two. So the same users are paired,
+    different ones are independent samples, and any mixture of those is allowed for.
     """
-    if (users := len(old)) < 2 or (change := relative_change(new, old)) is None:
+    if not old.value or min(len(new.user), len(old.user)) < FEWEST_USERS:
         return None
-    gain, base = new - old, float(old.mean())
-    # About the estimate, with d = c - change: (d·base)² ≤ t²·var(residual - d·old) / users.
-    residual, spread = gain - change * old, old - base
-    scale = _student(_freedom(residual)) ** 2 / (users * (users - 1))
-    square = base**2 - scale * float((spread * spread).sum())
-    linear, constant = scale * float((residual * spread).sum()), scale * float((residual * residual).sum())
-    if square <= 0:
+    if np.array_equal(new.user, old.user):
+        places = np.tile(np.arange(len(new.user)), 2)
+    else:
+        places = np.unique(np.concatenate([new.user, old.user]), return_inverse=True)[1]
+
+    def differences(of_new: Floats, of_old: Floats) -> Floats:
+        return tally(places, int(places.max()) + 1, np.concatenate([of_new, -of_old]))
+
+    differs = np.abs(differences(new.amount / new.bases, old.amount / old.bases)) > _ROUNDING * old.value
+    if np.count_nonzero(differs | (differences(new.amount, old.amount) != 0)) < FEWEST_USERS:
         return None
-    centre, reach = change - linear / square, math.sqrt(linear**2 + square * constant) / square
-    return max(centre - reach, -1.0), centre + reach
+    if not new.value:  # it has no spread to go by, so users who are like the old side's might just have been missed
+        typical = float((old.amount**2).sum() / old.amount.sum())
+        return -1.0, _MOST_BEHIND_NONE * typical / float(new.bases.sum()) / old.value - 1
+    return as_change(around(new.value / old.value, differences(new.influence, old.influence)))
+
+
+def around(value: float, influence: Floats) -> Interval | None:
+    """Return the jackknife's interval, given each sampled unit's relative influence. It is None if none has any.
+
+    It is symmetric in the logarithm, as a sample that lacks the few heaviest users is both too low and too sure.
+    """
+    if (error := math.sqrt(float((influence**2).sum()))) < _ROUNDING:
+        return None
+    reach = math.exp(_student(_freedom(influence)) * error)
+    return value / reach, value * reach
+
+
+def as_change(ratio: Interval | None) -> Interval | None:
+    """Turn the interval of `new / old` into that of the change."""
+    return ratio and (ratio[0] - 1, ratio[1] - 1)
 
 
 def stands_out(difference: float, reaches: tuple[float, float], groups: int) -> bool:
@@ -65,14 +122,14 @@ def stands_out(difference: float, reaches: tuple[float, float], groups: int) -> 
     return difference > math.hypot(*reaches) * normal.inv_cdf(tail / math.comb(groups, 2)) / normal.inv_cdf(tail)
 
 
-def _freedom(residual: Floats) -> float:
+def _freedom(influence: Floats) -> float:
     """Return the degrees of freedom of a variance, by Satterthwaite's rule.
 
-    Where two sets of lists differ for only a few users, the variance rests on those few, however many there are.
+    Where a few users have most of the influence, the variance rests on those few, however many there are.
     """
-    squares = residual**2
+    squares = influence**2
     unevenness = float(((squares - squares.mean()) ** 2).sum())
-    return min(len(residual) - 1, 2 * float(squares.sum()) ** 2 / unevenness) if unevenness else len(residual) - 1
+    return min(len(influence) - 1, 2 * float(squares.sum()) ** 2 / unevenness) if unevenness else len(influence) - 1
 
 
 def _student(freedom: float) -> float:

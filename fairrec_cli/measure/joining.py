@@ -31,6 +31,8 @@ class SideTables:
     held_out: Interactions | None = None
     weight: str | None = None
     """A column of the users' attributes."""
+    seen: Interactions | None = None
+    """What the recommender was trained on."""
 
 
 def require_tables_for(
@@ -94,7 +96,8 @@ def gather_population(
         numbered = item_ids + outside_ids
         item, counts["held_out_items_outside_catalogue"] = _held_out_items(held_out, numbered, items is not None)
         known = user >= 0
-        pairs = Pairs.of(user[known], item[known], len(user_ids))
+        grades = None if held_out.grades is None else held_out.grades[known]
+        pairs = Pairs.of(user[known], item[known], len(user_ids), grades)
     return Population(
         user_ids,
         item_ids,
@@ -108,6 +111,7 @@ def gather_population(
         weight_column=side_tables.weight,
         lacks_weight=lacks_weight,
         outside_ids=outside_ids,
+        grade_column=held_out.grade_column if held_out and held_out.grades is not None else None,
     )
 
 

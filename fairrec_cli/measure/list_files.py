@@ -73,9 +73,9 @@ def read_lists(source: Source, layout: Layout, beside_scores: bool = False) -> L
     return _as_lists(table, _ids(table, "user"), _ids(table, "item"), is_log=False, beside_scores=beside_scores)
 
 
-def read_list_table(source: Source, layout: Layout) -> Table:
-    """Read a table that should hold lists, without yet making sense of its rows."""
-    table = read_table(source, layout, ("user", "item", "position", "probability"))
+def read_list_table(source: Source, layout: Layout, by: str | None = None) -> Table:
+    """Read a table that should hold lists, and perhaps a column to split them `by`. Its rows are not yet checked."""
+    table = read_table(source, layout, ("user", "item", "position", "probability"), [by])
     if table.trec and layout.named("position") == "rank":
         notices.no_effect(setting("position_column"), f"{table.name} is a TREC run, and goes by its scores")
     return table

@@ -38,11 +38,11 @@ class ListRows(NamedTuple):
         """What to do with a table that has several lists for a user."""
         if not self.is_log:
             return "Give a file with one list for each user."
+        compare = f"To compare sets of lists, name the column that tells those apart with {setting('by')}."
         if self.table.trec or self.table.peek("request") is not None:
-            return "To compare lists, give each set of them a file of its own."
+            return compare
         return (
-            "If a user was shown several lists, give the column that tells them apart the header 'request'. "
-            "To compare lists, give each set of them a file of its own."
+            f"If a user was shown several lists, give the column that tells them apart the header 'request'. {compare}"
         )
 
     def require_unmerged(self, once_each: Ints, order_column: int) -> None:

@@ -79,16 +79,21 @@ def _are_mostly_gaps(owner: Ints, numbers: Floats) -> bool:
 
 def _positions(rows: ListRows, column: int, numbers: Floats) -> Ints:
     """Read positions that count from 1, or from 0 if any is 0, and return them from 0."""
-    whole = numbers.clip(0, _LAST_POSITION).astype(np.int32)
-    if (odd := whole != numbers).any():
-        problem = "positions are whole numbers from 1, or from 0."
-        if numbers[odd.argmax()] % 1:
-            problem += f" To go by its order alone, lowest first, name it with {setting('position_column')}."
-        raise rows.table.fault(int(odd.argmax()), column, problem)
+    if_fractions = f" To go by its order alone, lowest first, name it with {setting('position_column')}."
+    whole = whole_positions(rows.table, column, numbers, if_fractions)
     if whole.min() == 0:
         _check_zeros(rows, column, whole)
         return whole
     return whole - 1
+
+
+def whole_positions(table: Table, column: int, numbers: Floats, if_fractions: str = "") -> Ints:
+    """Return a column's numbers as whole ones, and refuse any that is no position."""
+    whole = numbers.clip(0, _LAST_POSITION).astype(np.int32)
+    if (odd := whole != numbers).any():
+        remedy = if_fractions if numbers[odd.argmax()] % 1 else ""
+        raise table.fault(int(odd.argmax()), column, f"positions are whole numbers from 1, or from 0.{remedy}")
+    return whole
 
 
 def _check_zeros(rows: ListRows, column: int, position: Ints) -> None:

@@ -1,47 +1,40 @@
 """The table of metrics: each field below is one, with its key, its function, its label and its form.
 
 A field that is added here is at once in the JSON, the CSV, the tables and the gate of `evaluate` and of `rank`, and
-one of `ExposureMetrics` in the ranker's report too. Records that were stored without it show it as null.
+one of `ExposureMetrics` in the ranker's report too. Records that were stored without it show it as null. Those of
+logs of impressions are in `click_metrics`.
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..runtime.arrays import Categorical, Floats, tally
-from .engine import FROM_0, FROM_0_TO_1, Hits, MetricInputs, Span, UndefinedError, UserScore, measure, metric, sum_by
-from .impressions import exposure_curve
-from .inequality import coverage, gini, largest_total_variation, lorenz, meaningful_share, worst_off_share
-from .intervals import Interval, change_interval, mean_interval, relative_change
+from ..runtime.errors import setting
+from .click_metrics import ClickRates
+from .engine import FROM_0, change_interval_of, change_of, interval_of, mean_of, measure, metric
+from .gini_change import gini_change, gini_change_interval
+from .inequality import coverage, entropy, gini, largest_total_variation, lorenz, meaningful_share, worst_off_share
+from .inputs import MetricInputs, UndefinedError, sum_by
+from .intervals import Interval
+from .item_groups import ItemGroup, of_each_item_group
 from .population import Unmatched
+from .user_scores import (
+    user_average_precision,
+    user_dcg,
+    user_hit_rate,
+    user_long_tail_share,
+    user_ndcg,
+    user_popularity,
+    user_precision,
+    user_recall,
+    user_reciprocal_rank,
+)
 from .verdicts import GroupVerdict, gap_verdict
 
 # Exposure
-
-
-@dataclass(frozen=True, kw_only=True)
-class ItemGroup:
-    """What one group of items gets."""
-
-    group: str
-    items: int
-    catalogue_share: float
-    exposure_share: float
-    coverage: float
-    """The share of the group's items with any exposure."""
-
-
-def of_each_item_group(inputs: MetricInputs) -> list[ItemGroup]:
-    group, exposure = inputs.item_group, inputs.item_exposure
-    sizes, shown = sum_by(group, np.ones(len(exposure))), sum_by(group, exposure > 0)
-    shares = sum_by(group, exposure) / (exposure.sum() + inputs.outside_exposure or 1)
-    return [
-        ItemGroup(
-            group=name, items=int(size), catalogue_share=size / len(exposure), exposure_share=share, coverage=part
-        )
-        for name, size, share, part in zip(group.names, sizes, shares, shown / sizes, strict=True)
-    ]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +52,9 @@ class ExposureMetrics:
         lambda of: meaningful_share(of.item_exposure, of.on_offer), form="share"
     )
     item_worst_off_share: float | None = metric(lambda of: worst_off_share(of.at_worst(of.item_exposure)), form="share")
+    item_entropy: float | None = metric(
+        lambda of: entropy(of.at_worst(of.item_exposure)), "Item entropy", span=FROM_0, minor=True
+    )
     item_lorenz: list[float] = metric(lambda of: lorenz(of.at_worst(of.item_exposure)), many=True)
 
     catalogue_providers: int | None = metric(lambda of: len(of.provider_exposure), form="count")
@@ -70,6 +66,9 @@ class ExposureMetrics:
     provider_worst_off_share: float | None = metric(
         lambda of: worst_off_share(of.at_worst(of.provider_exposure)), form="share"
     )
+    provider_entropy: float | None = metric(
+        lambda of: entropy(of.at_worst(of.provider_exposure)), "Provider entropy", span=FROM_0, minor=True
+    )
     provider_lorenz: list[float] = metric(lambda of: lorenz(of.at_worst(of.provider_exposure)), many=True)
 
     worst_off_share: float | None = metric(
@@ -80,50 +79,31 @@ class ExposureMetrics:
     item_groups: list[ItemGroup] = metric(of_each_item_group, many=True)
 
 
+def change_in_gini(unit: str, inputs: MetricInputs) -> float | None:
+    """The change in the Gini of each `item` or `provider`. Arms with different users are compared at one size."""
+    sides = inputs.before, inputs
+    if any(side.outside_exposure for side in sides):
+        raise UndefinedError(f"some listed ids are not in the catalogue. Add them to {setting('item_attributes')}")
+    if inputs.arm is not None:
+        return gini_change(*(getattr(side, f"{unit}_parcels") for side in sides))
+    old, new = (gini(getattr(side, f"{unit}_exposure")) for side in sides)
+    return new / old - 1 if old and new is not None else None
+
+
+def change_in_gini_interval(unit: str, inputs: MetricInputs) -> Interval | None:
+    if (change := change_in_gini(unit, inputs)) is None:
+        return None
+    return gini_change_interval(change, *(getattr(side, f"{unit}_parcels") for side in (inputs.before, inputs)))
+
+
 # Accuracy on held-out rows. A function gives each user's score, and four fields give its mean and its change.
-
-
-def user_dcg(hits: Hits) -> Floats:
-    """Hits, discounted by position. Unlike NDCG, its mean gives more weight to users with more held-out rows."""
-    return hits.sum(exposure_curve("log", hits.positions))
-
-
-def user_ndcg(hits: Hits) -> Floats:
-    """DCG over that of the best list, which starts with as many of the user's held-out items as fit."""
-    best = exposure_curve("log", hits.positions).cumsum()[np.minimum(hits.held_out_rows, hits.positions) - 1]
-    return np.asarray(np.minimum(user_dcg(hits) / best, 1))
-
-
-def user_recall(hits: Hits) -> Floats:
-    """The share of all the user's held-out items that are shown."""
-    return np.asarray(np.minimum(hits.sum(np.ones(hits.positions)) / hits.held_out_rows, 1))
-
-
-def mean_of(score: UserScore, label: str, span: Span = FROM_0_TO_1) -> Any:
-    """Declare the mean over the users who have held-out rows. One without a list scores 0."""
-    return metric(lambda of: float(of.scores(score).mean()), label, span=span)
-
-
-def interval_of(score: UserScore) -> Any:
-    """Declare that mean's 95% interval, for a score from 0 to 1."""
-    return metric(lambda of: mean_interval(of.scores(score)))
-
-
-def change_of(score: UserScore) -> Any:
-    """Declare that mean's change from the reference's: -0.02 is 2% lower."""
-    return metric(lambda of: relative_change(of.scores(score), of.scores(score, of_reference=True)), form="change")
-
-
-def change_interval_of(score: UserScore) -> Any:
-    """Declare that change's 95% interval, paired by user."""
-    return metric(lambda of: change_interval(of.scores(score), of.scores(score, of_reference=True)), form="change")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Accuracy:
-    """How well lists find what some users went on to choose."""
+    """How well lists find what some users went on to choose, as means over those users. One without a list scores 0."""
 
-    held_out_users: int | None = metric(lambda of: len(of.members), form="count")
+    held_out_users: int | None = metric(lambda of: len(of.judged_members), form="count")
 
     ndcg: float | None = mean_of(user_ndcg, "NDCG")
     ndcg_interval: Interval | None = interval_of(user_ndcg)
@@ -135,9 +115,29 @@ class Accuracy:
     recall_change: float | None = change_of(user_recall)
     recall_change_interval: Interval | None = change_interval_of(user_recall)
 
-    dcg: float | None = mean_of(user_dcg, "DCG", FROM_0)
+    dcg: float | None = mean_of(user_dcg, "DCG", span=FROM_0, minor=True)
     dcg_change: float | None = change_of(user_dcg)
     dcg_change_interval: Interval | None = change_interval_of(user_dcg)
+
+    precision: float | None = mean_of(user_precision, "Precision", minor=True)
+    precision_interval: Interval | None = interval_of(user_precision)
+    precision_change: float | None = change_of(user_precision)
+    precision_change_interval: Interval | None = change_interval_of(user_precision)
+
+    hit_rate: float | None = mean_of(user_hit_rate, "Hit rate", minor=True)
+    hit_rate_interval: Interval | None = interval_of(user_hit_rate)
+    hit_rate_change: float | None = change_of(user_hit_rate)
+    hit_rate_change_interval: Interval | None = change_interval_of(user_hit_rate)
+
+    map: float | None = mean_of(user_average_precision, "MAP", minor=True)
+    map_interval: Interval | None = interval_of(user_average_precision)
+    map_change: float | None = change_of(user_average_precision)
+    map_change_interval: Interval | None = change_interval_of(user_average_precision)
+
+    mrr: float | None = mean_of(user_reciprocal_rank, "MRR", minor=True)
+    mrr_interval: Interval | None = interval_of(user_reciprocal_rank)
+    mrr_change: float | None = change_of(user_reciprocal_rank)
+    mrr_change_interval: Interval | None = change_interval_of(user_reciprocal_rank)
 
 
 # Groups of users
@@ -151,11 +151,11 @@ class GroupAccuracy(Accuracy):
     users: int
 
 
-def _accuracy_of_each(group: Categorical, inputs: MetricInputs) -> list[dict[str, Any]]:
-    """Return the fields of a `GroupAccuracy` for each group."""
-    sizes = sum_by(group, np.ones(len(group.codes)))
+def _figures_of_each(group: Categorical, inputs: MetricInputs, table: type[GroupAccuracy]) -> list[dict[str, Any]]:
+    """Return each group's name and size, and the metrics of some table."""
+    sizes = sum_by(group, inputs.is_member)
     return [
-        {"group": name, "users": int(size), **measure(Accuracy, of_group)}
+        {"group": name, "users": int(size), **measure(table, of_group)}
         for name, size, of_group in zip(group.names, sizes, inputs.for_each(group), strict=True)
     ]
 
@@ -180,7 +180,7 @@ def _kept_by_each(group: Categorical, inputs: MetricInputs) -> list[dict[str, An
 
 
 @dataclass(frozen=True, kw_only=True)
-class UserGroup(GroupAccuracy):
+class UserGroup(GroupAccuracy, ClickRates):
     """What one group of users gets."""
 
     users_without_list: int
@@ -188,8 +188,8 @@ class UserGroup(GroupAccuracy):
 
 def of_each_user_group(inputs: MetricInputs) -> list[UserGroup]:
     return [
-        UserGroup(**accuracy, users_without_list=int(inputs.totals.users_without_list[code]))
-        for code, accuracy in enumerate(_accuracy_of_each(inputs.user_group, inputs))
+        UserGroup(**figures, users_without_list=int(inputs.totals.users_without_list[code]))
+        for code, figures in enumerate(_figures_of_each(inputs.user_group, inputs, UserGroup))
     ]
 
 
@@ -205,7 +205,7 @@ class ActivityGroup(GroupAccuracy):
 
 def of_each_activity_group(inputs: MetricInputs) -> list[ActivityGroup]:
     group, ranges = inputs.activity
-    figures = zip(_accuracy_of_each(group, inputs), _kept_by_each(group, inputs), ranges, strict=True)
+    figures = zip(_figures_of_each(group, inputs, ActivityGroup), _kept_by_each(group, inputs), ranges, strict=True)
     return [
         ActivityGroup(**accuracy, **kept, least_activity=least, most_activity=most)
         for accuracy, kept, (least, most) in figures
@@ -214,12 +214,12 @@ def of_each_activity_group(inputs: MetricInputs) -> list[ActivityGroup]:
 
 def dependence_by_item(inputs: MetricInputs) -> float:
     """The largest total variation between two groups' shares of exposure."""
-    return _dependence(inputs.totals.exposure[: len(inputs.user_group.names)], inputs)
+    return _dependence(inputs.list_totals.exposure[: len(inputs.user_group.names)], inputs)
 
 
 def dependence_by_provider(inputs: MetricInputs) -> float:
     """The same, with shares per provider."""
-    by_group = inputs.totals.exposure[: len(inputs.user_group.names)]
+    by_group = inputs.list_totals.exposure[: len(inputs.user_group.names)]
     return _dependence(np.array([inputs.per_provider(exposure) for exposure in by_group]), inputs)
 
 
@@ -231,7 +231,7 @@ def _dependence(exposure: Floats, inputs: MetricInputs) -> float:
 
 def largest_ndcg_gap(inputs: MetricInputs) -> float:
     """The NDCG of the best-served group less that of the worst-served."""
-    means = [float(one.scores(user_ndcg).mean()) for one in inputs.for_each(inputs.user_group) if len(one.members)]
+    means = [user_ndcg(one).value for one in inputs.for_each(inputs.user_group) if len(one.judged_members)]
     if len(means) < 2:
         raise UndefinedError("fewer than two groups of users have held-out rows")
     if not any(means):
@@ -241,8 +241,9 @@ def largest_ndcg_gap(inputs: MetricInputs) -> float:
 
 def ndcg_gap_test(inputs: MetricInputs) -> GroupVerdict | None:
     largest_ndcg_gap(inputs)  # without a gap there is nothing to test
-    group = Categorical(inputs.user_group.codes[inputs.has_held_out], inputs.user_group.names)
-    return gap_verdict(inputs.scores(user_ndcg), group, inputs.permutations) if inputs.permutations else None
+    ndcg = user_ndcg(inputs)
+    group = Categorical(inputs.user_group.codes[ndcg.user], inputs.user_group.names)
+    return gap_verdict(ndcg.amount, group, inputs.permutations) if inputs.permutations else None
 
 
 def dependence_test(inputs: MetricInputs) -> tuple[GroupVerdict, float]:
@@ -261,6 +262,16 @@ class ListMetrics(ExposureMetrics, Accuracy):
     """The share of all exposure that goes to listed ids which the catalogue lacks."""
     weighted_by: str | None = metric(lambda of: of.population.weight_column)
     """The column of the user attributes by which exposure, impact and utility are weighted."""
+    graded_by: str | None = metric(lambda of: of.population.grade_column)
+    """The column of the held-out rows that gives NDCG and DCG their gains, unless all rows count alike."""
+
+    item_gini_change: float | None = metric(partial(change_in_gini, "item"), form="change")
+    item_gini_change_interval: Interval | None = metric(partial(change_in_gini_interval, "item"), form="change")
+    provider_gini_change: float | None = metric(partial(change_in_gini, "provider"), form="change")
+    provider_gini_change_interval: Interval | None = metric(partial(change_in_gini_interval, "provider"), form="change")
+
+    popularity: float | None = mean_of(user_popularity, "Popularity (ARP)", span=FROM_0, minor=True)
+    long_tail_share: float | None = mean_of(user_long_tail_share, "Long tail (APLT)", "share", minor=True)
 
     activity_groups: list[ActivityGroup] = metric(of_each_activity_group, span=FROM_0, many=True)
     user_groups: list[UserGroup] = metric(of_each_user_group, many=True)
@@ -271,9 +282,9 @@ class ListMetrics(ExposureMetrics, Accuracy):
     ndcg_gap: float | None = metric(largest_ndcg_gap, "NDCG gap")
     ndcg_gap_verdict: GroupVerdict | None = metric(ndcg_gap_test)
 
-    users_without_list: int | None = metric(lambda of: int(of.totals.users_without_list.sum()), form="count")
-    short_lists: int | None = metric(lambda of: int(of.totals.short_lists.sum()), form="count")
-    repeated_items: int | None = metric(lambda of: int(of.totals.repeats.sum()), form="count")
+    users_without_list: int | None = metric(lambda of: int(of.list_totals.users_without_list.sum()), form="count")
+    short_lists: int | None = metric(lambda of: int(of.list_totals.short_lists.sum()), form="count")
+    repeated_items: int | None = metric(lambda of: int(of.list_totals.repeats.sum()), form="count")
     unmatched: Unmatched | None = metric(lambda of: of.population.unmatched)
 
 

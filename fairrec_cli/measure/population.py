@@ -9,6 +9,7 @@ from ..data.pairs import Pairs
 from ..runtime.arrays import Categorical, Floats, Ints, Mask
 from ..runtime.hashing import fingerprint
 from .activity import Activity, in_thirds
+from .popularity import Popularity
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,6 +81,10 @@ class Population:
     """Which users have a weight of 0 only because none is known. They have held-out rows, but no list."""
     outside_ids: list[str] = field(default_factory=list)
     """Listed items that the catalogue lacks. They are numbered on from its end."""
+    grade_column: str | None = None
+    """The column that gave the held-out rows their grades, unless they all count alike."""
+    popularity: Popularity | None = None
+    """Of the catalogue's items and those outside it, if it is known what the recommender was trained on."""
 
     @property
     def total_weight(self) -> float:
@@ -112,5 +117,5 @@ class Population:
             "\0".join(self.item_ids),
             *(fingerprint("\0".join(one.names), one.codes.astype(np.int32)) if one else "" for one in columns),
             self.held_out.keys if self.held_out else "",
-            *([] if self.weight is None else [self.weight]),
+            *(one for one in (self.weight, self.held_out.grades if self.held_out else None) if one is not None),
         )

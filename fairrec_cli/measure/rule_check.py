@@ -11,7 +11,7 @@ from typing import TypeAlias
 import numpy as np
 
 from ..runtime import notices
-from ..runtime.arrays import Floats, Ints, tally
+from ..runtime.arrays import Floats, Ints, Mask, tally
 from ..runtime.errors import FairrecError, setting
 from ..runtime.words import counted
 from .impressions import Impressions
@@ -41,10 +41,13 @@ class RuleOutcome:
     """The total utility that it would cost to tighten an overall rule by one unit of exposure for each of its units."""
 
 
-def check_rules(rules: Rules, shown: Impressions, population: Population, curve: Floats) -> list[RuleOutcome]:
+def check_rules(
+    rules: Rules, shown: Impressions, population: Population, curve: Floats, arm: Mask | None = None
+) -> list[RuleOutcome]:
     """Return an outcome for each rule: those of `each_list`, then the `overall` ones, and then the pins.
 
-    The lists' users are places in the population. One who has no list counts as having an empty one.
+    The lists' users are places in the population. One who has no list counts as having an empty one, unless
+    they are not in the `arm` that the lists are for.
     """
     if shown.probability is not None:
         raise FairrecError(
@@ -52,7 +55,7 @@ def check_rules(rules: Rules, shown: Impressions, population: Population, curve:
             f"Give the lists that were drawn from it, or leave out {setting('rules')}."
         )
     lists_each = np.bincount(shown.user, minlength=len(population.user_ids))
-    unserved = np.flatnonzero(lists_each == 0)
+    unserved = np.flatnonzero(lists_each == 0 if arm is None else arm & (lists_each == 0))
     no_rows = np.zeros(0, np.int32)
     empty = Impressions(unserved, np.zeros(len(unserved) + 1, np.int64), no_rows, no_rows)
 
@@ -177,7 +180,7 @@ def missed_rules(outcomes: Sequence[RuleOutcome], soft: bool = False) -> list[st
     ]
 
 
-def warn_of_missed_rules(outcomes: Sequence[RuleOutcome]) -> None:
+def warn_of_missed_rules(outcomes: Sequence[RuleOutcome], whose: str = "") -> None:
     """Give the `missed_rules` as notices, for a caller that has no exit code to fail with."""
     for miss in missed_rules(outcomes):
-        notices.warn("rule-missed", miss)
+        notices.warn("rule-missed", whose + miss)

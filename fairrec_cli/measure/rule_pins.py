@@ -12,9 +12,9 @@ from ..data.ids import picked, places, places_of_rows, spelling_hint, unclaimed
 from ..runtime import notices
 from ..runtime.arrays import Categorical, Ints
 from ..runtime.errors import FairrecError, setting
+from ..runtime.limits import MAX_POSITIONS
 from ..tables.columns import Layout
 from ..tables.reading import read_table
-from .comparing import MAX_POSITIONS
 from .joining import no_match
 from .rule_quotas import RuledItems
 from .rule_statements import from_numpy, refuse_unless, require_known

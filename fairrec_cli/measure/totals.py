@@ -11,6 +11,7 @@ import numpy as np
 from ..runtime import progress
 from ..runtime.arrays import Floats, Ints, tally
 from ..runtime.limits import require_memory
+from .hits import Hits
 from .impressions import Impressions
 from .population import Users
 
@@ -61,10 +62,10 @@ class Totals:
     """Each user's own utility, in parts and in no order."""
     outside_exposure: list[Floats] = field(default_factory=list)
     """Each group's exposure to listed ids that the catalogue lacks, in parts. Without such ids there is no part."""
-    hits: list[Impressions] = field(default_factory=list)
-    """The rows that find a held-out item, in parts. Probabilities are divided by the user's number of lists."""
+    hits: list[Hits] = field(default_factory=list)
+    """The rows that find a held-out item, in parts."""
     rows: list[Impressions] = field(default_factory=list)
-    """Where users have groups, all the rows, for the tests that permute those groups. Probabilities are weighted."""
+    """All the rows, for the figures that need to know who saw what, unless they were let go. They are weighted."""
 
     @property
     def kept(self) -> list[Floats]:
@@ -129,7 +130,7 @@ def add_up(shown: Impressions, users: Users, curve: Floats, best: Floats | None 
         shown: The lists, whose `user` is a place among `users`. All count toward exposure. What a user gets from
             them is the mean over their own. An item that is numbered past the catalogue's end is outside it.
         users: Those with a list, and any who should have had one.
-        curve: The exposure of each position. Its length is the K of NDCG and recall.
+        curve: The exposure of each position. Its length is the cut-off of the figures of accuracy.
         best: Each user's best utility, if the rows have their relevance.
     """
     groups, items = users.totals_shape
@@ -156,21 +157,17 @@ def add_up(shown: Impressions, users: Users, curve: Floats, best: Floats | None 
         if part.repeat is not None:
             np.add.at(repeats, group, part.sum_by_list(part.repeat.astype(float)))
         if users.held_out:
-            is_hit = users.held_out.holds(part.row_user, part.item)
-            found = part.where(is_hit if part.repeat is None else is_hit & ~part.repeat)
-            share = found.row_probability / lists[found.row_user]
-            hits.append(replace(found, user=users.number[found.user], probability=share, relevance=None))
+            hits.append(Hits.among(part, users.held_out, users.number, lists))
     best = np.zeros(len(users)) if best is None else best
     exposure, impact = exposure.reshape(groups, columns), impact.reshape(groups, columns)
     by_item = exposure[:, :items], impact[:, :items]
-    rows = [_weighted(shown, list_weight)] if groups > 1 else []
     return replace(
         Totals.of_users(users, *by_item, filled / lists, utility / lists, best, len(curve)),
         lists=tally(users.group, groups, lists.astype(float)),
         repeats=repeats,
         outside_exposure=[exposure[:, items]] if has_outside else [],
         hits=hits,
-        rows=[replace(part, user=users.number[part.user], relevance=None) for part in rows],
+        rows=[replace(_weighted(shown, list_weight), user=users.number[shown.user], relevance=None)],
     )
 
 

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from ..measure.engine import sum_by
 from ..measure.inequality import lorenz
+from ..measure.inputs import sum_by
 from ..ranking.problem import Problem
 from ..ranking.record import GroupImpact
 from ..ranking.run import Outcome

@@ -69,7 +69,7 @@ def read_excluded(source: Any, layout: Layout) -> Interactions | HiddenItems:
         )
     if not len(table):
         raise FairrecError(f"{table.name} has no rows. Check that it is the right one.")
-    return Interactions(table.name, table.ids(table.need("user")), table.ids(table.need("item")), table.columns)
+    return Interactions.of(table)
 
 
 def _hidden_items(table: Table) -> HiddenItems:

@@ -9,8 +9,9 @@ from typing import Protocol
 import numpy as np
 
 from ..data.records import Params
-from ..measure.engine import MetricInputs, measure
+from ..measure.engine import measure
 from ..measure.impressions import Impressions
+from ..measure.inputs import MetricInputs
 from ..measure.metrics import ListMetrics, UtilityMetrics
 from ..measure.rule_check import check_rules
 from ..measure.totals import Totals, add_up
@@ -87,6 +88,7 @@ class RankRun:
             name: self._solve(name, one, self._aim, SolverSettings()) for name, one in self.references.items()
         }
         self._uniform, self._most_useful = self._references["uniform"], self._references["max-relevance"]
+        self._reference = MetricInputs(self._most_useful.totals, self.market.population, shards.curve)
         self._more_figures = more_figures(shards, self._uniform, self._most_useful)
         with notices.collecting() as of_reach:
             self._account_for_unreachable()
@@ -154,7 +156,7 @@ class RankRun:
         return Outcome(solution, totals, totals.impact.sum(axis=0)[: self.market.items], seconds)
 
     def _inputs(self, totals: Totals) -> MetricInputs:
-        reference = None if totals is self._most_useful.totals else self._most_useful.totals
+        reference = None if totals is self._most_useful.totals else self._reference
         permutations = Permutations(self.market.seed, self.shards.pool) if totals.rows else None
         return MetricInputs(totals, self.market.population, self.shards.curve, reference, permutations)
 

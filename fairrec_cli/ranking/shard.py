@@ -123,7 +123,9 @@ class Shard:
         if isinstance(shown, Uniform):
             return self.uniform_totals
         scored = replace(shown, relevance=self._relevance_of(shown, truth).clip(min=0))  # a pin needs no score
-        return add_up(scored, self.users, self.curve, self.best_utility)
+        totals = add_up(scored, self.users, self.curve, self.best_utility)
+        # Rows are dear to send home, so they go only where groups or held-out rows ask for a judgement of the lists.
+        return totals if self.users.held_out or self.users.totals_shape[0] > 1 else replace(totals, rows=[])
 
     def allowed_part(self, policy: Impressions) -> Impressions:
         """Return a policy for these users, without any pair that may not be shown."""

@@ -8,12 +8,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..data.pairs import Pairs
+from ..measure.hits import Hits
 from ..measure.impressions import Impressions
 from ..measure.population import Users
 from ..measure.totals import Totals
-from ..runtime.arrays import Floats, Ints, offsets_of, places_in_runs
+from ..runtime.arrays import Floats, Ints, offsets_of, places_in_runs, tally
 from ..runtime.compiled import bare_kernel
-from .relevance import Block, Piece, Relevance, entries, places_of, row_of
+from .relevance import Block, Piece, Relevance, entries, locate, row_of
 
 
 class Uniform:
@@ -34,25 +36,31 @@ def uniform_totals(
 ) -> Totals:
     """Return what `add_up` would for the policy's rows. With a `truth`, impact and utility are measured on that."""
     exposure, impact = np.zeros((2, *users.totals_shape))
-    utility, (allowed, held_out) = np.zeros(len(users)), np.zeros((2, len(users)), np.int64)
+    (utility, findable, grades), allowed = np.zeros((3, len(users))), np.zeros(len(users), np.int64)
     for piece in pieces:
         block, run = piece.read(), slice(piece.users[0], piece.users[-1] + 1)
         values = truth.take(piece.users).read().values if truth else block.values
         group, weight = users.group[run], users.weight[run]
         _add_uniform(block, values, group, weight, curve, exposure, impact, allowed[run], utility[run])
         if users.held_out:
-            places = places_of(users.held_out.take(piece.users), block)
-            held_out[run] = np.diff(places[block.values[places] >= 0].searchsorted(block.offsets))
+            findable[run], grades[run] = _findable(users.held_out.take(piece.users), block)
     filled = np.minimum(allowed, len(curve))
     totals = Totals.of_users(users, exposure, impact, filled.astype(float), utility, best, len(curve))
-    return replace(totals, hits=[_hits(users, held_out / np.maximum(allowed, 1), filled)] if users.held_out else [])
+    if not users.held_out:
+        return totals
+    # Each position that a user's list fills has the same chance of a hit, though of no one item.
+    sizes = np.where(findable > 0, filled, 0)
+    user = np.repeat(np.arange(len(users)), sizes)
+    chance, mean_grade = findable[user] / allowed[user], grades[user] / findable[user]
+    return replace(totals, hits=[Hits(users.number[user], places_in_runs(sizes), chance, mean_grade)])
 
 
-def _hits(users: Users, chance: Floats, filled: Ints) -> Impressions:
-    """Each position that a user's list fills has the same chance of a hit, though of no one item."""
-    sizes = np.where(chance > 0, filled, 0)
-    offsets, position = offsets_of(sizes), places_in_runs(sizes)
-    return Impressions(users.number, offsets, np.full(len(position), -1, np.int32), position, np.repeat(chance, sizes))
+def _findable(held_out: Pairs, block: Block) -> tuple[Floats, Floats]:
+    """Return how many of each user's held-out items they may be shown, and the sum of the grades of those."""
+    places = locate(block, held_out.users, held_out.items)
+    allowed = np.flatnonzero(places >= 0)[block.values[places[places >= 0]] >= 0]
+    user, grades = held_out.users[allowed], None if held_out.grades is None else held_out.grades[allowed]
+    return tally(user, block.users), tally(user, block.users, grades)
 
 
 @bare_kernel

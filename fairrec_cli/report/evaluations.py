@@ -1,11 +1,13 @@
 """The sections of a report that show `evaluate` records, and the same for a terminal."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from itertools import groupby
 
 from ..measure.record import EvaluateRecord
 from ..runtime.words import counted
-from .list_findings import comparison, findings, list_charts, missed_limits
-from .list_tables import list_tables, without_catalogue
+from .list_findings import comparison, exposure_comparison, exposure_findings, findings, list_charts, missed_limits
+from .list_tables import conditions_of, exposure_tables, list_tables, without_catalogue
+from .live_test import click_chart, click_sentences, click_tables
 from .page import Answer, Question, Section
 from .records import RecordGroup, group_records
 from .render import print_closing, print_tables
@@ -22,11 +24,14 @@ def evaluation_sections(records: Sequence[EvaluateRecord]) -> list[Section]:
 
 
 def print_evaluation(records: Sequence[EvaluateRecord]) -> None:
-    """Print the tables of one evaluation, what they mean, and its notes. Its warnings have been printed already."""
-    section = _section(_group(records[0].task, list(records)))
-    print_tables(section.tables)
+    """Print the main tables of each cut-off, what those of the last mean, and the notes. Warnings are out already."""
+    by_cut_off = [list(members) for _, members in groupby(records, lambda record: record.positions)]
+    sections = [_section(_group(members[0].task, members), brief=True) for members in by_cut_off]
+    print_tables([table for section in sections for table in section.tables])
     soft_misses = rule_warnings([(record.method, [one for one in record.rules if one.soft]) for record in records[-1:]])
-    print_closing([*section.findings, *soft_misses], [f"Note: {note}" for note in section.notes])
+    which = [f"At {counted(records[-1].positions, 'position')}:"] * (len(sections) > 1)
+    notes = dict.fromkeys(f"Note: {note}" for section in sections for note in section.notes)
+    print_closing([*which, *sections[-1].findings, *soft_misses], list(notes))
 
 
 def _settings(record: EvaluateRecord) -> Hashable:
@@ -43,6 +48,8 @@ def _group(name: str, records: list[EvaluateRecord]) -> RecordGroup[EvaluateReco
     ]
     params = records[0].params
     conditions = [f"{records[0].positions:,} positions", f"{params.get('exposure')} exposure"]
+    if click := params.get("click"):
+        conditions = [f"clicks in {click}", *conditions * bool(records[0].impressions_by_position)]
     if provider := params.get("provider"):
         conditions.append(f"providers by {provider}")
     if weight := params.get("weight"):
@@ -54,21 +61,49 @@ def _group(name: str, records: list[EvaluateRecord]) -> RecordGroup[EvaluateReco
     return RecordGroup(name, conditions, records, labels)
 
 
-def _section(group: RecordGroup[EvaluateRecord]) -> Section:
+def _section(group: RecordGroup[EvaluateRecord], brief: bool = False) -> Section:
     """Describe the first lists in full, and each of the others by how it differs from them."""
     first, curve = group.first, str(group.first.params.get("exposure"))
-    sentences, missed = findings(group.labels[0], first), []
-    for label, record in group.labelled:
-        if record.reference is not None:
-            sentences.append(comparison(label, record, record.reference, None if first.reference else first))
-        missed += missed_limits(label, record.requirements)
+    if first.impressions is not None:
+        return _test_section(group, curve if first.impressions_by_position else "flat")
     checked = [(label, record.rules) for label, record in group.labelled]
+    tables = list_tables(group.labelled, curve, first.positions, group.records[-1].reference, brief)
+    sentences = [*findings(group.labels[0], first), *_comparisons(group, comparison)]
     return Section(
         f"What lists deliver: {group.title}",
-        [*rule_tables(checked), *list_tables(group.labelled, curve, first.positions, group.records[-1].reference)],
+        [*rule_tables(checked), *tables],
         f"lists-{group.stem}",
         list_charts(group.labelled, group.records, curve),
-        [Answer(Question.TODAY, list(filter(None, sentences)), warnings=without_catalogue(first))],
-        [*rule_warnings(checked), *missed, *group.notices("warning")],
+        [Answer(Question.TODAY, sentences, warnings=without_catalogue(first))],
+        [*rule_warnings(checked), *_warnings(group)],
         group.notices("note"),
     )
+
+
+def _test_section(group: RecordGroup[EvaluateRecord], curve: str) -> Section:
+    """Say whether the clicks held, and then what became of the exposure."""
+    first, clicks = group.first, click_tables(group.labelled)
+    sentences = [*exposure_findings(group.labels[0], first), *_comparisons(group, exposure_comparison)]
+    return Section(
+        f"Live test: {group.title}",
+        [*clicks, *exposure_tables(group.labelled, conditions_of(first, curve, first.positions))],
+        f"test-{group.stem}",
+        [click_chart(group.labelled), *list_charts(group.labelled, group.records, curve)],
+        [
+            Answer(Question.LIVE_TEST, click_sentences(group.labelled), table=clicks[0]),
+            Answer(Question.TEST_EXPOSURE, sentences, warnings=without_catalogue(first)),
+        ],
+        _warnings(group),
+        group.notices("note"),
+    )
+
+
+def _comparisons(group: RecordGroup[EvaluateRecord], compare: Callable[..., str]) -> list[str]:
+    before = None if group.first.reference else group.first
+    sentences = (compare(label, one, one.reference, before) for label, one in group.labelled if one.reference)
+    return list(filter(None, sentences))
+
+
+def _warnings(group: RecordGroup[EvaluateRecord]) -> list[str]:
+    missed = [miss for label, record in group.labelled for miss in missed_limits(label, record.requirements)]
+    return [*missed, *group.notices("warning")]

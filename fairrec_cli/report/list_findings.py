@@ -7,14 +7,13 @@ from collections.abc import Sequence
 from functools import partial
 
 from ..data.records import Record
-from ..fairness.significance import SMALL_GROUP
 from ..measure.gate import Check
 from ..measure.intervals import stands_out
 from ..measure.metrics import GroupAccuracy, ListMetrics
 from ..measure.verdicts import GroupVerdict
 from ..runtime.words import listing
 from .charts import Canvas, Chart, draw_estimates, draw_lorenz
-from .list_tables import Labelled, activity_measure
+from .list_tables import Labelled, activity_measure, are_arms
 from .table import change, share
 
 _MOST_GROUPS = 24
@@ -23,9 +22,8 @@ _MOST_GROUPS = 24
 def findings(label: str, lists: ListMetrics) -> list[str]:
     """Say who gets the exposure of some lists, how good they are, and whether groups of users fare alike."""
     sentences = [
-        _items(label, lists),
-        _providers(lists),
-        _item_groups(lists),
+        *exposure_findings(label, lists),
+        _popularity(lists),
         _quality(lists),
         *_groups_left_out(lists),
         _dependence(lists.dependence_verdict),
@@ -35,10 +33,22 @@ def findings(label: str, lists: ListMetrics) -> list[str]:
     return [sentence for sentence in sentences if sentence]
 
 
+def exposure_findings(label: str, lists: ListMetrics) -> list[str]:
+    """Say who gets the exposure."""
+    return [sentence for sentence in (_items(label, lists), _providers(lists), _item_groups(lists)) if sentence]
+
+
+def exposure_comparison(label: str, lists: ListMetrics, reference: str, before: ListMetrics | None) -> str:
+    """Say how the exposure of a log differs from its reference's."""
+    sentences = " ".join(filter(None, [_spread(before, lists) if before else "", _item_groups(lists)]))
+    return f"{label}, against {reference}: {sentences}" if sentences else ""
+
+
 def comparison(label: str, lists: ListMetrics, reference: str, before: ListMetrics | None) -> str:
     """Say what some lists gain and cost against a reference, whose own figures are `before` if they are at hand."""
     sentences = [
         _spread(before, lists) if before else "",
+        _popularity(lists),
         accuracy_change(lists),
         *_groups_left_out(lists),
         f"By group, {by_group}" if (by_group := who_loses_quality(lists.user_groups)) else "",
@@ -51,28 +61,36 @@ def comparison(label: str, lists: ListMetrics, reference: str, before: ListMetri
 
 def accuracy_change(lists: ListMetrics) -> str:
     """Say how far NDCG moves from the reference's, and how sure that is."""
-    if lists.ndcg_change is None:
+    return stated_change("Quality (NDCG) changes by", lists, "ndcg")
+
+
+def stated_change(start: str, figures: object, key: str) -> str:
+    """Finish a sentence with the change in some figure, and with how sure that is."""
+    if (value := getattr(figures, f"{key}_change")) is None:
         return ""
-    moved, interval = f"Quality (NDCG) changes by {change(lists.ndcg_change)}", lists.ndcg_change_interval
+    moved, interval = f"{start} {change(value)}", getattr(figures, f"{key}_change_interval")
     if interval is None:
-        return f"{moved}, but there are too few hits to say how sure that is."
-    if interval[0] == interval[1] == 0:
-        return f"Quality (NDCG) is the same for each of the {lists.held_out_users:,} users who have held-out rows."
+        return f"{moved}, but too few users differ to say how sure that is."
     span = f"likely between {change(interval[0])} and {change(interval[1])}"
     return f"{moved}, which may be chance: it is {span}." if interval[0] <= 0 <= interval[1] else f"{moved}, {span}."
 
 
 def who_loses_quality(groups: Sequence[GroupAccuracy]) -> str:
     """Say, as a clause, how the change in NDCG differs among the groups that have enough users and hits to tell."""
+    return change_by_group(groups, "ndcg", "quality")
+
+
+def change_by_group(groups: Sequence[GroupAccuracy], key: str, what: str) -> str:
+    """Say, as a clause, how the change in some figure differs among the groups that have an interval for it."""
     known = sorted(
-        (group.ndcg_change, group.ndcg_change_interval, group.group)
+        (getattr(group, f"{key}_change"), interval, group.group)
         for group in groups
-        if group.ndcg_change is not None and group.ndcg_change_interval and (group.held_out_users or 0) > SMALL_GROUP
+        if (interval := getattr(group, f"{key}_change_interval"))
     )
     if len(known) < 2 or known[0][0] == known[-1][0]:
         return ""
     (least, (_, worst_at_best), worst), (most, (best_at_worst, _), best) = known[0], known[-1]
-    clause = f"the change in quality runs from {change(least)} for the group {worst!r} to {change(most)} for {best!r}."
+    clause = f"the change in {what} runs from {change(least)} for the group {worst!r} to {change(most)} for {best!r}."
     is_real = stands_out(most - least, (worst_at_best - least, most - best_at_worst), len(known))
     return clause if is_real else f"{clause} That difference may be chance."
 
@@ -90,10 +108,17 @@ def missed_limits(label: str, checks: Sequence[Check]) -> list[str]:
 
 
 def _spread(before: ListMetrics, after: ListMetrics) -> str:
-    """Without the catalogue, coverage and the Gini are only of the items that some file lists, so neither is quoted."""
+    """Without the catalogue, coverage and the Gini are only of the items that some file lists, so neither is quoted.
+
+    Nor are they for arms, as they depend on the number of users.
+    """
+    unit = "provider" if after.catalogue_providers else "item"
+    if are_arms([("", after)]):
+        return stated_change(
+            f"The Gini of exposure over {unit}s, where lower is more even, changes by", after, f"{unit}_gini"
+        )
     if not after.catalogue_given:
         return f"It shows {_items_shown(after):,} different items, against {_items_shown(before):,}."
-    unit = "provider" if after.catalogue_providers else "item"
     old, new = (getattr(one, f"{unit}_gini") for one in (before, after))
     if old is None or new is None:
         return ""
@@ -149,9 +174,19 @@ def _item_groups(lists: ListMetrics) -> str:
     if len(lists.item_groups) < 2:
         return ""
     furthest = max(lists.item_groups, key=lambda group: group.catalogue_share - group.exposure_share)
+    clicks = "" if furthest.click_share is None else f" and {share(furthest.click_share)} of the clicks"
     return (
         f"Items of the group {furthest.group!r} are {share(furthest.catalogue_share)} of the catalogue, "
-        f"and get {share(furthest.exposure_share)} of the exposure."
+        f"and get {share(furthest.exposure_share)} of the exposure{clicks}."
+    )
+
+
+def _popularity(lists: ListMetrics) -> str:
+    if lists.popularity is None:
+        return ""
+    return (
+        f"An item in these lists had been seen by {lists.popularity:,.1f} users on average, "
+        f"and {share(lists.long_tail_share)} are from the long tail."
     )
 
 
@@ -228,14 +263,19 @@ def list_charts(measured: Labelled, records: Sequence[Record], curve: str) -> li
             caption = f"How exposure ({kind}) is spread over {unit}s. The nearer the diagonal, the more evenly."
             draw = partial(draw_lorenz, curves, f"share of {unit}s, least shown first", "share of exposure")
             charts.append(Chart(f"{unit}-exposure", caption, records, draw))
-    sizes = {group.group: group.users for _, one in measured for group in one.user_groups if group.ndcg is not None}
-    if sizes:
-        largest = set(sorted(sizes, key=lambda name: -sizes[name])[:_MOST_GROUPS])
-        which = "each group" if len(sizes) <= _MOST_GROUPS else f"the {_MOST_GROUPS} largest groups"
+    if names := largest_groups(measured, "ndcg"):
+        which = "each group" if len(names) < _MOST_GROUPS else f"the {_MOST_GROUPS} largest groups"
         caption = f"The quality of lists for {which} of users, on held-out rows, with 95% intervals."
-        draw = partial(_group_quality, measured, [name for name in sizes if name in largest])
-        charts.append(Chart("group-quality", caption, records, draw))
+        charts.append(Chart("group-quality", caption, records, partial(_group_quality, measured, names)))
     return charts
+
+
+def largest_groups(measured: Labelled, key: str) -> list[str]:
+    """Return, in their order, as many of the groups of users that have some figure as a chart has room for."""
+    groups = (group for _, one in measured for group in one.user_groups)
+    sizes = {group.group: group.users for group in groups if getattr(group, key) is not None}
+    largest = set(sorted(sizes, key=lambda name: -sizes[name])[:_MOST_GROUPS])
+    return [name for name in sizes if name in largest]
 
 
 def _group_quality(measured: Labelled, names: list[str], figure: Canvas) -> None:

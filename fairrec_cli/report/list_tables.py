@@ -4,12 +4,13 @@ They follow the table of metrics. A labelled metric that has no place of its own
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from ..measure.engine import Metric, metrics_of
 from ..measure.metrics import Accuracy, ActivityGroup, ListMetrics, UtilityMetrics
 from ..measure.verdicts import GroupVerdict
-from .table import MISSING, ReportTable, columns, fixed, in_sentence, panels, share, written
+from ..runtime.words import counted, series
+from .table import MISSING, ReportTable, change, columns, fixed, in_sentence, panels, share, written
 
 Labelled: TypeAlias = Sequence[tuple[str, ListMetrics]]
 """Some lists or policies on one population, each after its label."""
@@ -25,23 +26,72 @@ _PLACED = {
 """The labelled metrics that the tables of exposure, quality, differences and costs were laid out for."""
 _ROWS_UNDER = {"_interval": " 95% interval", "_change": " change", "_change_interval": " 95% interval"}
 """The endings of the keys that go with a metric, and what their rows under it are called."""
+_OF_ITEM_GROUPS = {
+    "catalogue_share": "of catalogue",
+    "exposure_share": "of exposure",
+    "click_share": "of clicks",
+    "hit_share": "of hits",
+    "recall": "recall",
+    "coverage": "coverage",
+}
 _METRICS_PER_PANEL = 3
 
 
-def list_tables(measured: Labelled, curve: str, positions: int, reference: str | None) -> list[ReportTable]:
-    """Return the tables that apply. `curve` names the exposure curve, and `reference` what changes are relative to."""
-    weighting = f", weighted by {column}" if (column := measured[0][1].weighted_by) else ""
-    under = f"({curve} exposure, {positions:,} {'position' if positions == 1 else 'positions'}{weighting})"
+def list_tables(
+    measured: Labelled, curve: str, positions: int, reference: str | None, brief: bool = False
+) -> list[ReportTable]:
+    """Return the tables that apply, which if `brief` leave out the minor metrics.
+
+    `curve` names the exposure curve, and `reference` what changes are relative to.
+    """
+    under, changes = conditions_of(measured[0][1], curve, positions), change_notes(measured, reference)
+    accuracy = _shown_keys(metrics_of(Accuracy), brief)
+    # DCG grows with the number of a user's held-out rows, so it does not compare one group with another.
+    of_groups = _Quality([key for key in accuracy if key != "dcg"], positions, changes)
     tables = [
-        _exposure(measured, under),
-        _item_groups(measured, under),
-        *_quality(measured, positions, reference),
-        *_user_groups(measured, positions, reference),
-        *_activity_groups(measured, positions, reference),
+        *exposure_tables(measured, under),
+        *_quality(measured, _Quality(accuracy, positions, changes)),
+        *_user_groups(measured, of_groups),
+        *_activity_groups(measured, of_groups),
         _differences(measured, under),
-        *further_metrics(measured, reference, without=list(metrics_of(Accuracy))),
+        *further_metrics(measured, reference, without=list(metrics_of(Accuracy)), brief=brief),
     ]
     return [table for table in tables if table.rows]
+
+
+def conditions_of(lists: ListMetrics, curve: str, positions: int) -> str:
+    """Return, in brackets, how exposure was counted."""
+    weighting = f", weighted by {lists.weighted_by}" if lists.weighted_by else ""
+    return f"({curve} exposure, {counted(positions, 'position')}{weighting})"
+
+
+def exposure_tables(measured: Labelled, under: str) -> list[ReportTable]:
+    """Return who gets the exposure, and what any groups of items get. `under` ends their titles."""
+    return [table for table in (_exposure(measured, under), _item_groups(measured, under)) if table.rows]
+
+
+def are_arms(measured: Labelled) -> bool:
+    """Whether some of the lists are for other users than their reference is."""
+    return any(getattr(lists, "paired", None) is False for _, lists in measured)
+
+
+def change_notes(measured: Labelled, reference: str | None) -> list[str]:
+    """Say what changes are relative to, and how their intervals treat the users."""
+    if reference is None:
+        return []
+    if not are_arms(measured):
+        return [f"Changes are relative to {reference}, and paired by user."]
+    shared = [f"{label} has {n:,}" for label, lists in measured if (n := getattr(lists, "shared_users", 0))]
+    but = f", but for those that it shares with them: {series(shared, 3)}" if shared else ""
+    return [f"Changes are relative to {reference}. Each is measured on its own users, as an independent sample{but}."]
+
+
+class _Quality(NamedTuple):
+    """What the tables of quality show: some metrics, at a cut-off, with notes on any changes."""
+
+    keys: Sequence[str]
+    positions: int
+    changes: Sequence[str]
 
 
 def label_of(key: str) -> str:
@@ -54,17 +104,18 @@ def figure_of(lists: object, key: str, decimals: int = 4) -> str:
     return written(METRICS[key], getattr(lists, key, None), decimals)
 
 
-def further_metrics(measured: Labelled, reference: str | None, without: Sequence[str] = ()) -> list[ReportTable]:
+def further_metrics(
+    measured: Labelled, reference: str | None, without: Sequence[str] = (), brief: bool = False
+) -> list[ReportTable]:
     """Show the labelled metrics that no table was laid out for, apart from those that the caller shows already."""
-    keys = [key for key in _labelled(METRICS) if key not in _PLACED and key not in without]
+    keys = [key for key in _shown_keys(METRICS, brief) if key not in _PLACED and key not in without]
     keys = [key for key in keys if any(getattr(lists, key, None) not in (None, []) for _, lists in measured)]
-    return _metric_tables(
-        "Further metrics", ["lists"], [([label], lists) for label, lists in measured], keys, reference
-    )
+    subjects = [([label], lists) for label, lists in measured]
+    return _metric_tables("Further metrics", ["lists"], subjects, keys, change_notes(measured, reference))
 
 
-def _labelled(metrics: Mapping[str, Metric]) -> dict[str, Metric]:
-    return {key: metric for key, metric in metrics.items() if metric.label}
+def _shown_keys(metrics: Mapping[str, Metric], brief: bool) -> list[str]:
+    return [key for key, metric in metrics.items() if metric.label and not (brief and metric.is_minor)]
 
 
 def _metric_tables(
@@ -72,12 +123,12 @@ def _metric_tables(
     headings: Sequence[str],
     subjects: Sequence[tuple[Sequence[str], object]],
     keys: Sequence[str],
-    reference: str | None,
+    changes: Sequence[str],
     notes: Sequence[str] = (),
 ) -> list[ReportTable]:
     """Return a column for each metric, in panels that fit a page. Each subject comes after its first cells."""
     if any(getattr(subject, f"{key}_change", None) is not None for _, subject in subjects for key in keys):
-        notes = [*notes, f"Changes are relative to {reference or 'the first lists'}, and paired by user."]
+        notes = [*notes, *changes]
     return [
         ReportTable(
             f"{title}, continued" if index else title,
@@ -100,19 +151,14 @@ def _metric_rows(cells: Sequence[str], subject: object, keys: Sequence[str]) -> 
 
 def _exposure(measured: Labelled, under: str) -> ReportTable:
     rows = [
-        [
-            label,
-            f"{count:,} {unit}s",
-            *(figure_of(lists, f"{unit}_{key}") for key in ("gini", "coverage", "meaningful_share", "worst_off_share")),
-        ]
-        for unit in ("item", "provider")
-        for label, lists in measured
-        if (count := getattr(lists, f"catalogue_{unit}s"))
+        row for unit in ("item", "provider") for label, lists in measured for row in _exposure_rows(label, lists, unit)
     ]
     notes = [
         "Gini: 0 if all get the same, near 1 if a few get everything. Coverage: those with any exposure. "
         "Meaningful: those with at least a tenth of an equal share. Poorest fifth: its part of all exposure."
     ]
+    if are_arms(measured):
+        notes.append("With fewer users, any lists look less even. So the Gini's change is at the smaller arm's size.")
     notes += without_catalogue(*(lists for _, lists in measured)) + weighting_notes(measured[0][1])
     notes += [
         f"In {label}, {share(lists.outside_catalogue_share)} of the exposure goes to ids that the catalogue lacks. "
@@ -124,11 +170,21 @@ def _exposure(measured: Labelled, under: str) -> ReportTable:
     return ReportTable(f"Who gets the exposure {under}", headings, rows, notes)
 
 
+def _exposure_rows(label: str, lists: ListMetrics, unit: str) -> Iterator[list[str]]:
+    if count := getattr(lists, f"catalogue_{unit}s"):
+        keys = "gini", "coverage", "meaningful_share", "worst_off_share"
+        yield [label, f"{count:,} {unit}s", *(figure_of(lists, f"{unit}_{key}") for key in keys)]
+    if (moved := getattr(lists, f"{unit}_gini_change")) is not None:
+        yield [" change", "", change(moved), "", "", ""]
+    if getattr(lists, key := f"{unit}_gini_change_interval"):
+        yield [" 95% interval", "", figure_of(lists, key), "", "", ""]
+
+
 def _row_name(name: str, label: str, measured: Labelled) -> str:
     return f"{name}: {label}" if len(measured) > 1 else name
 
 
-def _by_group(measured: Labelled, key: str) -> list[tuple[str, Any]]:
+def by_group(measured: Labelled, key: str) -> list[tuple[str, Any]]:
     """Return the groups under a key, each after its row's name, with those of one name together."""
     rows: dict[str, list[tuple[str, Any]]] = {}
     for label, lists in measured:
@@ -138,44 +194,45 @@ def _by_group(measured: Labelled, key: str) -> list[tuple[str, Any]]:
 
 
 def _item_groups(measured: Labelled, under: str) -> ReportTable:
-    rows = [
-        [name, f"{group.items:,}", *map(share, (group.catalogue_share, group.exposure_share, group.coverage))]
-        for name, group in _by_group(measured, "item_groups")
-    ]
-    headings = columns("group", "items", "of catalogue", "of exposure", "coverage")
-    return ReportTable(f"Groups of items {under}", headings, rows)
+    groups = by_group(measured, "item_groups")
+    keys = [key for key in _OF_ITEM_GROUPS if any(getattr(group, key) is not None for _, group in groups)]
+    rows = [[name, f"{group.items:,}", *(share(getattr(group, key)) for key in keys)] for name, group in groups]
+    notes = ["Recall: the share of the held-out rows with the group's items that are found."] * ("recall" in keys)
+    return ReportTable(
+        f"Groups of items {under}", columns("group", "items", *map(_OF_ITEM_GROUPS.get, keys, keys)), rows, notes
+    )
 
 
-def _quality(measured: Labelled, positions: int, reference: str | None) -> list[ReportTable]:
+def _quality(measured: Labelled, shown: _Quality) -> list[ReportTable]:
     judged = [([label, f"{lists.held_out_users:,}"], lists) for label, lists in measured if lists.held_out_users]
-    title, keys = f"Quality on held-out rows, at {positions:,}", list(_labelled(metrics_of(Accuracy)))
-    note = "Means over the users who have held-out rows. NDCG and DCG always use the log curve."
-    return _metric_tables(title, ["lists", "users"], judged, keys, reference, [note])
+    title, graded_by = f"Quality on held-out rows, at {shown.positions:,}", measured[0][1].graded_by
+    note = "Means over the users who have held-out rows. NDCG always uses the log curve"
+    note += f", and its gains are the grades in {graded_by!r}." if graded_by else "."
+    return _metric_tables(title, ["lists", "users"], judged, shown.keys, shown.changes, [note]) if judged else []
 
 
-def _user_groups(measured: Labelled, positions: int, reference: str | None) -> list[ReportTable]:
-    groups = _by_group(measured, "user_groups")
+def _user_groups(measured: Labelled, shown: _Quality) -> list[ReportTable]:
+    groups = by_group(measured, "user_groups")
     sizes = [[name, f"{group.users:,}", f"{group.users_without_list:,}"] for name, group in groups]
-    return _quality_by_group(f"Quality for each group of users, at {positions:,}", groups, reference) or [
+    return _quality_by_group("each group of users", groups, shown) or [
         ReportTable("Groups of users", columns("group", "users", "without a list"), sizes)
     ]
 
 
-def _activity_groups(measured: Labelled, positions: int, reference: str | None) -> list[ReportTable]:
-    first, groups = measured[0][1], _by_group(measured, "activity_groups")
+def _activity_groups(measured: Labelled, shown: _Quality) -> list[ReportTable]:
+    first, groups = measured[0][1], by_group(measured, "activity_groups")
     sizes = [[group.group, f"{group.users:,}", activity_range(group)] for group in first.activity_groups]
     return [
         ReportTable("Light and heavy users", columns("group", "users", "activity"), sizes, activity_notes(first)),
-        *_quality_by_group(f"Quality for light and heavy users, at {positions:,}", groups, reference),
+        *_quality_by_group("light and heavy users", groups, shown),
     ]
 
 
-def _quality_by_group(title: str, groups: Sequence[tuple[str, Any]], reference: str | None) -> list[ReportTable]:
+def _quality_by_group(whom: str, groups: Sequence[tuple[str, Any]], shown: _Quality) -> list[ReportTable]:
     """Without held-out rows, there is no table."""
     judged = [([name, f"{one.held_out_users:,}"], one) for name, one in groups if one.held_out_users is not None]
-    # DCG grows with the number of a user's held-out rows, so it does not compare one group with another.
-    keys = [key for key in _labelled(metrics_of(Accuracy)) if key != "dcg"]
-    return _metric_tables(title, ["group", "users"], judged, keys, reference) if judged else []
+    title = f"Quality for {whom}, at {shown.positions:,}"
+    return _metric_tables(title, ["group", "users"], judged, shown.keys, shown.changes) if judged else []
 
 
 def activity_measure(lists: ListMetrics) -> str:
@@ -199,7 +256,7 @@ def weighting_notes(lists: ListMetrics) -> list[str]:
     """Say which figures are weighted and by what, if any are."""
     note = (
         f"Totals over users, such as exposure, are weighted by {lists.weighted_by}. "
-        "NDCG, DCG, recall and figures of single users are not."
+        "Means over users, such as NDCG, and figures of single users are not."
     )
     return [note] if lists.weighted_by else []
 

@@ -219,7 +219,7 @@ def _brief_tables(market: RecordGroup[RankRecord], policies: Policies) -> list[R
     tables = costs.item_group_tables(policies)
     if costs.has_paying_groups(first):
         tables += costs.who_pays_tables(policies)
-    tables += further_metrics(policies.labelled, "max-relevance")
+    tables += further_metrics(policies.labelled, "max-relevance", brief=True)
     if not is_papers_market(first):
         notes += without_catalogue(first)
     if first.problem.aims:

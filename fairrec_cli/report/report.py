@@ -12,6 +12,7 @@ from typing import get_args, get_type_hints
 
 from ..data.records import AnyRecord, Record, read_record
 from ..data.workspace import Workspace
+from ..measure.engine import metrics_of
 from ..measure.record import EvaluateRecord
 from ..papers.published import RatingComparison
 from ..ranking.record import RankRecord
@@ -108,10 +109,9 @@ _LAST_COLUMNS = ("utility_of_sort", "rules")
 
 def _spreadsheet(records: Sequence[Record]) -> str:
     """Return a CSV with a row for each record, in which no cell can become a formula."""
-    types, text = get_type_hints(RankRecord), io.StringIO()
-    names = dict.fromkeys(
-        [*_FIRST_COLUMNS.split(), *(key for key in METRICS if _is_scalar(types[key])), *_LAST_COLUMNS]
-    )
+    types, text = get_type_hints(RankRecord) | get_type_hints(EvaluateRecord), io.StringIO()
+    keys = [key for key in METRICS | metrics_of(EvaluateRecord) if _is_scalar(types[key])]
+    names = dict.fromkeys([*_FIRST_COLUMNS.split(), *keys, *_LAST_COLUMNS])
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(names)
     writer.writerows([_inert(row.get(name)) for name in names] for row in map(_row, records))

@@ -18,7 +18,7 @@ def stream_tables(report: StreamReport) -> list[ReportTable]:
     floors, rows = {"utility_kept": report.keep_utility, "least_kept": report.keep_each}, []
     for key, metric in metrics_of(SpellFigures).items():
         value, floor = getattr(report, key), floors.get(key)
-        if metric.label and (value or (value == 0 and metric.form != "count")):
+        if metric.label and not metric.is_minor and (value or (value == 0 and metric.form != "count")):
             figures = [written(metric, getattr(spell, key)) for spell in spells.values()]
             rows.append([metric.label, *figures, percent(floor) if floor else ""])
         if key == "utility_kept":

@@ -9,6 +9,7 @@ from .errors import FairrecError
 
 MAX_GROUPS = 100
 MAX_ID_LENGTH = 1000
+MAX_POSITIONS = 1_000_000
 MAX_UNPACKED_BYTES = 20 * 10**9
 
 

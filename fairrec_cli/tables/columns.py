@@ -88,6 +88,8 @@ class TableSpec:
     """Whether columns without any row will do."""
     skips_long_texts: bool = False
     """Whether a column of long texts that has no known name may be left empty, to save reading it."""
+    only_known: bool = False
+    """Whether every column without a known name may be."""
 
     @property
     def of_pairs(self) -> bool:
@@ -102,6 +104,15 @@ class TableSpec:
         """Return the plain names that a header may hold, each with what it would be used for."""
         usual = {name: role for role in self.roles for names in USUAL_NAMES[role] for name in names}
         return usual | {plain(label): f"the column {label}" for label in self.labels() if not label.isdecimal()}
+
+    def unknown_among(self, columns: Sequence[str]) -> list[str]:
+        """Return the columns for which the job has no name. If it goes by numbers, or finds no items, any may count."""
+        known = self.known_names()
+        uses = [known.get(plain(name)) for name in columns]
+        is_found = {*(f"the column {label}" for label in self.labels()), *([] if self.layout.item_column else ["item"])}
+        if len(set(columns)) < len(columns) or not is_found <= set(uses):
+            return []
+        return [name for name, use in zip(columns, uses, strict=True) if use is None]
 
 
 def _ids(stems: str) -> tuple[set[str], set[str]]:

@@ -77,10 +77,15 @@ def read_table(
 
 
 def read_batches(
-    source: Source, layout: Layout, roles: Sequence[str], names: Iterable[str | None] = ()
+    source: Source, layout: Layout, roles: Sequence[str], names: Iterable[str | None] = (), only_known: bool = False
 ) -> Iterator[Table]:
-    """As `read_table`, but yield the rows in order, a batch at a time, in memory that does not grow with the file."""
-    return _read(source, TableSpec(layout, tuple(roles), tuple(filter(None, names)), whole=False))
+    """As `read_table`, but yield the rows in order, a batch at a time, in memory that does not grow with the file.
+
+    With `only_known`, the other columns of Parquet or of a DataFrame are not read, and come back empty.
+    """
+    return _read(
+        source, TableSpec(layout, tuple(roles), tuple(filter(None, names)), whole=False, only_known=only_known)
+    )
 
 
 def parse_table(raw: bytes, name: str, layout: Layout, roles: Sequence[str]) -> Table:

@@ -147,6 +147,8 @@ def _parquet_parts(file: InputFile, spec: TableSpec) -> Iterator[pa.Table]:
         reader = pq.ParquetFile(source, pre_buffer=False, buffer_size=1 << 20, coerce_int96_timestamp_unit="us")
         schema, sizes = reader.schema_arrow, _stated_sizes(reader.metadata)
         skipped = _unneeded_texts(reader, sizes, spec) if spec.skips_long_texts and file.plain_path else []
+        if spec.only_known:
+            skipped = spec.unknown_among(schema.names)
         if spec.whole:
             require_unpackable(sum(size for name, size in sizes.items() if name not in skipped), file.name)
         if spec.may_be_empty and not reader.metadata.num_rows:
@@ -161,7 +163,7 @@ def _parquet_batches(source: pa.NativeFile, reader: Any, skipped: list[str]) -> 
     names = reader.schema_arrow.names
     wanted = [name for name in names if name not in skipped] if skipped else None
     for group in range(reader.num_row_groups):
-        rows = _BYTES_PER_BATCH // _longest_shared_text(source, reader, group)
+        rows = _BYTES_PER_BATCH // _longest_shared_text(source, reader, group, skipped)
         for part in map(_validated, reader.iter_batches(min(max(rows, 1), _ROWS_PER_BATCH), [group], wanted)):
             for name in skipped:
                 part = part.add_column(names.index(name), name, pa.nulls(len(part)))
@@ -187,14 +189,14 @@ def _unneeded_texts(reader: Any, sizes: Counter[str], spec: TableSpec) -> list[s
     return [name for name in texts if sizes[name] > least and plain(name) not in known]
 
 
-def _longest_shared_text(source: pa.NativeFile, reader: Any, group: int) -> int:
+def _longest_shared_text(source: pa.NativeFile, reader: Any, group: int, skipped: list[str]) -> int:
     """Return the most bytes that a row can take from a row group's dictionaries, which store each text only once."""
     import pyarrow.parquet as pq
 
     about = reader.metadata.row_group(group)
     shared = {
         chunk.path_in_schema for chunk in map(about.column, range(about.num_columns)) if chunk.has_dictionary_page
-    }
+    }.difference(skipped)
     texts = [field.name for field in reader.schema_arrow if field.name in shared and is_text_or_bytes(field.type)]
     if not texts or not about.num_rows:
         return 1
@@ -306,7 +308,9 @@ def _from_pandas(frame: "pd.DataFrame", spec: TableSpec) -> pa.Table:
     sought = spec.known_names().keys() - {plain(str(name)) for name in frame.columns}
     levels = [(name, frame.index.get_level_values(k)) for k, name in enumerate(frame.index.names) if name is not None]
     named = [(name, level.to_series()) for name, level in levels if plain(str(name)) in sought] + list(frame.items())
-    return pa.table([_as_array(column) for _, column in named], [str(name) for name, _ in named])
+    names = [str(name) for name, _ in named]
+    skipped = spec.unknown_among(names) if spec.only_known else []
+    return pa.table([pa.nulls(len(frame)) if str(name) in skipped else _as_array(one) for name, one in named], names)
 
 
 def _as_array(column: "pd.Series[Any]") -> pa.Array:

@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 
 from fairrec_cli.data.pairs import Pairs
-from fairrec_cli.measure.engine import MetricInputs, measure
+from fairrec_cli.measure.engine import measure
+from fairrec_cli.measure.inputs import MetricInputs
 from fairrec_cli.measure.metrics import ListMetrics
 from fairrec_cli.measure.population import Population
 from fairrec_cli.runtime.arrays import Categorical

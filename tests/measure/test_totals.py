@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fairrec_cli.data.pairs import Pairs
-from fairrec_cli.measure.engine import MetricInputs, measure
+from fairrec_cli.measure.engine import measure
 from fairrec_cli.measure.impressions import Impressions
+from fairrec_cli.measure.inputs import MetricInputs
 from fairrec_cli.measure.metrics import ListMetrics, UtilityMetrics
 from fairrec_cli.measure.totals import ROWS_IN_CACHE, Totals, add_up
 from fairrec_cli.runtime.results import to_json

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 import msgspec
 import numpy as np
 
-from ...measure.engine import sum_by
+from ...measure.inputs import sum_by
 from ...measure.rules import Quota
 from ...runtime.arrays import Categorical, Floats, Ints, Json, padded
 from ...runtime.errors import FairrecError, UsageError, setting

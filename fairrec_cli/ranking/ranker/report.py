@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...measure.engine import MetricInputs, measure, metric
+from ...measure.engine import measure, metric
+from ...measure.inputs import MetricInputs
 from ...measure.metrics import ExposureMetrics, dependence_by_item, least_share_of_best, share_of_best_utility
 from ...measure.population import Population
 from ...measure.rule_check import RuleOutcome, overall_outcome

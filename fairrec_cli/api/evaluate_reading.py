@@ -1,0 +1,133 @@
+"""Read all of `evaluate`'s tables at once, and find in them what is to be compared."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from ..data.attributes import Attributes, read_both_attributes
+from ..data.groups import column_names
+from ..measure.arms import ArmColumn, own_clicks_error, reference_among, require_sure_reference
+from ..measure.click_log import LogSettings, read_log
+from ..measure.clicks import Clicks
+from ..measure.comparing import longest_list
+from ..measure.interactions import CLICK_NAMES, Interactions, read_interactions, read_pairs, require_grade_column
+from ..measure.joining import SideTables
+from ..measure.list_files import ListFile, lists_in, read_list_table
+from ..runtime.errors import FairrecError, require, setting
+from ..runtime.pool import Pool, all_at_once
+from ..tables.columns import Layout, plain, require_named_columns
+from ..tables.table import Table
+from ..tables.typed import FRAME_NAME
+from .evaluate_plan import EvaluateJob
+
+_ROLES = ("user", "item", "score", "position")
+
+
+@dataclass(frozen=True)
+class Compared:
+    """Sets of lists, or logs, that are compared at one cut-off. The reference is first."""
+
+    positions: int
+    labels: list[str]
+    shown: Sequence[ListFile | Clicks]
+
+
+def read_evaluation(job: EvaluateJob, ruled_columns: Sequence[str], pool: Pool) -> tuple[list[Compared], SideTables]:
+    """Return what is compared at each cut-off. A column's name holds for whichever tables have it."""
+    layout = job.layout.where_present()
+    # A column's number is for the lists.
+    of_lists = job.layout if any((layout.named(role) or "").isdecimal() for role in _ROLES) else layout
+    wanted = (*job.sensitive, *column_names(job.provider), *column_names(job.weight), *ruled_columns)
+    read_attributes = partial(read_both_attributes, job.user_attributes, job.item_attributes, layout, wanted)
+    held_out = seen = None
+    if job.click is not None:
+        attributes = read_attributes()  # first, so that a fault in them is not found only after a long log
+        compared = _read_logs(job, job.click, of_lists, attributes, pool)
+    else:
+        readers: list[Any] = [
+            *(partial(read_list_table, source, of_lists, job.by) for source in job.lists),
+            partial(_read_held_out, job, layout),
+            lambda: None if job.seen is None else read_pairs(job.seen, layout),
+            read_attributes,
+        ]
+        *tables, held_out, seen, attributes = all_at_once(pool, readers)
+        others = [table.columns for table in (held_out, seen, *(one.table for one in attributes)) if table]
+        compared = _lists_of(job, tables, pool)
+        require_named_columns(layout, _ROLES, [*(table.columns for table in tables), *others])
+    require_grade_column(layout, [held_out])
+    side_tables = SideTables(attributes, job.provider, job.sensitive, job.threshold, held_out, job.weight, seen)
+    return [_with_reference_first(job, one) for one in compared], side_tables
+
+
+def _read_held_out(job: EvaluateJob, layout: Layout) -> Interactions | None:
+    """Refuse a table of the lists themselves, unless all its rows are hits."""
+    if job.held_out is None:
+        return None
+    if not any(_are_one(job.held_out, source) for source in job.lists):
+        return read_interactions(job.held_out, layout)
+    with suppress(FairrecError):
+        if (held_out := read_interactions(job.held_out, layout)).passed_over is None:
+            return held_out
+    raise own_clicks_error(f"{setting('held_out')} is the table of the lists itself.")
+
+
+def _are_one(first: object, second: object) -> bool:
+    if isinstance(first, str | PathLike) and isinstance(second, str | PathLike):
+        return Path(first).exists() and Path(first).resolve() == Path(second).resolve()
+    return first is second
+
+
+def _lists_of(job: EvaluateJob, tables: Sequence[Table], pool: Pool) -> list[Compared]:
+    parts = [
+        part for table, label in zip(tables, job.labels, strict=True) for part in ArmColumn(job.by, label).split(table)
+    ]
+    try:
+        files = lists_in([table for _, table in parts], pool)
+    except FairrecError as error:
+        if clicks := [name for table in tables for name in table.columns if plain(name) in CLICK_NAMES]:
+            hint = f"If it is a log of impressions, say so with {setting('click', clicks[0])}."
+            raise FairrecError(f"{error} {hint}") from error
+        raise
+    labels = [label for label, _ in parts]
+    files = [  # messages call a whole file by its path
+        lists if job.by is None and lists.name != FRAME_NAME else replace(lists, name=label)
+        for lists, label in zip(files, labels, strict=True)
+    ]
+    cut_offs = job.positions or [longest_list(files)]
+    return [Compared(positions, labels, [lists.top(positions) for lists in files]) for positions in cut_offs]
+
+
+def _read_logs(
+    job: EvaluateJob, click: str, layout: Layout, attributes: Sequence[Attributes], pool: Pool
+) -> list[Compared]:
+    settings = LogSettings(click, job.by, job.positions, job.exposure, layout)
+    others = [one.table.columns for one in attributes]
+    readers = [partial(read_log, *source, settings, others) for source in zip(job.lists, job.labels, strict=True)]
+    compared = []
+    for place, of_files in enumerate(zip(*all_at_once(pool, readers), strict=True)):
+        logs = [arm for arms in of_files for arm in arms]
+        longest = max(len(log.impressions_by_position) for log in logs) or 1
+        compared.append(Compared(job.positions[place] if job.positions else longest, [log.name for log in logs], logs))
+    if len({(log.has_users, len(log.impressions_by_position) > 0) for log in logs}) > 1:
+        raise FairrecError("Only some of the logs have a column of users, or of positions. Give it to all, or to none.")
+    require(
+        logs[0].has_users or job.user_attributes is None,
+        f"The log has no user column, so {setting('user_attributes')} cannot be joined to it. "
+        f"Name it with {setting('user_column')}.",
+    )
+    return compared
+
+
+def _with_reference_first(job: EvaluateJob, compared: Compared) -> Compared:
+    labels = compared.labels
+    if job.against is None:
+        if job.by is not None and job.require:
+            require_sure_reference(labels)
+        return compared
+    first = reference_among(labels, job.against)
+    order = sorted(range(len(labels)), key=lambda place: place != first)
+    return Compared(compared.positions, [labels[place] for place in order], [compared.shown[place] for place in order])

@@ -1,0 +1,216 @@
+"""All that a metric may look at."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..runtime.arrays import Categorical, Floats, Ints, Mask, tally
+from ..runtime.errors import setting
+from .activity import Activity
+from .clicks import Clicks
+from .gini_change import PARCELS, Parcels, parcel_of
+from .hits import Hits, Judged
+from .impressions import Impressions
+from .inequality import given_to_richest
+from .intervals import UserRatio
+from .population import Population
+from .totals import ROWS_IN_CACHE, Totals
+from .verdicts import GroupVerdict, Permutations, dependence_verdict
+
+
+class UndefinedError(Exception):
+    """A metric has no value here, so its figure is null. The message says why, as a clause."""
+
+
+class Group(NamedTuple):
+    """Some of the population's users."""
+
+    name: str
+    is_member: Mask
+    everyone: "MetricInputs"
+    """The inputs for all users, whose work is not done again for each group."""
+
+
+@dataclass(frozen=True)
+class MetricInputs:
+    """All that a metric may look at. Asking for what these lists lack raises UndefinedError."""
+
+    totals: Totals
+    population: Population
+    curve: Floats
+    reference: "MetricInputs | None" = None
+    """Those of the lists that changes are relative to, in the same population."""
+    permutations: Permutations | None = None
+    """None leaves out the verdicts on groups of users, which cost far more than all the rest."""
+    by_provider: bool = False
+    """Whether the totals have a column for each provider and not for each item, as a ranker's may."""
+    arm: Mask | None = None
+    """Which users these lists are for, if not for all of the population."""
+    log: Clicks | None = None
+    """For a log of impressions, where its clicks fell. Its totals then have only the exposure."""
+    group: Group | None = None
+    """The one group of users whose accuracy or clicks are wanted, if not everyone's."""
+
+    @cached_property
+    def item_exposure(self) -> Floats:
+        """The exposure of each item of the catalogue, zeros included."""
+        if self.by_provider:
+            raise UndefinedError("only the providers' totals are kept")
+        return np.asarray(self.totals.exposure.sum(axis=0))
+
+    @cached_property
+    def provider_exposure(self) -> Floats:
+        """The exposure of each provider, zeros included."""
+        return self.per_provider(self.totals.exposure.sum(axis=0))
+
+    @property
+    def outside_exposure(self) -> float:
+        """The exposure of listed ids that the catalogue lacks."""
+        return float(self.totals.outside.sum())
+
+    @property
+    def outside_share(self) -> float:
+        """That, as a share of all exposure."""
+        outside = self.outside_exposure
+        return outside and outside / (outside + float(self.totals.exposure.sum()))
+
+    def at_worst(self, exposure: Floats) -> Floats:
+        """Return the units' exposure as if all that is outside the catalogue had gone to the most shown of them."""
+        return given_to_richest(exposure, self.outside_exposure)
+
+    @property
+    def has_providers(self) -> bool:
+        return self.by_provider or self.population.provider is not None
+
+    def per_provider(self, amounts: Floats) -> Floats:
+        """Turn one row of the totals into a sum for each provider."""
+        return amounts if self.by_provider else sum_by(self.provider, amounts)
+
+    @property
+    def provider(self) -> Categorical:
+        if self.population.provider is None:
+            raise UndefinedError(f"there are no providers. Give them with {setting('provider')}")
+        return self.population.provider
+
+    @property
+    def views(self) -> float:
+        """How often lists are seen in all: the sum of the weights, or without any the number of lists."""
+        weight = self.population.weight
+        return float(self.totals.lists.sum() if weight is None else weight[self.is_member].sum())
+
+    @property
+    def on_offer(self) -> float:
+        """The exposure that there would be if every list were full. Of a log, it is all that there was."""
+        if self.log is not None:
+            return float(self.item_exposure.sum()) + self.outside_exposure
+        return self.views * float(self.curve.sum())
+
+    @property
+    def item_group(self) -> Categorical:
+        if self.population.item_group is None:
+            raise UndefinedError(f"items have no groups. Give them with {setting('sensitive')}")
+        return self.population.item_group
+
+    @property
+    def user_group(self) -> Categorical:
+        if self.population.user_group is None:
+            raise UndefinedError(f"users have no groups. Give them with {setting('sensitive')}")
+        return self.population.user_group
+
+    @property
+    def activity(self) -> Activity:
+        if self.population.activity is not None:
+            return self.population.activity
+        if self.population.weight is None and self.population.seen is None:
+            raise UndefinedError(f"it is not known how active each user is. Give that with {setting('weight')}")
+        raise UndefinedError("all users are equally active")
+
+    def for_each(self, group: Categorical) -> Iterator["MetricInputs"]:
+        """Yield the inputs for each group's own figures, in the order of their names."""
+        return (replace(self, group=Group(name, group.codes == code, self)) for code, name in enumerate(group.names))
+
+    @cached_property
+    def before(self) -> "MetricInputs":
+        """Those of the reference, for the same group of users."""
+        if self.reference is None:
+            raise UndefinedError("there are no earlier lists to compare with")
+        if self.group is None:
+            return self.reference
+        return replace(self.reference, group=self.group._replace(everyone=self.reference))
+
+    @cached_property
+    def is_member(self) -> Mask:
+        """Which of the population's users the figures are of: those of this arm who are in the group, if any."""
+        everyone = np.ones(len(self.population.user_ids), bool) if self.arm is None else self.arm
+        return everyone if self.group is None else everyone & self.group.is_member
+
+    @cached_property
+    def judged(self) -> Judged:
+        if self.group is not None:
+            return self.group.everyone.judged
+        if self.population.held_out is None:
+            raise UndefinedError(f"there are no held-out rows. Give them with {setting('held_out')}")
+        return Judged(Hits.join(self.totals.hits), self.population.held_out, len(self.curve))
+
+    @cached_property
+    def judged_members(self) -> Ints:
+        """The places of the members among the users who have held-out rows."""
+        return np.flatnonzero(self.is_member[self.judged.user])
+
+    def scores(self, score: Callable[[Judged], Floats]) -> UserRatio:
+        """Return the score of each member who has held-out rows."""
+        if not len(members := self.judged_members):
+            raise UndefinedError(f"the group {self.group and self.group.name!r} has no held-out rows")
+        return UserRatio(self.judged.user[members], self.judged.scores(score)[members])
+
+    @property
+    def clicks(self) -> Clicks:
+        if self.log is None:
+            raise UndefinedError(f"these are not read as a log of clicks. Name its column with {setting('click')}")
+        return self.log
+
+    @property
+    def list_totals(self) -> Totals:
+        """The totals, for a figure that needs to know which rows were one list."""
+        if self.log is not None:
+            raise UndefinedError(f"with {setting('click')}, impressions are not put together into lists")
+        return self.totals
+
+    def rows(self) -> Iterator[Impressions]:
+        """Yield all that was shown, a few lists at a time."""
+        if not self.list_totals.rows:
+            raise UndefinedError(f"who was shown what is kept only for lists, beside {setting('held_out')}")
+        return (part for shown in self.totals.rows for part in shown.parts(ROWS_IN_CACHE))
+
+    @cached_property
+    def item_parcels(self) -> Parcels:
+        """The items' exposure, for a change in its Gini."""
+        if self.log is not None:
+            return self.log.parcels(len(self.item_exposure))
+        parts, shown = self.rows(), np.flatnonzero(self.item_exposure)
+        column = np.full(len(self.item_exposure) + 1, len(shown))  # a last one takes the rows that are never seen
+        column[shown] = np.arange(len(shown))
+        exposure, parcel = np.zeros((PARCELS, len(shown) + 1)), parcel_of(np.arange(len(self.is_member)))
+        for part in parts:
+            cell = parcel[part.row_user] * exposure.shape[1] + column.take(part.item, mode="clip")
+            np.add.at(exposure.reshape(-1), cell, part.weigh(self.curve))
+        return Parcels(exposure[:, :-1], shown, len(self.item_exposure), tally(parcel[self.is_member], PARCELS))
+
+    @cached_property
+    def provider_parcels(self) -> Parcels:
+        return self.item_parcels.by_provider(self.provider)
+
+    @cached_property
+    def dependence_test(self) -> tuple[GroupVerdict, float]:
+        """The permutation test of what groups are shown, which is dear and gives two figures."""
+        if not (self.permutations and self.totals.rows):
+            raise UndefinedError("these lists have no rows to permute")
+        return dependence_verdict(self.totals, self.curve, self.user_group, self.permutations)
+
+
+def sum_by(owner: Categorical, amounts: Floats | Mask) -> Floats:
+    """Add up amounts for each name, leaving out those whose code is -1."""
+    return tally(owner.codes, len(owner.names) + 1, amounts.astype(float, copy=False))[:-1]
