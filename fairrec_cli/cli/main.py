@@ -23,7 +23,7 @@ _COMMANDS = {
     "The papers, and models of ratings": (reproduce.reproduce, prepare.prepare, run.run, train.train, predict.predict),
 }
 _GRACE_SECONDS = 1.2
-_telling_of_interrupt = threading.Lock()
+_telling_of_interrupt = threading.RLock()
 _interrupt_is_told = threading.Event()
 
 
@@ -90,11 +90,9 @@ def fairrec() -> None:
 
 
 def _tell_of_interrupt() -> None:
-    """The command and the thread that ends it may come here at the same time. It is said once, and in full."""
     with _telling_of_interrupt:
-        if not _interrupt_is_told.is_set():
-            click.ClickException("Interrupted. Finished results are kept.").show()
-            _interrupt_is_told.set()
+        click.ClickException("Interrupted. Finished results are kept.").show()
+        _interrupt_is_told.set()
 
 
 def _end_soon_after_interrupt() -> None:
@@ -110,8 +108,10 @@ def _end_soon_after_interrupt() -> None:
             while signal.SIGINT not in listener.recv(1):
                 pass
             time.sleep(_GRACE_SECONDS)
+            _telling_of_interrupt.acquire()  # for good, so that the command cannot say it a second time
             try:
-                _tell_of_interrupt()
+                if not _interrupt_is_told.is_set():
+                    _tell_of_interrupt()
             finally:
                 os._exit(1)
 

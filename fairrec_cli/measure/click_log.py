@@ -14,10 +14,11 @@ from ..tables.columns import Layout, plain, require_named_columns
 from ..tables.reading import Source, read_batches
 from ..tables.table import Table
 from .arms import ArmColumn
-from .clicks import Clicks, RunningClicks
+from .clicks import Clicks
 from .impressions import exposure_curve
 from .interactions import read_outcomes
 from .list_positions import whole_positions
+from .running_clicks import RunningClicks
 
 _COUNTS_OF_IMPRESSIONS = {"impressions", "numimpressions", "nimpressions", "impressioncount", "imps"}
 

@@ -26,11 +26,12 @@ from .inputs import MetricInputs
 from .interactions import Interactions
 from .joining import SideTables, gather_population, no_match
 from .list_files import ListFile
-from .popularity import Popularity
+from .popularity import popularity_of
 from .population import Population
 from .rule_file import RuleFile, set_rules
 from .rule_statements import ITEM
 from .rules import Rules
+from .running_clicks import STAND_INS
 from .totals import add_up
 
 
@@ -84,7 +85,7 @@ def _with_seen(population: Population, seen: Interactions) -> Population:
         raise no_match(item_ids, "items of the lists", seen.name, seen.item.names)
     user = places_of_rows(seen.user, population.user_ids)
     counts = Pairs.of(user[user >= 0], seen.item.codes[user >= 0], len(population.user_ids)).counts
-    return replace(population, seen=counts, popularity=Popularity.of(seen, item_ids))
+    return replace(population, seen=counts, popularity=popularity_of(seen, item_ids))
 
 
 def rules_for_lists(
@@ -119,8 +120,9 @@ def rules_for_lists(
 
 
 def log_inputs(log: Clicks, place: int, population: Population, arm: Mask | None, curve: Floats) -> MetricInputs:
-    """Return what the metrics need of one of some logs, given its place among them."""
-    log = log.among(population, place)
+    """Return what the metrics need of one of some logs. By its `place` among them, it gets stand-ins of its own."""
+    user = places(log.user_ids, population.user_ids) if log.has_users else log.user + place * STAND_INS
+    log = replace(log, user=user, item=places(log.item_ids, population.item_ids + population.outside_ids))
     return MetricInputs(log.totals(population), population, curve, arm=arm, log=log)
 
 

@@ -9,7 +9,6 @@ from ..data.pairs import Pairs
 from ..runtime.arrays import Categorical, Floats, Ints, Mask
 from ..runtime.hashing import fingerprint
 from .activity import Activity, in_thirds
-from .popularity import Popularity
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +27,16 @@ class Unmatched:
     """In `rank`, users with held-out rows who are not in the market."""
     held_out_items_outside_catalogue: int = 0
     """Held-out items that are in no list and not in the item attributes. Their rows count as misses."""
+
+
+@dataclass(frozen=True)
+class Popularity:
+    """A value for each of some items, and a last for any id past those, which counts as the most popular."""
+
+    users: Floats
+    """How many users have seen it."""
+    in_long_tail: Floats
+    """1 or 0. Items that tie across the end of the short head are all in the tail."""
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from ..runtime.errors import setting
 from .hits import Judged
 from .inputs import MetricInputs, UndefinedError
 from .intervals import UserRatio
-from .popularity import Popularity
+from .population import Popularity
 
 
 def _of_each_user(score: Callable[[Judged], Floats]) -> Callable[[MetricInputs], UserRatio]:

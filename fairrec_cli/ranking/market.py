@@ -12,7 +12,7 @@ from ..data.records import Params
 from ..measure.impressions import Impressions
 from ..measure.interactions import Interactions
 from ..measure.joining import SideTables, gather_population
-from ..measure.popularity import Popularity
+from ..measure.popularity import popularity_of
 from ..measure.population import Population
 from ..measure.rule_file import RuleFile, set_rules
 from ..measure.rules import Rules
@@ -132,7 +132,7 @@ def make_market(
     side_tables = replace(side_tables, held_out=held_out)
     population = replace(_population(scores, item_ids, side_tables), seen=exclusions.seen)
     if population.held_out and exclusions.rows:
-        population = replace(population, popularity=Popularity.of(exclusions.rows, population.item_ids))
+        population = replace(population, popularity=popularity_of(exclusions.rows, population.item_ids))
     rules = set_rules(rule_file, population, item_table, problem.positions) if rule_file else None
     _warn_of_scope(scores, sample)
     relevance, calibration = _relevance(scores, problem, exclusions, to_fit, sample.seed, pool)
