@@ -12,6 +12,7 @@ import click
 import psutil
 
 from . import (
+    click_log,
     evaluate,
     lists,
     ranking,
@@ -39,6 +40,7 @@ SUITES = {
     "welfare-million": welfare.million_suite,
     "evaluate": evaluate.suite,
     "evaluate-groups": evaluate.many_groups_suite,
+    "click-log": click_log.suite,
     "verdicts": verdicts.suite,
     "rating": rating.suite,
     "tables": tables.suite,

@@ -83,7 +83,9 @@ def _are_one(first: object, second: object) -> bool:
 
 def _lists_of(job: EvaluateJob, tables: Sequence[Table], pool: Pool) -> list[Compared]:
     parts = [
-        part for table, label in zip(tables, job.labels, strict=True) for part in ArmColumn(job.by, label).split(table)
+        (arm, table if len(rows) == len(table) else table.take(rows))
+        for table, label in zip(tables, job.labels, strict=True)
+        for arm, rows in ArmColumn(job.by, label).rows_of_each(table)
     ]
     try:
         files = lists_in([table for _, table in parts], pool)
@@ -106,9 +108,9 @@ def _read_logs(
 ) -> list[Compared]:
     settings = LogSettings(click, job.by, job.positions, job.exposure, layout)
     others = [one.table.columns for one in attributes]
-    readers = [partial(read_log, *source, settings, others) for source in zip(job.lists, job.labels, strict=True)]
+    by_file = [read_log(*source, settings, others, pool) for source in zip(job.lists, job.labels, strict=True)]
     compared = []
-    for place, of_files in enumerate(zip(*all_at_once(pool, readers), strict=True)):
+    for place, of_files in enumerate(zip(*by_file, strict=True)):
         logs = [arm for arms in of_files for arm in arms]
         longest = max(len(log.impressions_by_position) for log in logs) or 1
         compared.append(Compared(job.positions[place] if job.positions else longest, [log.name for log in logs], logs))

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..data.ids import places
 from ..data.pairs import pair_keys
-from ..runtime.arrays import Mask
+from ..runtime.arrays import Ints, Mask
 from ..runtime.errors import FairrecError, UsageError, setting
 from ..runtime.limits import MAX_GROUPS
 from ..runtime.words import listing
@@ -30,10 +30,10 @@ class ArmColumn:
         self._column, self._label = column, label
         self._names: dict[str, str] = {}
 
-    def split(self, table: Table) -> Iterator[tuple[str, Table]]:
+    def rows_of_each(self, table: Table) -> Iterator[tuple[str, Ints]]:
         """Yield each arm's name and rows, in the order in which they first appear. Without a column there is one."""
         if self._column is None:
-            yield self._label, table
+            yield self._label, np.arange(len(table))
             return
         spelled = table.spellings(table.column(self._column))
         keys = [group_key(name) for name in spelled.names]
@@ -43,8 +43,10 @@ class ArmColumn:
                 f"With {setting('by')}, name the one that says which arm or algorithm a row is of."
             )
         arm = np.array([keys.index(key) for key in keys], np.int16).take(spelled.codes)
-        for rows in sorted((np.flatnonzero(arm == code) for code in np.unique(arm)), key=lambda rows: int(rows[0])):
-            yield self._names.setdefault(keys[arm[rows[0]]], spelled.at(int(rows[0]))), table.take(rows)
+        for rows in sorted(
+            (np.flatnonzero(arm == code) for code in set(map(keys.index, keys))), key=lambda rows: int(rows[0])
+        ):
+            yield self._names.setdefault(keys[arm[rows[0]]], spelled.at(int(rows[0]))), rows
 
 
 def reference_among(names: Sequence[str], against: str) -> int:

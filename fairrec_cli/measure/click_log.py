@@ -1,25 +1,29 @@
 """Read a log with a row for each impression and a column of its clicks, a batch at a time."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from functools import partial
+from itertools import chain, groupby
 
 import numpy as np
+import pyarrow as pa
 
 from ..runtime import notices, progress
 from ..runtime.arrays import Floats, Ints
 from ..runtime.errors import FairrecError, setting
 from ..runtime.limits import MAX_POSITIONS
+from ..runtime.pool import Pool, all_at_once
 from ..tables.columns import Layout, plain, require_named_columns
 from ..tables.reading import Source, read_batches
 from ..tables.table import Table
 from .arms import ArmColumn
 from .clicks import Clicks
-from .impressions import exposure_curve
 from .interactions import read_outcomes
 from .list_positions import whole_positions
 from .running_clicks import RunningClicks
 
+_ROWS_ADDED_AT_ONCE = 1 << 21
 _COUNTS_OF_IMPRESSIONS = {"impressions", "numimpressions", "nimpressions", "impressioncount", "imps"}
 
 
@@ -36,7 +40,7 @@ class LogSettings:
 
 
 def read_log(
-    source: Source, label: str, settings: LogSettings, other_headers: Sequence[Sequence[str]]
+    source: Source, label: str, settings: LogSettings, other_headers: Sequence[Sequence[str]], pool: Pool
 ) -> list[list[Clicks]]:
     """Return, for each cut-off, the sums of each arm, in the order in which they first appear.
 
@@ -47,29 +51,44 @@ def read_log(
     first = next(batches)
     require_named_columns(settings.layout, roles, [first.columns, *other_headers])
     _account_for_columns(first, settings)
-    positions, outcomes, arms = _Positions(first), _Outcomes(settings.click), ArmColumn(settings.by, label)
-    cut_offs, rows = settings.cut_offs or [MAX_POSITIONS], 0
-    running: dict[str, list[RunningClicks]] = {}
-    for batch in chain([first], batches):
-        _require_same_columns(first, batch)
-        for arm, part in arms.split(batch):
-            clicks, position = outcomes.read(part), positions.read(part)
-            of_arm = running.setdefault(arm, [RunningClicks(arm) for _ in cut_offs])
-            for cut_off, sums in zip(cut_offs, of_arm, strict=True):
-                if len(counted := np.flatnonzero(position < cut_off)):
-                    _add(sums, part.take(counted), position[counted], clicks[counted], settings.curve_name)
-        rows += len(batch)
-        progress.advance(f"{rows:,} rows")
+    outcomes, arms = _Outcomes(settings.click), ArmColumn(settings.by, label)
+    cut_offs = settings.cut_offs or [MAX_POSITIONS]
+    running = defaultdict[str, RunningClicks](lambda: RunningClicks(first.name, cut_offs, settings.curve_name))
+    waiting = defaultdict[str, list[pa.Table]](list)
+
+    def add_waiting() -> None:
+        all_at_once(pool, [partial(_add, running[arm], waiting.pop(arm)) for arm in list(waiting)])
+
+    for batch, rows in _needed_columns(first, batches, outcomes):
+        for arm, own in arms.rows_of_each(batch):
+            waiting[arm].append(rows if len(own) == len(rows) else rows.take(own))
+        # Adding goes through all the ids so far. With as many rows each time, the time stays in step with the log.
+        held = sum(sums.ids_held for sums in running.values())
+        if sum(len(part) for parts in waiting.values() for part in parts) >= max(held, _ROWS_ADDED_AT_ONCE):
+            add_waiting()
+    add_waiting()
     outcomes.require_a_log(first.name)
-    by_cut_off = zip(*running.values(), strict=True)
-    return [[sums.finish(outcomes.are_amounts) for sums in of_arms] for of_arms in by_cut_off]
+    has_positions = first.find("position") is not None
+    by_arm = [list(running.pop(arm).finish(arm, has_positions, outcomes.are_amounts)) for arm in list(running)]
+    return [list(of_arms) for of_arms in zip(*by_arm, strict=True)]
 
 
-def _add(sums: RunningClicks, rows: Table, position: Ints, clicks: Floats, curve_name: str) -> None:
-    user = None if (column := rows.find("user")) is None else rows.spellings(column)
-    exposure = exposure_curve(curve_name, int(position.max()) + 1)[position]
-    has_positions = rows.find("position") is not None
-    sums.add(user, rows.spellings(rows.need("item")), position if has_positions else None, exposure, clicks)
+def _add(sums: RunningClicks, parts: Sequence[pa.Table]) -> None:
+    for _, of_one_type in groupby(parts, lambda part: part.schema):  # a folder's files may differ in that
+        sums.add(pa.concat_tables(of_one_type))
+
+
+def _needed_columns(first: Table, others: Iterator[Table], outcomes: "_Outcomes") -> Iterator[tuple[Table, pa.Table]]:
+    """Yield each batch with its rows as `RunningClicks` takes them."""
+    positions, start = _Positions(first), 0
+    for batch in chain([first], others):
+        for role in "user", "position":
+            if (first.find(role) is None) != (batch.find(role) is None):
+                raise FairrecError(f"Only some parts of {first.name} have a {role} column. Give it to all, or to none.")
+        columns = {"item": batch.data[batch.need("item")], "position": positions.read(batch)}
+        columns |= {"clicks": outcomes.read(batch), "row": np.arange(start, start := start + len(batch))}
+        yield batch, pa.table(columns if (user := batch.find("user")) is None else columns | {"user": batch.data[user]})
+        progress.advance(f"{start:,} rows")
 
 
 def _account_for_columns(table: Table, settings: LogSettings) -> None:
@@ -97,12 +116,6 @@ def _account_for_columns(table: Table, settings: LogSettings) -> None:
             raise FairrecError(f"{table.name} has no position column. {remedy}, or leave out {setting('positions')}.")
         text = f"{table.name} has no position column, so every impression has the same exposure. {remedy}, if it has."
         notices.note("log-without-positions", text)
-
-
-def _require_same_columns(first: Table, batch: Table) -> None:
-    for role in "user", "position":
-        if (first.find(role) is None) != (batch.find(role) is None):
-            raise FairrecError(f"Only some parts of {first.name} have a {role} column. Give it to all, or to none.")
 
 
 class _Positions:

@@ -20,7 +20,7 @@ PARCELS = 50
 
 def parcel_of(keys: Keys | Ints) -> Ints:
     """Deal users into parcels as if at random, by a number that each has in all the lists that are compared."""
-    return (scramble(keys.astype(np.uint64)) % np.uint64(PARCELS)).astype(np.intp)
+    return (scramble(keys.astype(np.uint64)) % np.uint64(PARCELS)).astype(np.int8)
 
 
 @dataclass(frozen=True)

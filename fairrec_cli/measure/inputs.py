@@ -195,7 +195,7 @@ class MetricInputs:
         column[shown] = np.arange(len(shown))
         exposure, parcel = np.zeros((PARCELS, len(shown) + 1)), parcel_of(np.arange(len(self.is_member)))
         for part in parts:
-            cell = parcel[part.row_user] * exposure.shape[1] + column.take(part.item, mode="clip")
+            cell = parcel[part.row_user].astype(np.intp) * exposure.shape[1] + column.take(part.item, mode="clip")
             np.add.at(exposure.reshape(-1), cell, part.weigh(self.curve))
         return Parcels(exposure[:, :-1], shown, len(self.item_exposure), tally(parcel[self.is_member], PARCELS))
 

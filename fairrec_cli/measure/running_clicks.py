@@ -1,104 +1,133 @@
 """Add up a log of impressions a batch at a time, in memory that grows with its users and items but not its rows."""
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from ..data.ids import picked
 from ..runtime.arrays import Categorical, Floats, Ints, padded
 from ..runtime.errors import FairrecError
 from ..runtime.hashing import id_keys
-from ..tables.spelling import first_twins
-from ..tables.values import encode_ids
+from ..tables.columns import Layout
+from ..tables.table import Table
+from ..tables.values import as_id_text
 from .clicks import Clicks
 from .gini_change import PARCELS, parcel_of
+from .impressions import exposure_curve
 
-_IMPRESSIONS, _CLICKS, _PARCEL = range(3)
-"""The columns of a user's sums. An item's are its exposure in each parcel, and then its clicks."""
 STAND_INS = 65_521
 """Without users, rows are dealt to so many stand-ins. It is prime, so that none gets the same position every time."""
 
 
-class _SumsById:
-    """Some sums for each id, of which any batch may bring new ones."""
+class _Numbering:
+    """Numbers the ids of a column in the order in which they first appear. Each is checked once, when it does."""
 
-    def __init__(self, columns: int) -> None:
-        self.places: dict[str, int] = {}
-        self.sums = np.zeros((0, columns))
+    def __init__(self, log_name: str, column: str) -> None:
+        self._log_name, self._column = log_name, column
+        self._ids, self._first_rows = pa.array([], pa.large_string()), np.zeros(0, np.int64)
 
-    def rows_of(self, ids: Categorical) -> Ints:
-        """Return where each row's id has its sums."""
-        known = self.places
-        found = np.array([known.setdefault(name, len(known)) for name in ids.names])
-        if len(known) > len(self.sums):  # in place, as a copy would double the memory
-            self.sums.resize((len(known) * 9 // 8, self.sums.shape[1]), refcheck=False)
-        return found.take(ids.codes)
+    def __len__(self) -> int:
+        return len(self._ids)
 
-    def add(self, rows: Ints, column: Ints | int, amounts: Floats | float) -> None:
-        np.add.at(self.sums.reshape(-1), rows * self.sums.shape[1] + column, amounts)
+    def number(self, values: pa.ChunkedArray, rows: Ints) -> tuple[Ints, Categorical]:
+        """Return the number of each value, and the ids that are new, in order. `rows` are their places in the log."""
+        known, chunks = len(self), as_id_text(values).cast(pa.large_string()).chunks
+        encoded = pc.dictionary_encode(pa.chunked_array([self._ids, *chunks]), null_encoding="encode")
+        numbers = np.concatenate([chunk.indices for chunk in encoded.chunks])[known:]
+        is_new = np.diff(np.maximum.accumulate(numbers.clip(min=known - 1)), prepend=known - 1) > 0
+        self._ids, self._first_rows = encoded.chunks[-1].dictionary, np.append(self._first_rows, rows[is_new])
+        new = self._table(values.filter(is_new), rows[is_new])
+        return numbers, new.spellings(0) if len(new) else Categorical(np.zeros(0, np.int32), [])
 
-    def in_order(self, log_name: str) -> tuple[list[str], Ints]:
-        """Let go of the ids, and return them sorted as a table's are, with the row of each one's sums."""
-        ids = pa.chunked_array([pa.array(list(self.places), pa.large_string())])
-        self.places = {}
-        codes, names = encode_ids(ids)
-        if twins := first_twins(names):
-            raise FairrecError(
-                f"In {log_name}, {twins[0]!a} and {twins[1]!a} may be one id. "
-                "Spell them alike if they are one, or rename one."
-            )
-        return names, codes.argsort()
+    def ids(self) -> Categorical:
+        """Return the id of each number. Several may have one, if they differ only by the spaces around it."""
+        return self._table(self._ids, self._first_rows).ids(0)
+
+    def _table(self, values: pa.ChunkedArray, rows: Ints) -> Table:
+        return Table(self._log_name, pa.table({self._column: values}), Layout(), rows=rows)
 
 
 class RunningClicks:
-    """Adds up the rows of one log, a batch at a time."""
+    """Adds up one log, or one arm of it, at some cut-offs."""
 
-    def __init__(self, name: str) -> None:
-        self._name, self._rows = name, 0
-        self._users, self._items = _SumsById(3), _SumsById(1 + PARCELS)
+    def __init__(self, log_name: str, cut_offs: Sequence[int], curve_name: str) -> None:
+        self._cut_offs, self._curve_name, self._rows = cut_offs, curve_name, 0
+        self._users, self._items = _Numbering(log_name, "user"), _Numbering(log_name, "item")
+        self._parcel: Ints = np.zeros(0, np.int8)
+        self._by_user = np.zeros((0, len(cut_offs), 2))
+        """Impressions and clicks."""
+        self._by_item = np.zeros((0, len(cut_offs), PARCELS + 1))
+        """The exposure in each parcel of users, and then the clicks."""
         self._by_position: Floats = np.zeros((2, 0))
 
-    def add(
-        self, user: Categorical | None, item: Categorical, position: Ints | None, exposure: Floats, clicks: Floats
-    ) -> None:
-        """Add some rows. Positions count from 0."""
-        if user is None:
-            of_user: Ints = np.arange(self._rows, self._rows + len(clicks)) % STAND_INS
-            self._users.sums.resize((STAND_INS, 3), refcheck=False)
-            self._users.sums[of_user, _PARCEL] = parcel_of(of_user)
-        else:
-            known, of_user = len(self._users.places), self._users.rows_of(user)
-            new = [user.names[code] for code in np.unique(user.codes[of_user >= known])]
-            self._users.sums[known : known + len(new), _PARCEL] = parcel_of(id_keys(new, 0, "parcel"))
-        self._rows += len(clicks)
-        self._users.add(of_user, _IMPRESSIONS, 1.0)
-        self._users.add(of_user, _CLICKS, clicks)
-        of_item = self._items.rows_of(item)
-        self._items.add(of_item, PARCELS, clicks)
-        self._items.add(of_item, self._users.sums[of_user, _PARCEL].astype(np.intp), exposure)
-        if position is not None:
-            self._by_position = padded(self._by_position, max(self._by_position.shape[1], int(position.max()) + 1))
-            self._by_position += [np.bincount(position, one, self._by_position.shape[1]) for one in (None, clicks)]
+    @property
+    def ids_held(self) -> int:
+        """How many ids each call of `add` must go through again."""
+        return len(self._users) + len(self._items)
 
-    def finish(self, are_amounts: bool) -> Clicks:
-        """Return the sums, in an order that does not depend on that of the rows."""
-        if not self._rows:
-            raise FairrecError(f"{self._name} shows nothing within so few positions. Check the file.")
-        has_users = bool(self._users.places)
-        user_ids, rows = self._users.in_order(self._name) if has_users else ([], np.arange(min(self._rows, STAND_INS)))
-        impressions, clicks, parcel = self._users.sums[rows].T
-        item_ids, rows = self._items.in_order(self._name)
-        by_item = self._items.sums[rows]
-        return Clicks(
-            name=self._name,
-            user_ids=user_ids,
-            item_ids=item_ids,
-            user=np.arange(len(clicks)),
-            impressions=impressions,
-            clicks=clicks,
-            parcel=parcel.astype(np.int8),
-            item=np.arange(len(item_ids)),
-            clicks_by_item=by_item[:, PARCELS],
-            exposure=by_item[:, :PARCELS],
-            impressions_by_position=self._by_position[0],
-            clicks_by_position=self._by_position[1],
-            are_amounts=are_amounts,
-        )
+    def add(self, rows: pa.Table) -> None:
+        """Add rows with an `item`, a `position` from 0, `clicks`, their `row` in the log, and perhaps a `user`."""
+        position, clicks, row = (np.asarray(rows[name]) for name in ("position", "clicks", "row"))
+        user, item = self._number_users(rows, row), self._items.number(rows["item"], row)[0]
+        self._rows += len(rows)
+        for sums, count in (self._by_user, len(self._parcel)), (self._by_item, len(self._items)):
+            sums.resize((count, *sums.shape[1:]), refcheck=False)  # in place, as a copy would double the memory
+        positions = min(int(position.max()) + 1, max(self._cut_offs))
+        exposure = exposure_curve(self._curve_name, positions).take(position, mode="clip")
+        for place, cut_off in enumerate(self._cut_offs):
+            counts = (position < cut_off).astype(float)
+            _add_at(self._by_user, user, place, 0, counts)
+            _add_at(self._by_user, user, place, 1, counts * clicks)
+            _add_at(self._by_item, item, place, self._parcel[user], counts * exposure)
+            _add_at(self._by_item, item, place, PARCELS, counts * clicks)
+        self._by_position = padded(self._by_position, max(self._by_position.shape[1], int(position.max()) + 1))
+        self._by_position += [np.bincount(position, one, self._by_position.shape[1]) for one in (None, clicks)]
+
+    def _number_users(self, rows: pa.Table, row: Ints) -> Ints:
+        """Return the number of each row's user or stand-in, and give those that are new their parcel."""
+        if "user" not in rows.column_names:
+            self._parcel = parcel_of(np.arange(min(self._rows + len(rows), STAND_INS)))
+            return np.arange(self._rows, self._rows + len(rows)) % STAND_INS
+        user, new = self._users.number(rows["user"], row)
+        self._parcel = np.append(self._parcel, parcel_of(id_keys(new.names, 0, "parcel"))[new.codes])
+        return user
+
+    def finish(self, name: str, has_positions: bool, are_amounts: bool) -> Iterator[Clicks]:
+        """Yield the sums at each cut-off, in an order that does not depend on that of the rows."""
+        users = self._users.ids() if len(self._users) else Categorical(np.arange(len(self._parcel)), [])
+        items, by_user = self._items.ids(), _in_order(self._by_user, users.codes)
+        by_item, parcel = _in_order(self._by_item, items.codes), np.empty(len(by_user), np.int8)
+        parcel[users.codes] = self._parcel
+        for place, cut_off in enumerate(self._cut_offs):
+            if not (is_shown := by_item[:, place].sum(axis=1) > 0).any():
+                raise FairrecError(f"{name} shows nothing within {cut_off:,} positions. Check the file.")
+            shown, by_position = by_item[is_shown, place], self._by_position[:, : cut_off * has_positions]
+            yield Clicks(
+                name=name,
+                user_ids=users.names,
+                item_ids=picked(items.names, is_shown),
+                user=np.arange(len(by_user)),
+                impressions=by_user[:, place, 0],
+                clicks=by_user[:, place, 1],
+                parcel=parcel,
+                item=np.arange(len(shown)),
+                clicks_by_item=shown[:, PARCELS],
+                exposure=shown[:, :PARCELS],
+                impressions_by_position=by_position[0],
+                clicks_by_position=by_position[1],
+                are_amounts=are_amounts,
+            )
+
+
+def _add_at(sums: Floats, number: Ints, place: int, column: Ints | int, amounts: Floats) -> None:
+    """`np.add.at(sums, (number, place, column), amounts)`, which is many times faster with a single index."""
+    np.add.at(sums.reshape(-1), (number.astype(np.intp) * sums.shape[1] + place) * sums.shape[2] + column, amounts)
+
+
+def _in_order(sums: Floats, codes: Ints) -> Floats:
+    """Return the sums by the sorted ids, given that of each number."""
+    by_id = np.zeros((int(codes.max()) + 1, *sums.shape[1:]))
+    np.add.at(by_id, codes, sums)
+    return by_id

@@ -72,9 +72,9 @@ def test_a_warning_is_printed_once_and_a_note_stays_in_the_record(fairrec):
 
 
 def test_a_flag_given_twice_takes_its_last_value_in_silence(fairrec):
-    result = fairrec("evaluate served.csv --positions 5 --positions 3 --json")
-    assert json.loads(result.stdout)[0]["positions"] == 3 and not result.notices
-    assert "--positions" not in result.stderr
+    result = fairrec("evaluate served.csv --seed 5 --seed 3 --json")
+    assert json.loads(result.stdout)[0]["seed"] == 3 and not result.notices
+    assert "--seed" not in result.stderr
 
 
 def test_user_attributes_without_a_sensitive_column_have_no_effect(fairrec):

@@ -86,8 +86,12 @@ def test_rank_reports_every_figure_that_evaluate_finds_in_its_files(fairrec, sho
         assert_same_metrics(record, lists)
         assert_same_metrics(record["policy"], policy)
         record = fairrec.json(f"{SHOP} {around} --method {method} --policy p.csv")[0]
-    # The most useful lists are the reference, and so have no change. The uniform policy has no rows to permute.
-    untested = ("dependence_verdict", "dependence_chance", "ndcg_gap_verdict") if method == "uniform" else ()
+    # The most useful lists are the reference, and so have no change. The uniform policy has no rows to go through.
+    untested = []
+    if method == "uniform":
+        untested = ["dependence_verdict", "dependence_chance", "ndcg_gap_verdict"]
+        untested += ["item_gini_change_interval", "provider_gini_change_interval"]
+        policy["item_groups"] = [group | {"hit_share": None, "recall": None} for group in policy["item_groups"]]
     assert_same_metrics(record, best if method == "max-relevance" else policy, but=untested)
 
 

@@ -65,17 +65,17 @@ def flattened(value, path=""):
 
 
 def summed_rows(parts, *columns):
-    """Return the rows' probability, added up for each distinct value of some columns."""
+    """Return the last of some columns, added up for each distinct value of the others."""
     sums = defaultdict(float)
     for part in parts:
-        for *key, probability in zip(*(getattr(part, name) for name in (*columns, "row_probability")), strict=True):
-            sums[tuple(map(int, key))] += probability
+        for *key, amount in zip(*(getattr(part, name) for name in columns), strict=True):
+            sums[tuple(map(int, key))] += amount
     return dict(sums)
 
 
 def assert_same_totals(found, expected):
     """Totals are the same whatever the order of their parts. Of a hit, only the user and the position count."""
-    columns = {"hits": ("row_user", "position"), "rows": ("row_user", "position", "item")}
+    columns = {"hits": ("user", "position", "share"), "rows": ("row_user", "position", "item", "row_probability")}
     for name in (field.name for field in fields(expected)):
         ours, theirs = getattr(found, name), getattr(expected, name)
         if name in columns:

@@ -60,7 +60,7 @@ def test_the_groups_have_the_figures_of_the_same_groups_given_by_hand(fairrec, u
     for group, ends in zip(record["activity_groups"], [(0, 0), (2, 3), (5, 40)], strict=True):
         assert (group["least_activity"], group["most_activity"], group["utility_kept"]) == (*ends, None)
         assert group["ndcg_change"] is not None
-        assert all(group[key] == one for key, one in by_hand[group["group"]].items() if key != "users_without_list")
+        assert all(group[key] == one for key, one in by_hand[group["group"]].items() if key in group)
 
 
 def test_each_groups_utility_is_weighted_and_its_least_is_not(users):

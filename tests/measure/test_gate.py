@@ -94,5 +94,5 @@ def test_a_comparison_counts_whom_it_covers_and_says_that_it_has_no_catalogue(fa
     old, men = fairrec.json(f"evaluate old.csv men.csv --held-out mens-clicks.csv {USERS}")
     assert [record["item_coverage"] * record["catalogue_items"] for record in (old, men)] == [4, 3]
     assert (men["catalogue_given"], men["reference"]) == (False, "old.csv")
-    assert (men["held_out_users"], men["ndcg_change"], men["ndcg_change_interval"]) == (2, 0, [0, 0])
+    assert (men["held_out_users"], men["ndcg_change"], men["ndcg_change_interval"]) == (2, 0, None)
     assert [(group["group"], group["users_without_list"]) for group in men["user_groups"]] == [("F", 2), ("M", 0)]

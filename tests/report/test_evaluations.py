@@ -57,7 +57,7 @@ def test_a_record_from_before_these_figures_gives_no_tables():
 
 @pytest.mark.parametrize(
     ("interval", "words"),
-    [((-0.05, 0.01), "may be chance"), ((-0.03, -0.01), "-2.0%, likely between"), (None, "too few hits")],
+    [((-0.05, 0.01), "may be chance"), ((-0.03, -0.01), "-2.0%, likely between"), (None, "too few users")],
 )
 def test_a_change_in_quality_is_as_sure_as_its_interval(interval, words):
     delivery = replace(ListMetrics(), ndcg_change=-0.02, ndcg_change_interval=interval)
