@@ -105,6 +105,8 @@ def write_example_files():
     relevance.to_csv("relevance.csv", index=False)
     served = relevance.assign(position=relevance.groupby("user").relevance.rank("first", ascending=False).astype(int))
     served.query("position <= 10")[["user", "position", "item"]].to_csv("served.csv", index=False)
+    log = served.assign(arm=np.where(served.user < "u4", "control", "fair"), click=(served.relevance > 0.7) * 1)
+    log.drop(columns="relevance").to_csv("log.csv", index=False)
     items = ratings[["item"]].drop_duplicates()
     items.assign(seller=np.where(items.index % 4, "large", "small"), shop=items.index % 7).to_csv(
         "items.csv", index=False

@@ -76,6 +76,7 @@ def test_the_grocers_lists_are_fair_by_real_visits_and_light_shoppers_are_shown_
 def dcg_kept_on_other_users(held_out, **options):
     odd = held_out.user.astype(int) % 2 == 1
     ranking = fr.rank(**options, calibrate_on=held_out[odd], held_out=held_out[~odd], keep_utility=0.95, tol=1e-3)
+    print(1 + np.array([ranking.record["dcg_change"], *ranking.record["dcg_change_interval"]]))  # for docs/ranking.md
     return 1 + ranking.record["dcg_change"]
 
 
