@@ -1,5 +1,6 @@
 """Invented data, and plain statements of what the fast code must compute."""
 
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -115,4 +116,5 @@ def write_example_files():
     liked = ratings.loc[ratings.rating >= 3.5, ["user", "item"]]
     for start, name in enumerate(["clicks.csv", "earlier-clicks.csv"]):
         liked[start::2].to_csv(name, index=False)
+    shutil.copy("clicks.csv", "later-clicks.csv")
     ratings.loc[ratings.rating <= 1.5, ["user", "item"]].to_csv("seen.csv", index=False)

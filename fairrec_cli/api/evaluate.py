@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Unpack
 
 from ..data.records import RecordStore
 from ..measure.clicks import Clicks
-from ..measure.comparing import common_population, list_inputs, log_inputs, rules_for_lists
+from ..measure.comparing import add_up_file, common_population, rules_for_lists
 from ..measure.engine import measure
 from ..measure.gate import Requirement, check_requirements, misses, parse_requirements, warn_of_misses
 from ..measure.impressions import GivenCurve, exposure_curve
@@ -78,8 +78,8 @@ def evaluate(
         positions: How many positions count, or several such cut-offs. By default, as many as the longest list has.
         exposure: How attention falls with the position: `inverse`, `log`, `exp`, `flat`, or a measured number for
             each position. NDCG always uses `log`.
-        require: Limits on the last record's figures, such as `"item_gini<=0.8"` or `"ndcg_change>=-2%"`. With `by`
-            or `against`, they are on all but the reference. One that is missed is warned of, and is not `met` in
+        require: Limits on the last record's figures, such as `"item_gini<=0.8"` or `"ndcg_change>=-2%"`. With `click`,
+            `by` or `against`, they are on all but the reference. One that is missed is warned of, and is not `met` in
             that record's `requirements`.
         rules: A TOML file of caps, minimums and pins, or a dict of the same shape. Each record's `rules` says which
             are `met`. One that is missed where limits apply is warned of, unless it is soft.
@@ -121,7 +121,8 @@ class Evaluation:
 
 class _Measured(NamedTuple):
     record: EvaluateRecord
-    inputs: MetricInputs
+    inputs: MetricInputs | None
+    """They are large, and so are kept only for the file of each user's figures."""
     is_gated: bool
 
 
@@ -137,7 +138,8 @@ def run_evaluation(job: EvaluateJob, store: RecordStore) -> Evaluation:
         measured = [one for compared in by_cut_off for one in comparison.measure(compared)]
     if job.per_user:
         keys = per_user_keys([one.record for one in measured])
-        write_table(job.per_user, (per_user_table(one.record, one.inputs, keys) for one in measured), job.jobs)
+        tables = (per_user_table(one.record, one.inputs, keys) for one in measured if one.inputs)
+        write_table(job.per_user, tables, job.jobs)
     gated = [one.record for one in measured if one.is_gated]
     names = [f"{one.method}{f' at {one.positions:,}' * (len(by_cut_off) > 1)}: " * (len(gated) > 1) for one in gated]
     return Evaluation([store.keep(one.record) for one in measured], list(zip(names, gated, strict=True)))
@@ -168,23 +170,22 @@ class _Comparison:
             population.fingerprint, digests[0], *([rules.fingerprint] if rules else []), *popularity
         )
         source = labels[0] if job.by is None else job.labels[0]
+        params = job.params | ({"rules": len(rules.texts)} if rules else {})
         reference = None
         for place, (shown, arm) in enumerate(zip(compared.shown, arms, strict=True)):
-            started, outcomes = time.perf_counter(), []
+            started, outcomes, log = time.perf_counter(), [], None
             with notices.collecting() as of_lists:
                 if isinstance(shown, Clicks):
-                    inputs = log_inputs(shown, place, population, arm, curve)
+                    totals = (log := shown.among(population, place)).totals(population)
                 else:
                     outcomes = check_rules(rules, shown.among(ruled), ruled, curve, arm) if rules else []
-                    inputs = list_inputs(shown, population, arm, curve, self.side_tables)
-            inputs = replace(inputs, reference=reference, permutations=self.permutations)
+                    totals = add_up_file(shown, population, arm, curve, self.side_tables)
+            inputs = MetricInputs(totals, population, curve, reference, self.permutations, arm=arm, log=log)
             record = EvaluateRecord(
                 **measure(EvaluateRecord, inputs),
                 task=inner_path(Path(source)).stem or source,
                 method=labels[place],
-                params=job.params
-                | ({"rules": len(rules.texts)} if rules else {})
-                | {"file_fingerprint": digests[place]},
+                params=params | {"file_fingerprint": digests[place]},
                 seed=job.seed,
                 fingerprint=in_common,
                 seconds=time.perf_counter() - started,
@@ -194,7 +195,6 @@ class _Comparison:
                 rules=outcomes,
             )
             record, reference = as_stored(record), reference or inputs
-            # The order of arms is chance, so a limit is on all but the reference. That of files is the user's own.
-            is_gated = place == len(labels) - 1 or (place > 0 and (job.by, job.against) != (None, None))
+            is_gated = place == len(labels) - 1 or (place > 0 and job.gates_every_arm)
             checks = check_requirements(self.requirements, to_json(record), inputs) if is_gated else []
-            yield _Measured(replace(record, requirements=checks), inputs, is_gated)
+            yield _Measured(replace(record, requirements=checks), inputs if job.per_user else None, is_gated)

@@ -63,8 +63,8 @@ class EvaluateJob:
         )
         errors.require(len(self.lists) > 0, "Give at least one table of lists.")
         errors.require(
-            self.by is None or len(self.lists) == 1,
-            f"{setting('by')} splits one table. Join the tables first, or put them in a folder as its parts.",
+            self.by is None or self.click is not None or len(self.lists) == 1,
+            f"{setting('by')} splits one table of lists. Join the tables first.",
         )
         for name, why in _NOT_WITH_CLICK.items() if self.click is not None else ():
             errors.require(getattr(self, name) is None, f"Leave out {setting(name)}: with {setting('click')}, {why}.")
@@ -75,6 +75,11 @@ class EvaluateJob:
             self.per_user = per_user
         tables = *self.lists, self.held_out, self.seen, self.user_attributes, self.item_attributes
         require_outputs([self.per_user], [*tables, self.rules])
+
+    @property
+    def gates_every_arm(self) -> bool:
+        """Whether limits are on all but the reference. Files of lists come in the user's order, and the last counts."""
+        return (self.click, self.by, self.against) != (None, None, None)
 
     @property
     def labels(self) -> list[str]:

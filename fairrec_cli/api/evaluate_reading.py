@@ -10,16 +10,19 @@ from typing import Any
 
 from ..data.attributes import Attributes, read_both_attributes
 from ..data.groups import column_names
-from ..measure.arms import ArmColumn, own_clicks_error, reference_among, require_sure_reference
-from ..measure.click_log import LogSettings, read_log
+from ..measure.arms import ArmColumn, are_for_same_users, reference_among, require_sure_reference
+from ..measure.click_log import LogSettings, read_logs
 from ..measure.clicks import Clicks
 from ..measure.comparing import longest_list
+from ..measure.held_out_checks import own_clicks_error, require_rows_for_all_lists
 from ..measure.interactions import CLICK_NAMES, Interactions, read_interactions, read_pairs, require_grade_column
 from ..measure.joining import SideTables
 from ..measure.list_files import ListFile, lists_in, read_list_table
+from ..runtime import notices
 from ..runtime.errors import FairrecError, require, setting
 from ..runtime.pool import Pool, all_at_once
 from ..tables.columns import Layout, plain, require_named_columns
+from ..tables.files import same_file
 from ..tables.table import Table
 from ..tables.typed import FRAME_NAME
 from .evaluate_plan import EvaluateJob
@@ -57,10 +60,22 @@ def read_evaluation(job: EvaluateJob, ruled_columns: Sequence[str], pool: Pool) 
         *tables, held_out, seen, attributes = all_at_once(pool, readers)
         others = [table.columns for table in (held_out, seen, *(one.table for one in attributes)) if table]
         compared = _lists_of(job, tables, pool)
+        if held_out:
+            list_columns = [name for table in tables for name in table.columns if name != layout.named("user")]
+            require_rows_for_all_lists(
+                held_out, list_columns, job.by and (job.by if _share_users(compared[0]) else None)
+            )
+        if held_out and seen and (count := int((held_out.times_in(seen) > 0).sum())):
+            text = f"{count:,} rows of {held_out.name} are in {seen.name} too. Lists of unseen items miss them."
+            notices.warn("held-out-rows-seen", text, count)
         require_named_columns(layout, _ROLES, [*(table.columns for table in tables), *others])
     require_grade_column(layout, [held_out])
     side_tables = SideTables(attributes, job.provider, job.sensitive, job.threshold, held_out, job.weight, seen)
     return [_with_reference_first(job, one) for one in compared], side_tables
+
+
+def _share_users(compared: Compared) -> bool:
+    return are_for_same_users([shown.user_ids for shown in compared.shown])
 
 
 def _read_held_out(job: EvaluateJob, layout: Layout) -> Interactions | None:
@@ -77,7 +92,7 @@ def _read_held_out(job: EvaluateJob, layout: Layout) -> Interactions | None:
 
 def _are_one(first: object, second: object) -> bool:
     if isinstance(first, str | PathLike) and isinstance(second, str | PathLike):
-        return Path(first).exists() and Path(first).resolve() == Path(second).resolve()
+        return Path(first).exists() and same_file(Path(first), Path(second))
     return first is second
 
 
@@ -85,7 +100,7 @@ def _lists_of(job: EvaluateJob, tables: Sequence[Table], pool: Pool) -> list[Com
     parts = [
         (arm, table if len(rows) == len(table) else table.take(rows))
         for table, label in zip(tables, job.labels, strict=True)
-        for arm, rows in ArmColumn(job.by, label).rows_of_each(table)
+        for arm, rows in ArmColumn(job.by).rows_of_each(table, label)
     ]
     try:
         files = lists_in([table for _, table in parts], pool)
@@ -108,14 +123,10 @@ def _read_logs(
 ) -> list[Compared]:
     settings = LogSettings(click, job.by, job.positions, job.exposure, layout)
     others = [one.table.columns for one in attributes]
-    by_file = [read_log(*source, settings, others, pool) for source in zip(job.lists, job.labels, strict=True)]
     compared = []
-    for place, of_files in enumerate(zip(*by_file, strict=True)):
-        logs = [arm for arms in of_files for arm in arms]
+    for place, logs in enumerate(read_logs(list(zip(job.lists, job.labels, strict=True)), settings, others, pool)):
         longest = max(len(log.impressions_by_position) for log in logs) or 1
         compared.append(Compared(job.positions[place] if job.positions else longest, [log.name for log in logs], logs))
-    if len({(log.has_users, len(log.impressions_by_position) > 0) for log in logs}) > 1:
-        raise FairrecError("Only some of the logs have a column of users, or of positions. Give it to all, or to none.")
     require(
         logs[0].has_users or job.user_attributes is None,
         f"The log has no user column, so {setting('user_attributes')} cannot be joined to it. "
@@ -127,7 +138,7 @@ def _read_logs(
 def _with_reference_first(job: EvaluateJob, compared: Compared) -> Compared:
     labels = compared.labels
     if job.against is None:
-        if job.by is not None and job.require:
+        if job.gates_every_arm and (job.require or job.rules is not None):
             require_sure_reference(labels)
         return compared
     first = reference_among(labels, job.against)

@@ -69,7 +69,7 @@ def make_report(
         _make_folder(figures)
     if output:
         require_outputs([output], _stored_files(workspace))
-    made = Report(_records_of(workspace, tasks), form)
+    made = Report(_records_of(workspace, tasks, newest_first=form == "html"), form)
     if output:
         write_text(output, made.text)
         if not is_standard_output(output):
@@ -101,9 +101,9 @@ def _holds_array(path: Path) -> bool:
         return False
 
 
-def _records_of(workspace: Workspace, tasks: Sequence[str]) -> list[Record]:
+def _records_of(workspace: Workspace, tasks: Sequence[str], newest_first: bool) -> list[Record]:
     """Return the stored records of some tasks, or without any of all."""
-    records = read_records(workspace)
+    records = read_records(workspace, newest_first)
     stored = {record.task for record in records}
     if unknown := [task for task in tasks if task not in stored]:
         known = ", ".join(sorted(stored)) or "nothing"

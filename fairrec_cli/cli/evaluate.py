@@ -45,12 +45,12 @@ def evaluate(as_json: bool, **given: Any) -> None:
     """Measure what any recommender's lists deliver, and to whom.
 
     LISTS have user, item and a position, rank or score, or are policies or TREC runs. The later ones are compared
-    with the first, and the last must meet --require and --rules; with --by or --against, all but the reference must.
-    Give --item-attributes, so that items never listed count too.
+    with the first, and the last must meet --require and --rules; with --click, --by or --against, all but the
+    reference must. Give --item-attributes, so that items never listed count too.
 
     \b
     Example:
-      fairrec evaluate served.csv --held-out clicks.csv --item-attributes items.csv --provider shop
+      fairrec evaluate served.csv --held-out later-clicks.csv --item-attributes items.csv --provider shop
     """
     from ..api.evaluate import run_evaluation
     from ..api.evaluate_plan import EvaluateJob

@@ -26,7 +26,7 @@ def user_clicks(inputs: MetricInputs) -> UserRatio:
 
 
 def click_rate_interval(inputs: MetricInputs) -> Interval | None:
-    interval = ratio_interval(clicks_over_impressions(inputs))
+    interval = ratio_interval(inputs.ratio(clicks_over_impressions))
     return interval if inputs.clicks.are_amounts or not interval else (interval[0], min(interval[1], 1.0))
 
 
@@ -34,8 +34,8 @@ def click_rate_interval(inputs: MetricInputs) -> Interval | None:
 class ClickRates:
     """How much some users clicked. Clicks may be amounts, such as revenue, so a rate may pass 1."""
 
-    impressions: int | None = metric(lambda of: int(clicks_over_impressions(of).bases.sum()), form="count")
-    clicks: float | None = metric(lambda of: float(clicks_over_impressions(of).amount.sum()), span=FROM_0)
+    impressions: int | None = metric(lambda of: int(of.ratio(clicks_over_impressions).bases.sum()), form="count")
+    clicks: float | None = metric(lambda of: float(of.ratio(clicks_over_impressions).amount.sum()), span=FROM_0)
 
     click_rate: float | None = mean_of(clicks_over_impressions, "Click rate", span=FROM_0)
     click_rate_interval: Interval | None = metric(click_rate_interval, span=FROM_0)

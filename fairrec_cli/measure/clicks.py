@@ -4,11 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..data.ids import places
 from ..runtime.arrays import Floats, Ints, tally
 from ..runtime.hashing import fingerprint
 from .gini_change import PARCELS, Parcels
 from .population import Population
 from .totals import Totals
+
+STAND_INS = 65_521
+"""Without users, rows are dealt to so many stand-ins. It is prime, so that none gets the same position every time."""
 
 
 @dataclass(frozen=True)
@@ -20,7 +24,7 @@ class Clicks:
     """Empty if the log names no users."""
     item_ids: list[str]
     user: Ints
-    """The places of its users among `user_ids`, or once it is set in a population, there. Or its rows' stand-ins."""
+    """Places among `user_ids`, which `among` turns into places in a population. Without users, the rows' stand-ins."""
     impressions: Floats
     clicks: Floats
     parcel: Ints
@@ -45,6 +49,11 @@ class Clicks:
         """A digest of the sums."""
         ids = "\0".join(self.user_ids), "\0".join(self.item_ids)
         return fingerprint(*ids, self.impressions, self.clicks.round(6), self.exposure.sum(axis=1).round(6))
+
+    def among(self, population: Population, place: int) -> "Clicks":
+        """Return the sums with the population's numbers. By its `place` among the logs, it has stand-ins of its own."""
+        user = places(self.user_ids, population.user_ids) if self.has_users else self.user + place * STAND_INS
+        return replace(self, user=user, item=places(self.item_ids, population.item_ids + population.outside_ids))
 
     def totals(self, population: Population) -> Totals:
         """Return totals that have only the exposure, all of it as that of users without a group."""

@@ -19,10 +19,10 @@ from ..runtime import notices
 from ..runtime.arrays import Floats, Mask
 from ..runtime.errors import FairrecError, require, setting
 from ..runtime.limits import MAX_POSITIONS
-from .arms import are_for_same_users, require_like_held_out, require_no_own_clicks
+from .arms import are_for_same_users
 from .clicks import Clicks
+from .held_out_checks import require_held_out_users, require_like_arms, require_no_own_clicks
 from .impressions import Impressions
-from .inputs import MetricInputs
 from .interactions import Interactions
 from .joining import SideTables, gather_population, no_match
 from .list_files import ListFile
@@ -31,8 +31,7 @@ from .population import Population
 from .rule_file import RuleFile, set_rules
 from .rule_statements import ITEM
 from .rules import Rules
-from .running_clicks import STAND_INS
-from .totals import add_up
+from .totals import Totals, add_up
 
 
 def longest_list(files: Sequence[ListFile]) -> int:
@@ -57,14 +56,14 @@ def common_population(
     for lists in files[1:] if not has_catalogue else ():  # a catalogue settles which items there are
         require_no_near_misses(lists.name, lists.item_ids, files[0].item_ids)
     listed, item_ids = union([lists.user_ids for lists in files]), union([lists.item_ids for lists in files])
-    are_arms = isinstance(files[0], Clicks) or not are_for_same_users([lists.user_ids for lists in files])
-    held_out = None if are_arms else side_tables.held_out
+    have_own_users = isinstance(files[0], Clicks) or not are_for_same_users([lists.user_ids for lists in files])
+    held_out = None if have_own_users else side_tables.held_out
     population = gather_population(
         union([listed, held_out.user.names]) if held_out else listed, item_ids, side_tables, listed
     )
     if side_tables.seen:
-        population = _with_seen(population, side_tables.seen)
-    if not are_arms:
+        population = _with_seen(population, side_tables.seen, files)
+    if not have_own_users:
         return population, [None] * len(files)
     arms = np.zeros((len(files), len(listed)), bool)
     for arm, lists in zip(arms, files, strict=True):
@@ -72,20 +71,20 @@ def common_population(
     for lists in files[1:]:
         require_no_near_misses(lists.name, lists.user_ids, files[0].user_ids)
     if population.held_out:
-        require_like_held_out([lists.name for lists in files], list(arms), population.held_out.counts > 0)
+        require_like_arms([lists.name for lists in files], list(arms), population.held_out.counts > 0)
     return population, list(arms)
 
 
-def _with_seen(population: Population, seen: Interactions) -> Population:
+def _with_seen(population: Population, seen: Interactions, files: Sequence[ListFile | Clicks]) -> Population:
     """Add how popular each item is, and how much each user has seen."""
-    item_ids = population.item_ids + population.outside_ids
-    require_no_near_misses(seen.name, seen.item.names, item_ids)
+    require_no_near_misses(seen.name, seen.item.names, population.item_ids + population.outside_ids)
     require_no_near_misses(seen.name, seen.user.names, population.user_ids)
-    if (places(seen.item.names, item_ids) < 0).all():
-        raise no_match(item_ids, "items of the lists", seen.name, seen.item.names)
+    for lists in files:
+        if (places(lists.item_ids, seen.item.names) < 0).all():
+            raise no_match(lists.item_ids, f"items of {lists.name}", seen.name, seen.item.names)
     user = places_of_rows(seen.user, population.user_ids)
     counts = Pairs.of(user[user >= 0], seen.item.codes[user >= 0], len(population.user_ids)).counts
-    return replace(population, seen=counts, popularity=popularity_of(seen, item_ids))
+    return replace(population, seen=counts, popularity=popularity_of(seen, population.item_ids))
 
 
 def rules_for_lists(
@@ -119,26 +118,21 @@ def rules_for_lists(
     return set_rules(file, population, attributes, positions), population
 
 
-def log_inputs(log: Clicks, place: int, population: Population, arm: Mask | None, curve: Floats) -> MetricInputs:
-    """Return what the metrics need of one of some logs. By its `place` among them, it gets stand-ins of its own."""
-    user = places(log.user_ids, population.user_ids) if log.has_users else log.user + place * STAND_INS
-    log = replace(log, user=user, item=places(log.item_ids, population.item_ids + population.outside_ids))
-    return MetricInputs(log.totals(population), population, curve, arm=arm, log=log)
-
-
-def list_inputs(
+def add_up_file(
     lists: ListFile, population: Population, arm: Mask | None, curve: Floats, side_tables: SideTables
-) -> MetricInputs:
-    """Add up one of the files, and warn of users without a list, of short lists and of repeats."""
+) -> Totals:
+    """Return the totals of one of the files, and warn of users without a list, of short lists and of repeats."""
     shown, users = lists.among(population), population.users
-    if side_tables.held_out and population.held_out:
-        _require_held_out_users(lists.name, shown, population, side_tables.held_out.name)
-    warn_of_users_without_list(lists.name, shown, population, arm)
-    if arm is None:
-        totals = add_up(shown, users, curve)
-    else:
+    is_served = served_users(shown, population)
+    if side_tables.held_out:
+        require_held_out_users(lists.name, side_tables.held_out.name, population, is_served)
+    warn_of_users_without_list(lists.name, is_served, population, arm)
+    if arm is not None:
         users = users.take(np.flatnonzero(arm))
-        totals = add_up(replace(shown, user=users.number.searchsorted(shown.user)), users, curve)
+        shown = replace(shown, user=users.number.searchsorted(shown.user))
+    totals = add_up(shown, users, curve)
+    if side_tables.held_out:
+        require_no_own_clicks(lists.name, totals.hits, population, is_served)
     if short := int(totals.short_lists.sum()):
         notices.warn(
             "short-lists",
@@ -153,15 +147,12 @@ def list_inputs(
             "They count as exposure, but not as a second hit.",
             repeats,
         )
-    inputs = MetricInputs(totals, population, curve, arm=arm)
-    if population.held_out:
-        require_no_own_clicks(lists.name, inputs.judged, _served(shown, population))
-    return inputs
+    return totals
 
 
-def warn_of_users_without_list(name: str, shown: Impressions, population: Population, arm: Mask | None = None) -> None:
+def warn_of_users_without_list(name: str, is_served: Mask, population: Population, arm: Mask | None = None) -> None:
     """Warn if the file of this name shows nothing to some users, or to some of those of its `arm`."""
-    ids, is_served = population.user_ids, _served(shown, population)
+    ids = population.user_ids
     is_due = np.ones(len(ids), bool) if arm is None else arm
     if unserved := picked(ids, is_due & ~is_served):
         require_same_spelling(name, unserved, served := picked(ids, is_served), served)
@@ -173,15 +164,8 @@ def warn_of_users_without_list(name: str, shown: Impressions, population: Popula
         )
 
 
-def _require_held_out_users(name: str, shown: Impressions, population: Population, held_out_name: str) -> None:
-    """Refuse lists that are for none of the held-out users. An NDCG of 0 would say nothing about them."""
-    assert population.held_out
-    ids, is_served, is_judged = population.user_ids, _served(shown, population), population.held_out.counts > 0
-    if not (is_served & is_judged).any():
-        raise no_match(picked(ids, is_served), f"users of {name}", held_out_name, picked(ids, is_judged))
-
-
-def _served(shown: Impressions, population: Population) -> Mask:
+def served_users(shown: Impressions, population: Population) -> Mask:
+    """Return which users are shown anything."""
     is_served = np.zeros(len(population.user_ids), bool)
     is_served[shown.user[shown.sizes > 0]] = True
     return is_served

@@ -55,27 +55,27 @@ def metric(
 
 def mean_of(of_users: OfUsers, label: str, form: Form = "number", span: Span | None = None, minor: bool = False) -> Any:
     """Declare a mean over users, or a ratio of two sums over them."""
-    return metric(lambda of: of_users(of).value, label, form, span, minor=minor, of_users=of_users)
+    return metric(lambda of: of.ratio(of_users).value, label, form, span, minor=minor, of_users=of_users)
 
 
 def interval_of(of_users: OfUsers) -> Any:
     """Declare the 95% interval of a mean of scores from 0 to 1."""
-    return metric(lambda of: mean_interval(of_users(of).amount))
+    return metric(lambda of: mean_interval(of.ratio(of_users).amount))
 
 
 def open_interval_of(of_users: OfUsers) -> Any:
     """Declare the 95% interval of a figure that has no upper limit."""
-    return metric(lambda of: ratio_interval(of_users(of)), span=FROM_0)
+    return metric(lambda of: ratio_interval(of.ratio(of_users)), span=FROM_0)
 
 
 def change_of(of_users: OfUsers) -> Any:
     """Declare the figure's change from the reference's: -0.02 is 2% lower."""
-    return metric(lambda of: relative_change(of_users(of), of_users(of.before)), form="change")
+    return metric(lambda of: relative_change(of.ratio(of_users), of.before.ratio(of_users)), form="change")
 
 
 def change_interval_of(of_users: OfUsers) -> Any:
     """Declare that change's 95% interval."""
-    return metric(lambda of: change_interval(of_users(of), of_users(of.before)), form="change")
+    return metric(lambda of: change_interval(of.ratio(of_users), of.before.ratio(of_users)), form="change")
 
 
 def metrics_of(table: type[Any]) -> dict[str, Metric]:

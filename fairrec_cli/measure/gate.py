@@ -12,20 +12,19 @@ import numpy as np
 from ..runtime import notices
 from ..runtime.arrays import Categorical, Json
 from ..runtime.errors import UsageError, require, setting
-from .click_metrics import ClickMetrics
 from .engine import FROM_0, Span, metrics_of
 from .inputs import MetricInputs, UndefinedError
-from .metrics import ExposureMetrics, ListMetrics, UserGroup, UtilityMetrics
+from .metrics import METRICS, ExposureMetrics, UserGroup
 
-_METRICS = metrics_of(ListMetrics) | metrics_of(UtilityMetrics) | metrics_of(ClickMetrics)
 _NOT_FIGURES = ("notices", "problem", "requirements", "history")
 _FORM = re.compile(r"\s*(\S.*?)\s*(<=|>=)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(%?)\s*")
 _WITH_GROUP = re.compile(r"(.*?(?:item|user|activity)_groups)\.(.+)\.(\w+)")
 _OF_EXPOSURE = (
     *metrics_of(ExposureMetrics),
     *("dependence", "provider_dependence", "dependence_verdict", "dependence_chance"),
+    *("popularity", "long_tail_share"),
 )
-_AT_THEIR_HIGHEST = ("item_gini", "provider_gini", "dependence", "provider_dependence")
+_AT_THEIR_HIGHEST = ("item_gini", "provider_gini", "dependence", "provider_dependence", "popularity")
 """Listed ids that the catalogue lacks can only raise these figures of exposure, and only lower most others."""
 _OF_INEQUALITY = (
     *("provider_gini", "provider_gini_change", "provider_gini_change_interval"),
@@ -166,22 +165,22 @@ def _missed_if_owned(requirement: Requirement, path: Sequence[str], value: float
     """Return `group` or `provider` if a limit that is met could be missed, if the items that lack one had one."""
     group, provider = inputs.population.item_group, inputs.population.provider
     if group and (group.codes < 0).any() and path[-1] in _SHARES_OF_ALL and requirement.at_most:
-        unowned = 1 - sum(getattr(one, path[-1]) for one in _METRICS["item_groups"].compute(inputs))
+        unowned = 1 - sum(getattr(one, path[-1]) for one in METRICS["item_groups"].compute(inputs))
         return None if requirement.is_met_by(round(value + unowned, 12)) else "group"
     if provider and path[0] in _OF_INEQUALITY and (provider.codes < 0).any():
         codes = np.where(provider.codes < 0, inputs.provider_exposure.argmax(), provider.codes)
         population = replace(inputs.population, provider=Categorical(codes, provider.names))
-        at_worst = _METRICS[path[0]].compute(replace(inputs, population=population))
+        at_worst = METRICS[path[0]].compute(replace(inputs, population=population))
         return None if at_worst is not None and all(map(requirement.is_met_by, np.ravel(at_worst))) else "provider"
     return None
 
 
 def _why_null(path: Sequence[str], group: str | None, inputs: MetricInputs) -> str:
     """Ask the metric itself what it lacks, and return that as a clause."""
-    if path[0] not in _METRICS:
+    if path[0] not in METRICS:
         return "it does not apply to these lists"
     try:
-        figure = _METRICS[path[0]].compute(inputs)
+        figure = METRICS[path[0]].compute(inputs)
         if group is not None and group not in (names := [one.group for one in figure]):
             return f"there is no group {group!r}, only {', '.join(map(repr, names))}"
         if path[0] in ("user_groups", "activity_groups") and (of_users := metrics_of(UserGroup).get(path[1])):
@@ -192,7 +191,7 @@ def _why_null(path: Sequence[str], group: str | None, inputs: MetricInputs) -> s
         elif path[0] == "activity_groups":
             return "no utility is known for these users"
         elif path[0] == "item_groups":
-            _METRICS["clicks" if path[1] == "click_share" else "recall"].compute(inputs)
+            METRICS["clicks" if path[1] == "click_share" else "recall"].compute(inputs)
     except UndefinedError as error:
         return str(error)
     return "too few users have hits or clicks for it, or differ from the reference"

@@ -5,12 +5,15 @@ dealt into parcels, of which some can be left out: to compare arms at one size, 
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
-from ..runtime.arrays import Categorical, Floats, Ints, Keys, tally
-from ..runtime.hashing import scramble
+from ..runtime.arrays import Categorical, Floats, Ints, tally
+from ..runtime.hashing import id_keys
 from .inequality import gini
 from .intervals import FEWEST_USERS, Interval, around, as_change
 
@@ -18,9 +21,9 @@ PARCELS = 50
 """Memory grows with them, and an arm can be set beside one of up to so many times its users."""
 
 
-def parcel_of(keys: Keys | Ints) -> Ints:
-    """Deal users into parcels as if at random, by a number that each has in all the lists that are compared."""
-    return (scramble(keys.astype(np.uint64)) % np.uint64(PARCELS)).astype(np.int8)
+def parcel_of(user_ids: Iterable[str]) -> Ints:
+    """Deal users into parcels as if at random. Their ids alone decide, so a user is in the same one everywhere."""
+    return (id_keys(user_ids, 0, "parcel") % np.uint64(PARCELS)).astype(np.int8)
 
 
 @dataclass(frozen=True)
@@ -58,12 +61,16 @@ class Parcels:
         ginis = [self._gini(self.exposure[start : start + parcels].sum(axis=0)) for start in starts]
         return float(np.mean([one for one in ginis if not math.isnan(one)] or math.nan))
 
-    def falls_without(self, parcels: int) -> Floats:
-        """Return how far the Gini's logarithm falls without each parcel, or without so many that end at each."""
+    @cached_property
+    def falls(self) -> Floats:
+        """Two rows: how far the Gini's logarithm falls without each parcel, and without it and the one before."""
         total = self.exposure.sum(axis=0)
-        runs = np.arange(PARCELS)[:, None] - np.arange(parcels)
-        ginis = np.array([self._gini(total - self.exposure[run].sum(axis=0)) for run in runs])
-        return np.asarray(np.log(self._gini(total) / ginis))
+        ginis = [
+            (self._gini(rest := total - self.exposure[parcel]), self._gini(rest - self.exposure[parcel - 1]))
+            for parcel in range(PARCELS)
+        ]
+        with np.errstate(all="ignore"):  # a Gini of 0 has no logarithm, and then there is no interval
+            return np.asarray(np.log(self._gini(total) / np.transpose(ginis)))
 
     def _gini(self, exposure: Floats) -> float:
         found = gini(exposure, self.units - len(exposure))
@@ -79,11 +86,10 @@ def gini_change(old: Parcels, new: Parcels) -> float | None:
 
 def gini_change_interval(change: float, old: Parcels, new: Parcels) -> Interval | None:
     """Return an interval for a change in Gini, by leaving out each parcel in turn, on both sides at once."""
-    with np.errstate(all="ignore"):  # a Gini of 0 has no logarithm, and then there is no interval
-        alone, with_last = (new.falls_without(parcels) - old.falls_without(parcels) for parcels in (1, 2))
-    differing = sum(not _are_alike(new, old, parcel) for parcel in range(PARCELS))
-    if differing < FEWEST_USERS or not np.isfinite([alone, with_last]).all():
+    differing = (parcel for parcel in range(PARCELS) if not _are_alike(new, old, parcel))
+    if len(list(islice(differing, FEWEST_USERS))) < FEWEST_USERS or not np.isfinite([new.falls, old.falls]).all():
         return None
+    alone, with_last = new.falls - old.falls
     # Parcels differ in size, which moves a Gini but is no part of the doubt: the number of users is given.
     sizes = np.column_stack([np.ones(PARCELS), new.users, old.users])
     slopes, _, fitted, _ = np.linalg.lstsq(sizes, alone)

@@ -3,15 +3,14 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from ..runtime.arrays import Categorical, Floats, Ints, Mask, tally
 from ..runtime.errors import setting
 from .activity import Activity
-from .clicks import Clicks
-from .gini_change import PARCELS, Parcels, parcel_of
+from .gini_change import PARCELS, Parcels
 from .hits import Hits, Judged
 from .impressions import Impressions
 from .inequality import given_to_richest
@@ -19,6 +18,9 @@ from .intervals import UserRatio
 from .population import Population
 from .totals import ROWS_IN_CACHE, Totals
 from .verdicts import GroupVerdict, Permutations, dependence_verdict
+
+if TYPE_CHECKING:  # a ranker reports by this code, and must not load Arrow
+    from .clicks import Clicks
 
 
 class UndefinedError(Exception):
@@ -49,7 +51,7 @@ class MetricInputs:
     """Whether the totals have a column for each provider and not for each item, as a ranker's may."""
     arm: Mask | None = None
     """Which users these lists are for, if not for all of the population."""
-    log: Clicks | None = None
+    log: "Clicks | None" = None
     """For a log of impressions, where its clicks fell. Its totals then have only the exposure."""
     group: Group | None = None
     """The one group of users whose accuracy or clicks are wanted, if not everyone's."""
@@ -166,8 +168,18 @@ class MetricInputs:
             raise UndefinedError(f"the group {self.group and self.group.name!r} has no held-out rows")
         return UserRatio(self.judged.user[members], self.judged.scores(score)[members])
 
+    def ratio(self, of_users: Callable[["MetricInputs"], UserRatio]) -> UserRatio:
+        """Return what each user adds to a figure. It is worked out once for the figure, change and intervals."""
+        if of_users not in self._ratios:
+            self._ratios[of_users] = of_users(self)
+        return self._ratios[of_users]
+
+    @cached_property
+    def _ratios(self) -> dict[object, UserRatio]:
+        return {}
+
     @property
-    def clicks(self) -> Clicks:
+    def clicks(self) -> "Clicks":
         if self.log is None:
             raise UndefinedError(f"these are not read as a log of clicks. Name its column with {setting('click')}")
         return self.log
@@ -182,7 +194,9 @@ class MetricInputs:
     def rows(self) -> Iterator[Impressions]:
         """Yield all that was shown, a few lists at a time."""
         if not self.list_totals.rows:
-            raise UndefinedError(f"who was shown what is kept only for lists, beside {setting('held_out')}")
+            raise UndefinedError(
+                f"the rows of these lists are not kept. Those of a solver are, with {setting('held_out')}"
+            )
         return (part for shown in self.totals.rows for part in shown.parts(ROWS_IN_CACHE))
 
     @cached_property
@@ -193,7 +207,7 @@ class MetricInputs:
         parts, shown = self.rows(), np.flatnonzero(self.item_exposure)
         column = np.full(len(self.item_exposure) + 1, len(shown))  # a last one takes the rows that are never seen
         column[shown] = np.arange(len(shown))
-        exposure, parcel = np.zeros((PARCELS, len(shown) + 1)), parcel_of(np.arange(len(self.is_member)))
+        exposure, parcel = np.zeros((PARCELS, len(shown) + 1)), self.population.parcel
         for part in parts:
             cell = parcel[part.row_user].astype(np.intp) * exposure.shape[1] + column.take(part.item, mode="clip")
             np.add.at(exposure.reshape(-1), cell, part.weigh(self.curve))

@@ -153,7 +153,8 @@ def read_outcomes(table: Table, column: int, allow_empty: bool = False) -> Float
     values = table.data[column]
     if not is_number(values.type) and not pa.types.is_nested(values.type):
         words = encode_ids(as_text(values))
-        known = dict.fromkeys(_YES, 1.0) | dict.fromkeys(_NO, 0.0) | ({"": np.nan} if allow_empty else {})
+        known = dict.fromkeys({*_YES, "t", "y"}, 1.0) | dict.fromkeys({*_NO, "f", "n"}, 0.0)
+        known |= {"": np.nan} if allow_empty else {}
         if all(word.lower() in known for word in words.names):
             return np.array([known[word.lower()] for word in words.names])[words.codes]
     return table.numbers(column, allow_empty)

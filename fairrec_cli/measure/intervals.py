@@ -39,8 +39,12 @@ class UserRatio:
 
     @cached_property
     def influence(self) -> Floats:
-        """By what part of itself the figure would fall without each user. The squares add up to its variance."""
-        return np.asarray((self.amount / self.value - self.bases) / (self.bases.sum() - self.bases))
+        """How far the figure's logarithm would fall without each user. The squares add up to its variance.
+
+        Without the only user who has any, it would fall without end. That counts as 1, as a Poisson count of 1 would.
+        """
+        without = (self.amount.sum() - self.amount) / (self.bases.sum() - self.bases)
+        return np.asarray(-np.log(np.maximum(without / self.value, 1 / math.e)))
 
 
 def mean_interval(scores: Floats) -> Interval | None:

@@ -13,8 +13,8 @@ import numpy as np
 
 from ..runtime.arrays import Categorical, Floats, tally
 from ..runtime.errors import setting
-from .click_metrics import ClickRates
-from .engine import FROM_0, change_interval_of, change_of, interval_of, mean_of, measure, metric
+from .click_metrics import ClickMetrics, ClickRates
+from .engine import FROM_0, change_interval_of, change_of, interval_of, mean_of, measure, metric, metrics_of
 from .gini_change import gini_change, gini_change_interval
 from .inequality import coverage, entropy, gini, largest_total_variation, lorenz, meaningful_share, worst_off_share
 from .inputs import MetricInputs, UndefinedError, sum_by
@@ -343,3 +343,7 @@ class UtilityMetrics:
     )
     """The share of their own best that the worst-served twentieth of the users do not reach."""
     user_group_utility: list[GroupUtility] = metric(utility_of_each_group, many=True)
+
+
+METRICS = metrics_of(UtilityMetrics) | metrics_of(ListMetrics) | metrics_of(ClickMetrics)
+"""Every metric, by its key."""

@@ -34,9 +34,9 @@ def per_user_table(record: EvaluateRecord, inputs: MetricInputs, keys: Sequence[
         figures, of_users = np.full(len(population.user_ids), np.nan), metrics_of(EvaluateRecord)[key].of_users
         with suppress(UndefinedError):
             assert of_users
-            own = of_users(inputs)
+            own = inputs.ratio(of_users)
             figures[own.user] = own.amount / own.bases
-        columns[key.removesuffix("_per_user")] = pa.array(figures[user], from_pandas=True)
+        columns["clicks" if key == "clicks_per_user" else key] = pa.array(figures[user], from_pandas=True)
     return pa.table(columns)
 
 

@@ -9,6 +9,7 @@ from ..data.pairs import Pairs
 from ..runtime.arrays import Categorical, Floats, Ints, Mask
 from ..runtime.hashing import fingerprint
 from .activity import Activity, in_thirds
+from .gini_change import parcel_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,7 +94,7 @@ class Population:
     grade_column: str | None = None
     """The column that gave the held-out rows their grades, unless they all count alike."""
     popularity: Popularity | None = None
-    """Of the catalogue's items and those outside it, if it is known what the recommender was trained on."""
+    """Of the catalogue's items, if it is known what the recommender was trained on."""
 
     @property
     def total_weight(self) -> float:
@@ -106,6 +107,11 @@ class Population:
         if (amounts := self.seen if self.weight is None else self.weight) is None:
             return None
         return in_thirds(amounts, np.ones(len(amounts), bool) if self.lacks_weight is None else ~self.lacks_weight)
+
+    @cached_property
+    def parcel(self) -> Ints:
+        """Each user's, for the interval of a change in Gini."""
+        return parcel_of(self.user_ids)
 
     @property
     def users(self) -> Users:

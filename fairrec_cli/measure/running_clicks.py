@@ -9,52 +9,51 @@ import pyarrow.compute as pc
 from ..data.ids import picked
 from ..runtime.arrays import Categorical, Floats, Ints, padded
 from ..runtime.errors import FairrecError
-from ..runtime.hashing import id_keys
 from ..tables.columns import Layout
+from ..tables.spelling import first_twins, twins_problem
 from ..tables.table import Table
-from ..tables.values import as_id_text
-from .clicks import Clicks
+from ..tables.values import as_id_text, encode_ids
+from .clicks import STAND_INS, Clicks
 from .gini_change import PARCELS, parcel_of
 from .impressions import exposure_curve
-
-STAND_INS = 65_521
-"""Without users, rows are dealt to so many stand-ins. It is prime, so that none gets the same position every time."""
 
 
 class _Numbering:
     """Numbers the ids of a column in the order in which they first appear. Each is checked once, when it does."""
 
-    def __init__(self, log_name: str, column: str) -> None:
-        self._log_name, self._column = log_name, column
-        self._ids, self._first_rows = pa.array([], pa.large_string()), np.zeros(0, np.int64)
+    def __init__(self, column: str) -> None:
+        self._column, self._ids = column, pa.array([], pa.large_string())
 
     def __len__(self) -> int:
         return len(self._ids)
 
-    def number(self, values: pa.ChunkedArray, rows: Ints) -> tuple[Ints, Categorical]:
-        """Return the number of each value, and the ids that are new, in order. `rows` are their places in the log."""
+    def number(self, rows: pa.Table, file_name: str) -> tuple[Ints, Categorical]:
+        """Return the number of each row's id, and the ids that are new, in order."""
+        values = rows[self._column]
         known, chunks = len(self), as_id_text(values).cast(pa.large_string()).chunks
         encoded = pc.dictionary_encode(pa.chunked_array([self._ids, *chunks]), null_encoding="encode")
         numbers = np.concatenate([chunk.indices for chunk in encoded.chunks])[known:]
         is_new = np.diff(np.maximum.accumulate(numbers.clip(min=known - 1)), prepend=known - 1) > 0
-        self._ids, self._first_rows = encoded.chunks[-1].dictionary, np.append(self._first_rows, rows[is_new])
-        new = self._table(values.filter(is_new), rows[is_new])
+        self._ids = encoded.chunks[-1].dictionary
+        new = Table(
+            file_name, rows.select([self._column]).filter(is_new), Layout(), rows=np.asarray(rows["row"])[is_new]
+        )
         return numbers, new.spellings(0) if len(new) else Categorical(np.zeros(0, np.int32), [])
 
-    def ids(self) -> Categorical:
+    def ids(self, log_name: str) -> Categorical:
         """Return the id of each number. Several may have one, if they differ only by the spaces around it."""
-        return self._table(self._ids, self._first_rows).ids(0)
-
-    def _table(self, values: pa.ChunkedArray, rows: Ints) -> Table:
-        return Table(self._log_name, pa.table({self._column: values}), Layout(), rows=rows)
+        ids = encode_ids(pa.chunked_array([self._ids]))
+        if twins := first_twins(ids.names):
+            raise FairrecError(f"In {log_name}, {twins_problem(twins)}")
+        return ids
 
 
 class RunningClicks:
     """Adds up one log, or one arm of it, at some cut-offs."""
 
-    def __init__(self, log_name: str, cut_offs: Sequence[int], curve_name: str) -> None:
+    def __init__(self, cut_offs: Sequence[int], curve_name: str) -> None:
         self._cut_offs, self._curve_name, self._rows = cut_offs, curve_name, 0
-        self._users, self._items = _Numbering(log_name, "user"), _Numbering(log_name, "item")
+        self._users, self._items = _Numbering("user"), _Numbering("item")
         self._parcel: Ints = np.zeros(0, np.int8)
         self._by_user = np.zeros((0, len(cut_offs), 2))
         """Impressions and clicks."""
@@ -67,10 +66,10 @@ class RunningClicks:
         """How many ids each call of `add` must go through again."""
         return len(self._users) + len(self._items)
 
-    def add(self, rows: pa.Table) -> None:
-        """Add rows with an `item`, a `position` from 0, `clicks`, their `row` in the log, and perhaps a `user`."""
-        position, clicks, row = (np.asarray(rows[name]) for name in ("position", "clicks", "row"))
-        user, item = self._number_users(rows, row), self._items.number(rows["item"], row)[0]
+    def add(self, rows: pa.Table, file_name: str) -> None:
+        """Add rows with an `item`, a `position` from 0, `clicks`, their `row` in the file, and perhaps a `user`."""
+        position, clicks = np.asarray(rows["position"]), np.asarray(rows["clicks"])
+        user, item = self._number_users(rows, file_name), self._items.number(rows, file_name)[0]
         self._rows += len(rows)
         for sums, count in (self._by_user, len(self._parcel)), (self._by_item, len(self._items)):
             sums.resize((count, *sums.shape[1:]), refcheck=False)  # in place, as a copy would double the memory
@@ -85,19 +84,19 @@ class RunningClicks:
         self._by_position = padded(self._by_position, max(self._by_position.shape[1], int(position.max()) + 1))
         self._by_position += [np.bincount(position, one, self._by_position.shape[1]) for one in (None, clicks)]
 
-    def _number_users(self, rows: pa.Table, row: Ints) -> Ints:
+    def _number_users(self, rows: pa.Table, file_name: str) -> Ints:
         """Return the number of each row's user or stand-in, and give those that are new their parcel."""
         if "user" not in rows.column_names:
-            self._parcel = parcel_of(np.arange(min(self._rows + len(rows), STAND_INS)))
+            self._parcel = parcel_of(map(str, range(min(self._rows + len(rows), STAND_INS))))
             return np.arange(self._rows, self._rows + len(rows)) % STAND_INS
-        user, new = self._users.number(rows["user"], row)
-        self._parcel = np.append(self._parcel, parcel_of(id_keys(new.names, 0, "parcel"))[new.codes])
+        user, new = self._users.number(rows, file_name)
+        self._parcel = np.append(self._parcel, parcel_of(new.names)[new.codes])
         return user
 
     def finish(self, name: str, has_positions: bool, are_amounts: bool) -> Iterator[Clicks]:
         """Yield the sums at each cut-off, in an order that does not depend on that of the rows."""
-        users = self._users.ids() if len(self._users) else Categorical(np.arange(len(self._parcel)), [])
-        items, by_user = self._items.ids(), _in_order(self._by_user, users.codes)
+        users = self._users.ids(name) if len(self._users) else Categorical(np.arange(len(self._parcel)), [])
+        items, by_user = self._items.ids(name), _in_order(self._by_user, users.codes)
         by_item, parcel = _in_order(self._by_item, items.codes), np.empty(len(by_user), np.int8)
         parcel[users.codes] = self._parcel
         for place, cut_off in enumerate(self._cut_offs):

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..data.ids import require_no_near_misses
 from ..data.records import Params
-from ..measure.comparing import warn_of_users_without_list
+from ..measure.comparing import served_users, warn_of_users_without_list
 from ..measure.impressions import Impressions
 from ..measure.list_files import ListFile, read_lists
 from ..runtime import notices
@@ -57,7 +57,8 @@ def read_given_lists(source: Source, layout: Layout, shards: Shards) -> GivenLis
                 "shown. They do count in the figures of exposure and quality.",
                 forbidden,
             )
-        warn_of_users_without_list(lists.name, shown, shards.market.population)
+        population = shards.market.population
+        warn_of_users_without_list(lists.name, served_users(shown, population), population)
     name = inner_path(Path(source)).name if isinstance(source, str | Path) else "DataFrame"
     digest = fingerprint(allowed.offsets, allowed.item, allowed.position, allowed.row_probability)
     if len(inside.item) < len(shown.item):

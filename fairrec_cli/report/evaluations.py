@@ -15,12 +15,12 @@ from .rule_tables import rule_tables, rule_warnings
 
 
 def evaluation_sections(records: Sequence[EvaluateRecord]) -> list[Section]:
-    """Return a section for each set of lists that were measured against the same tables, in the same way."""
+    """Return a section for each set of lists that were measured against the same tables in the same way, in order."""
     groups = [
         _group(name, sorted(members, key=lambda record: (record.reference is not None, record.method)))
         for name, members in group_records(records, _settings)
     ]
-    return [_section(group) for group in sorted(groups, key=lambda group: group.title)]
+    return [_section(group) for group in groups]
 
 
 def print_evaluation(records: Sequence[EvaluateRecord]) -> None:

@@ -11,12 +11,12 @@ from ..measure.gate import Check
 from ..measure.intervals import stands_out
 from ..measure.metrics import GroupAccuracy, ListMetrics
 from ..measure.verdicts import GroupVerdict
-from ..runtime.words import listing
+from ..runtime.words import listing, series
 from .charts import Canvas, Chart, draw_estimates, draw_lorenz
-from .list_tables import Labelled, activity_measure, are_arms
+from .list_tables import Labelled, activity_measure, is_unpaired
 from .table import change, share
 
-_MOST_GROUPS = 24
+_MOST_GROUPS, _GROUPS_NAMED = 24, 4
 
 
 def findings(label: str, lists: ListMetrics) -> list[str]:
@@ -39,8 +39,8 @@ def exposure_findings(label: str, lists: ListMetrics) -> list[str]:
 
 
 def exposure_comparison(label: str, lists: ListMetrics, reference: str, before: ListMetrics | None) -> str:
-    """Say how the exposure of a log differs from its reference's."""
-    sentences = " ".join(filter(None, [_spread(before, lists) if before else "", _item_groups(lists)]))
+    """Say how the exposure of a log differs from its reference's, whose figures are `before` if they are at hand."""
+    sentences = " ".join(filter(None, [_spread(before, lists), _moved_shares(before, lists)])) if before else ""
     return f"{label}, against {reference}: {sentences}" if sentences else ""
 
 
@@ -61,7 +61,7 @@ def comparison(label: str, lists: ListMetrics, reference: str, before: ListMetri
 
 def accuracy_change(lists: ListMetrics) -> str:
     """Say how far NDCG moves from the reference's, and how sure that is."""
-    return stated_change("Quality (NDCG) changes by", lists, "ndcg")
+    return stated_change(f"Quality (NDCG){', among other users,' * is_unpaired(lists)} changes by", lists, "ndcg")
 
 
 def stated_change(start: str, figures: object, key: str) -> str:
@@ -110,10 +110,10 @@ def missed_limits(label: str, checks: Sequence[Check]) -> list[str]:
 def _spread(before: ListMetrics, after: ListMetrics) -> str:
     """Without the catalogue, coverage and the Gini are only of the items that some file lists, so neither is quoted.
 
-    Nor are they for arms, as they depend on the number of users.
+    They depend on the number of users too, so for arms only the change at one size is.
     """
     unit = "provider" if after.catalogue_providers else "item"
-    if are_arms([("", after)]):
+    if is_unpaired(after):
         return stated_change(
             f"The Gini of exposure over {unit}s, where lower is more even, changes by", after, f"{unit}_gini"
         )
@@ -179,6 +179,18 @@ def _item_groups(lists: ListMetrics) -> str:
         f"Items of the group {furthest.group!r} are {share(furthest.catalogue_share)} of the catalogue, "
         f"and get {share(furthest.exposure_share)} of the exposure{clicks}."
     )
+
+
+def _moved_shares(before: ListMetrics, after: ListMetrics) -> str:
+    """Name the groups of items whose share of the exposure moves most."""
+    groups = sorted(
+        zip(before.item_groups, after.item_groups, strict=True),
+        key=lambda pair: -abs(pair[1].exposure_share - pair[0].exposure_share),
+    )
+    moves = [
+        f"from {share(old.exposure_share)} to {share(new.exposure_share)} for {new.group!r}" for old, new in groups
+    ]
+    return f"The share of the exposure goes {series(moves, _GROUPS_NAMED)}." if len(moves) > 1 else ""
 
 
 def _popularity(lists: ListMetrics) -> str:

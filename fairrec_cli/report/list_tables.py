@@ -3,11 +3,13 @@
 They follow the table of metrics. A labelled metric that has no place of its own here is shown by `further_metrics`.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from ..measure.engine import Metric, metrics_of
-from ..measure.metrics import Accuracy, ActivityGroup, ListMetrics, UtilityMetrics
+from ..measure.gini_change import PARCELS
+from ..measure.metrics import METRICS, Accuracy, ActivityGroup, ListMetrics
+from ..measure.record import EvaluateRecord
 from ..measure.verdicts import GroupVerdict
 from ..runtime.words import counted, series
 from .table import MISSING, ReportTable, change, columns, fixed, in_sentence, panels, share, written
@@ -15,7 +17,6 @@ from .table import MISSING, ReportTable, change, columns, fixed, in_sentence, pa
 Labelled: TypeAlias = Sequence[tuple[str, ListMetrics]]
 """Some lists or policies on one population, each after its label."""
 
-METRICS = metrics_of(UtilityMetrics) | metrics_of(ListMetrics)
 NO_CATALOGUE = "No catalogue was given, so items that appear nowhere are not counted."
 
 _DIFFERENCES = ("dependence", "provider_dependence", "ndcg_gap")
@@ -70,16 +71,16 @@ def exposure_tables(measured: Labelled, under: str) -> list[ReportTable]:
     return [table for table in (_exposure(measured, under), _item_groups(measured, under)) if table.rows]
 
 
-def are_arms(measured: Labelled) -> bool:
-    """Whether some of the lists are for other users than their reference is."""
-    return any(getattr(lists, "paired", None) is False for _, lists in measured)
+def is_unpaired(lists: ListMetrics) -> bool:
+    """Whether some lists are for other users than their reference is."""
+    return isinstance(lists, EvaluateRecord) and lists.paired is False
 
 
 def change_notes(measured: Labelled, reference: str | None) -> list[str]:
     """Say what changes are relative to, and how their intervals treat the users."""
     if reference is None:
         return []
-    if not are_arms(measured):
+    if not any(is_unpaired(lists) for _, lists in measured):
         return [f"Changes are relative to {reference}, and paired by user."]
     shared = [f"{label} has {n:,}" for label, lists in measured if (n := getattr(lists, "shared_users", 0))]
     but = f", but for those that it shares with them: {series(shared, 3)}" if shared else ""
@@ -133,18 +134,20 @@ def _metric_tables(
         ReportTable(
             f"{title}, continued" if index else title,
             columns(*headings, *map(label_of, part)),
-            [row for cells, subject in subjects for row in _metric_rows(cells, subject, part)],
+            [row for cells, subject in subjects for row in metric_rows(cells, subject, part)],
             () if index else notes,
         )
         for index, part in enumerate(panels(keys, _METRICS_PER_PANEL))
     ]
 
 
-def _metric_rows(cells: Sequence[str], subject: object, keys: Sequence[str]) -> Iterator[list[str]]:
+def metric_rows(
+    cells: Sequence[str], subject: object, keys: Sequence[str], write: Callable[[object, str], str] = figure_of
+) -> Iterator[list[str]]:
     """Yield the figures, and under them whichever intervals and changes go with them."""
-    yield [*cells, *(figure_of(subject, key) for key in keys)]
+    yield [*cells, *(write(subject, key) for key in keys)]
     for ending, name in _ROWS_UNDER.items():
-        figures = [figure_of(subject, key + ending) if key + ending in METRICS else "" for key in keys]
+        figures = [write(subject, key + ending) if key + ending in METRICS else "" for key in keys]
         if set(figures) - {"", MISSING}:
             yield [name, *[""] * (len(cells) - 1), *figures]
 
@@ -157,8 +160,11 @@ def _exposure(measured: Labelled, under: str) -> ReportTable:
         "Gini: 0 if all get the same, near 1 if a few get everything. Coverage: those with any exposure. "
         "Meaningful: those with at least a tenth of an equal share. Poorest fifth: its part of all exposure."
     ]
-    if are_arms(measured):
-        notes.append("With fewer users, any lists look less even. So the Gini's change is at the smaller arm's size.")
+    if any(is_unpaired(lists) for _, lists in measured):
+        notes.append(
+            "With fewer users, any lists look less even and cover less. Only the Gini's change allows for that: it is "
+            f"at the smaller arm's size, and there is none if that is under 1/{PARCELS} of the other's."
+        )
     notes += without_catalogue(*(lists for _, lists in measured)) + weighting_notes(measured[0][1])
     notes += [
         f"In {label}, {share(lists.outside_catalogue_share)} of the exposure goes to ids that the catalogue lacks. "

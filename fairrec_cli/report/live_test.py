@@ -1,20 +1,23 @@
 """What a log of impressions shows: whether the clicks held, for whom, and where they fell."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 from ..measure.click_metrics import ClickRates
+from ..measure.engine import metrics_of
 from ..measure.record import EvaluateRecord
+from ..runtime.words import counted, series
 from .charts import Canvas, Chart, draw_estimates, percent_axis
 from .list_findings import change_by_group, largest_groups, stated_change
-from .list_tables import by_group, change_notes
-from .table import MISSING, Cell, Column, ReportTable, change, columns, figure, panels
+from .list_tables import by_group, change_notes, figure_of, label_of, metric_rows
+from .table import MISSING, Cell, Column, ReportTable, columns, figure, panels
 
 Arms = Sequence[tuple[str, EvaluateRecord]]
 """Each after its label, with the reference first."""
 
 _ARMS_PER_PANEL = 4
-_FIGURES = ("click_rate", "clicks_per_user")
+_ARMS_NAMED = 6
+_OF_CLICKS = "the click rate", "clicks per user"
 
 
 def click_tables(arms: Arms) -> list[ReportTable]:
@@ -44,26 +47,22 @@ def _amount(value: float | None) -> str:
 def _rates_table(
     title: str, heading: str, subjects: Sequence[tuple[str, ClickRates]], log: EvaluateRecord, notes: Sequence[str] = ()
 ) -> ReportTable:
-    """Without users, two of the columns are left out."""
-    headings = [heading, "users", "impressions", "clicks", "click rate", "per user"]
-    kept = range(len(headings)) if log.users else (0, 2, 3, 4)
-    rows = [[row[place] for place in kept] for name, rates in subjects for row in _rate_rows(name, rates, log)]
-    return ReportTable(title, columns(*(headings[place] for place in kept)), rows, notes)
+    """A column that does not apply, as those of users may not, is left out."""
 
+    def write(rates: object, key: str) -> str:
+        if "_change" in key or (value := getattr(rates, key)) is None:
+            return figure_of(rates, key)
+        one = partial(_rate, log=log) if key.startswith("click_rate") else _amount
+        return " to ".join(map(one, value)) if isinstance(value, tuple) else one(value)
 
-def _rate_rows(name: str, rates: ClickRates, log: EvaluateRecord) -> Iterator[list[str]]:
-    """Yield the figures, and under them whichever intervals and changes there are."""
-    writers: list[Callable[[float | None], str]] = [partial(_rate, log=log), _amount]
-    counts = map(_amount, (getattr(rates, "users", None), rates.impressions, rates.clicks))
-    yield [name, *counts, *(write(getattr(rates, key)) for key, write in zip(_FIGURES, writers, strict=True))]
-    for label, ending in (" 95% interval", "_interval"), (" change", "_change"), (" 95% interval", "_change_interval"):
-        found = [getattr(rates, key + ending) for key in _FIGURES]
-        cells = [
-            " to ".join(map(change if "change" in ending else write, value if isinstance(value, tuple) else [value]))
-            for value, write in zip(found, writers, strict=True)
-        ]
-        if found != [None, None]:
-            yield [label, "", "", "", *cells]
+    counts = [key for key in ("users", "impressions", "clicks") if getattr(log, key) is not None]
+    keys = [key for key, metric in metrics_of(ClickRates).items() if metric.label and getattr(log, key) is not None]
+    rows = [
+        row
+        for name, rates in subjects
+        for row in metric_rows([name, *(write(rates, key) for key in counts)], rates, keys, write)
+    ]
+    return ReportTable(title, columns(heading, *counts, *map(label_of, keys)), rows, notes)
 
 
 def _position_table(arms: Arms) -> ReportTable:
@@ -79,21 +78,20 @@ def _position_table(arms: Arms) -> ReportTable:
 
 
 def click_sentences(arms: Arms) -> list[str]:
-    """Say how much the reference's users clicked, and how each other arm differs."""
-    sentences = []
+    """Say how each arm differs from the reference, and then what each one's click rate is."""
+    first, sentences = arms[0][1], []
+    column = first.params.get("click")
+    rate, each = (f"{column} per impression", f"{column} per user") if first.clicks_are_amounts else _OF_CLICKS
     for label, log in arms:
-        rate = _rate(log.click_rate, log)
-        if log.reference is None:
-            sentences.append(f"In {label}, the click rate is {rate}, over {log.impressions:,} impressions.")
-            continue
         parts = [
-            f"In {label}, it is {rate}." if sentences else f"In {label}, the click rate is {rate}.",
-            stated_change(f"Against {log.reference}, that is a change of", log, "click_rate"),
-            stated_change("Clicks per user change by", log, "clicks_per_user"),
-            f"By group, {clause}" if (clause := change_by_group(log.user_groups, "click_rate", "click rate")) else "",
+            stated_change(f"In {label}, against {log.reference}, {rate} changes by", log, "click_rate"),
+            stated_change(f"The change in {each} is", log, "clicks_per_user"),
+            f"By group, {clause}" if (clause := change_by_group(log.user_groups, "click_rate", rate)) else "",
         ]
-        sentences.append(" ".join(filter(None, parts)))
-    return sentences
+        sentences += [" ".join(filter(None, parts))] if any(parts) else []
+    rates = [f"{_rate(log.click_rate, log)} in {label}" for label, log in arms]
+    top = f" in the first {counted(first.positions, 'position')}" if first.impressions_by_position else ""
+    return [*sentences, f"Over all impressions{top}, {rate} is {series(rates, _ARMS_NAMED)}."]
 
 
 def click_chart(arms: Arms) -> Chart:
@@ -106,7 +104,8 @@ def _draw_rates(arms: Arms, canvas: Canvas) -> None:
     names = largest_groups(arms, "click_rate")
     series = {}
     for label, log in arms:
-        rates: list[ClickRates] = [log, *(group for group in log.user_groups if group.group in names)]
+        groups = {group.group: group for group in log.user_groups}
+        rates: list[ClickRates] = [log, *(groups[name] for name in names)]
         series[label] = [(one.click_rate, one.click_rate_interval) for one in rates]
     axes = draw_estimates(canvas, ["all impressions", *names], series)
     axes.set(xlabel="per impression" if arms[0][1].clicks_are_amounts else "click rate", xlim=(0, None))

@@ -12,7 +12,7 @@ from typing import get_args, get_type_hints
 
 from ..data.records import AnyRecord, Record, read_record
 from ..data.workspace import Workspace
-from ..measure.engine import metrics_of
+from ..measure.metrics import METRICS
 from ..measure.record import EvaluateRecord
 from ..papers.published import RatingComparison
 from ..ranking.record import RankRecord
@@ -24,7 +24,6 @@ from ..runtime.results import to_json
 from ..tables.files import atomic_write
 from . import rankings, ratings
 from .evaluations import evaluation_sections
-from .list_tables import METRICS
 from .page import Section, html_page
 from .papers import print_beside_papers
 from .render import latex, markdown, print_tables
@@ -33,10 +32,10 @@ from .table import ReportTable, printable
 KINDS: dict[str, type[Record]] = {"run": RunRecord, "rank": RankRecord, "evaluate": EvaluateRecord}
 
 
-def read_records(workspace: Workspace) -> list[Record]:
-    """Return the stored records, and warn of each file that cannot be read."""
-    records = []
-    for path in workspace.record_paths():
+def read_records(workspace: Workspace, newest_first: bool = False) -> list[Record]:
+    """Return the stored records, by default in the order of their files' names. Warn of each that cannot be read."""
+    records, paths = [], workspace.record_paths()
+    for path in sorted(paths, key=lambda path: -path.lstat().st_mtime_ns) if newest_first else paths:
         try:
             records.append(read_record(path, KINDS))
         except FairrecError as error:
@@ -65,10 +64,12 @@ def sections(records: Sequence[Record], intervals: bool = True) -> list[Section]
 
 
 def tables(records: Sequence[Record], intervals: bool = True) -> list[ReportTable]:
-    """Return all the report's tables, in order. A section's warnings and notes stand under its first."""
+    """Return all the report's tables, in order. A section's name, warnings and notes stand under its first."""
     found = []
     for section in sections(records, intervals):
         said = [*(f"Warning: {text}" for text in section.warnings), *(f"Note: {text}" for text in section.notes)]
+        if not any(section.title in table.title for table in section.tables):
+            said.insert(0, f"{section.title}.")
         found += [replace(first, notes=[*first.notes, *said]) for first in section.tables[:1]] + section.tables[1:]
     return found
 
@@ -104,14 +105,16 @@ _FIRST_COLUMNS = """
     ndcg_change recall_change dependence dependence_chance notices status
 """
 """Programs read these by their places, so their order stays. Every other metric that is a single value follows."""
-_LAST_COLUMNS = ("utility_of_sort", "rules")
+_LAST_COLUMNS = ("utility_of_sort", "rules", "reference")
+_WITH_INTERVALS = ["mae", "ks", "mae_difference", *(key for key in METRICS if f"{key}_interval" in METRICS)]
 
 
 def _spreadsheet(records: Sequence[Record]) -> str:
     """Return a CSV with a row for each record, in which no cell can become a formula."""
     types, text = get_type_hints(RankRecord) | get_type_hints(EvaluateRecord), io.StringIO()
-    keys = [key for key in METRICS | metrics_of(EvaluateRecord) if _is_scalar(types[key])]
-    names = dict.fromkeys([*_FIRST_COLUMNS.split(), *keys, *_LAST_COLUMNS])
+    keys = [key for key in METRICS if _is_scalar(types[key])]
+    ends = [f"{key}_{end}" for key in _WITH_INTERVALS for end in ("low", "high")]
+    names = dict.fromkeys([*_FIRST_COLUMNS.split(), *keys, *_LAST_COLUMNS, *ends])
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(names)
     writer.writerows([_inert(row.get(name)) for name in names] for row in map(_row, records))
@@ -126,7 +129,7 @@ def _row(record: Record) -> Json:
     row: Json = to_json(record)
     row |= {"params": json.dumps(record.params), "notices": " ".join(notice.text for notice in record.notices)}
     row["rules"] = json.dumps(row["rules"]) if row.get("rules") else None
-    for name in ("mae", "ks", "mae_difference"):
+    for name in _WITH_INTERVALS:
         row |= zip((f"{name}_low", f"{name}_high"), row.get(f"{name}_interval") or (), strict=False)
     if isinstance(record, RunRecord) and (published := RatingComparison.of(record)):
         row |= {"published_mae": published.mae, "published_ks": published.ks, "verdict": published.verdict}

@@ -106,6 +106,8 @@ def written(metric: "Metric", value: Any, decimals: int = 4) -> str:
         return ", ".join(written(metric, part, decimals) for part in value) or MISSING
     if not isinstance(value, int | float):
         return str(value)
+    if metric.form == "number" and 1000 <= value < 1e9:
+        return f"{value:,.1f}"
     if metric.form == "number":
         return fixed(value, decimals) if metric.span[1] <= 1 else figure(value, decimals)
     return {"share": share, "change": change, "count": "{:,.0f}".format}[metric.form](value)

@@ -68,11 +68,11 @@ def require_outputs(outputs: Iterable[object], inputs: Iterable[object] = (), *,
     files = [path for path in written if not is_stream(path)]
     for index, path in enumerate(files):
         for source in read:
-            if _same_file(path, source):
+            if same_file(path, source):
                 raise UsageError(f"Writing {path} would destroy the input {source}. Name another file.")
             if source.is_dir() and _real(source) in _real(path).parents and _is_parquet_part(path):
                 raise UsageError(f"{path} would become a part of the input {source}. Name a file outside it.")
-        if any(_same_file(path, other) for other in files[:index]):
+        if any(same_file(path, other) for other in files[:index]):
             raise UsageError(f"Two outputs would be written to {path}, and one lost. Name a file for each.")
         if _holds_task(path):
             raise UsageError(f"Writing {path} would destroy a prepared task. Name another file.")
@@ -86,7 +86,8 @@ def _real(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
-def _same_file(first: Path, second: Path) -> bool:
+def same_file(first: Path, second: Path) -> bool:
+    """Whether two paths lead to one file, through any links."""
     return first.samefile(second) if first.exists() and second.exists() else _real(first) == _real(second)
 
 

@@ -60,6 +60,11 @@ def first_twins(names: list[str]) -> tuple[str, str] | None:
     return next(iter(_with_one_key(names, as_meant(pa.array(names, pa.large_string())))), None)
 
 
+def twins_problem(twins: tuple[str, str]) -> str:
+    """Say what is wrong with two such names in one column."""
+    return f"{twins[0]!a} and {twins[1]!a} may be one id. Spell them alike if they are one, or rename one."
+
+
 def first_lookalikes(names: list[str]) -> tuple[str, str] | None:
     """Return two names that differ only in letter case or a final full stop, unless they are codes, as `x7aB` is."""
     pairs = _with_one_key(names, pc.utf8_rtrim(pc.utf8_lower(pa.array(names, pa.large_string())), "."))

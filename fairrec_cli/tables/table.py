@@ -17,7 +17,7 @@ from ..runtime.errors import FairrecError, setting
 from ..runtime.limits import MAX_ID_LENGTH
 from .columns import OWN_FLAGS, RATINGS, Layout, find_by_role, flag_for, is_own_name, match, plain, rival_of
 from .delimited import TextBlock
-from .spelling import first_blank, first_inexact, first_lookalikes, first_twins, first_with_exponent
+from .spelling import first_blank, first_inexact, first_lookalikes, first_twins, first_with_exponent, twins_problem
 from .values import (
     BLANKS,
     MISSING_MARKERS,
@@ -229,8 +229,7 @@ class Table:
         """Read text, without the spaces around it. Whole numbers sort by value, as they go by length first."""
         ids = self.spellings(column)
         if twins := first_twins(ids.names):
-            problem = f"{twins[0]!a} and {twins[1]!a} may be one id. Spell them alike if they are one, or rename one."
-            raise self.fault(ids.first_row_of(twins[1]), column, problem)
+            raise self.fault(ids.first_row_of(twins[1]), column, twins_problem(twins))
         return ids
 
     def providers(self, column: int) -> Categorical:

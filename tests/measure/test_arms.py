@@ -63,26 +63,27 @@ def test_they_are_not_said_to_be_paired(fairrec, arms):
 
 
 @pytest.mark.parametrize(
-    "line",
+    ("line", "cause"),
     [
-        "log.csv --held-out log.csv --by arm",
-        "log.csv --held-out ./log.csv",
-        "log.csv --held-out copy.csv --by arm",
-        "log.csv --held-out clicked.csv",
-        "control.csv fair.csv --held-out clicked.csv",
-        "control.csv fair.csv --held-out clicked-anywhere.csv",
-        "rows.csv --held-out rows.csv",
-        "without-requests.csv",
+        ("log.csv --held-out log.csv --by arm", "itself"),
+        ("log.csv --held-out ./log.csv", "itself"),
+        ("log.csv --held-out copy.csv --by arm", "'request' too"),
+        ("log.csv --held-out clicked.csv", "shows 100%"),
+        ("control.csv fair.csv --held-out clicked.csv", "different users"),
+        ("control.csv fair.csv --held-out clicked-anywhere.csv", "different users"),
+        ("rows.csv --held-out rows.csv", "itself"),
+        ("without-requests.csv", "same position"),
     ],
 )
-def test_clicks_on_the_lists_themselves_are_refused_as_held_out_rows(fairrec, line):
+def test_clicks_on_the_lists_themselves_are_refused_as_held_out_rows(fairrec, line, cause):
     clicked = LOG[LOG.click > 0][["user", "item"]]
     tables = {"log": LOG, "copy": LOG, "clicked": clicked, "rows": LOG.drop(columns="user")}
     tables |= {"clicked-anywhere": pd.concat([clicked, clicked.assign(item="other")])}
     tables |= {"without-requests": LOG.drop(columns="request"), **dict(list(LOG.groupby("arm")))}
     for name, table in tables.items():
         table.drop(columns=[] if "--by" in line else "arm", errors="ignore").to_csv(f"{name}.csv", index=False)
-    assert "--click" in fairrec.error(f"evaluate {line}")
+    message = fairrec.error(f"evaluate {line}")
+    assert "--click" in message and cause in message
 
 
 def test_judged_candidates_pass_once_the_advice_is_followed():
@@ -103,11 +104,57 @@ def test_a_limit_is_on_every_arm_but_the_reference_and_at_every_cut_off(fairrec)
     assert [len(record["requirements"]) for record in fairrec.json(f"{line} --against b")] == [0, 1, 1]
 
 
-def test_a_gate_is_refused_if_the_control_happens_not_to_come_first():
-    settings = {"click": "click", "by": "arm", "require": "click_rate_change>=-5%"}
+@pytest.mark.parametrize("names", [("control", "fair"), ("A", "B"), ("0", "1"), ("control_v1", "fair"), ("off", "on")])
+def test_a_gate_is_refused_if_the_control_happens_not_to_come_first(names):
+    log, settings = live_test(names=names)[::-1], {"click": "click", "require": "click_rate_change>=-5%"}
+    for name, rows in log.groupby("arm"):
+        rows.to_csv(f"{name}.csv", index=False)
+    for tables, by in ([log], "arm"), ([f"{name}.csv" for name in names[::-1]], None):
+        with pytest.raises(FairrecError, match=f"`against='{names[0]}"):
+            evaluate(*tables, by=by, **settings)
+        assert not evaluate(*tables, by=by, against=names[0], **settings)[1]["requirements"][0]["met"]
+
+
+def test_so_are_rules():
     with pytest.raises(FairrecError, match="`against='control'`"):
-        evaluate(LOG[::-1], **settings)
-    assert not evaluate(LOG[::-1], against="control", **settings)[1]["requirements"][0]["met"]
+        evaluate(LOG[::-1], by="arm", rules={"each_list": [{"per": "item", "at_most": 1}]})
+
+
+def test_with_a_file_for_each_arm_of_a_test_a_limit_is_on_them_all():
+    log = live_test((300,) * 3, (0.04, 0.01, 0.05), names=("a", "b", "c"))
+    records = evaluate([rows for _, rows in log.groupby("arm")], click="click", require="click_rate_change>=-20%")
+    assert [[check["met"] for check in record["requirements"]] for record in records] == [[], [False], [True]]
+
+
+def test_lists_for_partly_the_same_users_are_refused_until_some_cover_everyone(arms):
+    everyone, held_out = pd.concat(arms[:2]), arms[2]
+    number = everyone.user.str[1:].astype(int)
+    lists = everyone[number < 250], everyone[number >= 150]
+    with pytest.raises(FairrecError, match="share 100"):
+        evaluate(*lists, held_out=held_out)
+    assert [record["users_without_list"] for record in evaluate(*lists, everyone, held_out=held_out)] == [50, 150, 0]
+    assert [record["users"] for record in evaluate(*lists)] == [250, 150]
+
+
+def test_held_out_rows_for_single_requests_are_never_pooled():
+    """Each list shows what its user chose in the other request."""
+    lists = pd.DataFrame({"user": list("uuvv"), "request": range(4), "rank": 1, "item": list("badc")})
+    held_out = lists.assign(item=list("abcd")).drop(columns="rank")
+    with pytest.raises(FairrecError, match="`user_column='request'`"):
+        evaluate(lists, held_out=held_out, grade_column="none")
+    assert evaluate(lists, held_out=held_out, grade_column="none", user_column="request")[0]["ndcg"] == 0
+    folds = [table.drop(columns="request").assign(fold=[1, 2, 1, 2]) for table in (lists, held_out)]
+    with pytest.raises(FairrecError, match="'fold' too"):
+        evaluate(folds[0], held_out=folds[1], grade_column="none", by="fold")
+
+
+def test_a_third_arm_changes_nothing_between_the_other_two():
+    log = live_test((300, 100, 200), (0.04,) * 3, names=("a", "b", "c")).drop(columns="click")
+    two, three = (
+        evaluate(rows, by="arm", item_attributes=catalogue())[1]
+        for rows in (log[log.arm != "c"], log.assign(user=log.user.where(log.arm != "c", "0" + log.user)))
+    )
+    assert two["item_gini_change_interval"] == pytest.approx(three["item_gini_change_interval"])
 
 
 def test_the_file_of_each_users_figures_never_replaces_an_input(fairrec, arms):

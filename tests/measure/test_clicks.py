@@ -1,13 +1,18 @@
 """Logs of impressions: their figures against pandas, however they are saved, and what is refused."""
 
+import json
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
+from matplotlib.figure import Figure
 
 from fairrec_cli import FairrecError, evaluate
+from fairrec_cli.measure.record import EvaluateRecord
+from fairrec_cli.report.live_test import click_chart
+from fairrec_cli.runtime.results import from_json
 from tests.measure.logs import live_test
 from tests.measure.samples import catalogue, exposure_of, flattened, gini, user_table
 
@@ -87,6 +92,7 @@ SAVED = {
     "shuffled": lambda log: log.sample(frac=1, random_state=0),
     "true and false": lambda log: log.assign(click=log.click > 0),
     "yes and no": lambda log: log.assign(click=np.where(log.click, "Yes", "no")),
+    "as Postgres writes": lambda log: log.assign(click=np.where(log.click, "t", "f")),
     "empty for no click": lambda log: log.assign(click=log.click.where(log.click > 0)),
     "from 0": lambda log: log.assign(position=log.position - 1),
     "other names": lambda log: log.rename(columns={"user": "User ID", "item": "sku", "position": "rank"}),
@@ -110,6 +116,41 @@ def test_arms_in_files_or_in_folders_are_as_those_in_a_column():
         rows.to_csv(name, index=False)
     expected = figures(judged(LOG))
     assert figures(judged("parts")) == figures(evaluate("control", "fair", click="click")) == expected
+    days = LOG[LOG.request % 2 == 0], LOG[LOG.request % 2 == 1]
+    assert figures(judged(days)) == pytest.approx(expected)
+
+
+def test_a_crawler_is_named_and_leaves_the_interval_wide(fairrec):
+    pd.concat([LOG, LOG[:1].assign(user="bot", click=0).loc[[0] * 500_000]]).to_parquet("log.parquet", index=False)
+    result = fairrec("evaluate log.parquet --click click --by arm --json")
+    low, high = json.loads(result.stdout)[0]["click_rate_interval"]
+    assert "'bot'" in result.notices["dominant-user"].text and 0 < low < 0.0375 < high
+
+
+def test_a_log_of_only_those_who_clicked_is_warned_of(fairrec):
+    LOG[LOG.groupby("user").click.transform("max") > 0].to_csv("log.csv", index=False)
+    LOG.to_csv("whole.csv", index=False)
+    assert list(fairrec("evaluate log.csv --click click").notices) == ["every-user-clicked"]
+    assert not fairrec("evaluate whole.csv --click click").notices
+
+
+def test_the_page_leads_with_the_latest_test_and_draws_each_groups_own_rate(fairrec):
+    users = user_table(600).assign(gender=lambda rows: np.where(rows.index < 450, "b", "a"))
+    users.to_csv("users.csv", index=False)
+    for day, rate in enumerate([0.04, 0.03, 0.02, 0.01]):
+        live_test(rates=(0.04, rate), seed=day).to_csv("log.csv", index=False)
+        records = fairrec.json("evaluate log.csv --click click --by arm --user-attributes users.csv --sensitive gender")
+        if day % 2:
+            lead = fairrec("report --format html").stdout.split("</h2>")[1]
+            assert f"changes by {records[1]['click_rate_change']:+.1%}" in lead.split("</p>")[0]
+    canvas = Figure()
+    click_chart([(record["method"], from_json(EvaluateRecord, record)) for record in records]).draw(canvas)
+    (axes,) = canvas.axes
+    names = [label.get_text() for label in axes.get_yticklabels()]
+    drawn = {
+        names[round(line.get_ydata()[0])]: line.get_xdata()[0] for line in axes.lines if len(line.get_xdata()) == 1
+    }
+    assert all(drawn[group["group"]] == group["click_rate"] for group in records[1]["user_groups"])
 
 
 def test_only_the_columns_that_are_needed_are_read():
@@ -174,6 +215,11 @@ def last_row(**values):
         (last_row(user="7.0").replace({"user": {"u300": "7"}}), {}, "may be one id"),
         (LOG[LOG.click > 0], {}, "lacks the impressions"),
         (LOG.assign(impressions=3), {}, "several impressions"),
+        (last_row(click=2).assign(views=3), {}, "'views'.*several impressions"),
+        (last_row(arm="NULL"), {}, "no arm"),
+        (LOG.assign(position=LOG.position - (LOG.arm == "control")), {}, "fair has no 0"),
+        (LOG.rename(columns={"user": "user_pseudo_id"}), {}, "`user_column='user_pseudo_id'`"),
+        (pd.DataFrame({"arm": "a", "items": [[1, 2], [3, 4]], "click": [1, 0]}), {}, "one value for an array"),
         (LOG, {"click": "position"}, "position column"),
         (LOG, {"click": "bought"}, "no column 'bought'"),
         (LOG, {"by": "user"}, "limit of 100"),

@@ -142,6 +142,14 @@ def test_popularity_is_that_of_its_plain_definition_in_evaluate_and_in_rank():
         evaluate(lists, seen=seen.assign(item="x" + seen["item"]))
 
 
+def test_ids_that_the_catalogue_lacks_do_not_pass_for_the_long_tail():
+    seen, around = pairs_frame(u="i0 i1 i2 i3 i4", v="i0"), {"item_attributes": catalogue()}
+    (record,) = evaluate(lists_frame(u="i0 padding"), seen=seen, **around)
+    assert (record["popularity"], record["long_tail_share"]) == (2, 0)
+    with pytest.raises(FairrecError, match="none of the items of DataFrame 2"):
+        evaluate(lists_frame(u="i0"), lists_frame(u="x"), seen=seen)
+
+
 def test_a_case_worked_out_on_paper():
     """u1's repeat is no second hit, u2 has no list, u3 no held-out row, and z is in no list."""
     held_out = pairs_frame(u1="b b z", u2="a")

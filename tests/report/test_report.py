@@ -84,7 +84,7 @@ def test_the_csv_starts_with_its_released_columns_and_has_every_scalar_metric(sh
     """
     row, record = next(csv.DictReader(io.StringIO(render("csv", shop_records)))), shop_records[0]
     assert list(row)[:50] == released.split()
-    scalars = {key: str(record[key]) for key in METRICS if isinstance(record[key], int | float)}
+    scalars = {key: str(record[key]) for key in METRICS if isinstance(record.get(key), int | float)}
     assert scalars.items() <= row.items() and not {"item_lorenz", "unmatched", "ndcg_interval"} & set(row)
 
 
