@@ -83,7 +83,7 @@ def _section(group: RecordGroup[EvaluateRecord], brief: bool = False) -> Section
 def _test_section(group: RecordGroup[EvaluateRecord], curve: str) -> Section:
     """Say whether the clicks held, and then what became of the exposure."""
     first, clicks = group.first, click_tables(group.labelled)
-    sentences = [*exposure_findings(group.labels[0], first), *_comparisons(group, exposure_comparison)]
+    sentences = [*_comparisons(group, exposure_comparison), *exposure_findings(group.labels[0], first)]
     return Section(
         f"Live test: {group.title}",
         [*clicks, *exposure_tables(group.labelled, conditions_of(first, curve, first.positions))],

@@ -125,7 +125,7 @@ def test_a_change_in_gini(items, control, is_paired):
         return old, simulated_parcels(random, 300, items, 0.7, *who, like=lists if is_paired else None)[0]
 
     before, after = np.mean([[gini(side.exposure.sum(axis=0)) for side in sample(300)] for _ in range(400)], axis=0)
-    intervals = [gini_change_interval(gini_change(*sides), *sides) for sides in (sample(control) for _ in range(400))]
+    intervals = [gini_change_interval(gini_change(*sides), *sides) for sides in (sample(control) for _ in range(800))]
     assert all(intervals) and 0.92 <= covered(intervals, after / before - 1) <= 0.98
 
 
