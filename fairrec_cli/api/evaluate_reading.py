@@ -98,7 +98,7 @@ def _are_one(first: object, second: object) -> bool:
 
 def _lists_of(job: EvaluateJob, tables: Sequence[Table], pool: Pool) -> list[Compared]:
     parts = [
-        (arm, table if len(rows) == len(table) else table.take(rows))
+        (arm, table if rows is None else table.take(rows))
         for table, label in zip(tables, job.labels, strict=True)
         for arm, rows in ArmColumn(job.by).rows_of_each(table, label)
     ]

@@ -25,10 +25,13 @@ class ArmColumn:
         self._column = column
         self._names: dict[str, str] = {}
 
-    def rows_of_each(self, table: Table, label: str) -> Iterator[tuple[str, Ints]]:
-        """Yield each arm's name and rows, in the order in which they first appear. Without a column, the `label`."""
+    def rows_of_each(self, table: Table, label: str) -> Iterator[tuple[str, Ints | None]]:
+        """Yield each arm's name and rows, in the order in which they first appear.
+
+        Without a column there is one arm, which has the `label`, and None stands for all the rows.
+        """
         if self._column is None:
-            yield label, np.arange(len(table))
+            yield label, None
             return
         spelled = table.spellings(table.column(self._column))
         keys = [group_key(name) for name in spelled.names]

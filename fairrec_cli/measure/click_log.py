@@ -62,7 +62,7 @@ def read_logs(
             rows = columns.read(batch).append_column("row", [np.arange(start, start := start + len(batch))])
             for arm, own in arms.rows_of_each(batch, label):
                 running.setdefault(arm, RunningClicks(cut_offs, settings.curve_name))
-                waiting[arm].append(rows if len(own) == len(rows) else rows.take(own))
+                waiting[arm].append(rows if own is None else rows.take(own))
             # Adding goes through all the ids so far. With as many rows each time, the time stays in step with the log.
             held = sum(sums.ids_held for sums in running.values())
             if sum(len(part) for parts in waiting.values() for part in parts) >= max(held, _ROWS_ADDED_AT_ONCE):

@@ -166,7 +166,8 @@ class MetricInputs:
         """Return the score of each member who has held-out rows."""
         if not len(members := self.judged_members):
             raise UndefinedError(f"the group {self.group and self.group.name!r} has no held-out rows")
-        return UserRatio(self.judged.user[members], self.judged.scores(score)[members])
+        user, scores = self.judged.user, self.judged.scores(score)
+        return UserRatio(user, scores) if len(members) == len(user) else UserRatio(user[members], scores[members])
 
     def ratio(self, of_users: Callable[["MetricInputs"], UserRatio]) -> UserRatio:
         """Return what each user adds to a figure. It is worked out once for the figure, change and intervals."""

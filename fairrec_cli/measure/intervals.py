@@ -29,9 +29,9 @@ class UserRatio:
     amount: Floats
     base: Floats | None = None
 
-    @cached_property
+    @property
     def bases(self) -> Floats:
-        return np.ones(len(self.user)) if self.base is None else self.base
+        return np.broadcast_to(1.0, len(self.user)) if self.base is None else self.base
 
     @cached_property
     def value(self) -> float:
