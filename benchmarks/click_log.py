@@ -1,4 +1,4 @@
-"""`evaluate --click` on generated logs of 5 and 50 million rows, and beside pandas on the smaller."""
+"""`evaluate --click` on generated logs of 5 and 50 million rows, and beside pandas on the larger."""
 
 import time
 from collections.abc import Iterator

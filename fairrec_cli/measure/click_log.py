@@ -51,6 +51,7 @@ def read_logs(
 
     def add_waiting(file_name: str) -> None:
         all_at_once(pool, [partial(_add, running[arm], waiting.pop(arm), file_name) for arm in list(waiting)])
+        pa.default_memory_pool().release_unused()
 
     columns = None
     for source, label in sources:
@@ -63,14 +64,14 @@ def read_logs(
             for arm, own in arms.rows_of_each(batch, label):
                 running.setdefault(arm, RunningClicks(cut_offs, settings.curve_name))
                 waiting[arm].append(rows if own is None else rows.take(own))
-            # Adding goes through all the ids so far. With as many rows each time, the time stays in step with the log.
-            held = sum(sums.ids_held for sums in running.values())
+            # Adding goes through all the ids so far. With half as many rows each time, that stays linear.
+            held = sum(sums.ids_held for sums in running.values()) // 2
             if sum(len(part) for parts in waiting.values() for part in parts) >= max(held, _ROWS_ADDED_AT_ONCE):
                 add_waiting(batch.name)
             progress.advance(f"{start:,} rows")
         add_waiting(batch.name)
     assert columns
-    by_arm = [list(running.pop(arm).finish(arm, columns.has_positions, columns.are_amounts)) for arm in list(running)]
+    by_arm = RunningClicks.finish(running, columns.has_positions, columns.are_amounts)
     columns.require_single_impressions([at_cut_offs[0] for at_cut_offs in by_arm])
     for at_cut_offs in by_arm:
         _warn_of_odd_users(at_cut_offs[0])
@@ -84,12 +85,13 @@ def _add(sums: RunningClicks, parts: Sequence[pa.Table], file_name: str) -> None
 
 def _warn_of_odd_users(log: Clicks) -> None:
     """Say so if one id seems to stand for many people, or if those who never clicked seem to be missing."""
-    if len(log.user_ids) < _MANY_USERS:
+    if not log.has_users or len(log.user) < _MANY_USERS:
         return
     if (share := log.impressions.max() / log.impressions.sum()) > _LARGE_SHARE:
+        user = log.user_ids[log.user[log.impressions.argmax()]]
         notices.warn(
             "dominant-user",
-            f"In {log.name}, the user {log.user_ids[log.impressions.argmax()]!r} has {share:.0%} of the impressions. "
+            f"In {log.name}, the user {user!r} has {share:.0%} of the impressions. "
             "If that is a crawler, or stands for everyone who is not signed in, drop its rows or give each an id.",
         )
     rate = log.clicks.sum() / log.impressions.sum()

@@ -21,16 +21,16 @@ class Clicks:
 
     name: str
     user_ids: list[str]
-    """Empty if the log names no users."""
+    """Those of all the arms, or none if the log names no users."""
     item_ids: list[str]
     user: Ints
-    """Places among `user_ids`, which `among` turns into places in a population. Without users, the rows' stand-ins."""
+    """The arm's own, as places among `user_ids`, which are the population's. Without users, the rows' stand-ins."""
     impressions: Floats
     clicks: Floats
     parcel: Ints
     """Like the two above, it has a value for each user."""
     item: Ints
-    """As `user`, for the items."""
+    """Places among `item_ids`, which `among` turns into places in a population."""
     clicks_by_item: Floats
     exposure: Floats
     """Items × parcels of users."""
@@ -47,12 +47,12 @@ class Clicks:
     @property
     def fingerprint(self) -> str:
         """A digest of the sums."""
-        ids = "\0".join(self.user_ids), "\0".join(self.item_ids)
-        return fingerprint(*ids, self.impressions, self.clicks.round(6), self.exposure.sum(axis=1).round(6))
+        of_users = self.user, self.impressions, self.clicks.round(6)
+        return fingerprint(*of_users, "\0".join(self.item_ids), self.exposure.sum(axis=1).round(6))
 
     def among(self, population: Population, place: int) -> "Clicks":
         """Return the sums with the population's numbers. By its `place` among the logs, it has stand-ins of its own."""
-        user = places(self.user_ids, population.user_ids) if self.has_users else self.user + place * STAND_INS
+        user = self.user if self.has_users else self.user + place * STAND_INS
         return replace(self, user=user, item=places(self.item_ids, population.item_ids + population.outside_ids))
 
     def totals(self, population: Population) -> Totals:

@@ -67,7 +67,8 @@ def common_population(
         return population, [None] * len(files)
     arms = np.zeros((len(files), len(listed)), bool)
     for arm, lists in zip(arms, files, strict=True):
-        arm[places(lists.user_ids, listed)] = True
+        own = places(lists.user_ids, listed)
+        arm[own[lists.user] if isinstance(lists, Clicks) and lists.has_users else own] = True
     for lists in files[1:]:
         require_no_near_misses(lists.name, lists.user_ids, files[0].user_ids)
     if population.held_out:

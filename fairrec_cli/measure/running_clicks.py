@@ -1,18 +1,18 @@
 """Add up a log of impressions a batch at a time, in memory that grows with its users and items but not its rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..data.ids import picked
-from ..runtime.arrays import Categorical, Floats, Ints, padded
+from ..runtime.arrays import Categorical, Floats, Ints, compact, padded
 from ..runtime.errors import FairrecError
 from ..tables.columns import Layout
 from ..tables.spelling import first_twins, twins_problem
 from ..tables.table import Table
-from ..tables.values import as_id_text, encode_ids
+from ..tables.values import as_id_text, sort_ids
 from .clicks import STAND_INS, Clicks
 from .gini_change import PARCELS, parcel_of
 from .impressions import exposure_curve
@@ -40,12 +40,22 @@ class _Numbering:
         )
         return numbers, new.spellings(0) if len(new) else Categorical(np.zeros(0, np.int32), [])
 
-    def ids(self, log_name: str) -> Categorical:
-        """Return the id of each number. Several may have one, if they differ only by the spaces around it."""
-        ids = encode_ids(pa.chunked_array([self._ids]))
-        if twins := first_twins(ids.names):
-            raise FairrecError(f"In {log_name}, {twins_problem(twins)}")
+    def hand_over(self) -> pa.Array:
+        """Return the ids in the order of their numbers, and let go of them."""
+        ids, self._ids = self._ids, pa.array([], pa.large_string())
         return ids
+
+
+def _sorted_together(numberings: Sequence[_Numbering]) -> list[Categorical]:
+    """Return each one's numbers as places among the ids of all, which are then held only once.
+
+    Several numbers have one place if their ids differ only by the spaces around them.
+    """
+    ends = np.cumsum([len(one) for one in numberings])
+    codes, names = sort_ids(pa.concat_arrays([one.hand_over() for one in numberings]))
+    if twins := first_twins(names):
+        raise FairrecError(f"In the log, {twins_problem(twins)}")
+    return [Categorical(own, names) for own in np.split(codes, ends[:-1])]
 
 
 class RunningClicks:
@@ -93,12 +103,23 @@ class RunningClicks:
         self._parcel = np.append(self._parcel, parcel_of(new.names)[new.codes])
         return user
 
-    def finish(self, name: str, has_positions: bool, are_amounts: bool) -> Iterator[Clicks]:
-        """Yield the sums at each cut-off, in an order that does not depend on that of the rows."""
-        users = self._users.ids(name) if len(self._users) else Categorical(np.arange(len(self._parcel)), [])
-        items, by_user = self._items.ids(name), _in_order(self._by_user, users.codes)
-        by_item, parcel = _in_order(self._by_item, items.codes), np.empty(len(by_user), np.int8)
-        parcel[users.codes] = self._parcel
+    @staticmethod
+    def finish(arms: Mapping[str, "RunningClicks"], has_positions: bool, are_amounts: bool) -> list[list[Clicks]]:
+        """Return each arm's sums at each cut-off, in an order that does not depend on that of the rows."""
+        running = list(arms.values())
+        users = [Categorical(np.arange(len(one._parcel)), []) for one in running]
+        if len(running[0]._users):
+            users = _sorted_together([one._users for one in running])
+        by_arm = zip(arms.items(), users, _sorted_together([one._items for one in running]), strict=True)
+        return [list(one._sums(name, user, item, has_positions, are_amounts)) for (name, one), user, item in by_arm]
+
+    def _sums(
+        self, name: str, users: Categorical, items: Categorical, has_positions: bool, are_amounts: bool
+    ) -> Iterator[Clicks]:
+        user, first, of_number = np.unique(users.codes, return_index=True, return_inverse=True)
+        by_user, parcel = _in_order(self._by_user, of_number), self._parcel[first]
+        items = compact(items)
+        by_item = _in_order(self._by_item, items.codes)
         for place, cut_off in enumerate(self._cut_offs):
             if not (is_shown := by_item[:, place].sum(axis=1) > 0).any():
                 raise FairrecError(f"{name} shows nothing within {cut_off:,} positions. Check the file.")
@@ -107,7 +128,7 @@ class RunningClicks:
                 name=name,
                 user_ids=users.names,
                 item_ids=picked(items.names, is_shown),
-                user=np.arange(len(by_user)),
+                user=user,
                 impressions=by_user[:, place, 0],
                 clicks=by_user[:, place, 1],
                 parcel=parcel,

@@ -249,17 +249,21 @@ def encode_ids(values: pa.ChunkedArray) -> Categorical:
     if numbered := _encode_plain_numbers(values):
         return numbered
     encoded = pc.dictionary_encode(values, null_encoding="encode")  # its chunks share a dictionary
-    spelled = pc.utf8_trim_whitespace(encoded.chunk(0).dictionary.cast(pa.large_string()).fill_null(""))
-    keys = pa.table({"length": pc.utf8_length(spelled), "name": spelled})
-    order = pc.sort_indices(keys, [("length", "ascending"), ("name", "ascending")]).to_numpy()
-    in_order = spelled.take(order)
-    is_new = np.append(True, pc.not_equal(in_order[1:], in_order[:-1]))  # trimming may have made two the same
+    place, names = sort_ids(encoded.chunk(0).dictionary)
+    return Categorical(_gather(encoded, lambda chunk: place.take(chunk.indices.to_numpy()), np.int32), names)
+
+
+def sort_ids(ids: pa.Array | pa.ChunkedArray) -> Categorical:
+    """As `encode_ids`, for values of which few come twice."""
+    ids = pc.utf8_trim_whitespace(ids.cast(pa.large_string()).fill_null(""))
+    by_length = [("length", "ascending"), ("name", "ascending")]
+    order = pc.sort_indices(pa.table({"length": pc.utf8_length(ids), "name": ids}), by_length).to_numpy()
+    ids = ids.take(order)
+    is_new = np.append(True, pc.not_equal(ids[1:], ids[:-1]))  # trimming may have made two the same
     place = np.empty(len(order), np.int32)
     place[order] = np.cumsum(is_new) - 1
-    names = in_order.filter(is_new)
-    return Categorical(
-        _gather(encoded, lambda chunk: place.take(chunk.indices.to_numpy()), np.int32), names.to_pylist()
-    )
+    ids = ids.filter(is_new)
+    return Categorical(place, ids.to_pylist())
 
 
 def _encode_plain_numbers(values: pa.ChunkedArray) -> Categorical | None:
