@@ -23,6 +23,8 @@ from ..tables.writing import require_table_path
 
 _NOT_WITH_CLICK = {
     "held_out": "the log's own clicks are what is judged",
+    "grade_column": "the log's own clicks are what is judged",
+    "score_column": "only a position says where an item was shown",
     "weight": "a log counts each user as often as they came",
     "rules": "impressions are not put together into lists",
     "seen": "impressions are not put together into lists",
@@ -67,7 +69,10 @@ class EvaluateJob:
             f"{setting('by')} splits one table of lists. Join the tables first.",
         )
         for name, why in _NOT_WITH_CLICK.items() if self.click is not None else ():
-            errors.require(getattr(self, name) is None, f"Leave out {setting(name)}: with {setting('click')}, {why}.")
+            errors.require(
+                (vars(self) | vars(self.layout))[name] is None,
+                f"Leave out {setting(name)}: with {setting('click')}, {why}.",
+            )
         require_seed(self.seed)
         require_tables_for(self.provider, self.sensitive, self.user_attributes, self.item_attributes, self.weight)
         if self.per_user is not None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import combinations
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -121,6 +122,8 @@ def _lists_of(job: EvaluateJob, tables: Sequence[Table], pool: Pool) -> list[Com
 def _read_logs(
     job: EvaluateJob, click: str, layout: Layout, attributes: Sequence[Attributes], pool: Pool
 ) -> list[Compared]:
+    is_doubled = job.by is not None and any(_are_one(*pair) for pair in combinations(job.lists, 2))
+    require(not is_doubled, "A part of the log is given twice, and would count twice. Give it once.")
     settings = LogSettings(click, job.by, job.positions, job.exposure, layout)
     others = [one.table.columns for one in attributes]
     compared = []

@@ -25,6 +25,13 @@ def user_clicks(inputs: MetricInputs) -> UserRatio:
     return UserRatio(log.user[is_counted], log.clicks[is_counted])
 
 
+def user_clicks_to_compare(inputs: MetricInputs) -> UserRatio:
+    """The same, unless a change in them would only tell how each user's visits were split between the arms."""
+    if inputs.reference is not None:
+        inputs.require_like_traffic()
+    return inputs.ratio(user_clicks)
+
+
 def click_rate_interval(inputs: MetricInputs) -> Interval | None:
     interval = ratio_interval(inputs.ratio(clicks_over_impressions))
     return interval if inputs.clicks.are_amounts or not interval else (interval[0], min(interval[1], 1.0))
@@ -44,8 +51,8 @@ class ClickRates:
 
     clicks_per_user: float | None = mean_of(user_clicks, "Clicks per user", span=FROM_0)
     clicks_per_user_interval: Interval | None = open_interval_of(user_clicks)
-    clicks_per_user_change: float | None = change_of(user_clicks)
-    clicks_per_user_change_interval: Interval | None = change_interval_of(user_clicks)
+    clicks_per_user_change: float | None = change_of(user_clicks_to_compare)
+    clicks_per_user_change_interval: Interval | None = change_interval_of(user_clicks_to_compare)
 
 
 def rate_at_each_position(inputs: MetricInputs) -> list[float | None]:

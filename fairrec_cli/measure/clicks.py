@@ -37,7 +37,8 @@ class Clicks:
     impressions_by_position: Floats
     clicks_by_position: Floats
     """Both are empty if the log has no positions."""
-    are_amounts: bool = False
+    has_unclicked_rows: bool
+    are_amounts: bool
     """Whether any row of the whole log has clicks other than 0 or 1."""
 
     @property

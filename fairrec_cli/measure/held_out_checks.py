@@ -13,13 +13,12 @@ from ..runtime.errors import FairrecError, setting
 from ..tables.columns import USUAL_NAMES, plain
 from .arms import NEARLY_ALL
 from .hits import Hits
+from .inputs import STRAYS
 from .interactions import Interactions
 from .joining import no_match
 from .population import Population
 
 _ALL_BUT_A_FEW, _ENOUGH_ROWS = 0.98, 30
-_STRAYS = 0.25
-"""The share of an arm's users who may be in another arm too."""
 _BEYOND_CHANCE, _MATERIAL = 3, 0.05
 """In standard errors, and as a part of the share itself."""
 
@@ -60,7 +59,7 @@ def require_like_arms(names: Sequence[str], arms: Sequence[Mask], has_held_out: 
     """Refuse sets of users whose means would compare the users, and not their lists."""
     for (name, users), (other, others) in combinations(zip(names, arms, strict=True), 2):
         sizes, shared = (int(users.sum()), int(others.sum())), int((users & others).sum())
-        if _STRAYS * min(sizes) < shared < NEARLY_ALL * max(sizes):
+        if STRAYS * min(sizes) < shared < NEARLY_ALL * max(sizes):
             raise FairrecError(
                 f"{name} and {other} have {sizes[0]:,} and {sizes[1]:,} users, and share {shared:,}. They may be two "
                 "samples, or each may have failed some users. Keep only the users that both have, or evaluate each by "

@@ -14,13 +14,18 @@ from .gini_change import PARCELS, Parcels
 from .hits import Hits, Judged
 from .impressions import Impressions
 from .inequality import given_to_richest
-from .intervals import UserRatio
+from .intervals import UserRatio, change_interval
 from .population import Population
 from .totals import ROWS_IN_CACHE, Totals
 from .verdicts import GroupVerdict, Permutations, dependence_verdict
 
 if TYPE_CHECKING:  # a ranker reports by this code, and must not load Arrow
     from .clicks import Clicks
+
+
+STRAYS = 0.25
+"""The share of an arm's users who may be in another too, while the two are still arms of different users."""
+_LIKE_TRAFFIC = 0.02
 
 
 class UndefinedError(Exception):
@@ -184,6 +189,22 @@ class MetricInputs:
         if self.log is None:
             raise UndefinedError(f"these are not read as a log of clicks. Name its column with {setting('click')}")
         return self.log
+
+    @cached_property
+    def is_split_unevenly(self) -> bool:
+        """Whether this log and the reference share many users, of whom one of them shows surely more to each."""
+        if self.group is not None:
+            return self.group.everyone.is_split_unevenly
+        new, old = self.is_member, self.before.is_member
+        if self.log is None or np.count_nonzero(new & old) <= STRAYS * min(new.sum(), old.sum()):
+            return False
+        interval = change_interval(*(UserRatio(log.user, log.impressions) for log in (self.log, self.before.clicks)))
+        return interval is not None and (interval[0] > _LIKE_TRAFFIC or interval[1] < -_LIKE_TRAFFIC)
+
+    def require_like_traffic(self) -> None:
+        """Call this for the change in a figure that moves with how much each user is shown."""
+        if self.is_split_unevenly:
+            raise UndefinedError("the arms share users and show them unlike amounts, so it would measure that split")
 
     @property
     def list_totals(self) -> Totals:

@@ -17,6 +17,7 @@ from .interactions import read_outcomes
 from .list_positions import whole_positions
 
 ROLES = ("user", "item", "position")
+_ENOUGH_ROWS = 10
 _IMPRESSIONS = "(n|num)?(impressions|imps)|impressioncount"
 _SOME_COUNT = "(n|num)?(impression|views|shown|shows|displays|exposures|count|cnt)|n"
 _SOMEONE = ".*(user|buyer|shopper|customer|visitor|member|anonymous|distinct|device|cookie|browser).*(id|key|hash)"
@@ -58,11 +59,13 @@ class LogColumns:
 
     def require_single_impressions(self, arms: Sequence[Clicks]) -> None:
         """Refuse what shows only once all is read: a table of clicks alone or of sums, or arms that count otherwise."""
-        if not (self._has_zeros or self._first_empty):
-            raise FairrecError(
-                f"Every row of {self._name} has a {self._click!r} above 0, so it lacks the impressions that got no "
-                "click. Give a row for everything that was shown."
-            )
+        only_clicks = [arm for arm in arms if not arm.has_unclicked_rows]
+        for arm in only_clicks:
+            if len(only_clicks) == len(arms) or arm.impressions.sum() >= _ENOUGH_ROWS:
+                raise FairrecError(
+                    f"Every row of {arm.name} has a {self._click!r} above 0, so it lacks the impressions that got no "
+                    "click. Give a row for everything that was shown."
+                )
         if self.are_amounts and not self._has_fractions:
             self._require_no_column(_SOME_COUNT)
         for arm in arms:
@@ -109,6 +112,9 @@ class LogColumns:
         position = whole_positions(rows, column, rows.numbers(column)) - self._top
         if position.min() < 0:
             problem = "the log's positions start at 1, but this is 0. Mend it, or add 1 to all that count from 0."
+            raise rows.fault(int(position.argmin()), column, problem)
+        if self._top == 0 and position.min() == 1 and np.count_nonzero(position == 1) >= _ENOUGH_ROWS:
+            problem = "the log's positions start at 0, but here they seem to start at 1. Make them all count from 1."
             raise rows.fault(int(position.argmin()), column, problem)
         if position.max() >= MAX_POSITIONS:
             problem = f"it is past the limit of {MAX_POSITIONS:,}. Check that positions start again in each list."

@@ -81,6 +81,7 @@ class ExposureMetrics:
 
 def change_in_gini(unit: str, inputs: MetricInputs) -> float | None:
     """The change in the Gini of each `item` or `provider`. Arms with different users are compared at one size."""
+    inputs.require_like_traffic()
     sides = inputs.before, inputs
     if any(side.outside_exposure for side in sides):
         raise UndefinedError(f"some listed ids are not in the catalogue. Add them to {setting('item_attributes')}")

@@ -63,6 +63,7 @@ class RunningClicks:
 
     def __init__(self, cut_offs: Sequence[int], curve_name: str) -> None:
         self._cut_offs, self._curve_name, self._rows = cut_offs, curve_name, 0
+        self._has_unclicked_rows = False
         self._users, self._items = _Numbering("user"), _Numbering("item")
         self._parcel: Ints = np.zeros(0, np.int8)
         self._by_user = np.zeros((0, len(cut_offs), 2))
@@ -81,6 +82,7 @@ class RunningClicks:
         position, clicks = np.asarray(rows["position"]), np.asarray(rows["clicks"])
         user, item = self._number_users(rows, file_name), self._items.number(rows, file_name)[0]
         self._rows += len(rows)
+        self._has_unclicked_rows |= not clicks.all()
         for sums, count in (self._by_user, len(self._parcel)), (self._by_item, len(self._items)):
             sums.resize((count, *sums.shape[1:]), refcheck=False)  # in place, as a copy would double the memory
         positions = min(int(position.max()) + 1, max(self._cut_offs))
@@ -137,6 +139,7 @@ class RunningClicks:
                 exposure=shown[:, :PARCELS],
                 impressions_by_position=by_position[0],
                 clicks_by_position=by_position[1],
+                has_unclicked_rows=self._has_unclicked_rows,
                 are_amounts=are_amounts,
             )
 

@@ -163,7 +163,8 @@ def _exposure(measured: Labelled, under: str) -> ReportTable:
     if any(is_unpaired(lists) for _, lists in measured):
         notes.append(
             "With fewer users, any lists look less even and cover less. Only the Gini's change allows for that: it is "
-            f"at the smaller arm's size, and there is none if that is under 1/{PARCELS} of the other's."
+            f"at the smaller arm's size, and there is none if that is under 1/{PARCELS} of the other's, or if the "
+            "arms share users and show them unlike amounts."
         )
     notes += without_catalogue(*(lists for _, lists in measured)) + weighting_notes(measured[0][1])
     notes += [

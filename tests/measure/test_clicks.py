@@ -172,6 +172,19 @@ def test_the_same_users_in_both_arms_are_paired():
     assert np.ptp(paired["click_rate_change_interval"]) < np.ptp(apart["click_rate_change_interval"]) / 2
 
 
+@pytest.mark.parametrize(("tenths", "is_even"), [(5, True), (1, False), (9, False)])
+def test_an_uneven_split_of_the_same_users_requests_is_not_taken_for_a_change(tenths, is_even):
+    log = live_test((1000,), (0.04,), names=["all"])
+    arm = np.where(np.random.default_rng(0).integers(10, size=len(log))[log.request] < tenths, "B", "A")
+    record = judged(log.assign(arm=arm), against="A", user_attributes=user_table(1000), sensitive="gender")[1]
+    of_traffic = [
+        record["item_gini_change"],
+        *(one["clicks_per_user_change"] for one in (record, *record["user_groups"])),
+    ]
+    assert [figure is not None for figure in of_traffic] == [is_even] * 4
+    assert record["click_rate_change_interval"][0] < 0 < record["click_rate_change_interval"][1]
+
+
 def test_without_users_rows_are_the_sample_also_past_the_number_of_stand_ins(fairrec):
     random = np.random.default_rng(0)
     position = np.arange(400_000) % 4 + 1
@@ -214,10 +227,18 @@ def last_row(**values):
         (last_row(user=""), {}, "empty"),
         (last_row(user="7.0").replace({"user": {"u300": "7"}}), {}, "may be one id"),
         (LOG[LOG.click > 0], {}, "lacks the impressions"),
+        (LOG[(LOG.click > 0) | (LOG.arm == "control")], {}, "Every row of fair"),
+        ([LOG.assign(position=LOG.position - 1), LOG], {}, "seem to start at 1"),
+        ([LOG, LOG], {}, "twice"),
+        (LOG, {"score_column": "position"}, "`score_column`"),
         (LOG.assign(impressions=3), {}, "several impressions"),
         (last_row(click=2).assign(views=3), {}, "'views'.*several impressions"),
         (last_row(arm="NULL"), {}, "no arm"),
-        (LOG.assign(position=LOG.position - (LOG.arm == "control")), {}, "fair has no 0"),
+        (
+            LOG.assign(position=LOG.position - (LOG.arm == "control"))[:-3000].sample(frac=1, random_state=0),
+            {},
+            "fair has no 0",
+        ),
         (LOG.rename(columns={"user": "user_pseudo_id"}), {}, "`user_column='user_pseudo_id'`"),
         (pd.DataFrame({"arm": "a", "items": [[1, 2], [3, 4]], "click": [1, 0]}), {}, "one value for an array"),
         (LOG, {"click": "position"}, "position column"),
