@@ -63,9 +63,8 @@ def read_evaluation(job: EvaluateJob, ruled_columns: Sequence[str], pool: Pool) 
         compared = _lists_of(job, tables, pool)
         if held_out:
             list_columns = [name for table in tables for name in table.columns if name != layout.named("user")]
-            require_rows_for_all_lists(
-                held_out, list_columns, job.by and (job.by if _share_users(compared[0]) else None)
-            )
+            splits_same_users = job.by is not None and are_for_same_users([one.user_ids for one in compared[0].shown])
+            require_rows_for_all_lists(held_out, list_columns, job.by if splits_same_users else None)
         if held_out and seen and (count := int((held_out.times_in(seen) > 0).sum())):
             text = f"{count:,} rows of {held_out.name} are in {seen.name} too. Lists of unseen items miss them."
             notices.warn("held-out-rows-seen", text, count)
@@ -73,10 +72,6 @@ def read_evaluation(job: EvaluateJob, ruled_columns: Sequence[str], pool: Pool) 
     require_grade_column(layout, [held_out])
     side_tables = SideTables(attributes, job.provider, job.sensitive, job.threshold, held_out, job.weight, seen)
     return [_with_reference_first(job, one) for one in compared], side_tables
-
-
-def _share_users(compared: Compared) -> bool:
-    return are_for_same_users([shown.user_ids for shown in compared.shown])
 
 
 def _read_held_out(job: EvaluateJob, layout: Layout) -> Interactions | None:

@@ -46,7 +46,7 @@ def read_logs(
     A column's flag may be meant for one of the tables with the `other_headers`.
     """
     arms, cut_offs = ArmColumn(settings.by), settings.cut_offs or [MAX_POSITIONS]
-    running: dict[str, RunningClicks] = {}
+    running = defaultdict[str, RunningClicks](partial(RunningClicks, cut_offs, settings.curve_name))
     waiting = defaultdict[str, list[pa.Table]](list)
 
     def add_waiting(file_name: str) -> None:
@@ -62,7 +62,6 @@ def read_logs(
                 columns = LogColumns(batch, settings.click, bool(settings.cut_offs))
             rows = columns.read(batch).append_column("row", [np.arange(start, start := start + len(batch))])
             for arm, own in arms.rows_of_each(batch, label):
-                running.setdefault(arm, RunningClicks(cut_offs, settings.curve_name))
                 waiting[arm].append(rows if own is None else rows.take(own))
             # Adding goes through all the ids so far. With half as many rows each time, that stays linear.
             held = sum(sums.ids_held for sums in running.values()) // 2

@@ -8,13 +8,11 @@ import numpy as np
 from ..data.ids import (
     picked,
     places,
-    places_of_rows,
     require_no_near_misses,
     require_same_spelling,
     spelling_hint,
     union,
 )
-from ..data.pairs import Pairs
 from ..runtime import notices
 from ..runtime.arrays import Floats, Mask
 from ..runtime.errors import FairrecError, require, setting
@@ -67,8 +65,7 @@ def common_population(
         return population, [None] * len(files)
     arms = np.zeros((len(files), len(listed)), bool)
     for arm, lists in zip(arms, files, strict=True):
-        own = places(lists.user_ids, listed)
-        arm[own[lists.user] if isinstance(lists, Clicks) and lists.has_users else own] = True
+        arm[lists.user if isinstance(lists, Clicks) and lists.has_users else places(lists.user_ids, listed)] = True
     for lists in files[1:]:
         require_no_near_misses(lists.name, lists.user_ids, files[0].user_ids)
     if population.held_out:
@@ -83,8 +80,7 @@ def _with_seen(population: Population, seen: Interactions, files: Sequence[ListF
     for lists in files:
         if (places(lists.item_ids, seen.item.names) < 0).all():
             raise no_match(lists.item_ids, f"items of {lists.name}", seen.name, seen.item.names)
-    user = places_of_rows(seen.user, population.user_ids)
-    counts = Pairs.of(user[user >= 0], seen.item.codes[user >= 0], len(population.user_ids)).counts
+    counts = seen.items_of_each(population.user_ids)
     return replace(population, seen=counts, popularity=popularity_of(seen, population.item_ids))
 
 

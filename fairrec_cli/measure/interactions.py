@@ -50,7 +50,7 @@ class Interactions:
     grades: Floats | None = None
     """Those of the rows that count, unless they all count alike."""
     grade_column: str | None = None
-    """The column that says which rows count, if one does."""
+    """The column that gave those."""
 
     @staticmethod
     def of(table: Table) -> "Interactions":
@@ -79,6 +79,11 @@ class Interactions:
         user, item = self.places_among(user_ids, item_ids)
         inside = (user >= 0) & (item >= 0)
         return Pairs.of(user[inside], item[inside], len(user_ids))
+
+    def items_of_each(self, user_ids: list[str]) -> Ints:
+        """Return how many different items each of some users has."""
+        user = places_of_rows(self.user, user_ids)
+        return Pairs.of(user[user >= 0], self.item.codes[user >= 0], len(user_ids)).counts
 
     def times_in(self, other: "Interactions") -> Ints:
         """Return how many of another table's rows have the pair of each of these."""
@@ -114,7 +119,8 @@ def read_interactions(source: Source, layout: Layout) -> Interactions:
     name = table.columns[column]
     if not counts.any():
         raise FairrecError(f"No row of {table.name} has a {name!r} above 0, so none counts. Check the file.")
-    rows = replace(rows, grades=grades if np.ptp(grades[counts]) else None, grade_column=name)
+    if np.ptp(grades[counts]):
+        rows = replace(rows, grades=grades, grade_column=name)
     if not (passed_over := int((~counts).sum())):
         return rows
     text = f"{passed_over:,} rows of {table.name} do not count, as their {name!r} is not above 0."

@@ -111,7 +111,7 @@ def gather_population(
         weight_column=side_tables.weight,
         lacks_weight=lacks_weight,
         outside_ids=outside_ids,
-        grade_column=held_out.grade_column if held_out and held_out.grades is not None else None,
+        grade_column=held_out.grade_column if held_out else None,
     )
 
 

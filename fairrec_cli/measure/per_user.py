@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from ..runtime.errors import UsageError, setting
 from ..tables.writing import id_column
-from .engine import metrics_of
 from .inputs import MetricInputs, UndefinedError
+from .metrics import METRICS
 from .record import EvaluateRecord
 
 
@@ -27,11 +27,9 @@ def per_user_table(record: EvaluateRecord, inputs: MetricInputs, keys: Sequence[
             group.codes[user] % (len(group.names) + 1)
         )
     if inputs.log:
-        columns["impressions"] = np.bincount(inputs.log.user, inputs.log.impressions, len(inputs.is_member))[
-            user
-        ].astype(int)
+        columns["impressions"] = inputs.log.impressions.astype(int)  # its users are the members, in their order
     for key in keys:
-        figures, of_users = np.full(len(population.user_ids), np.nan), metrics_of(EvaluateRecord)[key].of_users
+        figures, of_users = np.full(len(population.user_ids), np.nan), METRICS[key].of_users
         with suppress(UndefinedError):
             assert of_users
             own = inputs.ratio(of_users)
@@ -42,7 +40,7 @@ def per_user_table(record: EvaluateRecord, inputs: MetricInputs, keys: Sequence[
 
 def per_user_keys(records: Sequence[EvaluateRecord]) -> list[str]:
     """Return the figures over users that any of the records has, and refuse records that have none."""
-    keys = [key for key, metric in metrics_of(EvaluateRecord).items() if metric.of_users]
+    keys = [key for key, metric in METRICS.items() if metric.of_users]
     keys = [key for key in keys if any(getattr(record, key) is not None for record in records)]
     if not keys or records[0].users is None:
         raise UsageError(

@@ -54,8 +54,7 @@ def gather_exclusions(
         _require_same_numbers(table, scores, sample, catalogue)
         account_for_rows(table, scores, sample, is_seen=True, pinned=pinned)
     rows = Interactions.join(of_pairs)
-    user, item = rows.places_among(scores.user_ids, rows.item.names)
-    seen = Pairs.of(user[user >= 0], item[user >= 0], len(scores.user_ids)).counts
+    seen = rows.items_of_each(scores.user_ids)
     return Exclusions(rows, rows.pairs_among(scores.user_ids, scores.item_ids), seen, hidden)
 
 
