@@ -15,7 +15,11 @@ from ..tables.table import Table
 from ..tables.values import MISSING_MARKERS, group_key
 
 NEARLY_ALL = 0.9
-_CONTROL = re.compile(r"\b(control|ctrl|baseline|holdout|incumbent|production|current|today)|\b(a|0|off|old|false)$")
+_NAMES_OF_CONTROLS = (
+    r"\b(control|ctrl|baseline|holdout|incumbent|production|current|today)",
+    r"\b(a|0|off|old|false)$",
+)
+"""The surer ones are first: beside `control`, an arm `A` is a treatment."""
 
 
 class ArmColumn:
@@ -60,7 +64,9 @@ def reference_among(names: Sequence[str], against: str) -> int:
 
 def require_sure_reference(names: Sequence[str]) -> None:
     """Refuse to gate against the first arm by default, if the name of another says that it is the control."""
-    controls = [name for name in names if _CONTROL.search(group_key(Path(name).stem).replace("_", " "))]
+    words = {name: group_key(Path(name).stem).replace("_", " ") for name in names}
+    found = ([name for name in names if re.search(pattern, words[name])] for pattern in _NAMES_OF_CONTROLS)
+    controls = next(filter(None, found), None)
     if controls and names[0] not in controls:
         raise UsageError(
             f"The reference would be {names[0]!r}, which comes first, so the limits would be on {controls[0]!r}. "

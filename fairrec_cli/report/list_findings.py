@@ -40,7 +40,7 @@ def exposure_findings(label: str, lists: ListMetrics) -> list[str]:
 
 def exposure_comparison(label: str, lists: ListMetrics, reference: str, before: ListMetrics | None) -> str:
     """Say how the exposure of a log differs from its reference's, whose figures are `before` if they are at hand."""
-    sentences = " ".join(filter(None, [_spread(before, lists), _moved_shares(before, lists)])) if before else ""
+    sentences = " ".join(filter(None, [_gini_change(lists), _moved_shares(before, lists)])) if before else ""
     return f"{label}, against {reference}: {sentences}" if sentences else ""
 
 
@@ -107,16 +107,24 @@ def missed_limits(label: str, checks: Sequence[Check]) -> list[str]:
     return sentences
 
 
+def _unit(lists: ListMetrics) -> str:
+    return "provider" if lists.catalogue_providers else "item"
+
+
+def _gini_change(lists: ListMetrics) -> str:
+    unit = _unit(lists)
+    start = f"The Gini of exposure over {unit}s, where lower is more even, changes by"
+    return stated_change(start, lists, f"{unit}_gini")
+
+
 def _spread(before: ListMetrics, after: ListMetrics) -> str:
     """Without the catalogue, coverage and the Gini are only of the items that some file lists, so neither is quoted.
 
     They depend on the number of users too, so for arms only the change at one size is.
     """
-    unit = "provider" if after.catalogue_providers else "item"
     if is_unpaired(after):
-        return stated_change(
-            f"The Gini of exposure over {unit}s, where lower is more even, changes by", after, f"{unit}_gini"
-        )
+        return _gini_change(after)
+    unit = _unit(after)
     if not after.catalogue_given:
         return f"It shows {_items_shown(after):,} different items, against {_items_shown(before):,}."
     old, new = (getattr(one, f"{unit}_gini") for one in (before, after))

@@ -104,7 +104,9 @@ def test_a_limit_is_on_every_arm_but_the_reference_and_at_every_cut_off(fairrec)
     assert [len(record["requirements"]) for record in fairrec.json(f"{line} --against b")] == [0, 1, 1]
 
 
-@pytest.mark.parametrize("names", [("control", "fair"), ("A", "B"), ("0", "1"), ("control_v1", "fair"), ("off", "on")])
+@pytest.mark.parametrize(
+    "names", [("control", "fair"), ("A", "B"), ("0", "1"), ("control_v1", "fair"), ("off", "on"), ("control", "A")]
+)
 def test_a_gate_is_refused_if_the_control_happens_not_to_come_first(names):
     log, settings = live_test(names=names)[::-1], {"click": "click", "require": "click_rate_change>=-5%"}
     for name, rows in log.groupby("arm"):

@@ -185,6 +185,14 @@ def test_an_uneven_split_of_the_same_users_requests_is_not_taken_for_a_change(te
     assert record["click_rate_change_interval"][0] < 0 < record["click_rate_change_interval"][1]
 
 
+def test_nor_is_it_said_to_spread_exposure_otherwise_where_every_user_is_in_both_arms(fairrec):
+    few = LOG.groupby("user").head(5)
+    pd.concat([few.assign(arm="A"), LOG.assign(arm="B")]).to_csv("log.csv", index=False)
+    catalogue().to_csv("items.csv", index=False)
+    shown = fairrec("evaluate log.csv --click click --by arm --item-attributes items.csv").stdout
+    assert "paired by user" in shown and "Gini" not in shown.split("In short")[1]
+
+
 def test_without_users_rows_are_the_sample_also_past_the_number_of_stand_ins(fairrec):
     random = np.random.default_rng(0)
     position = np.arange(400_000) % 4 + 1
