@@ -107,7 +107,7 @@ def around(value: float, influence: Floats) -> Interval | None:
     """
     if (error := math.sqrt(float((influence**2).sum()))) < _ROUNDING:
         return None
-    reach = math.exp(_student(_freedom(influence)) * error)
+    reach = math.exp(_student(freedom_of(influence)) * error)
     return value / reach, value * reach
 
 
@@ -126,7 +126,7 @@ def stands_out(difference: float, reaches: tuple[float, float], groups: int) -> 
     return difference > math.hypot(*reaches) * normal.inv_cdf(tail / math.comb(groups, 2)) / normal.inv_cdf(tail)
 
 
-def _freedom(influence: Floats) -> float:
+def freedom_of(influence: Floats) -> float:
     """Return the degrees of freedom of a variance, by Satterthwaite's rule.
 
     Where a few users have most of the influence, the variance rests on those few, however many there are.

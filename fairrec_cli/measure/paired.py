@@ -1,0 +1,73 @@
+"""Whether one method's figure differs from another's by more than chance, over the same users and seeds."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..runtime.arrays import Floats
+from .intervals import CONFIDENCE, FEWEST_USERS, freedom_of
+
+LEVEL = 1 - CONFIDENCE
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class Resampled:
+    """A figure, and how it moves with the sample of users. The squares of its `deviations` add up to its variance.
+
+    Two methods that met the same resamples are paired by subtracting their deviations.
+    """
+
+    value: float
+    deviations: list[float]
+
+    @staticmethod
+    def by_bootstrap(value: float, draws: Sequence[float] | Floats) -> "Resampled":
+        """Take the figure's values on users who were drawn with replacement."""
+        return Resampled(value, ((draws - np.mean(draws)) / math.sqrt(len(draws) - 1)).tolist())
+
+    @staticmethod
+    def by_jackknife(value: float, without_each: Floats) -> "Resampled":
+        """Take the figure's values without each of some parts of the users in turn."""
+        return Resampled(value, ((without_each - without_each.mean()) * math.sqrt(1 - 1 / len(without_each))).tolist())
+
+
+class Difference(NamedTuple):
+    """One method's figure less another's, as a mean over seeds."""
+
+    mean: float
+    p_value: float
+    """How often so large a difference, in either direction, would come about by chance."""
+
+
+def paired_test(figures: Sequence[Resampled], others: Sequence[Resampled]) -> Difference:
+    """Test the mean difference by Student's t, given both methods' figures for each seed.
+
+    Its variance has a part for the users and a part for the seeds. Seeds mostly share their users, so more seeds do
+    not shrink the first part. And so seeds that change nothing cannot make a difference look sure.
+    """
+    from scipy.special import stdtr
+
+    differences = np.array([one.value - other.value for one, other in zip(figures, others, strict=True)])
+    deviations = np.subtract([one.deviations for one in figures], [other.deviations for other in others])
+    mean, seeds = float(differences.mean()), len(differences)
+    of_users = float((deviations**2).sum(axis=1).mean())
+    of_seeds = float(differences.var(ddof=1)) / seeds if seeds > 1 else 0.0
+    rounding = _ROUNDING * max(abs(one.value) for one in (*figures, *others))
+    if not abs(mean) > rounding or not of_users > rounding**2 or deviations.shape[1] < FEWEST_USERS:
+        return Difference(mean, 1.0)
+    # Welch and Satterthwaite's degrees of freedom for a sum of two variances.
+    users_freedom = min(freedom_of(row) for row in deviations if row.any())
+    freedom = (of_users + of_seeds) ** 2 / (of_users**2 / users_freedom + of_seeds**2 / max(seeds - 1, 1))
+    return Difference(mean, 2 * float(stdtr(freedom, -abs(mean) / math.sqrt(of_users + of_seeds))))
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Raise some p-values so that the chance of any false finding among them all stays within the level."""
+    order = np.argsort(p_values, kind="stable")
+    corrected = np.empty(len(order))
+    corrected[order] = np.maximum.accumulate(np.take(p_values, order) * np.arange(len(order), 0, -1)).clip(max=1)
+    return list(corrected.tolist())
