@@ -1,6 +1,7 @@
 """95% intervals by resampling whole users. Methods meet the same resamples, so their differences are paired."""
 
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,22 +33,39 @@ def mae_draws(weights: Ints, user: Ints, residual: Floats) -> Floats:
     return np.asarray(np.einsum("u,ud->d", error, weights) / np.einsum("u,ud->d", count, weights))
 
 
-def ks_interval(weights: Ints, events: Events, scores: Floats, samples: list[Floats], ks: float) -> tuple[float, float]:
+class ResampledCdfs(NamedTuple):
+    """Each group's CDF of scores at the ends of the bins, and how each resample's differs from it."""
+
+    cdf: Floats
+    """Groups × bins."""
+    error: Floats
+    """Groups × bins × DRAWS."""
+
+
+def resampled_cdfs(weights: Ints, events: Events, scores: Floats, samples: list[Floats]) -> ResampledCdfs:
+    """Count each resample's scores, which follow the events. `samples` holds each group's scores, sorted."""
+    ends = _bin_ends(samples)
+    counts = weighted_counts(weights, events, scores, ends).cumsum(axis=1)
+    cdf = np.array([np.append(sample.searchsorted(ends), len(sample)) / len(sample) for sample in samples])
+    # A resample without some group says nothing about that group's error.
+    return ResampledCdfs(cdf, np.where(counts[:, -1:] > 0, counts / np.maximum(counts[:, -1:], 1) - cdf[..., None], 0))
+
+
+def ks_draws(cdfs: ResampledCdfs) -> Floats:
+    """Return each resample's KS: the largest distance between any two groups' CDFs."""
+    return np.asarray(np.ptp(cdfs.cdf[..., None] + cdfs.error, axis=0).max(axis=0))
+
+
+def ks_interval(cdfs: ResampledCdfs, ks: float) -> tuple[float, float]:
     """Return an interval for KS that holds near its floor too.
 
     Noise can only raise a largest distance, so resampled KS values would give an interval that never
     reaches zero. This resamples the error in the difference between two CDFs instead. The truth is at least
     the observed KS less the largest error among the points that might be the peak. It is at most the
     observed KS plus the error at the peak itself.
-
-    `scores` follow the events, and `samples` holds each group's, sorted.
     """
-    ends = _bin_ends(samples)
-    counts = weighted_counts(weights, events, scores, ends).cumsum(axis=1)
-    cdf = np.array([np.append(sample.searchsorted(ends), len(sample)) / len(sample) for sample in samples])
-    # A resample without some group says nothing about that group's error.
-    error = np.where(counts[:, -1:] > 0, counts / np.maximum(counts[:, -1:], 1) - cdf[..., None], 0)
-    pairs = list(combinations(range(events.groups), 2))
+    cdf, error = cdfs
+    pairs = list(combinations(range(len(cdf)), 2))
     widest = np.ptp(cdf, axis=0)
     peak, noise = widest.max(), np.quantile(np.ptp(error, axis=0).max(axis=0), 0.95)
     inflation = np.full(DRAWS, -np.inf)

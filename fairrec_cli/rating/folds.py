@@ -90,6 +90,7 @@ class Split:
         samples = by_group(predictions, events.group, events.groups)
         apart, error = distances(samples), errors(residual)
         largest, draws = apart.largest(), bootstrap.mae_draws(resamples, events.user, residual)
+        cdfs = bootstrap.resampled_cdfs(resamples, events, predictions, samples)
         first, second = np.unravel_index(np.nanargmax(apart.ks), apart.ks.shape)
         record = RunRecord(
             **vars(experiment),
@@ -107,11 +108,12 @@ class Split:
             cdf_area=largest["cdf_area"],
             ks_pair=(task.group_names[first], task.group_names[second]),
             mae_interval=normal_interval(error["mae"], draws),
-            ks_interval=bootstrap.ks_interval(resamples, events, predictions, samples, largest["ks"]),
+            ks_interval=bootstrap.ks_interval(cdfs, largest["ks"]),
             per_fold=list(per_fold),
             per_group=[self._group_figures(group, sample, residual, apart) for group, sample in enumerate(samples)],
             histogram_range=self._histogram_range,
             mae_draws=draws.tolist(),
+            ks_draws=bootstrap.ks_draws(cdfs).tolist(),
         )
         return as_stored(record)
 

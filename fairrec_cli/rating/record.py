@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -86,6 +86,8 @@ class RunRecord(RunExperiment, Record):
     histogram_range: tuple[float, float]
     mae_draws: list[float]
     """The MAE of each resample, for pairing with other records."""
+    ks_draws: list[float] = field(default_factory=list)
+    """The KS of each of the same resamples. A record of an earlier release has none."""
 
     @property
     def spread_within_groups(self) -> float:

@@ -56,8 +56,9 @@ def test_intervals_cover_the_truth_about_as_often_as_they_claim(shift):
         weights, samples = bootstrap.resample_users(users, seed), by_group(scores, group, 2)
         ks = metrics.distances(samples).largest()["ks"]
         draws, worse_draws = (bootstrap.mae_draws(weights, user, residual) for residual in (noise, worse))
+        cdfs = bootstrap.resampled_cdfs(weights, Events(user, user, group, scores, users, users, 2), scores, samples)
         intervals = [
-            bootstrap.ks_interval(weights, Events(user, user, group, scores, users, users, 2), scores, samples, ks),
+            bootstrap.ks_interval(cdfs, ks),
             normal_interval(np.abs(noise).mean(), draws),
             normal_interval(np.abs(worse).mean() - np.abs(noise).mean(), worse_draws - draws),
         ]

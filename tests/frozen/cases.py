@@ -69,7 +69,8 @@ MARKETS = {
     "weighted whole lists": (4500, 400, 40, {"provider": "shop", "welfare": "nash-exposure", "weight": "visits"}),
 }
 
-_NOT_FIGURES = {"seconds", "command", "versions", "format", "cautions", "notices", "verdict", "history", "mae_draws"}
+_NOT_FIGURES = {"seconds", "command", "versions", "format", "cautions", "notices", "verdict", "history"}
+_NOT_FIGURES |= {"mae_draws", "ks_draws"}
 
 
 def figures_of(value):
