@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .api.reproduce import reproduce as reproduce
     from .api.rerank import Ranker as Ranker
     from .api.rerank import load_ranker as load_ranker
+    from .api.study import study as study
     from .api.task import Task as Task
     from .api.task import load_task as load_task
     from .api.train import Model as Model
@@ -37,15 +38,17 @@ else:
         "api.report": ["report"],
         "api.reproduce": ["reproduce"],
         "api.rerank": ["Ranker", "load_ranker"],
+        "api.study": ["study"],
         "api.task": ["Task", "load_task"],
         "api.train": ["Model", "load_model", "train"],
         "runtime.errors": ["FairrecError"],
     }
     __all__ = sorted(name for names in _NAMES_BY_MODULE.values() for name in names)
 
-    # Python binds a subpackage's name here when it is first imported. Do that now, so that `report` stays the function.
-    import_module(".report", __name__)
-    del globals()["report"]
+    # Python binds a subpackage's name here when it is first imported. Do that now, so that these stay functions.
+    for _name in "report", "study":
+        import_module(f".{_name}", __name__)
+        del globals()[_name]
 
     def __getattr__(name: str) -> object:
         """Load a job on first use, so that a command or a server starts without the others."""

@@ -11,8 +11,7 @@ from ..papers.published import task_label
 from ..rating.cross_validation import external_record, in_order, prediction_table, run_and_store
 from ..rating.folds import Split
 from ..rating.methods import Choices, chosen_methods, grid, warn_of_idle_choices
-from ..rating.record import RunRecord, constant_warning
-from ..runtime import notices
+from ..rating.record import RunRecord, warn_of_constants
 from ..runtime.cluster import open_pool
 from ..runtime.results import to_json
 from ..tables.columns import Layout
@@ -180,7 +179,7 @@ def run_methods(
         else:
             deque(run(), maxlen=0)
     for records in by_task:
-        _warn_of_constants(records)
+        warn_of_constants(records)
     return [record for records in by_task for record in records]
 
 
@@ -189,14 +188,9 @@ def run_external(
 ) -> RunRecord:
     """Score predictions that were made elsewhere, and keep their record."""
     record = store.keep(external_record(_split(task, folds, seed), held_out, name, layout))
-    _warn_of_constants([record])
+    warn_of_constants([record])
     return record
 
 
 def _split(task: Task, folds: int, seed: int) -> Split:
     return Split(task._task, folds, seed, task_label(task._task))
-
-
-def _warn_of_constants(records: Sequence[RunRecord]) -> None:
-    if warning := constant_warning(records):
-        notices.warn("constant-predictions", warning, sum(record.is_all_but_constant for record in records))

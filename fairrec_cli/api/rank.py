@@ -127,6 +127,7 @@ def rank(
         rules: A TOML file, or a dict of the same shape, of caps, minimums and pins that the lists must obey. If they
             cannot, a `FairrecError` says which conflict.
         tol: The proven gap at which `block-ascent` stops. The default is 1e-4 for Nash welfare, and otherwise 1e-3.
+            For `sinkhorn` it is the norm of the gradient at which to stop. Its authors take 0.01.
         max_iter: The most iterations that a solver may take.
         eps: The weight of entropy in `sinkhorn`. The default is 1.
         user_attributes: A table with a row for each user.
@@ -170,7 +171,7 @@ def run_ranking(
     requirements = parse_requirements(job.require, RankRecord)
     with Threads(job.jobs) as threads, open_pool(job.jobs, job.scheduler) as pool:
         with notices.collecting() as of_inputs:
-            market = _read_market(job, threads, pool)
+            market = read_market(job, threads, pool)
             job = plan(job, market)
         problem = job.problems[0]
         shards = Shards(market, problem, pool)
@@ -191,7 +192,8 @@ def run_ranking(
     return run, asked, [result.record for result in asked] + [store.keep(result.record) for result in others]
 
 
-def _read_market(job: RankJob, threads: Pool, pool: Pool) -> Market:
+def read_market(job: RankJob, threads: Pool, pool: Pool) -> Market:
+    """Read a job's scores, and join them with its other tables."""
     problem, layout = job.problems[0], job.layout.where_present()
     exclude = [read_excluded(source, layout) for source in job.exclude]
     # The name of the users' column may have been given for the sake of a table of exclusions alone.

@@ -11,8 +11,8 @@ from ..data.records import Record
 from ..data.workspace import Workspace
 from ..report.report import FORMATS, read_records, with_mae_differences, write_figures
 from ..runtime import progress
-from ..runtime.errors import FairrecError, job, look_up, require, setting
-from ..tables.files import is_standard_output, require_outputs, write_text
+from ..runtime.errors import FairrecError, job, look_up
+from ..tables.files import is_standard_output, make_folder, require_outputs, write_text
 from .keywords import optional_path
 
 
@@ -66,7 +66,7 @@ def make_report(
     form = form or by_suffix.get(output.suffix.lower() if output else "", "table")
     look_up(FORMATS, form, "format")
     if figures:
-        _make_folder(figures)
+        make_folder(figures, "figures")
     if output:
         require_outputs([output], _stored_files(workspace))
     made = Report(_records_of(workspace, tasks, newest_first=form == "html"), form)
@@ -77,14 +77,6 @@ def make_report(
     if figures:
         progress.say(f"Wrote {len(list(write_figures(made.records, figures)))} files to {figures}.")
     return made
-
-
-def _make_folder(folder: Path) -> None:
-    require(not is_standard_output(folder), f"{setting('figures')} cannot go to standard output. Name a folder.")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise FairrecError(f"Cannot make the folder {folder}: {error.strerror}. Name another.") from error
 
 
 def _stored_files(workspace: Workspace) -> list[Path]:

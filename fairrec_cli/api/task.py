@@ -9,6 +9,7 @@ from ..data.ratings import rating_columns
 from ..data.task import RatingTask, TaskSummary
 from ..data.workspace import Workspace
 from ..papers.datasets import delicious
+from ..papers.datasets.synthetic import synthetic_task
 from ..papers.published import documents_summary, task_label
 from ..runtime.errors import FairrecError, job
 from ..runtime.results import to_json
@@ -116,3 +117,9 @@ def load_task(name: str, workspace: str | PathLike[str] | None = None) -> Task:
         f"There is no task {name!r} in {stored.datasets}. Make it with {job('prepare')}. "
         f"Prepared: {', '.join(prepared) or 'none'}."
     )
+
+
+def named_task(name: str, workspace: Workspace) -> Task:
+    """Return a stored task. Unless one is stored under that name, `synthetic` is made on the spot."""
+    is_stored = name != "synthetic" or workspace.has_task(name)
+    return load_task(name, workspace.root) if is_stored else Task(synthetic_task())

@@ -28,12 +28,10 @@ def record_store() -> "RecordStore":
 
 def task(name: str | None) -> "Task":
     """Return the named task, or the last prepared, or else synthetic ratings made on the spot."""
-    from ..api.task import Task, load_task
-    from ..papers.datasets.synthetic import synthetic_task
+    from ..api.task import named_task
 
     space = workspace()
     name = name or space.last_prepared() or "synthetic"
-    is_stored = name != "synthetic" or space.has_task(name)
-    chosen = load_task(name, space.root) if is_stored else Task(synthetic_task())
+    chosen = named_task(name, space)
     progress.say(f"Task: {name}")
     return chosen

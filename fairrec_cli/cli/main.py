@@ -15,12 +15,13 @@ import click
 
 from .. import __version__
 from ..runtime.errors import FairrecError, RulesConflictError, UsageError
-from . import adjust, audit, evaluate, options, predict, prepare, rank, report, reproduce, rerank, run, train
+from . import adjust, audit, evaluate, options, predict, prepare, rank, report, reproduce, rerank, run, study, train
 from .console import LIMIT_MISSED
 
 _COMMANDS = {
     "Your own recommender": (evaluate.evaluate, rank.rank, rerank.rerank, audit.audit, adjust.adjust, report.report),
-    "The papers, and models of ratings": (reproduce.reproduce, prepare.prepare, run.run, train.train, predict.predict),
+    "Research": (study.study, reproduce.reproduce),
+    "Models of ratings": (prepare.prepare, run.run, train.train, predict.predict),
 }
 _GRACE_SECONDS = 1.2
 _telling_of_interrupt = threading.RLock()

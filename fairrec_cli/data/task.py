@@ -148,8 +148,8 @@ def require_real_ratings(task: RatingTask) -> None:
     if (lowest := task.rating.min()) == task.rating.max():
         raise FairrecError(
             f"Every rating of {task.name!r} is {lowest:g}, so there is nothing to predict. Check the column of "
-            f"ratings. If these are clicks, score them with your own recommender, and give those scores to "
-            f"{job('rank')} or {job('audit')}."
+            f"ratings. If these are clicks, {job('study')} can score them and compare methods on them. Or give your "
+            f"own recommender's scores to {job('rank')} or {job('audit')}."
         )
     if task.declared_scale is None and (filler := likely_filler([np.sort(task.rating)])) is not None:
         row = int((task.rating == filler).argmax())

@@ -105,27 +105,33 @@ def read_pairs(source: Source, layout: Layout) -> Interactions:
 
 def read_interactions(source: Source, layout: Layout) -> Interactions:
     """Read a table of `user, item`, or TREC qrels. Where rows have a grade, only those above 0 count."""
+    return read_hits(source, layout)[0]
+
+
+def read_hits(source: Source, layout: Layout, names: Sequence[str] = ()) -> tuple[Interactions, Table]:
+    """As `read_interactions`, and also return those rows of the table, in which `names` are columns of other uses."""
     all_count = layout.named("grade") == NO_GRADE
-    table = read_table(source, replace(layout, grade_column=None) if all_count else layout, ("user", "item", "grade"))
+    layout = replace(layout, grade_column=None) if all_count else layout
+    table = read_table(source, layout, ("user", "item", "grade"), names)
     rows = Interactions.of(table)
     if all_count:
-        return rows
+        return rows, table
     column = _grade_column(table)
     grades = np.ones(len(table)) if column is None else read_outcomes(table, column)
     if (counts := grades > 0).any():
         _require_no_other_outcome(table, column, rows, counts)
     if column is None or _holds_predictions(table, column):
-        return rows
+        return rows, table
     name = table.columns[column]
     if not counts.any():
         raise FairrecError(f"No row of {table.name} has a {name!r} above 0, so none counts. Check the file.")
     if np.ptp(grades[counts]):
         rows = replace(rows, grades=grades, grade_column=name)
     if not (passed_over := int((~counts).sum())):
-        return rows
+        return rows, table
     text = f"{passed_over:,} rows of {table.name} do not count, as their {name!r} is not above 0."
     notices.note("rows-without-grade", text, passed_over)
-    return replace(rows.take(counts), passed_over=rows.take(~counts))
+    return replace(rows.take(counts), passed_over=rows.take(~counts)), table.take(np.flatnonzero(counts))
 
 
 def require_grade_column(layout: Layout, tables: Sequence[Interactions | None]) -> None:
@@ -168,7 +174,7 @@ def read_outcomes(table: Table, column: int, allow_empty: bool = False) -> Float
 
 def _require_no_other_outcome(table: Table, grade: int | None, rows: Interactions, counts: Mask) -> None:
     """Refuse a column by which some of the rows that count may not be hits, unless it is an attribute."""
-    used = grade, *map(table.peek, ("user", "item", "position"))
+    used = grade, *map(table.peek, ("user", "item", "position")), *map(table.lookup, table.reserved)
     for column, name in enumerate(table.columns):
         if column in used or not _may_be_outcome(name, values := table.data[column].filter(counts)):
             continue

@@ -27,7 +27,7 @@ class Resampled:
     @staticmethod
     def by_bootstrap(value: float, draws: Sequence[float] | Floats) -> "Resampled":
         """Take the figure's values on users who were drawn with replacement."""
-        return Resampled(value, ((draws - np.mean(draws)) / math.sqrt(len(draws) - 1)).tolist())
+        return Resampled(value, (np.subtract(draws, np.mean(draws)) / math.sqrt(len(draws) - 1)).tolist())
 
     @staticmethod
     def by_jackknife(value: float, without_each: Floats) -> "Resampled":
@@ -52,12 +52,12 @@ def paired_test(figures: Sequence[Resampled], others: Sequence[Resampled]) -> Di
     from scipy.special import stdtr
 
     differences = np.array([one.value - other.value for one, other in zip(figures, others, strict=True)])
-    deviations = np.subtract([one.deviations for one in figures], [other.deviations for other in others])
+    deviations = [np.subtract(one.deviations, other.deviations) for one, other in zip(figures, others, strict=True)]
     mean, seeds = float(differences.mean()), len(differences)
-    of_users = float((deviations**2).sum(axis=1).mean())
+    of_users = float(np.mean([(row**2).sum() for row in deviations]))
     of_seeds = float(differences.var(ddof=1)) / seeds if seeds > 1 else 0.0
     rounding = _ROUNDING * max(abs(one.value) for one in (*figures, *others))
-    if not abs(mean) > rounding or not of_users > rounding**2 or deviations.shape[1] < FEWEST_USERS:
+    if not abs(mean) > rounding or not of_users > rounding**2 or min(map(len, deviations)) < FEWEST_USERS:
         return Difference(mean, 1.0)
     # Welch and Satterthwaite's degrees of freedom for a sum of two variances.
     users_freedom = min(freedom_of(row) for row in deviations if row.any())

@@ -1,6 +1,5 @@
 """A shop's rules file: read it before any work, and then set it in a population. It is data, and is never run."""
 
-import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from os import PathLike
@@ -8,12 +7,13 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from ..data.attributes import Attributes
-from ..runtime.errors import FairrecError, UsageError, setting
+from ..runtime.errors import UsageError, setting
 from ..tables.columns import Layout
+from ..tables.toml_files import naming, read_toml, refuse_unless, require_known
 from .population import Population
 from .rule_pins import StatedPin, require_no_clash, set_pin, stated_pin
 from .rule_quotas import RuledItems, set_quota
-from .rule_statements import ITEM, StatedQuota, naming, refuse_unless, require_known, spelled, stated_quota
+from .rule_statements import ITEM, StatedQuota, spelled, stated_quota
 from .rules import Rules
 
 RuleSource: TypeAlias = str | PathLike[str] | Mapping[str, Any]
@@ -55,9 +55,9 @@ class RuleFile:
 def read_rules(source: RuleSource, layout: Layout) -> RuleFile:
     """Read the rules and their tables of pins, which are sought from the file's folder, or for a dict from this one."""
     if isinstance(source, str | PathLike):
-        origin, folder, content = str(source), Path(source).parent, _read_toml(Path(source))
+        origin, folder, content = str(source), Path(source).parent, read_toml(Path(source), "[[each_list]]")
     elif isinstance(source, Mapping):
-        origin, folder, content = setting("rules"), Path(), source
+        origin, folder, content = setting("rules"), Path(), dict(source)
     else:
         raise UsageError(f"{setting('rules')} takes the path of a TOML file, or a dict of the same shape.")
     with naming(origin):
@@ -75,20 +75,6 @@ def read_rules(source: RuleSource, layout: Layout) -> RuleFile:
                 file.each_list.append(stated_quota(entry, name, is_overall=False))
     require_no_clash(file.pins)
     return file
-
-
-def _read_toml(path: Path) -> Mapping[str, Any]:
-    try:
-        return tomllib.loads(path.read_text("utf-8-sig"))
-    except OSError as error:
-        raise FairrecError(f"{path} cannot be read: {error.strerror}. Check the path of {setting('rules')}.") from error
-    except UnicodeDecodeError as error:
-        raise FairrecError(f"{path} is not text in UTF-8, as TOML must be. Save it so.") from error
-    except (ValueError, RecursionError) as error:
-        raise FairrecError(
-            f'{path} is not valid TOML: {error}. Mend it. Text needs quotes, as in "seller" and "3%", and each rule '
-            "starts with double brackets, as in [[each_list]]."
-        ) from error
 
 
 def _entries(content: Mapping[str, Any], table: str) -> Iterator[tuple[str, int, Mapping[str, Any]]]:

@@ -15,9 +15,10 @@ from ..runtime.errors import FairrecError, setting
 from ..runtime.limits import MAX_POSITIONS
 from ..tables.columns import Layout
 from ..tables.reading import read_table
+from ..tables.toml_files import refuse_unless, require_known
 from .joining import no_match
 from .rule_quotas import RuledItems
-from .rule_statements import from_numpy, refuse_unless, require_known
+from .rule_statements import from_numpy
 from .rules import Pin
 
 

@@ -12,8 +12,9 @@ from ..runtime.arrays import Categorical, Floats, Ints, Mask, compact
 from ..runtime.errors import FairrecError, setting
 from ..runtime.words import listing
 from ..tables.table import Table
+from ..tables.toml_files import refuse_unless
 from ..tables.values import group_key
-from .rule_statements import ITEM, Limit, StatedQuota, Value, refuse_unless, spelled
+from .rule_statements import ITEM, Limit, StatedQuota, Value, spelled
 from .rules import Quota
 
 _SPELLINGS_TRIED = 10_000

@@ -2,16 +2,13 @@
 
 import math
 import re
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
-from difflib import get_close_matches
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..runtime.errors import FairrecError
-from ..runtime.words import series
+from ..tables.toml_files import refuse_unless, require_known
 from ..tables.values import NUMBER, looks_like_number
 
 ITEM = "item"
@@ -81,30 +78,6 @@ def _any_of(values: list[Value]) -> str:
     words = [spelled(value) or "blank" for value in values]
     more = [f"{len(words) - _VALUES_NAMED:,} more"] * (len(words) > _VALUES_NAMED)
     return " or ".join(words[:_VALUES_NAMED] + more)
-
-
-@contextmanager
-def naming(rule: str) -> Iterator[None]:
-    """Put a rule's name before whatever is refused in this block."""
-    try:
-        yield
-    except FairrecError as error:
-        raise FairrecError(f"{rule}: {error}") from error
-
-
-def refuse_unless(holds: object, mistake: str) -> None:
-    if not holds:
-        raise FairrecError(mistake)
-
-
-def require_known(entry: Mapping[Any, Any], known: Collection[str], kind: str = "key") -> None:
-    """Refuse a key that would otherwise be passed over in silence."""
-    for key in entry:
-        if key not in known:
-            (nearest,) = get_close_matches(str(key).lower(), known, 1, cutoff=0)
-            raise FairrecError(
-                f"There is no {kind} {key!r}. The nearest is {nearest!r}, of {series(list(known), len(known))}."
-            )
 
 
 def from_numpy(value: Any) -> Any:

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from ..runtime.arrays import Floats, Ints
+from ..runtime.arrays import Floats, Ints, offsets_of
 from ..runtime.compiled import bare_kernel, helper
+from ..runtime.pool import Pool, map_in_order
 from ..runtime.simd import LANES, lowest_bit, products_reaching
-from .relevance import Block, row_of
+from .relevance import Block, Candidates, Piece, Relevance, pieces_of, row_of
 
 _BITS = 64
 
@@ -91,3 +92,17 @@ def items_reaching(block: Block, least: Floats) -> Ints:
     if block.dense:
         return block.items[(block.values.reshape(block.users, -1) >= least[:, None]).any(axis=0)]
     return block.items[block.values >= np.repeat(least, np.diff(block.offsets))]
+
+
+def best_candidates(relevance: Relevance, count: int, pool: Pool) -> Candidates:
+    """Keep so many of each user's best items, and let no other be shown."""
+    count, items = min(count, relevance.shape[1]), relevance.shape[1]
+    sizes, kept, values = zip(*map_in_order(pool, _best_of_piece, count, pieces_of(relevance)), strict=True)
+    return Candidates(offsets_of(np.concatenate(sizes)), np.concatenate(kept), np.concatenate(values), items)
+
+
+def _best_of_piece(count: int, piece: Piece) -> tuple[Ints, Ints, Floats]:
+    lists, gains = best_lists(piece.read(), np.ones(piece.relevance.shape[1]), count)
+    order = np.argsort(lists, axis=1)
+    lists, gains = np.take_along_axis(lists, order, 1), np.take_along_axis(gains, order, 1)
+    return (lists >= 0).sum(axis=1), lists[lists >= 0], gains[lists >= 0]

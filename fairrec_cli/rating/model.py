@@ -77,17 +77,10 @@ class FittedModel(Grouping):
         """Predict each row of a table that has a user and an item, and warn of the rows that need a stand-in."""
         users, items = pairs.ids(pairs.need("user")), pairs.ids(pairs.need("item"))
         user, item = places_of_rows(users, self.user_ids), places_of_rows(items, self.item_ids)
-        combination, values = self.membership.combinations_in(pairs, {"user": user, "item": item})
-        mixtures = [self.membership.mixture(one) for one in values]
-        group = np.array([next(iter(mixture)) for mixture in mixtures], np.uint8)[combination]
-        prediction = self.predictor.predict(user, item, group)
-        for index, mixture in enumerate(mixtures):
-            if len(mixture) > 1:
-                rows = np.flatnonzero(combination == index)
-                prediction[rows] = sum(
-                    weight * self.predictor.predict(user[rows], item[rows], np.full(len(rows), member, np.uint8))
-                    for member, weight in mixture.items()
-                )
+        if len(self.predictor.models) > 1 or self.predictor.maps:
+            prediction = self._predict_by_group(pairs, user, item)
+        else:
+            prediction = self.predictor.predict(user, item, np.zeros(len(user), np.uint8))
         known_user, known_item = self._was_trained_on["user"][user], self._was_trained_on["item"][item]
         known = known_user & known_item
         if unknown := int((~known).sum()):
@@ -99,14 +92,28 @@ class FittedModel(Grouping):
                 f"the biases. One is the {owner} {given.at(row)!r}, where the model has such {owner}s as {own[0]!r}.",
                 unknown,
             )
+        return Predictions(prediction, known)
+
+    def _predict_by_group(self, pairs: Table, user: Ints, item: Ints) -> Floats:
+        combination, values = self.membership.combinations_in(pairs, {"user": user, "item": item})
+        mixtures = [self.membership.mixture(one) for one in values]
+        group = np.array([next(iter(mixture)) for mixture in mixtures], np.uint8)[combination]
+        prediction = self.predictor.predict(user, item, group)
+        for index, mixture in enumerate(mixtures):
+            if len(mixture) > 1:
+                rows = np.flatnonzero(combination == index)
+                prediction[rows] = sum(
+                    weight * self.predictor.predict(user[rows], item[rows], np.full(len(rows), member, np.uint8))
+                    for member, weight in mixture.items()
+                )
         if new := np.array([self.membership.is_new(one) for one in values])[combination].sum():
             notices.warn(
                 "unrated-group",
-                f"{new:,} of {len(known):,} pairs are in a group of {self.sensitive!r} that no rating had, "
+                f"{new:,} of {len(user):,} pairs are in a group of {self.sensitive!r} that no rating had, "
                 "and are predicted from the groups most like it.",
                 new,
             )
-        return Predictions(prediction, known)
+        return prediction
 
 
 def fit_model(

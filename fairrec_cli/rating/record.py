@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..data.records import Experiment, Record
+from ..runtime import notices
 from ..runtime.arrays import Floats
 
 Z_95 = 1.96
@@ -58,6 +59,15 @@ class GroupFigures:
 
 
 @dataclass(frozen=True, kw_only=True)
+class TaskFigures:
+    """The ratings that were predicted, in the terms of the paper's Table 1."""
+
+    users: int
+    items: int
+    mean: float
+
+
+@dataclass(frozen=True, kw_only=True)
 class RunRecord(RunExperiment, Record):
     """Figures taken once over all folds' held-out predictions. Intervals are 95%, from resampling users."""
 
@@ -88,6 +98,8 @@ class RunRecord(RunExperiment, Record):
     """The MAE of each resample, for pairing with other records."""
     ks_draws: list[float] = field(default_factory=list)
     """The KS of each of the same resamples. A record of an earlier release has none."""
+    task_figures: TaskFigures | None = None
+    """It is None in a record of an earlier release."""
 
     @property
     def spread_within_groups(self) -> float:
@@ -120,6 +132,11 @@ def constant_warning(records: Sequence[RunRecord], label: Callable[[RunRecord], 
         f"{records[0].task}: the predictions of {', '.join(constant)} are all but constant within each group. "
         "They recommend nothing, whatever their KS."
     )
+
+
+def warn_of_constants(records: Sequence[RunRecord]) -> None:
+    if warning := constant_warning(records):
+        notices.warn("constant-predictions", warning, sum(record.is_all_but_constant for record in records))
 
 
 def with_differences(records: Sequence[RunRecord]) -> list[RunRecord]:

@@ -28,6 +28,7 @@ _PHONE_CHARACTERS = 30
 class Question(StrEnum):
     """What the top of the page answers, in this order, each once."""
 
+    STUDY = "How do the methods compare?"
     LIVE_TEST = "Did the clicks hold?"
     TEST_EXPOSURE = "Who got the exposure in that test?"
     TODAY = "How unequal are the lists today?"

@@ -1,8 +1,10 @@
-"""Tables as text: for a terminal, as Markdown and as LaTeX. In each, a name from the data stays a name."""
+"""Tables as text: for a terminal, and as CSV, Markdown and LaTeX. In each, a name from the data stays a name."""
 
+import csv
 import html
+import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import IO
 
 from rich import box
@@ -79,6 +81,25 @@ def _aligned(cells: list[Cell], span: int) -> list[Text]:
     return [text(cell) if isinstance(cell, str) else Text(" ").join(map(text, cell, widths)) for cell in cells]
 
 
+# CSV
+
+
+def spreadsheet(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> str:
+    """Return a CSV in which no cell can become a formula."""
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(columns)
+    writer.writerows([_inert(row.get(name)) for name in columns] for row in rows)
+    return text.getvalue()
+
+
+def _inert(value: object) -> object:
+    """Put an apostrophe before text that a spreadsheet would take for a formula."""
+    if not isinstance(value, str):
+        return value
+    return f"'{printable(value)}" if value.lstrip().startswith(("=", "+", "-", "@")) else printable(value)
+
+
 # Markdown
 
 
@@ -139,6 +160,15 @@ _UNPRINTABLE = re.compile(f"[^{_LATIN}\u2018\u2019\u201c\u201d\u2014\u20ac−–
 
 def latex(tables: Sequence[ReportTable]) -> str:
     """Return a document that compiles by itself, and whose booktabs tables can be lifted into a paper."""
+    return _from_latex_template("tables.tex", tables=tables)
+
+
+def latex_float(table: ReportTable, label: str) -> str:
+    """Return a table for a paper to input, with its title and notes as the caption."""
+    return _from_latex_template("float.tex", table=table, label=label)
+
+
+def _from_latex_template(name: str, **content: object) -> str:
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     templates = Environment(
@@ -153,7 +183,7 @@ def latex(tables: Sequence[ReportTable]) -> str:
         trim_blocks=True,
     )
     templates.filters["tex"] = _latex_text
-    return templates.get_template("tables.tex").render(tables=tables) + "\n"
+    return templates.get_template(name).render(content) + "\n"
 
 
 def _latex_text(text: str) -> str:

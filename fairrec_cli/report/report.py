@@ -1,6 +1,5 @@
 """One report: the records that a workspace holds, in sections, in any format."""
 
-import csv
 import io
 import json
 from collections import Counter
@@ -26,8 +25,8 @@ from . import rankings, ratings
 from .evaluations import evaluation_sections
 from .page import Section, html_page
 from .papers import print_beside_papers
-from .render import latex, markdown, print_tables
-from .table import ReportTable, printable
+from .render import latex, markdown, print_tables, spreadsheet
+from .table import ReportTable
 
 KINDS: dict[str, type[Record]] = {"run": RunRecord, "rank": RankRecord, "evaluate": EvaluateRecord}
 
@@ -110,15 +109,12 @@ _WITH_INTERVALS = ["mae", "ks", "mae_difference", *(key for key in METRICS if f"
 
 
 def _spreadsheet(records: Sequence[Record]) -> str:
-    """Return a CSV with a row for each record, in which no cell can become a formula."""
-    types, text = get_type_hints(RankRecord) | get_type_hints(EvaluateRecord), io.StringIO()
+    """Return a CSV with a row for each record."""
+    types = get_type_hints(RankRecord) | get_type_hints(EvaluateRecord)
     keys = [key for key in METRICS if _is_scalar(types[key])]
     ends = [f"{key}_{end}" for key in _WITH_INTERVALS for end in ("low", "high")]
     names = dict.fromkeys([*_FIRST_COLUMNS.split(), *keys, *_LAST_COLUMNS, *ends])
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(names)
-    writer.writerows([_inert(row.get(name)) for name in names] for row in map(_row, records))
-    return text.getvalue()
+    return spreadsheet(list(names), map(_row, records))
 
 
 def _is_scalar(kind: object) -> bool:
@@ -134,13 +130,6 @@ def _row(record: Record) -> Json:
     if isinstance(record, RunRecord) and (published := RatingComparison.of(record)):
         row |= {"published_mae": published.mae, "published_ks": published.ks, "verdict": published.verdict}
     return row
-
-
-def _inert(value: object) -> object:
-    """Put an apostrophe before text that a spreadsheet would take for a formula."""
-    if not isinstance(value, str):
-        return value
-    return f"'{printable(value)}" if value.lstrip().startswith(("=", "+", "-", "@")) else printable(value)
 
 
 def _plain_text(records: Sequence[Record]) -> str:

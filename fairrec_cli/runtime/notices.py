@@ -31,16 +31,17 @@ class Notice:
 
 
 _collections: ContextVar[tuple[list[Notice], ...]] = ContextVar("collections", default=())
+_is_held_back: ContextVar[bool] = ContextVar("is_held_back", default=False)
 
 
 def warn(code: str, text: str, count: int | None = None) -> None:
     """Say that a result may not be what the user takes it for, and what to do about it."""
-    _give(Notice(code, "warning", text, None if count is None else int(count)))
+    give(Notice(code, "warning", text, None if count is None else int(count)))
 
 
 def note(code: str, text: str, count: int | None = None) -> None:
     """Say how the input was understood, where the user could not have known."""
-    _give(Notice(code, "note", text, None if count is None else int(count)))
+    give(Notice(code, "note", text, None if count is None else int(count)))
 
 
 def no_effect(what: str, why: str) -> None:
@@ -59,9 +60,22 @@ def collecting() -> Iterator[list[Notice]]:
         _collections.reset(token)
 
 
-def _give(notice: Notice) -> None:
+@contextmanager
+def holding_back() -> Iterator[list[Notice]]:
+    """As `collecting`, but nobody else hears of them: for work on any worker, whose caller will `give` them."""
+    held: list[Notice] = []
+    collections, is_held_back = _collections.set((held,)), _is_held_back.set(True)
+    try:
+        yield held
+    finally:
+        _is_held_back.reset(is_held_back)
+        _collections.reset(collections)
+
+
+def give(notice: Notice) -> None:
+    """Log a notice, and add it to every collection."""
     collections = _collections.get()
-    if not any(notice in collected for collected in collections):
+    if not _is_held_back.get() and not any(notice in collected for collected in collections):
         level = logging.WARNING if notice.level == "warning" else logging.INFO
         LOGGER.log(level, "%s [%s]", notice.text, notice.code, extra={"notice": notice})
     for collected in collections:

@@ -108,6 +108,23 @@ class Threads:
         return call
 
 
+class InTurn:
+    """Does all the work in the calling thread. It is the pool of a job that itself runs on a pool."""
+
+    workers = 1
+
+    def map(
+        self, function: Callable[[Data, Job], Result], data: Data, jobs: Sequence[Job]
+    ) -> Iterator[tuple[Job, Result]]:
+        return ((job, function(data, job)) for job in jobs)
+
+    def place(self, states: Sequence[object]) -> Placed:
+        def call(function: Callable[..., Result], /, *arguments: Any) -> list[Result]:
+            return [function(state, *arguments_for(n, arguments)) for n, state in enumerate(states)]
+
+        return call
+
+
 def map_in_order(pool: Pool, function: Callable[[Data, Job], Result], data: Data, jobs: Sequence[Job]) -> list[Result]:
     """Return `function(data, job)` for every job, in the jobs' order."""
     results = {}

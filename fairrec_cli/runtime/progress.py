@@ -45,6 +45,17 @@ def stage(title: str, steps: int | None = None) -> Iterator[None]:
             display.close()
 
 
+@contextmanager
+def hidden() -> Iterator[None]:
+    """Show no progress inside this block, which is one step of a stage that shows its own."""
+    opener, display = open_display.set(None), _display.set(None)
+    try:
+        yield
+    finally:
+        _display.reset(display)
+        open_display.reset(opener)
+
+
 def advance(status: str = "", steps: int = 0) -> None:
     """Report progress. Long loops call this often, as it is also where an abandoned thread ends."""
     if (stop := stop_signal.get()) and stop.is_set():

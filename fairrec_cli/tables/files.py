@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from ..runtime.errors import FairrecError, UsageError, require
+from ..runtime.errors import FairrecError, UsageError, require, setting
 
 if sys.platform != "win32":
     import fcntl
@@ -48,6 +48,15 @@ def require_writable(path: Path) -> None:
     folder = _real(path).parent if path.is_symlink() else path.parent
     if not folder.is_dir():
         raise FairrecError(f"Cannot write {path}: there is no folder {folder}. Create it first.")
+
+
+def make_folder(folder: Path, keyword: str) -> None:
+    """Make the folder that a setting names for a job's files, unless it is there."""
+    require(not is_standard_output(folder), f"{setting(keyword)} cannot go to standard output. Name a folder.")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise FairrecError(f"Cannot make the folder {folder}: {error.strerror}. Name another.") from error
 
 
 def require_outputs(outputs: Iterable[object], inputs: Iterable[object] = (), *, may_replace: object = None) -> None:

@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import shutil
 import socket
 import subprocess
 import sys
@@ -41,6 +42,7 @@ def keys(value):
 @pytest.fixture(autouse=True)
 def example_files(server, quick_experiments):
     write_example_files()
+    shutil.copytree(ROOT / "examples" / "study", "examples/study")
     Path("data").mkdir()
     write_zip("data/ml-1m.zip", larger_movielens_files())
     write_arff("data/delicious.arff")
@@ -54,6 +56,10 @@ def test_a_pages_examples_run_in_order(fairrec, page):
     for language, code in blocks(page):
         if language == "python":
             exec(code, names)
+            if "def rerank(" in code:
+                Path("mine.py").write_text(code)
+        elif language == "toml" and "[[method]]" in code:
+            Path("study.toml").write_text(code)
         elif language == "toml":
             rules = read_rules(tomllib.loads(code), Layout())
             assert len([*rules.each_list, *rules.overall, *rules.pins]) == code.count("[[")
@@ -89,6 +95,8 @@ def test_a_cluster_starts_as_the_manual_says(fairrec, prepared, monkeypatch):
 def test_each_help_has_an_example_that_runs(fairrec, command):
     fairrec("prepare ratings.csv --sensitive gender")
     fairrec("train --method shared --output model.npz")
+    if command == "study":
+        Path("study.toml").write_text('relevance = "relevance.csv"\n[[method]]\nuse = "mmr"')
     if command in ("rerank", "report"):
         fairrec("rank --relevance relevance.csv --ranker ranker.npz")
     example = re.search(r"Example:\n +fairrec (.*)", fairrec(f"{command} --help").stdout)[1]

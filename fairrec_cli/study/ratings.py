@@ -1,0 +1,121 @@
+"""Run rating methods, ours and plug-ins, on one seed's folds."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from ..data.ratings import rating_columns
+from ..data.records import Params, RecordStore
+from ..data.task import RatingTask
+from ..measure.paired import Resampled
+from ..papers.published import task_label
+from ..rating.cross_validation import external_record, run_and_store
+from ..rating.folds import Split
+from ..rating.methods import Choices, TrainingSettings
+from ..rating.model import FittedModel, fit_model
+from ..rating.record import RunRecord, warn_of_constants
+from ..runtime import notices
+from ..runtime.arrays import Floats
+from ..runtime.errors import FairrecError
+from ..runtime.hashing import fingerprint
+from ..runtime.pool import InTurn
+from ..tables.columns import Layout
+from .plug_ins import PlugIn, call_hook
+from .record import Measured, StudyTerms
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FIGURES = ("mae", "rmse", "ks", "ks_floor", "cdf_area")
+_PAIR = ["user", "item"]
+
+
+@dataclass(frozen=True)
+class StudyFolds:
+    """One seed's folds of a task. See `StudyData`."""
+
+    task: RatingTask
+    folds: int
+    seed: int
+    choices: Choices
+    """The settings of the `shared` model that plug-ins are given."""
+    public_model: Callable[[FittedModel], object]
+    """Makes the library's `Model` of that."""
+
+    @property
+    def name(self) -> str:
+        return self.task.name
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint(self.task.fingerprint, repr((self.folds, sorted(self.choices.items()))))
+
+    @property
+    def terms(self) -> StudyTerms:
+        task = self.task
+        conditions = (
+            f"Predictions of the {len(task):,} ratings of {task.name}, in {self.folds} folds, and how far they depend "
+            f"on {task.sensitive}."
+        )
+        return StudyTerms("mae", "ks", ("ks_floor",), None, conditions)
+
+    def split(self) -> Split:
+        """Deal the folds, or refuse to."""
+        return Split(self.task, self.folds, self.seed, task_label(self.task))
+
+    def run(self, how: TrainingSettings | PlugIn, knobs: Params) -> Measured:
+        if isinstance(how, PlugIn):
+            record = self._run_plug_in(how, knobs)
+        else:
+            ((record, _),) = run_and_store(self.split(), [how], InTurn(), RecordStore(), resume=False)
+        warn_of_constants([record])
+        resampled = {
+            "mae": Resampled.by_bootstrap(record.mae, record.mae_draws),
+            "ks": Resampled.by_bootstrap(record.ks, record.ks_draws),
+        }
+        return Measured({key: getattr(record, key) for key in _FIGURES}, resampled)
+
+    def _run_plug_in(self, plug_in: PlugIn, knobs: Params) -> RunRecord:
+        """The plug-in starts afresh for each fold, so it cannot remember a rating that it is later to predict."""
+        split, ratings = self.split(), pa.table(rating_columns(self.task)).to_pandas()
+        predictions = np.empty(len(ratings))
+        for fold in range(1, self.folds + 1):
+            is_held_out = split.fold == fold
+            train = ratings[~is_held_out].reset_index(drop=True)
+            test = ratings[is_held_out].drop(columns="rating").reset_index(drop=True)
+            model = fit_model(self.task, "shared", self.choices, self.seed, split.data, (fold, self.folds))
+            # Every fold has a few unknown pairs, of which the model need not warn.
+            with plug_in.loaded(self.seed) as function, notices.holding_back():
+                arguments = train, test.copy(), self.public_model(model)
+                returned = call_hook(function, arguments, knobs, {"seed": lambda: self.seed})
+            predictions[is_held_out] = _predictions_for(test, returned)
+        return external_record(split, ratings[_PAIR].assign(prediction=predictions), "its predictions", Layout())
+
+
+def _predictions_for(test: "pd.DataFrame", returned: Any) -> Floats:
+    """Return a number for each of the rows. A table is matched with them by its pairs, and a Series by its index."""
+    import pandas as pd
+
+    if isinstance(returned, pd.DataFrame):
+        if not {*_PAIR, "prediction"} <= set(returned.columns):
+            raise FairrecError("It must return a number for each row of `test`, or a table of user, item, prediction.")
+        index = pd.MultiIndex.from_frame(returned[_PAIR].astype(str))
+        returned, labels = returned["prediction"].set_axis(index), pd.MultiIndex.from_frame(test[_PAIR])
+    else:
+        labels = test.index  # type: ignore[assignment]
+    if np.shape(returned) != (len(test),):
+        raise FairrecError(f"It returned the shape {np.shape(returned)}, for the {len(test):,} rows of `test`.")
+    if isinstance(returned, pd.Series):
+        if not labels.isin(returned.index).all():
+            raise FairrecError("What it returned has other pairs than `test`, or another index.")
+        returned = returned.reindex(labels)
+    predictions = np.asarray(returned, float)
+    if not (is_finite := np.isfinite(predictions)).all():
+        user, item = test[_PAIR].iloc[int(is_finite.argmin())]
+        raise FairrecError(
+            f"{(~is_finite).sum():,} predictions are not finite, such as that for user {user!r} and item {item!r}."
+        )
+    return predictions
