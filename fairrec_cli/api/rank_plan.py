@@ -192,7 +192,8 @@ def _require_groups(market: Market, problem: Problem) -> None:
 def _spelled_out(job: RankJob, market: Market, problem: Problem) -> list[str]:
     """`all` means every method that can aim at the welfare, under any constraint but the floor on the total.
 
-    `auto` is the paper's `sinkhorn` only for the papers' own experiments, or for someone who tunes it.
+    `auto` is the paper's `sinkhorn` only for the papers' own experiments, or for someone who sets its `eps`.
+    A `tol` alone asks for a proven gap, which only the general method has.
     """
     wants_sinkhorn = (job.is_papers_experiment and "tol" not in job.tuned) or "eps" in job.tuned
     meaning = {

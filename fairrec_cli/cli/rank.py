@@ -55,7 +55,9 @@ def _welfares() -> list[str]:
 @options.filler
 @click.option("--include-rated", is_flag=True, help="For a task, a model or factors: show what users have seen too.")
 @click.option("--users", type=_count, metavar="N|all", help="A seeded sample. Default: all of a file, or 1000.")
-@click.option("--items", type=_count, metavar="N|all", help="The top ones. Default: all of a file, or 500.")
+@click.option(
+    "--items", type=_count, metavar="N|all", help="The most rated, or highest scored. Default: all of a file, or 500."
+)
 @click.option(
     "--welfare",
     default="nash",
@@ -104,7 +106,12 @@ def _welfares() -> list[str]:
     help="block-ascent, sinkhorn, greedy, exposure-fair, max-relevance or uniform. Repeat it, or say all. "
     "Default: auto.",
 )
-@click.option("--tol", type=float, metavar="X", help="block-ascent's proven gap. Default: 1e-4 for Nash, else 1e-3.")
+@click.option(
+    "--tol",
+    type=float,
+    metavar="X",
+    help="block-ascent's proven gap. Default: 1e-4 for Nash, else 1e-3. With sinkhorn, the gradient's norm to stop at.",
+)
 @click.option("--max-iter", type=options.POSITIVE, metavar="N", help="Stop a solver after so many iterations.")
 @click.option("--eps", type=float, metavar="X", help="sinkhorn's entropy weight. Default: 1.")
 @options.layout("user", "item", "score", "position", "grade")

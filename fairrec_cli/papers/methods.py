@@ -46,7 +46,7 @@ def _fill_position(block: Block, lists: Ints, position: int, exposure: float, im
 
 
 RANKING_METHODS = {
-    "sinkhorn": Solver(sinkhorn.sinkhorn, ("eps", "max_iter"), sinkhorn.memory_needed),
+    "sinkhorn": Solver(sinkhorn.sinkhorn, ("eps", "max_iter", "tol"), sinkhorn.memory_needed),
     GENERAL_METHOD: SOLVERS[GENERAL_METHOD],
     "greedy": Solver(greedy),
     "exposure-fair": Solver(

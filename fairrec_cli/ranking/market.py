@@ -30,6 +30,7 @@ from .fit_calibration import calibrate
 from .overlaps import CalibrationRows, separate
 from .pins import pinned_rows
 from .problem import Problem
+from .record import Selection
 from .relevance import FORBIDDEN, Candidates, Relevance, runs
 from .scores import Sample, Scores
 
@@ -79,6 +80,7 @@ class Market:
     """Like `fingerprint` and `data`, it is that of the scores."""
     fingerprint: str = ""
     data: str = "other"
+    selection: Selection | None = None
     params: Params = field(default_factory=dict)
     """What tells this market from another of the same scores, for its records."""
 
@@ -134,7 +136,8 @@ def make_market(
     if population.held_out and exclusions.rows:
         population = replace(population, popularity=popularity_of(exclusions.rows, population.item_ids))
     rules = set_rules(rule_file, population, item_table, problem.positions) if rule_file else None
-    _warn_of_scope(scores, sample)
+    _warn_of_scope(scores)
+    all_users, all_items = scores.source_shape
     relevance, calibration = _relevance(scores, problem, exclusions, to_fit, sample.seed, pool)
     # A setting that is not used is left out, so that a new one does not change what earlier records are called.
     params: Params = {
@@ -162,6 +165,7 @@ def make_market(
         name=scores.name,
         fingerprint=scores.fingerprint,
         data=scores.data,
+        selection=Selection(all_users=all_users, all_items=all_items, model=scores.model) if all_users else None,
         params={"include_rated": sample.include_rated} | {key: one for key, one in params.items() if one is not None},
     )
 
@@ -200,20 +204,22 @@ def _population(scores: Scores, item_ids: list[str], side_tables: SideTables) ->
     return population
 
 
-def _warn_of_scope(scores: Scores, sample: Sample) -> None:
+def _warn_of_scope(scores: Scores) -> None:
     """Say where sorting this market by score is not what the recommender does today, as costs are relative to it."""
     users, items = scores.source_shape
-    if sample.users == len(scores.user_ids) < users:
+    if len(scores.user_ids) < users:
         notices.note(
             "users-sampled",
-            f"These figures are for {sample.users:,} of the {users:,} users. With all, more items would be shown.",
+            f"These figures are for {len(scores.user_ids):,} of the {users:,} users. "
+            "With all, more items would be shown.",
             users - len(scores.user_ids),
         )
-    if sample.items == len(scores.item_ids) < items:
+    if len(scores.item_ids) < items:
         notices.warn(
             "items-left-out",
-            f"Only {sample.items:,} of the {items:,} scored items take part, in sorting by score too. "
-            f"So the costs shown leave out what {setting('items')} itself costs.",
+            f"Only the {len(scores.item_ids):,} {'most rated' if scores.model else 'highest scored'} of the {items:,} "
+            "items take part, in sorting by score too. So the figures leave out what that cut costs, and what it would "
+            f"cost to be fair to the rest. {setting('items', 'all')} takes every item.",
             items - len(scores.item_ids),
         )
 

@@ -25,6 +25,11 @@ def model_scores(model: FittedModel, name: str, fingerprint: str, sample: Sample
             f"an item alone do not say which applies. Use {job('predict')}, "
             f"and rank from that with {setting('relevance')}."
         )
+    if model.scale[0] == model.scale[1]:
+        raise FairrecError(
+            f"Every rating that the model {name!r} was trained on is {model.scale[0]:g}, so it has nothing to rank "
+            f"by. If those were clicks, score them with your own recommender, for {setting('relevance')}."
+        )
     users = sample.pick_users(model.user_ids)
     items = sample.pick_items(np.bincount(model.rated_items, minlength=len(model.item_ids)))
     relevance = _model_relevance(model, items, sample.include_rated)
@@ -40,6 +45,7 @@ def model_scores(model: FittedModel, name: str, fingerprint: str, sample: Sample
         is_relevance=True,
         lowest_score=0.0,
         rating_scale=model.scale,
+        model=model.summary.method,
         hides_rated=not sample.include_rated,
         item_group=group and group.take(items),
     )
@@ -86,7 +92,7 @@ def _model_relevance(model: FittedModel, items: Ints, include_rated: bool) -> Mo
 @vector_kernel
 def _to_relevance(scores: Floats, low: float, high: float, offsets: Ints, hidden: Ints) -> None:
     """Move scores from [low, high] to [0.001, 1] in place, and forbid the hidden pairs."""
-    stretch = (1 - LEAST_RELEVANCE) / (high - low) if high > low else 0.0
+    stretch = (1 - LEAST_RELEVANCE) / (high - low)
     for user in range(len(scores)):
         row = scores[user]
         for item in range(len(row)):

@@ -39,6 +39,16 @@ class RankExperiment(Experiment):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Selection:
+    """What a market's users and items were picked from."""
+
+    all_users: int
+    all_items: int
+    model: str | None
+    """The rating method that scored them, if any. The items are then the most rated, and else the highest scored."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class GroupImpact:
     """One group of items, and its share of all impact."""
 
@@ -74,6 +84,8 @@ class SolvedFigures(ListMetrics, UtilityMetrics):
 class RankRecord(RankExperiment, Record, SolvedFigures):
     """One method's answer. If the problem asks for `whole_lists`, the general method's is those and not a policy."""
 
+    selection: Selection | None = None
+    """It is None for the papers' two markets, and in a record of an earlier release."""
     offset: float | None = None
     """The exposure that Nash welfare of whole lists adds to each unit's, so as to be finite."""
     history: list[tuple[int, float | None]]

@@ -194,6 +194,7 @@ class RankRun:
             history=_thinned(solution.history),
             excess_exposure=solution.excess_exposure,
             data=self.market.data,
+            selection=self.market.selection,
             seconds=outcome.seconds,
             notices=[*self._notices, *(given.notices if given else ()), *of_solver],
             cautions=[notice.text for notice in self._notices if notice.level == "warning"],
@@ -252,11 +253,12 @@ def rank_experiment(
     extra: Params | None = None,
 ) -> RankExperiment:
     """Describe a method on a market, with as much of the problem and of the settings as it reads."""
-    resolved = replace(settings, tol=settings.tolerance(problem))
-    own: Params = {name: getattr(resolved, name) for name in (solver.settings if solver else ())}
+    own: Params = {name: getattr(settings, name) for name in (solver.settings if solver else ())}
     if solver and solver.is_general:
-        own["keep_utility"] = problem.keep_utility
+        own |= {"tol": settings.tolerance(problem), "keep_utility": problem.keep_utility}
     else:
+        if settings.tol is None:  # the welfare's own is a gap, which only the general method proves
+            own.pop("tol", None)
         problem = problem.unconstrained()
     if (
         solver and not solver.is_general and method not in REFERENCES_OF_RULES

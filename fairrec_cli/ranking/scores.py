@@ -72,6 +72,8 @@ class Scores:
     """The relevance that outcomes are measured on, where the scores are a noisy copy of it."""
     rating_scale: tuple[float, float] | None = None
     """The ratings that were moved to [0.001, 1], if the scores are a model's predictions."""
+    model: str | None = None
+    """That model's method."""
     hides_rated: bool = False
     """Whether the source itself gives no score to the pairs that it was trained on."""
     item_group: Categorical | None = None

@@ -147,7 +147,7 @@ def test_figures_that_may_mislead_are_warned_of(fairrec, shop, flags, code, coun
 @pytest.mark.parametrize(
     ("flags", "idle"),
     [
-        ("--method sinkhorn --tol 1e-3", "--tol"),
+        ("--method greedy --tol 1e-3", "--tol"),
         ("--method block-ascent --eps 2", "--eps"),
         ("--method greedy --method block-ascent --keep-utility 0.9", "--keep-utility"),
         ("--include-rated", "--include-rated"),

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -7,6 +8,7 @@ from hypothesis import strategies as st
 
 import fairrec_cli as fr
 from fairrec_cli.rating.methods import METHODS
+from fairrec_cli.rating.model_file import read_model, save_model
 from tests.samples import ratings_frame, run_process
 
 
@@ -25,6 +27,13 @@ def test_a_new_process_predicts_exactly_as_memory_did(prepared):
     model.save("model")
     assert run_process("predict", "model", "ratings.csv", "--output", "p.parquet").returncode == 0
     assert pd.read_parquet("p.parquet").prediction.tolist() == model.predict(prepared).prediction.tolist()
+
+
+def test_a_stored_model_whose_ratings_were_all_alike_cannot_rank(fairrec, prepared):
+    fr.train(fr.load_task("own"), "shared").save("model.npz")
+    save_model(replace(read_model("model.npz"), scale=(1.0, 1.0)), "clicks.npz")
+    fairrec("rank --model model.npz")
+    assert "nothing to rank by" in fairrec.error("rank --model clicks.npz")
 
 
 def test_strangers_are_predicted_from_the_biases_and_counted(fairrec, prepared):

@@ -1,5 +1,7 @@
 """Nash welfare by gradient ascent through Sinkhorn scaling: Algorithm 1 of Uehara and colleagues."""
 
+import math
+
 import numpy as np
 
 from ...measure.impressions import Impressions
@@ -13,7 +15,7 @@ from ...ranking.solve.solution import Solution, SolverSettings, Status
 from ...runtime import progress
 from ...runtime.arrays import Floats
 from .plans import Plans, round_plans
-from .step import ascend
+from .step import ascend, squared_gradient
 
 MAX_STEPS = 500
 
@@ -35,11 +37,13 @@ def sinkhorn(shards: Shards, problem: Problem, settings: SolverSettings) -> Solu
     Args:
         shards: The relevance r, users × items, and the exposure curve e, with a value per position.
         problem: Not read.
-        settings: `eps`, the entropy's weight, and `max_iter`, the most steps.
+        settings: `eps`, the entropy's weight; `max_iter`, the most steps; and `tol`, the algorithm's threshold t. As in
+            the authors' code, that is on the norm of the gradient, for the costs, of the sum of the logarithms.
 
     Returns:
-        A feasible policy, and the objective's gradient there as prices. It has `finished` if ten steps together
-        moved the objective by less than 4e-4, which proves nothing about its distance from the optimum.
+        A feasible policy, and the objective's gradient there as prices. It has `finished` if the norm is within `tol`,
+        or without one if ten steps together moved the objective by less than 4e-4. Neither proves anything about its
+        distance from the optimum.
     """
     # A step is dear, and no user's depends on another's. So even a market of one shard is worth cutting in several.
     market = shards.market
@@ -48,12 +52,17 @@ def sinkhorn(shards: Shards, problem: Problem, settings: SolverSettings) -> Solu
     impact = np.sum(on_parts(_Part.start), axis=0)
     wanted, trace = nash_bound.wanted_items(impact), _TRACE * impact
     history: list[float] = []
-    converged = False
-    while not converged and len(history) < (settings.max_iter or MAX_STEPS):
+
+    def is_done(impact: Floats) -> bool:
+        if settings.tol is None:
+            return len(history) > _PATIENCE and bool(np.ptp(history[-_PATIENCE - 1 :]) < _LEAST_GAIN)
+        squares = on_parts(_Part.squared_gradient, nash_bound.prices(impact, wanted))
+        return math.sqrt(sum(squares)) / settings.eps <= settings.tol
+
+    while not (converged := is_done(impact)) and len(history) < (settings.max_iter or MAX_STEPS):
         price, step = nash_bound.prices(impact, wanted), len(history) + 1
         impact = np.sum(on_parts(_Part.climb, price, step, _RATE / settings.eps), axis=0) + trace
         history.append(nash_bound.objective(impact, wanted))
-        converged = step > _PATIENCE and bool(np.ptp(history[-_PATIENCE - 1 :]) < _LEAST_GAIN)
         progress.advance(f"objective {history[-1]:.5f}", steps=1)
     policies, impacts = zip(*on_parts(_Part.policy), strict=True)
     impact = np.sum(impacts, axis=0)
@@ -81,6 +90,9 @@ class _Part:
 
     def climb(self, price: Floats, step: int, rate: float) -> Floats:
         return ascend(self.plans, self.curve, price, step, rate)
+
+    def squared_gradient(self, price: Floats) -> float:
+        return squared_gradient(self.plans, self.curve, price)
 
     def policy(self) -> tuple[Impressions, Floats]:
         return round_plans(self.plans, self.curve, self.items)

@@ -30,12 +30,15 @@ class _Scratch(NamedTuple):
     system: Floats
     busy: Mask
 
+    @staticmethod
+    def of(items: int, rows: int) -> "_Scratch":
+        by_items, by_rows = np.ones((2, items), float32), np.ones((2, rows), float32)
+        return _Scratch(by_items[0], by_items[1], by_rows[0], by_rows[1], np.empty((rows, rows)), np.empty(items, bool))
+
 
 def ascend(plans: Plans, curve: Floats, price: Floats, step: int, rate: float) -> Floats:
     """Take Adam's step number `step` on `Σ price·impact`, and return the new impact. Step 0 only scales the plans."""
-    items, rows = len(price), len(curve) + 1
-    by_items, by_rows, impact = np.ones((2, items), float32), np.ones((2, rows), float32), np.zeros(items)
-    scratch = _Scratch(by_items[0], by_items[1], by_rows[0], by_rows[1], np.empty((rows, rows)), np.empty(items, bool))
+    scratch, impact = _Scratch.of(len(price), len(curve) + 1), np.zeros(len(price))
     unbiased = min(rate, _MOST_RATE) * np.sqrt(1 - _SQUARE_DECAY**step) / (1 - _DECAY**step) if step else 0
     _ascend(plans, curve, price, float32(unbiased), step, scratch, impact)
     return impact
@@ -69,6 +72,34 @@ def _ascend(
             impact[np.uint32(items[i])] += relevance[i] * (by_item[i] + last_row_exposure)
         if review:
             plans.awake[user] = regroup(state, awake, items, relevance, gain, waking, busy)
+
+
+def squared_gradient(plans: Plans, curve: Floats, price: Floats) -> float:
+    """Return the squared norm of the gradient of `Σ price·impact` for `-C/eps`, at the plans as they stand.
+
+    An item that rests has no probability to speak of, and so no gradient.
+    """
+    return _squared_gradient(plans, curve, price, _Scratch.of(len(price), len(curve) + 1))
+
+
+@vector_kernel
+def _squared_gradient(plans: Plans, curve: Floats, price: Floats, scratch: _Scratch) -> float:
+    gain, by_item, above_last, by_position, system, _ = scratch
+    total = 0.0
+    for user in range(len(plans.awake)):
+        awake = plans.awake[user]
+        if awake == 0:
+            continue
+        items, relevance, state = plan_of(plans, user)
+        plan = state[0]
+        _curve_above_last_row(curve, len(plan), above_last)
+        for i in range(awake):
+            gain[i] = min(relevance[i] * price[np.uint32(items[i])], _MOST_GAIN)
+        potentials(plan, awake, gain, above_last, by_item, by_position, system)
+        for k in range(len(plan)):
+            for i in range(awake):
+                total += (plan[k, i] * (gain[i] * above_last[k] - by_item[i] - by_position[k])) ** 2
+    return total
 
 
 @helper

@@ -17,7 +17,7 @@ class SolverSettings:
     """What tunes a solver, and is no part of the problem. Each `Solver` says which of these it reads."""
 
     tol: float | None = None
-    """The gap at which to stop. The default is the welfare's own."""
+    """The gap at which to stop, by default the welfare's own. For `sinkhorn` it is the gradient's norm, if given."""
     max_iter: int | None = None
     eps: float = 1.0
     """The weight of entropy in `sinkhorn`."""
