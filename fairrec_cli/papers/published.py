@@ -23,13 +23,18 @@ class PaperData:
 
     users: int
     items: int
+    ratings: int
     means: tuple[float, ...]
+    """The published mean rating, and then that of any later edition."""
+    factors: int
+    reg: float
+    eta: float
 
 
 TABLE_1 = {
-    "ml1m": PaperData(6040, 3706, (3.58,)),
-    "flixster": PaperData(147_612, 48_794, (3.61,)),
-    "sushi": PaperData(5000, 100, (1.27, 4 - 1.27)),  # the 2016 edition reverses the scale
+    "ml1m": PaperData(6040, 3706, 1_000_209, (3.58,), 7, 1, 100),
+    "flixster": PaperData(147_612, 48_794, 8_196_077, (3.61,), 20, 30, 100),
+    "sushi": PaperData(5000, 100, 50_000, (1.27, 4 - 1.27), 5, 10, 100),  # the 2016 edition reverses the scale
 }
 
 GROUP_SIZES = {

@@ -63,13 +63,12 @@ class Reproduction:
         self._rate(synthetic_task(seed=self.seed))
 
     def rank_synthetic_market(self, seeds: int) -> None:
-        """Run every policy for some seeds, and for the first also under floors on utility."""
+        """Run every policy for some seeds, and ours also under floors on utility."""
         progress.say("Task: the synthetic market")
         floored = [(GENERAL_METHOD, Problem(keep_utility=share)) for share in _UTILITY_SHARES]
         for seed in range(self.seed, self.seed + seeds):
             sample = Sample(seed=seed)
-            policies = [*_usual_policies(), *floored] if seed == self.seed else _usual_policies()
-            self._rank(synthetic_scores(sample), sample, policies)
+            self._rank(synthetic_scores(sample), sample, [*_usual_policies(), *floored])
 
     def time_solvers(self) -> None:
         """Time each solver against the number of users, and against the number of items."""

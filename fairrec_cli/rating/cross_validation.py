@@ -61,8 +61,8 @@ def run_and_store(
 ) -> Iterator[RunResult]:
     """Store each result once its folds are done, and yield it. With `resume`, stored ones are not redone."""
     found = {one: store.finished(split.experiment(one.method, one.params), RunRecord) for one in settings if resume}
-    # A record without the draws of its KS could not be tested against another, so it is made again.
-    finished = {one: record for one, record in found.items() if record and record.ks_draws}
+    # A record of an earlier release lacks what the papers' claims and Table 1 are checked by, so it is made again.
+    finished = {one: record for one, record in found.items() if record and record.ks_draws and record.task_figures}
     if finished:
         text = f"{split.task.name}: {len(finished)} of {len(settings)} results are stored already."
         notices.note("resumed-grid", text, len(finished))

@@ -15,7 +15,7 @@ from ..runtime.errors import FairrecError, require, require_seed, setting
 from ..runtime.results import as_stored
 from . import bootstrap
 from .events import Events, fold_rows, shuffled_events
-from .record import FoldFigures, GroupFigures, RunExperiment, RunRecord, normal_interval
+from .record import FoldFigures, GroupFigures, RunExperiment, RunRecord, TaskFigures, normal_interval
 
 _HISTOGRAM_BINS = 60
 
@@ -100,6 +100,7 @@ class Split:
             default_settings=default_settings,
             paper_task=f"{task.source}-{task.sensitive}" if self.data == "published" else None,
             ratings=len(task),
+            task_figures=TaskFigures(users=len(task.user_ids), items=len(task.item_ids), mean=task.mean),
             unseen=unseen,
             mae=error["mae"],
             rmse=error["rmse"],

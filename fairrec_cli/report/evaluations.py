@@ -36,7 +36,7 @@ def print_evaluation(records: Sequence[EvaluateRecord]) -> None:
 
 def _settings(record: EvaluateRecord) -> Hashable:
     settings = {name: value for name, value in record.params.items() if name != "file_fingerprint"}
-    return record.positions, repr(sorted(settings.items()))
+    return record.seed, record.positions, repr(sorted(settings.items()))
 
 
 def _group(name: str, records: list[EvaluateRecord]) -> RecordGroup[EvaluateRecord]:

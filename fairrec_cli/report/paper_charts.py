@@ -11,6 +11,7 @@ from ..ranking.record import RankRecord
 from ..runtime.arrays import Json
 from .charts import GREY, Canvas, Chart, add_legend, draw_lorenz, line_style, log_axis, percent_axis, point_style
 from .records import RecordGroup
+from .seeds import plot_mean, spread_caption
 
 Seconds: TypeAlias = Mapping[tuple[int, int], Mapping[str, float]]
 """Run times, by the numbers of users and items, and then by method."""
@@ -20,36 +21,49 @@ def impact_charts(market: RecordGroup[RankRecord]) -> list[Chart]:
     """Return the figures of the paper's aim, on any market: impact, welfare and convergence."""
     if market.first.problem.aims:
         return []
-    curves = {label: record.lorenz for label, record in market.labelled}
-    climbers = [record for record in market.records if _gaps(record)]
+    stored = market.behind(*market.records)
+    climbers = [record for record in market.records if any(map(_gaps, market.behind(record)))]
     figures = [
         Chart(
             "lorenz",
-            "How impact is spread over items. The nearer the diagonal, the more evenly.",
-            market.records,
-            partial(draw_lorenz, curves, "share of items, least impact first", "share of impact"),
+            "How impact is spread over items. The nearer the diagonal, the more evenly."
+            + spread_caption(market, "bands"),
+            stored,
+            partial(_lorenz, market),
         ),
         Chart(
             "utility-welfare",
-            "What fairness costs. Welfare is the items' geometric mean impact, and is zero if one is starved.",
-            market.records,
+            "What fairness costs. Welfare is the items' geometric mean impact, and is zero if one is starved."
+            + spread_caption(market),
+            stored,
             partial(_utility_against_welfare, market),
         ),
     ]
     if climbers:
         caption = "Each iteration's distance from the final upper bound."
-        figures.append(Chart("convergence", caption, climbers, partial(_convergence, market, climbers)))
+        caption += " Each seed has a line." * (len(market.seeds) > 1)
+        figures.append(Chart("convergence", caption, market.behind(*climbers), partial(_convergence, market, climbers)))
     return figures
 
 
-def _utility_against_welfare(market: RecordGroup[RankRecord], figure: Canvas) -> None:
-    axes, points = figure.subplots(), {}
+def _lorenz(market: RecordGroup[RankRecord], figure: Canvas) -> None:
+    curves = {label: record.lorenz for label, record in market.labelled}
+    draw_lorenz(curves, "share of items, least impact first", "share of impact", figure)
     for index, record in enumerate(market.records):
-        welfare = 0 if record.objective is None else np.exp(record.objective)
-        style: Json = point_style(index) | {"markersize": 7 - 2.5 * (index > 0), "linestyle": "none"}
-        points[market.label(record)] = axes.plot(record.user_utility, welfare, **style)[0]
+        if len(drawn := [one.lorenz for one in market.behind(record) if one.lorenz]) > 1:
+            band = np.linspace(0, 1, len(drawn[0])), np.min(drawn, axis=0), np.max(drawn, axis=0)
+            figure.axes[0].fill_between(*band, color=line_style(index)["color"], alpha=0.25, linewidth=0)
+
+
+def _utility_against_welfare(market: RecordGroup[RankRecord], figure: Canvas) -> None:
+    axes, legend = figure.subplots(), {}
+    for index, (label, record) in enumerate(market.labelled):
+        points = [
+            (one.user_utility, 0 if one.objective is None else np.exp(one.objective)) for one in market.behind(record)
+        ]
+        legend[label] = plot_mean(axes, points, point_style(index) | {"markersize": 7 - 2.5 * (index > 0)})
     axes.set(xlabel="user utility", ylabel="Nash welfare")
-    add_legend(figure, points)
+    add_legend(figure, legend)
 
 
 def _gaps(record: RankRecord) -> list[tuple[int, float]]:
@@ -61,11 +75,11 @@ def _gaps(record: RankRecord) -> list[tuple[int, float]]:
 
 
 def _convergence(market: RecordGroup[RankRecord], climbers: list[RankRecord], figure: Canvas) -> None:
-    axes = figure.subplots()
-    lines = {
-        market.label(record): axes.plot(*zip(*_gaps(record), strict=True), **line_style(index), marker=".")[0]
-        for index, record in enumerate(climbers)
-    }
+    axes, lines = figure.subplots(), {}
+    weight: Json = {"marker": "."} if len(market.seeds) == 1 else {"linewidth": 0.6}
+    for index, record in enumerate(climbers):
+        for gaps in filter(None, map(_gaps, market.behind(record))):
+            lines[market.label(record)] = axes.plot(*zip(*gaps, strict=True), **line_style(index), **weight)[0]
     log_axis(axes.yaxis)
     axes.set(xlabel="iteration", ylabel="gap")
     add_legend(figure, lines)
@@ -75,7 +89,7 @@ def published_chart(rows: Sequence[RankingComparison]) -> Chart:
     """Return our results on the paper's markets, each with the published one around it."""
     caption = (
         "What each policy gives users, against the share of items that it leaves better off than random lists do. "
-        "The rings are the published results."
+        "The rings are the published results. Bars span our seeds, where there are several."
     )
     return Chart("beside-paper", caption, [record for row in rows for record in row.records], partial(_beside, rows))
 
@@ -86,7 +100,7 @@ def _beside(rows: Sequence[RankingComparison], figure: Canvas) -> None:
     ring: Json = {"marker": "o", "markersize": 9, "markerfacecolor": "none", "markeredgewidth": 0.6, "color": GREY}
     for row in rows:
         axes, style = panels[markets.index(row.source)], point_style(list(row.market.rows).index(row.method))
-        legend[row.method] = axes.plot(row.ours.user_utility, row.ours.better_off, linestyle="none", **style)[0]
+        legend[row.method] = plot_mean(axes, [(one.user_utility, one.better_off) for one in row.records], style)
         published = axes.plot(row.published.user_utility, row.published.better_off, linestyle="none", **ring)[0]
         axes.set(title=row.source, xlabel="user utility", ylim=(-0.02, 1.08))
         axes.margins(x=0.15)

@@ -1,13 +1,16 @@
 """All that only the papers need: our results beside the published ones, run times, and the summary of both."""
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import ChainMap, Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from statistics import fmean
 
+from ..papers.claims import AGREES, DISAGREES, NOT_JUDGED, WITHIN_CHANCE, Claim, ranking_claims, rating_claims
 from ..papers.published import (
     FOLLOW_UP,
     PAPER_FOLDS,
     PAPER_MARKETS,
     PAPER_SEEDS,
+    TABLE_1,
     TABLE_2,
     RankingComparison,
     RankingFigures,
@@ -19,11 +22,12 @@ from ..papers.published import (
 from ..ranking.record import RankRecord
 from ..rating.methods import METHODS
 from ..rating.record import RunRecord
-from ..runtime.errors import setting
+from ..runtime.errors import job, setting
+from .claims import claim_sentences, claim_tables, reversed_claims
 from .page import Answer, Question, Section
 from .paper_charts import published_chart, run_time_chart
 from .rating_findings import best_figures, gain_and_cost, intervals_of
-from .records import RecordGroup, place_in
+from .records import RecordGroup, place_in, written_seeds
 from .render import print_closing, print_tables
 from .table import (
     DATA_NOTES,
@@ -45,6 +49,7 @@ _TASKS_PER_PANEL = 3
 _MOST_DISAGREEMENTS = 2
 """As many as fit the screen."""
 _PAPERS = {TABLE_2: "the independence paper", FOLLOW_UP: "the independence paper's follow-up"}
+_RANKING_PAPER = "the ranking paper"
 _PAPERS_SOLVERS = ("block-ascent", "sinkhorn")
 _WORSE_OFF = "worse off than random lists would"
 
@@ -54,19 +59,33 @@ def print_beside_papers(
 ) -> None:
     """Print our results beside the published ones, and last a summary of one screen."""
     ratings, rankings = rating_comparisons(tasks), ranking_comparisons(markets)
-    rows: list[list[Cell]] = []
-    for kind, counts in ("ratings", count_verdicts(ratings)), ("rankings", count_verdicts(rankings)):
-        for source, count in counts.items():
-            wrong = Alarm(count["disagrees"]) if count["disagrees"] else "0"
-            rows.append([f"{kind}: {source}", str(count.total()), str(count["agrees"]), str(count["better"]), wrong])
-    summary = ReportTable("Summary", columns("published figures", "compared", "agree", "better", "disagree"), rows)
-    tables = [*table_2(tasks), *_ranking_tables(rankings), *run_time_section(ranks).tables, summary]
-    print_tables([table for table in tables if table.rows])
-    warnings = rating_disagreements(ratings) + _ranking_disagreements(rankings)
+    of_ratings, of_rankings = claims_on_tasks(tasks), _claims_on_markets(rankings)
+    summary = _summary(
+        {f"ratings: {source}": count for source, count in count_verdicts(ratings).items()}
+        | {"ratings: the claims": Counter(claim.verdict for claim in of_ratings)}
+        | {f"rankings: {source}": count for source, count in count_verdicts(rankings).items()}
+        | {"rankings: the claims": Counter(claim.verdict for claim in of_rankings)}
+    )
+    tables = [*rating_tables(tasks, of_ratings), *_ranking_tables(rankings, of_rankings)]
+    print_tables([table for table in (*tables, *run_time_section(ranks).tables, summary) if table.rows])
+    warnings = rating_disagreements(ratings, of_ratings) + _ranking_disagreements(rankings, of_rankings)
     if (unsaid := len(warnings) - _MOST_DISAGREEMENTS) > 0:
         warnings[_MOST_DISAGREEMENTS:] = [f"The tables above have {unsaid} more."]
     # What each paper's method achieves: on the first task, and on the most real market.
     print_closing([*map(gain_and_cost, tasks[:1]), *_market_sentences(rankings)[-1:]], list(map(Alarm, warnings)))
+
+
+def _summary(counts: Mapping[str, Counter[str]]) -> ReportTable:
+    """Count the verdicts on each kind of published figures or claims."""
+    rows: list[list[Cell]] = []
+    for name, count in counts.items():
+        if compared := count.total() - count[NOT_JUDGED]:
+            wrong = Alarm(count[DISAGREES]) if count[DISAGREES] else "0"
+            rows.append([name, *map(str, (compared, count[AGREES], count["better"], count[WITHIN_CHANCE])), wrong])
+    unjudged = sum(count[NOT_JUDGED] for count in counts.values())
+    notes = [f"Chance cannot be judged for {unjudged} more claims, as they have one seed."] if unjudged else []
+    headings = columns("published figures", "compared", "agree", "better", WITHIN_CHANCE, "disagree")
+    return ReportTable("Summary", headings, rows, notes)
 
 
 def _agreement(count: Counter[str], paper: str) -> str:
@@ -83,14 +102,24 @@ def rating_comparisons(tasks: Sequence[RecordGroup[RunRecord]]) -> list[RatingCo
     return list(filter(None, map(RatingComparison.of, shown)))
 
 
-def rating_agreement(comparisons: Sequence[RatingComparison]) -> list[str]:
+def claims_on_tasks(tasks: Sequence[RecordGroup[RunRecord]]) -> list[Claim]:
+    """Check the paper's claims on the results that can be set beside the published ones."""
+    runs: dict[str, dict[str, list[RunRecord]]] = defaultdict(dict)
+    for task in tasks:
+        for record in filter(RatingComparison.of, task.records):
+            runs[task.name].setdefault(record.method, task.behind(record))
+    return rating_claims(runs)
+
+
+def rating_agreement(comparisons: Sequence[RatingComparison], claims: Sequence[Claim]) -> list[str]:
     """Say how far each paper is reproduced."""
-    return [_agreement(count, _PAPERS[source]) for source, count in count_verdicts(comparisons).items()]
+    of_cells = [_agreement(count, _PAPERS[source]) for source, count in count_verdicts(comparisons).items()]
+    return of_cells + claim_sentences(claims, _PAPERS[TABLE_2])
 
 
-def rating_disagreements(comparisons: Sequence[RatingComparison]) -> list[str]:
-    """Name each result that disagrees with its published one."""
-    return [
+def rating_disagreements(comparisons: Sequence[RatingComparison], claims: Sequence[Claim]) -> list[str]:
+    """Name each claim that is reversed, and each result that disagrees with its published one."""
+    return reversed_claims(claims, _PAPERS[TABLE_2]) + [
         f"{one.record.method} on {one.record.task} disagrees with {_PAPERS[one.source]}: MAE "
         f"{figure(one.record.mae, 3)} and KS {fixed(one.record.ks)}, against the published {one.mae:g} and {one.ks:g}."
         for one in comparisons
@@ -98,8 +127,43 @@ def rating_disagreements(comparisons: Sequence[RatingComparison]) -> list[str]:
     ]
 
 
+def rating_tables(
+    tasks: Sequence[RecordGroup[RunRecord]], claims: Sequence[Claim], intervals: bool = False
+) -> list[ReportTable]:
+    """Return the paper's two tables with our figures in them, and its claims."""
+    unjudged = f"A record of an earlier release cannot tell chance. Make it again with {job('reproduce')}."
+    checked = claim_tables(claims, _PAPERS[TABLE_2], "a paired test over resampled users and any seeds", unjudged)
+    return [*_table_1(rating_comparisons(tasks)), *table_2(tasks, intervals), *checked]
+
+
+def _table_1(comparisons: Sequence[RatingComparison]) -> list[ReportTable]:
+    """Show each published data set's size and settings, as its records have them, above the paper's."""
+    rows: list[list[Cell]] = []
+    notes = []
+    for name, paper in TABLE_1.items():
+        records = [one.record for one in comparisons if str(one.record.paper_task).split("-")[0] == name]
+        if not (ours := next((record.task_figures for record in records if record.task_figures), None)):
+            continue
+        params = ChainMap(*(record.params for record in records))
+        figures = ours.users, ours.items, records[0].ratings, ours.mean
+        rows.append([name, *_table_1_cells(*figures, *map(params.get, ("factors", "reg", "eta")))])
+        figures = paper.users, paper.items, paper.ratings, paper.means[0]
+        rows.append(["  published", *_table_1_cells(*figures, paper.factors, paper.reg, paper.eta)])
+        if fixed(ours.mean, 2) in (fixed(mean, 2) for mean in paper.means[1:]):
+            notes.append(
+                f"{name}: the paper has an earlier edition, with the scale reversed. That moves neither MAE nor KS."
+            )
+    headings = columns("data", "users", "items", "ratings", "mean rating", "K", "lambda", "eta")
+    return [ReportTable("Table 1: the data and the settings", headings, rows, notes)] if rows else []
+
+
+def _table_1_cells(users: int, items: int, ratings: int, mean: float, *settings: object) -> list[str]:
+    written = [MISSING if value is None else f"{value:g}" for value in settings]
+    return [f"{users:,}", f"{items:,}", f"{ratings:,}", fixed(mean, 2), *written]
+
+
 def table_2(tasks: Sequence[RecordGroup[RunRecord]], intervals: bool = False) -> list[ReportTable]:
-    """Methods down and tasks across, at the default settings, from each task's lowest seed."""
+    """Methods down and tasks across, at the default settings, as means over any seeds."""
     by_task = _table_2_cells(tasks)
     parts = panels(list(by_task.items()), _TASKS_PER_PANEL)
     return [
@@ -107,7 +171,7 @@ def table_2(tasks: Sequence[RecordGroup[RunRecord]], intervals: bool = False) ->
             "Table 2" + (", continued" if index else f": MAE and KS over {PAPER_FOLDS} folds"),
             [Column("method"), *(Column(name, ("MAE", "KS")) for name, _ in part)],
             _table_2_rows([cells for _, cells in part], intervals),
-            _table_2_notes(by_task, rating_comparisons(tasks)) if index == len(parts) - 1 else [],
+            _table_2_notes(tasks) if index == len(parts) - 1 else [],
         )
         for index, part in enumerate(parts)
     ]
@@ -140,7 +204,8 @@ def _table_2_rows(tasks: list[dict[str, RunRecord]], intervals: bool) -> list[li
     return rows
 
 
-def _table_2_notes(by_task: dict[str, dict[str, RunRecord]], comparisons: Sequence[RatingComparison]) -> list[str]:
+def _table_2_notes(tasks: Sequence[RecordGroup[RunRecord]]) -> list[str]:
+    by_task, comparisons = _table_2_cells(tasks), rating_comparisons(tasks)
     notes = [
         f"{name}: {DATA_NOTES[data]}."
         for name, cells in by_task.items()
@@ -154,8 +219,12 @@ def _table_2_notes(by_task: dict[str, dict[str, RunRecord]], comparisons: Sequen
             "To agree, MAE is from 0.025 below to 0.010 above the published one, and KS within 0.015 or 30%. "
             "'better' is below those margins."
         )
-    seeds = sorted({record.seed for cells in by_task.values() for record in cells.values()})
-    return [*notes, f"Seed {', '.join(map(str, seeds))}; lower is better."]
+    shown = {id(record) for cells in by_task.values() for record in cells.values()}
+    seeds = {
+        one.seed for task in tasks for record in task.records if id(record) in shown for one in task.behind(record)
+    }
+    which = written_seeds(sorted(seeds)).capitalize() + ", as far as a cell has them" * (len(seeds) > 1)
+    return [*notes, f"{which}; lower is better."]
 
 
 # The ranking paper
@@ -165,29 +234,38 @@ def ranking_section(markets: Sequence[RecordGroup[RankRecord]]) -> Section:
     """Set our results on the paper's markets beside the published ones."""
     comparisons = ranking_comparisons(markets)
     in_all = sum(count_verdicts(comparisons).values(), Counter[str]())
-    sentences = [_agreement(in_all, "the ranking paper"), *_market_sentences(comparisons)] if comparisons else []
+    claims = _claims_on_markets(comparisons)
+    sentences = [_agreement(in_all, _RANKING_PAPER)] if comparisons else []
+    sentences += [*claim_sentences(claims, _RANKING_PAPER), *_market_sentences(comparisons)]
     return Section(
         "Fair rankings, beside the paper",
-        _ranking_tables(comparisons),
+        _ranking_tables(comparisons, claims),
         "rankings",
         [published_chart(comparisons)],
         [Answer(Question.RANKINGS, sentences)],
-        disagreements=_ranking_disagreements(comparisons),
+        disagreements=_ranking_disagreements(comparisons, claims),
     )
 
 
 def ranking_comparisons(markets: Sequence[RecordGroup[RankRecord]]) -> list[RankingComparison]:
     """Return the published rows for which there are records at the paper's size and settings, in the paper's order."""
-    found = defaultdict(list)
+    found: dict[tuple[str, str], list[RankRecord]] = defaultdict(list)
     for market in markets:
         for label, record in market.labelled if has_published_market(market.first) else ():
-            found[record.task, label].append(record)  # a label is a method's bare name only at its default settings
+            found[record.task, label] += market.behind(record)  # only default settings have a method's bare name
     return [
         RankingComparison(market, method, records)
         for task, market in PAPER_MARKETS.items()
         for method in market.rows
         if (records := found[task, method])
     ]
+
+
+def _claims_on_markets(comparisons: Sequence[RankingComparison]) -> list[Claim]:
+    ranks: dict[str, dict[str, list[RankRecord]]] = defaultdict(dict)
+    for one in comparisons:
+        ranks[one.records[0].task][one.method] = one.records
+    return ranking_claims(ranks)
 
 
 def _by_source(comparisons: Sequence[RankingComparison]) -> dict[str, dict[str, RankingComparison]]:
@@ -198,8 +276,8 @@ def _by_source(comparisons: Sequence[RankingComparison]) -> dict[str, dict[str, 
     return gathered
 
 
-def _ranking_tables(comparisons: Sequence[RankingComparison]) -> list[ReportTable]:
-    """Return a table for each market, with each of our rows above the published one."""
+def _ranking_tables(comparisons: Sequence[RankingComparison], claims: Sequence[Claim]) -> list[ReportTable]:
+    """Return a table for each market, with each of our rows above the published one, and then the claims."""
     headings = columns("policy", "seeds", "utility", "max envy", "better off", "worse off", "verdict")
     note = (
         "Means over seeds. To agree, utility is within 2%, envy within 0.01, and the shares within 3 points. "
@@ -212,7 +290,8 @@ def _ranking_tables(comparisons: Sequence[RankingComparison]) -> list[ReportTabl
             lines.append([row.method, str(len(row.records)), *_ranking_cells(row.ours, 3), mark_verdict(row.verdict)])
             lines.append(["  published", str(PAPER_SEEDS), *_ranking_cells(row.published, 2), ""])
         tables.append(ReportTable(f"The ranking paper's experiment, on {title}", headings, lines, [note]))
-    return tables
+    unjudged = f"Chance cannot be judged from one seed. {job('reproduce')} runs five with {setting('full', True)}."
+    return tables + claim_tables(claims, _RANKING_PAPER, "a paired t-test over seeds", unjudged)
 
 
 def _ranking_cells(figures: RankingFigures, decimals: int) -> list[str]:
@@ -220,9 +299,9 @@ def _ranking_cells(figures: RankingFigures, decimals: int) -> list[str]:
     return [fixed(utility, decimals), fixed(envy, decimals), percent(better_off), percent(worse_off)]
 
 
-def _ranking_disagreements(comparisons: Sequence[RankingComparison]) -> list[str]:
-    """Describe each row that disagrees with the paper."""
-    found = []
+def _ranking_disagreements(comparisons: Sequence[RankingComparison], claims: Sequence[Claim]) -> list[str]:
+    """Describe each claim that is reversed, and each row that disagrees with the paper."""
+    found = reversed_claims(claims, _RANKING_PAPER)
     for row in comparisons:
         if row.verdict == "disagrees":
             names = "utility", "envy", "better off", "worse off"
@@ -277,19 +356,21 @@ def market_notes(market: RecordGroup[RankRecord]) -> list[str]:
         notes.append(f"Items that nobody wants are left out of the objective: {first.unwanted_items:,}.")
     if first.envy_items < first.items:
         notes.append(f"Envy is estimated on a seeded sample of {first.envy_items:,} items.")
+    up_to = "up to " * (len(market.seeds) > 1)
     return notes + [
-        f"{label} has no finite objective: it starves {record.starved_items:,} of the items."
+        f"{label} has no finite objective: it starves {up_to}{record.starved_items:,} of the items."
         for label, record in market.labelled
         if record.objective is None
     ]
 
 
 def run_time_section(records: Sequence[RankRecord]) -> Section:
-    """Show the paper's experiment of time against size, from the lowest seed, if it was run."""
+    """Show the paper's experiment of time against size, as means over any seeds, if it was run."""
     timed = list(filter(is_size_study, records))
-    seconds: dict[tuple[int, int], dict[str, float]] = {}
-    for record in sorted(timed, key=lambda record: (record.users, record.items, -record.seed)):
-        seconds.setdefault((record.users, record.items), {})[record.method] = record.seconds
+    times: dict[tuple[int, int], dict[str, list[float]]] = {}
+    for record in sorted(timed, key=lambda record: (record.users, record.items)):
+        times.setdefault((record.users, record.items), {}).setdefault(record.method, []).append(record.seconds)
+    seconds = {size: {method: fmean(own) for method, own in row.items()} for size, row in times.items()}
     methods = list(dict.fromkeys(record.method for record in timed))
     rows = [
         [f"{users} × {items}", *(fixed(row.get(method), 3) for method in methods)]

@@ -3,10 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
+from functools import partial
 from typing import IO, Any
 
 from ..papers.methods import RANKING_METHODS
-from ..papers.published import is_papers_experiment, is_papers_market, is_size_study
+from ..papers.published import SYNTHETIC_MARKET, is_papers_experiment, is_papers_market, is_size_study
 from ..ranking.problem import Problem
 from ..ranking.record import RULES_ONLY, RankRecord
 from ..ranking.solve import GENERAL_METHOD
@@ -14,14 +15,16 @@ from ..ranking.solve.solution import SolverSettings
 from ..ranking.welfare import WELFARES, Welfare
 from ..runtime.words import counted
 from . import costs, papers
+from .charts import Canvas, Chart, add_legend, percent_axis, point_style
 from .costs import Policies
 from .list_findings import findings, list_charts, missed_limits
-from .list_tables import further_metrics, list_tables, weighting_notes, without_catalogue
+from .list_tables import further_metrics, label_of, list_tables, weighting_notes, without_catalogue
 from .page import Answer, Question, Section
 from .paper_charts import impact_charts
 from .records import RecordGroup, group_records, numbers_in, place_in, varying_params, written_param
 from .render import print_closing, print_tables
 from .rule_tables import rule_tables, rule_warnings
+from .seeds import over_seeds, plot_mean, spread_caption, spread_tables
 from .table import MISSING, ReportTable, columns, figure, fixed, mark_best, panels, percent
 
 _MARKET_PARAMS = ("sensitive", "threshold", "calibrated", "include_rated", "other_inputs", "rules")
@@ -52,7 +55,7 @@ def ranking_sections(records: Sequence[RankRecord]) -> list[Section]:
     markets = by_market(records)
     own = [market for market in markets if not _is_in_papers_terms(market)]
     return [
-        *map(_own_section, sorted(own, key=lambda market: -len(market.records))),
+        *map(_own_section_over_seeds, sorted(own, key=lambda market: -len(market.records))),
         papers.ranking_section(markets),
         *(_papers_section(market) for market in markets if _is_in_papers_terms(market)),
         papers.run_time_section(records),
@@ -95,16 +98,19 @@ def in_report_order(records: Sequence[RankRecord]) -> list[RankRecord]:
 
 
 def by_market(records: Sequence[RankRecord]) -> list[RecordGroup[RankRecord]]:
-    """Gather the records that have the same market, seed, shape of list and aim, keeping their order."""
+    """Gather the records that have the same market, shape of list and aim, in order, as their means over seeds."""
     compared = [record for record in records if not is_size_study(record)]
     markets = [
-        RecordGroup(name, _conditions(members[0]), members, _labels(members))
-        for name, members in group_records(
-            compared, lambda one: repr((one.users, one.items, _setting(one))), seed_makes_data=True
-        )
+        over_seeds(name, _conditions(members), members, _labels)
+        for name, members in group_records(compared, lambda one: repr((one.users, one.items, _setting(one))), _data_of)
     ]
     titles = Counter(market.title for market in markets)
     return [_with_inputs_named(market) if titles[market.title] > 1 else market for market in markets]
+
+
+def _data_of(record: RankRecord) -> str:
+    """Each seed draws the synthetic market anew, so its fingerprints tell nothing apart but the seeds."""
+    return "" if (record.task, record.data) == (SYNTHETIC_MARKET, "synthetic") else record.fingerprint
 
 
 def _setting(record: RankRecord) -> dict[str, Any]:
@@ -116,9 +122,20 @@ def _setting(record: RankRecord) -> dict[str, Any]:
     }
 
 
-def _conditions(record: RankRecord) -> list[str]:
+def _conditions(records: Sequence[RankRecord]) -> list[str]:
+    """Word what a market's records have in common. Those of an earlier release do not say what it was picked from."""
+    record = next((one for one in records if one.selection), records[0])
+    users, items, scorer = f"{record.users:,} users", f"{record.items:,} items", []
+    if source := record.selection:
+        if record.users < source.all_users:
+            users = f"a sample of {record.users:,} of {source.all_users:,} users"
+        if record.items < source.all_items:
+            best = "most rated" if source.model else "highest scored"
+            items = f"the {record.items:,} {best} of {source.all_items:,} items"
+        scorer = [f"scored by the {source.model} model"] if source.model else []
     return [
-        f"{record.users:,} users × {record.items:,} items, K = {record.positions}",
+        f"{users} × {items}, K = {record.positions}",
+        *scorer,
         f"{record.problem.exposure} exposure",
         *(
             _condition(name, value)
@@ -145,11 +162,12 @@ def _with_inputs_named(market: RecordGroup[RankRecord]) -> RecordGroup[RankRecor
 def _labels(records: list[RankRecord]) -> list[str]:
     """Name each record by its method, by the method's own settings where they are unusual, and by its constraints."""
     varying, aim = varying_params(records), records[0].problem.unconstrained()
-    usual = {"tol": WELFARES.get(aim.welfare, Welfare).tol, "eps": SolverSettings.eps}
+    usual_gap = WELFARES.get(aim.welfare, Welfare).tol
     has_whole_lists = any(record.has_whole_lists for record in records)
 
     def label(record: RankRecord) -> str:
         obeys_only = record.method == GENERAL_METHOD and aim.welfare == costs.NO_WELFARE
+        usual = {"tol": usual_gap if record.method == GENERAL_METHOD else None, "eps": SolverSettings.eps}
         words = ["all rules" if obeys_only else record.method]
         for name, value in record.params.items():
             if name == "file":
@@ -167,6 +185,51 @@ def _labels(records: list[RankRecord]) -> list[str]:
 
 
 # Sections
+
+
+def _own_section_over_seeds(market: RecordGroup[RankRecord]) -> Section:
+    """Lead with a table and a figure over the seeds, if there are several, and give every seed's warnings.
+
+    The rest is of the seed with the most policies, as verdicts on rules, limits and groups have no mean.
+    """
+    stored = [(label, one) for label, record in market.labelled for one in market.behind(record)]
+
+    def of_seed(seed: int) -> RecordGroup[RankRecord]:
+        labels, records = zip(*(pair for pair in stored if pair[1].seed == seed), strict=True)
+        return RecordGroup(market.name, market.conditions, list(records), list(labels))
+
+    fullest, *others = sorted(map(of_seed, market.seeds), key=lambda one: -len(one.records))
+    section = _own_section(fullest)
+    if not others:
+        return section
+    key = Policies.of(fullest).headline
+    caption = "How fair the lists are, against the utility that they keep." + spread_caption(market)
+    chart = Chart("over-seeds", caption, market.behind(*market.records), partial(_fairness_over_seeds, market, key))
+    further = {text: one.first.seed for one in others for text in _own_section(one).warnings}
+    note = f"All is of seed {fullest.first.seed}, but for the table and the figure of the spread over seeds."
+    return replace(
+        section,
+        title=market.title.replace("means over seeds", "seeds"),
+        stem=market.stem,
+        tables=[*spread_tables(market, {label_of(key): key, "utility kept": "utility_kept"}), *section.tables],
+        charts=[chart, *section.charts],
+        warnings=[
+            *section.warnings,
+            *(f"Seed {seed}: {text}" for text, seed in further.items() if text not in section.warnings),
+        ],
+        notes=[note, *section.notes],
+    )
+
+
+def _fairness_over_seeds(market: RecordGroup[RankRecord], key: str, figure: Canvas) -> None:
+    axes, legend = figure.subplots(), {}
+    for index, (label, record) in enumerate(market.labelled):
+        if getattr(record, key) is not None:
+            points = [(getattr(one, key), one.utility_kept) for one in market.behind(record)]
+            legend[label] = plot_mean(axes, points, point_style(index))
+    axes.set(xlabel=label_of(key), ylabel="utility kept")
+    percent_axis(axes.yaxis)
+    add_legend(figure, legend)
 
 
 def _own_section(market: RecordGroup[RankRecord]) -> Section:
@@ -202,9 +265,12 @@ def _own_section(market: RecordGroup[RankRecord]) -> Section:
 def _papers_section(market: RecordGroup[RankRecord]) -> Section:
     """Show one of the paper's experiments in the paper's own terms."""
     welfare = _welfare_table(market, market.title, costs.drawn_lists(Policies.of(market)))
+    spread = spread_tables(
+        market, {"user utility": "user_utility", "better off": "better_off", "worse off": "worse_off"}
+    )
     return Section(
         market.title,
-        [welfare, *_impact_tables(market), *further_metrics(market.labelled, "max-relevance")],
+        [welfare, *spread, *_impact_tables(market), *further_metrics(market.labelled, "max-relevance")],
         market.stem,
         impact_charts(market),
         [Answer(Question.RANKINGS, papers.worse_off_sentences(market))],
@@ -243,7 +309,10 @@ def _missed_rules(policies: Policies) -> list[str]:
 
 
 def _missed_limits(market: RecordGroup[RankRecord]) -> list[str]:
-    return [sentence for label, record in market.labelled for sentence in missed_limits(label, record.requirements)]
+    stored = [(label, one) for label, record in market.labelled for one in market.behind(record)]
+    if len(market.seeds) > 1:
+        stored = [(f"{label} at seed {one.seed}", one) for label, one in stored]
+    return [sentence for label, one in stored for sentence in missed_limits(label, one.requirements)]
 
 
 def _utility_notes(market: RecordGroup[RankRecord]) -> list[str]:

@@ -12,6 +12,7 @@ from ..rating.record import RunRecord
 from ..runtime.arrays import Json
 from .charts import COLOURS, GREY, Canvas, Chart, add_legend, line_style, log_axis, point_style, short
 from .records import RecordGroup
+from .seeds import plot_mean, spread_caption
 from .table import DATA_NOTES, figure, fixed, mark_best
 
 _MOST_HEADLINE_TASKS = 8
@@ -28,7 +29,7 @@ def on_the_front(points: Sequence[tuple[float, float]]) -> list[bool]:
 
 
 def first_of_each_task(tasks: Sequence[RecordGroup[RunRecord]]) -> list[RecordGroup[RunRecord]]:
-    """Leave out the results that repeat an earlier task with another seed or other folds."""
+    """Leave out the results that repeat an earlier task with other folds."""
     first: dict[str, RecordGroup[RunRecord]] = {}
     for task in tasks:
         first.setdefault(task.name, task)
@@ -95,7 +96,9 @@ def headline_charts(tasks: Sequence[RecordGroup[RunRecord]]) -> list[Chart]:
     )
     if len(shown) < len(compared):
         caption += f" The first {len(shown)} of {len(compared)} tasks are shown."
-    records = [record for _, *pair in shown for record in pair]
+    if any(len(task.seeds) > 1 for task, _, _ in shown):
+        caption += " Where a task has several seeds, these are their means."
+    records = [record for task, *pair in shown for record in task.behind(*pair)]
     return [Chart("overview", caption, records, partial(_overview, shown))]
 
 
@@ -129,12 +132,14 @@ def task_charts(task: RecordGroup[RunRecord]) -> list[Chart]:
     caption = "Each group's held-out predictions. Where the lines coincide, predictions are independent of the group."
     if len(task.first.per_group) > len(COLOURS):
         caption += f" The first {len(COLOURS)} groups are shown."
+    caption += " All seeds' predictions count, and KS is their mean." * (len(task.seeds) > 1)
     return [
-        Chart("distributions", caption, shown, partial(_distributions, task, shown)),
+        Chart("distributions", caption, task.behind(*shown), partial(_distributions, task, shown)),
         Chart(
             "trade-off",
-            "Error against dependence: lower left is better. The line joins the results that nothing beats on both.",
-            task.records,
+            "Error against dependence: lower left is better. The line joins the results that nothing beats on both."
+            + spread_caption(task),
+            task.behind(*task.records),
             partial(_error_against_dependence, task),
         ),
     ]
@@ -190,9 +195,10 @@ def _error_against_dependence(task: RecordGroup[RunRecord], figure: Canvas) -> N
     published = RATING_FIGURES.get(task.first.paper_task or "", {})
     for index, method in enumerate(methods):
         style: Json = point_style(index) | {"linestyle": "none"}
-        if own := [record for record in records if record.method == method]:
-            points = [max(record.ks, least) for record in own], [record.mae for record in own]
-            legend[task.label(own[0]) if own[0].external else method] = axes.plot(*points, **style)[0]
+        own = [record for record in records if record.method == method]
+        for record in own:
+            points = [(max(stored.ks, least), stored.mae) for stored in task.behind(record)]
+            legend[task.label(own[0]) if record.external else method] = plot_mean(axes, points, style)
         if method in published:
             axes.plot(*published[method][::-1], **style, markerfacecolor="none", markersize=5, markeredgewidth=0.7)
     if published:

@@ -19,6 +19,7 @@ from .rating_findings import (
     task_charts,
 )
 from .records import RecordGroup, group_records, numbers_in, place_in, varying_params, written_param
+from .seeds import over_seeds, spread_tables
 from .table import Cell, Column, ReportTable, columns, figure, fixed, mark_best, panels
 
 _USUAL_PARAMS: Params = {
@@ -34,19 +35,20 @@ _SHORT_NAME = 11
 
 
 def rating_sections(records: Sequence[RunRecord], intervals: bool = True) -> list[Section]:
-    """Return Table 2, with or without its intervals, and then a section for each task."""
+    """Return the paper's tables and claims, and then a section for each task. `intervals` adds those of Table 2."""
     tasks = by_task(in_report_order(records))
     comparisons, distinct = papers.rating_comparisons(tasks), first_of_each_task(tasks)
-    sentences = [*papers.rating_agreement(comparisons), *map(gain_and_cost, distinct[:_MOST_TASKS_IN_WORDS])]
+    claims = papers.claims_on_tasks(tasks)
+    sentences = [*papers.rating_agreement(comparisons, claims), *map(gain_and_cost, distinct[:_MOST_TASKS_IN_WORDS])]
     if len(distinct) > _MOST_TASKS_IN_WORDS:
         sentences.append(f"The tables have all {len(distinct)} tasks.")
     headline = Section(
         "Independent ratings",
-        papers.table_2(tasks, intervals),
+        papers.rating_tables(tasks, claims, intervals),
         "ratings",
         headline_charts(tasks),
         [Answer(Question.RATINGS, sentences)],
-        disagreements=papers.rating_disagreements(comparisons),
+        disagreements=papers.rating_disagreements(comparisons, claims),
     )
     return [headline, *map(_task_section, tasks)]
 
@@ -67,9 +69,9 @@ def _task_section(task: RecordGroup[RunRecord]) -> Section:
 
 
 def by_task(records: Sequence[RunRecord]) -> list[RecordGroup[RunRecord]]:
-    """Gather the records by their data, seed and folds, keeping their order."""
+    """Gather the records by their data and folds, keeping their order, and take their means over seeds."""
     return [
-        RecordGroup(name, [f"{members[0].folds} folds"], members, _labels(members))
+        over_seeds(name, [f"{members[0].folds} folds"], members, _labels)
         for name, members in group_records(records, lambda record: record.folds)
     ]
 
@@ -81,8 +83,8 @@ def in_report_order(records: Sequence[RunRecord]) -> list[RunRecord]:
         key=lambda record: (
             place_in(GROUP_SIZES, record.task),
             record.task,
-            record.seed,
             record.folds != PAPER_FOLDS,
+            record.seed,
             record.fingerprint,
             place_in(METHODS, record.method),
             not record.default_settings,
@@ -123,7 +125,7 @@ def _labels(records: list[RunRecord]) -> list[str]:
 
 
 def _task_tables(task: RecordGroup[RunRecord]) -> list[ReportTable]:
-    return [_results_table(task), *_mae_per_group(task)]
+    return [_results_table(task), *spread_tables(task, {"MAE": "mae", "KS": "ks"}), *_mae_per_group(task)]
 
 
 def _results_table(task: RecordGroup[RunRecord]) -> ReportTable:
@@ -151,11 +153,13 @@ def _results_notes(task: RecordGroup[RunRecord], has_front: bool) -> list[str]:
     if len(task.first.per_group) > 2:
         notes += _pair_notes(task)
     if unseen := task.first.unseen:
-        notes.append(f"{unseen:,} ratings had a user or item unseen in training, and were predicted from the biases.")
+        count = f"Up to {unseen:,}" if len(task.seeds) > 1 else f"{unseen:,}"
+        notes.append(f"{count} ratings had a user or item unseen in training, and were predicted from the biases.")
     for record in task.records:
         if record.params.get("tune"):
-            picks = Counter(f"K={fold.factors} reg={fold.reg:g}" for fold in record.per_fold)
-            picked = ", ".join(f"{pick} in {count} of {record.folds} folds" for pick, count in picks.items())
+            folds = [fold for stored in task.behind(record) for fold in stored.per_fold]
+            picks = Counter(f"K={fold.factors} reg={fold.reg:g}" for fold in folds)
+            picked = ", ".join(f"{pick} in {count} of {len(folds)} folds" for pick, count in picks.items())
             notes.append(f"{task.label(record)} picked {picked}.")
     return notes
 
@@ -165,8 +169,8 @@ def _pair_notes(task: RecordGroup[RunRecord]) -> list[str]:
     sizes = {group.group: group.size for group in task.first.per_group}
     labels = defaultdict(list)
     for record in task.records:
-        if record.ks_pair:
-            labels[record.ks_pair].append(task.label(record))
+        for pair in dict.fromkeys(stored.ks_pair for stored in task.behind(record) if stored.ks_pair):
+            labels[pair].append(task.label(record))
     return [
         f"The KS of {', '.join(methods)} is between {first!r} ({sizes.get(first, 0):,} ratings) "
         f"and {second!r} ({sizes.get(second, 0):,})."

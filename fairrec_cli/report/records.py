@@ -1,9 +1,10 @@
 """Which records stand side by side, what they are called, and what they warn of."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 from typing import Generic, Literal
 
 from ..data.records import AnyRecord, Params
@@ -22,7 +23,7 @@ _SHORT_NAMES = {
 
 @dataclass(frozen=True)
 class RecordGroup(Generic[AnyRecord]):
-    """Records of one kind on the same data, with the same seed, and the same folds or market."""
+    """Records of one kind on the same data, with the same folds or market."""
 
     name: str
     conditions: Sequence[str]
@@ -30,6 +31,8 @@ class RecordGroup(Generic[AnyRecord]):
     records: list[AnyRecord]
     labels: list[str]
     """What tables call each record: its method, and whichever settings are unusual or tell it from another."""
+    repeats: Sequence[Sequence[AnyRecord]] = ()
+    """Where the records are means over seeds, the stored ones behind each."""
 
     @property
     def first(self) -> AnyRecord:
@@ -37,19 +40,30 @@ class RecordGroup(Generic[AnyRecord]):
         return self.records[0]
 
     @property
+    def seeds(self) -> list[int]:
+        """Those that any of the records stands for."""
+        return sorted({record.seed for record in self.behind(*self.records)})
+
+    @property
     def title(self) -> str:
         """The name, with the conditions in brackets."""
         data = [DATA_NOTES[self.first.data]] if self.first.data in DATA_NOTES else []
-        return f"{self.name} ({'; '.join([*data, *self.conditions, f'seed {self.first.seed}'])})"
+        return f"{self.name} ({'; '.join([*data, *self.conditions, written_seeds(self.seeds)])})"
 
     @property
     def stem(self) -> str:
         """The start of the names of its figures' files."""
-        return file_stem(self.name) + (f"-seed-{self.first.seed}" if self.first.seed else "")
+        return file_stem(self.name) + (f"-seed-{self.first.seed}" if len(self.seeds) == 1 and self.first.seed else "")
 
     def label(self, record: AnyRecord) -> str:
         """Return what tables call one of the records."""
-        return self._label_by_identity[id(record)]
+        return self.labels[self._places[id(record)]]
+
+    def behind(self, *records: AnyRecord) -> list[AnyRecord]:
+        """Return the stored records that some of these are the means of."""
+        if not self.repeats:
+            return list(records)
+        return [stored for record in records for stored in self.repeats[self._places[id(record)]]]
 
     @property
     def labelled(self) -> list[tuple[str, AnyRecord]]:
@@ -70,29 +84,32 @@ class RecordGroup(Generic[AnyRecord]):
         ]
 
     @cached_property
-    def _label_by_identity(self) -> dict[int, str]:
-        return dict(zip(map(id, self.records), self.labels, strict=True))
+    def _places(self) -> dict[int, int]:
+        return {id(record): place for place, record in enumerate(self.records)}
 
 
 def group_records(
-    records: Iterable[AnyRecord], conditions: Callable[[AnyRecord], Hashable], seed_makes_data: bool = False
+    records: Iterable[AnyRecord],
+    conditions: Callable[[AnyRecord], Hashable],
+    data_of: Callable[[AnyRecord], str] = attrgetter("fingerprint"),
 ) -> list[tuple[str, list[AnyRecord]]]:
-    """Gather the records with the same data, seed and conditions, and name each set after its task.
+    """Gather the records with the same data and conditions, and name each set after its task.
 
-    Where one name has stood for different data, the start of the fingerprint is added to it. With `seed_makes_data`,
-    data may differ by the seed alone, as the synthetic market's does, and the seed then tells it apart.
+    Where one name has stood for different data, the start of the fingerprint is added to it.
     """
-    gathered: dict[tuple[str, str, int, Hashable], list[AnyRecord]] = defaultdict(list)
+    gathered: dict[tuple[str, str, Hashable], list[AnyRecord]] = defaultdict(list)
     for record in records:
-        gathered[record.task, record.fingerprint, record.seed, conditions(record)].append(record)
-    fingerprints = defaultdict(set)
-    for task, fingerprint, seed, _ in gathered:
-        fingerprints[task, seed if seed_makes_data else None].add(fingerprint)
-    ambiguous = {task for (task, _), found in fingerprints.items() if len(found) > 1}
+        gathered[record.task, data_of(record), conditions(record)].append(record)
+    meanings = Counter(task for task, _ in {key[:2] for key in gathered})
     return [
-        (f"{task} #{fingerprint[:6]}" if task in ambiguous else task, members)
-        for (task, fingerprint, _, _), members in gathered.items()
+        (f"{task} #{members[0].fingerprint[:6]}" if meanings[task] > 1 else task, members)
+        for (task, _, _), members in gathered.items()
     ]
+
+
+def written_seeds(seeds: Sequence[int]) -> str:
+    """Write `seed 0`, or `means over seeds 0, 1 and 2`."""
+    return f"seed {seeds[0]}" if len(seeds) == 1 else f"means over seeds {series(list(map(str, seeds)), 5)}"
 
 
 def varying_params(records: Iterable[AnyRecord]) -> set[tuple[str, str]]:

@@ -1,3 +1,4 @@
+import json
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -68,8 +69,17 @@ def test_the_summary_fits_one_screen_even_if_everything_disagrees(fairrec, quick
     print_reproduction(wrong + records[len(runs) :])
     summary = capsys.readouterr().out.split("Summary\n")[1].splitlines()
     assert len(summary) <= 22 and max(map(len, summary)) <= 80
-    assert summary[2].split() == ["ratings:", "Table", "2", "18", "0", "0", "18"]
+    assert summary[2].split() == ["ratings:", "Table", "2", "18", "0", "0", "0", "18"]
     assert summary[-1].startswith("The tables above have")
+
+
+def test_a_stored_record_without_its_draws_is_made_again(quick_experiments):
+    reproduce(synthetic=True)
+    (path,) = Path("results").glob("run-*-ldt-*.json")
+    stored = json.loads(path.read_text())
+    path.write_text(json.dumps({key: value for key, value in stored.items() if key != "ks_draws"}))
+    (again,) = (record for record in reproduce(synthetic=True) if record["method"] == "ldt")
+    assert json.loads(path.read_text())["ks_draws"] == again["ks_draws"] == stored["ks_draws"]
 
 
 def test_bad_settings_are_refused_at_once(fairrec):

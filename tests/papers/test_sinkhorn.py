@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
+import fairrec_cli as fr
 from fairrec_cli.papers.markets import synthetic_relevance
-from fairrec_cli.papers.sinkhorn.plans import Plans, regroup, round_plans
-from fairrec_cli.papers.sinkhorn.step import ascend, balance, potentials
+from fairrec_cli.papers.sinkhorn.plans import Plans, plan_of, regroup, round_plans
+from fairrec_cli.papers.sinkhorn.step import ascend, balance, potentials, squared_gradient
 from tests.markets import KINDS, Case, as_relevance, awkward_case, dense_rows, objective_of, optimum, solve
 from tests.ranking.twins import CURVE, padded
 
@@ -75,6 +76,45 @@ def test_a_step_is_adam_on_the_costs_and_then_scaling():
         logits += 0.5 * mean / (1 - 0.85**step) / np.sqrt(square / (1 - 0.9**step))
         impact = r * (curve @ scaled(np.exp(logits)))
         np.testing.assert_allclose(ascend(plans, CURVE, price, step, 0.5), impact, rtol=0.01)
+
+
+def norm_of_gradient(logits, r, curve):
+    """That of the sum of the logarithms of the impacts, for all users' logits, by finite differences."""
+    impact = sum(row * (curve @ scaled(np.exp(own))) for own, row in zip(logits, r, strict=True))
+    return np.linalg.norm([slopes(own, row / impact, curve) for own, row in zip(logits, r, strict=True)])
+
+
+def test_the_gradients_norm_meets_finite_differences_along_the_ascent():
+    r, curve = np.random.default_rng(0).random((3, 6)), padded(CURVE, 4)
+    plans = Plans.of(as_relevance(r).read(), 3)
+    impact = ascend(plans, CURVE, np.ones(6), 0, 0.0)
+    for step in range(1, 6):
+        impact = ascend(plans, CURVE, 1 / impact, step, 0.5)
+        if step in (1, 5):
+            logits = [np.log(plan_of(plans, user)[2][0], dtype=float) for user in range(3)]
+            found = np.sqrt(squared_gradient(plans, CURVE, 1 / impact))
+            assert found == pytest.approx(norm_of_gradient(logits, r, curve), rel=0.02)
+
+
+@pytest.mark.parametrize("eps", [1, 4])
+def test_tol_is_the_threshold_on_the_norm_of_the_gradient_for_the_costs(eps):
+    r = np.random.default_rng(0).random((3, 6))
+    at_start = norm_of_gradient(np.zeros((3, 4, 6)), r, 1 / np.array([1, 2, 3, np.inf])) / eps
+
+    def solved(tol):
+        return fr.rank(r, "sinkhorn", positions=3, exposure="inverse", eps=eps, tol=tol).record
+
+    at_once, later, last = (solved(share * at_start) for share in (1.01, 0.99, 0.05))
+    assert 0 == at_once["iterations"] < later["iterations"] < last["iterations"]
+    assert last["status"] == "finished" and last["gap"] < later["gap"] / 5
+
+
+def test_a_record_has_a_threshold_only_if_it_was_used_and_is_then_named_by_it(fairrec):
+    rank = "rank --market --users 20 --items 12 --method sinkhorn --max-iter 40"
+    usual, strict = (fairrec.json(f"{rank} {tol}")[0] for tol in ("", "--tol 1e-4"))
+    assert "tol" not in usual["params"] and strict["params"]["tol"] == 1e-4
+    assert (strict["status"], strict["iterations"]) == ("cut-short", 40)
+    assert "tol=0.0001" in fairrec("report").stdout
 
 
 def test_items_that_are_shown_or_gain_enough_stay_awake_with_their_state(random):

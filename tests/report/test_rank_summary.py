@@ -3,8 +3,10 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from rich.cells import cell_len
 
+from fairrec_cli.papers.published import MARKET_SIZE
 from fairrec_cli.report.list_tables import NO_CATALOGUE
 from tests.report.shown import words
 from tests.samples import AWKWARD_NAMES
@@ -75,3 +77,17 @@ def test_rerank_lists_each_figure_in_its_form_beside_its_floor(fairrec, shop):
     assert f"Utility kept {report['utility_kept']:.1%} 90.0%" in shown
     assert f"Provider Gini {report['provider_gini']:.4f}" in shown
     assert "Item Gini" not in shown and "Short lists" not in shown
+
+
+def test_the_title_of_a_task_says_what_was_picked_and_which_model_scored_it(fairrec, prepared, monkeypatch):
+    monkeypatch.setitem(MARKET_SIZE, "users", 20)
+    monkeypatch.setitem(MARKET_SIZE, "items", 15)
+    ratings = pd.read_csv("ratings.csv")
+    users, items = ratings.user.nunique(), ratings.item.nunique()
+    title = f"a sample of 20 of {users} users × the 15 most rated of {items} items, K = 3; scored by the shared model"
+    result = fairrec("rank --positions 3")
+    assert title in words(result.stdout) and title in words(fairrec("report").stdout)
+    assert result.notices["items-left-out"].count == items - 15
+    whole = fairrec("rank --positions 3 --users all --items all")
+    assert f"({users} users × {items} items, K = 3; scored by" in words(whole.stdout)
+    assert "items-left-out" not in whole.notices

@@ -24,7 +24,7 @@ LATIN_NAMES = [name for name in AWKWARD_NAMES if name.isascii()]
 
 
 def test_table_2_has_the_papers_shape_and_says_what_disagrees(paper_records):
-    lines = [line.split() for line in render("table", paper_records).splitlines()]
+    lines = [line.split() for line in render("table", paper_records).split("Table 2:")[1].splitlines()]
     assert lines[1] == ["ml1m-year", "ml1m-gender", "flixster-popularity"]
     assert lines[4][:3] == ["baseline", "0.680", "0.1600"]
     assert lines[5] == ["published", "0.687", "0.1662", "0.691", "0.0319", "0.645", "0.1416"]
