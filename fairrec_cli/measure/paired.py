@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -23,11 +23,13 @@ class Resampled:
 
     value: float
     deviations: list[float]
+    draws: list[float] = field(default_factory=list)
+    """Its values in a bootstrap's resamples."""
 
     @staticmethod
-    def by_bootstrap(value: float, draws: Sequence[float] | Floats) -> "Resampled":
+    def by_bootstrap(value: float, draws: list[float]) -> "Resampled":
         """Take the figure's values on users who were drawn with replacement."""
-        return Resampled(value, (np.subtract(draws, np.mean(draws)) / math.sqrt(len(draws) - 1)).tolist())
+        return Resampled(value, (np.subtract(draws, np.mean(draws)) / math.sqrt(len(draws) - 1)).tolist(), draws)
 
     @staticmethod
     def by_jackknife(value: float, without_each: Floats) -> "Resampled":
@@ -48,6 +50,9 @@ def paired_test(figures: Sequence[Resampled], others: Sequence[Resampled]) -> Di
 
     Its variance has a part for the users and a part for the seeds. Seeds mostly share their users, so more seeds do
     not shrink the first part. And so seeds that change nothing cannot make a difference look sure.
+
+    A figure that drops a sign, as KS does, has lopsided draws near 0, where Student's t alone finds a difference in up
+    to a fifth of the cases that have none. So p is at least twice the share of any draws that lose the two's order.
     """
     from scipy.special import stdtr
 
@@ -62,7 +67,9 @@ def paired_test(figures: Sequence[Resampled], others: Sequence[Resampled]) -> Di
     # Welch and Satterthwaite's degrees of freedom for a sum of two variances.
     users_freedom = min(freedom_of(row) for row in deviations if row.any())
     freedom = (of_users + of_seeds) ** 2 / (of_users**2 / users_freedom + of_seeds**2 / max(seeds - 1, 1))
-    return Difference(mean, 2 * float(stdtr(freedom, -abs(mean) / math.sqrt(of_users + of_seeds))))
+    tail = float(stdtr(freedom, -abs(mean) / math.sqrt(of_users + of_seeds)))
+    drawn = np.subtract([one.draws for one in figures], [other.draws for other in others])
+    return Difference(mean, min(2 * max(tail, float(np.mean(drawn * mean <= 0)) if drawn.size else 0.0), 1.0))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

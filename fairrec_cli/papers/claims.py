@@ -13,9 +13,8 @@ from typing import TypeAlias
 import numpy as np
 
 from ..data.records import AnyRecord
-from ..measure.paired import LEVEL, holm
+from ..measure.paired import LEVEL, holm, paired_test
 from ..ranking.record import RankRecord
-from ..rating.differences import ks_difference, mae_difference
 from ..rating.record import RunRecord
 from .published import PAPER_MARKETS, RATING_FIGURES, RankingFigures
 
@@ -76,7 +75,7 @@ def rating_claims(tasks: Mapping[str, RunsByMethod]) -> list[Claim]:
         for lower, higher, lows, highs in _in_published_order(published, runs):
             p_value = None
             if all(getattr(record, f"{figure}_draws") for record in lows + highs):
-                p_value = (ks_difference if figure == "ks" else mae_difference)(highs, lows).p_value
+                p_value = paired_test(*([run.resampled(figure) for run in side] for side in (highs, lows))).p_value
             claims.append(Claim(name, figure, lower, higher, fmean(_leads(figure, lows, highs)), p_value))
     return _corrected(claims)
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..data.records import Experiment, Record
+from ..measure.paired import Resampled
 from ..runtime import notices
 from ..runtime.arrays import Floats
 
@@ -100,6 +101,10 @@ class RunRecord(RunExperiment, Record):
     """The KS of each of the same resamples. A record of an earlier release has none."""
     task_figures: TaskFigures | None = None
     """It is None in a record of an earlier release."""
+
+    def resampled(self, figure: str) -> Resampled:
+        """Return `mae` or `ks`, for a paired test against a record of the same folds."""
+        return Resampled.by_bootstrap(getattr(self, figure), getattr(self, f"{figure}_draws"))
 
     @property
     def spread_within_groups(self) -> float:

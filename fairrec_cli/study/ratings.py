@@ -10,7 +10,6 @@ import pyarrow as pa
 from ..data.ratings import rating_columns
 from ..data.records import Params, RecordStore
 from ..data.task import RatingTask
-from ..measure.paired import Resampled
 from ..papers.published import task_label
 from ..rating.cross_validation import external_record, run_and_store
 from ..rating.folds import Split
@@ -72,10 +71,7 @@ class StudyFolds:
         else:
             ((record, _),) = run_and_store(self.split(), [how], InTurn(), RecordStore(), resume=False)
         warn_of_constants([record])
-        resampled = {
-            "mae": Resampled.by_bootstrap(record.mae, record.mae_draws),
-            "ks": Resampled.by_bootstrap(record.ks, record.ks_draws),
-        }
+        resampled = {key: record.resampled(key) for key in self.terms.compared}
         return Measured({key: getattr(record, key) for key in _FIGURES}, resampled)
 
     def _run_plug_in(self, plug_in: PlugIn, knobs: Params) -> RunRecord:

@@ -8,8 +8,8 @@ from scipy import stats
 
 from fairrec_cli.fairness.distances import distances
 from fairrec_cli.fairness.transforms import by_group
+from fairrec_cli.measure.paired import Resampled, paired_test
 from fairrec_cli.rating import bootstrap
-from fairrec_cli.rating.differences import ks_difference
 from fairrec_cli.rating.events import Events
 from tests.samples import random_events
 
@@ -57,5 +57,7 @@ def test_the_paired_test_of_ks_keeps_its_level_and_finds_a_real_difference(shift
     for _ in range(trials):
         common = 0.975 * noise()
         first, second = (record(common + 0.222 * noise() + shift * group) for shift in shifts)
-        found += ks_difference([first], [second]).p_value < 0.05
+        found += (
+            paired_test(*([Resampled.by_bootstrap(one.ks, one.ks_draws)] for one in (first, second))).p_value < 0.05
+        )
     assert least <= found / trials <= most
