@@ -56,7 +56,7 @@ def study(
     for notice in results.method_notices:
         notices.give(notice)
     results.require_no_failure()
-    return pd.DataFrame(figure_rows(results, StudyFolder(Path(output))))
+    return pd.DataFrame(figure_rows(results))
 
 
 def run_study(

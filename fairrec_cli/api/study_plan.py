@@ -40,7 +40,7 @@ from .train import Model
 
 _USUAL_CANDIDATES = 500
 """For each user of a log of clicks."""
-_SAID_BY_THE_SPLIT = ("calibrated-then-hidden", "excluded-pairs")
+_SAID_BY_THE_SPLIT = ("calibrated-then-hidden", "excluded-pairs", "ids-outside-market")
 _BuiltIn = Callable[[str, Params], tuple[Params, Any]]
 """Given a built-in method's name and some knobs, it returns all the knobs that count, and how to run the method."""
 

@@ -18,7 +18,7 @@ def study(file: Path, output: Path, jobs: int | None, scheduler: str | None, as_
     """Compare your method with ours and with rivals, over grids and seeds.
 
     FILE names the data and the methods, in TOML. A study runs the code that it names, and goes on where it last
-    stopped. It writes figures.csv, tests.csv, table.tex, curve.pdf, report.html and every run's lists.
+    stopped. It writes figures.csv, tests.csv, table.tex, curve.pdf, report.html and each run's rows.
 
     \b
     Example:
@@ -26,11 +26,10 @@ def study(file: Path, output: Path, jobs: int | None, scheduler: str | None, as_
     """
     from ..api.study import run_study
     from ..report.study import figure_rows, print_study
-    from ..study.record import StudyFolder
 
     results = run_study(file, output, context.workspace(), context.record_store().command, jobs, scheduler)
     if as_json:
-        console.print_json(figure_rows(results, StudyFolder(output)))
+        console.print_json(figure_rows(results))
     else:
         print_study(results)
     progress.say(f"Wrote the figures, the table, the plot and the page to {output}.")

@@ -45,11 +45,12 @@ class Difference(NamedTuple):
     """How often so large a difference, in either direction, would come about by chance."""
 
 
-def paired_test(figures: Sequence[Resampled], others: Sequence[Resampled]) -> Difference:
+def paired_test(figures: Sequence[Resampled], others: Sequence[Resampled], has_new_users: bool = False) -> Difference:
     """Test the mean difference by Student's t, given both methods' figures for each seed.
 
     Its variance has a part for the users and a part for the seeds. Seeds mostly share their users, so more seeds do
-    not shrink the first part. And so seeds that change nothing cannot make a difference look sure.
+    not shrink the first part. And so seeds that change nothing cannot make a difference look sure. If each of several
+    seeds `has_new_users`, their part holds the users' too.
 
     A figure that drops a sign, as KS does, has lopsided draws near 0, where Student's t alone finds a difference in up
     to a fifth of the cases that have none. So p is at least twice the share of any draws that lose the two's order.
@@ -62,6 +63,8 @@ def paired_test(figures: Sequence[Resampled], others: Sequence[Resampled]) -> Di
     of_users = float(np.mean([(row**2).sum() for row in deviations]))
     of_seeds = float(differences.var(ddof=1)) / seeds if seeds > 1 else 0.0
     rounding = _ROUNDING * max(abs(one.value) for one in (*figures, *others))
+    if has_new_users and of_seeds > rounding**2:
+        return Difference(mean, 2 * float(stdtr(seeds - 1, -abs(mean) / math.sqrt(of_seeds))))
     if not abs(mean) > rounding or not of_users > rounding**2 or min(map(len, deviations)) < FEWEST_USERS:
         return Difference(mean, 1.0)
     # Welch and Satterthwaite's degrees of freedom for a sum of two variances.

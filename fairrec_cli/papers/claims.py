@@ -75,7 +75,8 @@ def rating_claims(tasks: Mapping[str, RunsByMethod]) -> list[Claim]:
         for lower, higher, lows, highs in _in_published_order(published, runs):
             p_value = None
             if all(getattr(record, f"{figure}_draws") for record in lows + highs):
-                p_value = paired_test(*([run.resampled(figure) for run in side] for side in (highs, lows))).p_value
+                ours, theirs = ([run.resampled(figure) for run in side] for side in (highs, lows))
+                p_value = paired_test(ours, theirs).p_value
             claims.append(Claim(name, figure, lower, higher, fmean(_leads(figure, lows, highs)), p_value))
     return _corrected(claims)
 

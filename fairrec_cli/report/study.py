@@ -1,7 +1,9 @@
 """A study's output: its tidy figures and tests, one table, one plot, and the page."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,7 +12,7 @@ import numpy as np
 from ..measure.paired import LEVEL
 from ..runtime.arrays import Json
 from ..runtime.words import counted, series
-from ..study.record import StudyFolder, StudyTerms
+from ..study.record import StudyFolder, StudyTerms, file_of_rows
 from ..study.results import SettingRuns, StudyResults
 from ..tables.files import atomic_write, write_text
 from .charts import GREY, Canvas, Chart, add_legend, line_style, percent_axis, point_style
@@ -38,11 +40,11 @@ _TEST_COLUMNS = ("method", "params", "against", "against_params", "figure", "dif
 
 def write_study(results: StudyResults, folder: StudyFolder) -> None:
     """Write all the `OUTPUTS`, so that none is left over from an earlier study."""
-    rows, section = figure_rows(results, folder), _section(results)
+    rows, section = figure_rows(results), _section(results)
     label = results.file.keys.get("label", "tab:study")
     write_text(folder.root / "figures.csv", spreadsheet(list(rows[0] if rows else ("method", "params", "seed")), rows))
     write_text(folder.root / "tests.csv", spreadsheet(_TEST_COLUMNS, _test_rows(results)))
-    write_text(folder.root / "table.tex", latex_float(section.tables[0], label))
+    write_text(folder.root / "table.tex", latex_float(_table(results), label))
     with atomic_write(folder.root / "curve.pdf") as file:
         file.write(section.charts[0].render("pdf"))
     write_text(folder.root / "report.html", html_page([section]))
@@ -51,20 +53,20 @@ def write_study(results: StudyResults, folder: StudyFolder) -> None:
 def print_study(results: StudyResults) -> None:
     """Print the table, and what it shows."""
     section = _section(results)
-    print_tables(section.tables if results.rows else [])
+    print_tables([_table(results)] if results.rows else [])
     said = results.method_notices
     lines = [Alarm(f"Warning: {one.text}") if one.level == "warning" else f"Note: {one.text}" for one in said]
     print_closing(section.findings, lines)
 
 
-def figure_rows(results: StudyResults, folder: StudyFolder) -> list[Json]:
+def figure_rows(results: StudyResults) -> list[Json]:
     """Return a row for each run that finished, all with the same keys. Those of the table come first."""
     finished = [(attempt.setting, attempt.record) for attempt in results.attempts if attempt.record]
     keys = dict.fromkeys([*results.terms.shown, *(key for _, run in finished for key in run.figures)])
     return [
         {"method": setting.name, "params": setting.params, "seed": run.seed}
         | {key: run.figures.get(key) for key in keys}
-        | ({"lists": folder.lists_path(run).relative_to(folder.root).as_posix()} if results.frontiers else {})
+        | {results.terms.rows: file_of_rows(run, results.terms)}
         for setting, run in finished
     ]
 
@@ -86,10 +88,10 @@ def _section(results: StudyResults) -> Section:
         if key != terms.fairness
     ]
     return Section(
-        table.title,
-        [table],
+        results.file.path.name,
+        [replace(table, title=results.file.path.name, notes=[table.title, *table.notes])],
         charts=charts,
-        answers=[Answer(Question.STUDY, _findings(results), table=table)],
+        answers=[Answer(Question.STUDY, [table.title, *_findings(results)], table=table)],
         warnings=[*results.failures, *(notice.text for notice in given if notice.level == "warning")],
         notes=[notice.text for notice in given if notice.level == "note"],
     )
@@ -118,7 +120,7 @@ def _table(results: StudyResults) -> ReportTable:
             "The worst list is the least that any one user keeps."
         )
     if results.tests:
-        partner = f"the row of {results.file.against} that is nearest in {_HEADINGS[terms.cost]}"
+        partner = f"the row of {results.file.against} that is nearest in {_HEADINGS[terms.cost]} (last column)"
         notes.append(
             f"A figure is better (+) or worse (−) than that of {partner if has_choice else results.file.against} "
             f"if a paired t-test over users and seeds gives p < {LEVEL:.2f}, with Holm's correction for "
@@ -126,7 +128,7 @@ def _table(results: StudyResults) -> ReportTable:
         )
     if failed := list(dict.fromkeys(one.setting.label for one in results.attempts if one.failure is not None)):
         notes.append(f"Left out, as they failed: {series(failed, 5)}.")
-    caption = results.file.keys.get("caption")
+    caption = re.sub(r"(?<=\w)\Z", ".", results.file.keys.get("caption", "").strip())
     return ReportTable(
         caption or terms.conditions, columns(*headings), rows, [terms.conditions] * bool(caption) + notes
     )
@@ -142,9 +144,11 @@ def _cell(results: StudyResults, row: SettingRuns, key: str) -> str:
 def _lead(results: StudyResults, row: SettingRuns, key: str) -> int:
     """Return 1 if a figure is better than the partner's beyond chance, -1 if it is worse, and else 0."""
     test = results.tests.get((row, key))
-    if not (test and test.is_beyond_chance):
-        return 0
-    return 1 if (test.difference > 0) == (key in _HIGHER_IS_BETTER) else -1
+    return _sign(key, test.difference) if test and test.is_beyond_chance else 0
+
+
+def _sign(key: str, difference: float) -> int:
+    return int(np.sign(difference)) * (1 if key in _HIGHER_IS_BETTER else -1)
 
 
 # What it shows
@@ -157,21 +161,19 @@ def _findings(results: StudyResults) -> list[str]:
     against, terms = results.file.against, results.terms
     cost, fairness = _HEADINGS[terms.cost], _HEADINGS[terms.fairness]
     if not results.partners:
-        has_finished = any(row.setting.name == against for row in results.rows)
-        return [
-            f"No other method finished, to test against {against}."
-            if has_finished
-            else f"Nothing is tested, as {against} failed."
-        ]
+        return [f"Nothing is tested, as that takes {against} and another method.", *results.idle_knobs]
     verdicts: dict[str, Counter[str]] = {}
     for row in results.partners:
-        leads = {_lead(results, row, key) for key in (terms.cost, terms.fairness)} - {0}
-        verdict = "a trade" if len(leads) == 2 else "ahead" if 1 in leads else "behind" if leads else "within chance"
-        verdicts.setdefault(row.setting.name, Counter())[verdict] += 1
+        tests = {key: results.tests[row, key] for key in (terms.cost, terms.fairness)}
+        leads = {_sign(key, test.difference) for key, test in tests.items()} - {0}
+        verdict = "a trade" if len(leads) == 2 else "ahead" if 1 in leads else "behind"
+        is_sure = any(test.is_beyond_chance for test in tests.values())
+        verdicts.setdefault(row.setting.name, Counter())[verdict if is_sure else "within chance"] += 1
     return [
-        f"Each method is set beside {against}, by {cost} and {fairness}. It is ahead if it is better in one and worse "
-        "in neither, beyond chance, and behind if the reverse holds. A trade is better in one and worse in the other.",
+        f"Each method is set beside {against}, by {cost} and {fairness}. Where one of those differs beyond chance, it "
+        "is ahead if neither mean is worse, behind if neither is better, and else a trade.",
         *(f"{name}: {_counts(count)}." for name, count in verdicts.items()),
+        *results.idle_knobs,
     ]
 
 

@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
 from contextvars import copy_context
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from itertools import islice
 from threading import Event
 from typing import Any, Protocol, TypeVar
@@ -132,6 +132,27 @@ def map_in_order(pool: Pool, function: Callable[[Data, Job], Result], data: Data
         results[place] = result
         progress.advance()
     return [results[place] for place in range(len(jobs))]
+
+
+def fold_in_order(
+    pool: Pool,
+    combine: Callable[[Result, Result], Result],
+    function: Callable[[Data, Job], Result],
+    data: Data,
+    jobs: Sequence[Job],
+) -> Result:
+    """As `map_in_order`, but combine each result with those before it as soon as they are there, so few are held."""
+
+    def in_order() -> Iterator[Result]:
+        early, due = {}, 0
+        for (place, _), result in pool.map(partial(_numbered, function), data, list(enumerate(jobs))):
+            early[place] = result
+            progress.advance()
+            while due in early:
+                yield early.pop(due)
+                due += 1
+
+    return reduce(combine, in_order())
 
 
 def _numbered(function: Callable[[Data, Job], Result], data: Data, job: tuple[int, Job]) -> Result:

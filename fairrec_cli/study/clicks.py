@@ -1,7 +1,7 @@
 """From a log of clicks to scores: split it by time, and fit `implicit`'s alternating least squares to its start."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -81,7 +81,8 @@ def split_by_time(path: Path, layout: Layout, settings: ClickSettings) -> ClickS
         f"{rows[1].sum():,} up to {cut} for calibration, and {rows[2].sum():,} for the test. Left out are "
         f"{(~is_first).sum():,} repeats, and {(is_first & ~is_known).sum():,} clicks of users who came later.",
     )
-    return ClickSplit(*map(clicks.take, rows))
+    names = [f"the {name} clicks of {table.name}" for name in _PARTS]
+    return ClickSplit(*(replace(clicks.take(own), name=name) for name, own in zip(names, rows, strict=True)))
 
 
 def _time_column(table: Table) -> int:
@@ -94,11 +95,10 @@ def _time_column(table: Table) -> int:
     return found[0]
 
 
-def as_table(rows: Interactions) -> pa.Table:
+def as_table(rows: Interactions) -> Table:
     """Return `user, item`."""
-    return pa.table(
-        {"user": id_column(rows.user.names, rows.user.codes), "item": id_column(rows.item.names, rows.item.codes)}
-    )
+    user, item = (id_column(ids.names, ids.codes) for ids in (rows.user, rows.item))
+    return Table(rows.name, pa.table({"user": user, "item": item}), Layout())
 
 
 def fit_factors(training: Interactions, settings: ClickSettings, seed: int, threads: int) -> dict[str, Any]:

@@ -28,7 +28,7 @@ LIST_KNOBS = {"keep_utility": float, "keep_each": float, "merit": float, "tol": 
 _MODEL_KNOBS = {"factors": int, "reg": float, "epochs": int}
 RATING_KNOBS = _MODEL_KNOBS | {"eta": float, "strength": float, "learning_rate": float, "tune": bool, "clip": bool}
 _OF_ANY_STUDY = {
-    "seeds": Annotated[list[_Seed], msgspec.Meta(min_length=1)] | _Seed,
+    "seeds": Annotated[list[_Seed], msgspec.Meta(min_length=1)],
     "against": str,
     "caption": str,
     "label": Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9:._-]+\Z")],
@@ -119,12 +119,11 @@ def read_study(path: Path) -> StudyFile:
             "It has no methods. Start each with [[method]], in double brackets.",
         )
         keys = typed(content, types)
-    seeds = keys.get("seeds", 0)
-    seeds = list(dict.fromkeys(seeds if isinstance(seeds, list) else [seeds]))
+    seeds = list(dict.fromkeys(keys.get("seeds", [0])))
     methods = []
     for number, entry in enumerate(keys["method"], 1):
         with naming(f"{path}, method {number}"):
-            methods.append(_stated_method(entry, types))
+            methods.append(_stated_method(entry))
     names = [method.name for method in methods]
     with naming(str(path)):
         for name in names:
@@ -150,12 +149,12 @@ def typed(given: Mapping[str, Any], types: Mapping[str, Any], kind: str = "key")
     return values
 
 
-def _stated_method(entry: Mapping[str, Any], top_keys: Collection[str]) -> StatedMethod:
+def _stated_method(entry: Mapping[str, Any]) -> StatedMethod:
     for key in entry:
         refuse_unless(
-            key not in top_keys,
-            f"The key {key!r} stands under [[method]]. Move it above the first method, or if it is a knob of this "
-            "one, into its `grid`.",
+            key in _METHOD_KEYS,
+            f"A method has `use`, `name` and `grid`, but no {key!r}. If that is a knob, put it in its `grid`. "
+            "If it is for the whole study, move it above the first method.",
         )
     keys = typed(entry, _METHOD_KEYS)
     refuse_unless("use" in keys, 'It does not say what to run. Add `use = "mmr"`, or `use = "mine.py:rerank"`.')

@@ -78,12 +78,12 @@ class StudyMarket:
         """The key of the figure of fairness."""
         return "provider_gini" if self.problem.provider else "item_gini"
 
-    @property
+    @cached_property
     def terms(self) -> StudyTerms:
         market, problem, population = self.market, self.problem, self.market.population
         units = f" of {market.units.count:,} providers ({problem.provider})" if problem.provider else ""
         parts = [
-            f"{market.name}: lists of {problem.positions} for {market.users:,} users",
+            f"Lists of {problem.positions} for {market.users:,} users ({market.name})",
             f"from each one's {self.candidates:,} best" if self.candidates else "",
             f"over {len(population.item_ids):,} items{units}",
             f"with {problem.exposure} exposure",
@@ -93,8 +93,10 @@ class StudyMarket:
         conditions = (
             f"{', '.join(filter(None, parts))}. Utility is by {measure}, as a share of that of sorting by score."
         )
-        quality = "ndcg" if population.held_out else None
-        return StudyTerms("utility_kept", self.gini_key, ("frontier_gini", "least_kept"), quality, conditions)
+        if held_out := population.held_out:
+            conditions += f" NDCG is over the {np.count_nonzero(held_out.counts):,} users with held-out rows."
+        beside, quality = ("frontier_gini", "least_kept"), "ndcg" if held_out else None
+        return StudyTerms("utility_kept", self.gini_key, beside, quality, conditions, bool(market.truth))
 
     @cached_property
     def fingerprint(self) -> str:

@@ -1,13 +1,13 @@
 """A user's own function, and the hook through which it and the rivals are called."""
 
-import ast
 import inspect
+import os
 import random
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, redirect_stdout, suppress
-from dataclasses import dataclass
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Lock
 from types import ModuleType
@@ -22,6 +22,8 @@ from ..runtime.hashing import fingerprint
 Function = Callable[..., Any]
 
 _MODULE = "fairrec_plug_in"
+_NOT_OWN = (f"{Path(os.__file__).parent}{os.sep}", f"{Path(__file__).parents[1]}{os.sep}")
+"""Python's standard library, and this package."""
 _one_at_a_time = Lock()
 
 
@@ -40,8 +42,8 @@ class PlugIn:
     path: Path
     function: str
     source: bytes
-    imported: Mapping[Path, bytes]
-    """The files beside it that it imports, at any depth."""
+    imported: dict[str, str] = field(default_factory=dict)
+    """A digest of each of the user's own modules that its calls have imported, by the path from its folder."""
 
     @staticmethod
     def named(use: str, folder: Path) -> "PlugIn":
@@ -51,15 +53,16 @@ class PlugIn:
             raise FairrecError(f'{use!r} must name a file and a function in it, as in "mine.py:rerank".')
         if not (path := folder / file).is_file():
             raise FairrecError(f"There is no file {path}. Paths are relative to the study's file.")
-        path, source = path.resolve(), path.read_bytes()
-        imported: dict[Path, bytes] = {}
-        _find_imported(source, path.parent, imported)
-        return PlugIn(path, function, source, imported)
+        return PlugIn(path.resolve(), function, path.read_bytes())
 
     @property
     def fingerprint(self) -> str:
-        """A digest of its code, so that results of other code are not taken for its own."""
-        return fingerprint(self.function, *(code.hex() for code in (self.source, *self.imported.values())))
+        """A digest of its own code."""
+        return fingerprint(self.function, self.source.hex())
+
+    def still_has(self, imported: Mapping[str, str]) -> bool:
+        """Say whether the modules that an earlier call imported are as they were."""
+        return all(_digest(self.path.parent / file) == digest for file, digest in imported.items())
 
     @contextmanager
     def loaded(self, seed: int) -> Iterator[Function]:
@@ -77,55 +80,51 @@ class PlugIn:
                     raise FairrecError(f"{self.path.name} has no function {self.function!r}.")
                 yield function
             except (Exception, SystemExit) as error:
-                if isinstance(error, FairrecError) and not self._last_line(error):
+                if isinstance(error, FairrecError) and not _last_line(error):
                     raise
-                raise FairrecError(f"{type(error).__name__}: {error}{self._last_line(error)}") from error
+                raise FairrecError(f"{type(error).__name__}: {error}{_last_line(error)}") from error
 
     @contextmanager
     def _as_module(self) -> Iterator[ModuleType]:
-        """Yield an empty module, which can import the files beside it as they are now."""
-        self._forget_imported()
+        """Yield an empty module, which imports the user's own modules as they are now, and leaves none behind."""
+        earlier, path, writes_no_bytecode = _take_own_modules(), sys.path.copy(), sys.dont_write_bytecode
         module = sys.modules[_MODULE] = ModuleType(_MODULE)
-        module.__file__ = str(self.path)
+        module.__file__, sys.dont_write_bytecode = str(self.path), True
         # Last, so that a file with the name of a library cannot stand in for it in other threads.
         sys.path.append(str(self.path.parent))
         try:
             yield module
         finally:
-            sys.path.remove(str(self.path.parent))
             del sys.modules[_MODULE]
-            self._forget_imported()
-
-    def _forget_imported(self) -> None:
-        """Python would go on using the modules beside it as they were, and even for a plug-in in another folder."""
-        own, loaded = {str(path) for path in self.imported}, sys.modules.copy()
-        packages = {name.partition(".")[0] for name, one in loaded.items() if own and _file_of(one) in own}
-        for name in loaded:
-            if name.partition(".")[0] in packages:
-                del sys.modules[name]
-
-    def _last_line(self, error: BaseException) -> str:
-        """Say where in the user's own code an error came about, if it did."""
-        own = {str(path) for path in (self.path, *self.imported)}
-        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in own]
-        return f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
+            for file in filter(None, map(_file_of, _take_own_modules().values())):
+                self.imported[os.path.relpath(file, self.path.parent)] = _digest(Path(file))
+            sys.modules.update(earlier)
+            sys.path[:], sys.dont_write_bytecode = path, writes_no_bytecode
 
 
-def _file_of(module: object) -> object:
-    return inspect.getattr_static(module, "__file__", None)  # some modules import others when they are asked
+def _take_own_modules() -> dict[str, ModuleType]:
+    """Remove from Python's cache, and return, the packages of plain Python that are not installed as libraries are."""
+    files = {name: _file_of(module) for name, module in sys.modules.copy().items()}
+    own = {name.partition(".")[0] for name, file in files.items() if file and _is_own(file)}
+    own -= {name.partition(".")[0] for name, file in files.items() if file and not _is_own(file)}
+    own -= {"__main__", "__mp_main__"}
+    return {name: sys.modules.pop(name) for name in files if name.partition(".")[0] in own}
 
 
-def _find_imported(source: bytes, folder: Path, found: dict[Path, bytes]) -> None:
-    """Add to `found` the modules and packages in a folder that some code imports, and those that they import."""
-    names: list[str] = []
-    with suppress(SyntaxError, ValueError):  # running it will say so
-        for node in ast.walk(ast.parse(source)):
-            if isinstance(node, ast.Import):
-                names += [alias.name for alias in node.names]
-            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-                names.append(node.module)
-    for name in sorted({name.partition(".")[0] for name in names} - {__name__.partition(".")[0]}):
-        for path in [*folder.glob(f"{name}.py"), *sorted(folder.glob(f"{name}/**/*.py"))]:
-            if path not in found:
-                found[path] = path.read_bytes()
-                _find_imported(found[path], folder, found)
+def _file_of(module: object) -> str | None:
+    """Some modules import others when they are asked for an attribute."""
+    return module.__dict__.get("__file__") if type(module) is ModuleType else None
+
+
+def _is_own(file: str) -> bool:
+    return file.endswith(".py") and not file.startswith(_NOT_OWN) and "-packages" not in file
+
+
+def _digest(file: Path) -> str:
+    return fingerprint(file.read_bytes().hex()) if file.is_file() else ""
+
+
+def _last_line(error: BaseException) -> str:
+    """Say where in the user's own code an error came about, if it did."""
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if _is_own(frame.filename)]
+    return f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""

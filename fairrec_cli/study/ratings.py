@@ -15,7 +15,7 @@ from ..rating.cross_validation import external_record, run_and_store
 from ..rating.folds import Split
 from ..rating.methods import Choices, TrainingSettings
 from ..rating.model import FittedModel, fit_model
-from ..rating.record import RunRecord, warn_of_constants
+from ..rating.record import warn_of_constants
 from ..runtime import notices
 from ..runtime.arrays import Floats
 from ..runtime.errors import FairrecError
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _FIGURES = ("mae", "rmse", "ks", "ks_floor", "cdf_area")
+_WORSE_THAN_THE_MEAN = 1.1
 _PAIR = ["user", "item"]
 
 
@@ -66,17 +67,28 @@ class StudyFolds:
         return Split(self.task, self.folds, self.seed, task_label(self.task))
 
     def run(self, how: TrainingSettings | PlugIn, knobs: Params) -> Measured:
+        split, columns = self.split(), rating_columns(self.task)
         if isinstance(how, PlugIn):
-            record = self._run_plug_in(how, knobs)
+            ratings = pa.table(columns).to_pandas()
+            predictions = self._run_plug_in(how, knobs, split, ratings)
+            record = external_record(split, ratings[_PAIR].assign(prediction=predictions), "its predictions", Layout())
         else:
-            ((record, _),) = run_and_store(self.split(), [how], InTurn(), RecordStore(), resume=False)
+            ((record, of_events),) = run_and_store(split, [how], InTurn(), RecordStore(), resume=False)
+            assert of_events is not None
+            predictions = split.in_task_order(of_events)
         warn_of_constants([record])
+        if record.rmse > _WORSE_THAN_THE_MEAN * (spread := float(self.task.rating.std())):
+            notices.warn(
+                "worse-than-the-mean",
+                f"Its RMSE is {record.rmse:.3g}, where always predicting the mean rating gives {spread:.3g}. Check "
+                "that its predictions are in the order of `test`, and on the ratings' scale.",
+            )
+        rows = pa.table(columns | {"fold": split.fold, "prediction": predictions})
         resampled = {key: record.resampled(key) for key in self.terms.compared}
-        return Measured({key: getattr(record, key) for key in _FIGURES}, resampled)
+        return Measured({key: getattr(record, key) for key in _FIGURES}, resampled, rows)
 
-    def _run_plug_in(self, plug_in: PlugIn, knobs: Params) -> RunRecord:
+    def _run_plug_in(self, plug_in: PlugIn, knobs: Params, split: Split, ratings: "pd.DataFrame") -> Floats:
         """The plug-in starts afresh for each fold, so it cannot remember a rating that it is later to predict."""
-        split, ratings = self.split(), pa.table(rating_columns(self.task)).to_pandas()
         predictions = np.empty(len(ratings))
         for fold in range(1, self.folds + 1):
             is_held_out = split.fold == fold
@@ -85,10 +97,12 @@ class StudyFolds:
             model = fit_model(self.task, "shared", self.choices, self.seed, split.data, (fold, self.folds))
             # Every fold has a few unknown pairs, of which the model need not warn.
             with plug_in.loaded(self.seed) as function, notices.holding_back():
-                arguments = train, test.copy(), self.public_model(model)
+                arguments = train, (given := test.copy()), self.public_model(model)
                 returned = call_hook(function, arguments, knobs, {"seed": lambda: self.seed})
+            if np.ndim(returned) == 1 and not given.filter(_PAIR).equals(test[_PAIR]):
+                raise FairrecError("It changed the rows of `test`, so its predictions could be in either order.")
             predictions[is_held_out] = _predictions_for(test, returned)
-        return external_record(split, ratings[_PAIR].assign(prediction=predictions), "its predictions", Layout())
+        return predictions
 
 
 def _predictions_for(test: "pd.DataFrame", returned: Any) -> Floats:

@@ -3,14 +3,13 @@
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import pyarrow as pa
 
 from ..data.records import Experiment, Params, Record
 from ..data.workspace import Workspace
 from ..measure.paired import Resampled
-from ..runtime.hashing import fingerprint
 from .plug_ins import PlugIn
 
 How = TypeVar("How")
@@ -53,6 +52,13 @@ class StudyTerms(NamedTuple):
     """Those that are shown and not tested, such as how low the figure of fairness could be."""
     quality: str | None
     conditions: str
+    has_new_users: bool = False
+    """Whether each seed draws users of its own."""
+
+    @property
+    def rows(self) -> str:
+        """What a run gives."""
+        return "predictions" if self.cost == "mae" else "lists"
 
     @property
     def compared(self) -> list[str]:
@@ -71,7 +77,8 @@ class Measured(NamedTuple):
     figures: Figures
     resampled: dict[str, Resampled]
     """Those of the figures that methods are compared by."""
-    lists: pa.Table | None = None
+    rows: pa.Table
+    """The lists or the predictions, from which anyone can work out the figures again."""
 
 
 class StudyData(Protocol[AnyHow]):
@@ -100,13 +107,15 @@ class StudyRun(Record):
 
     figures: Figures
     resampled: dict[str, Resampled] = field(default_factory=dict)
+    imported: dict[str, str] = field(default_factory=dict)
+    """As a plug-in has them."""
 
 
 def experiment_of(data: StudyData[How], setting: MethodSetting[How]) -> Experiment:
     """Describe a run. Other data, other knobs or other code make it another."""
     code = setting.how.fingerprint if isinstance(setting.how, PlugIn) else setting.use
-    digest = fingerprint(data.fingerprint, setting.params, code)
-    return Experiment(kind="study", task=data.name, method=setting.name, params={}, seed=data.seed, fingerprint=digest)
+    about: dict[str, Any] = {"task": data.name, "seed": data.seed, "fingerprint": data.fingerprint}
+    return Experiment(kind="study", method=setting.name, params={"knobs": setting.params, "code": code}, **about)
 
 
 class StudyFolder(Workspace):
@@ -116,5 +125,7 @@ class StudyFolder(Workspace):
     def results(self) -> Path:
         return self.root / "runs"
 
-    def lists_path(self, experiment: Experiment) -> Path:
-        return self.root / "lists" / f"{experiment.key}.parquet"
+
+def file_of_rows(run: Experiment, terms: StudyTerms) -> str:
+    """Return the path of a run's lists or predictions, from the study's folder."""
+    return f"{terms.rows}/{run.key}.parquet"

@@ -7,7 +7,7 @@ from functools import cached_property
 from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
-from ..measure.paired import LEVEL, holm, paired_test
+from ..measure.paired import LEVEL, Resampled, holm, paired_test
 from ..runtime.errors import FairrecError
 from ..runtime.notices import Notice
 from ..runtime.words import series
@@ -27,6 +27,9 @@ class SettingRuns:
     def values(self, key: str) -> list[float]:
         """Return a figure for each seed."""
         return [value for run in self.runs if (value := run.figures[key]) is not None]
+
+    def resampled(self, key: str) -> list[Resampled]:
+        return [run.resampled[key] for run in self.runs]
 
     def mean(self, key: str) -> float:
         return fmean(self.values(key))
@@ -83,7 +86,7 @@ class StudyResults:
     def tests(self) -> dict[tuple[SettingRuns, str], FigureTest]:
         """The test of each such row's figures, by the row and the figure's key."""
         differences = {
-            (row, key): paired_test(*([run.resampled[key] for run in side.runs] for side in (row, partner)))
+            (row, key): paired_test(row.resampled(key), partner.resampled(key), self.terms.has_new_users)
             for row, partner in self.partners.items()
             for key in self.terms.compared
         }
@@ -102,6 +105,14 @@ class StudyResults:
                 count = f"in {len(failed):,} of its {len(own):,} runs, first " if len(own) > 1 else ""
                 sentences.append(f"The method {method.name!r} failed {count}with {when}: {first.failure}")
         return sentences
+
+    @property
+    def idle_knobs(self) -> list[str]:
+        """A sentence for each method with settings that give the very same figures, as a misspelt knob does."""
+        alike: dict[tuple[str, str], list[str]] = defaultdict(list)
+        for row in self.rows:
+            alike[row.setting.name, repr([run.figures for run in row.runs])].append(f"({row.setting.written_knobs})")
+        return [f"{name} gives the same figures at {series(own, 4)}." for (name, _), own in alike.items() if own[1:]]
 
     def require_no_failure(self) -> None:
         if self.failures:

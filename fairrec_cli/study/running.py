@@ -2,17 +2,20 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
+
+import pyarrow as pa
 
 from ..data.records import Experiment, RecordStore
 from ..runtime import notices, progress
 from ..runtime.errors import FairrecError
-from ..runtime.notices import Notice
 from ..runtime.pool import Pool
 from ..runtime.results import as_stored
 from ..tables.writing import write_table
-from .record import Measured, MethodSetting, StudyData, StudyFolder, StudyRun, experiment_of
+from .plug_ins import PlugIn
+from .record import MethodSetting, StudyData, StudyFolder, StudyRun, experiment_of, file_of_rows
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,14 @@ class Attempt:
     seed: int
     record: StudyRun | None
     failure: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class _Job:
+    setting: MethodSetting[Any]
+    data: int
+    """The place of its seed's."""
+    experiment: Experiment
 
 
 @dataclass(frozen=True)
@@ -40,10 +51,9 @@ class StudyRunner:
 
     def run_all(self, settings: Sequence[MethodSetting[Any]]) -> list[Attempt]:
         """Return an attempt for each setting and seed, in that order. What is stored already is not run again."""
-        jobs = [(setting, place) for setting in settings for place in range(len(self.data))]
-        experiments = [experiment_of(self.data[place], setting) for setting, place in jobs]
-        records, failures = [self._finished(experiment) for experiment in experiments], {}
-        waiting = [(number, *job) for number, job in enumerate(jobs) if records[number] is None]
+        jobs = [_Job(one, place, experiment_of(data, one)) for one in settings for place, data in enumerate(self.data)]
+        records, failures = {job: self._finished(job.experiment, job.setting.how) for job in jobs}, {}
+        waiting = [job for job in jobs if records[job] is None]
         if stored := len(jobs) - len(waiting):
             notices.note(
                 "resumed-study",
@@ -52,39 +62,38 @@ class StudyRunner:
                 stored,
             )
         with progress.stage("Running the methods", len(waiting)):
-            for (number, setting, _), outcome in self.pool.map(_attempt, self.data, waiting):
+            for job, outcome in self.pool.map(_attempt, self.data, waiting):
                 if isinstance(outcome, str):
-                    failures[number] = outcome
+                    failures[job] = outcome
                 else:
-                    records[number] = self._keep(experiments[number], *outcome)
-                progress.advance(setting.name, steps=1)
-        return [
-            Attempt(setting, self.data[place].seed, records[number], failures.get(number))
-            for number, (setting, place) in enumerate(jobs)
-        ]
+                    records[job] = self._keep(*outcome)
+                progress.advance(job.setting.name, steps=1)
+        return [Attempt(job.setting, job.experiment.seed, records[job], failures.get(job)) for job in jobs]
 
-    def _finished(self, experiment: Experiment) -> StudyRun | None:
+    def _finished(self, experiment: Experiment, how: object) -> StudyRun | None:
         record = self.store.finished(experiment, StudyRun)
-        has_lists = record and ("utility_kept" not in record.figures or self.folder.lists_path(experiment).is_file())
-        return record if has_lists else None
+        is_current = record and (not isinstance(how, PlugIn) or how.still_has(record.imported))
+        return record if is_current and self._path_of_rows(experiment).is_file() else None
 
-    def _keep(self, experiment: Experiment, measured: Measured, noticed: list[Notice]) -> StudyRun:
-        if measured.lists is not None:
-            self.folder.lists_path(experiment).parent.mkdir(exist_ok=True)
-            write_table(self.folder.lists_path(experiment), [measured.lists])
-        record = StudyRun(**vars(experiment), figures=measured.figures, resampled=measured.resampled, notices=noticed)
+    def _keep(self, record: StudyRun, rows: pa.Table) -> StudyRun:
+        self._path_of_rows(record).parent.mkdir(exist_ok=True)
+        write_table(self._path_of_rows(record), [rows])
         return self.store.keep(as_stored(record))
 
+    def _path_of_rows(self, experiment: Experiment) -> Path:
+        return self.folder.root / file_of_rows(experiment, self.data[0].terms)
 
-def _attempt(
-    data: Sequence[StudyData[Any]], job: tuple[int, MethodSetting[Any], int]
-) -> tuple[Measured, list[Notice]] | str:
-    """Return what was measured, with the notices about it, or else say why the method failed."""
-    _, setting, place = job
+
+def _attempt(data: Sequence[StudyData[Any]], job: _Job) -> tuple[StudyRun, pa.Table] | str:
+    """Return the record and the rows, or else say why the method failed."""
+    imported: dict[str, str] = {}
+    how = replace(job.setting.how, imported=imported) if isinstance(job.setting.how, PlugIn) else job.setting.how
     try:
         with progress.hidden(), notices.holding_back() as noticed:
-            return data[place].run(setting.how, setting.knobs), noticed
+            figures, resampled, rows = data[job.data].run(how, job.setting.knobs)
     except Exception as error:
         if os.environ.get("FAIRREC_DEBUG"):
             raise
         return str(error) if isinstance(error, FairrecError) else repr(error)
+    outcome: dict[str, Any] = {"figures": figures, "resampled": resampled, "imported": imported, "notices": noticed}
+    return StudyRun(**vars(job.experiment), **outcome), rows

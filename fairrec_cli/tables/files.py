@@ -8,7 +8,7 @@ import threading
 import uuid
 import zipfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -179,6 +179,30 @@ def _replacing(target: Path) -> Iterator[IO[bytes]]:
 
 
 @contextmanager
+def hidden_folder(parent: Path) -> Iterator[Path]:
+    """Yield a new folder, which is removed at the end. It belongs to a draft, so a killed job's is cleared too."""
+    draft = parent / f".{uuid.uuid4().hex}.part"
+    with ExitStack() as stack:
+        try:
+            _clear_abandoned_drafts(parent)
+            stack.enter_context(_removed_at_the_end(draft))
+            stack.enter_context(_claimed(draft))
+            _folder_of(draft).mkdir()
+        except OSError as error:
+            raise _unwritable(parent, error) from error
+        yield _folder_of(draft)
+
+
+def _folder_of(draft: Path) -> Path:
+    return draft.with_name(f"{draft.name}.d")
+
+
+def _remove(draft: Path) -> None:
+    shutil.rmtree(_folder_of(draft), ignore_errors=True)
+    draft.unlink(missing_ok=True)
+
+
+@contextmanager
 def _claimed(draft: Path) -> Iterator[None]:
     """Create a draft and lock it, which shows that its writer lives. Windows itself lets nobody remove an open file."""
     while sys.platform != "win32":
@@ -200,7 +224,7 @@ def _clear_abandoned_drafts(folder: Path) -> None:
                 continue
             with draft.open("rb") as file:
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-                draft.unlink()
+                _remove(draft)
 
 
 @contextmanager
@@ -214,7 +238,7 @@ def _removed_at_the_end(draft: Path) -> Iterator[None]:
     try:
         yield
     finally:
-        draft.unlink(missing_ok=True)
+        _remove(draft)
         _drafts.discard(draft)
         if handles:
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
@@ -222,7 +246,7 @@ def _removed_at_the_end(draft: Path) -> Iterator[None]:
 
 def _remove_drafts_and_end(number: int, _frame: object) -> None:
     for draft in list(_drafts):
-        draft.unlink(missing_ok=True)
+        _remove(draft)
     signal.signal(number, signal.SIG_DFL)
     signal.raise_signal(number)
 

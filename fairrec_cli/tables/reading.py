@@ -7,19 +7,21 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
-from urllib.parse import unquote
 
 import pyarrow as pa
 
 from ..runtime.errors import FairrecError
-from .columns import VALUE_ROLES, Layout, TableSpec, natural_order
+from ..runtime.limits import require_unpackable
+from .columns import VALUE_ROLES, Layout, TableSpec
 from .excel import read_excel
 from .files import is_standard_input
+from .locations import Location, is_uri
 from .nested import unnested
+from .partitions import ParquetChunk, files_of, with_constant_columns
 from .shapes import require_one_item_a_cell
 from .table import Table
 from .text import read_blocks, read_text
-from .typed import FRAME_NAME, as_tables, explaining_damage, read_feather, read_frame, read_json, read_parquet
+from .typed import FRAME_NAME, as_tables, read_feather, read_frame, read_json, read_parquet
 from .unpack import InputFile, open_input
 
 if TYPE_CHECKING:
@@ -32,7 +34,7 @@ class ArrowStream(Protocol):
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
 
 
-Source: TypeAlias = "str | PathLike[str] | pd.DataFrame | Mapping[str, Any] | ArrowStream"
+Source: TypeAlias = "str | PathLike[str] | pd.DataFrame | Mapping[str, Any] | ArrowStream | Table"
 
 
 class FileFormat(NamedTuple):
@@ -52,15 +54,9 @@ FILE_FORMATS = (
     FileFormat(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"', (".jsonl", ".ndjson", ".json"), read_json),
 )
 """What is in none of these is delimited text."""
+_ROWS_AT_A_TIME = 1 << 20
 _PART_NAME = re.compile(r"part[-_.]|data_|(\d+(_\d+|_part_\d+)?|.*\d{12})(\.|$)")
 """As Spark, DuckDB, Dask, Hive, Redshift and BigQuery name the parts of a table."""
-_TABLES_WITH_LOGS = {
-    "_delta_log": "a Delta table",
-    ".hoodie": "a Hudi table",
-    "metadata/*.metadata.json": "an Iceberg table",
-    "_spark_metadata": "the output of a Spark stream",
-}
-"""By what they keep in their folders. Only that log says which files are current."""
 
 
 def read_table(
@@ -96,6 +92,12 @@ def parse_table(raw: bytes, name: str, layout: Layout, roles: Sequence[str]) -> 
 
 
 def _read(source: Source, spec: TableSpec) -> Iterator[Table]:
+    if isinstance(source, Table):
+        return _introduced(iter([source]), source.name, spec)
+    if is_uri(source) and (whole := ParquetChunk.of(source)):
+        require_unpackable(8 * whole.rows * spec.whole, whole.name)
+        chunks = [whole] if spec.whole else whole.split(_ROWS_AT_A_TIME)
+        return _introduced((table for chunk in chunks for table in chunk.read(spec)), whole.name, spec)
     if not isinstance(source, str | PathLike):
         return _introduced(read_frame(source, spec), FRAME_NAME, spec)
     path = Path(source)
@@ -142,8 +144,8 @@ def _read_folder(folder: Path, spec: TableSpec) -> Iterator[Table]:
     headers: set[bool] = set()
 
     def parts() -> Iterator[pa.Table]:
-        for path, partition in _partitions(folder):
-            with open_input(folder / path) as file:
+        for name, partition in files_of(Location.of(folder)):
+            with open_input(folder / (path := Path(name))) as file:
                 if file.starts_with(rb"(\xef\xbb\xbf)?\r?\n?\Z"):  # an empty part, which may be packed
                     continue
                 if not (file.starts_with(b"PAR1") or _PART_NAME.match(path.name)):
@@ -153,59 +155,9 @@ def _read_folder(folder: Path, spec: TableSpec) -> Iterator[Table]:
                     )
                 for table in _read_file(file, spec):
                     headers.add(table.has_header)
-                    yield _with_constant_columns(table.data, partition)
+                    yield with_constant_columns(table.data, partition)
 
     for table in as_tables(str(folder), parts(), spec):
         if len(headers) > 1:
             raise FairrecError(f"Only some of the files in {folder} have a header. Give all of them one, or none.")
         yield replace(table, has_header=True in headers)
-
-
-def _partitions(folder: Path) -> Iterator[tuple[Path, dict[str, str | None]]]:
-    """Yield each file of a folder, with the values that its subfolders, such as `gender=F`, give all of its rows.
-
-    They are declared as text, or Arrow would turn the id `007` into 7.
-    """
-    import pyarrow.dataset as ds
-
-    files = _files_with_rows(folder)
-    keys = (unquote(step.partition("=")[0]) for path in files for step in path.parent.parts if "=" in step)
-    schema = pa.schema(dict.fromkeys(keys, pa.string()))
-    root = folder.resolve()
-    with explaining_damage(str(folder), "a folder of parts"):
-        dataset = ds.dataset(
-            [(root / path).as_posix() for path in files],
-            schema,
-            partitioning=ds.HivePartitioning(schema),
-            partition_base_dir=root.as_posix(),
-        )
-    for path, fragment in zip(files, dataset.get_fragments(), strict=True):
-        values = ds.get_partition_keys(fragment.partition_expression)
-        yield path, {key: values[key] for key in schema.names if key in values}
-
-
-def _files_with_rows(folder: Path) -> list[Path]:
-    """Return them from the folder down, in the order of their names."""
-    _require_no_log(folder)
-    found = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
-    files = [path for path in found if not any(step.startswith(("_", ".")) and "=" not in step for step in path.parts)]
-    if not files:
-        raise FairrecError(f"{folder} is a folder with no table in it. Name a file, or a folder of its parts.")
-    return [Path(name) for name in natural_order(path.as_posix() for path in files)]
-
-
-def _require_no_log(folder: Path) -> None:
-    """Refuse a table that keeps stale files beside its current ones, even if only a subfolder of it is named."""
-    top = folder.resolve()
-    for log, kind in _TABLES_WITH_LOGS.items():
-        if any(top.glob(log)):
-            raise FairrecError(f"{folder} is {kind}, whose files may hold stale rows. Export it as plain Parquet.")
-    if "=" in top.name or top.name == "data":
-        _require_no_log(top.parent)
-
-
-def _with_constant_columns(part: pa.Table, values: dict[str, str | None]) -> pa.Table:
-    for key, value in values.items():
-        if key not in part.column_names:
-            part = part.append_column(key, pa.repeat(pa.scalar(value, pa.string()), len(part)))
-    return part

@@ -6,7 +6,7 @@ Each format yields Arrow tables, its parts, which `as_tables` counts against the
 import codecs
 import io
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby, islice
 from typing import TYPE_CHECKING, Any
@@ -79,13 +79,15 @@ def _without_views(part: pa.Table) -> pa.Table:
     return pa.table(columns, part.column_names)
 
 
-def _with_range_index(parts: Iterable[pa.Table], schema: pa.Schema, count: Callable[[], int]) -> Iterator[pa.Table]:
+def _with_range_index(
+    parts: Iterable[pa.Table], schema: pa.Schema, count: Callable[[], int], before: int = 0
+) -> Iterator[pa.Table]:
     """Add a named index that runs in even steps, of which pandas stores only the ends. `count` gives all the rows."""
     index: Any = next(iter((schema.pandas_metadata or {}).get("index_columns", ())), None)
     values = None
     if isinstance(index, dict) and index["name"] is not None and str(index["name"]) not in schema.names:
         values = range(index["start"], index["stop"], index["step"])
-        values = values if len(values) == count() else None
+        values = values[before:] if len(values) == count() else None
     for part in parts:
         if values is not None:
             own, values = values[: len(part)], values[len(part) :]
@@ -139,30 +141,38 @@ def read_parquet(file: InputFile, spec: TableSpec) -> Iterator[Table]:
 
 
 def _parquet_parts(file: InputFile, spec: TableSpec) -> Iterator[pa.Table]:
+    with explaining_damage(file.name, "Parquet"):
+        yield from parquet_parts(_seekable(file), file.name, spec, bool(file.plain_path))
+
+
+def parquet_parts(
+    source: pa.NativeFile, name: str, spec: TableSpec, can_reread: bool, groups: Sequence[int] | None = None
+) -> Iterator[pa.Table]:
+    """Yield the rows of an open file, or only those of some row groups that follow one another."""
     import pyarrow.parquet as pq
 
-    with explaining_damage(file.name, "Parquet"):
-        source = _seekable(file)
-        # In nanoseconds, Spark's date 9999-12-31 would wrap around to 1816.
-        reader = pq.ParquetFile(source, pre_buffer=False, buffer_size=1 << 20, coerce_int96_timestamp_unit="us")
-        schema, sizes = reader.schema_arrow, _stated_sizes(reader.metadata)
-        skipped = _unneeded_texts(reader, sizes, spec) if spec.skips_long_texts and file.plain_path else []
-        if spec.only_known:
-            skipped = spec.unknown_among(schema.names)
-        if spec.whole:
-            require_unpackable(sum(size for name, size in sizes.items() if name not in skipped), file.name)
-        if spec.may_be_empty and not reader.metadata.num_rows:
-            yield schema.empty_table()
-        yield from _with_range_index(
-            _parquet_batches(source, reader, skipped), schema, lambda: reader.metadata.num_rows
-        )
+    # In nanoseconds, Spark's date 9999-12-31 would wrap around to 1816.
+    reader = pq.ParquetFile(source, pre_buffer=False, buffer_size=1 << 20, coerce_int96_timestamp_unit="us")
+    schema, metadata, sizes = reader.schema_arrow, reader.metadata, _stated_sizes(reader.metadata)
+    skipped = _unneeded_texts(reader, sizes, spec) if spec.skips_long_texts and can_reread else []
+    if spec.only_known:
+        skipped = spec.unknown_among(schema.names)
+    if spec.whole and groups is None:
+        require_unpackable(sum(size for column, size in sizes.items() if column not in skipped), name)
+    if spec.may_be_empty and not metadata.num_rows:
+        yield schema.empty_table()
+    parts = _parquet_batches(source, reader, skipped, groups or range(reader.num_row_groups))
+    before = sum(metadata.row_group(group).num_rows for group in range(groups[0] if groups else 0))
+    yield from _with_range_index(parts, schema, lambda: metadata.num_rows, before)
 
 
-def _parquet_batches(source: pa.NativeFile, reader: Any, skipped: list[str]) -> Iterator[pa.Table]:
+def _parquet_batches(
+    source: pa.NativeFile, reader: Any, skipped: list[str], groups: Sequence[int]
+) -> Iterator[pa.Table]:
     """Rows that may repeat a long text come a few at a time, so as not to fill the memory before they are counted."""
     names = reader.schema_arrow.names
     wanted = [name for name in names if name not in skipped] if skipped else None
-    for group in range(reader.num_row_groups):
+    for group in groups:
         rows = _BYTES_PER_BATCH // _longest_shared_text(source, reader, group, skipped)
         for part in map(_validated, reader.iter_batches(min(max(rows, 1), _ROWS_PER_BATCH), [group], wanted)):
             for name in skipped:

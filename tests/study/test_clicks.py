@@ -27,7 +27,7 @@ def log():
 
 def parts(path="log.csv", **settings):
     split = split_by_time(Path(path), Layout(), ClickSettings(**settings))
-    tables = (as_table(rows).to_pandas().astype(int) for rows in vars(split).values())
+    tables = (as_table(rows).data.to_pandas().astype(int) for rows in vars(split).values())
     return [set(table.itertuples(index=False, name=None)) for table in tables]
 
 

@@ -11,6 +11,7 @@ pytestmark = pytest.mark.usefixtures("shop", "blank_figures")
     ("method", "keys", "cause"),
     [
         ("mmr", {"seed": 1}, "The nearest is 'seeds'"),
+        ("mmr", {"seeds": 5}, "Expected `array`"),
         ("mmr", {"seeds": []}, "`seeds = []` is not valid"),
         ("mmr", {"positions": "ten"}, "`positions"),
         ("mmr", {"against": "hers"}, "'hers'"),
@@ -26,8 +27,8 @@ pytestmark = pytest.mark.usefixtures("shop", "blank_figures")
         ("first.py", {}, "a file and a function"),
         ("first.py:rerank", {}, "Two methods are called"),
         ({"name": "x"}, {}, "what to run"),
-        ({"use": "mmr", "seeds": [1]}, {}, "Move it above"),
-        ({"use": "mmr", "gird": {}}, {}, "The nearest is 'grid'"),
+        ({"use": "mmr", "seeds": [1]}, {}, "move it above"),
+        ({"use": "mmr", "gird": {}}, {}, "no 'gird'"),
         ({"use": "mmr", "grid": {"diversty": [0.1]}}, {}, "The nearest is 'diversity'"),
         ({"use": "mmr", "grid": {"diversity": []}}, {}, "no value"),
         ({"use": "mmr", "grid": {"diversity": [0.1, 2]}}, {}, "`diversity`"),

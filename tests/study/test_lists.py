@@ -138,3 +138,12 @@ def test_on_steam_gini_lies_on_the_frontier_and_nothing_beyond_it(real_data, wri
     figures = fr.study(write_study(ours, *rivals, provider="publisher", **steam), "out")
     above = figures.provider_gini - figures.frontier_gini
     assert above.min() >= 0 and above[figures.method == "gini"].max() <= 0.005
+
+
+def test_a_method_is_behind_only_if_it_is_better_in_neither_mean(shop, write_study, blank_figures, fairrec):
+    """The Gini of balanced lists seldom differs beyond chance, which must not read as being no fairer."""
+    ours = [{"name": name, "use": "gini", "grid": {"keep_utility": kept}} for name, kept in (("a", 0.97), ("b", 0.96))]
+    write_study(*ours, "uniform", keep_each=0, positions=10)
+    assert "b: behind" not in fairrec("study study.toml --output out").stdout
+    tests = pd.read_csv("out/tests.csv").query("method == 'b'").set_index("figure")
+    assert tests.difference.provider_gini <= 0

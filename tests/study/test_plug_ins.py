@@ -98,22 +98,27 @@ def test_an_interrupted_study_goes_on_from_where_it_was(write_study, plug_in, fa
     ("file", "old", "new"),
     [
         ("mine.py", "**knobs", "**others"),
-        ("deep/part.py", "1", "12"),
+        ("lib/deep/part.py", "1", "2"),
         ("items.csv", "8.5", "9.5"),
         ("scores.csv", "0.", "0.0"),
         ("study.toml", "positions = 4", "positions = 3"),
     ],
 )
 def test_a_run_is_repeated_only_if_its_code_or_data_has_changed(write_study, plug_in, file, old, new):
-    Path("deep").mkdir()
-    Path("deep/part.py").write_text("STEP = 1")
-    Path("helper.py").write_text("from deep.part import STEP")
+    Path("lib/deep").mkdir(parents=True)
+    Path("lib/deep/part.py").write_text("STEP = 1")
+    Path("helper.py").write_text("import os, sys; sys.path.append(os.path.abspath('lib')); from deep.part import STEP")
     write_study(plug_in("mine", f"import helper; {COUNT}; open('step', 'w').write(str(helper.STEP))"))
     fr.study("study.toml", "out"), fr.study("study.toml", "out")
     assert calls() == 1
     Path(file).write_text(Path(file).read_text().replace(old, new))
     fr.study("study.toml", "out")
-    assert calls() == 2 and Path("deep/part.py").read_text().endswith(f" {Path('step').read_text()}")
+    assert calls() == 2 and Path("lib/deep/part.py").read_text().endswith(f" {Path('step').read_text()}")
+
+
+def test_a_misspelt_knob_that_is_swallowed_shows(write_study, plug_in, fairrec):
+    write_study({"use": plug_in("mine"), "grid": {"lamda": [1, 2]}})
+    assert "same figures at (lamda=1)" in fairrec("study study.toml --output out").stdout
 
 
 def test_lists_that_were_deleted_are_written_again(write_study):

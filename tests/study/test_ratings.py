@@ -42,6 +42,8 @@ def test_a_grid_gives_the_figures_of_run(write_study):
     figures = fr.study(write_study({"use": "ldt", "grid": {"strength": [0.5, 1]}}, "baseline", task="own"), "out")
     records = fr.cross_validate(fr.load_task("own"), ["ldt", "baseline"], strength=[0.5, 1])
     assert figures.ks.tolist() == [record["ks"] for record in records]
+    rows = pd.read_parquet(Path("out", figures.predictions[0]))
+    assert (rows.rating - rows.prediction).abs().mean() == pytest.approx(figures.mae[0])
     assert pd.read_csv("out/tests.csv").figure.tolist() == ["mae", "ks"]
 
 
@@ -51,6 +53,7 @@ def test_a_grid_gives_the_figures_of_run(write_study):
         ("test.rating", "no attribute 'rating'"),
         ("test.merge(train).rating", "shape (0,)"),
         ("3.0", "shape ()"),
+        ("test.sort_values('item', inplace=True) or model.predict(test).prediction.to_numpy()", "either order"),
         ("model.predict(test).prediction.where(test.index > 0)", "1 predictions are not finite"),
         ("model.predict(test).assign(user='x')", "other pairs"),
     ],
@@ -58,6 +61,20 @@ def test_a_grid_gives_the_figures_of_run(write_study):
 def test_it_cannot_see_the_answers_and_must_predict_every_row(write_study, fairrec, returned, cause):
     write_study(rater(returned), task="own")
     assert cause in fairrec("study study.toml --output out", code=1).stderr
+
+
+def test_predictions_in_another_order_are_warned_of(write_study, noticed):
+    fr.study(write_study(rater("model.predict(test).prediction.to_numpy()[::-1]"), task="own"), "out")
+    assert "worse-than-the-mean" in noticed()
+
+
+def test_a_module_of_the_users_cannot_remember_an_earlier_fold(write_study):
+    Path("memory.py").write_text("folds = []")
+    Path("mine.py").write_text(
+        "from memory import folds\ndef rate(train, test, model):\n"
+        "    assert not folds\n    folds.append(train)\n    return model.predict(test)"
+    )
+    assert len(fr.study(write_study("mine.py:rate", task="own"), "out")) == 1
 
 
 def test_constant_predictions_are_warned_of_by_name(write_study, noticed):
