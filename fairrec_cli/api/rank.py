@@ -1,6 +1,7 @@
 """Rank fairly, and measure what it costs."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any, Literal, Unpack
 from ..data.attributes import read_both_attributes
 from ..data.fillers import Fillers
 from ..data.records import RecordStore
+from ..data.scratch import require_seen_by_workers, scratch_in
 from ..measure.gate import Requirement, check_requirements, parse_requirements, warn_of_misses
 from ..measure.impressions import GivenCurve
 from ..measure.interactions import Interactions, read_interactions, require_grade_column
@@ -21,6 +23,7 @@ from ..papers.methods import RANKING_METHODS
 from ..ranking.conflicts import account_for_misses
 from ..ranking.exclusion_tables import read_excluded
 from ..ranking.given_lists import read_given_lists
+from ..ranking.large.scores import LargeSource
 from ..ranking.market import Market, make_market
 from ..ranking.model_scores import model_scores
 from ..ranking.output import tables_of_policy, write_lists
@@ -33,7 +36,6 @@ from ..ranking.sources import read_scores
 from ..rating.model_file import read_model
 from ..runtime import notices, progress
 from ..runtime.cluster import open_pool
-from ..runtime.errors import setting
 from ..runtime.pool import Pool, Threads
 from ..runtime.results import from_keywords, to_json
 from ..runtime.words import series
@@ -41,6 +43,7 @@ from ..tables.columns import Layout, require_named_columns
 from ..tables.reading import Source
 from ..tables.writing import write_table
 from .keywords import LayoutKeywords, layout_for
+from .rank_large import place_for_scratch, read_into_buckets
 from .rank_plan import RankJob, plan
 from .ranking import Ranking
 from .rerank import write_fresh_ranker
@@ -169,12 +172,21 @@ def run_ranking(
     then those of the references. The policies stay on the workers, and are lost, unless `keep_policies` is set.
     """
     requirements = parse_requirements(job.require, RankRecord)
-    with Threads(job.jobs) as threads, open_pool(job.jobs, job.scheduler) as pool:
+    # The library gives lists that were not written from memory, so it has no use for buckets.
+    large = LargeSource.of(job.relevance) if job.can_go_by_bucket and (job.lists or not keep_policies) else None
+    with ExitStack() as stack:
+        if large:  # before the pool, so that it is removed only once no worker writes to it
+            scratch = stack.enter_context(scratch_in(place_for_scratch(job, store.workspace)))
+        threads, pool = stack.enter_context(Threads(job.jobs)), stack.enter_context(open_pool(job.jobs, job.scheduler))
         with notices.collecting() as of_inputs:
-            market = read_market(job, threads, pool)
-            job = plan(job, market)
+            if large:
+                require_seen_by_workers(scratch.folder, pool)
+                shards: Shards = read_into_buckets(job, large, scratch, pool)
+                job = plan(job, shards.market)
+            else:
+                job = plan(job, market := read_market(job, threads, pool))
+                shards = Shards(market, job.problems[0], pool)
         problem = job.problems[0]
-        shards = Shards(market, problem, pool)
         given = [read_given_lists(source, job.layout.where_present(), shards) for source in job.evaluate]
         require_named_columns(job.layout, ["position"], [lists.columns for lists in given])
         run = RankRun(shards, problem, PaperFigures, of_inputs)
@@ -199,19 +211,12 @@ def read_market(job: RankJob, threads: Pool, pool: Pool) -> Market:
     # The name of the users' column may have been given for the sake of a table of exclusions alone.
     is_shared = any(isinstance(table, Interactions) and layout.named("user") in table.columns for table in exclude)
     scores = _read_scores(job, job.layout.user_where_present() if is_shared else job.layout, threads)
-    columns = [
-        *job.sensitive,
-        *filter(None, [problem.provider, problem.weight]),
-        *(job.rules.columns if job.rules else ()),
-    ]
-    attributes = read_both_attributes(job.user_attributes, job.item_attributes, layout, columns)
-    if job.threshold is not None and not job.sensitive:
-        notices.no_effect(setting("threshold"), f"there is no {setting('sensitive')} column for it to split")
+    attributes = read_both_attributes(job.user_attributes, job.item_attributes, layout, job.attribute_columns)
     calibrate_on, held_out = (
         None if source is None else read_interactions(source, layout) for source in (job.calibrate_on, job.held_out)
     )
     require_grade_column(layout, [calibrate_on, held_out])
-    threshold = job.threshold if job.sensitive else None
+    threshold = job.threshold_in_use()
     side_tables = SideTables(attributes, problem.provider, job.sensitive, threshold, held_out, problem.weight)
     return make_market(scores, job.sample, problem, pool, side_tables, exclude, calibrate_on, job.rules)
 

@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 
 from ..data.groups import column_names
+from ..data.ids import picked
+from ..data.publishing import a_part_of, is_folder_output, require_publishable
 from ..measure.impressions import curve_name, measured_curve
 from ..measure.joining import require_tables_for
 from ..measure.rule_file import RuleFile, read_rules
 from ..papers.methods import RANKING_METHODS, suits_sinkhorn
 from ..ranking.exclusion_tables import exclusion_sources
 from ..ranking.market import Market
-from ..ranking.output import LIST_SUFFIXES, require_listable
+from ..ranking.output import LIST_SUFFIXES, is_trec, require_listable
 from ..ranking.problem import Problem
 from ..ranking.scores import Sample
 from ..ranking.solve import GENERAL_METHOD, REFERENCES
@@ -26,6 +28,7 @@ from ..runtime.limits import require_memory
 from ..runtime.results import from_keywords
 from ..tables.columns import Layout
 from ..tables.files import require_outputs
+from ..tables.locations import is_uri, path_or_uri
 from ..tables.reading import Source
 from ..tables.writing import require_table_path
 from .task import Task
@@ -59,7 +62,8 @@ class RankJob:
     evaluate: "Sequence[Source]"
     require: str | Sequence[str] = ()
     policy: Path | None = None
-    lists: Path | None = None
+    lists: Path | str | None = None
+    """Text is a URI."""
     ranker: Path | None = None
     layout: Layout
     jobs: int | None = None
@@ -73,7 +77,7 @@ class RankJob:
         floors = [] if floors is None else sorted(set(np.ravel(floors).tolist()), reverse=True)
         rules = None if keywords["rules"] is None else read_rules(keywords["rules"], keywords["layout"].where_present())
         texts = rules and (*(one.text for one in rules.each_list + rules.overall), *(one.text for one in rules.pins))
-        sorted_out = {
+        sorted_out: dict[str, Any] = {
             "problems": [
                 from_keywords(Problem, {**keywords, "keep_utility": floor, "rules": texts})
                 for floor in floors or [None]
@@ -87,12 +91,34 @@ class RankJob:
             "exclude": exclusion_sources(keywords["exclude"]),
             "evaluate": evaluate if isinstance(evaluate, Sequence) and not isinstance(evaluate, str) else [evaluate],
         }
-        paths = {name: Path(keywords[name]) for name in ("policy", "lists", "ranker") if keywords[name] is not None}
+        paths = {name: Path(keywords[name]) for name in ("policy", "ranker") if keywords[name] is not None}
+        sorted_out["lists"] = None if keywords["lists"] is None else path_or_uri(keywords["lists"])
+        if is_uri(keywords["relevance"]):
+            sorted_out["relevance"] = path_or_uri(keywords["relevance"])
         return from_keywords(RankJob, {**keywords, **sorted_out, **paths})
 
     @property
     def is_papers_experiment(self) -> bool:
         return _is_papers_source(self.relevance, self.market)
+
+    @property
+    def can_go_by_bucket(self) -> bool:
+        """Whether all that it asks for can be done without having all the users in memory."""
+        takes_all = all(count in (None, "all") for count in (self.sample.users, self.sample.items))
+        is_general = set(self.methods) <= {"auto", GENERAL_METHOD, *REFERENCES} and "eps" not in self.tuned
+        return takes_all and is_general and not (self.evaluate or is_trec(self.lists or ""))
+
+    @property
+    def attribute_columns(self) -> list[str]:
+        """The columns that it names in the tables of attributes."""
+        named = filter(None, [self.problems[0].provider, self.problems[0].weight])
+        return [*self.sensitive, *named, *(self.rules.columns if self.rules else ())]
+
+    def threshold_in_use(self) -> float | None:
+        """Return the threshold, unless it has no column to split."""
+        if self.threshold is not None and not self.sensitive:
+            notices.no_effect(setting("threshold"), f"there is no {setting('sensitive')} column for it to split")
+        return self.threshold if self.sensitive else None
 
     def __post_init__(self) -> None:
         """Refuse what is wrong whatever the files hold."""
@@ -108,11 +134,15 @@ class RankJob:
         if self.policy:
             require_a_policy_for(self.problems[0], setting("policy"))
             require_table_path(self.policy)
-        if self.lists:
-            require_table_path(self.lists, LIST_SUFFIXES)
+        lists = self.lists
+        if isinstance(lists, Path) and not is_folder_output(lists):
+            require_table_path(lists, LIST_SUFFIXES)
+        elif lists:
+            require_publishable(lists)
+            lists = a_part_of(lists) if isinstance(lists, Path) else None
         tables = *self.exclude, self.calibrate_on, self.held_out, self.user_attributes, self.item_attributes
         tables += (*self.rules.tables,) if self.rules else ()
-        require_outputs([self.policy, self.lists, self.ranker], [self.relevance, self.model, *tables, *self.evaluate])
+        require_outputs([self.policy, lists, self.ranker], [self.relevance, self.model, *tables, *self.evaluate])
 
 
 def require_a_policy_for(problem: Problem, asked: str) -> None:
@@ -147,7 +177,7 @@ def plan(job: RankJob, market: Market) -> RankJob:
         _require_honoured(method, methods, problem)
         if library := RANKING_METHODS[method].extra_library:
             import_extra(library, "papers", method)
-    for method in (*methods, *REFERENCES):
+    for method in () if market.population.counted else (*methods, *REFERENCES):
         _require_room(method, market, problem)
     for name in job.tuned:
         if not any(name in RANKING_METHODS[method].settings for method in methods):
@@ -181,10 +211,10 @@ def _require_groups(market: Market, problem: Problem) -> None:
         )
     if len(group.names) < 2:
         raise FairrecError(f"All users are in the group {group.names[0]!r}, and {welfare} takes at least two groups.")
-    if (lacking := group.codes < 0).any():
+    if lacking := market.population.unmatched.users_without_group:
+        examples = [f", such as {name!r}," for name in picked(market.population.user_ids, group.codes < 0)[:1]]
         raise FairrecError(
-            f"{lacking.sum():,} users, such as {market.population.user_ids[int(lacking.argmax())]!r}, "
-            f"have no group, and {welfare} needs everyone's. "
+            f"{lacking:,} users{''.join(examples)} have no group, and {welfare} needs everyone's. "
             f"Add them to {setting('user_attributes')}, in a group of their own if need be."
         )
 

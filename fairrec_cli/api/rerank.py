@@ -316,7 +316,7 @@ def _fit_of(run: "RankRun", result: "RankResult") -> Fit:
     if (prices := result.solution.prices) is None:
         raise UsageError(f"A ranker needs the prices of {setting('method', 'block-ascent')}. Rank with that.")
     best_utility = float(result.measured.totals.best_utility.sum())
-    return make_fit(result.record.problem, prices, run.market, best_utility, run.shards.item_relevance()[0])
+    return make_fit(result.record.problem, prices, run.market, best_utility, run.shards.item_relevance[0])
 
 
 def load_ranker(path: str | PathLike[str]) -> Ranker:

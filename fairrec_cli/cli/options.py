@@ -10,11 +10,22 @@ from typing import Any
 import click
 
 from ..tables.columns import Layout
+from ..tables.locations import is_uri, path_or_uri
 from . import console
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 FILE = click.Path(path_type=Path)
+
+
+class _FileOrUri(click.Path):
+    """A `Path` would lose a slash of `s3://`, so a URI stays text."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return path_or_uri(value) if is_uri(value) else super().convert(value, param, ctx)
+
+
+TABLE = _FileOrUri(path_type=Path)
 POSITIVE = click.IntRange(min=1)
 
 
@@ -74,12 +85,12 @@ rules = click.option(
 )
 exclude = click.option(
     "--exclude",
-    type=FILE,
+    type=TABLE,
     multiple=True,
     metavar="FILE",
     help="Never show these pairs of user, item, or with an item column alone, these items. May be repeated.",
 )
-held_out = click.option("--held-out", type=FILE, metavar="FILE", help="What users went on to choose: user, item.")
+held_out = click.option("--held-out", type=TABLE, metavar="FILE", help="What users went on to choose: user, item.")
 weight = click.option(
     "--weight", metavar="COLUMN", help="The column of the user attributes that says how often each list is seen."
 )
@@ -87,8 +98,8 @@ groups = click.option(
     "--sensitive", multiple=True, metavar="COLUMN", help="Groups of users or items. Repeat it to cross them."
 )
 attributes = combine(
-    click.option("--user-attributes", type=FILE, metavar="FILE", help="A table with a row for each user."),
-    click.option("--item-attributes", type=FILE, metavar="FILE", help="A table with a row for each item."),
+    click.option("--user-attributes", type=TABLE, metavar="FILE", help="A table with a row for each user."),
+    click.option("--item-attributes", type=TABLE, metavar="FILE", help="A table with a row for each item."),
 )
 common = combine(
     click.option("--json", "as_json", is_flag=True, help="Print JSON."),

@@ -38,16 +38,16 @@ def _welfares() -> list[str]:
 @click.argument("task", required=False)
 @click.option(
     "--relevance",
-    type=options.FILE,
+    type=options.TABLE,
     metavar="FILE",
-    help="A table of user, item, score; a .npy matrix; or an .npz of factors or of a sparse matrix.",
+    help="A table, folder or URI of user, item, score; a .npy matrix; an .npz of factors or a sparse matrix.",
 )
 @click.option("--model", type=options.FILE, metavar="FILE", help="A model that `train` saved.")
 @click.option("--market", is_flag=True, help="The papers' synthetic market.")
 @options.exclude
 @click.option(
     "--calibrate-on",
-    type=options.FILE,
+    type=options.TABLE,
     metavar="FILE",
     help="Turn scores into chances of a hit, by clicks that the model was not trained on.",
 )
@@ -95,7 +95,9 @@ def _welfares() -> list[str]:
     "--evaluate", type=options.FILE, multiple=True, metavar="LISTS", help="Also measure these. May be repeated."
 )
 @options.require
-@click.option("--lists", type=options.FILE, metavar="FILE", help="One list per user; .trec for a TREC run.")
+@click.option(
+    "--lists", type=options.TABLE, metavar="FILE", help="One list per user. It may be a folder, or a .trec run."
+)
 @click.option("--policy", type=options.FILE, metavar="FILE", help="Probabilities, which keep the floors on average.")
 @click.option("--ranker", type=options.FILE, metavar="FILE", help="The prices, to rank one request at a time.")
 @click.option(

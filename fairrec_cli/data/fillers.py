@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..runtime.arrays import Floats, Mask
-from ..runtime.errors import UsageError, setting
+from ..runtime.errors import FairrecError, UsageError, setting
 from ..tables.table import Table
 
 NO_FILLER = "none"
@@ -51,12 +51,30 @@ class Fillers:
     def require_no_other(self, table: Table, column: int, values: Floats, samples: Sequence[Floats]) -> None:
         """Refuse a number that may stand for a missing one. `samples` are some of the column's `values`, sorted."""
         if not self.are_all and (filler := likely_filler(samples)) is not None:
-            raise table.fault(
-                int((values == filler).argmax()),
-                column,
-                f"{filler:.8g} lies far outside the other values. If it stands for a missing one, add "
-                f"{setting('filler', float(f'{filler:.8g}'))}. If it is real, add {setting('filler', NO_FILLER)}.",
-            )
+            raise table.fault(int((values == filler).argmax()), column, _doubt(filler))
+
+    def require_none_among(self, table: str, samples: Sequence[Floats]) -> None:
+        """As `require_no_other`, for a table that is read in chunks, given the `outermost` values of each."""
+        if not self.are_all and (filler := likely_filler(samples)) is not None:
+            raise FairrecError(f"{table}: the score {_doubt(filler)}")
+
+
+def _doubt(filler: float) -> str:
+    return (
+        f"{filler:.8g} lies far outside the other values. If it stands for a missing one, add "
+        f"{setting('filler', float(f'{filler:.8g}'))}. If it is real, add {setting('filler', NO_FILLER)}."
+    )
+
+
+def outermost(sample: Floats) -> Floats:
+    """Keep all of a sorted sample that `likely_filler` looks at: the values at its ends, and whether they repeat."""
+    ends, low, high = [np.arange(_FEW_VALUES)], 0, len(sample)
+    for _ in range(_OUTERMOST + 1):
+        if low < high:
+            ends.append(np.array([low, low + 1, high - 2, high - 1]))
+            low, high = int(sample.searchsorted(sample[low], "right")), int(sample.searchsorted(sample[high - 1]))
+    places = np.unique(np.concatenate(ends))
+    return sample[places[(places >= 0) & (places < len(sample))]]
 
 
 def likely_filler(samples: Sequence[Floats]) -> float | None:

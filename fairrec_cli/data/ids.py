@@ -88,6 +88,14 @@ def require_no_near_misses(table: str, ids: list[str], known: list[str]) -> None
     require_same_spelling(table, picked(ids, found < 0), unclaimed(known, found), known)
 
 
+def no_match(ids: list[str], what: str, table: str, its_ids: list[str]) -> FairrecError:
+    """Return the error for a table that shares no id with the lists, as every figure from it would be void."""
+    return FairrecError(
+        f"{table} has none of the {what}, such as {ids[0]!r}. Its own are like {its_ids[0]!r}."
+        f"{spelling_hint(ids, its_ids)} Check that it is the right file, and the right column."
+    )
+
+
 def spelling_hint(ids: list[str], others: list[str], any_case: bool = True) -> str:
     """Return a sentence that names two ids which differ only as `007` and `7` do, or in case. Or else ''."""
     if not ids or not others:

@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 from ..runtime import notices
 from ..runtime.arrays import Floats, Ints, Mask
 from ..runtime.errors import FairrecError, setting
+from ..runtime.postponed import about_all
 from ..tables.spelling import as_meant
 from ..tables.table import Table
 from ..tables.values import as_id_text, as_text
@@ -43,7 +44,7 @@ def lacks_item(table: Table) -> Mask:
 
 def account_for_unscored(table: Table, is_scored: Mask) -> None:
     """Count the rows that are left out for want of a score, and refuse a table that has no others."""
-    account_for_scored_rows(table.name, int(is_scored.sum()), len(is_scored))
+    about_all(account_for_scored_rows, table.name, int(is_scored.sum()), len(is_scored))
 
 
 def account_for_scored_rows(name: str, scored: int, rows: int) -> None:

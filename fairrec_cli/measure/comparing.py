@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..data.ids import (
+    no_match,
     picked,
     places,
     require_no_near_misses,
@@ -22,7 +23,7 @@ from .clicks import Clicks
 from .held_out_checks import require_held_out_users, require_like_arms, require_no_own_clicks
 from .impressions import Impressions
 from .interactions import Interactions
-from .joining import SideTables, gather_population, no_match
+from .joining import SideTables, gather_population
 from .list_files import ListFile
 from .popularity import popularity_of
 from .population import Population
@@ -50,7 +51,7 @@ def common_population(
 
     That is None for lists that are all for the same users, who include those of the held-out rows.
     """
-    has_catalogue = any(table.owner == "item" for table in side_tables.attributes)
+    has_catalogue = side_tables.table_of("item") is not None
     for lists in files[1:] if not has_catalogue else ():  # a catalogue settles which items there are
         require_no_near_misses(lists.name, lists.item_ids, files[0].item_ids)
     listed, item_ids = union([lists.user_ids for lists in files]), union([lists.item_ids for lists in files])
@@ -91,7 +92,7 @@ def rules_for_lists(
 
     Without a catalogue only the listed items are known, so any others that the rules name are added to that one.
     """
-    attributes = next((table for table in side_tables.attributes if table.owner == "item"), None)
+    attributes = side_tables.table_of("item")
     if attributes is None:
         for quota in (*file.each_list, *file.overall):
             require(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Literal, TypeAlias
 
 from .inputs import MetricInputs, UndefinedError
-from .intervals import UserRatio, change_interval, mean_interval, ratio_interval, relative_change
+from .intervals import UserRatio, change_interval, ratio_interval, relative_change, score_interval
 
 Form: TypeAlias = Literal["number", "share", "count", "change"]
 OfUsers: TypeAlias = Callable[[MetricInputs], UserRatio]
@@ -60,7 +60,7 @@ def mean_of(of_users: OfUsers, label: str, form: Form = "number", span: Span | N
 
 def interval_of(of_users: OfUsers) -> Any:
     """Declare the 95% interval of a mean of scores from 0 to 1."""
-    return metric(lambda of: mean_interval(of.ratio(of_users).amount))
+    return metric(lambda of: score_interval(of.ratio(of_users)))
 
 
 def open_interval_of(of_users: OfUsers) -> Any:

@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from ..data.ids import picked
+from ..data.ids import no_match, picked
 from ..data.pairs import pair_keys
 from ..runtime.arrays import Mask
 from ..runtime.errors import FairrecError, setting
@@ -15,7 +15,6 @@ from .arms import NEARLY_ALL
 from .hits import Hits
 from .inputs import STRAYS
 from .interactions import Interactions
-from .joining import no_match
 from .population import Population
 
 _ALL_BUT_A_FEW, _ENOUGH_ROWS = 0.98, 30

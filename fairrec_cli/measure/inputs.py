@@ -1,9 +1,9 @@
 """All that a metric may look at."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from functools import cached_property, wraps
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -26,16 +26,24 @@ if TYPE_CHECKING:  # a ranker reports by this code, and must not load Arrow
 STRAYS = 0.25
 """The share of an arm's users who may be in another too, while the two are still arms of different users."""
 _LIKE_TRAFFIC = 0.02
+_NOT_IN_BUCKETS = "it needs all the lists at once, and these are too many"
+
+Sum = TypeVar("Sum")
 
 
 class UndefinedError(Exception):
     """A metric has no value here, so its figure is null. The message says why, as a clause."""
 
 
+class NoUsersError(UndefinedError):
+    """None of these users counts toward a figure."""
+
+
 class Group(NamedTuple):
     """Some of the population's users."""
 
     name: str
+    is_of_activity: bool
     is_member: Mask
     everyone: "MetricInputs"
     """The inputs for all users, whose work is not done again for each group."""
@@ -105,6 +113,8 @@ class MetricInputs:
     @property
     def views(self) -> float:
         """How often lists are seen in all: the sum of the weights, or without any the number of lists."""
+        if self.population.counted and self.population.weight is not None:
+            return self.population.total_weight
         weight = self.population.weight
         return float(self.totals.lists.sum() if weight is None else weight[self.is_member].sum())
 
@@ -137,7 +147,11 @@ class MetricInputs:
 
     def for_each(self, group: Categorical) -> Iterator["MetricInputs"]:
         """Yield the inputs for each group's own figures, in the order of their names."""
-        return (replace(self, group=Group(name, group.codes == code, self)) for code, name in enumerate(group.names))
+        is_of_activity = group is not self.population.user_group
+        return (
+            replace(self, group=Group(name, is_of_activity, group.codes == code, self))
+            for code, name in enumerate(group.names)
+        )
 
     @cached_property
     def before(self) -> "MetricInputs":
@@ -170,15 +184,31 @@ class MetricInputs:
     def scores(self, score: Callable[[Judged], Floats]) -> UserRatio:
         """Return the score of each member who has held-out rows."""
         if not len(members := self.judged_members):
-            raise UndefinedError(f"the group {self.group and self.group.name!r} has no held-out rows")
+            raise self._no_held_out_rows
         user, scores = self.judged.user, self.judged.scores(score)
         return UserRatio(user, scores) if len(members) == len(user) else UserRatio(user[members], scores[members])
 
     def ratio(self, of_users: Callable[["MetricInputs"], UserRatio]) -> UserRatio:
         """Return what each user adds to a figure. It is worked out once for the figure, change and intervals."""
+        if self.totals.pooled:
+            return cast(UserRatio, self.pooled(of_users).as_ratio())
         if of_users not in self._ratios:
             self._ratios[of_users] = of_users(self)
         return self._ratios[of_users]
+
+    def key_of(self, function: Callable[..., object]) -> Hashable:
+        """Return the key in `Totals.pooled` of what a function gives for these users."""
+        return function.__name__, self.group and self.group[:2]
+
+    def pooled(self, function: Callable[..., object]) -> Any:
+        """Return what a function gave for these users in each bucket, added up."""
+        if isinstance(found := self.totals.pooled.get(self.key_of(function), self._no_held_out_rows), UndefinedError):
+            raise found
+        return found
+
+    @property
+    def _no_held_out_rows(self) -> NoUsersError:
+        return NoUsersError(f"the group {self.group and self.group.name!r} has no held-out rows")
 
     @cached_property
     def _ratios(self) -> dict[object, UserRatio]:
@@ -215,6 +245,8 @@ class MetricInputs:
 
     def rows(self) -> Iterator[Impressions]:
         """Yield all that was shown, a few lists at a time."""
+        if self.totals.pooled:
+            raise UndefinedError(_NOT_IN_BUCKETS)
         if not self.list_totals.rows:
             raise UndefinedError(
                 f"the rows of these lists are not kept. Those of a solver are, with {setting('held_out')}"
@@ -243,8 +275,27 @@ class MetricInputs:
     def dependence_test(self) -> tuple[GroupVerdict, float]:
         """The permutation test of what groups are shown, which is dear and gives two figures."""
         if not (self.permutations and self.totals.rows):
-            raise UndefinedError("these lists have no rows to permute")
+            raise UndefinedError(_NOT_IN_BUCKETS if self.totals.pooled else "these lists have no rows to permute")
         return dependence_verdict(self.totals, self.curve, self.user_group, self.permutations)
+
+
+SUMS_OVER_USERS: list[tuple[Callable[[MetricInputs], Any], bool]] = []
+"""Each such function, with whether it is wanted for each group of users too."""
+
+
+def summed_over_users(
+    for_each_group: bool = False,
+) -> Callable[[Callable[[MetricInputs], Sum]], Callable[[MetricInputs], Sum]]:
+    """Mark a function that looks at single users, and whose results for different users add up with `+`.
+
+    Where the users are in buckets, it is run in each, and gives the sum.
+    """
+
+    def mark(function: Callable[[MetricInputs], Sum]) -> Callable[[MetricInputs], Sum]:
+        SUMS_OVER_USERS.append((function, for_each_group))
+        return wraps(function)(lambda inputs: inputs.pooled(function) if inputs.totals.pooled else function(inputs))
+
+    return mark
 
 
 def sum_by(owner: Categorical, amounts: Floats | Mask) -> Floats:

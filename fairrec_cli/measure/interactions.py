@@ -14,6 +14,7 @@ from ..data.score_column import read_scores_of_rows
 from ..runtime import notices
 from ..runtime.arrays import Categorical, Floats, Ints, Mask
 from ..runtime.errors import FairrecError, setting
+from ..runtime.postponed import about_all
 from ..tables.columns import Layout, plain, require_named_columns
 from ..tables.reading import Source, read_table
 from ..tables.table import Table
@@ -105,11 +106,15 @@ def read_pairs(source: Source, layout: Layout) -> Interactions:
 
 def read_interactions(source: Source, layout: Layout) -> Interactions:
     """Read a table of `user, item`, or TREC qrels. Where rows have a grade, only those above 0 count."""
-    return read_hits(source, layout)[0]
+    rows = read_hits(source, layout)[0]
+    return rows if rows.grades is None or np.ptp(rows.grades) else replace(rows, grades=None, grade_column=None)
 
 
 def read_hits(source: Source, layout: Layout, names: Sequence[str] = ()) -> tuple[Interactions, Table]:
-    """As `read_interactions`, and also return those rows of the table, in which `names` are columns of other uses."""
+    """As `read_interactions`, and also return those rows of the table, in which `names` are columns of other uses.
+
+    Grades are kept even if they are all alike, as another part of the table may have others.
+    """
     all_count = layout.named("grade") == NO_GRADE
     layout = replace(layout, grade_column=None) if all_count else layout
     table = read_table(source, layout, ("user", "item", "grade"), names)
@@ -123,15 +128,20 @@ def read_hits(source: Source, layout: Layout, names: Sequence[str] = ()) -> tupl
     if column is None or _holds_predictions(table, column):
         return rows, table
     name = table.columns[column]
-    if not counts.any():
-        raise FairrecError(f"No row of {table.name} has a {name!r} above 0, so none counts. Check the file.")
-    if np.ptp(grades[counts]):
-        rows = replace(rows, grades=grades, grade_column=name)
-    if not (passed_over := int((~counts).sum())):
+    rows = replace(rows, grades=grades, grade_column=name)
+    about_all(_account_for_grades, (table.name, name), int(counts.sum()), int((~counts).sum()))
+    if counts.all():
         return rows, table
-    text = f"{passed_over:,} rows of {table.name} do not count, as their {name!r} is not above 0."
-    notices.note("rows-without-grade", text, passed_over)
     return replace(rows.take(counts), passed_over=rows.take(~counts)), table.take(np.flatnonzero(counts))
+
+
+def _account_for_grades(subject: tuple[str, str], hits: int, passed_over: int) -> None:
+    table, column = subject
+    if not hits:
+        raise FairrecError(f"No row of {table} has a {column!r} above 0, so none counts. Check the file.")
+    if passed_over:
+        text = f"{passed_over:,} rows of {table} do not count, as their {column!r} is not above 0."
+        notices.note("rows-without-grade", text, passed_over)
 
 
 def require_grade_column(layout: Layout, tables: Sequence[Interactions | None]) -> None:

@@ -28,6 +28,8 @@ class UserRatio:
     """Places in the population, by which two sets of lists know the users that they share."""
     amount: Floats
     base: Floats | None = None
+    squares: float | None = None
+    """Where each "user" stands for a parcel of them, the sum of the squares of the real users' amounts."""
 
     @property
     def bases(self) -> Floats:
@@ -48,17 +50,31 @@ class UserRatio:
 
 
 def mean_interval(scores: Floats) -> Interval | None:
-    """Return an interval for the mean of scores from 0 to 1, or None for a single score.
+    """Return an interval for the mean of scores from 0 to 1, or None for a single score."""
+    if len(scores) < 2:
+        return None
+    if scores.min() < 0 or scores.max() > 1:
+        raise ValueError("This interval holds only for scores from 0 to 1.")
+    return _wilson(len(scores), float(scores.mean()), float(scores.var(ddof=1)) if np.ptp(scores) > _ROUNDING else 0.0)
+
+
+def score_interval(ratio: UserRatio) -> Interval | None:
+    """As `mean_interval`, for users who may be in parcels."""
+    if ratio.squares is None:
+        return mean_interval(ratio.amount)
+    if (users := int(ratio.bases.sum())) < 2:
+        return None
+    variance = (ratio.squares - users * ratio.value**2) / (users - 1)
+    return _wilson(users, min(ratio.value, 1.0), variance if variance > _ROUNDING else 0.0)
+
+
+def _wilson(users: int, mean: float, variance: float) -> Interval:
+    """Return the interval of a mean score.
 
     Most users score 0, so the usual symmetric interval falls short in small groups, and has no width if all do.
     This is Wilson's interval for a proportion, at the number of coin flips whose mean would vary as much as this one.
     """
-    if (users := len(scores)) < 2:
-        return None
-    if scores.min() < 0 or scores.max() > 1:
-        raise ValueError("This interval holds only for scores from 0 to 1.")
-    mean = float(scores.mean())
-    flips = users * mean * (1 - mean) / float(scores.var(ddof=1)) if np.ptp(scores) > _ROUNDING else users
+    flips = users * mean * (1 - mean) / variance if variance else users
     pull = _student(users - 1) ** 2 / flips
     centre = (mean + pull / 2) / (1 + pull)
     reach = math.sqrt(pull * mean * (1 - mean) + pull**2 / 4) / (1 + pull)

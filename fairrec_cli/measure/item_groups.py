@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..runtime.arrays import Categorical, Floats, Ints
-from .inputs import MetricInputs, UndefinedError, sum_by
+from .inputs import MetricInputs, UndefinedError, sum_by, summed_over_users
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,12 +50,19 @@ def _sum_by_item_group(inputs: MetricInputs, item: Ints, amounts: Floats) -> Flo
 
 
 def _hits_of_item_groups(inputs: MetricInputs) -> dict[str, Floats]:
+    found, to_find, all_found = _found_by_item_group(inputs)
+    return {"hit_share": found / all_found, "recall": found / to_find}
+
+
+@summed_over_users()
+def _found_by_item_group(inputs: MetricInputs) -> Floats:
+    """Return three rows: each group's hits, its held-out rows, and the hits of all items."""
     hits, held_out = inputs.judged.hits, inputs.judged.held_out
     if hits.item is None:
         raise UndefinedError("it is not known which items are hit")
     found = _sum_by_item_group(inputs, hits.item, hits.share)
     to_find = _sum_by_item_group(inputs, held_out.items, inputs.is_member[held_out.users].astype(float))
-    return {"hit_share": found / hits.share.sum(), "recall": found / to_find}
+    return np.array([found, to_find, np.full(len(found), hits.share.sum())])
 
 
 def _clicks_of_item_groups(inputs: MetricInputs) -> dict[str, Floats]:

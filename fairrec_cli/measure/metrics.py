@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.arrays import Categorical, Floats, tally
+from ..runtime.arrays import Categorical, Floats
 from ..runtime.errors import setting
 from .click_metrics import ClickMetrics, ClickRates
 from .engine import FROM_0, change_interval_of, change_of, interval_of, mean_of, measure, metric, metrics_of
 from .gini_change import gini_change, gini_change_interval
 from .inequality import coverage, entropy, gini, largest_total_variation, lorenz, meaningful_share, worst_off_share
-from .inputs import MetricInputs, UndefinedError, sum_by
+from .inputs import MetricInputs, UndefinedError
 from .intervals import Interval
 from .item_groups import ItemGroup, of_each_item_group
 from .population import Unmatched
@@ -32,6 +32,7 @@ from .user_scores import (
     user_recall,
     user_reciprocal_rank,
 )
+from .user_sums import GroupSums, as_share, fifth_percentile_kept, held_out_users, sums_by_activity, sums_by_group
 from .verdicts import GroupVerdict, gap_verdict
 
 # Exposure
@@ -104,7 +105,7 @@ def change_in_gini_interval(unit: str, inputs: MetricInputs) -> Interval | None:
 class Accuracy:
     """How well lists find what some users went on to choose, as means over those users. One without a list scores 0."""
 
-    held_out_users: int | None = metric(lambda of: len(of.judged_members), form="count")
+    held_out_users: int | None = metric(held_out_users, form="count")
 
     ndcg: float | None = mean_of(user_ndcg, "NDCG")
     ndcg_interval: Interval | None = interval_of(user_ndcg)
@@ -152,31 +153,13 @@ class GroupAccuracy(Accuracy):
     users: int
 
 
-def _figures_of_each(group: Categorical, inputs: MetricInputs, table: type[GroupAccuracy]) -> list[dict[str, Any]]:
+def _figures_of_each(
+    group: Categorical, sums: GroupSums, inputs: MetricInputs, table: type[GroupAccuracy]
+) -> list[dict[str, Any]]:
     """Return each group's name and size, and the metrics of some table."""
-    sizes = sum_by(group, inputs.is_member)
     return [
         {"group": name, "users": int(size), **measure(table, of_group)}
-        for name, size, of_group in zip(group.names, sizes, inputs.for_each(group), strict=True)
-    ]
-
-
-def _kept_by_each(group: Categorical, inputs: MetricInputs) -> list[dict[str, Any]]:
-    """Return `utility_kept` and `least_kept` for each group, or nothing for one whose utility is unknown or 0.
-
-    In a group whose weights are all 0, users count alike, as they do at any other equal weights.
-    """
-    rows, weights = len(group.names) + 1, inputs.population.weight
-    (weighted, alike), least = np.zeros((2, 2, rows)), np.full(rows, np.inf)
-    for part in inputs.totals.utilities:
-        code, weight = group.codes[part.user], 1.0 if weights is None else weights[part.user]
-        weighted += [tally(code, rows, amounts * weight) for amounts in (part.utility, part.best)]
-        alike += [tally(code, rows, amounts) for amounts in (part.utility, part.best)]
-        np.minimum.at(least, code, part.utility / part.best)
-    utility, best = np.where(weighted[1] > 0, weighted, alike)
-    return [
-        {"utility_kept": _as_share(kept / most), "least_kept": _as_share(lowest)} if most else {}
-        for kept, most, lowest in zip(utility[:-1], best[:-1], least[:-1], strict=True)
+        for name, size, of_group in zip(group.names, sums.users, inputs.for_each(group), strict=True)
     ]
 
 
@@ -190,7 +173,7 @@ class UserGroup(GroupAccuracy, ClickRates):
 def of_each_user_group(inputs: MetricInputs) -> list[UserGroup]:
     return [
         UserGroup(**figures, users_without_list=int(inputs.totals.users_without_list[code]))
-        for code, figures in enumerate(_figures_of_each(inputs.user_group, inputs, UserGroup))
+        for code, figures in enumerate(_figures_of_each(inputs.user_group, sums_by_group(inputs), inputs, UserGroup))
     ]
 
 
@@ -205,8 +188,8 @@ class ActivityGroup(GroupAccuracy):
 
 
 def of_each_activity_group(inputs: MetricInputs) -> list[ActivityGroup]:
-    group, ranges = inputs.activity
-    figures = zip(_figures_of_each(group, inputs, ActivityGroup), _kept_by_each(group, inputs), ranges, strict=True)
+    (group, ranges), sums = inputs.activity, sums_by_activity(inputs)
+    figures = zip(_figures_of_each(group, sums, inputs, ActivityGroup), sums.kept(), ranges, strict=True)
     return [
         ActivityGroup(**accuracy, **kept, least_activity=least, most_activity=most)
         for accuracy, kept, (least, most) in figures
@@ -232,7 +215,7 @@ def _dependence(exposure: Floats, inputs: MetricInputs) -> float:
 
 def largest_ndcg_gap(inputs: MetricInputs) -> float:
     """The NDCG of the best-served group less that of the worst-served."""
-    means = [user_ndcg(one).value for one in inputs.for_each(inputs.user_group) if len(one.judged_members)]
+    means = [one.ratio(user_ndcg).value for one in inputs.for_each(inputs.user_group) if held_out_users(one)]
     if len(means) < 2:
         raise UndefinedError("fewer than two groups of users have held-out rows")
     if not any(means):
@@ -242,9 +225,11 @@ def largest_ndcg_gap(inputs: MetricInputs) -> float:
 
 def ndcg_gap_test(inputs: MetricInputs) -> GroupVerdict | None:
     largest_ndcg_gap(inputs)  # without a gap there is nothing to test
+    if not inputs.permutations:
+        return None
     ndcg = user_ndcg(inputs)
     group = Categorical(inputs.user_group.codes[ndcg.user], inputs.user_group.names)
-    return gap_verdict(ndcg.amount, group, inputs.permutations) if inputs.permutations else None
+    return gap_verdict(ndcg.amount, group, inputs.permutations)
 
 
 def dependence_test(inputs: MetricInputs) -> tuple[GroupVerdict, float]:
@@ -306,14 +291,9 @@ def utility_of_each_group(inputs: MetricInputs) -> list[GroupUtility]:
     group = inputs.user_group
     return [
         GroupUtility(group=group.names[code], users=int(inputs.totals.lists[code]), **kept)
-        for code, kept in enumerate(_kept_by_each(group, inputs))
+        for code, kept in enumerate(sums_by_group(inputs).kept())
         if kept
     ]
-
-
-def _as_share(share: float) -> float:
-    """Lists that lie exactly on a floor must not seem to miss it, because of the order in which a sum was taken."""
-    return round(float(share), 12)
 
 
 def mean_utility(inputs: MetricInputs) -> float:
@@ -324,12 +304,12 @@ def mean_utility(inputs: MetricInputs) -> float:
 def share_of_best_utility(inputs: MetricInputs) -> float | None:
     """The lists' utility over that of the most useful lists."""
     best = inputs.totals.best_utility.sum()
-    return _as_share(inputs.totals.utility.sum() / best) if best else None
+    return as_share(inputs.totals.utility.sum() / best) if best else None
 
 
 def least_share_of_best(inputs: MetricInputs) -> float | None:
     """The smallest share of their own best utility that any user keeps."""
-    return _as_share(inputs.totals.least_kept.min()) if inputs.totals.best_utility.any() else None
+    return as_share(inputs.totals.least_kept.min()) if inputs.totals.best_utility.any() else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -339,9 +319,7 @@ class UtilityMetrics:
     user_utility: float = metric(mean_utility, span=FROM_0)
     utility_kept: float = metric(share_of_best_utility, "Utility kept", "share", FROM_0)
     least_kept: float | None = metric(least_share_of_best, "Least kept by one list", "share", FROM_0)
-    fifth_percentile_kept: float | None = metric(
-        lambda of: float(np.quantile(np.concatenate(of.totals.kept), 0.05)), form="share", span=FROM_0
-    )
+    fifth_percentile_kept: float | None = metric(fifth_percentile_kept, form="share", span=FROM_0)
     """The share of their own best that the worst-served twentieth of the users do not reach."""
     user_group_utility: list[GroupUtility] = metric(utility_of_each_group, many=True)
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..data.ids import places
 from ..data.pairs import Pairs
-from ..runtime.arrays import tally
+from ..runtime.arrays import Floats, tally
 from .interactions import Interactions
 from .population import Popularity
 
@@ -14,8 +14,17 @@ _SHORT_HEAD = 0.2
 
 def popularity_of(seen: Interactions, item_ids: list[str]) -> Popularity:
     """Return the popularity of some items. One that the table lacks has been seen by nobody."""
+    return popularity_by_counts(users_of_each_item(seen), seen.item.names, item_ids)
+
+
+def users_of_each_item(seen: Interactions) -> Floats:
+    """Return how many users have each of a table's items."""
     pairs = Pairs.of(seen.user.codes, seen.item.codes, len(seen.user.names))
-    counts = tally(pairs.items, len(seen.item.names)).astype(float)
+    return tally(pairs.items, len(seen.item.names)).astype(float)
+
+
+def popularity_by_counts(counts: Floats, seen_ids: list[str], item_ids: list[str]) -> Popularity:
+    """As `popularity_of`, given how many users have each of the items that were seen."""
     most_in_tail = np.sort(counts)[::-1][int(_SHORT_HEAD * len(counts))]
-    users = np.append(np.append(counts, 0.0)[places(item_ids, seen.item.names)], counts.max())
+    users = np.append(np.append(counts, 0.0)[places(item_ids, seen_ids)], counts.max())
     return Popularity(users, (users <= most_in_tail).astype(float))

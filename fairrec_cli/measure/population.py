@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from ..data.pairs import Pairs
-from ..runtime.arrays import Categorical, Floats, Ints, Mask
+from ..runtime.arrays import Categorical, Floats, Ints, Mask, tally
 from ..runtime.hashing import fingerprint
-from .activity import Activity, in_thirds
+from .activity import Activity, Ranges, coarse, in_thirds, within
 from .gini_change import parcel_of
 
 
@@ -66,6 +67,18 @@ class Users:
         return Users(number, group, self.totals_shape, held_out, weight, self.is_weighted)
 
 
+class Headcount(NamedTuple):
+    """Sums over a population's users."""
+
+    users: int
+    users_with_weight: int
+    weight: float
+    squared_weight: float
+    users_by_group: Ints
+    """For each row of the totals, as is the next."""
+    weight_by_group: Floats
+
+
 @dataclass(frozen=True)
 class Population:
     """What all the lists that are compared have in common. In a `Categorical`, the code -1 means none is known."""
@@ -95,18 +108,41 @@ class Population:
     """The column that gave the held-out rows their grades, unless they all count alike."""
     popularity: Popularity | None = None
     """Of the catalogue's items, if it is known what the recommender was trained on."""
+    counted: Headcount | None = None
+    """Where the users are in buckets, that of them all. This population then has none of them itself."""
+    activity_ranges: Ranges | None = None
+    """Where the users are in buckets, the ranges of all the buckets' light and heavy users."""
+
+    @cached_property
+    def headcount(self) -> Headcount:
+        if self.counted:
+            return self.counted
+        users = self.users
+        weight, rows = users.weight, users.totals_shape[0]
+        by_group = tally(users.group, rows), tally(users.group, rows, weight)
+        return Headcount(
+            len(users), int(np.count_nonzero(weight)), float(weight.sum()), float((weight**2).sum()), *by_group
+        )
 
     @property
     def total_weight(self) -> float:
         """The sum of the weights, which without any is the number of users."""
-        return float(len(self.user_ids) if self.weight is None else self.weight.sum())
+        return self.headcount.weight
+
+    @property
+    def amounts_of_activity(self) -> Floats | Ints | None:
+        """Each user's weight, or else how much they have seen."""
+        return self.seen if self.weight is None else self.weight
 
     @cached_property
     def activity(self) -> Activity | None:
-        """Light and heavy users, by their weights or else by how much they have seen."""
-        if (amounts := self.seen if self.weight is None else self.weight) is None:
+        """Light and heavy users."""
+        if (amounts := self.amounts_of_activity) is None:
             return None
-        return in_thirds(amounts, np.ones(len(amounts), bool) if self.lacks_weight is None else ~self.lacks_weight)
+        is_known = np.ones(len(amounts), bool) if self.lacks_weight is None else ~self.lacks_weight
+        if self.activity_ranges is None:
+            return in_thirds(amounts, is_known)
+        return within(self.activity_ranges, coarse(amounts), is_known)
 
     @cached_property
     def parcel(self) -> Ints:

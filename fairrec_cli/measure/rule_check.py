@@ -6,7 +6,7 @@ An id that the catalogue lacks could be any item. So it counts toward no minimum
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -49,6 +49,42 @@ def check_rules(
     The lists' users are places in the population. One who has no list counts as having an empty one, unless
     they are not in the `arm` that the lists are for.
     """
+    return tally_rules(rules, shown, population, curve, arm).outcomes(rules)
+
+
+class _Misses(NamedTuple):
+    """How many lists miss one rule, by how much the worst does, and a clause about that."""
+
+    lists: int = 0
+    furthest: float = 0.0
+    worst: str | None = None
+
+    def joined(self, other: "_Misses") -> "_Misses":
+        return (other if other.furthest > self.furthest else self)._replace(lists=self.lists + other.lists)
+
+
+@dataclass(frozen=True)
+class RuleTally:
+    """All that the outcomes need to know of some users' lists. Those of different users can be added."""
+
+    in_lists: list[_Misses]
+    """For each rule of `each_list`, and then for each pin."""
+    exposure: Floats
+
+    def __add__(self, other: "RuleTally") -> "RuleTally":
+        return RuleTally(list(map(_Misses.joined, self.in_lists, other.in_lists)), self.exposure + other.exposure)
+
+    def outcomes(self, rules: Rules) -> list[RuleOutcome]:
+        found = zip(rules.texts_of_each_list, self.in_lists, strict=True)
+        in_lists = [RuleOutcome(text, not one.lists, one.lists, False, one.worst) for text, one in found]
+        caps = len(rules.each_list)
+        return [*in_lists[:caps], *(_overall(quota, self.exposure) for quota in rules.overall), *in_lists[caps:]]
+
+
+def tally_rules(
+    rules: Rules, shown: Impressions, population: Population, curve: Floats, arm: Mask | None = None
+) -> RuleTally:
+    """As `check_rules`, for lists that may be only some of all."""
     if shown.probability is not None:
         raise FairrecError(
             "Rules are checked on whole lists, and these rows have probabilities, as a policy does. "
@@ -59,7 +95,7 @@ def check_rules(
     no_rows = np.zeros(0, np.int32)
     empty = Impressions(unserved, np.zeros(len(unserved) + 1, np.int64), no_rows, no_rows)
 
-    def in_every_list(text: str, faults_of: Callable[[Impressions], _Faults]) -> RuleOutcome:
+    def in_every_list(faults_of: Callable[[Impressions], _Faults]) -> _Misses:
         misses, furthest, worst = 0, 0.0, None
         for lists in shown, empty:
             for part in lists.parts(_ROWS_AT_ONCE):
@@ -69,14 +105,14 @@ def check_rules(
                     furthest, place = faults.max(), int(faults.argmax())
                     fault = describe(place) if part.sizes[place] else "has no list"
                     worst = f"user {population.user_ids[part.user[place]]!r} {fault}"
-        return RuleOutcome(text, not misses, misses, False, worst)
+        return _Misses(misses, furthest, worst)
 
-    exposure = _exposure(shown, population, lists_each, curve) if rules.overall else np.zeros(0)
-    return [
-        *(in_every_list(quota.text, _quota_faults(quota)) for quota in rules.each_list),
-        *(_overall(quota, exposure) for quota in rules.overall),
-        *(in_every_list(pin.text, _pin_faults(pin, len(lists_each), len(curve))) for pin in rules.pins),
+    checks = [
+        *map(_quota_faults, rules.each_list),
+        *(_pin_faults(pin, len(lists_each), len(curve)) for pin in rules.pins),
     ]
+    exposure = _exposure(shown, population, lists_each, curve) if rules.overall else np.zeros(0)
+    return RuleTally(list(map(in_every_list, checks)), exposure)
 
 
 def _list_of_row(lists: Impressions) -> Ints:

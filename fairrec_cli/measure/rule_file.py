@@ -1,7 +1,7 @@
 """A shop's rules file: read it before any work, and then set it in a population. It is data, and is never run."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -14,7 +14,7 @@ from .population import Population
 from .rule_pins import StatedPin, require_no_clash, set_pin, stated_pin
 from .rule_quotas import RuledItems, set_quota
 from .rule_statements import ITEM, StatedQuota, spelled, stated_quota
-from .rules import Rules
+from .rules import Pin, Rules
 
 RuleSource: TypeAlias = str | PathLike[str] | Mapping[str, Any]
 """The path of a TOML file, or a dict of the same shape."""
@@ -89,11 +89,22 @@ def _entries(content: Mapping[str, Any], table: str) -> Iterator[tuple[str, int,
 
 def set_rules(file: RuleFile, population: Population, item_attributes: Attributes | None, positions: int) -> Rules:
     """Set the rules among a population's items and users, and refuse any that does not fit them."""
-    catalogue, rules = RuledItems(population.item_ids, item_attributes), Rules([], [], [])
+    quotas = set_quotas(file, population.item_ids, item_attributes)
+    return replace(quotas, pins=set_pins(file.pins, population, positions))
+
+
+def set_quotas(file: RuleFile, item_ids: list[str], item_attributes: Attributes | None) -> Rules:
+    """Return the rules without their pins."""
+    catalogue, rules = RuledItems(item_ids, item_attributes), Rules([], [], [])
     for quota in (*file.each_list, *file.overall):
         with naming(quota.name):
             (rules.overall if quota.is_overall else rules.each_list).append(set_quota(quota, catalogue))
-    for pin in file.pins:
-        with naming(pin.name):
-            rules.pins.append(set_pin(pin, population.user_ids, catalogue, positions))
     return rules
+
+
+def set_pins(pins: list[StatedPin], population: Population, positions: int) -> list[Pin]:
+    catalogue, found = RuledItems(population.item_ids, None), []
+    for pin in pins:
+        with naming(pin.name):
+            found.append(set_pin(pin, population.user_ids, catalogue, positions))
+    return found

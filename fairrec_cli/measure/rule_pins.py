@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from ..data.ids import picked, places, places_of_rows, spelling_hint, unclaimed
+from ..data.ids import no_match, picked, places, places_of_rows, spelling_hint, unclaimed
 from ..runtime import notices
 from ..runtime.arrays import Categorical, Ints
 from ..runtime.errors import FairrecError, setting
 from ..runtime.limits import MAX_POSITIONS
+from ..runtime.postponed import about_all
 from ..tables.columns import Layout
 from ..tables.reading import read_table
 from ..tables.toml_files import refuse_unless, require_known
-from .joining import no_match
 from .rule_quotas import RuledItems
 from .rule_statements import from_numpy
 from .rules import Pin
@@ -94,7 +94,7 @@ def require_no_clash(pins: Sequence[StatedPin]) -> None:
 
 def set_pin(stated: StatedPin, user_ids: list[str], catalogue: RuledItems, positions: int) -> Pin:
     """Return a row for each of the users whom the pin concerns."""
-    last = int(stated.position.max()) + 1
+    last = int(stated.position.max(initial=0)) + 1
     refuse_unless(
         last <= positions,
         f"Position {last:,} is past the end of lists of {positions:,}. Move the pin, or set "
@@ -115,13 +115,21 @@ def set_pin(stated: StatedPin, user_ids: list[str], catalogue: RuledItems, posit
 
 def _known_users(names: list[str], user_ids: list[str], table: str) -> Ints:
     found = places(names, user_ids)
-    if (found < 0).all():
-        raise no_match(user_ids, "users of the lists", table, names)
-    if strangers := picked(names, found < 0):
+    strangers = picked(names, found < 0)
+    hint = spelling_hint(strangers, unclaimed(user_ids, found))
+    about_all(_account_for_users, table, len(names), len(strangers), strangers, user_ids, hint)
+    return found
+
+
+def _account_for_users(
+    table: str, users: int, left_out: int, strangers: list[str], known: list[str], hint: str
+) -> None:
+    if left_out == users:
+        raise no_match(known, "users of the lists", table, strangers)
+    if left_out:
         notices.note(
             "pinned-users-left-out",
-            f"{len(strangers):,} users of {table}, such as {strangers[0]!r}, are not among those of the lists, so "
-            f"their pins are left out.{spelling_hint(strangers, unclaimed(user_ids, found))}",
-            len(strangers),
+            f"{left_out:,} users of {table}, such as {strangers[0]!r}, are not among those of the lists, so "
+            f"their pins are left out.{hint}",
+            left_out,
         )
-    return found

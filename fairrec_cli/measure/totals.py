@@ -1,7 +1,7 @@
 """What was shown, added up. Every figure of `evaluate`, `rank` and the ranker follows from these totals."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import reduce
 from typing import Any
@@ -31,6 +31,17 @@ class UserUtilities:
     utility: Floats
     best: Floats
     """The utility of each one's most useful list."""
+
+
+def _add_by_key(first: dict[Hashable, Any], second: dict[Hashable, Any]) -> dict[Hashable, Any]:
+    """Where either part has an error in place of a sum, so has the whole."""
+    sums = dict(first)
+    for key, value in second.items():
+        if key not in sums or isinstance(value, Exception):
+            sums[key] = value
+        elif not isinstance(sums[key], Exception):
+            sums[key] = sums[key] + value
+    return sums
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,6 +77,8 @@ class Totals:
     """The rows that find a held-out item, in parts."""
     rows: list[Impressions] = field(default_factory=list)
     """All the rows, for the figures that need to know who saw what, unless they were let go. They are weighted."""
+    pooled: dict[Hashable, Any] = field(default_factory=dict, metadata={"merge": _add_by_key})
+    """Where users are too many to keep, their sums take the place of `utilities`, `hits` and `rows`. See `pooling`."""
 
     @property
     def kept(self) -> list[Floats]:

@@ -33,6 +33,8 @@ _CELLS_IN_CACHE = 1 << 15
 
 def envy_sample(market: Market) -> Ints:
     """Return the items whose envy is measured, in rising order: all of them, unless that is too dear."""
+    if market.population.counted:  # each bucket would have to send a table of items × items
+        return np.empty(0, np.int64)
     affordable = min(_MOST_WORK // max(market.relevance.pairs, 1), _MOST_CELLS // market.items)
     size = max(affordable, _LEAST_SAMPLE)
     return np.sort(np.random.default_rng(market.seed).permutation(market.items)[:size])

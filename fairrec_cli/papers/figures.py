@@ -39,7 +39,9 @@ class PaperFigures:
         """Return some fields of the policy's record. A mere `is_comparison` is worth no great effort for its bound."""
         impact, uniform = self._true_impact(shards, outcome), self._true_uniform_impact
         figures = {
-            "mean_max_envy": mean_max_envy(shards, outcome.solution.policy, self._envious, impact),
+            "mean_max_envy": mean_max_envy(shards, outcome.solution.policy, self._envious, impact)
+            if len(self._envious)
+            else None,
             "envy_items": len(self._envious),
             "better_off": float((impact > 1.1 * uniform).mean()),
             "worse_off": float((impact < 0.9 * uniform).mean()),

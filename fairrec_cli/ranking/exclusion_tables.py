@@ -10,6 +10,7 @@ from ..runtime import notices
 from ..runtime.errors import FairrecError, require, setting
 from ..tables.columns import Layout
 from ..tables.files import is_standard_input
+from ..tables.locations import is_uri
 from ..tables.reading import read_table
 from ..tables.table import Table
 from ..tables.values import looks_like_number
@@ -41,7 +42,7 @@ def exclusion_sources(given: Any) -> list[Any]:
 
 def _is_table(source: Any) -> bool:
     if isinstance(source, str):
-        return os.path.exists(source) or is_standard_input(source)  # noqa: PTH110 (`Path` raises on a long id)
+        return os.path.exists(source) or is_standard_input(source) or is_uri(source)  # noqa: PTH110 (`Path` raises on a long id)
     signs = "iloc", "tocoo", "__arrow_c_stream__", "__arrow_c_array__"
     return isinstance(source, os.PathLike | Mapping) or any(hasattr(source, sign) for sign in signs)
 

@@ -12,7 +12,7 @@ from ..runtime import notices
 from ..runtime.arrays import Ints, Mask
 from ..runtime.errors import FairrecError, setting
 from .exclusion_tables import HiddenItems
-from .matching import account_for_ids, account_for_rows, has_every_item
+from .matching import account_for_ids, account_for_items, account_for_users, has_every_item
 from .relevance import FactorScores
 from .scores import Sample, Scores, is_numbered
 
@@ -37,22 +37,29 @@ class Exclusions:
         return pairs if self.hidden is None else [*pairs, "hidden", np.flatnonzero(self.hidden)]
 
 
-def gather_exclusions(
+def hidden_items(
     tables: Sequence[Interactions | HiddenItems],
     scores: Scores,
     sample: Sample,
     catalogue: list[str],
     pinned: Sequence[str],
-) -> Exclusions:
-    """Set the tables in the market of these scores, and account for the ids that are not in it."""
+) -> Mask | None:
+    """Account for the items of all the tables, and return which of the scored ones nobody may be shown, if any."""
     of_pairs = [table for table in tables if isinstance(table, Interactions)]
     _require_seen_pairs(scores, sample, bool(of_pairs))
     hidden = _hidden([table for table in tables if isinstance(table, HiddenItems)], scores, catalogue)
-    if not of_pairs:
-        return Exclusions(None, None, None, hidden)
     for table in of_pairs:
         _require_same_numbers(table, scores, sample, catalogue)
-        account_for_rows(table, scores, sample, is_seen=True, pinned=pinned)
+        account_for_items(table, scores, sample, is_seen=True, pinned=pinned)
+    return hidden
+
+
+def gather_exclusions(tables: Sequence[Interactions | HiddenItems], scores: Scores, hidden: Mask | None) -> Exclusions:
+    """Set the tables of pairs in the market of these scores, and account for the users who are not in it."""
+    if not (of_pairs := [table for table in tables if isinstance(table, Interactions)]):
+        return Exclusions(None, None, None, hidden)
+    for table in of_pairs:
+        account_for_users(table, scores)
     rows = Interactions.join(of_pairs)
     seen = rows.items_of_each(scores.user_ids)
     return Exclusions(rows, rows.pairs_among(scores.user_ids, scores.item_ids), seen, hidden)

@@ -40,17 +40,34 @@ def calibrate(scores: Filtered, hits: Pairs, seed: int, pool: Pool) -> Calibrati
 
     Which points the map has, and where its bins lie, depend only on the order of the scores.
     """
-    title, everyone = setting("calibrate_on"), _sampled_runs(scores, np.arange(scores.shape[0]), seed)
+    most_points = _MOST_POINTS_OF_CANDIDATES if isinstance(scores.scores, Candidates) else _MOST_POINTS
+    summary, bin_starts = summarise_scores(scores, seed, pool, most_points)
+    return calibration_of(summary, bin_starts, count_in_bins(scores, hits, bin_starts, seed, pool))
+
+
+def summarise_scores(
+    scores: Filtered, seed: int, pool: Pool, most_points: int = _MOST_POINTS
+) -> tuple["ScoreRanks", Floats]:
+    """Return the scores that the map is to have points at, and the lowest score of each bin."""
+    everyone = _sampled_runs(scores, np.arange(scores.shape[0]), seed, _MOST_PAIRS)
     parts = map_in_order(pool, _summarise, _SUMMARY_SIZE // len(everyone), [scores.take(users) for users in everyone])
     points, counts = (np.concatenate(column) for column in zip(*parts, strict=True))
     if not len(points):
         raise FairrecError("No pair may be shown, so there are no scores to calibrate. Check the input.")
-    most_points = _MOST_POINTS_OF_CANDIDATES if isinstance(scores.scores, Candidates) else _MOST_POINTS
     summary = ScoreRanks.merged(points, counts, most_points)
-    bin_starts = summary.bin_starts(max(_NARROWEST_BIN, sum(map(len, everyone)) / 4))
-    known = _sampled_runs(scores, np.flatnonzero(np.diff(hits.offsets)), seed)
-    jobs = [(scores.take(users), hits.take(users)) for users in known]
-    pairs_in_bin, hits_in_bin = np.sum(map_in_order(pool, _count_bins, bin_starts, jobs), axis=0)
+    return summary, summary.bin_starts(max(_NARROWEST_BIN, sum(map(len, everyone)) / 4))
+
+
+def count_in_bins(scores: Filtered, hits: Pairs, bin_starts: Floats, seed: int, pool: Pool, parts: int = 1) -> Ints:
+    """Return the pairs in each bin, and under them the hits. The users are one of so many `parts` of the market's."""
+    known = _sampled_runs(scores, np.flatnonzero(np.diff(hits.offsets)), seed, _MOST_PAIRS // parts)
+    jobs = [(scores.take(users), hits.take(users)) for users in known if len(users)]
+    return sum(map_in_order(pool, _count_bins, bin_starts, jobs), np.zeros((2, len(bin_starts)), np.int64))
+
+
+def calibration_of(summary: "ScoreRanks", bin_starts: Floats, counts: Ints) -> Calibration:
+    """Fit the map to what was counted in the bins, unless that says too little."""
+    title, (pairs_in_bin, hits_in_bin) = setting("calibrate_on"), counts
     _require_evidence(hits_in_bin, title)
     calibration = fit_calibration(summary, bin_starts, pairs_in_bin, hits_in_bin)
     if calibration.rates[-1] < _LEAST_RISE * calibration.rates[0]:
@@ -68,11 +85,11 @@ def calibrate(scores: Filtered, hits: Pairs, seed: int, pool: Pool) -> Calibrati
     return calibration
 
 
-def _sampled_runs(scores: Filtered, users: Ints, seed: int) -> list[Ints]:
+def _sampled_runs(scores: Filtered, users: Ints, seed: int, most_pairs: int) -> list[Ints]:
     """Cut the users, or a sample of them if they have too many pairs, into runs small enough to read at once."""
     pairs_each = max(scores.pairs / scores.shape[0], 1)
-    if len(users) * pairs_each > _MOST_PAIRS:
-        users = np.sort(np.random.default_rng(seed).choice(users, max(1, int(_MOST_PAIRS / pairs_each)), replace=False))
+    if len(users) * pairs_each > most_pairs:
+        users = np.sort(np.random.default_rng(seed).choice(users, max(1, int(most_pairs / pairs_each)), replace=False))
     return [users[run] for run in runs(len(users), int(len(users) * pairs_each) // _PAIRS_PER_RUN)]
 
 

@@ -6,35 +6,27 @@ from functools import cached_property
 
 import numpy as np
 
-from ..data.attributes import Attributes
-from ..data.ids import picked, places, spelling_hint, unclaimed
 from ..data.records import Params
 from ..measure.impressions import Impressions
 from ..measure.interactions import Interactions
-from ..measure.joining import SideTables, gather_population
+from ..measure.joining import SideTables, user_columns, with_held_out_items
 from ..measure.popularity import popularity_of
 from ..measure.population import Population
-from ..measure.rule_file import RuleFile, set_rules
+from ..measure.rule_file import RuleFile
 from ..measure.rules import Rules
 from ..runtime import notices, progress
-from ..runtime.arrays import Categorical, Floats, Ints, tally
-from ..runtime.errors import FairrecError, setting
+from ..runtime.arrays import Floats, Ints, tally
+from ..runtime.errors import setting
 from ..runtime.hashing import fingerprint
-from ..runtime.pool import Pool, map_in_order
-from ..runtime.words import counted
+from ..runtime.pool import Pool
+from .assembly import join_users, relevance_of, set_items
 from .calibration import Calibration
 from .exclusion_tables import HiddenItems
-from .exclusions import Exclusions, gather_exclusions
-from .filtering import Filtered, SteppedCalibration
 from .fit_calibration import calibrate
-from .overlaps import CalibrationRows, separate
-from .pins import pinned_rows
 from .problem import Problem
 from .record import Selection
-from .relevance import FORBIDDEN, Candidates, Relevance, runs
+from .relevance import FORBIDDEN, Relevance
 from .scores import Sample, Scores
-
-_PAIRS_PER_RUN = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -99,6 +91,8 @@ class Market:
     @cached_property
     def usual_weight(self) -> float:
         """The mean weight of the users whose lists will be seen."""
+        if self.population.counted:
+            return self.population.total_weight / self.population.counted.users_with_weight
         weight = self.population.users.weight
         return float(weight[weight > 0].mean())
 
@@ -121,24 +115,43 @@ def make_market(
 ) -> Market:
     """Join scores with the tables about them, leave out the pairs that may not be shown, and calibrate the rest."""
     side_tables = side_tables or SideTables()
-    item_table = next((table for table in side_tables.attributes if table.owner == "item"), None)
-    # Without a catalogue, an item that is pinned is one of its items too.
-    pinned = rule_file.pinned_items if rule_file else []
-    unscored = picked(pinned, places(pinned, scores.item_ids) < 0) if pinned else []
-    item_ids = scores.item_ids + unscored if unscored and not item_table else scores.item_ids
-    catalogue = _catalogue(scores, item_table) if item_table else item_ids
-    if item_table and side_tables.provider:
-        _require_providers(item_table, side_tables.provider)
-    exclusions = gather_exclusions(exclude, scores, sample, catalogue, unscored)
-    held_out, to_fit = separate(side_tables.held_out, calibrate_on, exclusions, scores, sample)
-    side_tables = replace(side_tables, held_out=held_out)
-    population = replace(_population(scores, item_ids, side_tables), seen=exclusions.seen)
+    items = set_items(scores, sample, side_tables, exclude, calibrate_on, rule_file)
+    joined = join_users(
+        items, scores, sample, problem, user_columns(side_tables), exclude, side_tables.held_out, calibrate_on
+    )
+    population, exclusions = joined.population, joined.exclusions
+    if group := population.user_group:
+        population = replace(population, user_group=group.only(population.headcount.users_by_group[:-1] > 0))
+    if joined.held_out:
+        population = with_held_out_items(population, joined.held_out.name, joined.held_out.item.names)
     if population.held_out and exclusions.rows:
         population = replace(population, popularity=popularity_of(exclusions.rows, population.item_ids))
-    rules = set_rules(rule_file, population, item_table, problem.positions) if rule_file else None
     _warn_of_scope(scores)
-    all_users, all_items = scores.source_shape
-    relevance, calibration = _relevance(scores, problem, exclusions, to_fit, sample.seed, pool)
+    calibration, filtered = None, joined.filtered
+    if joined.to_fit:
+        with progress.stage("Calibrating"):
+            calibration = calibrate(
+                replace(filtered, excluded=joined.to_fit.excluded), joined.to_fit.hits, sample.seed, pool
+            )
+    relevance = relevance_of(filtered, scores.is_relevance, calibration, scores.user_ids, problem, pool)
+    market = Market(
+        relevance,
+        population,
+        truth=scores.truth,
+        calibration=calibration,
+        side_tables=replace(side_tables, held_out=joined.held_out),
+        rules=joined.rules,
+        rule_file=rule_file,
+        pinned=joined.pinned,
+    )
+    return described(market, scores, sample, problem, exclusions.contents)
+
+
+def described(
+    market: Market, scores: Scores, sample: Sample, problem: Problem, excluded: Sequence[str | Ints]
+) -> Market:
+    """Add what records call a market. `excluded` stands for all that is, and for anything else that it lacks."""
+    side_tables, calibration, rules = market.side_tables, market.calibration, market.rules
     # A setting that is not used is left out, so that a new one does not change what earlier records are called.
     params: Params = {
         "sensitive": ", ".join(side_tables.sensitive) or None,
@@ -146,62 +159,22 @@ def make_market(
         "calibrated": bool(calibration) or None,
         "rules": len(problem.rules) or None,
     }
-    if side_tables.attributes or exclusions.contents or calibration or population.held_out or rules:
+    if side_tables.attributes or excluded or calibration or market.population.held_out or rules:
         rates = calibration.rates if calibration else ""
         params["other_inputs"] = fingerprint(
-            population.fingerprint, rates, *exclusions.contents, *([rules.fingerprint] if rules else [])
+            market.population.fingerprint, rates, *excluded, *([rules.fingerprint] if rules else [])
         )
-    return Market(
-        relevance,
-        population,
-        truth=scores.truth,
-        calibration=calibration,
+    all_users, all_items = scores.source_shape
+    return replace(
+        market,
         rating_scale=scores.rating_scale,
-        side_tables=side_tables,
-        rules=rules,
-        rule_file=rule_file,
-        pinned=pinned_rows(rules.pins, exclude, scores, population) if rules else None,
+        selection=Selection(all_users=all_users, all_items=all_items, model=scores.model) if all_users else None,
         seed=sample.seed,
         name=scores.name,
         fingerprint=scores.fingerprint,
         data=scores.data,
-        selection=Selection(all_users=all_users, all_items=all_items, model=scores.model) if all_users else None,
         params={"include_rated": sample.include_rated} | {key: one for key, one in params.items() if one is not None},
     )
-
-
-def _catalogue(scores: Scores, items: Attributes) -> list[str]:
-    """Return the ids of the item attributes, which must have every scored item."""
-    rows = places(scores.item_ids, items.ids)
-    if lacking := picked(scores.item_ids, rows < 0):
-        raise FairrecError(
-            f"{items.table.name} lacks {len(lacking):,} of the {len(rows):,} scored items, such as {lacking[0]!r}, "
-            f"and fairness is measured over that catalogue.{spelling_hint(lacking, unclaimed(items.ids, rows))} "
-            f"Add them to {setting('item_attributes')}, or take them out of the scores."
-        )
-    return items.ids
-
-
-def _require_providers(items: Attributes, column: str) -> None:
-    """The welfares share out all exposure among the units, so every item must be some provider's."""
-    place = items.table.column(column)
-    if (is_blank := items.table.missing(place, markers=False)).any():
-        raise items.table.fault(
-            int(is_blank.argmax()),
-            place,
-            f"it is empty for {counted(int(is_blank.sum()), 'item')}, and to be fair to providers every item needs "
-            "one. Fill it in: give your own stock one name, which is then treated like any provider, or give an item "
-            f"that stands alone its own id. Or leave out {setting('provider')}, to be fair to single items.",
-        )
-
-
-def _population(scores: Scores, item_ids: list[str], side_tables: SideTables) -> Population:
-    population, items = gather_population(scores.user_ids, item_ids, side_tables), len(scores.item_ids)
-    if scores.item_group and not population.item_group:
-        codes = np.full(len(population.item_ids), -1, np.int32)
-        codes[:items] = scores.item_group.codes
-        return replace(population, item_group=Categorical(codes, scores.item_group.names))
-    return population
 
 
 def _warn_of_scope(scores: Scores) -> None:
@@ -222,62 +195,3 @@ def _warn_of_scope(scores: Scores) -> None:
             f"cost to be fair to the rest. {setting('items', 'all')} takes every item.",
             items - len(scores.item_ids),
         )
-
-
-def _relevance(
-    scores: Scores, problem: Problem, exclusions: Exclusions, to_fit: CalibrationRows | None, seed: int, pool: Pool
-) -> tuple[Relevance, Calibration | None]:
-    """Return the relevance to solve on, and the calibration that made it, if there are rows to fit one to."""
-    if scores.first_negative and not to_fit and problem.min_relevance is None:
-        raise FairrecError(
-            f"{scores.first_negative}. Relevance cannot be negative, and shifting the scores would make any floor on "
-            f"utility meaningless. Give {setting('calibrate_on')} to turn them into chances of a hit, or "
-            f"{setting('min_relevance', 0)} never to show such pairs."
-        )
-    filtered = Filtered(
-        scores.values, scores.lowest_score, exclusions.pairs, least=problem.least_relevance, hidden=exclusions.hidden
-    )
-    if scores.is_relevance and not (filtered.excludes or to_fit or problem.least_relevance):
-        return scores.values, None
-    calibration = None
-    if to_fit:
-        with progress.stage("Calibrating"):
-            calibration = calibrate(replace(filtered, excluded=to_fit.excluded), to_fit.hits, seed, pool)
-        filtered = replace(filtered, calibration=SteppedCalibration(calibration))
-    with progress.stage("Counting the pairs that may be shown"):
-        _account_for_losses(filtered, scores.user_ids, problem, pool)
-    return (filtered.written_out() if isinstance(scores.values, Candidates) else filtered), calibration
-
-
-def _account_for_losses(filtered: Filtered, user_ids: list[str], problem: Problem, pool: Pool) -> None:
-    """Count the pairs that are left out, and warn of the users whose lists that has made short or empty."""
-    jobs = [filtered.take(users) for users in runs(len(user_ids), filtered.pairs // _PAIRS_PER_RUN)]
-    scored, not_excluded, negative, allowed = np.concatenate(map_in_order(pool, _count_pairs, None, jobs), axis=1)
-    if negative.any() and not filtered.calibration:
-        notices.note(
-            "negative-scores",
-            f"{negative.sum():,} of the {not_excluded.sum():,} scores are negative, and those pairs are never shown. "
-            f"With {setting('calibrate_on')} they could be.",
-            negative.sum(),
-        )
-    if filtered.excludes:
-        excluded = (scored - not_excluded).sum()
-        notices.note("excluded-pairs", f"{excluded:,} of the {scored.sum():,} scored pairs are excluded.", excluded)
-    wanted = np.minimum(scored, problem.positions)
-    if not (cut := allowed < wanted).any():
-        return
-    causes = [setting("exclude")] if (not_excluded < wanted).any() else []
-    if (allowed < np.minimum(not_excluded, wanted)).any():
-        causes.append(setting("min_relevance") if problem.min_relevance is not None else "negative scores")
-    notices.warn(
-        "lists-cut-short",
-        f"Because of {' and '.join(causes)}, {(cut & (allowed > 0)).sum():,} of the {len(cut):,} users get lists "
-        f"shorter than {problem.positions}, and {(cut & (allowed == 0)).sum():,} get no list. "
-        f"One of them is {user_ids[int(cut.argmax())]!r}. Sorting by score is cut short too, "
-        "so the costs shown leave that loss out.",
-        cut.sum(),
-    )
-
-
-def _count_pairs(_: None, filtered: Filtered) -> Ints:
-    return filtered.count_pairs()

@@ -34,7 +34,7 @@ class Objective:
     @staticmethod
     def of(shards: Shards, problem: Problem) -> "Objective":
         welfare, units = problem.welfare_function, shards.market.units
-        sums, largest_of_items = shards.item_relevance()
+        sums, largest_of_items = shards.item_relevance
         weights = unit_weights(units.sum(sums), problem.merit)
         largest = units.largest(largest_of_items)
         if not (problem.whole_lists and welfare.logarithmic):

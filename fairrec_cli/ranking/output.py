@@ -2,66 +2,64 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
+from ..data.publishing import is_folder_output, publish_file, publishing_folder, write_part
+from ..data.scratch import require_seen_by_workers
 from ..measure.impressions import Impressions
 from ..runtime import progress
 from ..runtime.errors import FairrecError
 from ..tables.files import atomic_write
+from ..tables.locations import Location
 from ..tables.writing import TABLE_SUFFIXES, id_column, write_delimited, write_table
+from .large.shards import BucketShard, BucketShards
 from .market import Market
-from .relevance import pieces_of
 from .shard import Handle, Shards
-from .uniform import Uniform, uniform_rows
 
 LIST_SUFFIXES = (*TABLE_SUFFIXES, ".trec")
-_ROWS_PER_PART = 1 << 18
 
 
 def tables_of_policy(shards: Shards, policy: Handle) -> Iterator[pa.Table]:
     """Yield `user, item, position, probability` in parts, without the zeros."""
-    for rows, columns in _parts(shards, policy):
-        table = pa.table({name: columns[name] for name in ("user", "item", "position")})
-        yield table.append_column("probability", [rows.row_probability])
+    item_ids = pa.array(_ids(shards.market)[1], pa.large_string())
+    for rows, user_ids in shards.parts(policy):
+        table = _as_table(rows, user_ids, item_ids).select(["user", "item"])
+        yield table.append_column("position", [rows.position + 1]).append_column("probability", [rows.row_probability])
 
 
 def tables_of_lists(shards: Shards, lists: Handle) -> Iterator[pa.Table]:
     """Yield `user, position, item` in parts."""
-    for _, columns in _parts(shards, lists):
-        yield pa.table(columns | {"position": columns["position"].cast(pa.int64())})
+    item_ids = pa.array(_ids(shards.market)[1], pa.large_string())
+    return (_as_table(rows, user_ids, item_ids) for rows, user_ids in shards.parts(lists))
 
 
-def _parts(shards: Shards, policy: Handle) -> Iterator[tuple[Impressions, dict[str, pa.Array]]]:
-    market, whole = shards.market, shards.gather(policy)
-    user_ids, item_ids = (pa.array(ids, pa.large_string()) for ids in _ids(market))
-    if isinstance(whole, Uniform):
-        pieces = pieces_of(market.relevance)
-        parts = (replace(uniform_rows(piece.read(), len(shards.curve)), user=piece.users) for piece in pieces)
-    else:
-        parts = (part.where(part.row_probability > 0) for part in whole.parts(_ROWS_PER_PART))
-    for rows in parts:
-        user, item = id_column(user_ids, rows.row_user), id_column(item_ids, rows.item)
-        yield rows, {"user": user, "position": pa.array(rows.position + 1), "item": item}
-        progress.advance()
+def _as_table(rows: Impressions, user_ids: pa.Array, item_ids: pa.Array) -> pa.Table:
+    progress.advance()
+    user, item = id_column(user_ids, rows.row_user), id_column(item_ids, rows.item)
+    return pa.table({"user": user, "position": rows.position.astype(np.int64) + 1, "item": item})
 
 
 def _ids(market: Market) -> tuple[list[str], list[str]]:
     return market.population.user_ids, market.population.item_ids[: None if market.rules else market.items]
 
 
-def require_listable(market: Market, path: Path) -> None:
+def is_trec(path: Path | str) -> bool:
+    return str(path).lower().endswith(".trec")
+
+
+def require_listable(market: Market, path: Path | str) -> None:
     """Refuse ids that the file's format cannot hold."""
-    if path.suffix.lower() == ".trec":
+    if is_trec(path):
         for name in (name for ids in _ids(market) for name in filter(re.compile(r'[\s"]').search, ids)):
             raise FairrecError(f"A TREC run cannot hold the space or quote in the id {name!r}. Write CSV or Parquet.")
         for name in (name for name in market.population.user_ids if name.startswith("#")):
             raise FairrecError(f"In a TREC run, the lines of user {name!r} would be comments. Write CSV or Parquet.")
 
 
-def write_lists(shards: Shards, lists: Handle, path: Path, method: str) -> None:
+def write_lists(shards: Shards, lists: Handle, path: Path | str, method: str) -> None:
     """Write one list for each user. A TREC run is tagged with the method."""
 
     def as_run(part: pa.Table) -> pa.Table:
@@ -69,8 +67,26 @@ def write_lists(shards: Shards, lists: Handle, path: Path, method: str) -> None:
         constant, tag = (pa.repeat(text, len(part)) for text in ("Q0", f"fairrec-{method}"))
         return pa.table([part["user"], constant, part["item"], part["position"], score, tag], list("123456"))
 
-    if path.suffix.lower() != ".trec":
+    if is_folder_output(path):
+        with publishing_folder(Location.of(path)) as folder:
+            _write_parts(shards, lists, folder)
+    elif isinstance(path, str):
+        publish_file(Location.of(path), tables_of_lists(shards, lists))
+    elif is_trec(path):
+        with atomic_write(path) as file:
+            write_delimited(file, map(as_run, tables_of_lists(shards, lists)), " ", header=False)
+    else:
         write_table(path, tables_of_lists(shards, lists))
-        return
-    with atomic_write(path) as file:
-        write_delimited(file, map(as_run, tables_of_lists(shards, lists)), " ", header=False)
+
+
+def _write_parts(shards: Shards, lists: Handle, folder: Location) -> None:
+    """Workers write the lists of their own buckets."""
+    if isinstance(shards, BucketShards):
+        require_seen_by_workers(folder, shards.pool)
+        shards(_write_own_part, lists, pa.array(_ids(shards.market)[1], pa.large_string()), folder)
+    else:
+        write_part(folder, 0, tables_of_lists(shards, lists))
+
+
+def _write_own_part(shard: BucketShard, lists: Handle, item_ids: pa.Array, folder: Location) -> None:
+    write_part(folder, shard.number, (_as_table(rows, shard.ids, item_ids) for rows in shard.rows_of(lists)))

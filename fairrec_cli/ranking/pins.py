@@ -12,6 +12,7 @@ from ..measure.rules import Pin
 from ..runtime import notices
 from ..runtime.arrays import Mask, offsets_of, tally
 from ..runtime.errors import setting
+from ..runtime.postponed import about_all
 from .exclusion_tables import HiddenItems
 from .relevance import locate, pieces_of
 from .scores import Scores
@@ -31,14 +32,18 @@ def pinned_rows(
     is_excluded = _are_excluded(rows, exclude, population)
     if scores.hides_rated and len(item):
         is_excluded |= _are_rated(rows, scores)
-    if count := int(is_excluded.sum()):
+    about_all(_account_for_excluded, None, int(is_excluded.sum()))
+    return rows.where(~is_excluded)
+
+
+def _account_for_excluded(_: None, count: int) -> None:
+    if count:
         notices.warn(
             "pins-excluded",
             f"{count:,} pins are not shown, as their users have seen the item or {setting('exclude')} hides it. "
             "Their positions are filled as usual, and they count as misses.",
             count,
         )
-    return rows.where(~is_excluded)
 
 
 def _are_excluded(rows: Impressions, exclude: Sequence[Interactions | HiddenItems], population: Population) -> Mask:

@@ -109,7 +109,8 @@ class RankRecord(RankExperiment, Record, SolvedFigures):
     """With rules, the utility as a share of that of `max-relevance`, the plain sort."""
 
     # The ranking paper's figures. Like `user_utility` and `utility_kept`, they are on a market's true relevance.
-    mean_max_envy: float
+    mean_max_envy: float | None
+    """None where the users are in buckets."""
     envy_items: int
     """How many items envy was measured on."""
     better_off: float

@@ -178,7 +178,7 @@ class Candidates:
         return Candidates(offsets, items, values, self.item_count)
 
     def read(self) -> Block:
-        return Block(self.offsets, self.items, self.values, False)
+        return Block(self.offsets, self.items, self.values.astype(np.float64, copy=False), False)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,6 @@ import numpy as np
 
 from ..data.records import Params
 from ..measure.engine import measure
-from ..measure.impressions import Impressions
 from ..measure.inputs import MetricInputs
 from ..measure.metrics import ListMetrics, UtilityMetrics
 from ..measure.rule_check import check_rules
@@ -206,9 +205,15 @@ class RankRun:
         if not (rules := self.market.rules):
             return {}
         figures: Json = {"utility_of_sort": outcome.totals.utility.sum() / self.best_utility}
-        lists = given.shown if given else self.shards.gather(outcome.solution.policy)
-        if isinstance(lists, Impressions) and (lists.row_probability == 1).all():
-            checked = check_rules(rules, replace(lists, probability=None), self.market.population, self.shards.curve)
+        if given is None:
+            checked = self.shards.check_rules(rules, outcome.solution.policy)
+        elif (given.shown.row_probability == 1).all():
+            checked = check_rules(
+                rules, replace(given.shown, probability=None), self.market.population, self.shards.curve
+            )
+        else:
+            checked = None
+        if checked is not None:
             for place, price in enumerate(outcome.solution.rule_prices, len(rules.each_list)):
                 checked[place] = replace(checked[place], price=price if checked[place].met else None)
             figures["rules"] = checked

@@ -2,16 +2,19 @@
 
 import copy
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property, reduce
 from operator import attrgetter
 from typing import Any, NewType, TypeVar, cast
 
 import numpy as np
+import pyarrow as pa
 
 from ..measure.impressions import Impressions
 from ..measure.population import Users
+from ..measure.rule_check import RuleOutcome, check_rules
+from ..measure.rules import Rules
 from ..measure.totals import Totals, add_up
 from ..runtime.arrays import Floats, Ints, Keys
 from ..runtime.hashing import id_keys
@@ -23,12 +26,14 @@ from .policy import end_to_end
 from .problem import Problem
 from .relevance import FORBIDDEN, Matrix, Piece, Relevance, locate, pieces_of
 from .scan import add_relevance, best_lists
-from .uniform import Uniform, uniform_totals
+from .uniform import Uniform, uniform_rows, uniform_totals
 
 Result = TypeVar("Result")
+Function = TypeVar("Function", bound=Callable[..., Any])
 Handle = NewType("Handle", int)
 """Names something of which every shard stores its own part, such as a policy or a solver's state."""
 
+_ROWS_PER_PART = 1 << 18
 _LEAST_PLACES_PER_ITEM = 4
 """How many places in its users' lists a shard needs for each item, to hold a typical part of that item's impact."""
 
@@ -38,6 +43,16 @@ class _Remembered(cached_property[Result]):
 
     def __get__(self, shard: Any, owner: Any = None) -> Result:  # type: ignore[override]
         return cast(Result, self if shard is None else shard.__dict__.setdefault(self.attrname, self.func(shard)))
+
+
+def only_reads(method: Function) -> Function:
+    """Mark a method of something that shards store, if it changes nothing. Shards on disk then need not save it."""
+    method.only_reads = True  # type: ignore[attr-defined]
+    return method
+
+
+def may_change(function: Callable[..., Any]) -> bool:
+    return not (isinstance(function, attrgetter) or hasattr(function, "only_reads"))
 
 
 class Shard:
@@ -100,6 +115,18 @@ class Shard:
         """The utility of each of those. Floors are shares of it."""
         return self.utility_of(self.rules_only)
 
+    def find_references(self) -> None:
+        """Find now the lists that are otherwise found when they are first needed."""
+        attrgetter("most_useful", "best_utility")(self)
+
+    def label_of(self, user: int) -> int | str:
+        """Return a user's id, or else their place among the market's."""
+        return int(self.users.number[user])
+
+    def rows_of(self, policy: Handle) -> Iterator[Impressions]:
+        """Yield a policy in parts, with these users numbered from 0."""
+        return rows_of(self.stored[policy], self.relevance, len(self.curve), np.arange(len(self.users)))
+
     def utility_of(self, lists: Impressions) -> Floats:
         return lists.sum_by_list(lists.weigh(self.curve) * self._relevance_of(lists))
 
@@ -156,6 +183,14 @@ class Shard:
         return relevance
 
 
+def rows_of(policy: Impressions | Uniform, relevance: Relevance, positions: int, users: Ints) -> Iterator[Impressions]:
+    """Yield in parts, and without its zeros, a policy that has a list for each of these users."""
+    if isinstance(policy, Uniform):
+        return (replace(uniform_rows(piece.read(), positions), user=piece.users) for piece in pieces_of(relevance))
+    parts = replace(policy, user=users, relevance=None).parts(_ROWS_PER_PART)
+    return (part if part.probability is None else part.where(part.probability > 0) for part in parts)
+
+
 def shard_count(market: Market, problem: Problem) -> int:
     """Return how many shards work side by side. The size alone decides, so that no result depends on the cores.
 
@@ -191,9 +226,19 @@ class Shards:
         """Return `function(shard, *arguments)` for each shard, or the same of what it has stored `on` a handle."""
         return self._placed(_call, on, function, *arguments)
 
+    def fold(
+        self,
+        combine: Callable[[Any, Any], Any],
+        function: Callable[..., Result],
+        *arguments: Any,
+        on: Handle | None = None,
+    ) -> Result:
+        """Combine what a call returns for each shard, always in the same order."""
+        return reduce(combine, self(function, *arguments, on=on))
+
     def sum(self, function: Callable[..., Floats], *arguments: Any, on: Handle | None = None) -> Floats:
-        """Add up the arrays that a call returns, always in the same order."""
-        return reduce(np.add, self(function, *arguments, on=on))
+        """Add up the arrays that a call returns."""
+        return self.fold(np.add, function, *arguments, on=on)
 
     def store(self, function: Callable[..., Any], *arguments: Any, on: Handle | None = None) -> Handle:
         """Make a call, and have each shard store its result."""
@@ -209,10 +254,11 @@ class Shards:
         """Hand the shards a policy that was made elsewhere, with a list for each of the market's users."""
         return self.store(Shard.allowed_part, Each([policy.take(users.number) for users in self._members]))
 
+    @_Remembered
     def item_relevance(self) -> tuple[Floats, Floats]:
         """As `Shard.item_relevance`, for all the users."""
-        sums, largest = zip(*self(attrgetter("item_relevance")), strict=True)
-        return reduce(np.add, sums), reduce(np.maximum, largest)
+        sums, largest = self.fold(_sum_and_largest, attrgetter("item_relevance"))
+        return sums, largest
 
     def add_up(self, policy: Handle, on_truth: bool = False) -> Totals:
         """Return a policy's totals."""
@@ -233,6 +279,21 @@ class Shards:
         place[user] = np.arange(len(user))
         return Impressions.join(parts, user).take(place)
 
+    def check_rules(self, rules: Rules, lists: Handle) -> list[RuleOutcome] | None:
+        """Check whole lists against some rules, by the code that checks anyone's. Return None for a policy."""
+        if isinstance(shown := self.gather(lists), Uniform) or not (shown.row_probability == 1).all():
+            return None
+        return check_rules(rules, replace(shown, probability=None), self.market.population, self.curve)
+
+    def parts(self, policy: Handle) -> Iterator[tuple[Impressions, pa.Array]]:
+        """Yield a policy in parts, each with the ids that its users are places among."""
+        ids, whole = pa.array(self.market.population.user_ids, pa.large_string()), self.gather(policy)
+        return ((rows, ids) for rows in rows_of(whole, self.market.relevance, len(self.curve), np.arange(len(ids))))
+
+    def user_id(self, label: int | str) -> str:
+        """Return the id of a user, given what `Shard.label_of` gave."""
+        return label if isinstance(label, str) else self.market.population.user_ids[label]
+
     def bring_home(self) -> None:
         """Fetch what the shards have stored, so that it outlasts their pool, and let go of all else."""
         self._stored = self(attrgetter("stored"))
@@ -244,6 +305,10 @@ class Shards:
         moved.pool = pool
         moved._place([dict(own) for own in self._stored])
         return moved
+
+
+def _sum_and_largest(first: tuple[Floats, Floats], second: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
+    return first[0] + second[0], np.maximum(first[1], second[1])
 
 
 def _call(shard: Shard, on: Handle | None, function: Callable[..., Result], *arguments: Any) -> Result:

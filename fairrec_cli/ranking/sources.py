@@ -3,13 +3,14 @@
 import json
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array, load_npz
+from scipy.sparse import load_npz
 
 from ..data.fillers import Fillers
 from ..data.merged_lists import require_unmerged
@@ -23,11 +24,14 @@ from ..runtime.pool import Pool
 from ..tables.columns import Layout
 from ..tables.files import is_standard_input
 from ..tables.reading import Source, read_table
+from ..tables.table import Table
 from ..tables.unpack import inner_path
 from .matrices import as_ids, is_wide, matrix_scores, sparse_scores, wide_frame_scores
 from .relevance import Candidates, FactorScores
+from .row_sorting import sort_rows
 from .scores import Sample, Scores, from_candidates, ids_at, numbered
 
+SCORE_ROLES = ("user", "item", "relevance")
 _FACTOR_KEYS = ("user_factors", "item_factors")
 _LARGEST_FACTOR = 1e15
 """Products of larger ones could pass the range of float32."""
@@ -76,19 +80,25 @@ def _from_file(path: Path, sample: Sample, pool: Pool) -> Scores:
     return matrix_scores(matrix, path.stem, str(path), sample, pool)
 
 
-def _from_archive(path: Path, sample: Sample) -> Scores:
-    """Read factors or a sparse matrix. Nothing is unpickled, so ids must have been saved as numbers or as text."""
+@contextmanager
+def opened_archive(path: Path) -> Iterator[Any]:
+    """Yield an `.npz` file. Nothing is unpickled, so ids must have been saved as numbers or as text."""
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            members: Any = archive.zip
-            require_unpackable(sum(member.file_size for member in members.infolist()), str(path))
-            held, factors = list(archive), {key: archive[key] for key in _FACTOR_ARRAYS if key in archive}
-        if not factors and "format" in held:
-            sparse = load_npz(path)
+            yield archive
     except (EOFError, LookupError, OSError, ValueError, zipfile.BadZipFile, zlib.error) as error:
         raise FairrecError(
             f"Cannot read {path} ({error}). Save arrays of numbers or of text, not of objects, with numpy.savez."
         ) from error
+
+
+def _from_archive(path: Path, sample: Sample) -> Scores:
+    """Read factors or a sparse matrix."""
+    with opened_archive(path) as archive:
+        require_unpackable(sum(member.file_size for member in archive.zip.infolist()), str(path))
+        held, factors = list(archive), {key: archive[key] for key in _FACTOR_ARRAYS if key in archive}
+        if not factors and "format" in held:
+            sparse = load_npz(path)
     if factors:
         return _factor_scores(factors, path.stem, str(path), sample)
     if "format" in held:
@@ -99,47 +109,69 @@ def _from_archive(path: Path, sample: Sample) -> Scores:
 
 def _table_scores(source: Source, name: str, sample: Sample, layout: Layout, fillers: Fillers) -> Scores:
     """Read the columns `user, item, relevance`. A pair without a row, or without a score, is never shown."""
-    table = read_table(source, layout, ("user", "item", "relevance"))
+    table, column, user, item, score = read_scored_rows(source, layout, fillers)
+    if score.max() > 1:  # only a high filler can void a floor on utility
+        fillers.require_no_other(table, column, score, [np.sort(score[score > 0])])
+    require_one_set_of_scores(table, user, item, [column, *map(table.peek, ("user", "item", "position"))])
+    candidates, negative = candidates_of(user, item, score, table.where)
+    users = np.repeat(np.arange(len(user.names), dtype=np.int32), np.diff(candidates.offsets))
+    digest = fingerprint(json.dumps([user.names, item.names]), users, candidates.items, candidates.values)
+    return from_candidates(name, digest, candidates, (user.names, item.names), negative, sample)
+
+
+class ScoredRows(NamedTuple):
+    """The rows of a table that have a score. A user without any is still among the names, and gets no list."""
+
+    table: Table
+    column: int
+    """That of the scores."""
+    user: Categorical
+    item: Categorical
+    score: Floats
+
+
+def read_scored_rows(source: Source, layout: Layout, fillers: Fillers) -> ScoredRows:
+    table = read_table(source, layout, SCORE_ROLES)
     user, item = table.ids(table.need("user")), table.ids(table.need("item"))
     column = table.need("relevance")
     score = read_scores_of_rows(table, column)
     is_scored = (score > -np.inf) & ~fillers.among(score)
     account_for_unscored(table, is_scored)
-    if not is_scored.all():  # a user without any score stays, and gets no list
+    if not is_scored.all():
         table, score = table.take(np.flatnonzero(is_scored)), score[is_scored]
         user, item = Categorical(user.codes[is_scored], user.names), item.take(is_scored)
-    require_no_ranks(table, column, score, user.codes)
-    if score.max() > 1:  # only a high filler can void a floor on utility
-        fillers.require_no_other(table, column, score, [np.sort(score[score > 0])])
-    used = [column, *map(table.peek, ("user", "item", "position"))]
+    if len(score):
+        require_no_ranks(table, column, score, user.codes)
+    return ScoredRows(table, column, user, item, score)
+
+
+def require_one_set_of_scores(table: Table, user: Categorical, item: Categorical, used: list[int | None]) -> None:
     require_unmerged(table, user.codes, item.codes, used, "Keep the rows of one of its values.", are_lists=False)
 
-    def pair_at(row: int) -> str:
-        return f"{table.where(row)}: user {user.at(row)!r} and item {item.at(row)!r}"
 
-    # Transposing sorts each user's items by counting, which is faster than any sort of the pairs.
-    by_item = csr_array((score, (item.codes, user.codes)), shape=(len(item.names), len(user.names)))
-    by_user = by_item.T.tocsr()
-    if by_user.nnz < len(score):
+def candidates_of(
+    user: Categorical, item: Categorical, score: Floats, where: Callable[[int], str]
+) -> tuple[Candidates, str | None]:
+    """Return each user's candidates, and where a negative score stands, if any does. `where` names a row's place."""
+
+    def pair_at(row: int) -> str:
+        return f"{where(row)}: user {user.at(row)!r} and item {item.at(row)!r}"
+
+    if not (candidates := sort_rows(user.codes, item.codes, score, (len(user.names), len(item.names)))):
         row = first_repeat(user.codes, item.codes) or 0
         raise FairrecError(f"{pair_at(row)} appear again. Keep one row for each pair.")
-    negative = f"{pair_at(int(score.argmin()))} have the score {score.min():g}" if score.min() < 0 else None
-    items = by_user.indices.astype(np.int32, copy=False)
-    candidates = Candidates(by_user.indptr.astype(np.int64), items, by_user.data, len(item.names))
-    users = np.repeat(np.arange(len(user.names), dtype=np.int32), np.diff(candidates.offsets))
-    digest = fingerprint(json.dumps([user.names, item.names]), users, items, candidates.values)
-    return from_candidates(name, digest, candidates, (user.names, item.names), negative, sample)
+    negative = f"{pair_at(int(score.argmin()))} have the score {score.min():g}" if score.min(initial=0) < 0 else None
+    return candidates, negative
 
 
 def _factor_scores(arrays: Mapping[str, Any], name: str, title: str, sample: Sample) -> Scores:
     """Take `user_factors` and `item_factors`, with `user_ids` and `item_ids` if they are there."""
-    user_factors, item_factors = (_checked_factors(arrays, key, title) for key in _FACTOR_KEYS)
-    if user_factors.shape[1] != item_factors.shape[1]:
-        raise FairrecError(
-            f"{title} has {user_factors.shape[1]} factors for a user and {item_factors.shape[1]} for an item. "
-            "Give each a row of the same length."
-        )
-    user_ids, item_ids = _ids(arrays, "user", len(user_factors), title), _ids(arrays, "item", len(item_factors), title)
+    user_factors, item_factors = (checked_factors(arrays, key, title) for key in _FACTOR_KEYS)
+    require_same_factors(user_factors, item_factors, title)
+    user_ids, item_ids = (
+        factor_ids(arrays, "user", len(user_factors), title),
+        factor_ids(arrays, "item", len(item_factors), title),
+    )
     users = sample.pick_users(user_ids)
     items = sample.pick_items(item_factors @ user_factors.sum(axis=0, dtype=np.float64))
     return Scores(
@@ -152,7 +184,15 @@ def _factor_scores(arrays: Mapping[str, Any], name: str, title: str, sample: Sam
     )
 
 
-def _checked_factors(arrays: Mapping[str, Any], key: str, title: str) -> Floats:
+def require_same_factors(user_factors: Floats, item_factors: Floats, title: str) -> None:
+    if user_factors.shape[1] != item_factors.shape[1]:
+        raise FairrecError(
+            f"{title} has {user_factors.shape[1]} factors for a user and {item_factors.shape[1]} for an item. "
+            "Give each a row of the same length."
+        )
+
+
+def checked_factors(arrays: Mapping[str, Any], key: str, title: str, first_row: int = 0) -> Floats:
     if arrays.get(key) is None:
         raise FairrecError(f"{title} has no {key}. Factors come as both {' and '.join(_FACTOR_KEYS)}.")
     factors = np.asarray(arrays[key])
@@ -161,11 +201,11 @@ def _checked_factors(arrays: Mapping[str, Any], key: str, title: str) -> Floats:
             f"{title}: {key} must have a row of numbers each, not {factors.dtype} of shape {factors.shape}."
         )
     for row in np.flatnonzero(~(np.abs(factors) < _LARGEST_FACTOR).all(axis=1))[:1]:
-        raise FairrecError(f"{title}: row {row} of {key} is not finite, or is huge. Train the model again.")
+        raise FairrecError(f"{title}: row {first_row + row} of {key} is not finite, or is huge. Train the model again.")
     return factors
 
 
-def _ids(arrays: Mapping[str, Any], owner: str, count: int, title: str) -> list[str]:
+def factor_ids(arrays: Mapping[str, Any], owner: str, count: int, title: str) -> list[str]:
     if (labels := arrays.get(f"{owner}_ids")) is None:
         return numbered(count)
     if np.shape(labels) != (count,):

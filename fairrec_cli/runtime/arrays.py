@@ -53,6 +53,11 @@ class Categorical(NamedTuple):
         """Return some rows, with only the names that they have."""
         return compact(Categorical(self.codes[rows], self.names))
 
+    def only(self, kept: Mask) -> "Categorical":
+        """Drop some names, which no row has. A code of -1 stays."""
+        renumbered = np.append(kept.cumsum() - 1, -1).astype(np.int32)
+        return Categorical(renumbered[self.codes], [name for name, one in zip(self.names, kept, strict=True) if one])
+
     def at(self, row: int) -> str:
         return self.names[int(self.codes[row])]
 
@@ -63,7 +68,4 @@ class Categorical(NamedTuple):
 def compact(column: Categorical) -> Categorical:
     """Drop the names that no row has."""
     used = tally(column.codes, len(column.names)) > 0
-    if used.all():
-        return column
-    codes = (np.cumsum(used, dtype=np.int32) - 1)[column.codes]
-    return Categorical(codes, [name for name, kept in zip(column.names, used, strict=True) if kept])
+    return column if used.all() else column.only(used)

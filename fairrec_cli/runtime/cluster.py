@@ -118,6 +118,9 @@ class Cluster:
     def place(self, states: Sequence[object]) -> Placed:
         return PlacedOnCluster(self.client, states, self._submit, self._all_finished)
 
+    def ask_each(self, question: Callable[[], Result]) -> dict[str, Result]:
+        return dict(self.client.run(question, on_error="ignore"))
+
     def _all_finished(self, worker_of: Mapping[Any, str]) -> None:
         """Wait until some futures, each tied to a worker, have finished or are lost. Without any, wait for a worker."""
         if not worker_of:

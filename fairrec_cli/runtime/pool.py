@@ -58,8 +58,12 @@ class Pool(Protocol):
     def place(self, states: Sequence[object]) -> Placed:
         """Place the states on the workers."""
 
+    def ask_each(self, question: Callable[[], Result]) -> dict[str, Result]:
+        """Return the answer of each worker that is in another process, by its address."""
+        return {}
 
-class Threads:
+
+class Threads(Pool):
     """A pool of threads in this process. Use it as a context manager."""
 
     def __init__(self, jobs: int | None = None) -> None:
@@ -108,7 +112,7 @@ class Threads:
         return call
 
 
-class InTurn:
+class InTurn(Pool):
     """Does all the work in the calling thread. It is the pool of a job that itself runs on a pool."""
 
     workers = 1

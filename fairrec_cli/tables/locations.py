@@ -60,9 +60,8 @@ class Location(NamedTuple):
     def is_local(self) -> bool:
         return bool(self.filesystem.type_name == "local")
 
-    @property
-    def kind(self) -> str:
-        """`File`, `Directory` or `NotFound`."""
+    def find(self) -> str:
+        """Return what is there: `File`, `Directory` or `NotFound`."""
         return str(self.filesystem.get_file_info(self.path).type.name)
 
     def files(self) -> dict[str, "FileInfo"]:

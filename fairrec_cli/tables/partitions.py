@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from os import PathLike
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -59,8 +60,8 @@ def _is_hidden(step: str) -> bool:
 
 def _require_no_log(folder: Location) -> None:
     """Refuse a table that keeps stale files beside its current ones, even if only a subfolder of it is named."""
-    kinds = [kind for log, kind in _TABLES_WITH_LOGS.items() if (folder / log).kind != "NotFound"]
-    if (folder / "metadata").kind == "Directory":
+    kinds = [kind for log, kind in _TABLES_WITH_LOGS.items() if (folder / log).find() != "NotFound"]
+    if (folder / "metadata").find() == "Directory":
         kinds += ["an Iceberg table" for name in (folder / "metadata").files() if name.endswith(".metadata.json")]
     if kinds:
         raise FairrecError(f"{folder.name} is {kinds[0]}, whose files may hold stale rows. Export it as plain Parquet.")
@@ -71,8 +72,14 @@ def _require_no_log(folder: Location) -> None:
 def with_constant_columns(part: pa.Table, values: Constants) -> pa.Table:
     for key, value in values.items():
         if key not in part.column_names:
-            part = part.append_column(key, pa.repeat(pa.scalar(value, pa.string()), len(part)))
+            part = part.append_column(key, _repeated(value, len(part)))
     return part
+
+
+@lru_cache(8)
+def _repeated(value: str | None, times: int) -> pa.Array:
+    """Most batches of a file have one length."""
+    return pa.repeat(pa.scalar(value, pa.string()), times)
 
 
 class _RowGroup(NamedTuple):
@@ -99,7 +106,7 @@ class ParquetChunk:
             return None
         where = Location.of(source)
         with explaining_damage(where.name, "Parquet"):
-            kind = where.kind
+            kind = where.find()
         files = [(where / name, values) for name, values in files_of(where)] if kind == "Directory" else [(where, {})]
         try:
             if kind == "File" or kind == "Directory":
@@ -116,18 +123,19 @@ class ParquetChunk:
         return sum(group.values for group in self.groups)
 
     def split(self, rows: int) -> list["ParquetChunk"]:
-        """Cut it into chunks of about so many rows. Each is named after its files."""
+        """Cut it into chunks of about so many rows."""
         before = np.cumsum([0, *(group.values for group in self.groups)])[:-1]
         starts = np.unique(before // rows, return_index=True)[1].tolist()
         parts = [self.groups[start:stop] for start, stop in zip(starts, [*starts[1:], None], strict=True)]
-        return [ParquetChunk(" to ".join(dict.fromkeys([one[0].file.name, one[-1].file.name])), one) for one in parts]
+        return [ParquetChunk(self.name, groups) for groups in parts]
 
     def read(self, spec: TableSpec, most_rows: float = np.inf) -> Iterator[Table]:
-        """Yield it as one table, or as several if it has far more than `most_rows`. Rows count from its first file."""
-        before = self.groups[0].rows_before if self.groups else 0
+        """Yield it as one table, or as several if it has far more than `most_rows`."""
+        files = " to ".join(dict.fromkeys(group.file.name for group in self.groups[:1] + self.groups[-1:]))
+        before = sum(group.rows_before for group in self.groups[:1])
         for parts in _gathered(self._parts(spec), 1.5 * most_rows):
             for table in as_tables(self.name, parts, spec):
-                yield replace(table, rows_before=before)
+                yield replace(table, chunk=(files, before))
                 before += len(table)
 
     def _parts(self, spec: TableSpec) -> Iterator[pa.Table]:

@@ -48,8 +48,8 @@ class Table:
     """Where its rows were in the source, if it is a part."""
     rows_above: int = 0
     """How many rows of `text` are the header, and any dashes under it."""
-    rows_before: int = 0
-    """How many rows its source has before it, if it is a chunk."""
+    chunk: tuple[str, int] | None = None
+    """If it is a chunk of a table in many files: the name of its own, and how many rows the first has before it."""
     has_header: bool = True
     trec: Literal["run", "qrels"] | None = None
     """Which of TREC's layouts the file had, if either."""
@@ -219,8 +219,10 @@ class Table:
     def where(self, row: int) -> str:
         """Return the name of the source, and a row's line or number in it."""
         row = int(row if self.rows is None else self.rows[row])
+        if self.chunk:
+            return f"{self.chunk[0]}, row {self.chunk[1] + row + 1}"
         if self.text is None:
-            return f"{self.name}, row {self.rows_before + row + 1}"
+            return f"{self.name}, row {row + 1}"
         return f"{self.name}, line {self.text.line_of(row + self.rows_above)}"
 
     def fault(self, row: int, column: int, problem: str) -> FairrecError:

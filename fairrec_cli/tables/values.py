@@ -30,6 +30,7 @@ BLANKS = ("", "#n/a", "#value!", "#ref!", "#div/0!", "#name?", "#num!", "#null!"
 MISSING_MARKERS = (*BLANKS, "nan", "na", "n/a", "<na>", "null", "none", "\\n", "?", "-")
 _LARGEST = 1e150
 """Beyond this, squares overflow."""
+_LONG_RUN = 5
 _MANY_ROWS = 50_000
 
 
@@ -246,8 +247,8 @@ def encode_ids(values: pa.ChunkedArray) -> Categorical:
 
     Names sort by length first, so that numbers go by value.
     """
-    if numbered := _encode_plain_numbers(values):
-        return numbered
+    if coded := _encode_runs(values) or _encode_plain_numbers(values):
+        return coded
     encoded = pc.dictionary_encode(values, null_encoding="encode")  # its chunks share a dictionary
     place, names = sort_ids(encoded.chunk(0).dictionary)
     return Categorical(_gather(encoded, lambda chunk: place.take(chunk.indices.to_numpy()), np.int32), names)
@@ -266,6 +267,23 @@ def sort_ids(ids: pa.Array | pa.ChunkedArray) -> Categorical:
     return Categorical(place, ids.to_pylist())
 
 
+def _encode_runs(values: pa.ChunkedArray) -> Categorical | None:
+    """Code only the first of each run of equal ids, if the runs are long, as a user's rows mostly are."""
+    is_plain = pa.types.is_integer(values.type) or is_text(values.type)
+    if (
+        len(values) < _MANY_ROWS
+        or not is_plain
+        or values.null_count
+        or len(pc.unique(values[:1000])) > 1000 / _LONG_RUN
+    ):
+        return None
+    starts = np.append(0, pc.indices_nonzero(pc.not_equal(values[1:], values[:-1])).to_numpy().astype(np.int64) + 1)
+    if len(starts) * _LONG_RUN > len(values):
+        return None
+    codes, names = encode_ids(values.take(starts))
+    return Categorical(np.repeat(codes, np.diff(starts, append=len(values))), names)
+
+
 def _encode_plain_numbers(values: pa.ChunkedArray) -> Categorical | None:
     """Code ids that are all small whole numbers, written the one plain way, by counting them.
 
@@ -280,7 +298,10 @@ def _encode_plain_numbers(values: pa.ChunkedArray) -> Categorical | None:
         return None
     if numbers.max() > len(values):
         return None
-    counts = tally(numbers, int(numbers.max()) + 1)
+    if is_text(values.type):
+        counts = tally(numbers, int(numbers.max()) + 1)
+    else:  # only whether each is there
+        (counts := np.zeros(int(numbers.max()) + 1, bool))[numbers] = True
     present = np.flatnonzero(counts)
     names = pa.array(present).cast(pa.string())
     if is_text(values.type):
@@ -288,7 +309,7 @@ def _encode_plain_numbers(values: pa.ChunkedArray) -> Categorical | None:
         padded = pc.sum(pc.binary_length(values)).as_py() != counts[present] @ pc.binary_length(names).to_numpy()
         if padded or pc.sum(pc.starts_with(values, "0")).as_py() != counts[0]:
             return None
-    return Categorical((np.cumsum(counts > 0, dtype=np.int32) - 1)[numbers], names.to_pylist())
+    return Categorical((np.cumsum(counts > 0, dtype=np.int32) - 1).take(numbers), names.to_pylist())
 
 
 def group_key(name: str) -> str:

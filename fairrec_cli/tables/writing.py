@@ -54,7 +54,7 @@ def _as_lines(separator: str, numbered: tuple[int, pa.RecordBatch]) -> pa.Buffer
         return lines("needed")
 
 
-def _write_parquet(file: IO[bytes], parts: Iterable[pa.Table], jobs: int | None) -> None:
+def write_parquet(file: IO[bytes], parts: Iterable[pa.Table], jobs: int | None = None) -> None:
     import pyarrow.parquet
 
     _write_typed(partial(pyarrow.parquet.ParquetWriter, file), iter(parts))
@@ -87,7 +87,7 @@ def _write_json_lines(file: IO[bytes], parts: Iterable[pa.Table], jobs: int | No
 
 
 _TEXT_WRITERS = {".csv": partial(write_delimited, separator=","), ".tsv": partial(write_delimited, separator="\t")}
-_TYPED_WRITERS = {".parquet": _write_parquet, ".feather": _write_feather, ".jsonl": _write_json_lines}
+_TYPED_WRITERS = {".parquet": write_parquet, ".feather": _write_feather, ".jsonl": _write_json_lines}
 _WRITERS: dict[str, Callable[..., None]] = {**_TEXT_WRITERS, **_TYPED_WRITERS}
 TABLE_SUFFIXES = tuple(_WRITERS)
 

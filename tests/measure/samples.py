@@ -76,7 +76,7 @@ def summed_rows(parts, *columns):
 def assert_same_totals(found, expected):
     """Totals are the same whatever the order of their parts. Of a hit, only the user and the position count."""
     columns = {"hits": ("user", "position", "share"), "rows": ("row_user", "position", "item", "row_probability")}
-    for name in (field.name for field in fields(expected)):
+    for name in (field.name for field in fields(expected) if field.name != "pooled"):
         ours, theirs = getattr(found, name), getattr(expected, name)
         if name in columns:
             assert summed_rows(ours, *columns[name]) == pytest.approx(summed_rows(theirs, *columns[name])), name

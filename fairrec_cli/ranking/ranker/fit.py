@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Literal
 import msgspec
 import numpy as np
 
-from ...measure.inputs import sum_by
 from ...measure.rules import Quota
 from ...runtime.arrays import Categorical, Floats, Ints, Json, padded
 from ...runtime.errors import FairrecError, UsageError, setting
@@ -164,9 +163,8 @@ def make_fit(problem: Problem, prices: "Prices", market: "Market", best_utility:
     population, inputs = market.population, market.side_tables
     provider = population.provider
     group = population.user_group if problem.welfare_function.by_group else None
-    weight, total = population.users.weight, population.total_weight
-    weight_per_user = float((weight**2).sum() / total)
-    sizes = sum_by(group, weight) if group else np.array([total])
+    total, weight_per_user = population.total_weight, population.headcount.squared_weight / population.total_weight
+    sizes = population.headcount.weight_by_group[:-1] if group else np.array([total])
     served = np.flatnonzero(prices.totals.sum(axis=1) > 0)  # a group that was shown nothing has no prices
     user_tables = [table for table in inputs.attributes if table.owner == "user"]
     fit = Fit(

@@ -12,7 +12,7 @@ from ...runtime.arrays import Floats, tally
 from ..policy import from_exposures, mix, share_to_repair
 from ..problem import Problem
 from ..scan import best_lists, best_value
-from ..shard import Shard, Shards
+from ..shard import Shard, Shards, only_reads
 from . import nash_bound
 from .solution import MAX_ROUNDS, Solution, SolverSettings, Status
 from .working_set import Round, WorkingSet, renew_and_sweep, sweep_sets
@@ -104,10 +104,12 @@ class _ShardSets:
             sweep_sets(self.work, start + self.random.permutation(min(_USERS_IN_CACHE, users - start)), round_)
             progress.advance()
 
+    @only_reads
     def value_of_sets(self, price: Floats) -> float:
         """Return the most that `Σ price·impact` could be if users had only the items in their working sets."""
         return best_value(self.work.block(self.work.relevance), price, self.shard.curve)
 
+    @only_reads
     def value(self, price: Floats) -> float:
         """Return the most that `Σ price·impact` can be."""
         curve = self.shard.curve

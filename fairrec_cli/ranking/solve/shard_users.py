@@ -14,7 +14,7 @@ from ..policy import end_to_end, from_exposures, mix
 from ..problem import ROUNDING, Problem
 from ..relevance import FORBIDDEN, Block, Piece, entries
 from ..scan import add_relevance, best_lists, items_reaching
-from ..shard import Shard
+from ..shard import Shard, only_reads
 from .best_row import scratch_for
 from .integer_programme import best_by_search
 from .list_step import sweep_lists
@@ -83,7 +83,9 @@ class ShardUsers:
             floors, rules = (least, lowest, reward), (shard.obedient.need[whose], pins[whose])
             users = PerUser(self._first_cell[whose], start, stop, self.weight[whose], *floors, *rules)
             self.parts.append(_Part(piece, self._shortlists_showing(first, users), users, owner, first.sizes))
-        return self._totals_of(shard.rules_only)
+        totals = self._totals_of(shard.rules_only)
+        self.most_utility = float(totals[-1])
+        return totals
 
     def _totals_of(self, shown: Impressions) -> Floats:
         """Return the totals of the overall rules' units, then those of the cells, and then the utility."""
@@ -95,6 +97,7 @@ class ShardUsers:
         of_quotas = sum(tally(unit[shown.item], self._quota_units, exposure) for unit in self._quota_unit.T)
         return np.concatenate((np.zeros(self._quota_units) + of_quotas, of_cells, [impact.sum()]))
 
+    @only_reads
     def exposure(self) -> float:
         """Return the exposure of all the lists, which is the same in every round."""
         lists = self.shard.rules_only
@@ -109,6 +112,7 @@ class ShardUsers:
         start, same_cell = shown.offsets[:-1].copy(), np.ones_like(item)
         return Shortlists(start, sizes, item, cell, same_cell, order, shown.relevance.copy(), exposure)
 
+    @only_reads
     def largest_among_ties(self) -> Floats:
         """Return each item's largest relevance in any pair that some most useful list shows."""
         sums, largest = np.zeros(self.shard.items), np.full(self.shard.items, FORBIDDEN)
@@ -144,6 +148,7 @@ class ShardUsers:
             part.users.least_utility[:] = of_free_positions[part.piece.users]
             part.users.relevance_for_floor[:] = lowest[part.piece.users]
 
+    @only_reads
     def showable_items(self) -> Mask:
         """Return which items some list that will be seen can hold, under its user's floor."""
         if not any(part.users.relevance_for_floor.any() for part in self.parts):
@@ -217,6 +222,7 @@ class ShardUsers:
         held, same_cell = np.zeros(len(self._quota_unit), np.bool_), np.zeros(self.shard.units.count, np.int32)
         return Search(held, same_cell, np.empty(room), np.empty(room, np.int32), Top.with_room(room))
 
+    @only_reads
     def most_earned(self, prices: Floats, scan: bool, of_quotas: Floats | None = None) -> float:
         """Return these users' part of T, over all their candidates if `scan`, and else over their shortlists."""
         of_quotas = np.zeros(self._quota_units) if of_quotas is None else of_quotas

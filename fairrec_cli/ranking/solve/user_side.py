@@ -1,7 +1,6 @@
 """The users' side of `admm`'s rounds: all the shards together, in units of measure that keep every number near 1."""
 
 import math
-from functools import reduce
 from operator import attrgetter
 
 import numpy as np
@@ -39,7 +38,7 @@ class UserSide:
         self.all_exposure = sum(shards(ShardUsers.exposure, on=self._users))
         best_of_unit = objective.largest_relevance
         if self.only_ties and not objective.offset:
-            of_items = reduce(np.maximum, shards(ShardUsers.largest_among_ties, on=self._users))
+            of_items = shards.fold(np.maximum, ShardUsers.largest_among_ties, on=self._users)
             best_of_unit = market.units.largest(of_items)
 
         self.reachable = best_of_unit > 0 if welfare.counts_impact else best_of_unit >= 0
@@ -53,7 +52,7 @@ class UserSide:
         """Whether a unit that counts must get nothing. The weights then leave it out."""
         self.weights = np.where(self.reachable, objective.weights, 0.0) / objective.weights[self.reachable].sum()
 
-        typical = totals[-1] / (market.population.users.weight.sum() / market.usual_weight * shards.curve.sum())
+        typical = totals[-1] / (market.population.total_weight / market.usual_weight * shards.curve.sum())
         self._scale = 2.0 ** min(-math.frexp(typical)[1], 1000)
         per_user, self._cell_scale = np.ones(market.units.count), np.ones(len(totals))
         if welfare.counts_impact:
@@ -78,7 +77,7 @@ class UserSide:
         Return which of the reachable units no list can hold under those floors.
         """
         self._shards(ShardUsers.set_floors, problem, on=self._users)
-        showable = reduce(np.logical_or, self._shards(ShardUsers.showable_items, on=self._users))
+        showable = self._shards.fold(np.logical_or, ShardUsers.showable_items, on=self._users)
         return np.asarray(
             self.reachable & ~self._is_shown & (self._shards.market.units.sum(showable.astype(float)) == 0)
         )
@@ -100,11 +99,11 @@ class UserSide:
         side_by_side = self.shard_count if alone is None else 1
         terms = prices / self._cell_scale, np.sqrt(rho * side_by_side) / self._cell_scale
         of_quotas = of_quotas and (*of_quotas[:2], of_quotas[2] * side_by_side)
+        return self._split(self._step((*terms, self._newcomers if scan else 0, exact, of_quotas), alone))
+
+    def _step(self, arguments: tuple[Floats, Floats, int, bool, Terms | None], alone: int | None) -> Floats:
         stays = alone is not None and Each([shard != alone for shard in range(self.shard_count)])
-        newcomers = self._newcomers if scan else 0
-        return self._split(
-            self._shards.sum(ShardUsers.sweep, *terms, newcomers, exact, of_quotas, stays, on=self._users)
-        )
+        return self._shards.sum(ShardUsers.sweep, *arguments, stays, on=self._users)
 
     def present_totals(self) -> tuple[Floats, float, Floats]:
         """Return what `sweep` does, with no step."""
@@ -130,8 +129,11 @@ class UserSide:
 
     def most_earned(self, prices: Floats, scan: bool, of_quotas: Floats | None = None) -> float:
         """Return T, the most that the totals could earn at these prices. Without a `scan`, it is an estimate."""
-        by_users = sum(self._shards(ShardUsers.most_earned, prices / self._cell_scale, scan, of_quotas, on=self._users))
+        by_users = self._earned_by_users(prices / self._cell_scale, scan, of_quotas)
         return by_users + float((self._cells(prices) * self._offsets).sum())
+
+    def _earned_by_users(self, *arguments: object) -> float:
+        return sum(self._shards(ShardUsers.most_earned, *arguments, on=self._users))
 
     def in_relevance(self, utility: Floats) -> Floats:
         """Restate a usual user's utility in the market's own relevance."""

@@ -1,0 +1,95 @@
+"""Outputs that are a folder of Parquet files, or are in an object store. Each appears whole or not at all."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pyarrow as pa
+
+from ..runtime.errors import FairrecError, UsageError, require
+from ..tables.files import is_stream
+from ..tables.locations import Location
+from ..tables.writing import write_parquet
+from .scratch import draft_folder, writing_whole
+
+_OWN_FILES = re.compile(r"lists-\d+\.parquet|_SUCCESS")
+
+
+def is_folder_output(target: Path | str) -> bool:
+    """A name without an extension stands for a folder."""
+    if isinstance(target, Path) and is_stream(target):
+        return False
+    return not Path(str(target).partition("?")[0]).suffix or Location.of(target).find() == "Directory"
+
+
+def require_publishable(target: Path | str) -> None:
+    """Refuse a URI or a folder that cannot be written, or that holds anything but earlier lists."""
+    where = Location.of(target)
+    if not is_folder_output(target):
+        require(where.path.lower().endswith(".parquet"), f"{where.name} must end with .parquet, or be a folder.")
+    elif where.find() == "File":
+        raise UsageError(
+            f"Cannot tell the format of {where.name}, which is a file. End its name with .csv or .parquet."
+        )
+    elif other := next((name for name in where.files() if not _OWN_FILES.fullmatch(name)), None):
+        raise UsageError(f"The folder {where.name} would be replaced, but it holds {other}. Name a new folder.")
+
+
+def a_part_of(folder: Path) -> Path:
+    """Return a file that stands for such a folder, where outputs are checked against inputs."""
+    return folder / "lists-00000.parquet" if folder.exists() else folder.with_name(f"{folder.name}.parquet")
+
+
+@contextmanager
+def publishing_folder(target: Location) -> Iterator[Location]:
+    """Yield a hidden folder for the parts, which takes the target's place once the block ends well.
+
+    An object store cannot rename a folder. There the parts are moved one by one, and `_SUCCESS` comes last.
+    """
+    with draft_folder(target.parent) as draft:
+        new, filesystem = draft / "new", target.filesystem
+        filesystem.create_dir(new.path)
+        yield new
+        try:
+            if target.is_local:
+                _mark_complete(new)
+                _swap(Path(new.path), Path(target.path), Path(draft.path, "old"))
+                return
+            for name in sorted(target.files(), key=lambda name: name != "_SUCCESS"):
+                filesystem.delete_file((target / name).path)
+            filesystem.create_dir(target.path)
+            for name in new.files():
+                filesystem.move((new / name).path, (target / name).path)
+            _mark_complete(target)
+        except OSError as error:
+            raise FairrecError(f"Cannot write {target.name}: {error}") from error
+
+
+def _mark_complete(folder: Location) -> None:
+    with writing_whole(folder / "_SUCCESS"):
+        pass
+
+
+def _swap(new: Path, target: Path, old: Path) -> None:
+    try:
+        if target.exists():
+            target.rename(old)
+        new.rename(target)
+    finally:
+        if old.exists() and not target.exists():
+            old.rename(target)
+
+
+def write_part(folder: Location, number: int, parts: Iterable[pa.Table]) -> None:
+    """Write one file of such a folder."""
+    with writing_whole(folder / f"lists-{number:05}.parquet") as file:
+        write_parquet(file, parts)
+
+
+def publish_file(target: Location, parts: Iterable[pa.Table]) -> None:
+    """Write one Parquet file to an object store, which would keep a half-written one."""
+    with draft_folder(target.parent) as draft:
+        with writing_whole(draft / "new") as file:
+            write_parquet(file, parts)
+        target.filesystem.move((draft / "new").path, target.path)

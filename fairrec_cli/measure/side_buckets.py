@@ -1,0 +1,232 @@
+"""Deal the tables about users into buckets, and take one bucket's rows out of them again."""
+
+import operator
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ..data.attributes import Attributes, read_attributes
+from ..data.buckets import Buckets, Dealt, UserRows, bucket_of
+from ..data.pairs import Pairs
+from ..data.scratch import Scratch
+from ..runtime.arrays import Categorical, Mask
+from ..runtime.errors import FairrecError
+from ..runtime.pool import Pool
+from ..tables.columns import Layout, TableSpec
+from ..tables.reading import Source
+from ..tables.table import Table
+from ..tables.values import encode_ids, group_key, require_groups
+from ..tables.writing import id_column
+from .activity import coarse, ranges_of_thirds
+from .interactions import Interactions, read_hits
+from .joining import SideTables, user_columns
+from .joining_users import UserColumns
+from .population import Headcount, Population, Unmatched
+from .rule_pins import StatedPin
+
+NO_IDS = Categorical(np.empty(0, np.int32), [])
+_ROWS_THAT_TELL = 1000
+_COUNTS_OF_USERS = [one.name for one in fields(Unmatched) if "users" in one.name]
+
+
+class _Hits(NamedTuple):
+    """What one chunk says of its table."""
+
+    columns: list[str]
+    grade_column: str | None
+    grades: set[float]
+    """The least and the most."""
+
+
+@dataclass(frozen=True)
+class DealtPairs:
+    """A table of `user, item`, in buckets."""
+
+    dealt: Dealt
+    columns: list[str]
+    grade_column: str | None = None
+    """None if all its rows count alike."""
+
+    @staticmethod
+    def of(dealt: Dealt) -> "DealtPairs":
+        chunks: tuple[_Hits, ...] = dealt.about
+        is_graded = len(set().union(*(chunk.grades for chunk in chunks))) > 1
+        graded_by = next((chunk.grade_column for chunk in chunks if chunk.grade_column and is_graded), None)
+        return DealtPairs(dealt, chunks[0].columns, graded_by)
+
+    @property
+    def items(self) -> Interactions:
+        """The table without any row, for the checks of its columns and its items."""
+        return Interactions(self.dealt.name, NO_IDS, NO_IDS._replace(names=self.dealt.sorted_names), self.columns)
+
+    def of_bucket(self, bucket: int) -> "DealtPairs":
+        return replace(self, dealt=self.dealt.of_bucket(bucket))
+
+    def collect(self, scratch: Scratch) -> Interactions:
+        """Return the rows of the bucket that this is of."""
+        rows = self.dealt.collect(scratch)
+        if rows is None or not len(rows.user.codes):
+            return Interactions(self.dealt.name, NO_IDS, NO_IDS, self.columns, grade_column=self.grade_column)
+        pairs = Interactions(rows.table, rows.user, encode_ids(rows.columns["item"]), self.columns)
+        grades = rows.columns["grade"].to_numpy()
+        if self.grade_column:
+            pairs = replace(pairs, grades=grades.astype(float), grade_column=self.grade_column)
+        return pairs if grades.all() else replace(pairs.take(grades > 0), passed_over=pairs.take(grades == 0))
+
+
+def pair_rows(pairs: Interactions) -> UserRows:
+    """Return a table of pairs for dealing. A row that was passed over gets the grade 0."""
+    grades = np.ones(len(pairs.user.codes)) if pairs.grades is None else pairs.grades
+    about = _Hits(list(pairs.columns), pairs.grade_column, {grades.min(), grades.max()} if len(grades) else set())
+    rows = Interactions.join([pairs, pairs.passed_over]) if pairs.passed_over else pairs
+    grades = np.append(grades, np.zeros(len(rows.user.codes) - len(grades)))
+    columns = {"item": id_column(rows.item.names, rows.item.codes), "grade": grades}
+    return UserRows(pairs.name, rows.user, columns, pairs.item.names, about)
+
+
+def deal_hits(label: str, source: Source, layout: Layout, buckets: Buckets, pool: Pool) -> DealtPairs:
+    """Deal what users chose, as `read_interactions` reads it."""
+    spec = TableSpec(layout, ("user", "item", "grade"))
+    return DealtPairs.of(buckets.deal(label, source, spec, partial(_read_hits, layout), pool))
+
+
+def _read_hits(layout: Layout, source: Source) -> UserRows:
+    return pair_rows(read_hits(source, layout)[0])
+
+
+@dataclass(frozen=True)
+class DealtUsers:
+    """What is used of the users' attributes, in buckets."""
+
+    dealt: Dealt
+    groups: list[str] | None
+    """The names of all the table's groups, if it gives any."""
+    has_weights: bool
+
+    def of_bucket(self, bucket: int) -> "DealtUsers":
+        return replace(self, dealt=self.dealt.of_bucket(bucket))
+
+    def collect(self, scratch: Scratch) -> UserColumns:
+        """Return the users of the bucket that this is of."""
+        rows = self.dealt.collect(scratch)
+        user, weight, group = NO_IDS, np.empty(0), NO_IDS.codes
+        if rows:
+            user, weight = rows.user, rows.columns["weight"].to_numpy()
+            group = encode_ids(rows.columns["group"]).index_in(self.groups or [], group_key)
+        first = np.unique(user.codes, return_index=True)[1]
+        if (differs := (weight != weight[first][user.codes]) | (group != group[first][user.codes])).any():
+            name = user.at(int(differs.argmax()))
+            raise FairrecError(f"{self.dealt.name} has rows for the user {name!r} that disagree. Keep one.")
+        of_groups = Categorical(group[first], self.groups) if self.groups else None
+        return UserColumns(self.dealt.name, user.names, weight[first] if self.has_weights else None, of_groups)
+
+
+def deal_users(
+    source: Source, layout: Layout, side_tables: SideTables, buckets: Buckets, pool: Pool
+) -> tuple[DealtUsers | None, SideTables]:
+    """Deal the users' attributes, if any is used. `side_tables` has the items', and gets a few users' too."""
+    names = (*side_tables.sensitive, *filter(None, [side_tables.weight]))
+    spec, read = TableSpec(layout, ("id", "user"), names), partial(_read_users, layout, names, side_tables)
+    dealt = buckets.deal("users", source, spec, read, pool)
+    groups = list({group_key(name): name for name in reversed(dealt.names.to_pylist())}.values())
+    groups.sort(key=dealt.names.to_pylist().index)
+    require_groups(groups, f"The users of {dealt.name}", least=0)
+    used = DealtUsers(dealt, groups or None, side_tables.weight is not None) if dealt.has_rows else None
+    return used, replace(side_tables, attributes=[dealt.about[0], *side_tables.attributes])
+
+
+def _read_users(layout: Layout, names: tuple[str, ...], side_tables: SideTables, source: Source) -> UserRows:
+    users = read_attributes(source, "user", layout, names)
+    table, head = users.table, np.arange(min(len(users.table), _ROWS_THAT_TELL))
+    few = Attributes("user", Table(table.name, table.data.take(head), table.layout), users.id_of_row.take(head))
+    if not (used := user_columns(replace(side_tables, attributes=[users, *side_tables.attributes]))):
+        return UserRows(table.name, NO_IDS, {}, about=few)
+    count, group = len(used.ids), used.group
+    columns = {
+        "weight": np.ones(count) if used.weight is None else used.weight,
+        "group": id_column([*group.names, ""], group.codes % (len(group.names) + 1)) if group else pa.repeat("", count),
+    }
+    return UserRows(table.name, Categorical(np.arange(count), used.ids), columns, group.names if group else (), few)
+
+
+@dataclass(frozen=True)
+class UserSums:
+    """All that is kept of the users of some buckets."""
+
+    population: Population
+    """It has none of them, but their counts."""
+    activity: Counter[float]
+    """How many are at each level."""
+
+    @staticmethod
+    def of(population: Population) -> "UserSums":
+        amounts, lacking = population.amounts_of_activity, population.lacks_weight
+        known = np.empty(0) if amounts is None else amounts if lacking is None else amounts[~lacking]
+        levels, counts = np.unique(coarse(known), return_counts=True)
+        nobody = Population(
+            [],
+            [],
+            user_group=population.user_group and NO_IDS._replace(names=population.user_group.names),
+            held_out=population.held_out and Pairs(np.zeros(1, np.int64), NO_IDS.codes),
+            unmatched=population.unmatched,
+            weight=None if population.weight is None else np.empty(0),
+            seen=None if population.seen is None else NO_IDS.codes,
+            grade_column=population.grade_column,
+            counted=population.headcount,
+        )
+        return UserSums(nobody, Counter(dict(zip(levels.tolist(), counts.tolist(), strict=True))))
+
+    def __add__(self, other: "UserSums") -> "UserSums":
+        first, second = self.population, other.population
+        counted = Headcount(*map(operator.add, first.headcount, second.headcount))
+        counts = {name: getattr(first.unmatched, name) + getattr(second.unmatched, name) for name in _COUNTS_OF_USERS}
+        both = replace(first, counted=counted, unmatched=replace(first.unmatched, **counts))
+        return UserSums(
+            replace(both, grade_column=first.grade_column or second.grade_column), self.activity + other.activity
+        )
+
+    @property
+    def has_users(self) -> Mask:
+        """Which of the table's groups have any. The others are dropped."""
+        return np.asarray(self.population.headcount.users_by_group[:-1] > 0)
+
+    def beside(self, catalogue: Population) -> Population:
+        """Return the population of all the buckets: its items, and the counts of its users."""
+        own, levels, rows = self.population, sorted(self.activity), np.append(self.has_users, True)
+        counted = own.headcount
+        return replace(
+            catalogue,
+            **{name: getattr(own, name) for name in ("held_out", "unmatched", "weight", "seen", "grade_column")},
+            user_group=own.user_group and own.user_group.only(self.has_users),
+            counted=counted._replace(
+                users_by_group=counted.users_by_group[rows], weight_by_group=counted.weight_by_group[rows]
+            ),
+            activity_ranges=ranges_of_thirds(np.array(levels), np.array([self.activity[one] for one in levels])),
+        )
+
+
+def as_part_of(whole: Population, bucket: Population, has_users: Mask) -> Population:
+    """Give one bucket's population the items, the groups and the ranges of activity of the whole."""
+    own = {name: getattr(bucket, name) for name in ("user_ids", "held_out", "weight", "seen", "lacks_weight")}
+    return replace(whole, **own, user_group=bucket.user_group and bucket.user_group.only(has_users), counted=None)
+
+
+def pins_by_bucket(pins: Sequence[StatedPin], buckets: int) -> Iterator[list[StatedPin]]:
+    """Yield for each bucket the pins, with only its own users' rows."""
+    bucket_of_row = [
+        pin.user and bucket_of(pa.array(pin.user.names, pa.large_string()), buckets)[pin.user.codes] for pin in pins
+    ]
+
+    def of_bucket(pin: StatedPin, rows: Mask) -> StatedPin:
+        assert pin.user
+        return replace(pin, user=pin.user.take(rows), position=pin.position[rows], item=pin.item.take(rows))
+
+    for bucket in range(buckets):
+        yield [
+            pin if own is None else of_bucket(pin, own == bucket) for pin, own in zip(pins, bucket_of_row, strict=True)
+        ]

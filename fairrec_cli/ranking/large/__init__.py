@@ -1,0 +1,1 @@
+"""A market that is too large for memory. Its users are dealt into buckets on disk, and workers take those in turn."""

@@ -1,0 +1,265 @@
+"""Make a market of scores in buckets. Each bucket takes the steps of `assembly` for its own users, and returns sums."""
+
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ...data.buckets import Buckets, Dealt, UserRows
+from ...data.ids import places
+from ...data.pairs import Pairs
+from ...data.scratch import Scratch, Workbench
+from ...measure.interactions import Interactions
+from ...measure.joining import SideTables, with_held_out_items
+from ...measure.popularity import popularity_by_counts, users_of_each_item
+from ...measure.rule_file import RuleFile
+from ...measure.rule_pins import StatedPin
+from ...measure.rules import Pin, Rules
+from ...measure.side_buckets import NO_IDS, DealtPairs, DealtUsers, UserSums, as_part_of, pair_rows, pins_by_bucket
+from ...runtime import progress
+from ...runtime.arrays import Floats, Ints, Mask, tally
+from ...runtime.hashing import fingerprint
+from ...runtime.pool import InTurn, Pool, fold_in_order, map_in_order
+from ...runtime.postponed import Postponed, postponing
+from ...tables.columns import Layout, TableSpec
+from ...tables.reading import Source
+from ..assembly import JoinedUsers, MarketItems, join_users, relevance_of, set_items
+from ..calibration import Calibration
+from ..exclusion_tables import HiddenItems, read_excluded
+from ..filtering import Filtered
+from ..fit_calibration import ScoreRanks, calibration_of, count_in_bins, summarise_scores
+from ..market import Market, described
+from ..problem import Problem
+from ..relevance import Candidates
+from ..scores import Sample, Scores
+from .scores import DealtScores, scores_in
+from .shards import CATALOGUE, BucketShard, BucketShards, RelevanceElsewhere, shard_file
+
+_COMMON = "common"
+
+
+class DealtTables(NamedTuple):
+    """The tables about a market's users."""
+
+    exclude: Sequence[DealtPairs]
+    held_out: DealtPairs | None
+    calibrate_on: DealtPairs | None
+    users: DealtUsers | None
+
+    def of_bucket(self, bucket: int) -> "DealtTables":
+        held_out, calibrate_on = (one.of_bucket(bucket) if one else None for one in (self.held_out, self.calibrate_on))
+        users = self.users.of_bucket(bucket) if self.users else None
+        return DealtTables([one.of_bucket(bucket) for one in self.exclude], held_out, calibrate_on, users)
+
+
+def deal_excluded(label: str, source: Source, layout: Layout, buckets: Buckets, pool: Pool) -> DealtPairs | HiddenItems:
+    """Deal one table of exclusions, unless it has items alone."""
+    spec = TableSpec(layout, ("user", "item"), may_be_empty=True)
+    dealt = buckets.deal(label, source, spec, partial(_excluded_rows, layout), pool)
+    return DealtPairs.of(dealt) if dealt.has_rows else HiddenItems(dealt.name, dealt.sorted_names)
+
+
+def _excluded_rows(layout: Layout, source: Source) -> UserRows:
+    table = read_excluded(source, layout)
+    return UserRows(table.name, NO_IDS, {}, table.ids) if isinstance(table, HiddenItems) else pair_rows(table)
+
+
+@dataclass(frozen=True)
+class _Common:
+    """What every bucket needs, and is stored once."""
+
+    scores: Scores
+    numbers: Ints | None
+    items: MarketItems
+    hidden: list[HiddenItems]
+    seen_items: list[str] | None
+    """Those of all the excluded pairs, if their popularity is wanted."""
+    sample: Sample
+    problem: Problem
+
+
+class _Joined(NamedTuple):
+    """What some buckets add up to."""
+
+    buckets: list[int]
+    """Those that have users."""
+    pairs: int
+    users: UserSums | None
+    seen_by: Floats | int
+    """How many users have each of the `seen_items`."""
+    digests: list[tuple[str, str]]
+    """For each, that of its scores and that of its other tables."""
+    postponed: Postponed
+
+    def plus(self, other: "_Joined") -> "_Joined":
+        users = self.users + other.users if self.users and other.users else self.users or other.users
+        sums = self.buckets + other.buckets, self.pairs + other.pairs, users, self.seen_by + other.seen_by
+        return _Joined(*sums, self.digests + other.digests, self.postponed + other.postponed)
+
+
+def make_large_market(
+    scores: DealtScores,
+    tables: DealtTables,
+    hidden: list[HiddenItems],
+    sample: Sample,
+    problem: Problem,
+    side_tables: SideTables,
+    rule_file: RuleFile | None,
+    pool: Pool,
+) -> BucketShards:
+    """As `make_market`. The market that the shards carry has the items and the sums, and none of the users."""
+    scratch, excluded = scores.buckets.scratch, [table.items for table in tables.exclude]
+    calibrate_on = tables.calibrate_on.items if tables.calibrate_on else None
+    items = set_items(scores.items, sample, side_tables, [*excluded, *hidden], calibrate_on, rule_file)
+    seen_items = Interactions.join(excluded).item.names if excluded and tables.held_out else None
+    without_pins = replace(items, pins=[])
+    Workbench(scratch).save(
+        _COMMON, _Common(scores.items, scores.numbers, without_pins, hidden, seen_items, sample, problem)
+    )
+    pins = pins_by_bucket(items.pins, scores.buckets.count)
+    jobs = [_Inputs(bucket, scores.of_bucket(bucket), tables.of_bucket(bucket), own) for bucket, own in enumerate(pins)]
+    with progress.stage("Joining the users' tables"):
+        joined = fold_in_order(pool, _Joined.plus, _join_bucket, scratch, jobs)
+    scores.dealt.delete(scratch)
+    joined.postponed.say()
+    assert joined.users
+    population = joined.users.beside(items.catalogue)
+    if tables.held_out:
+        population = with_held_out_items(population, tables.held_out.dealt.name, tables.held_out.dealt.sorted_names)
+    if seen_items:
+        popularity = popularity_by_counts(np.asarray(joined.seen_by), seen_items, population.item_ids)
+        population = replace(population, popularity=popularity)
+    nobodys = [Pin(text=pin.text, user=NO_IDS.codes, position=NO_IDS.codes, item=NO_IDS.codes) for pin in items.pins]
+    market = Market(
+        RelevanceElsewhere((population.headcount.users, len(scores.items.item_ids)), joined.pairs),
+        population,
+        calibration=_calibrate(scratch, joined.buckets, sample.seed, pool) if calibrate_on else None,
+        rules=replace(items.rules, pins=nobodys) if items.rules else None,
+    )
+    Workbench(scratch).save(CATALOGUE, market)
+    with progress.stage("Sorting each user's scores"):
+        finish = partial(_finish_bucket, problem, joined.users.has_users)
+        postponed, spent = fold_in_order(pool, _both_added, finish, scratch, joined.buckets)
+    scratch.delete(spent)
+    postponed.say()
+    of_scores, of_tables = zip(*joined.digests, strict=True)
+    named = replace(
+        scores.items,
+        fingerprint=fingerprint("\0".join(scores.items.item_ids), *of_scores),
+        source_shape=market.relevance.shape,
+    )
+    market = described(replace(market, side_tables=side_tables, rule_file=rule_file), named, sample, problem, of_tables)
+    return BucketShards(market, problem, pool, scratch, joined.buckets)
+
+
+# The steps that workers take, for one bucket each
+
+
+class _Inputs(NamedTuple):
+    bucket: int
+    scores: Dealt
+    tables: DealtTables
+    pins: list[StatedPin]
+
+
+class _JoinedBucket(NamedTuple):
+    """What is stored of a bucket between its steps."""
+
+    users: JoinedUsers
+    is_relevance: bool
+
+
+def _joined_file(bucket: int) -> str:
+    return f"joined-{bucket}"
+
+
+def _join_bucket(scratch: Scratch, inputs: _Inputs) -> _Joined:
+    if not (rows := inputs.scores.collect(scratch, shuffled=True)):
+        return _Joined([], 0, None, 0, [], Postponed())
+    bench, tables = Workbench(scratch), inputs.tables
+    common: _Common = bench.load(_COMMON, lasting=True)
+    with progress.hidden(), postponing() as postponed:
+        scores = scores_in(rows, common.scores, common.numbers)
+        exclude: list[Interactions | HiddenItems] = [
+            *(table.collect(scratch) for table in tables.exclude),
+            *common.hidden,
+        ]
+        held_out, calibrate_on = (
+            one.collect(scratch) if one else None for one in (tables.held_out, tables.calibrate_on)
+        )
+        columns, items = (
+            tables.users.collect(scratch) if tables.users else None,
+            replace(common.items, pins=inputs.pins),
+        )
+        joined = join_users(items, scores, common.sample, common.problem, columns, exclude, held_out, calibrate_on)
+    seen_by: Floats | int = 0
+    if common.seen_items and (seen := joined.exclusions.rows):
+        seen_by = tally(places(seen.item.names, common.seen_items), len(common.seen_items), users_of_each_item(seen))
+    sums, digests = UserSums.of(joined.population), (_digest_of_scores(scores), _digest_of_tables(joined))
+    population = replace(joined.population, item_ids=[], provider=None)
+    exclusions, rules = replace(joined.exclusions, rows=None), joined.rules and Rules([], [], joined.rules.pins)
+    kept = replace(joined, population=population, exclusions=exclusions, held_out=None, rules=rules)
+    bench.save(_joined_file(inputs.bucket), _JoinedBucket(kept, scores.is_relevance))
+    return _Joined([inputs.bucket], scores.values.pairs, sums, seen_by, [digests], postponed)
+
+
+def _digest_of_scores(scores: Scores) -> str:
+    """Which of the fields are arrays depends on the kind of scores."""
+    arrays = [one for one in vars(scores.values).values() if isinstance(one, np.ndarray)]
+    return fingerprint("\0".join(scores.user_ids), *arrays)
+
+
+def _digest_of_tables(joined: JoinedUsers) -> str:
+    pins = Rules([], [], joined.rules.pins).fingerprint if joined.rules else ""
+    return fingerprint(
+        replace(joined.population, item_ids=[], provider=None).fingerprint, pins, *joined.exclusions.contents
+    )
+
+
+def _calibrate(scratch: Scratch, buckets: list[int], seed: int, pool: Pool) -> Calibration:
+    """The first bucket's scores give the map's points, and the hits of all the buckets its rates."""
+    with progress.stage("Calibrating"):
+        ((summary, bin_starts),) = map_in_order(pool, partial(_summarise, seed), scratch, buckets[:1])
+        counts = fold_in_order(pool, operator.add, partial(_count, bin_starts, seed, len(buckets)), scratch, buckets)
+    return calibration_of(summary, bin_starts, counts)
+
+
+def _to_fit(scratch: Scratch, bucket: int) -> tuple[Filtered, Pairs]:
+    joined: JoinedUsers = Workbench(scratch).load(_joined_file(bucket)).users
+    assert joined.to_fit
+    return replace(joined.filtered, excluded=joined.to_fit.excluded), joined.to_fit.hits
+
+
+def _summarise(seed: int, scratch: Scratch, bucket: int) -> tuple[ScoreRanks, Floats]:
+    return summarise_scores(_to_fit(scratch, bucket)[0], seed, InTurn())
+
+
+def _count(bin_starts: Floats, seed: int, buckets: int, scratch: Scratch, bucket: int) -> Ints:
+    return count_in_bins(*_to_fit(scratch, bucket), bin_starts, seed, InTurn(), buckets)
+
+
+def _finish_bucket(problem: Problem, has_users: Mask, scratch: Scratch, bucket: int) -> tuple[Postponed, list[str]]:
+    """Store the bucket as a shard. Return what there is to say, and the files that are no longer needed."""
+    bench, file = Workbench(scratch), _joined_file(bucket)
+    whole: Market = bench.load(CATALOGUE, lasting=True)
+    joined, is_relevance = bench.load(file, lasting=True)
+    population = as_part_of(whole.population, joined.population, has_users)
+    with progress.hidden(), postponing() as postponed:
+        relevance = relevance_of(
+            joined.filtered, is_relevance, whole.calibration, population.user_ids, problem, InTurn()
+        )
+    if is_copy := isinstance(relevance, Candidates) and relevance is not joined.filtered.scores:
+        bench.forget(file)
+    rules = replace(whole.rules, pins=joined.rules.pins) if whole.rules else None
+    market = Market(relevance, population, rules=rules, pinned=joined.pinned)
+    shard = BucketShard(bucket, market, problem.curve[: market.fillable(problem)])
+    shard.find_references()
+    bench.save(shard_file(bucket), shard)
+    return postponed, [file] if is_copy else []
+
+
+def _both_added(first: tuple[Postponed, list[str]], second: tuple[Postponed, list[str]]) -> tuple[Postponed, list[str]]:
+    return first[0] + second[0], first[1] + second[1]
