@@ -10,7 +10,6 @@ import pandas as pd
 from ..data.records import Params
 from ..data.workspace import Workspace
 from ..measure.interactions import Interactions
-from ..papers.datasets import delicious
 from ..papers.methods import RANKING_METHODS
 from ..ranking.exclusion_tables import read_excluded
 from ..ranking.scan import best_candidates
@@ -55,7 +54,7 @@ class StudyPlan(NamedTuple):
 
 def plan_study(file: StudyFile, workspace: Workspace, threads: Pool, pool: Pool) -> StudyPlan:
     """Check the methods, and then read the data. No method is run."""
-    if file.source == "task" and file.keys["task"] != delicious.NAME:
+    if file.source == "task":
         return _plan_ratings(file, workspace, pool)
     return _plan_lists(file, workspace, threads, pool)
 
@@ -138,8 +137,8 @@ def _rank_keywords(file: StudyFile, workspace: Workspace) -> dict[str, Any]:
         keywords["relevance"] = file.keys["clicks"]
     elif file.keys.get("market") == "synthetic":
         keywords["market"] = True
-    elif file.source in ("market", "task"):
-        keywords["relevance"] = named_task(file.keys[file.source], workspace)
+    elif file.source == "market":
+        keywords["relevance"] = named_task(file.keys["market"], workspace)
     return keywords
 
 

@@ -4,6 +4,9 @@ from pathlib import Path
 
 import pytest
 
+import fairrec_cli as fr
+from tests.papers.documents import write_arff
+
 pytestmark = pytest.mark.usefixtures("shop", "blank_figures")
 
 
@@ -42,6 +45,14 @@ def test_a_mistake_is_refused_at_once(write_study, plug_in, fairrec, method, key
     write_study(plug_in("first", "open('ran', 'w')"), method, **keys)
     assert cause in fairrec.error("study study.toml --output out")
     assert not Path("ran").exists() and not Path("out").exists()
+
+
+def test_delicious_is_a_market_and_no_task(write_study, fairrec):
+    fr.prepare("delicious", origin=write_arff("delicious.arff"), workspace=".")
+    write_study("max-relevance", task="delicious", folds=3)
+    assert "no ratings" in fairrec.error("study study.toml --output out")
+    write_study("max-relevance", market="delicious", positions=3)
+    fairrec("study study.toml --output out")
 
 
 def test_a_knob_that_no_method_takes_is_warned_of(write_study, fairrec):
