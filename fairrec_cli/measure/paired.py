@@ -1,9 +1,9 @@
 """Whether one method's figure differs from another's by more than chance, over the same users and seeds."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -11,7 +11,11 @@ from ..runtime.arrays import Floats
 from .intervals import CONFIDENCE, FEWEST_USERS, freedom_of
 
 LEVEL = 1 - CONFIDENCE
-_ROUNDING = 1e-12
+WITHIN_CHANCE = "within chance"
+ROUNDING = 1e-12
+"""A relative difference that is no more than the arithmetic's error."""
+
+Key = TypeVar("Key")
 
 
 @dataclass(frozen=True)
@@ -41,8 +45,14 @@ class Difference(NamedTuple):
     """One method's figure less another's, as a mean over seeds."""
 
     mean: float
-    p_value: float
-    """How often so large a difference, in either direction, would come about by chance."""
+    p_value: float | None = None
+    """How often so large a difference, in either direction, would come about by chance. It is None if untested."""
+    p_corrected: float | None = None
+    """That, once `correct_together` has allowed for the other tests."""
+
+    @property
+    def is_beyond_chance(self) -> bool:
+        return self.p_corrected is not None and self.p_corrected < LEVEL
 
 
 def paired_test(figures: Sequence[Resampled], others: Sequence[Resampled], has_new_users: bool = False) -> Difference:
@@ -62,7 +72,7 @@ def paired_test(figures: Sequence[Resampled], others: Sequence[Resampled], has_n
     mean, seeds = float(differences.mean()), len(differences)
     of_users = float(np.mean([(row**2).sum() for row in deviations]))
     of_seeds = float(differences.var(ddof=1)) / seeds if seeds > 1 else 0.0
-    rounding = _ROUNDING * max(abs(one.value) for one in (*figures, *others))
+    rounding = ROUNDING * max(abs(one.value) for one in (*figures, *others))
     if has_new_users and of_seeds > rounding**2:
         return Difference(mean, 2 * float(stdtr(seeds - 1, -abs(mean) / math.sqrt(of_seeds))))
     if not abs(mean) > rounding or not of_users > rounding**2 or min(map(len, deviations)) < FEWEST_USERS:
@@ -75,9 +85,11 @@ def paired_test(figures: Sequence[Resampled], others: Sequence[Resampled], has_n
     return Difference(mean, min(2 * max(tail, float(np.mean(drawn * mean <= 0)) if drawn.size else 0.0), 1.0))
 
 
-def holm(p_values: Sequence[float]) -> list[float]:
-    """Raise some p-values so that the chance of any false finding among them all stays within the level."""
-    order = np.argsort(p_values, kind="stable")
-    corrected = np.empty(len(order))
-    corrected[order] = np.maximum.accumulate(np.take(p_values, order) * np.arange(len(order), 0, -1)).clip(max=1)
-    return list(corrected.tolist())
+def correct_together(differences: Mapping[Key, Difference]) -> dict[Key, Difference]:
+    """Add p-values by Holm's method, which keeps the chance of any false finding among them all within the level."""
+    p_values = {key: one.p_value for key, one in differences.items() if one.p_value is not None}
+    corrected, highest = dict(differences), 0.0
+    for place, key in enumerate(sorted(p_values, key=p_values.__getitem__)):
+        highest = max(highest, p_values[key] * (len(p_values) - place))
+        corrected[key] = differences[key]._replace(p_corrected=min(highest, 1.0))
+    return corrected

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ..rating.record import RunRecord
 
 PAPER_FOLDS = 5
+AGREES, BETTER, DISAGREES = "agrees", "better", "disagrees"
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,16 @@ RATING_FIGURES = {
     task: dict(zip(PAPER_METHODS + FOLLOW_UP_METHODS, paper + follow_up, strict=True))
     for task, (paper, follow_up) in _RATING_FIGURES.items()
 }
+
+LAST_DIGITS = {
+    "mae": 0.001,
+    "ks": 0.0001,
+    "user_utility": 0.01,
+    "mean_max_envy": 0.01,
+    "better_off": 0.001,
+    "worse_off": 0.001,
+}
+"""The unit that each figure is rounded to, in Table 2 or in the ranking authors' notebook."""
 
 MARKET_SIZE = {"users": 1000, "items": 500, "positions": 10}
 FIXED_SIZE = 250
@@ -171,8 +182,8 @@ def rating_verdict(mae: float, ks: float, published: tuple[float, float]) -> str
     """
     mae_change, ks_change, margin = mae - published[0], ks - published[1], max(0.015, 0.3 * published[1])
     if mae_change > 0.010 or ks_change > margin:
-        return "disagrees"
-    return "agrees" if mae_change >= -0.025 and ks_change >= -margin else "better"
+        return DISAGREES
+    return AGREES if mae_change >= -0.025 and ks_change >= -margin else BETTER
 
 
 def ranking_agrees(ours: RankingFigures, published: RankingFigures) -> bool:
@@ -244,7 +255,7 @@ class RankingComparison:
     @property
     def verdict(self) -> str:
         """`agrees` or `disagrees`."""
-        return "agrees" if ranking_agrees(self.ours, self.published) else "disagrees"
+        return AGREES if ranking_agrees(self.ours, self.published) else DISAGREES
 
 
 def count_verdicts(comparisons: Iterable[RatingComparison | RankingComparison]) -> dict[str, Counter[str]]:

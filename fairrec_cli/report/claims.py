@@ -1,52 +1,48 @@
-"""A paper's claims beside our results, as a table and in sentences."""
+"""The orders among published figures beside our results, as a table and in sentences."""
 
 from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
 
-from ..papers.claims import AGREES, DISAGREES, NOT_JUDGED, WITHIN_CHANCE, Claim
+from ..measure.paired import LEVEL, ROUNDING, WITHIN_CHANCE
+from ..papers.claims import NOT_JUDGED, Claim
+from ..papers.published import AGREES, DISAGREES
 from ..runtime.words import counted, series
-from .table import MISSING, Best, Cell, ReportTable, columns, fixed, mark_verdict
+from .list_tables import label_of
+from .table import Alarm, Best, Cell, ReportTable, columns, fixed
 
-_FIGURES = {
-    "ks": "KS",
-    "mae": "MAE",
-    "user_utility": "utility",
-    "mean_max_envy": "envy",
-    "better_off": "better off",
-    "worse_off": "worse off",
-}
 _LEAST_P = 0.001
 
 
-def claim_tables(claims: Sequence[Claim], paper: str, test: str, why_not_judged: str) -> list[ReportTable]:
-    """Return the table of a paper's claims, if any were checked. `test` says in words how they were."""
+def mark_verdict(verdict: str) -> str:
+    """Make a disagreement with a paper stand out."""
+    return Alarm(verdict) if verdict == DISAGREES else verdict
+
+
+def claim_tables(claims: Sequence[Claim], source: str, how_tested: str, why_not_judged: str) -> list[ReportTable]:
+    """Return the table of the orders in a source of figures, if any were checked."""
     rows: list[list[Cell]] = []
-    for where, own in groupby(claims, lambda claim: claim.where):
-        rows += [[Best(f"On {where}:"), "", "", "", ""], *map(_row, own)]
-    notes = []
-    if judged := sum(claim.verdict != NOT_JUDGED for claim in claims):
-        notes.append(
-            f"p is from {test}, corrected for {counted(judged, 'test')} by Holm's rule. "
-            "An order agrees or disagrees only if p is under 0.05."
-        )
-    if judged < len(claims):
+    for name, own in groupby(claims, lambda claim: claim.data_name):
+        rows += [[Best(f"On {name}:"), "", "", "", ""], *map(_row, own)]
+    verdicts, notes = {claim.verdict for claim in claims}, []
+    if verdicts - {NOT_JUDGED}:
+        notes.append(f"An order agrees or disagrees only if p is under {LEVEL:.2f}. {how_tested}")
+    if NOT_JUDGED in verdicts:
         notes.append(why_not_judged)
-    headings = columns("the paper's order", "ours", "by", "p", "verdict")
-    return [ReportTable(f"The claims of {paper}", headings, rows, notes)] if claims else []
+    headings = columns("published order", "ours", "by", "p", "verdict")
+    return [ReportTable(f"Orders in {source}", headings, rows, notes)] if claims else []
 
 
 def _row(claim: Claim) -> list[Cell]:
-    ours = "equal" if abs(claim.lead) < 1e-12 else "same" if claim.lead > 0 else "reversed"
-    p_value = MISSING if claim.p_value is None else fixed(claim.p_value, 3)
-    if claim.p_value is not None and claim.p_value < _LEAST_P:
-        p_value = f"<{_LEAST_P}"
-    order = f"{_FIGURES[claim.figure]}: {claim.lower} < {claim.higher}"
-    return [order, ours, fixed(abs(claim.lead)), p_value, mark_verdict(claim.verdict)]
+    lead, _, p_value = claim.lead
+    ours = "equal" if abs(lead) < ROUNDING else "same" if lead > 0 else "reversed"
+    written_p = f"<{_LEAST_P}" if p_value is not None and p_value < _LEAST_P else fixed(p_value, 3)
+    order = f"{label_of(claim.figure)}: {claim.lower} < {claim.higher}"
+    return [order, ours, fixed(abs(lead)), written_p, mark_verdict(claim.verdict)]
 
 
-def claim_sentences(claims: Sequence[Claim], paper: str) -> list[str]:
-    """Count the verdicts on a paper's claims, if any were checked."""
+def claim_sentences(claims: Sequence[Claim], source: str) -> list[str]:
+    """Count the verdicts on the orders in a source of figures, if any were checked."""
     count = Counter(claim.verdict for claim in claims)
     words = {
         AGREES: "bear out {}",
@@ -56,15 +52,14 @@ def claim_sentences(claims: Sequence[Claim], paper: str) -> list[str]:
     }
     if not (parts := [phrase.format(count[verdict]) for verdict, phrase in words.items() if count[verdict]]):
         return []
-    which = f"{counted(len(claims), 'claim')} in {paper} that one method is ahead of another"
-    return [f"Of {which}, our results {series(parts, len(words))}."]
+    return [f"Of {counted(len(claims), 'order')} of two methods in {source}, our results {series(parts, len(words))}."]
 
 
-def reversed_claims(claims: Sequence[Claim], paper: str) -> list[str]:
-    """Name each claim that our results reverse beyond chance."""
+def reversed_claims(claims: Sequence[Claim], source: str) -> list[str]:
+    """Name each order that our results reverse beyond chance."""
     return [
-        f"On {claim.where}, {paper} has {claim.lower} below {claim.higher} in {_FIGURES[claim.figure]}. "
-        f"Ours disagrees: it is {fixed(-claim.lead)} above, which is beyond chance."
+        f"On {claim.data_name}, {source} has {claim.lower} below {claim.higher} in {label_of(claim.figure)}. "
+        f"Ours disagrees: it is {fixed(-claim.lead.mean)} above, which is beyond chance."
         for claim in claims
         if claim.verdict == DISAGREES
     ]

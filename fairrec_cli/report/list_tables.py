@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 from ..measure.engine import Metric, metrics_of
 from ..measure.gini_change import PARCELS
 from ..measure.metrics import METRICS, Accuracy, ActivityGroup, ListMetrics
+from ..measure.paired import WITHIN_CHANCE
 from ..measure.record import EvaluateRecord
 from ..measure.verdicts import GroupVerdict
 from ..runtime.words import counted, series
@@ -35,6 +36,18 @@ _OF_ITEM_GROUPS = {
     "recall": "recall",
     "coverage": "coverage",
 }
+_HEADINGS = {
+    "mae": "MAE",
+    "ks": "KS",
+    "ks_floor": "KS floor",
+    "user_utility": "user utility",
+    "mean_max_envy": "max envy",
+    "better_off": "better off",
+    "worse_off": "worse off",
+    "frontier_gini": "frontier",
+    "least_kept": "worst list",
+}
+"""For the figures that have no label among the metrics, or too long a one for a column."""
 _METRICS_PER_PANEL = 3
 
 
@@ -96,8 +109,8 @@ class _Quality(NamedTuple):
 
 
 def label_of(key: str) -> str:
-    """Return what a heading or a sentence calls a metric."""
-    return in_sentence(METRICS[key].label or key)
+    """Return what a heading or a sentence calls a figure."""
+    return _HEADINGS.get(key) or in_sentence(METRICS[key].label or key)
 
 
 def figure_of(lists: object, key: str, decimals: int = 4) -> str:
@@ -274,7 +287,7 @@ def _verdict_cells(verdict: GroupVerdict) -> list[str]:
     elif verdict.could_be is None:
         word = "too few users"
     else:
-        word = "within chance"
+        word = WITHIN_CHANCE
     return [fixed(verdict.difference), fixed(verdict.chance), fixed(verdict.p_value), word]
 
 

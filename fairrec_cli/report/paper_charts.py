@@ -11,7 +11,7 @@ from ..ranking.record import RankRecord
 from ..runtime.arrays import Json
 from .charts import GREY, Canvas, Chart, add_legend, draw_lorenz, line_style, log_axis, percent_axis, point_style
 from .records import RecordGroup
-from .seeds import plot_mean, spread_caption
+from .seeds import draw_means, plot_mean, spread_caption
 
 Seconds: TypeAlias = Mapping[tuple[int, int], Mapping[str, float]]
 """Run times, by the numbers of users and items, and then by method."""
@@ -21,8 +21,8 @@ def impact_charts(market: RecordGroup[RankRecord]) -> list[Chart]:
     """Return the figures of the paper's aim, on any market: impact, welfare and convergence."""
     if market.first.problem.aims:
         return []
-    stored = market.behind(*market.records)
-    climbers = [record for record in market.records if any(map(_gaps, market.behind(record)))]
+    stored = market.stored(*market.records)
+    climbers = [record for record in market.records if any(map(_gaps, market.stored(record)))]
     figures = [
         Chart(
             "lorenz",
@@ -42,7 +42,7 @@ def impact_charts(market: RecordGroup[RankRecord]) -> list[Chart]:
     if climbers:
         caption = "Each iteration's distance from the final upper bound."
         caption += " Each seed has a line." * (len(market.seeds) > 1)
-        figures.append(Chart("convergence", caption, market.behind(*climbers), partial(_convergence, market, climbers)))
+        figures.append(Chart("convergence", caption, market.stored(*climbers), partial(_convergence, market, climbers)))
     return figures
 
 
@@ -50,20 +50,16 @@ def _lorenz(market: RecordGroup[RankRecord], figure: Canvas) -> None:
     curves = {label: record.lorenz for label, record in market.labelled}
     draw_lorenz(curves, "share of items, least impact first", "share of impact", figure)
     for index, record in enumerate(market.records):
-        if len(drawn := [one.lorenz for one in market.behind(record) if one.lorenz]) > 1:
+        if len(drawn := [one.lorenz for one in market.stored(record) if one.lorenz]) > 1:
             band = np.linspace(0, 1, len(drawn[0])), np.min(drawn, axis=0), np.max(drawn, axis=0)
             figure.axes[0].fill_between(*band, color=line_style(index)["color"], alpha=0.25, linewidth=0)
 
 
 def _utility_against_welfare(market: RecordGroup[RankRecord], figure: Canvas) -> None:
-    axes, legend = figure.subplots(), {}
-    for index, (label, record) in enumerate(market.labelled):
-        points = [
-            (one.user_utility, 0 if one.objective is None else np.exp(one.objective)) for one in market.behind(record)
-        ]
-        legend[label] = plot_mean(axes, points, point_style(index) | {"markersize": 7 - 2.5 * (index > 0)})
+    axes = draw_means(
+        market, lambda one: (one.user_utility, 0 if one.objective is None else np.exp(one.objective)), figure
+    )
     axes.set(xlabel="user utility", ylabel="Nash welfare")
-    add_legend(figure, legend)
 
 
 def _gaps(record: RankRecord) -> list[tuple[int, float]]:
@@ -78,7 +74,7 @@ def _convergence(market: RecordGroup[RankRecord], climbers: list[RankRecord], fi
     axes, lines = figure.subplots(), {}
     weight: Json = {"marker": "."} if len(market.seeds) == 1 else {"linewidth": 0.6}
     for index, record in enumerate(climbers):
-        for gaps in filter(None, map(_gaps, market.behind(record))):
+        for gaps in filter(None, map(_gaps, market.stored(record))):
             lines[market.label(record)] = axes.plot(*zip(*gaps, strict=True), **line_style(index), **weight)[0]
     log_axis(axes.yaxis)
     axes.set(xlabel="iteration", ylabel="gap")

@@ -4,8 +4,12 @@ from collections import ChainMap, Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 
-from ..papers.claims import AGREES, DISAGREES, NOT_JUDGED, WITHIN_CHANCE, Claim, ranking_claims, rating_claims
+from ..measure.paired import WITHIN_CHANCE
+from ..papers.claims import NOT_JUDGED, Claim, ranking_claims, rating_claims
 from ..papers.published import (
+    AGREES,
+    BETTER,
+    DISAGREES,
     FOLLOW_UP,
     PAPER_FOLDS,
     PAPER_MARKETS,
@@ -23,7 +27,8 @@ from ..ranking.record import RankRecord
 from ..rating.methods import METHODS
 from ..rating.record import RunRecord
 from ..runtime.errors import job, setting
-from .claims import claim_sentences, claim_tables, reversed_claims
+from .claims import claim_sentences, claim_tables, mark_verdict, reversed_claims
+from .list_tables import label_of
 from .page import Answer, Question, Section
 from .paper_charts import published_chart, run_time_chart
 from .rating_findings import best_figures, gain_and_cost, intervals_of
@@ -39,7 +44,6 @@ from .table import (
     columns,
     figure,
     fixed,
-    mark_verdict,
     panels,
     percent,
     share,
@@ -49,7 +53,9 @@ _TASKS_PER_PANEL = 3
 _MOST_DISAGREEMENTS = 2
 """As many as fit the screen."""
 _PAPERS = {TABLE_2: "the independence paper", FOLLOW_UP: "the independence paper's follow-up"}
-_RANKING_PAPER = "the ranking paper"
+_TABLE_2 = f"{_PAPERS[TABLE_2]}'s {TABLE_2}"
+_NOTEBOOK = "the ranking authors' notebook"
+"""The paper itself gives no results."""
 _PAPERS_SOLVERS = ("block-ascent", "sinkhorn")
 _WORSE_OFF = "worse off than random lists would"
 
@@ -62,9 +68,9 @@ def print_beside_papers(
     of_ratings, of_rankings = claims_on_tasks(tasks), _claims_on_markets(rankings)
     summary = _summary(
         {f"ratings: {source}": count for source, count in count_verdicts(ratings).items()}
-        | {"ratings: the claims": Counter(claim.verdict for claim in of_ratings)}
+        | {"ratings: orders in Table 2": Counter(claim.verdict for claim in of_ratings)}
         | {f"rankings: {source}": count for source, count in count_verdicts(rankings).items()}
-        | {"rankings: the claims": Counter(claim.verdict for claim in of_rankings)}
+        | {"rankings: published orders": Counter(claim.verdict for claim in of_rankings)}
     )
     tables = [*rating_tables(tasks, of_ratings), *_ranking_tables(rankings, of_rankings)]
     print_tables([table for table in (*tables, *run_time_section(ranks).tables, summary) if table.rows])
@@ -81,16 +87,16 @@ def _summary(counts: Mapping[str, Counter[str]]) -> ReportTable:
     for name, count in counts.items():
         if compared := count.total() - count[NOT_JUDGED]:
             wrong = Alarm(count[DISAGREES]) if count[DISAGREES] else "0"
-            rows.append([name, *map(str, (compared, count[AGREES], count["better"], count[WITHIN_CHANCE])), wrong])
+            rows.append([name, *map(str, (compared, count[AGREES], count[BETTER], count[WITHIN_CHANCE])), wrong])
     unjudged = sum(count[NOT_JUDGED] for count in counts.values())
-    notes = [f"Chance cannot be judged for {unjudged} more claims, as they have one seed."] if unjudged else []
-    headings = columns("published figures", "compared", "agree", "better", WITHIN_CHANCE, "disagree")
+    notes = [f"Chance cannot be judged for {unjudged} more orders, as they have one seed."] if unjudged else []
+    headings = columns("published figures", "compared", "agree", BETTER, WITHIN_CHANCE, "disagree")
     return ReportTable("Summary", headings, rows, notes)
 
 
 def _agreement(count: Counter[str], paper: str) -> str:
-    better = f" Another {count['better']} did better than it." if count["better"] else ""
-    return f"{count['agrees']} of the {count.total()} results compared with {paper} agree with it.{better}"
+    better = f" Another {count[BETTER]} did better than it." if count[BETTER] else ""
+    return f"{count[AGREES]} of the {count.total()} results compared with {paper} agree with it.{better}"
 
 
 # The independence paper
@@ -98,41 +104,45 @@ def _agreement(count: Counter[str], paper: str) -> str:
 
 def rating_comparisons(tasks: Sequence[RecordGroup[RunRecord]]) -> list[RatingComparison]:
     """Return each result that Table 2 sets beside a published one."""
-    shown = [record for cells in _table_2_cells(tasks).values() for record in cells.values()]
+    shown = [record for task in _table_2_tasks(tasks) for record in _table_2_cells(task).values()]
     return list(filter(None, map(RatingComparison.of, shown)))
 
 
 def claims_on_tasks(tasks: Sequence[RecordGroup[RunRecord]]) -> list[Claim]:
-    """Check the paper's claims on the results that can be set beside the published ones."""
-    runs: dict[str, dict[str, list[RunRecord]]] = defaultdict(dict)
-    for task in tasks:
-        for record in filter(RatingComparison.of, task.records):
-            runs[task.name].setdefault(record.method, task.behind(record))
-    return rating_claims(runs)
+    """Check the orders in Table 2 on the results that are set beside the published ones."""
+    claims = []
+    for task in _table_2_tasks(tasks):
+        if compared := list(filter(RatingComparison.of, _table_2_cells(task).values())):
+            claims += rating_claims(str(compared[0].paper_task), {one.method: task.stored(one) for one in compared})
+    return claims
 
 
 def rating_agreement(comparisons: Sequence[RatingComparison], claims: Sequence[Claim]) -> list[str]:
     """Say how far each paper is reproduced."""
     of_cells = [_agreement(count, _PAPERS[source]) for source, count in count_verdicts(comparisons).items()]
-    return of_cells + claim_sentences(claims, _PAPERS[TABLE_2])
+    return of_cells + claim_sentences(claims, _TABLE_2)
 
 
 def rating_disagreements(comparisons: Sequence[RatingComparison], claims: Sequence[Claim]) -> list[str]:
-    """Name each claim that is reversed, and each result that disagrees with its published one."""
-    return reversed_claims(claims, _PAPERS[TABLE_2]) + [
+    """Name each order that is reversed, and each result that disagrees with its published one."""
+    return reversed_claims(claims, _TABLE_2) + [
         f"{one.record.method} on {one.record.task} disagrees with {_PAPERS[one.source]}: MAE "
         f"{figure(one.record.mae, 3)} and KS {fixed(one.record.ks)}, against the published {one.mae:g} and {one.ks:g}."
         for one in comparisons
-        if one.verdict == "disagrees"
+        if one.verdict == DISAGREES
     ]
 
 
 def rating_tables(
     tasks: Sequence[RecordGroup[RunRecord]], claims: Sequence[Claim], intervals: bool = False
 ) -> list[ReportTable]:
-    """Return the paper's two tables with our figures in them, and its claims."""
+    """Return the paper's two tables with our figures in them, and the orders in the second."""
     unjudged = f"A record of an earlier release cannot tell chance. Make it again with {job('reproduce')}."
-    checked = claim_tables(claims, _PAPERS[TABLE_2], "a paired test over resampled users and any seeds", unjudged)
+    how_tested = (
+        "p is from a paired test over resampled users and any seeds, with Holm's correction within each task. Models "
+        "are not refitted for each resample, so the test is cautious for KS, where a large fall can be within chance."
+    )
+    checked = claim_tables(claims, _TABLE_2, how_tested, unjudged)
     return [*_table_1(rating_comparisons(tasks)), *table_2(tasks, intervals), *checked]
 
 
@@ -164,27 +174,34 @@ def _table_1_cells(users: int, items: int, ratings: int, mean: float, *settings:
 
 def table_2(tasks: Sequence[RecordGroup[RunRecord]], intervals: bool = False) -> list[ReportTable]:
     """Methods down and tasks across, at the default settings, as means over any seeds."""
-    by_task = _table_2_cells(tasks)
-    parts = panels(list(by_task.items()), _TASKS_PER_PANEL)
+    shown = _table_2_tasks(tasks)
+    parts = panels(shown, _TASKS_PER_PANEL)
     return [
         ReportTable(
             "Table 2" + (", continued" if index else f": MAE and KS over {PAPER_FOLDS} folds"),
-            [Column("method"), *(Column(name, ("MAE", "KS")) for name, _ in part)],
-            _table_2_rows([cells for _, cells in part], intervals),
-            _table_2_notes(tasks) if index == len(parts) - 1 else [],
+            [Column("method"), *(Column(task.name, ("MAE", "KS")) for task in part)],
+            _table_2_rows(list(map(_table_2_cells, part)), intervals),
+            _table_2_notes(shown) if index == len(parts) - 1 else [],
         )
         for index, part in enumerate(parts)
     ]
 
 
-def _table_2_cells(tasks: Sequence[RecordGroup[RunRecord]]) -> dict[str, dict[str, RunRecord]]:
-    """Return, by task and then by label, the first result at the default settings and the paper's number of folds."""
-    by_task: dict[str, dict[str, RunRecord]] = {}
-    for task in tasks:
-        for label, record in task.labelled:
-            if record.folds == PAPER_FOLDS and (record.default_settings or record.external):
-                by_task.setdefault(task.name, {}).setdefault(label, record)
-    return by_task
+def _table_2_tasks(tasks: Sequence[RecordGroup[RunRecord]]) -> list[RecordGroup[RunRecord]]:
+    """Return each task once, with the seeds at which it has the most cells, and then with the most seeds."""
+    by_name = defaultdict(list)
+    for task in filter(_table_2_cells, tasks):
+        by_name[task.name].append(task)
+    return [max(own, key=lambda task: (len(_table_2_cells(task)), len(task.seeds))) for own in by_name.values()]
+
+
+def _table_2_cells(task: RecordGroup[RunRecord]) -> dict[str, RunRecord]:
+    """Return, by label, the first result at the default settings and the paper's number of folds."""
+    cells: dict[str, RunRecord] = {}
+    for label, record in task.labelled:
+        if record.folds == PAPER_FOLDS and (record.default_settings or record.external):
+            cells.setdefault(label, record)
+    return cells
 
 
 def _table_2_rows(tasks: list[dict[str, RunRecord]], intervals: bool) -> list[list[Cell]]:
@@ -205,12 +222,8 @@ def _table_2_rows(tasks: list[dict[str, RunRecord]], intervals: bool) -> list[li
 
 
 def _table_2_notes(tasks: Sequence[RecordGroup[RunRecord]]) -> list[str]:
-    by_task, comparisons = _table_2_cells(tasks), rating_comparisons(tasks)
-    notes = [
-        f"{name}: {DATA_NOTES[data]}."
-        for name, cells in by_task.items()
-        if (data := next(iter(cells.values())).data) in DATA_NOTES
-    ]
+    comparisons = rating_comparisons(tasks)
+    notes = [f"{task.name}: {DATA_NOTES[task.first.data]}." for task in tasks if task.first.data in DATA_NOTES]
     for source, count in count_verdicts(comparisons).items():
         verdicts = ", ".join(f"{verdict}: {number}" for verdict, number in sorted(count.items()))
         notes.append(f"Cells compared with {source}: {count.total()} ({verdicts}).")
@@ -219,12 +232,9 @@ def _table_2_notes(tasks: Sequence[RecordGroup[RunRecord]]) -> list[str]:
             "To agree, MAE is from 0.025 below to 0.010 above the published one, and KS within 0.015 or 30%. "
             "'better' is below those margins."
         )
-    shown = {id(record) for cells in by_task.values() for record in cells.values()}
-    seeds = {
-        one.seed for task in tasks for record in task.records if id(record) in shown for one in task.behind(record)
-    }
-    which = written_seeds(sorted(seeds)).capitalize() + ", as far as a cell has them" * (len(seeds) > 1)
-    return [*notes, f"{which}; lower is better."]
+    (usual, _), *_ = Counter(written_seeds(task.seeds) for task in tasks).most_common()
+    others = [f"{task.name} has {own}" for task in tasks if (own := written_seeds(task.seeds)) != usual]
+    return [*notes, "; ".join([usual.capitalize(), *others, "lower is better."])]
 
 
 # The ranking paper
@@ -235,8 +245,8 @@ def ranking_section(markets: Sequence[RecordGroup[RankRecord]]) -> Section:
     comparisons = ranking_comparisons(markets)
     in_all = sum(count_verdicts(comparisons).values(), Counter[str]())
     claims = _claims_on_markets(comparisons)
-    sentences = [_agreement(in_all, _RANKING_PAPER)] if comparisons else []
-    sentences += [*claim_sentences(claims, _RANKING_PAPER), *_market_sentences(comparisons)]
+    sentences = [_agreement(in_all, _NOTEBOOK)] if comparisons else []
+    sentences += [*claim_sentences(claims, _NOTEBOOK), *_market_sentences(comparisons)]
     return Section(
         "Fair rankings, beside the paper",
         _ranking_tables(comparisons, claims),
@@ -248,24 +258,28 @@ def ranking_section(markets: Sequence[RecordGroup[RankRecord]]) -> Section:
 
 
 def ranking_comparisons(markets: Sequence[RecordGroup[RankRecord]]) -> list[RankingComparison]:
-    """Return the published rows for which there are records at the paper's size and settings, in the paper's order."""
-    found: dict[tuple[str, str], list[RankRecord]] = defaultdict(list)
-    for market in markets:
-        for label, record in market.labelled if has_published_market(market.first) else ():
-            found[record.task, label] += market.behind(record)  # only default settings have a method's bare name
-    return [
-        RankingComparison(market, method, records)
-        for task, market in PAPER_MARKETS.items()
-        for method in market.rows
-        if (records := found[task, method])
-    ]
+    """Return the published rows for which there are records at the paper's size and settings, in the paper's order.
+
+    A market is shown with the seeds at which it has the most such rows, and then with the most seeds.
+    """
+    comparisons: list[RankingComparison] = []
+    for task, paper in PAPER_MARKETS.items():
+        choices = [  # only default settings have a method's bare name
+            [RankingComparison(paper, method, market.stored(own[method])) for method in paper.rows if method in own]
+            for market in markets
+            if market.first.task == task and has_published_market(market.first) and (own := dict(market.labelled))
+        ]
+        if choices:
+            comparisons += max(choices, key=lambda rows: (len(rows), sum(len(row.records) for row in rows)))
+    return comparisons
 
 
 def _claims_on_markets(comparisons: Sequence[RankingComparison]) -> list[Claim]:
-    ranks: dict[str, dict[str, list[RankRecord]]] = defaultdict(dict)
-    for one in comparisons:
-        ranks[one.records[0].task][one.method] = one.records
-    return ranking_claims(ranks)
+    return [
+        claim
+        for market in PAPER_MARKETS.values()
+        for claim in ranking_claims(market, {one.method: one.records for one in comparisons if one.market is market})
+    ]
 
 
 def _by_source(comparisons: Sequence[RankingComparison]) -> dict[str, dict[str, RankingComparison]]:
@@ -278,7 +292,7 @@ def _by_source(comparisons: Sequence[RankingComparison]) -> dict[str, dict[str, 
 
 def _ranking_tables(comparisons: Sequence[RankingComparison], claims: Sequence[Claim]) -> list[ReportTable]:
     """Return a table for each market, with each of our rows above the published one, and then the claims."""
-    headings = columns("policy", "seeds", "utility", "max envy", "better off", "worse off", "verdict")
+    headings = columns("policy", "seeds", *map(label_of, RankingFigures._fields), "verdict")
     note = (
         "Means over seeds. To agree, utility is within 2%, envy within 0.01, and the shares within 3 points. "
         "block-ascent is set beside the authors' exact solution."
@@ -291,7 +305,8 @@ def _ranking_tables(comparisons: Sequence[RankingComparison], claims: Sequence[C
             lines.append(["  published", str(PAPER_SEEDS), *_ranking_cells(row.published, 2), ""])
         tables.append(ReportTable(f"The ranking paper's experiment, on {title}", headings, lines, [note]))
     unjudged = f"Chance cannot be judged from one seed. {job('reproduce')} runs five with {setting('full', True)}."
-    return tables + claim_tables(claims, _RANKING_PAPER, "a paired t-test over seeds", unjudged)
+    how_tested = "p is from a paired t-test over seeds, with Holm's correction within each market."
+    return tables + claim_tables(claims, _NOTEBOOK, how_tested, unjudged)
 
 
 def _ranking_cells(figures: RankingFigures, decimals: int) -> list[str]:
@@ -300,14 +315,14 @@ def _ranking_cells(figures: RankingFigures, decimals: int) -> list[str]:
 
 
 def _ranking_disagreements(comparisons: Sequence[RankingComparison], claims: Sequence[Claim]) -> list[str]:
-    """Describe each claim that is reversed, and each row that disagrees with the paper."""
-    found = reversed_claims(claims, _RANKING_PAPER)
+    """Describe each order that is reversed, and each row that disagrees with its published one."""
+    found = reversed_claims(claims, _NOTEBOOK)
     for row in comparisons:
-        if row.verdict == "disagrees":
-            names = "utility", "envy", "better off", "worse off"
+        if row.verdict == DISAGREES:
+            names = map(label_of, RankingFigures._fields)
             figures = zip(names, _ranking_cells(row.ours, 3), _ranking_cells(row.published, 2), strict=True)
             compared = ", ".join(f"{name} {ours} against {published}" for name, ours, published in figures)
-            found.append(f"{row.method} on {row.source} disagrees with the paper: {compared}.")
+            found.append(f"{row.method} on {row.source} disagrees with {_NOTEBOOK}: {compared}.")
             if (seeds := len(row.records)) < PAPER_SEEDS:
                 found[-1] += f" That may be chance, as we have {seeds} of its {PAPER_SEEDS} seeds."
     return found
@@ -358,7 +373,8 @@ def market_notes(market: RecordGroup[RankRecord]) -> list[str]:
         notes.append(f"Envy is estimated on a seeded sample of {first.envy_items:,} items.")
     up_to = "up to " * (len(market.seeds) > 1)
     return notes + [
-        f"{label} has no finite objective: it starves {up_to}{record.starved_items:,} of the items."
+        f"{label} has no finite objective: it starves {up_to}"
+        f"{max(one.starved_items for one in market.stored(record)):,} of the items."
         for label, record in market.labelled
         if record.objective is None
     ]

@@ -4,10 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
 from functools import partial
+from operator import attrgetter
 from typing import IO, Any
 
+from ..measure.metrics import METRICS
 from ..papers.methods import RANKING_METHODS
-from ..papers.published import SYNTHETIC_MARKET, is_papers_experiment, is_papers_market, is_size_study
+from ..papers.published import SYNTHETIC_MARKET, RankingFigures, is_papers_experiment, is_papers_market, is_size_study
 from ..ranking.problem import Problem
 from ..ranking.record import RULES_ONLY, RankRecord
 from ..ranking.solve import GENERAL_METHOD
@@ -15,16 +17,16 @@ from ..ranking.solve.solution import SolverSettings
 from ..ranking.welfare import WELFARES, Welfare
 from ..runtime.words import counted
 from . import costs, papers
-from .charts import Canvas, Chart, add_legend, percent_axis, point_style
+from .charts import Canvas, Chart, percent_axis
 from .costs import Policies
 from .list_findings import findings, list_charts, missed_limits
 from .list_tables import further_metrics, label_of, list_tables, weighting_notes, without_catalogue
 from .page import Answer, Question, Section
 from .paper_charts import impact_charts
-from .records import RecordGroup, group_records, numbers_in, place_in, varying_params, written_param
+from .records import RecordGroup, group_records, numbers_in, place_in, varying_params, written_param, written_seeds
 from .render import print_closing, print_tables
 from .rule_tables import rule_tables, rule_warnings
-from .seeds import over_seeds, plot_mean, spread_caption, spread_tables
+from .seeds import draw_means, over_seeds, spread_caption, spread_tables
 from .table import MISSING, ReportTable, columns, figure, fixed, mark_best, panels, percent
 
 _MARKET_PARAMS = ("sensitive", "threshold", "calibrated", "include_rated", "other_inputs", "rules")
@@ -41,6 +43,11 @@ _CONDITIONS = {
     "include_rated": "rated items included",
 }
 """How a title words a setting, where its name and value would read badly."""
+_AVERAGED = (
+    *("objective", "upper_bound", "gap", "seconds", "excess_exposure", "lorenz", "per_group", "impact_share"),
+    *("lists", "items_shown", *RankingFigures._fields, *(key for key, metric in METRICS.items() if metric.label)),
+)
+"""The figures, of a record or of its lists or groups, that are shown as means over seeds."""
 _SOLVERS_TITLE = "How near each method comes to the best welfare"
 _POLICIES_PER_PANEL = 4
 _MOST_LORENZ_CURVES = 5
@@ -98,11 +105,12 @@ def in_report_order(records: Sequence[RankRecord]) -> list[RankRecord]:
 
 
 def by_market(records: Sequence[RankRecord]) -> list[RecordGroup[RankRecord]]:
-    """Gather the records that have the same market, shape of list and aim, in order, as their means over seeds."""
+    """Gather the records that have the same market, shape of list, aim and seeds, in order, as their means."""
     compared = [record for record in records if not is_size_study(record)]
     markets = [
-        over_seeds(name, _conditions(members), members, _labels)
+        market
         for name, members in group_records(compared, lambda one: repr((one.users, one.items, _setting(one))), _data_of)
+        for market in over_seeds(name, _conditions(members), members, _labels, _AVERAGED)
     ]
     titles = Counter(market.title for market in markets)
     return [_with_inputs_named(market) if titles[market.title] > 1 else market for market in markets]
@@ -190,46 +198,33 @@ def _labels(records: list[RankRecord]) -> list[str]:
 def _own_section_over_seeds(market: RecordGroup[RankRecord]) -> Section:
     """Lead with a table and a figure over the seeds, if there are several, and give every seed's warnings.
 
-    The rest is of the seed with the most policies, as verdicts on rules, limits and groups have no mean.
+    The rest is of the first seed, as verdicts on rules, limits and groups have no mean.
     """
-    stored = [(label, one) for label, record in market.labelled for one in market.behind(record)]
-
-    def of_seed(seed: int) -> RecordGroup[RankRecord]:
-        labels, records = zip(*(pair for pair in stored if pair[1].seed == seed), strict=True)
-        return RecordGroup(market.name, market.conditions, list(records), list(labels))
-
-    fullest, *others = sorted(map(of_seed, market.seeds), key=lambda one: -len(one.records))
-    section = _own_section(fullest)
+    first, *others = market.each_seed()
+    section = _own_section(first)
     if not others:
         return section
-    key = Policies.of(fullest).headline
+    key = Policies.of(first).headline
     caption = "How fair the lists are, against the utility that they keep." + spread_caption(market)
-    chart = Chart("over-seeds", caption, market.behind(*market.records), partial(_fairness_over_seeds, market, key))
+    chart = Chart("over-seeds", caption, market.stored(*market.records), partial(_fairness_over_seeds, market, key))
     further = {text: one.first.seed for one in others for text in _own_section(one).warnings}
-    note = f"All is of seed {fullest.first.seed}, but for the table and the figure of the spread over seeds."
     return replace(
         section,
-        title=market.title.replace("means over seeds", "seeds"),
+        title=f"{first.title}, and {written_seeds(market.seeds, 'the spread')}",
         stem=market.stem,
-        tables=[*spread_tables(market, {label_of(key): key, "utility kept": "utility_kept"}), *section.tables],
+        tables=[*spread_tables(market, key, "utility_kept"), *section.tables],
         charts=[chart, *section.charts],
         warnings=[
             *section.warnings,
             *(f"Seed {seed}: {text}" for text, seed in further.items() if text not in section.warnings),
         ],
-        notes=[note, *section.notes],
     )
 
 
 def _fairness_over_seeds(market: RecordGroup[RankRecord], key: str, figure: Canvas) -> None:
-    axes, legend = figure.subplots(), {}
-    for index, (label, record) in enumerate(market.labelled):
-        if getattr(record, key) is not None:
-            points = [(getattr(one, key), one.utility_kept) for one in market.behind(record)]
-            legend[label] = plot_mean(axes, points, point_style(index))
-    axes.set(xlabel=label_of(key), ylabel="utility kept")
+    axes = draw_means(market, attrgetter(key, "utility_kept"), figure)
+    axes.set(xlabel=label_of(key), ylabel=label_of("utility_kept"))
     percent_axis(axes.yaxis)
-    add_legend(figure, legend)
 
 
 def _own_section(market: RecordGroup[RankRecord]) -> Section:
@@ -265,9 +260,7 @@ def _own_section(market: RecordGroup[RankRecord]) -> Section:
 def _papers_section(market: RecordGroup[RankRecord]) -> Section:
     """Show one of the paper's experiments in the paper's own terms."""
     welfare = _welfare_table(market, market.title, costs.drawn_lists(Policies.of(market)))
-    spread = spread_tables(
-        market, {"user utility": "user_utility", "better off": "better_off", "worse off": "worse_off"}
-    )
+    spread = spread_tables(market, "user_utility", "better_off", "worse_off")
     return Section(
         market.title,
         [welfare, *spread, *_impact_tables(market), *further_metrics(market.labelled, "max-relevance")],
@@ -309,10 +302,12 @@ def _missed_rules(policies: Policies) -> list[str]:
 
 
 def _missed_limits(market: RecordGroup[RankRecord]) -> list[str]:
-    stored = [(label, one) for label, record in market.labelled for one in market.behind(record)]
-    if len(market.seeds) > 1:
-        stored = [(f"{label} at seed {one.seed}", one) for label, one in stored]
-    return [sentence for label, one in stored for sentence in missed_limits(label, one.requirements)]
+    return [
+        sentence
+        for label, record in market.labelled
+        for one in market.stored(record)
+        for sentence in missed_limits(label + f" at seed {one.seed}" * (len(market.seeds) > 1), one.requirements)
+    ]
 
 
 def _utility_notes(market: RecordGroup[RankRecord]) -> list[str]:

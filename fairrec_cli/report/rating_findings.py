@@ -19,17 +19,17 @@ _MOST_HEADLINE_TASKS = 8
 
 
 def on_the_front(points: Sequence[tuple[float, float]]) -> list[bool]:
-    """Mark the pairs of MAE and KS that no other beats on both."""
-    unbeaten, lowest_ks = set(), float("inf")
-    for mae, ks in sorted(set(points)):
-        if ks < lowest_ks:
-            unbeaten.add((mae, ks))
-            lowest_ks = ks
+    """Mark the points that no other beats on both figures, where less is better."""
+    unbeaten, lowest = set(), float("inf")
+    for cost, unfairness in sorted(set(points)):
+        if unfairness < lowest:
+            unbeaten.add((cost, unfairness))
+            lowest = unfairness
     return [point in unbeaten for point in points]
 
 
 def first_of_each_task(tasks: Sequence[RecordGroup[RunRecord]]) -> list[RecordGroup[RunRecord]]:
-    """Leave out the results that repeat an earlier task with other folds."""
+    """Leave out the results that repeat an earlier task with other folds or seeds."""
     first: dict[str, RecordGroup[RunRecord]] = {}
     for task in tasks:
         first.setdefault(task.name, task)
@@ -98,7 +98,7 @@ def headline_charts(tasks: Sequence[RecordGroup[RunRecord]]) -> list[Chart]:
         caption += f" The first {len(shown)} of {len(compared)} tasks are shown."
     if any(len(task.seeds) > 1 for task, _, _ in shown):
         caption += " Where a task has several seeds, these are their means."
-    records = [record for task, *pair in shown for record in task.behind(*pair)]
+    records = [record for task, *pair in shown for record in task.stored(*pair)]
     return [Chart("overview", caption, records, partial(_overview, shown))]
 
 
@@ -134,12 +134,12 @@ def task_charts(task: RecordGroup[RunRecord]) -> list[Chart]:
         caption += f" The first {len(COLOURS)} groups are shown."
     caption += " All seeds' predictions count, and KS is their mean." * (len(task.seeds) > 1)
     return [
-        Chart("distributions", caption, task.behind(*shown), partial(_distributions, task, shown)),
+        Chart("distributions", caption, task.stored(*shown), partial(_distributions, task, shown)),
         Chart(
             "trade-off",
             "Error against dependence: lower left is better. The line joins the results that nothing beats on both."
             + spread_caption(task),
-            task.behind(*task.records),
+            task.stored(*task.records),
             partial(_error_against_dependence, task),
         ),
     ]
@@ -197,7 +197,7 @@ def _error_against_dependence(task: RecordGroup[RunRecord], figure: Canvas) -> N
         style: Json = point_style(index) | {"linestyle": "none"}
         own = [record for record in records if record.method == method]
         for record in own:
-            points = [(max(stored.ks, least), stored.mae) for stored in task.behind(record)]
+            points = [(max(stored.ks, least), stored.mae) for stored in task.stored(record)]
             legend[task.label(own[0]) if record.external else method] = plot_mean(axes, points, style)
         if method in published:
             axes.plot(*published[method][::-1], **style, markerfacecolor="none", markersize=5, markeredgewidth=0.7)

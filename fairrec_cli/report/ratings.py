@@ -28,6 +28,11 @@ _USUAL_PARAMS: Params = {
     "clip": False,
     "tune": False,
 }
+_AVERAGED = (
+    *("mae", "rmse", "ks", "ks_floor", "mae_interval", "ks_interval", "mae_difference", "mae_difference_interval"),
+    *("per_group", "std", "histogram", "histogram_range"),
+)
+"""The figures, of a record or of its groups, that are shown as means over seeds."""
 _MOST_TASKS_IN_WORDS = 3
 _GROUPS_PER_PANEL = 5
 _LONG_NAMES_PER_PANEL = 3
@@ -69,10 +74,11 @@ def _task_section(task: RecordGroup[RunRecord]) -> Section:
 
 
 def by_task(records: Sequence[RunRecord]) -> list[RecordGroup[RunRecord]]:
-    """Gather the records by their data and folds, keeping their order, and take their means over seeds."""
+    """Gather the records by their data, folds and seeds, keeping their order, as their means over seeds."""
     return [
-        over_seeds(name, [f"{members[0].folds} folds"], members, _labels)
+        task
         for name, members in group_records(records, lambda record: record.folds)
+        for task in over_seeds(name, [f"{members[0].folds} folds"], members, _labels, _AVERAGED)
     ]
 
 
@@ -125,7 +131,7 @@ def _labels(records: list[RunRecord]) -> list[str]:
 
 
 def _task_tables(task: RecordGroup[RunRecord]) -> list[ReportTable]:
-    return [_results_table(task), *spread_tables(task, {"MAE": "mae", "KS": "ks"}), *_mae_per_group(task)]
+    return [_results_table(task), *spread_tables(task, "mae", "ks"), *_mae_per_group(task)]
 
 
 def _results_table(task: RecordGroup[RunRecord]) -> ReportTable:
@@ -152,12 +158,12 @@ def _results_notes(task: RecordGroup[RunRecord], has_front: bool) -> list[str]:
         notes.append("* Nothing here beats it on both MAE and KS.")
     if len(task.first.per_group) > 2:
         notes += _pair_notes(task)
-    if unseen := task.first.unseen:
+    if unseen := max(record.unseen for record in task.stored(task.first)):
         count = f"Up to {unseen:,}" if len(task.seeds) > 1 else f"{unseen:,}"
         notes.append(f"{count} ratings had a user or item unseen in training, and were predicted from the biases.")
     for record in task.records:
         if record.params.get("tune"):
-            folds = [fold for stored in task.behind(record) for fold in stored.per_fold]
+            folds = [fold for stored in task.stored(record) for fold in stored.per_fold]
             picks = Counter(f"K={fold.factors} reg={fold.reg:g}" for fold in folds)
             picked = ", ".join(f"{pick} in {count} of {len(folds)} folds" for pick, count in picks.items())
             notes.append(f"{task.label(record)} picked {picked}.")
@@ -169,7 +175,7 @@ def _pair_notes(task: RecordGroup[RunRecord]) -> list[str]:
     sizes = {group.group: group.size for group in task.first.per_group}
     labels = defaultdict(list)
     for record in task.records:
-        for pair in dict.fromkeys(stored.ks_pair for stored in task.behind(record) if stored.ks_pair):
+        for pair in dict.fromkeys(stored.ks_pair for stored in task.stored(record) if stored.ks_pair):
             labels[pair].append(task.label(record))
     return [
         f"The KS of {', '.join(methods)} is between {first!r} ({sizes.get(first, 0):,} ratings) "

@@ -31,8 +31,8 @@ class RecordGroup(Generic[AnyRecord]):
     records: list[AnyRecord]
     labels: list[str]
     """What tables call each record: its method, and whichever settings are unusual or tell it from another."""
-    repeats: Sequence[Sequence[AnyRecord]] = ()
-    """Where the records are means over seeds, the stored ones behind each."""
+    averaged: Sequence[Sequence[AnyRecord]] = ()
+    """Where the records are means over seeds, the stored ones of each. All have the same seeds, in order."""
 
     @property
     def first(self) -> AnyRecord:
@@ -41,8 +41,8 @@ class RecordGroup(Generic[AnyRecord]):
 
     @property
     def seeds(self) -> list[int]:
-        """Those that any of the records stands for."""
-        return sorted({record.seed for record in self.behind(*self.records)})
+        """Those that each of the records stands for."""
+        return [record.seed for record in self.stored(self.first)]
 
     @property
     def title(self) -> str:
@@ -59,11 +59,16 @@ class RecordGroup(Generic[AnyRecord]):
         """Return what tables call one of the records."""
         return self.labels[self._places[id(record)]]
 
-    def behind(self, *records: AnyRecord) -> list[AnyRecord]:
+    def stored(self, *records: AnyRecord) -> list[AnyRecord]:
         """Return the stored records that some of these are the means of."""
-        if not self.repeats:
+        if not self.averaged:
             return list(records)
-        return [stored for record in records for stored in self.repeats[self._places[id(record)]]]
+        return [stored for record in records for stored in self.averaged[self._places[id(record)]]]
+
+    def each_seed(self) -> "list[RecordGroup[AnyRecord]]":
+        """Return a group of the stored records for each seed."""
+        by_seed = zip(*map(self.stored, self.records), strict=True)
+        return [RecordGroup(self.name, self.conditions, list(records), self.labels) for records in by_seed]
 
     @property
     def labelled(self) -> list[tuple[str, AnyRecord]]:
@@ -74,7 +79,8 @@ class RecordGroup(Generic[AnyRecord]):
         """Return the text of each of the records' notices once. One that only some have is put under their labels."""
         holders: dict[str, list[str]] = defaultdict(list)
         for label, record in self.labelled:
-            for text in dict.fromkeys(notice.text for notice in record.notices if notice.level == level):
+            given = (notice for one in self.stored(record) for notice in one.notices)
+            for text in dict.fromkeys(notice.text for notice in given if notice.level == level):
                 holders[text].append(label)
         return [
             text
@@ -107,9 +113,9 @@ def group_records(
     ]
 
 
-def written_seeds(seeds: Sequence[int]) -> str:
+def written_seeds(seeds: Sequence[int], what: str = "means") -> str:
     """Write `seed 0`, or `means over seeds 0, 1 and 2`."""
-    return f"seed {seeds[0]}" if len(seeds) == 1 else f"means over seeds {series(list(map(str, seeds)), 5)}"
+    return f"seed {seeds[0]}" if len(seeds) == 1 else f"{what} over seeds {series(list(map(str, seeds)), 5)}"
 
 
 def varying_params(records: Iterable[AnyRecord]) -> set[tuple[str, str]]:

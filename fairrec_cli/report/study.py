@@ -2,37 +2,30 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import compress
+from statistics import stdev
 from typing import Any
 
 import numpy as np
 
-from ..measure.paired import LEVEL
+from ..measure.paired import LEVEL, WITHIN_CHANCE
 from ..runtime.arrays import Json
 from ..runtime.words import counted, series
-from ..study.record import StudyFolder, StudyTerms, file_of_rows
+from ..study.record import StudyFolder, output_file
 from ..study.results import SettingRuns, StudyResults
 from ..tables.files import atomic_write, write_text
 from .charts import GREY, Canvas, Chart, add_legend, line_style, percent_axis, point_style
+from .list_tables import label_of
 from .page import Answer, Question, Section, html_page
+from .rating_findings import on_the_front
 from .render import latex_float, print_closing, print_tables, spreadsheet
+from .seeds import plot_mean
 from .table import Alarm, Cell, ReportTable, columns, figure
 
 OUTPUTS = ("figures.csv", "tests.csv", "table.tex", "curve.pdf", "report.html")
 
-_HEADINGS = {
-    "utility_kept": "utility kept",
-    "ndcg": "NDCG",
-    "item_gini": "item Gini",
-    "provider_gini": "provider Gini",
-    "mae": "MAE",
-    "ks": "KS",
-    "frontier_gini": "frontier",
-    "least_kept": "worst list",
-    "ks_floor": "KS floor",
-}
 _HIGHER_IS_BETTER = ("utility_kept", "ndcg")
 _MARKS = {1: "(+) ", 0: "", -1: "(−) "}
 _TEST_COLUMNS = ("method", "params", "against", "against_params", "figure", "difference", "p_value", "p_corrected")
@@ -66,7 +59,7 @@ def figure_rows(results: StudyResults) -> list[Json]:
     return [
         {"method": setting.name, "params": setting.params, "seed": run.seed}
         | {key: run.figures.get(key) for key in keys}
-        | {results.terms.rows: file_of_rows(run, results.terms)}
+        | {results.terms.output: output_file(run, results.terms)}
         for setting, run in finished
     ]
 
@@ -112,7 +105,7 @@ def _table(results: StudyResults) -> ReportTable:
         ]
         for row in results.rows
     ]
-    headings = ["method", *(_HEADINGS[key] for key in terms.shown), *(["against"] if has_choice else [])]
+    headings = ["method", *(label_of(key) for key in terms.shown), *(["against"] if has_choice else [])]
     notes = [f"Means ± standard deviations over {len(seeds)} seeds." if seeds[1:] else "One seed."]
     if results.frontiers:
         notes.append(
@@ -120,7 +113,7 @@ def _table(results: StudyResults) -> ReportTable:
             "The worst list is the least that any one user keeps."
         )
     if results.tests:
-        partner = f"the row of {results.file.against} that is nearest in {_HEADINGS[terms.cost]} (last column)"
+        partner = f"the row of {results.file.against} that is nearest in {label_of(terms.cost)} (last column)"
         notes.append(
             f"A figure is better (+) or worse (−) than that of {partner if has_choice else results.file.against} "
             f"if a paired t-test over users and seeds gives p < {LEVEL:.2f}, with Holm's correction for "
@@ -137,14 +130,14 @@ def _table(results: StudyResults) -> ReportTable:
 def _cell(results: StudyResults, row: SettingRuns, key: str) -> str:
     text = figure(row.mean(key))
     if len(row.runs) > 1 and key in results.terms.compared:
-        text += f"±{row.spread(key):.4f}"
+        text += f"±{stdev(row.values(key)):.4f}"
     return _MARKS[_lead(results, row, key)] + text
 
 
 def _lead(results: StudyResults, row: SettingRuns, key: str) -> int:
     """Return 1 if a figure is better than the partner's beyond chance, -1 if it is worse, and else 0."""
     test = results.tests.get((row, key))
-    return _sign(key, test.difference) if test and test.is_beyond_chance else 0
+    return _sign(key, test.mean) if test and test.is_beyond_chance else 0
 
 
 def _sign(key: str, difference: float) -> int:
@@ -159,21 +152,21 @@ def _findings(results: StudyResults) -> list[str]:
     if not results.rows:
         return ["No method finished."]
     against, terms = results.file.against, results.terms
-    cost, fairness = _HEADINGS[terms.cost], _HEADINGS[terms.fairness]
+    cost, fairness = label_of(terms.cost), label_of(terms.fairness)
     if not results.partners:
-        return [f"Nothing is tested, as that takes {against} and another method.", *results.idle_knobs]
+        return [f"Nothing is tested, as that takes {against} and another method.", *results.notes_on_equal_figures]
     verdicts: dict[str, Counter[str]] = {}
     for row in results.partners:
         tests = {key: results.tests[row, key] for key in (terms.cost, terms.fairness)}
-        leads = {_sign(key, test.difference) for key, test in tests.items()} - {0}
+        leads = {_sign(key, test.mean) for key, test in tests.items()} - {0}
         verdict = "a trade" if len(leads) == 2 else "ahead" if 1 in leads else "behind"
         is_sure = any(test.is_beyond_chance for test in tests.values())
-        verdicts.setdefault(row.setting.name, Counter())[verdict if is_sure else "within chance"] += 1
+        verdicts.setdefault(row.setting.name, Counter())[verdict if is_sure else WITHIN_CHANCE] += 1
     return [
         f"Each method is set beside {against}, by {cost} and {fairness}. Where one of those differs beyond chance, it "
         "is ahead if neither mean is worse, behind if neither is better, and else a trade.",
         *(f"{name}: {_counts(count)}." for name, count in verdicts.items()),
-        *results.idle_knobs,
+        *results.notes_on_equal_figures,
     ]
 
 
@@ -187,37 +180,28 @@ def _counts(verdicts: Counter[str]) -> str:
 
 
 def _chart_caption(results: StudyResults, across: str) -> str:
-    caption = f"Each method's {_HEADINGS[results.terms.fairness]} against its {_HEADINGS[across]}."
+    caption = f"Each method's {label_of(results.terms.fairness)} against its {label_of(across)}."
     caption += " Bars are standard deviations over the seeds." if results.file.seeds[1:] else ""
     return caption + (" No lists can lie in the grey." if results.frontiers and across == results.terms.cost else "")
 
 
 def _draw_curves(results: StudyResults, across: str, canvas: Canvas) -> None:
-    axes, up, legend = canvas.subplots(), results.terms.fairness, {}
+    axes, cost, up, legend = canvas.subplots(), results.terms.cost, results.terms.fairness, {}
     for index, method in enumerate(results.file.methods):
         if not (own := [row for row in results.rows if row.setting.name == method.name]):
             continue
-        x, y = ([row.mean(key) for row in own] for key in (across, up))
-        x_spread, y_spread = ([row.spread(key) for row in own] for key in (across, up))
-        axes.errorbar(x, y, y_spread, x_spread, linestyle="none", elinewidth=0.6, **point_style(index))
-        curve = _curve_through(own, results.terms)
+        for row in own:
+            plot_mean(axes, list(zip(row.values(across), row.values(up), strict=True)), point_style(index), "sd")
+        own.sort(key=lambda row: row.mean(cost))
+        curve = list(compress(own, on_the_front([(-_sign(cost, 1) * row.mean(cost), row.mean(up)) for row in own])))
         x, y = ([row.mean(key) for row in curve] for key in (across, up))
         (legend[method.name],) = axes.plot(x, y, **line_style(index) | point_style(index))
-    axes.set(xlabel=_HEADINGS[across], ylabel=_HEADINGS[up])
+    axes.set(xlabel=label_of(across), ylabel=label_of(up))
     if across == "utility_kept":
         percent_axis(axes.xaxis)
-    if results.frontiers and results.rows and across == results.terms.cost:
+    if results.frontiers and results.rows and across == cost:
         legend["proven frontier"] = _draw_frontier(results, axes)
     add_legend(canvas, legend)
-
-
-def _curve_through(rows: Sequence[SettingRuns], terms: StudyTerms) -> list[SettingRuns]:
-    """Return the settings that no other of the same method beats in both cost and fairness, the cheapest first."""
-    sign, curve = -1 if terms.cost in _HIGHER_IS_BETTER else 1, list[SettingRuns]()
-    for row in sorted(rows, key=lambda row: (sign * row.mean(terms.cost), row.mean(terms.fairness))):
-        if not curve or row.mean(terms.fairness) < curve[-1].mean(terms.fairness):
-            curve.append(row)
-    return curve
 
 
 def _draw_frontier(results: StudyResults, axes: Any) -> Any:

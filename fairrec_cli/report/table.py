@@ -129,11 +129,6 @@ def mark_best(texts: Sequence[str], values: Sequence[float | None], highest: boo
     return [Best(text) if text == best else text for text in texts]
 
 
-def mark_verdict(verdict: str) -> str:
-    """Make a disagreement with a paper stand out."""
-    return Alarm(verdict) if verdict == "disagrees" else verdict
-
-
 def panels(items: Sequence[T], size: int) -> list[Sequence[T]]:
     """Cut columns into sets that fit a page."""
     return [items[start : start + size] for start in range(0, len(items), size)]

@@ -95,8 +95,8 @@ class StudyMarket:
         )
         if held_out := population.held_out:
             conditions += f" NDCG is over the {np.count_nonzero(held_out.counts):,} users with held-out rows."
-        beside, quality = ("frontier_gini", "least_kept"), "ndcg" if held_out else None
-        return StudyTerms("utility_kept", self.gini_key, beside, quality, conditions, bool(market.truth))
+        untested, quality = ("frontier_gini", "least_kept"), "ndcg" if held_out else None
+        return StudyTerms("lists", "utility_kept", self.gini_key, untested, quality, conditions, bool(market.truth))
 
     @cached_property
     def fingerprint(self) -> str:

@@ -60,7 +60,7 @@ class StudyFolds:
             f"Predictions of the {len(task):,} ratings of {task.name}, in {self.folds} folds, and how far they depend "
             f"on {task.sensitive}."
         )
-        return StudyTerms("mae", "ks", ("ks_floor",), None, conditions)
+        return StudyTerms("predictions", "mae", "ks", ("ks_floor",), None, conditions)
 
     def split(self) -> Split:
         """Deal the folds, or refuse to."""

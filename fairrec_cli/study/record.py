@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, Protocol, TypeVar
 
 import pyarrow as pa
 
@@ -45,20 +45,17 @@ class MethodSetting(Generic[How]):
 class StudyTerms(NamedTuple):
     """The keys of the figures that a study goes by, and the conditions under which they hold."""
 
+    output: Literal["lists", "predictions"]
+    """What a run gives."""
     cost: str
     fairness: str
     """Less is fairer."""
-    beside: tuple[str, ...]
-    """Those that are shown and not tested, such as how low the figure of fairness could be."""
+    untested: tuple[str, ...]
+    """Those that are only shown, such as how low the figure of fairness could be."""
     quality: str | None
     conditions: str
     has_new_users: bool = False
     """Whether each seed draws users of its own."""
-
-    @property
-    def rows(self) -> str:
-        """What a run gives."""
-        return "predictions" if self.cost == "mae" else "lists"
 
     @property
     def compared(self) -> list[str]:
@@ -68,7 +65,7 @@ class StudyTerms(NamedTuple):
     @property
     def shown(self) -> list[str]:
         """Those of the table."""
-        return [*self.compared, *self.beside]
+        return [*self.compared, *self.untested]
 
 
 class Measured(NamedTuple):
@@ -77,7 +74,7 @@ class Measured(NamedTuple):
     figures: Figures
     resampled: dict[str, Resampled]
     """Those of the figures that methods are compared by."""
-    rows: pa.Table
+    output: pa.Table
     """The lists or the predictions, from which anyone can work out the figures again."""
 
 
@@ -126,6 +123,6 @@ class StudyFolder(Workspace):
         return self.root / "runs"
 
 
-def file_of_rows(run: Experiment, terms: StudyTerms) -> str:
+def output_file(run: Experiment, terms: StudyTerms) -> str:
     """Return the path of a run's lists or predictions, from the study's folder."""
-    return f"{terms.rows}/{run.key}.parquet"
+    return f"{terms.output}/{run.key}.parquet"

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from statistics import fmean, stdev
-from typing import Any, NamedTuple
+from statistics import fmean
+from typing import Any
 
-from ..measure.paired import LEVEL, Resampled, holm, paired_test
+from ..measure.paired import Difference, Resampled, correct_together, paired_test
 from ..runtime.errors import FairrecError
 from ..runtime.notices import Notice
 from ..runtime.words import series
@@ -33,23 +33,6 @@ class SettingRuns:
 
     def mean(self, key: str) -> float:
         return fmean(self.values(key))
-
-    def spread(self, key: str) -> float:
-        """Return the standard deviation over the seeds, which is 0 for one."""
-        return stdev(self.values(key)) if len(self.runs) > 1 else 0.0
-
-
-class FigureTest(NamedTuple):
-    """One figure of a setting, less that of the setting that it is tested against."""
-
-    difference: float
-    p_value: float
-    corrected: float
-    """By Holm's method, for all the study's tests."""
-
-    @property
-    def is_beyond_chance(self) -> bool:
-        return self.corrected < LEVEL
 
 
 @dataclass(frozen=True)
@@ -83,15 +66,14 @@ class StudyResults:
         }
 
     @cached_property
-    def tests(self) -> dict[tuple[SettingRuns, str], FigureTest]:
+    def tests(self) -> dict[tuple[SettingRuns, str], Difference]:
         """The test of each such row's figures, by the row and the figure's key."""
         differences = {
             (row, key): paired_test(row.resampled(key), partner.resampled(key), self.terms.has_new_users)
             for row, partner in self.partners.items()
             for key in self.terms.compared
         }
-        corrected = holm([difference.p_value for difference in differences.values()])
-        return {key: FigureTest(*one, p) for (key, one), p in zip(differences.items(), corrected, strict=True)}
+        return correct_together(differences)
 
     @property
     def failures(self) -> list[str]:
@@ -107,7 +89,7 @@ class StudyResults:
         return sentences
 
     @property
-    def idle_knobs(self) -> list[str]:
+    def notes_on_equal_figures(self) -> list[str]:
         """A sentence for each method with settings that give the very same figures, as a misspelt knob does."""
         alike: dict[tuple[str, str], list[str]] = defaultdict(list)
         for row in self.rows:

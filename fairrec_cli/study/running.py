@@ -15,7 +15,7 @@ from ..runtime.pool import Pool
 from ..runtime.results import as_stored
 from ..tables.writing import write_table
 from .plug_ins import PlugIn
-from .record import MethodSetting, StudyData, StudyFolder, StudyRun, experiment_of, file_of_rows
+from .record import MethodSetting, StudyData, StudyFolder, StudyRun, experiment_of, output_file
 
 
 @dataclass(frozen=True)
@@ -73,27 +73,27 @@ class StudyRunner:
     def _finished(self, experiment: Experiment, how: object) -> StudyRun | None:
         record = self.store.finished(experiment, StudyRun)
         is_current = record and (not isinstance(how, PlugIn) or how.still_has(record.imported))
-        return record if is_current and self._path_of_rows(experiment).is_file() else None
+        return record if is_current and self._output_path(experiment).is_file() else None
 
-    def _keep(self, record: StudyRun, rows: pa.Table) -> StudyRun:
-        self._path_of_rows(record).parent.mkdir(exist_ok=True)
-        write_table(self._path_of_rows(record), [rows])
+    def _keep(self, record: StudyRun, output: pa.Table) -> StudyRun:
+        self._output_path(record).parent.mkdir(exist_ok=True)
+        write_table(self._output_path(record), [output])
         return self.store.keep(as_stored(record))
 
-    def _path_of_rows(self, experiment: Experiment) -> Path:
-        return self.folder.root / file_of_rows(experiment, self.data[0].terms)
+    def _output_path(self, experiment: Experiment) -> Path:
+        return self.folder.root / output_file(experiment, self.data[0].terms)
 
 
 def _attempt(data: Sequence[StudyData[Any]], job: _Job) -> tuple[StudyRun, pa.Table] | str:
-    """Return the record and the rows, or else say why the method failed."""
+    """Return the record and the output, or else say why the method failed."""
     imported: dict[str, str] = {}
     how = replace(job.setting.how, imported=imported) if isinstance(job.setting.how, PlugIn) else job.setting.how
     try:
         with progress.hidden(), notices.holding_back() as noticed:
-            figures, resampled, rows = data[job.data].run(how, job.setting.knobs)
+            figures, resampled, output = data[job.data].run(how, job.setting.knobs)
     except Exception as error:
         if os.environ.get("FAIRREC_DEBUG"):
             raise
         return str(error) if isinstance(error, FairrecError) else repr(error)
     outcome: dict[str, Any] = {"figures": figures, "resampled": resampled, "imported": imported, "notices": noticed}
-    return StudyRun(**vars(job.experiment), **outcome), rows
+    return StudyRun(**vars(job.experiment), **outcome), output

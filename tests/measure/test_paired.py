@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import ttest_rel
 
-from fairrec_cli.measure.paired import Resampled, holm, paired_test
+from fairrec_cli.measure.paired import Difference, Resampled, correct_together, paired_test
 
 
 def mean_of(values, parts=50):
@@ -36,5 +36,7 @@ def test_no_difference_is_found_at_most_one_time_in_twenty(of_seeds):
 
 
 def test_holm_on_a_case_worked_out_on_paper():
-    assert holm([0.04, 0.01, 0.03, 0.6]) == pytest.approx([0.09, 0.04, 0.09, 0.6])
-    assert holm([]) == []
+    found = correct_together({key: Difference(1, p) for key, p in enumerate([0.04, 0.01, None, 0.03, 0.6])})
+    assert [one.p_corrected for one in found.values()] == pytest.approx([0.09, 0.04, None, 0.09, 0.6])
+    assert [one.is_beyond_chance for one in found.values()] == [False, True, False, False, False]
+    assert correct_together({}) == {}

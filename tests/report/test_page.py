@@ -68,7 +68,7 @@ def test_the_top_has_the_notes_and_says_if_the_catalogue_is_missing(shop_records
 
 
 def test_a_disagreement_with_a_paper_is_flagged_in_every_format(market_records, blank_figures):
-    assert "greedy on Delicious disagrees with the paper" in top_of(market_records)
+    assert "greedy on Delicious disagrees with the ranking authors" in top_of(market_records)
     assert "we have 1 of its 5 seeds" in top_of(market_records)
     for form, flagged in {"html": 'flag">disagrees<', "markdown": "**disagrees**", "latex": "bf{disagrees}"}.items():
         text = render(form, market_records)
