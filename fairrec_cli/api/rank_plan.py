@@ -34,6 +34,8 @@ from ..tables.writing import require_table_path
 from .task import Task
 
 USUAL_KEEP_UTILITY = 0.95
+USUAL_TOL_IN_BUCKETS = 2e-3
+"""Halving this gap takes about as many passes over the users as reaching it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -188,6 +190,8 @@ def plan(job: RankJob, market: Market) -> RankJob:
     problems = [_with_usual_floors(job, one) for one in job.problems]
     # The points of a trade-off are all of one kind, so that they can be compared.
     whole_lists = not ((job.policy and not job.lists) or all(one.is_the_papers for one in problems))
+    if market.population.counted and job.settings.tol is None:
+        job = replace(job, settings=replace(job.settings, tol=USUAL_TOL_IN_BUCKETS))
     return replace(job, problems=[replace(one, whole_lists=whole_lists) for one in problems], methods=methods)
 
 

@@ -35,7 +35,7 @@ MOST_ROWS_IN_MEMORY = 8_000_000
 _LEAST_ROWS, _MOST_ROWS = 2_000_000, 10_000_000
 _USUAL_BUCKETS = 256
 """Each chunk of a table has a slice for each bucket. Past so many, larger ones cost less than more slices."""
-_EVEN_SHARES = 4
+EVEN_SHARES = 4
 """The number of buckets is a multiple of this, so that a few cores finish together."""
 
 _NO_NAMES = pa.array([], pa.large_string())
@@ -123,7 +123,7 @@ class Buckets:
     def for_rows(scratch: Scratch, rows: int, least_rows: int = 0) -> "Buckets":
         """The size alone decides, so that no result depends on the workers."""
         rows_each = max(min(rows // _USUAL_BUCKETS, _MOST_ROWS), _LEAST_ROWS, least_rows)
-        return Buckets(scratch, _EVEN_SHARES * math.ceil(rows / rows_each / _EVEN_SHARES), rows_each)
+        return Buckets(scratch, EVEN_SHARES * math.ceil(rows / rows_each / EVEN_SHARES), rows_each)
 
     def deal(self, label: str, source: Source, spec: TableSpec, read: Reader, pool: Pool) -> Dealt:
         """Deal a table, whose `label` no other has. Workers read their own chunks of Parquet; all else is read here."""

@@ -48,7 +48,7 @@ def _sort_each(offsets: Ints, items: Ints, values: Floats, own_items: Ints, own_
     Two equal items would get one place, and the places would then add up to too little. Say whether none did.
     """
     for user in range(len(offsets) - 1):
-        start, count, places = offsets[user], offsets[user + 1] - offsets[user], np.int64(0)
+        start, count, places = offsets[user], offsets[user + 1] - offsets[user], 0
         for entry in range(count):
             own_items[entry], own_values[entry] = items[np.uint64(start + entry)], values[np.uint64(start + entry)]
         padded = min(-(-count // 16) * 16, len(own_items))  # which spares the vector loop a slow end
@@ -58,7 +58,7 @@ def _sort_each(offsets: Ints, items: Ints, values: Floats, own_items: Ints, own_
             for other in range(padded):
                 lower = np.int32(lower + (own_items[other] < own))
             place = np.uint64(start + lower)
-            items[place], values[place], places = own, own_values[entry], places + lower
+            items[place], values[place], places = own, own_values[entry], places + int(lower)
         if 2 * places != count * (count - 1):
             return False
     return True

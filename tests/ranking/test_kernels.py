@@ -1,6 +1,7 @@
 """Each ranking kernel beside a twin in plain NumPy that says what it must compute."""
 
 import itertools
+from operator import attrgetter
 
 import cvxpy as cp
 import numpy as np
@@ -132,9 +133,8 @@ def test_a_users_step_solves_its_quadratic_programme(seed):
 def test_a_sweep_adds_up_its_policy_and_a_scan_finds_each_users_best_list(name, pool):
     case = random_case(name, 11)
     r, welfare, shards = case.r, case.problem.welfare_function, case.on(pool)
-    lists = shards.store(ShardUsers, case.problem, 1.0, False)
-    first_totals = shards.sum(ShardUsers.start, on=lists)[1:]  # the first is for the items that no rule covers
-    shards(ShardUsers.rescale, 1.0, on=lists)
+    lists = shards.store(ShardUsers, case.problem, 1.0, False, 1.0)
+    first_totals = shards.sum(attrgetter("totals"), on=lists)[1:]  # the first is for the items that no rule covers
     prices = np.random.default_rng(0).random(len(first_totals))
     group = case.user_group.codes if welfare.by_group else np.zeros(len(r), int)
     cell, amount = group[:, None] * len(case.provider.names) + case.provider.codes, r if welfare.counts_impact else 1

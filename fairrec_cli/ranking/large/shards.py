@@ -8,7 +8,7 @@ import itertools
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +22,6 @@ from ...measure.population import Population
 from ...measure.rule_check import RuleOutcome, RuleTally, tally_rules
 from ...measure.rules import Rules
 from ...measure.totals import Totals
-from ...runtime import progress
 from ...runtime.arrays import Floats, Ints
 from ...runtime.hashing import id_keys
 from ...runtime.pool import Pool, fold_in_order
@@ -34,8 +33,6 @@ from ..uniform import Uniform
 
 CATALOGUE = "catalogue"
 """The file of the market without its users."""
-_LEAST_TASKS, _BUCKETS_PER_TASK = 4, 4
-"""A task takes a few buckets, and adds up their results before they are sent."""
 
 
 @dataclass(frozen=True)
@@ -96,7 +93,7 @@ class _Stored(Mapping[Handle, Any]):
 
 
 class _Call(NamedTuple):
-    """A call on some buckets."""
+    """A call on buckets."""
 
     function: Callable[..., Any]
     arguments: tuple[Any, ...]
@@ -123,13 +120,8 @@ def _open(scratch: Scratch, bucket: _Bucket) -> BucketShard:
     return shard  # type: ignore[no-any-return]
 
 
-def _work(scratch: Scratch, task: tuple[_Call, Sequence[_Bucket]]) -> Any:
-    call, buckets = task
-    return reduce(call.combine, (_work_on(scratch, call, bucket) for bucket in buckets))
-
-
-def _work_on(scratch: Scratch, call: _Call, bucket: _Bucket) -> Any:
-    progress.advance()
+def _work(scratch: Scratch, task: tuple[_Call, _Bucket]) -> Any:
+    call, bucket = task
     shard: Any = _open(scratch, bucket)
     subject = shard if call.on is None else shard.stored[call.on]
     result = call.function(subject, *call.arguments)
@@ -190,9 +182,7 @@ class BucketShards(Shards):
         """Make a call. Whatever it stores goes to new files, and those that they replace are deleted afterwards."""
         places, version = range(len(self)) if among is None else among, next(self._handles)
         buckets = [self._bucket(place, version) for place in places]
-        tasks = np.array_split(np.arange(len(places)), max(len(places) // _BUCKETS_PER_TASK, _LEAST_TASKS))
-        jobs = [(call, [buckets[one] for one in task]) for task in tasks if len(task)]
-        folded = fold_in_order(self.pool, call.combine, _work, self.scratch, jobs)
+        folded = fold_in_order(self.pool, call.combine, _work, self.scratch, [(call, bucket) for bucket in buckets])
         if call.keeps:
             files = self._files[call.on if result is None else result]  # type: ignore[index]
             replaced = [files[place] for place in places]

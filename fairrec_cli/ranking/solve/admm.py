@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import groupby
 from operator import attrgetter
 
+from ..large.shards import BucketShards
 from ..market import Market
 from ..problem import Problem
 from ..shard import Shards, shard_count
@@ -13,13 +14,14 @@ from .rounds import PolicyRounds
 from .ruled_rounds import RuledRounds
 from .solution import Solution, SolverSettings
 from .user_side import UserSide
+from .waves import WaveUserSide
 
 
 def solve_each(shards: Shards, problems: Sequence[Problem], settings: SolverSettings) -> Iterator[Solution]:
     """Solve problems that differ only in floors which never rise from one to the next, starting each from the last."""
     for _, members in groupby(problems, attrgetter("keeps_all_utility")):
         alike = list(members)
-        user_side = UserSide(shards, alike[0])
+        user_side = (WaveUserSide if isinstance(shards, BucketShards) else UserSide)(shards, alike[0])
         has_quotas = user_side.rules and user_side.rules.overall
         kind = RuledRounds if has_quotas else ListRounds if alike[0].whole_lists else PolicyRounds
         rounds = kind(user_side, alike[0], settings)

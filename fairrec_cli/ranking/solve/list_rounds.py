@@ -23,8 +23,6 @@ _LEAST_PROGRESS = 0.05
 """As a share of the gap."""
 _MOST_MARGIN = 0.02
 """As a share of the utility that may be given up."""
-_AVOIDABLE = 0.15
-"""Whole lists cannot hit the units' targets. So only this share of what that costs is a reason to raise rho."""
 _FREEZING_ROUNDS, _FIRST_FREEZING_RHO, _FREEZING_GROWTH = 24, 0.7, 30
 _EXACT_ROUNDS, _EXACT_ROUNDS_PER_SCAN = 12, 3
 _EXACT_STEP = 3.0
@@ -44,6 +42,9 @@ class ListRounds(Rounds):
     Those are at first the most useful lists, so there is an answer whenever the rounds stop. The bound holds for
     mixtures of lists as well, so the gap may never close, and the rounds also stop when it no longer narrows.
     """
+
+    _AVOIDABLE = 0.15
+    """Whole lists cannot hit the units' targets, so most of what that costs is no reason to raise rho."""
 
     def __init__(self, user_side: UserSide, problem: Problem, settings: SolverSettings) -> None:
         super().__init__(user_side, problem, settings)
@@ -91,6 +92,7 @@ class ListRounds(Rounds):
         """Take rounds until the gap closes or stops narrowing."""
         course: list[_Standing] = []
         lowest, seems_optimal = math.inf, False
+        self._warm_up()
         for round_ in count(1):
             yield
             self._round(self.margin, stale=seems_optimal)
@@ -100,7 +102,7 @@ class ListRounds(Rounds):
             if not self.welfare.is_utility:  # which has no rho to balance
                 if is_fresh := round_ <= SPELL or round_ % 3 == 0:  # an estimate costs half as much as a round
                     estimate = self._estimate()
-                self.multipliers.balance(_AVOIDABLE * estimate.units_gap, estimate.users_gap)
+                self.multipliers.balance(self._AVOIDABLE * estimate.units_gap, estimate.users_gap)
                 gap = min(estimate.value, self.best_bound) - self.kept_value
                 seems_optimal = is_fresh and gap <= self.tol and estimate.users_gap <= self._tolerated_waste
             if seems_optimal:

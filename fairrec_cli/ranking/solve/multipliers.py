@@ -58,6 +58,8 @@ class Multipliers:
         self.totals, self.excess = totals, np.zeros_like(totals)
         self.rho_scale = _FIRST_RHO_SCALE
         """A factor on the rho of all cells."""
+        self.pace = 1.0
+        """A factor on the steps of t. It would swing if it kept its full pace while few users answer it in a round."""
         self.earlier: _Point | None = None
         self._set_first_prices(budget)
         self._begin(budget, utility_excess=0.0)
@@ -137,10 +139,11 @@ class Multipliers:
             self.step_size = min(max(0.8 * self.step_size, _LEAST_STEP), _USUAL_STEP)
         elif abs(error) > 0.8 * abs(self.error):
             self.step_size = min(1.2 * self.step_size, _MOST_STEP)
-        factor = max(min(max(math.exp(self.step_size * error), 0.5), 2), least_price / self.utility_price)
+        step = self.pace * self.step_size
+        factor = max(min(max(math.exp(step * error), 0.5), 2), least_price / self.utility_price)
         factor = min(factor, _MOST_WORTH / self.budget / self.utility_price)
         self.error, self.utility_price = error, factor * self.utility_price
-        self.utility_excess = (1 - factor) / self.step_size * self.budget
+        self.utility_excess = (1 - factor) / step * self.budget
         return factor
 
     def _step_cells(self, prices: Floats, rho: Floats) -> None:

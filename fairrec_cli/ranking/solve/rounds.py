@@ -15,7 +15,7 @@ by answering the prices better, what the units' totals lack to suit them, and th
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -48,6 +48,9 @@ class Rounds(ABC):
     A subclass says when to stop, and what the answer is.
     """
 
+    _AVOIDABLE = 1.0
+    """The share of the units' gap that is a reason to raise rho."""
+
     def __init__(self, user_side: UserSide, problem: Problem, settings: SolverSettings) -> None:
         self.user_side, self.welfare = user_side, problem.welfare_function
         self.tol, self.most_rounds = settings.tolerance(problem), settings.max_iter or MAX_ROUNDS
@@ -70,8 +73,7 @@ class Rounds(ABC):
 
     def _begin(self, problem: Problem) -> None:
         """Turn to a problem's floors."""
-        if problem.keeps_all_utility and not self.user_side.only_ties:
-            problem = replace(problem, keep_utility=0.0, keep_each=1.0)
+        problem = self.user_side.as_held(problem)
         barred, totals = self.user_side.set_floors(problem), self.user_side.first_totals * self.user_side.unit_scale
         # Under a logarithmic welfare, a barred unit still has its offset.
         can_have = self.user_side.reachable & (self.welfare.logarithmic | ~barred)
@@ -87,6 +89,15 @@ class Rounds(ABC):
         self.history, self.unsettled, self.problems_begun = [], 0.0, self.problems_begun + 1
         if self.user_side.only_ties:
             self._certify(np.append(self.multipliers.gradient(), self.best_prices[-1]))
+
+    def _warm_up(self) -> None:
+        """Take the rounds in which only a sample of the users is at work, if there are any. They just find prices."""
+        while self.user_side.is_a_sample:
+            self._round(0.0, stale=False)
+            if not self.welfare.is_utility:
+                estimate = self._estimate()
+                self.multipliers.balance(self._AVOIDABLE * estimate.units_gap, estimate.users_gap)
+        self.multipliers.pace = self.user_side.pace
 
     def _round(self, margin: float, stale: bool, landing: bool = False) -> None:
         """Step the users and then the prices. The caller adds to the history.
@@ -175,6 +186,7 @@ class PolicyRounds(Rounds):
     def _climb(self) -> None:
         """Take rounds. Shortlists give a cheap estimate of the gap, and a scan proves it once that is small enough."""
         tol, stale, last_round = self.tol, False, math.inf
+        self._warm_up()
         for round_ in range(1, 1 + self.most_rounds):
             margin = tol / 2 / self.multipliers.utility_price
             self._round(margin, stale, landing=0 < self.unsettled < tol)

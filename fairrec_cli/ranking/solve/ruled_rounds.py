@@ -128,9 +128,12 @@ class RuledRounds(ListRounds):
         return paid / self.user_side.all_exposure
 
     def _sweep(self, prices: Floats, rho: Floats, scan: bool, exact: bool = False) -> None:
-        terms = self.quotas.terms(self._spread)
-        self.totals, self.utility, of_quotas = self.user_side.sweep(prices, rho, scan, exact, terms, self.alone)
-        self.quotas.step(of_quotas)
+        if self.user_side.is_a_sample:  # which may be unable to meet limits that all the users can
+            self.totals, self.utility, self.quotas.totals = self.user_side.sweep(prices, rho, scan, exact)
+        else:
+            terms = self.quotas.terms(self._spread)
+            self.totals, self.utility, of_quotas = self.user_side.sweep(prices, rho, scan, exact, terms, self.alone)
+            self.quotas.step(of_quotas)
 
     def _standing_value(self) -> float | None:
         hard = ~self.quotas.is_soft

@@ -1,5 +1,6 @@
 """One shard's users and their shortlists, during `admm`'s rounds. Only prices and totals come and go."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -47,16 +48,17 @@ class _Part:
 class ShardUsers:
     """With `only_ties`, users may only choose among equally relevant items, and so keep all their utility.
 
+    Users start with their most useful lists, under the problem's floors. Relevance is multiplied by `scale`.
     Pins are no part of the shortlists. What they add to the totals never changes.
     """
 
-    def __init__(self, shard: Shard, problem: Problem, usual_weight: float, only_ties: bool) -> None:
+    def __init__(self, shard: Shard, problem: Problem, usual_weight: float, only_ties: bool, scale: float) -> None:
         self.shard, self.problem, self.weight = shard, problem, shard.users.weight / usual_weight
         self._usual_weight = usual_weight
         self.only_ties, self.random, self.remembered = only_ties, np.random.default_rng(0), shard.obedient.free
         curves, *self._curve_of_user = _curves(shard)
         welfare, catalogue = problem.welfare_function, len(shard.units.of_item)
-        self.constants = Constants(curves, len(shard.curve), shard.units.of_item, welfare.counts_impact, 1.0)
+        self.constants = Constants(curves, len(shard.curve), shard.units.of_item, welfare.counts_impact, scale)
         # A welfare by group needs every user to have one.
         self._cells = shard.units.count * (shard.users.totals_shape[0] - 1 if welfare.by_group else 1)
         self._first_cell = shard.users.group.astype(np.int64) * (shard.units.count if welfare.by_group else 0)
@@ -65,10 +67,12 @@ class ShardUsers:
             self.rules = list_rules(shard.rules.each_list, catalogue, len(shard.curve), BRANCHES_IN_A_ROUND)
         self._quota_unit, first = number_units(shard.rules.overall if shard.rules else [], catalogue)
         self._quota_units = int(first[-1])
-        self.parts: list[_Part] = []
+        self.parts = list(self._first_parts())
+        self._of_pins, self.totals = self._totals_of(shard.obedient.pinned), self._totals_of(shard.rules_only)
+        self.most_utility = float(self.totals[-1])
+        self.set_floors(problem)
 
-    def start(self) -> Floats:
-        """Give every user its most useful list, and return the totals."""
+    def _first_parts(self) -> Iterator[_Part]:
         shard, pinned = self.shard, self.shard.obedient.pinned
         pins = np.full((len(pinned.user), pinned.sizes.max(initial=0)), -1, np.int32)
         pins[pinned.row_user, places_in_runs(pinned.sizes)] = pinned.item
@@ -82,10 +86,7 @@ class ShardUsers:
             least, lowest, reward = np.zeros((3, len(whose)))
             floors, rules = (least, lowest, reward), (shard.obedient.need[whose], pins[whose])
             users = PerUser(self._first_cell[whose], start, stop, self.weight[whose], *floors, *rules)
-            self.parts.append(_Part(piece, self._shortlists_showing(first, users), users, owner, first.sizes))
-        totals = self._totals_of(shard.rules_only)
-        self.most_utility = float(totals[-1])
-        return totals
+            yield _Part(piece, self._shortlists_showing(first, users), users, owner, first.sizes)
 
     def _totals_of(self, shown: Impressions) -> Floats:
         """Return the totals of the overall rules' units, then those of the cells, and then the utility."""
@@ -110,7 +111,7 @@ class ShardUsers:
         cell = (np.repeat(users.first_cell, sizes) + self.constants.unit_of_item[item]).astype(np.int32)
         order, exposure = places_in_runs(sizes).astype(np.int32), shown.weigh(self.shard.curve)
         start, same_cell = shown.offsets[:-1].copy(), np.ones_like(item)
-        return Shortlists(start, sizes, item, cell, same_cell, order, shown.relevance.copy(), exposure)
+        return Shortlists(start, sizes, item, cell, same_cell, order, shown.relevance * self.constants.scale, exposure)
 
     @only_reads
     def largest_among_ties(self) -> Floats:
@@ -119,14 +120,6 @@ class ShardUsers:
         for part in self.parts:
             add_relevance(part.piece.read(), part.users.weight, sums, largest)
         return largest
-
-    def rescale(self, scale: float) -> None:
-        """Multiply relevance by `scale`. Call it once, straight after `start`."""
-        self.constants = self.constants._replace(scale=scale)
-        for part in self.parts:
-            part.lists.relevance[:] *= scale
-        self._of_pins = self._totals_of(self.shard.obedient.pinned)
-        self.totals = self._of_pins
 
     def set_floors(self, problem: Problem) -> None:
         """Give each user the floor of this problem. Ties need none.
@@ -244,7 +237,6 @@ class ShardUsers:
         if found.lists:
             for part in self.parts:
                 part.lists = self._shortlists_showing(found.lists.take(part.piece.users), part.users)
-                part.lists.relevance[:] *= scale
             self.totals = self._totals_of(self.shard.obedient.with_pins(found.lists))
         return bool(found.lists), found.bound / self._usual_weight + float(prices @ self._of_pins[self._quota_units :])
 

@@ -1,6 +1,7 @@
 """The users' side of `admm`'s rounds: all the shards together, in units of measure that keep every number near 1."""
 
 import math
+from dataclasses import replace
 from operator import attrgetter
 
 import numpy as np
@@ -9,7 +10,7 @@ from ...runtime.arrays import Floats, Mask
 from ...runtime.pool import Each
 from ..objective import Objective
 from ..problem import Problem
-from ..shard import Handle, Shards
+from ..shard import Handle, Shard, Shards
 from .integer_programme import MOST_CHOICES
 from .shard_users import ShardUsers, Terms
 from .solution import Prices
@@ -28,13 +29,21 @@ class UserSide:
     Totals include the objective's offsets.
     """
 
+    is_a_sample = False
+    """Whether only some users are at work as yet, with their totals scaled up to all."""
+    pace = 1.0
+    """See `Multipliers`."""
+
     def __init__(self, shards: Shards, problem: Problem) -> None:
         market, welfare, objective = shards.market, problem.welfare_function, Objective.of(shards, problem)
         self._shards, self.usual_weight, self.rules = shards, market.usual_weight, market.rules
         self.only_ties = problem.keeps_all_utility and not market.rules
-        self._users = shards.store(ShardUsers, problem, market.usual_weight, self.only_ties)
+        typical = sum(shards(_best_utility)) / (market.population.total_weight * shards.curve.sum())
+        self._scale, self._floors = 2.0 ** min(-math.frexp(typical)[1], 1000), self.as_held(problem)
+        self._users = shards.store(ShardUsers, self._floors, market.usual_weight, self.only_ties, self._scale)
         self._quota_units = 1 + sum(len(quota.most) for quota in (market.rules.overall if market.rules else ()))
-        self.first_quota_totals, totals = np.split(shards.sum(ShardUsers.start, on=self._users), [self._quota_units])
+        self._sum = shards.sum(attrgetter("totals"), on=self._users)
+        totals = self._sum[self._quota_units :]
         self.all_exposure = sum(shards(ShardUsers.exposure, on=self._users))
         best_of_unit = objective.largest_relevance
         if self.only_ties and not objective.offset:
@@ -52,8 +61,6 @@ class UserSide:
         """Whether a unit that counts must get nothing. The weights then leave it out."""
         self.weights = np.where(self.reachable, objective.weights, 0.0) / objective.weights[self.reachable].sum()
 
-        typical = totals[-1] / (market.population.total_weight / market.usual_weight * shards.curve.sum())
-        self._scale = 2.0 ** min(-math.frexp(typical)[1], 1000)
         per_user, self._cell_scale = np.ones(market.units.count), np.ones(len(totals))
         if welfare.counts_impact:
             per_user = np.where(self.reachable, np.maximum(best_of_unit, 1e-280 / self._scale), typical)
@@ -61,9 +68,7 @@ class UserSide:
         self.unit_scale = per_user * market.usual_weight
         """What a unit can gain from a usual user's first position, at most."""
         self._offsets = objective.offsets / self.unit_scale
-        self.first_totals: Floats = totals[:-1].reshape(-1, market.units.count) / per_user + self._offsets
-        self.most_utility = float(totals[-1]) * self._scale
-        shards(ShardUsers.rescale, self._scale, on=self._users)
+        self.first_totals, self.most_utility, self.first_quota_totals = self._split(self._sum)
 
         candidates = market.relevance.pairs // market.users
         self.scans_are_dear = candidates > _DEAR_SCAN
@@ -71,12 +76,19 @@ class UserSide:
         for_cost = min(max(math.isqrt(candidates) // 3, 10 if problem.whole_lists else 4), 24)
         self._newcomers = max(for_cost, min(2 * int(self.reachable.sum()) // market.users, 500))
 
+    def as_held(self, problem: Problem) -> Problem:
+        """Under rules, a floor of 1 on the total is held as one on every list."""
+        is_moved = problem.keeps_all_utility and not self.only_ties
+        return replace(problem, keep_utility=0.0, keep_each=1.0) if is_moved else problem
+
     def set_floors(self, problem: Problem) -> Mask:
         """Give each user the floor of this problem, which must be no higher than the last.
 
         Return which of the reachable units no list can hold under those floors.
         """
-        self._shards(ShardUsers.set_floors, problem, on=self._users)
+        if problem.keep_each != self._floors.keep_each:
+            self._shards(ShardUsers.set_floors, problem, on=self._users)
+        self._floors = problem
         showable = self._shards.fold(np.logical_or, ShardUsers.showable_items, on=self._users)
         return np.asarray(
             self.reachable & ~self._is_shown & (self._shards.market.units.sum(showable.astype(float)) == 0)
@@ -96,14 +108,17 @@ class UserSide:
         `list_step.py` says what an `exact` step is. Each shard steps as if all the others moved the totals as it does,
         unless one of them is to step `alone`.
         """
-        side_by_side = self.shard_count if alone is None else 1
+        step = self._step(prices, rho, scan, exact, of_quotas, self.shard_count if alone is None else 1)
+        stays = alone is not None and Each([shard != alone for shard in range(self.shard_count)])
+        return self._split(self._shards.sum(ShardUsers.sweep, *step, stays, on=self._users))
+
+    def _step(
+        self, prices: Floats, rho: Floats, scan: bool, exact: bool, of_quotas: Terms | None, side_by_side: int
+    ) -> tuple[Floats, Floats, int, bool, Terms | None]:
+        """Return the arguments of `ShardUsers.sweep`, where so many shards take it at once."""
         terms = prices / self._cell_scale, np.sqrt(rho * side_by_side) / self._cell_scale
         of_quotas = of_quotas and (*of_quotas[:2], of_quotas[2] * side_by_side)
-        return self._split(self._step((*terms, self._newcomers if scan else 0, exact, of_quotas), alone))
-
-    def _step(self, arguments: tuple[Floats, Floats, int, bool, Terms | None], alone: int | None) -> Floats:
-        stays = alone is not None and Each([shard != alone for shard in range(self.shard_count)])
-        return self._shards.sum(ShardUsers.sweep, *arguments, stays, on=self._users)
+        return *terms, self._newcomers if scan else 0, exact, of_quotas
 
     def present_totals(self) -> tuple[Floats, float, Floats]:
         """Return what `sweep` does, with no step."""
@@ -132,8 +147,8 @@ class UserSide:
         by_users = self._earned_by_users(prices / self._cell_scale, scan, of_quotas)
         return by_users + float((self._cells(prices) * self._offsets).sum())
 
-    def _earned_by_users(self, *arguments: object) -> float:
-        return sum(self._shards(ShardUsers.most_earned, *arguments, on=self._users))
+    def _earned_by_users(self, prices: Floats, scan: bool, of_quotas: Floats | None) -> float:
+        return sum(self._shards(ShardUsers.most_earned, prices, scan, of_quotas, on=self._users))
 
     def in_relevance(self, utility: Floats) -> Floats:
         """Restate a usual user's utility in the market's own relevance."""
@@ -150,7 +165,7 @@ class UserSide:
         return Prices(self._cells(prices) / self.unit_scale, of_utility, totals * self.unit_scale, self.weights)
 
     def _cells(self, values: Floats) -> Floats:
-        return values[:-1].reshape(self.first_totals.shape)
+        return values[:-1].reshape(-1, self._shards.market.units.count)
 
     def policy(self, repair: float) -> Handle:
         """Return the users' present policy, which follows `max-relevance` with probability `repair`."""
@@ -166,3 +181,7 @@ class UserSide:
 
     def release(self) -> None:
         self._shards.release(self._users)
+
+
+def _best_utility(shard: Shard) -> float:
+    return float(shard.best_utility @ shard.users.weight)
