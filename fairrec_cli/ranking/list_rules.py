@@ -141,13 +141,16 @@ def fits(rules: ListRules, item: np.int32) -> bool:
 def obeys(rules: ListRules, items: Ints, places: Ints, size: int) -> bool:
     """Say whether the items at the first `size` places make a list that obeys the rules."""
     is_allowed = True
-    for position in range(size):
-        is_allowed &= fits(rules, items[np.uint32(places[position])])
-        count_in(rules, items[np.uint32(places[position])], 1)
+    for rule in range(rules.counter.shape[1]):
+        for position in range(size):
+            counter = np.uint32(rules.counter[np.uint32(items[np.uint32(places[position])]), rule])
+            is_allowed &= rules.in_list[counter] < rules.most[counter]
+            rules.in_list[counter] += 1
     for counter in rules.minimums:
         is_allowed &= rules.in_list[counter] >= rules.least[counter]
-    for position in range(size):
-        count_in(rules, items[np.uint32(places[position])], -1)
+    for rule in range(rules.counter.shape[1]):
+        for position in range(size):
+            rules.in_list[np.uint32(rules.counter[np.uint32(items[np.uint32(places[position])]), rule])] -= 1
     return is_allowed
 
 

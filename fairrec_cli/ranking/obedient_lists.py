@@ -9,16 +9,14 @@ from ..measure.impressions import Impressions
 from ..measure.rules import Quota
 from ..runtime.arrays import Floats, Ints, Mask, offsets_of
 from ..runtime.compiled import bare_kernel
+from .best_list import Top, best_of_each_kind
 from .list_rules import (
     BRANCHES_FOR_A_REFERENCE,
     ListRules,
     count_in,
     fits,
-    gather_offers,
-    is_worth_offering,
     list_rules,
     most_useful_obedient,
-    offer,
 )
 from .relevance import Block, Piece, row_of
 
@@ -65,13 +63,11 @@ def obedient_lists(
     is_free[pinned.row_user, pinned.position] = False
     lists, relevance = np.full(is_free.shape, -1, np.int32), np.zeros(is_free.shape)
     need, fault = np.tile(rules.least[rules.minimums], (users, 1)), np.zeros(users, np.int8)
-    free_curve, is_pinned = np.empty_like(curve), np.zeros(catalogue, bool)
+    room = Top.with_room(len(curve)), np.empty_like(curve), np.zeros(catalogue, bool)
     for piece in pieces:
         run = slice(piece.users[0], piece.users[-1] + 1)
         pins = pinned.offsets[run.start :], pinned.item, is_free[run]
-        _fill_lists(
-            piece.read(), rules, curve, free_curve, is_pinned, *pins, need[run], lists[run], relevance[run], fault[run]
-        )
+        _fill_lists(piece.read(), rules, curve, *room, *pins, need[run], lists[run], relevance[run], fault[run])
     return ObedientLists(replace(Impressions.from_lists(lists), relevance=relevance[lists >= 0]), pinned, need, fault)
 
 
@@ -80,6 +76,7 @@ def _fill_lists(
     block: Block,
     rules: ListRules,
     curve: Floats,
+    top: Top,
     free_curve: Floats,
     is_pinned: Mask,
     pin_offsets: Ints,
@@ -97,10 +94,11 @@ def _fill_lists(
             count_in(rules, item, 1)
             is_pinned[item] = True
         items, row = row_of(block, user)
+        count = 0
         for place in range(len(row)):
-            if row[place] >= 0 and is_worth_offering(rules, items[place], row[place]) and not is_pinned[items[place]]:
-                offer(rules, len(curve), np.int32(place), items[place], row[place])
-        count, size = gather_offers(rules), 0
+            rules.found.place[np.uint64(count)], rules.found.key[np.uint64(count)] = place, row[place]
+            count += row[place] >= 0
+        count, size = best_of_each_kind(rules, items, is_pinned, top, count, len(curve)), 0
         for position in range(len(curve)):
             free_curve[size] = curve[position]
             size += is_free[user, position]

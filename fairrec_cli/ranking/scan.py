@@ -5,7 +5,8 @@ import numpy as np
 from ..runtime.arrays import Floats, Ints, offsets_of
 from ..runtime.compiled import bare_kernel, helper
 from ..runtime.pool import Pool, map_in_order
-from ..runtime.simd import LANES, lowest_bit, products_reaching
+from ..runtime.simd import LANES, LEADERS, lowest_bit, no_leaders, products_reaching, store_leaders, with_entry
+from .best_list import BATCH, Top
 from .relevance import Block, Candidates, Piece, Relevance, pieces_of, row_of
 
 _BITS = 64
@@ -49,12 +50,21 @@ def best_entries(
 
 
 @bare_kernel
-def _fill_best_lists(block: Block, price: Floats, floors: Floats, lists: Ints, gains: Floats) -> None:
+def _fill_best_lists(block: Block, price: Floats, floors: Floats, top: Top, lists: Ints, gains: Floats) -> None:
     for user in range(len(lists)):
         items, row = row_of(block, user)
         places = lists[user]
-        for position in range(best_entries(items, row, block.dense, price, floors[user], places, gains[user])):
-            places[position] = items[places[position]]
+        if len(places) <= LEADERS and len(row) <= BATCH:
+            leaders = no_leaders(-np.inf)
+            for place in range(len(row)):
+                leaders = with_entry(leaders, np.int32(items[place]), row[place] * price[np.uint32(items[place])])
+            store_leaders(leaders, top.places, top.keys)
+            for position in range(len(places)):
+                if top.keys[position] >= floors[user]:
+                    places[position], gains[user, position] = top.places[position], top.keys[position]
+        else:
+            for position in range(best_entries(items, row, block.dense, price, floors[user], places, gains[user])):
+                places[position] = items[places[position]]
 
 
 def best_lists(block: Block, price: Floats, positions: int, floors: Floats | None = None) -> tuple[Ints, Floats]:
@@ -63,7 +73,8 @@ def best_lists(block: Block, price: Floats, positions: int, floors: Floats | Non
     `floors` may speed the scan with a gain that each user's last position is known to reach.
     """
     lists, gains = np.full((block.users, positions), -1, np.int32), np.zeros((block.users, positions))
-    _fill_best_lists(block, price, np.zeros(block.users) if floors is None else floors, lists, gains)
+    floors = np.zeros(block.users) if floors is None else floors
+    _fill_best_lists(block, price, floors, Top.with_room(LEADERS), lists, gains)
     return lists, gains
 
 

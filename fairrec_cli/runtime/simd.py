@@ -1,4 +1,4 @@
-"""Eight-lane vector arithmetic for kernels.
+"""Vector arithmetic for kernels.
 
 LLVM does not vectorise loops as short as a row of factors, nor loops that branch. These few instructions
 do it explicitly, in LLVM's portable vector types, so they compile for any processor.
@@ -16,6 +16,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 LANES = 8
+LEADERS = 16
+"""How many keys, with their places, can be kept in order in registers."""
 
 _INT32 = ir.IntType(32)
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
@@ -27,6 +29,15 @@ class _Lanes(types.Type):  # type: ignore[misc]
 
 _LANES = _Lanes("fairrec_lanes")
 register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+class _Leaders(types.Type):  # type: ignore[misc]
+    """The int32 places of the highest float64 keys so far, and those keys, from the highest down."""
+
+
+_LEADERS = _Leaders("fairrec_leaders")
+_PLACES_AND_KEYS = ir.LiteralStructType([ir.VectorType(_INT32, LEADERS), ir.VectorType(ir.DoubleType(), LEADERS)])
+register_model(_Leaders)(lambda manager, kind: models.PrimitiveModel(manager, kind, _PLACES_AND_KEYS))
 
 
 def _instruction(result: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -54,12 +65,12 @@ def _address(builder: Any, data: Any, index: Any, vector: Any) -> Any:
 
 
 def _shuffle(builder: Any, left: Any, right: Any, order: list[int]) -> Any:
-    return builder.shuffle_vector(left, right, ir.Constant(ir.VectorType(_INT32, LANES), order))
+    return builder.shuffle_vector(left, right, ir.Constant(ir.VectorType(_INT32, len(order)), order))
 
 
-def _broadcast(builder: Any, value: Any) -> Any:
-    empty = ir.Constant(ir.VectorType(value.type, LANES), ir.Undefined)
-    return _shuffle(builder, builder.insert_element(empty, value, _INT32(0)), empty, [0] * LANES)
+def _broadcast(builder: Any, value: Any, lanes: int = LANES) -> Any:
+    empty = ir.Constant(ir.VectorType(value.type, lanes), ir.Undefined)
+    return _shuffle(builder, builder.insert_element(empty, value, _INT32(0)), empty, [0] * lanes)
 
 
 @_instruction(_LANES)
@@ -113,6 +124,39 @@ def products_reaching(builder: Any, left: Any, right: Any, index: Any, floor: An
     first, second = (builder.load(_address(builder, data, index, vector), align=8) for data in (left, right))
     reached = builder.fcmp_ordered(">=", builder.fmul(first, second), _broadcast(builder, floor))
     return builder.zext(builder.bitcast(reached, ir.IntType(LANES)), ir.IntType(64))
+
+
+@_instruction(_LEADERS)
+def no_leaders(builder: Any, key: Any) -> Any:
+    """Leaders that all have this key, and the place 0."""
+    return builder.insert_value(ir.Constant(_PLACES_AND_KEYS, None), _broadcast(builder, key, LEADERS), 1)
+
+
+@_instruction(_LEADERS)
+def with_entry(builder: Any, leaders: Any, place: Any, key: Any) -> Any:
+    """The leaders, with an int32 place put after all whose key is as high. The last drops out, and NaN never enters.
+
+    Each lane that the newcomer beats takes the entry above it, or the newcomer if that entry is not beaten. So there
+    is no branch, whereas an insertion sort spends most of its time on branches that were wrongly foreseen.
+    """
+    places, keys = (builder.extract_value(leaders, part) for part in range(2))
+    place, key = _broadcast(builder, place, LEADERS), _broadcast(builder, key, LEADERS)
+    one_down = [LEADERS, *range(LEADERS - 1)]
+    places_above, keys_above = _shuffle(builder, places, place, one_down), _shuffle(builder, keys, key, one_down)
+    beats_above = builder.fcmp_ordered(">", key, keys_above)
+    next_keys = builder.select(beats_above, keys_above, key)
+    next_places = builder.select(beats_above, places_above, place)
+    places = builder.select(builder.fcmp_ordered(">", key, keys), next_places, places)
+    keys = builder.select(builder.fcmp_ordered(">", next_keys, keys), next_keys, keys)
+    return builder.insert_value(builder.insert_value(leaders, places, 0), keys, 1)
+
+
+@_instruction(types.none)
+def store_leaders(builder: Any, leaders: Any, places: Any, keys: Any) -> None:
+    """`places[:16], keys[:16] = leaders`, for an int32 and a float64 array."""
+    for part, data in enumerate((places, keys)):
+        values = builder.extract_value(leaders, part)
+        builder.store(values, _address(builder, data, _INT32(0), values.type), align=4)
 
 
 @_instruction(types.int64)

@@ -28,9 +28,10 @@ def spread(work, values, items):
     return result
 
 
+@pytest.mark.parametrize("items", [40, 150])
 @pytest.mark.parametrize("sparse", [False, True])
-def test_the_scan_sorts_by_gain_with_ties_to_the_earlier_item(random, sparse):
-    r, price = random.integers(-1, 9, (6, 150)).astype(float), random.integers(1, 4, 150).astype(float)
+def test_the_scan_sorts_by_gain_with_ties_to_the_earlier_item(random, sparse, items):
+    r, price = random.integers(-1, 9, (6, items)).astype(float), random.integers(1, 4, items).astype(float)
     r[0, 2:] = -1
     best = np.argsort(-r * price, kind="stable")[:, :5]
     gains = np.take_along_axis(r * price, best, axis=1)

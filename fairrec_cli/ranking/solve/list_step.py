@@ -19,7 +19,7 @@ from ..best_list import Choice, best_list
 from ..list_rules import ListRules, count_in, may_replace
 from ..relevance import Block
 from .quota_step import QuotaTerms, add_to_quotas, move_quota_prices, quota_price, quota_worth
-from .shortlist import Constants, PerUser, Search, Shortlists, add_to_totals, gain_of, renew, turn_to
+from .shortlist import Constants, PerUser, Search, Shortlists, add_to_totals, gain_of, prefetch_user, renew, turn_to
 
 _ROUNDING = 1e-12
 _UTILITY = np.int32(-1)
@@ -167,24 +167,24 @@ def _exchange_items(user: _User, rules: ListRules | None, quotas: QuotaTerms | N
             is_counted = True
         upper, best_place, best_worth, best_cost = user.order[position], position, _ROUNDING * abs(gain[position]), 0.0
         for place in range(position + 1, len(user.order)):
-            if gain[place] > gain[position] and (place >= size or user.curve[place] < user.curve[position]):
-                lower = user.order[place]
-                moved = user.exposure[upper] - user.exposure[lower]
-                cost = moved * (user.relevance[upper] - user.relevance[lower])
-                could_be_best = cost <= spare and moved * (gain[place] - gain[position]) > best_worth
-                if could_be_best and (place < size or _may_replace(user, rules, upper, lower)):
-                    worth = _worth_to_cells(user, upper, lower, moved) + _worth(user, _UTILITY, -cost)
-                    worth += quota_worth(quotas, user.item[upper], user.item[lower], moved, user.weight)
-                    if worth > best_worth:
-                        best_place, best_worth, best_cost = place, worth, cost
+            lower = np.uint32(user.order[np.uint64(place)])
+            moved = user.exposure[upper] - user.exposure[lower]
+            cost = moved * (user.relevance[upper] - user.relevance[lower])
+            # Each test alone is hard to foresee, but few pass both.
+            could_be_best = (cost <= spare) & (moved * (gain[np.uint64(place)] - gain[position]) > best_worth)
+            if could_be_best and (place < size or _may_replace(user, rules, upper, user.order[place])):
+                worth = _worth_to_cells(user, upper, user.order[place], moved) + _worth(user, _UTILITY, -cost)
+                worth += quota_worth(quotas, user.item[upper], user.item[lower], moved, user.weight)
+                if worth > best_worth:
+                    best_place, best_worth, best_cost = place, worth, cost
         prices_moved = best_place != position
         if prices_moved:
-            lower, spare = user.order[best_place], spare - best_cost
-            left = user.exposure[lower]
-            _show(user, quotas, lower, user.curve[position])
+            taker, spare = user.order[best_place], spare - best_cost
+            left = user.exposure[taker]
+            _show(user, quotas, taker, user.curve[position])
             _show(user, quotas, upper, left)
             _count_list(user, rules, size, -1)
-            user.order[position], user.order[best_place] = lower, upper
+            user.order[position], user.order[best_place] = taker, upper
             _count_list(user, rules, size, 1)
     _count_list(user, rules, size if is_counted else 0, -1)
 
@@ -230,7 +230,9 @@ def sweep_lists(
     exact: bool,
 ) -> None:
     """As `sweep_policy`, but every user keeps a whole list."""
-    for number in turns:
+    for turn in range(len(turns)):
+        number = turns[turn]
+        prefetch_user(old, new, turns[min(turn + 1, len(turns) - 1)], block)
         turn_to(number, 1, users, rules, search)
         if len(newcomers):
             renew(old, new, number, block, users, constants, prices, newcomers[number], search, rules, quotas)

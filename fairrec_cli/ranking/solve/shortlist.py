@@ -12,10 +12,14 @@ import numpy as np
 
 from ...runtime.arrays import Floats, Ints, Mask
 from ...runtime.compiled import bare_kernel, helper
-from ..best_list import Choice, Top, best_list, insert
-from ..list_rules import ListRules, best_obedient, count_in, gather_offers, is_worth_offering, offer
+from ...runtime.simd import LEADERS, prefetch
+from ..best_list import BATCH, Choice, Top, best_list, best_of_each_kind, insert, sort_leaders
+from ..list_rules import ListRules, best_obedient, count_in
 from ..relevance import Block
 from .quota_step import QuotaTerms, quota_price
+
+_PER_LINE = 8
+"""How many floats a line of the cache holds."""
 
 
 class Shortlists(NamedTuple):
@@ -112,36 +116,67 @@ def _scan(
     """Put in `search.top` the user's best `size` items that are not held and gain over `floor`, and count them.
 
     An item's place is its place in the user's row. Under rules, they are the best of each kind, in `rules.found`.
+    To spare a branch, each item is written down, and the count moves on only past those that qualify.
     """
     row = block.values[block.offsets[user] : block.offsets[user + 1]]
     items = block.items[0 if block.dense else block.offsets[user] :]
     t, of_group = prices[-1] + reward, prices[users.first_cell[user] :]
-    least, count = users.relevance_for_floor[user], 0
+    least, scale, unit_of_item, count = users.relevance_for_floor[user], constants.scale, constants.unit_of_item, 0
     if rules is None:
-        for place in range(len(row)):
+        top, first = search.top, min(len(row), BATCH) if size <= LEADERS else 0
+        for place in range(first):
             item = np.uint32(items[place])
-            gain = gain_of(
-                row[place] * constants.scale, t, of_group[np.uint32(constants.unit_of_item[item])], constants
-            )
+            gain = gain_of(row[place] * scale, t, of_group[np.uint32(unit_of_item[item])], constants)
+            top.places[np.uint64(count)], top.keys[np.uint64(count)] = place, gain
+            count += (gain > floor) & (row[place] >= least) & (not search.held[item])
+        sort_leaders(top, count)
+        count = min(count, size)
+        floor = top.keys[size - 1] if count == size else floor
+        for place in range(first, len(row)):  # few of these pass the floor, so a branch is well foreseen
+            item = np.uint32(items[place])
+            gain = gain_of(row[place] * scale, t, of_group[np.uint32(unit_of_item[item])], constants)
             if gain > floor and row[place] >= least and not search.held[item]:
-                count = insert(search.top, count, size, np.int32(place), gain)
+                count = insert(top, count, size, np.int32(place), gain)
                 if count == size:
-                    floor = search.top.keys[size - 1]
+                    floor = top.keys[size - 1]
         return count
-    # Rules may need items of a kind that gains far less than the others. A first pass without a branch is quicker.
+    # Rules may need items of a kind that gains far less than the others.
     has_one_kind, near = len(rules.kinds.floor) == 1, rules.found
     floor = floor - abs(floor) * 1e-14 if has_one_kind else -np.inf  # rounding must not drop the item that set it
     for place in range(len(row)):
         at = np.uint32(place)
-        price = of_group[np.uint32(constants.unit_of_item[np.uint32(items[at])])]
-        gain = gain_of(row[at] * constants.scale, t, price, constants) + quota_price(quotas, items[at])
+        price = of_group[np.uint32(unit_of_item[np.uint32(items[at])])]
+        gain = gain_of(row[at] * scale, t, price, constants) + quota_price(quotas, items[at])
         near.place[np.uint32(count)], near.key[np.uint32(count)] = place, gain
         count += (gain >= floor) & (row[at] >= least)
-    for slot in range(count):
-        item = items[np.uint32(near.place[slot])]
-        if is_worth_offering(rules, item, near.key[slot]) and not search.held[np.uint32(item)]:
-            offer(rules, size, near.place[slot], item, near.key[slot])
-    return gather_offers(rules)
+    return best_of_each_kind(rules, items, search.held, search.top, count, size)
+
+
+@helper
+def _prefetch_entry(lists: Shortlists, entry: int) -> None:
+    prefetch(lists.item, entry)
+    prefetch(lists.cell, entry)
+    prefetch(lists.same_cell, entry)
+    prefetch(lists.order, entry)
+    prefetch(lists.relevance, entry)
+    prefetch(lists.exposure, entry)
+
+
+@helper
+def prefetch_user(old: Shortlists, new: Shortlists, user: int, block: Block) -> None:
+    """Ask for a user's shortlists and the start of its row before its turn, as turns come in a random order."""
+    source, target, offset = old.start[user], new.start[user], 0
+    while offset < old.length[user] + _PER_LINE:
+        _prefetch_entry(old, source + offset)
+        _prefetch_entry(new, target + offset)
+        offset += _PER_LINE
+    if len(block.offsets) > 1:
+        value = block.offsets[user]
+        stop = min(block.offsets[user + 1], value + BATCH)
+        while value < stop:
+            prefetch(block.values, value)
+            prefetch(block.items, 0 if block.dense else value)
+            value += _PER_LINE
 
 
 @helper
