@@ -117,7 +117,12 @@ class Buckets:
     scratch: Scratch
     count: int
     rows_each: int
-    """About how many rows of its largest table each has. So many are read at a time."""
+    """About how many rows of its largest table each has."""
+
+    @property
+    def rows_at_a_time(self) -> int:
+        """Reading takes less memory for a row than a bucket does."""
+        return 2 * self.rows_each
 
     @staticmethod
     def for_rows(scratch: Scratch, rows: int, least_rows: int = 0) -> "Buckets":
@@ -130,7 +135,7 @@ class Buckets:
         if (whole := ParquetChunk.of(source)) is None or not whole.groups:
             return self.deal_parts(label, [read(source)])
         require_seen_by_workers(whole.groups[0].file, pool)
-        chunks = list(enumerate(whole.split(self.rows_each)))
+        chunks = list(enumerate(whole.split(self.rows_at_a_time)))
         with progress.stage(f"Reading {whole.name}"):
             dealt, postponed = fold_in_order(pool, _joined, partial(self._deal_chunk, label, spec), read, chunks)
         postponed.say()
@@ -148,7 +153,7 @@ class Buckets:
         self, label: str, spec: TableSpec, read: Reader, job: tuple[int, ParquetChunk]
     ) -> tuple[Dealt, Postponed]:
         with postponing() as postponed:
-            return self.deal_parts(f"{label}-{job[0]}", map(read, job[1].read(spec, self.rows_each))), postponed
+            return self.deal_parts(f"{label}-{job[0]}", map(read, job[1].read(spec, self.rows_at_a_time))), postponed
 
     def _write(self, file: str, rows: UserRows) -> _Slices:
         """Store a row for each user, with an array for each column."""

@@ -4,6 +4,7 @@ An object is pickled with its arrays apart, so that they can be mapped into memo
 file is written once, whole, and never changed. So a task can be repeated on any worker with the same result.
 """
 
+import io
 import mmap
 import os
 import pickle
@@ -118,6 +119,12 @@ def require_seen_by_workers(where: Location, pool: Pool) -> None:
         )
 
 
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        """Have a type of numbers come back as NumPy's own object. On a mere copy, `np.add.at` is 30 times slower."""
+        return (np.dtype, (value.str,)) if isinstance(value, np.dtype) and value.kind in "biuf" else NotImplemented
+
+
 class Workbench:
     """One task's view of a scratch folder. What it saves may point into a `lasting` file, in place of a copy."""
 
@@ -136,14 +143,14 @@ class Workbench:
     def save(self, name: str, value: object) -> None:
         """Store an object: its arrays, then its pickle with their places, and last the length of that."""
         buffers: list[pickle.PickleBuffer] = []
-        pickled = pickle.dumps(value, 5, buffer_callback=buffers.append)
+        _Pickler(stream := io.BytesIO(), 5, buffer_callback=buffers.append).dump(value)
         arrays = [np.frombuffer(buffer.raw(), np.uint8) for buffer in buffers]
         places = [self._place_of(array) for array in arrays]
         own = [array for array, place in zip(arrays, places, strict=True) if place is None]
         paddings = [bytes(-len(array) % _ALIGNMENT) for array in own]
         starts = offsets_of(np.array([len(array) + len(one) for array, one in zip(own, paddings, strict=True)], int))
         new = (("", int(start), int(start) + len(array)) for start, array in zip(starts, own, strict=False))
-        index = pickle.dumps((pickled, [place or next(new) for place in places]))
+        index = pickle.dumps((stream.getvalue(), [place or next(new) for place in places]))
         body = (piece for pair in zip(own, paddings, strict=True) for piece in pair if len(piece))
         with self.scratch.writing(name) as file:
             for piece in (*body, index, len(index).to_bytes(_LENGTH_BYTES, "little")):

@@ -38,7 +38,7 @@ _LEAST_PLACES_PER_ITEM = 4
 """How many places in its users' lists a shard needs for each item, to hold a typical part of that item's impact."""
 
 
-class _Remembered(cached_property[Result]):
+class Remembered(cached_property[Result]):
     """`cached_property`, without the lock that Python 3.11 shares among all instances. Shards would wait in turn."""
 
     def __get__(self, shard: Any, owner: Any = None) -> Result:  # type: ignore[override]
@@ -77,17 +77,17 @@ class Shard:
         state = vars(self) | {"relevance": own, "_whole_relevance": None}
         return {name: value for name, value in state.items() if name != "pieces"}
 
-    @_Remembered
+    @Remembered
     def relevance(self) -> Relevance:
         """It is copied out of the market's only once it is needed, and by the shard's own thread."""
         assert self._whole_relevance
         return self._whole_relevance.take(self.users.number)
 
-    @_Remembered
+    @Remembered
     def pieces(self) -> list[Piece]:
         return pieces_of(self.relevance)
 
-    @_Remembered
+    @Remembered
     def most_useful(self) -> Impressions:
         """Each user's items, sorted by relevance. Ties go to the earlier item."""
         price, parts = np.ones(self.items), []
@@ -96,7 +96,7 @@ class Shard:
             parts.append(replace(Impressions.from_lists(lists), relevance=relevance[lists >= 0]))
         return end_to_end(parts)
 
-    @_Remembered
+    @Remembered
     def obedient(self) -> ObedientLists:
         """Each user's most useful list under the pins and the rules for each list. Without any, it is `most_useful`."""
         if not (self.rules and self._pinned):
@@ -105,12 +105,12 @@ class Shard:
         pinned = replace(pinned, relevance=self._relevance_of(pinned).clip(min=0))
         return obedient_lists(self.pieces, self.rules.each_list, pinned, self.curve, len(self.units.of_item))
 
-    @_Remembered
+    @Remembered
     def rules_only(self) -> Impressions:
         """Those lists, with their pins."""
         return self.obedient.with_pins(self.obedient.free)
 
-    @_Remembered
+    @Remembered
     def best_utility(self) -> Floats:
         """The utility of each of those. Floors are shares of it."""
         return self.utility_of(self.rules_only)
@@ -130,7 +130,7 @@ class Shard:
     def utility_of(self, lists: Impressions) -> Floats:
         return lists.sum_by_list(lists.weigh(self.curve) * self._relevance_of(lists))
 
-    @_Remembered
+    @Remembered
     def item_relevance(self) -> tuple[Floats, Floats]:
         """Each item's relevance, summed over the users by weight, and its largest for any user who has weight."""
         sums, largest = np.zeros(self.items), np.full(self.items, FORBIDDEN)
@@ -138,7 +138,7 @@ class Shard:
             add_relevance(piece.read(), self.users.weight[piece.users], sums, largest)
         return sums, largest
 
-    @_Remembered
+    @Remembered
     def uniform_totals(self) -> Totals:
         return uniform_totals(self.pieces, self.users, self.curve, self.best_utility)
 
@@ -254,7 +254,7 @@ class Shards:
         """Hand the shards a policy that was made elsewhere, with a list for each of the market's users."""
         return self.store(Shard.allowed_part, Each([policy.take(users.number) for users in self._members]))
 
-    @_Remembered
+    @Remembered
     def item_relevance(self) -> tuple[Floats, Floats]:
         """As `Shard.item_relevance`, for all the users."""
         sums, largest = self.fold(_sum_and_largest, attrgetter("item_relevance"))

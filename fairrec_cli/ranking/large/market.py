@@ -36,9 +36,7 @@ from ..problem import Problem
 from ..relevance import Candidates
 from ..scores import Sample, Scores
 from .scores import DealtScores, scores_in
-from .shards import CATALOGUE, BucketShard, BucketShards, RelevanceElsewhere, shard_file
-
-_COMMON = "common"
+from .shards import BucketShard, BucketShards, RelevanceElsewhere, shard_file
 
 
 class DealtTables(NamedTuple):
@@ -69,8 +67,9 @@ def _excluded_rows(layout: Layout, source: Source) -> UserRows:
 
 @dataclass(frozen=True)
 class _Common:
-    """What every bucket needs, and is stored once."""
+    """What every bucket needs."""
 
+    scratch: Scratch
     scores: Scores
     numbers: Ints | None
     items: MarketItems
@@ -115,14 +114,11 @@ def make_large_market(
     calibrate_on = tables.calibrate_on.items if tables.calibrate_on else None
     items = set_items(scores.items, sample, side_tables, [*excluded, *hidden], calibrate_on, rule_file)
     seen_items = Interactions.join(excluded).item.names if excluded and tables.held_out else None
-    without_pins = replace(items, pins=[])
-    Workbench(scratch).save(
-        _COMMON, _Common(scores.items, scores.numbers, without_pins, hidden, seen_items, sample, problem)
-    )
+    common = _Common(scratch, scores.items, scores.numbers, replace(items, pins=[]), hidden, seen_items, sample, problem)
     pins = pins_by_bucket(items.pins, scores.buckets.count)
     jobs = [_Inputs(bucket, scores.of_bucket(bucket), tables.of_bucket(bucket), own) for bucket, own in enumerate(pins)]
     with progress.stage("Joining the users' tables"):
-        joined = fold_in_order(pool, _Joined.plus, _join_bucket, scratch, jobs)
+        joined = fold_in_order(pool, _Joined.plus, _join_bucket, common, jobs)
     scores.dealt.delete(scratch)
     joined.postponed.say()
     assert joined.users
@@ -139,10 +135,9 @@ def make_large_market(
         calibration=_calibrate(scratch, joined.buckets, sample.seed, pool) if calibrate_on else None,
         rules=replace(items.rules, pins=nobodys) if items.rules else None,
     )
-    Workbench(scratch).save(CATALOGUE, market)
-    with progress.stage("Sorting each user's scores"):
-        finish = partial(_finish_bucket, problem, joined.users.has_users)
-        postponed, spent = fold_in_order(pool, _both_added, finish, scratch, joined.buckets)
+    with progress.stage("Finding the most useful lists"):
+        finish = partial(_finish_bucket, problem, joined.users.has_users, scratch)
+        postponed, spent = fold_in_order(pool, _both_added, finish, market, joined.buckets)
     scratch.delete(spent)
     postponed.say()
     of_scores, of_tables = zip(*joined.digests, strict=True)
@@ -176,11 +171,10 @@ def _joined_file(bucket: int) -> str:
     return f"joined-{bucket}"
 
 
-def _join_bucket(scratch: Scratch, inputs: _Inputs) -> _Joined:
+def _join_bucket(common: _Common, inputs: _Inputs) -> _Joined:
+    scratch, tables = common.scratch, inputs.tables
     if not (rows := inputs.scores.collect(scratch, shuffled=True)):
         return _Joined([], 0, None, 0, [], Postponed())
-    bench, tables = Workbench(scratch), inputs.tables
-    common: _Common = bench.load(_COMMON, lasting=True)
     with progress.hidden(), postponing() as postponed:
         scores = scores_in(rows, common.scores, common.numbers)
         exclude: list[Interactions | HiddenItems] = [
@@ -202,7 +196,7 @@ def _join_bucket(scratch: Scratch, inputs: _Inputs) -> _Joined:
     population = replace(joined.population, item_ids=[], provider=None)
     exclusions, rules = replace(joined.exclusions, rows=None), joined.rules and Rules([], [], joined.rules.pins)
     kept = replace(joined, population=population, exclusions=exclusions, held_out=None, rules=rules)
-    bench.save(_joined_file(inputs.bucket), _JoinedBucket(kept, scores.is_relevance))
+    Workbench(scratch).save(_joined_file(inputs.bucket), _JoinedBucket(kept, scores.is_relevance))
     return _Joined([inputs.bucket], scores.values.pairs, sums, seen_by, [digests], postponed)
 
 
@@ -241,10 +235,9 @@ def _count(bin_starts: Floats, seed: int, buckets: int, scratch: Scratch, bucket
     return count_in_bins(*_to_fit(scratch, bucket), bin_starts, seed, InTurn(), buckets)
 
 
-def _finish_bucket(problem: Problem, has_users: Mask, scratch: Scratch, bucket: int) -> tuple[Postponed, list[str]]:
+def _finish_bucket(problem: Problem, has_users: Mask, scratch: Scratch, whole: Market, bucket: int) -> tuple[Postponed, list[str]]:
     """Store the bucket as a shard. Return what there is to say, and the files that are no longer needed."""
     bench, file = Workbench(scratch), _joined_file(bucket)
-    whole: Market = bench.load(CATALOGUE, lasting=True)
     joined, is_relevance = bench.load(file, lasting=True)
     population = as_part_of(whole.population, joined.population, has_users)
     with progress.hidden(), postponing() as postponed:

@@ -31,8 +31,6 @@ from ..relevance import Block, Relevance
 from ..shard import Handle, Result, Shard, Shards, may_change
 from ..uniform import Uniform
 
-CATALOGUE = "catalogue"
-"""The file of the market without its users."""
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -15,10 +15,11 @@ from ..policy import end_to_end, from_exposures, mix
 from ..problem import ROUNDING, Problem
 from ..relevance import FORBIDDEN, Block, Piece, entries
 from ..scan import add_relevance, best_lists, items_reaching
-from ..shard import Shard, only_reads
+from ..shard import Remembered, Shard, only_reads
 from .best_row import scratch_for
 from .integer_programme import best_by_search
 from .list_step import sweep_lists
+from .packing import pack, unpack
 from .policy_step import sweep_policy
 from .quota_step import QuotaTerms
 from .shortlist import Constants, PerUser, Search, Shortlists, most_earned
@@ -67,10 +68,22 @@ class ShardUsers:
             self.rules = list_rules(shard.rules.each_list, catalogue, len(shard.curve), BRANCHES_IN_A_ROUND)
         self._quota_unit, first = number_units(shard.rules.overall if shard.rules else [], catalogue)
         self._quota_units = int(first[-1])
+        self._packed: list[Any] = []
         self.parts = list(self._first_parts())
         self._of_pins, self.totals = self._totals_of(shard.obedient.pinned), self._totals_of(shard.rules_only)
         self.most_utility = float(self.totals[-1])
         self.set_floors(problem)
+
+    def __getstate__(self) -> dict[str, Any]:
+        if not self.problem.whole_lists or "parts" not in vars(self):
+            return vars(self)
+        packed = [(replace(part, lists=pack(part.lists))) for part in self.parts]  # type: ignore[arg-type]
+        return {name: value for name, value in vars(self).items() if name != "parts"} | {"_packed": packed}
+
+    @Remembered
+    def parts(self) -> list[_Part]:
+        """They are unpacked only once a call needs them."""
+        return [replace(part, lists=unpack(part.lists, part.users, self.constants)) for part in self._packed]
 
     def _first_parts(self) -> Iterator[_Part]:
         shard, pinned = self.shard, self.shard.obedient.pinned
@@ -202,10 +215,10 @@ class ShardUsers:
         return int(np.count_nonzero(np.diff(self.rules.kinds.start)).clip(1, _MOST_KINDS)) if self.rules else 1
 
     def _quotas(self, terms: Terms | None, totals: Floats) -> QuotaTerms | None:
-        """Under rules, the kernels always get quotas, if only those of no unit."""
+        """Return None if there are no overall rules."""
         push, brake, rho = np.array(terms or np.zeros((3, self._quota_units)))
         price = push.clip(min=0) - brake.clip(min=0)
-        return QuotaTerms(self._quota_unit, push, brake, rho, price, totals) if self.rules else None
+        return QuotaTerms(self._quota_unit, push, brake, rho, price, totals) if self._quota_units > 1 else None
 
     @property
     def _widest(self) -> int:
