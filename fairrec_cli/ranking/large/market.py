@@ -114,7 +114,9 @@ def make_large_market(
     calibrate_on = tables.calibrate_on.items if tables.calibrate_on else None
     items = set_items(scores.items, sample, side_tables, [*excluded, *hidden], calibrate_on, rule_file)
     seen_items = Interactions.join(excluded).item.names if excluded and tables.held_out else None
-    common = _Common(scratch, scores.items, scores.numbers, replace(items, pins=[]), hidden, seen_items, sample, problem)
+    common = _Common(
+        scratch, scores.items, scores.numbers, replace(items, pins=[]), hidden, seen_items, sample, problem
+    )
     pins = pins_by_bucket(items.pins, scores.buckets.count)
     jobs = [_Inputs(bucket, scores.of_bucket(bucket), tables.of_bucket(bucket), own) for bucket, own in enumerate(pins)]
     with progress.stage("Joining the users' tables"):
@@ -235,7 +237,9 @@ def _count(bin_starts: Floats, seed: int, buckets: int, scratch: Scratch, bucket
     return count_in_bins(*_to_fit(scratch, bucket), bin_starts, seed, InTurn(), buckets)
 
 
-def _finish_bucket(problem: Problem, has_users: Mask, scratch: Scratch, whole: Market, bucket: int) -> tuple[Postponed, list[str]]:
+def _finish_bucket(
+    problem: Problem, has_users: Mask, scratch: Scratch, whole: Market, bucket: int
+) -> tuple[Postponed, list[str]]:
     """Store the bucket as a shard. Return what there is to say, and the files that are no longer needed."""
     bench, file = Workbench(scratch), _joined_file(bucket)
     joined, is_relevance = bench.load(file, lasting=True)

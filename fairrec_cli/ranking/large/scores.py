@@ -146,7 +146,11 @@ def _scored_rows(layout: Layout, fillers: Fillers, known: list[str], source: Sou
     columns = {"item": places(item.names, known).take(item.codes), "score": score} | dict(_occasions(table))
     ends = np.sort(score)
     return UserRows(
-        table.name, user, columns, item.names, outermost(ends[ends.searchsorted(ends.dtype.type(0), "right") :]).astype(float)
+        table.name,
+        user,
+        columns,
+        item.names,
+        outermost(ends[ends.searchsorted(ends.dtype.type(0), "right") :]).astype(float),
     )
 
 

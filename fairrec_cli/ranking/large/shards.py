@@ -32,7 +32,6 @@ from ..shard import Handle, Result, Shard, Shards, may_change
 from ..uniform import Uniform
 
 
-
 @dataclass(frozen=True)
 class RelevanceElsewhere:
     """Stands for the relevance in the market that the caller holds."""
@@ -151,7 +150,7 @@ class BucketShards(Shards):
         function: Callable[..., Result],
         *arguments: Any,
         on: Handle | None = None,
-        among: range | None = None,
+        among: Sequence[int] | None = None,
     ) -> Result:
         """`among` are the places of the buckets to call it on, if not all."""
         keeps = "subject" if on is not None and may_change(function) else None
@@ -176,7 +175,7 @@ class BucketShards(Shards):
     def _delete_unused(self, files: Sequence[str]) -> None:
         self.scratch.delete(set(files).difference([""], *self._files.values()))
 
-    def _run(self, call: _Call, result: Handle | None = None, among: range | None = None) -> Any:
+    def _run(self, call: _Call, result: Handle | None = None, among: Sequence[int] | None = None) -> Any:
         """Make a call. Whatever it stores goes to new files, and those that they replace are deleted afterwards."""
         places, version = range(len(self)) if among is None else among, next(self._handles)
         buckets = [self._bucket(place, version) for place in places]

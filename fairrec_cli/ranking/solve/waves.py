@@ -5,8 +5,7 @@ scaled up. The others then join wave by wave, at those prices. From then on a ro
 prices are corrected many times in each pass.
 """
 
-import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import count
 from operator import attrgetter
 from typing import NamedTuple
@@ -25,7 +24,7 @@ from .user_side import UserSide
 _WAVES = 12
 """About so many rounds step every bucket once."""
 _SAMPLE, _ROUNDS_ON_SAMPLE, _ROUNDS_PER_SCAN = 2, 12, 4
-_PACE_IN_A_PASS = 2
+_PACE_IN_A_PASS, _ASKED = 2, 2
 
 
 class _Turn(NamedTuple):
@@ -44,9 +43,9 @@ class WaveUserSide(UserSide):
         super().__init__(shards, problem)
         buckets, size = range(len(shards)), EVEN_SHARES * max(round(len(shards) / _WAVES / EVEN_SHARES), 1)
         self._waves = [buckets[start : start + size] for start in buckets[::size]]
-        self._most_utility = np.cumsum([0.0, *shards(attrgetter("most_utility"), on=self._users)])
+        self._most_utility = np.array(shards(attrgetter("most_utility"), on=self._users))
         # A few users with no weight, or with nothing to gain, cannot stand for the rest.
-        enough = int(self._most_utility.searchsorted(self._most_utility[-1] / len(shards) / 2))
+        enough = int(self._most_utility.cumsum().searchsorted(self._most_utility.mean() / 2)) + 1
         self._sample, self._at_work, self.is_a_sample = buckets[: max(_SAMPLE, enough)], 0, True
         self.pace = min(_PACE_IN_A_PASS / len(self._waves), 1.0)
         self._turns = self._course()
@@ -89,20 +88,22 @@ class WaveUserSide(UserSide):
         self._at_work, self._next = max(self._at_work, buckets.stop), next(self._turns)
         return self._split(self._sum * self._scale_of(range(self._at_work)))
 
-    def _scale_of(self, buckets: range) -> float:
+    def _scale_of(self, buckets: Sequence[int]) -> float:
         """Return the factor by which these buckets stand for all."""
-        theirs = self._most_utility[buckets.stop] - self._most_utility[buckets.start]
-        return float(self._most_utility[-1] / theirs) if theirs else math.inf
+        theirs = self._most_utility[list(buckets)].sum()
+        return float(self._most_utility.sum() / theirs) if theirs else 1.0
 
     def _earned_by_users(self, prices: Floats, scan: bool, of_quotas: Floats | None) -> float:
-        """An estimate goes by what one wave could gain: the one that has gone longest without a step."""
+        """An estimate goes by what a few buckets could gain, spread over those that stepped lately and long ago."""
         if scan:
             return super()._earned_by_users(prices, scan, of_quotas)
         of_all = np.append(np.zeros(self._quota_units) if of_quotas is None else of_quotas, prices)
-        asked = self._sample[:1] if self.is_a_sample else self._next.buckets[:_SAMPLE]
+        first, at_work = self._next.buckets.start, self._at_work
+        asked = [(first + at_work * one // _ASKED + at_work // _ASKED // 2) % at_work for one in range(_ASKED)]
+        asked = [0] if self.is_a_sample else asked
         gain = self._shards.fold(np.add, _possible_gain, of_all, self._quota_units, on=self._users, among=asked)
         earned = float(of_all @ self._sum) * self._scale_of(range(self._at_work))
-        return earned + (gain * self._scale_of(asked) if gain > 0 else 0.0)
+        return earned + gain * self._scale_of(asked)
 
     def search_fully(self, problem: Problem, prices: Floats, with_soft: bool) -> None:
         """The market is not small."""
