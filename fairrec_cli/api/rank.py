@@ -97,7 +97,8 @@ def rank(
     Args:
         relevance: The scores. They may be a table of `user, item, relevance`; a users × items matrix, as an array,
             a masked array, a SciPy sparse matrix or a wide DataFrame; a mapping or an object with `user_factors` and
-            `item_factors`, and perhaps `user_ids` and `item_ids`; the path of any of these; a `Task`; or a `Model`.
+            `item_factors`, and perhaps `user_ids` and `item_ids`; the path of any of these; the URI of Parquet; a
+            `Task`; or a `Model`.
         method: `block-ascent`, `sinkhorn`, `greedy`, `exposure-fair`, `max-relevance` or `uniform`; or several, or
             `all`. `auto` is `block-ascent`, except that the papers' experiments use `sinkhorn`.
         model: The file of a `Model`, in place of `relevance`.
@@ -142,7 +143,8 @@ def rank(
         require: Limits on the figures of each answer, such as `"ndcg_change>=-0.03"`. One that is missed is warned of,
             and is not `met` in the record's `requirements`. No lists, policy or ranker are then written.
         policy: A file to write a policy to: each item's probability at each position. Its floors hold on average.
-        lists: A file to write one list per user to.
+        lists: A file to write one list per user to, or a folder or URI for Parquet. With it, large scores in
+            Parquet or in factors are ranked in buckets on disk, where the default `tol` is 2e-3.
         ranker: A file to save the per-request ranker to.
         seed: For the sample of users, any draw from a policy, and the permutation tests.
         jobs: Threads, or local Dask workers. The default is one for each core.

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 class Ranking:
     """Fair lists and their figures. Get one from `rank`.
 
+    Where large scores were ranked in buckets, and `lists` were written, it has only its records.
+
     Attributes:
         record: The record, as the command prints it in JSON. Of several methods or floors, it is the first one's.
         records: Every record: of each method and floor, of any lists to `evaluate`, and of the two references.
@@ -112,6 +114,7 @@ class Ranking:
 
     def _answer(self, whole_lists: bool) -> RankResult:
         """Return the lists or the policy, solving once for the one that the record is not of."""
+        self._require_in_memory()
         if self._only().record.has_whole_lists == whole_lists:
             return self._only()
         if self._other_answer is None:
@@ -124,8 +127,17 @@ class Ranking:
 
     @contextmanager
     def _resumed(self) -> Iterator[RankRun]:
+        self._require_in_memory()
         with Threads(self._jobs) as pool:
             yield self._run.on_pool(pool)
+
+    def _require_in_memory(self) -> None:
+        require(
+            not self._run.market.population.counted,
+            "These users were ranked in buckets, and only the records are in memory. Read the lists from where they "
+            "were written, and measure others with `fairrec.evaluate`. For a policy or a ranker, give `rank` a file "
+            f"as {setting('policy')} or {setting('ranker')}. Without {setting('lists')}, it keeps all in memory.",
+        )
 
     def _only(self) -> RankResult:
         require(

@@ -15,6 +15,7 @@ import click
 
 from .. import __version__
 from ..runtime.errors import FairrecError, RulesConflictError, UsageError
+from ..tables.locations import without_secrets
 from . import adjust, audit, evaluate, options, predict, prepare, rank, report, reproduce, rerank, run, study, train
 from .console import LIMIT_MISSED
 
@@ -38,7 +39,7 @@ class _Program(click.Group):
                 formatter.write_dl([(str(command.name), command.get_short_help_str(90)) for command in commands])
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        ctx.meta["command"] = os.fsencode(shlex.join(["fairrec", *args])).decode(errors="replace")
+        ctx.meta["command"] = os.fsencode(shlex.join(["fairrec", *map(without_secrets, args)])).decode(errors="replace")
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:

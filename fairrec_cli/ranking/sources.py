@@ -23,6 +23,7 @@ from ..runtime.limits import require_unpackable
 from ..runtime.pool import Pool
 from ..tables.columns import Layout
 from ..tables.files import is_standard_input
+from ..tables.locations import Location, is_uri
 from ..tables.reading import Source, read_table
 from ..tables.table import Table
 from ..tables.unpack import inner_path
@@ -43,7 +44,8 @@ def read_scores(source: Any, sample: Sample, layout: Layout, pool: Pool, fillers
     """Read a table of pairs, a dense or sparse matrix, or factors, whether in memory or in a file."""
     if (scores := _array_scores(source, sample, layout, pool)) is None:
         is_file = isinstance(source, str | PathLike) and not is_standard_input(source)
-        return _table_scores(source, inner_path(Path(source)).stem if is_file else _UNNAMED, sample, layout, fillers)
+        name = inner_path(Path(Location.of(source).name if is_uri(source) else source)).stem if is_file else _UNNAMED
+        return _table_scores(source, name, sample, layout, fillers)
     require(not fillers.values, f"{setting('filler')} is for a table of pairs. In a matrix, put -inf in its place.")
     return scores
 

@@ -24,7 +24,7 @@ def path_or_uri(name: str | PathLike[str]) -> Path | str:
 
 def without_secrets(text: str) -> str:
     """Leave out of any URI in a text the keys before its host, and its options."""
-    return re.sub(r"(\w://)(?:[^/\s]*@)?([^?\s]*)(?:\?[^\s']*)?", r"\1\2", text)
+    return re.sub(r"(\w://)(?:[^?\s]*@)?([^?\s]*)(?:\?[^\s']*)?", r"\1\2", text)
 
 
 class Location(NamedTuple):
