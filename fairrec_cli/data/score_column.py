@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from ..runtime import notices
 from ..runtime.arrays import Floats, Ints, Mask
 from ..runtime.errors import FairrecError, setting
-from ..runtime.postponed import about_all
+from ..runtime.postponed import about_all, same_for_all
 from ..tables.spelling import as_meant
 from ..tables.table import Table
 from ..tables.values import as_id_text, as_text
@@ -37,7 +37,8 @@ def lacks_item(table: Table) -> Mask:
     """Return which rows have the item -1, with which lists are filled up. Beside other negative ids it is an item."""
     if (column := table.peek("item")) is not None and not pa.types.is_nested((items := table.data[column]).type):
         signed = pc.less(items, 0) if pa.types.is_signed_integer(items.type) else pc.starts_with(as_text(items), "-")
-        if as_meant(pc.unique(as_id_text(items.filter(signed)))).to_pylist() == ["-1"]:
+        negative = as_meant(pc.unique(as_id_text(items.filter(signed)))).to_pylist()
+        if negative and same_for_all(table.name, "-1 is the only negative item, and so a filler", negative == ["-1"]):
             return np.asarray(signed.fill_null(False))
     return np.zeros(len(table), bool)
 

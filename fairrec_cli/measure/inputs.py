@@ -26,7 +26,6 @@ if TYPE_CHECKING:  # a ranker reports by this code, and must not load Arrow
 STRAYS = 0.25
 """The share of an arm's users who may be in another too, while the two are still arms of different users."""
 _LIKE_TRAFFIC = 0.02
-_NOT_IN_BUCKETS = "it needs all the lists at once, and these are too many"
 
 Sum = TypeVar("Sum")
 
@@ -113,10 +112,10 @@ class MetricInputs:
     @property
     def views(self) -> float:
         """How often lists are seen in all: the sum of the weights, or without any the number of lists."""
-        if self.population.counted and self.population.weight is not None:
-            return self.population.total_weight
-        weight = self.population.weight
-        return float(self.totals.lists.sum() if weight is None else weight[self.is_member].sum())
+        if self.population.weight is None:
+            return float(self.totals.lists.sum())
+        is_everyone = self.population.counted and self.arm is None
+        return self.population.total_weight if is_everyone else _weight_of_members(self)
 
     @property
     def on_offer(self) -> float:
@@ -243,10 +242,14 @@ class MetricInputs:
             raise UndefinedError(f"with {setting('click')}, impressions are not put together into lists")
         return self.totals
 
+    def require_all_lists(self) -> None:
+        """Call this for a figure that sums over buckets of users cannot give."""
+        if self.totals.pooled:
+            raise UndefinedError("it needs all the lists at once, and these are too many")
+
     def rows(self) -> Iterator[Impressions]:
         """Yield all that was shown, a few lists at a time."""
-        if self.totals.pooled:
-            raise UndefinedError(_NOT_IN_BUCKETS)
+        self.require_all_lists()
         if not self.list_totals.rows:
             raise UndefinedError(
                 f"the rows of these lists are not kept. Those of a solver are, with {setting('held_out')}"
@@ -274,8 +277,9 @@ class MetricInputs:
     @cached_property
     def dependence_test(self) -> tuple[GroupVerdict, float]:
         """The permutation test of what groups are shown, which is dear and gives two figures."""
+        self.require_all_lists()
         if not (self.permutations and self.totals.rows):
-            raise UndefinedError(_NOT_IN_BUCKETS if self.totals.pooled else "these lists have no rows to permute")
+            raise UndefinedError("these lists have no rows to permute")
         return dependence_verdict(self.totals, self.curve, self.user_group, self.permutations)
 
 
@@ -296,6 +300,12 @@ def summed_over_users(
         return wraps(function)(lambda inputs: inputs.pooled(function) if inputs.totals.pooled else function(inputs))
 
     return mark
+
+
+@summed_over_users()
+def _weight_of_members(inputs: MetricInputs) -> float:
+    weight = inputs.population.weight
+    return 0.0 if weight is None else float(weight[inputs.is_member].sum())
 
 
 def sum_by(owner: Categorical, amounts: Floats | Mask) -> Floats:

@@ -13,6 +13,7 @@ from ..runtime.arrays import Categorical, Ints, Mask, compact, tally
 from ..runtime.errors import FairrecError, setting
 from ..runtime.hashing import fingerprint
 from ..runtime.pool import Pool, all_at_once
+from ..runtime.postponed import about_all
 from ..tables.columns import Layout
 from ..tables.reading import Source, read_table
 from ..tables.table import Table
@@ -20,6 +21,8 @@ from .impressions import Impressions
 from .list_order import ListRows, Order, order_by_score
 from .list_positions import order_by_position
 from .population import Population
+
+LIST_ROLES = ("user", "item", "position", "probability")
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,11 @@ class ListFile:
     columns: Sequence[str]
     """All that the table has."""
 
+    @property
+    def longest(self) -> int:
+        """The last position that it uses."""
+        return int(self.shown.position.max(initial=-1)) + 1
+
     def among(self, population: Population) -> Impressions:
         """Return the lists with the population's numbers for users and items, or -1 for one that it lacks."""
         user = places(self.user_ids, population.user_ids)
@@ -44,10 +52,9 @@ class ListFile:
         kept = self.shown.position < positions
         if self.shown.probability is not None:
             kept &= self.shown.probability > 0
+        about_all(_require_some_shown, (self.name, positions), np.count_nonzero(kept))
         if kept.all():
             return self
-        if not kept.any():
-            raise FairrecError(f"{self.name} shows nothing within {positions:,} positions. Check the file.")
         shown = self.shown.where(kept)
         item = compact(Categorical(shown.item, self.item_ids))
         return replace(self, item_ids=item.names, shown=replace(shown, item=item.codes))
@@ -64,6 +71,11 @@ class ListFile:
         )
 
 
+def _require_some_shown(subject: tuple[str, int], rows: int) -> None:
+    if not rows:
+        raise FairrecError(f"{subject[0]} shows nothing within {subject[1]:,} positions. Check the file.")
+
+
 def read_lists(source: Source, layout: Layout, beside_scores: bool = False) -> ListFile:
     """Read one list for each user, or a policy, in which no item may stand twice.
 
@@ -75,17 +87,20 @@ def read_lists(source: Source, layout: Layout, beside_scores: bool = False) -> L
 
 def read_list_table(source: Source, layout: Layout, by: str | None = None) -> Table:
     """Read a table that should hold lists, and perhaps a column to split them `by`. Its rows are not yet checked."""
-    table = read_table(source, layout, ("user", "item", "position", "probability"), [by])
+    table = read_table(source, layout, LIST_ROLES, [by])
     if table.trec and layout.named("position") == "rank":
         notices.no_effect(setting("position_column"), f"{table.name} is a TREC run, and goes by its scores")
     return table
 
 
-def lists_in(tables: Sequence[Table], pool: Pool) -> list[ListFile]:
-    """Return the lists of each table, as they were logged: with any repeats, and one for each `request` of a user."""
+def lists_in(tables: Sequence[Table], pool: Pool, beside: Sequence[Table] = ()) -> list[ListFile]:
+    """Return the lists of each table, as they were logged: with any repeats, and one for each `request` of a user.
+
+    `beside` are the job's other tables of lists, of which only the columns count.
+    """
     ids = all_at_once(pool, [partial(_ids, table, role) for table in tables for role in ("user", "item")])
     parts = zip(tables, ids[::2], ids[1::2], strict=True)
-    beside_scores = any(table.peek("position") is None and table.flagged("score") is not None for table in tables)
+    beside_scores = any(one.peek("position") is None and one.flagged("score") is not None for one in (*tables, *beside))
     return all_at_once(pool, [partial(_as_lists, *part, is_log=True, beside_scores=beside_scores) for part in parts])
 
 
@@ -127,15 +142,19 @@ def _requests(table: Table, user: Categorical, is_log: bool) -> tuple[Categorica
     if not is_log or (column := table.find("request")) is None:
         return user, np.arange(len(user.names), dtype=np.int32)
     lists, of_row = np.unique(pair_keys(user.codes, table.ids(column).codes), return_inverse=True)
-    if len(lists) > len(user.names):
-        notices.note(
-            "several-lists-each",
-            f"{table.name} has {len(lists):,} lists for {len(user.names):,} users. All count toward exposure, "
-            "and a user's NDCG and recall are the means over theirs.",
-            len(lists),
-        )
+    about_all(_note_several_lists, table.name, len(lists), len(user.names))
     user_of_list = (lists >> 32).astype(np.int32)
     return Categorical(of_row.astype(np.int32), [user.names[code] for code in user_of_list.tolist()]), user_of_list
+
+
+def _note_several_lists(table: str, lists: int, users: int) -> None:
+    if lists > users:
+        notices.note(
+            "several-lists-each",
+            f"{table} has {lists:,} lists for {users:,} users. All count toward exposure, "
+            "and a user's NDCG and recall are the means over theirs.",
+            lists,
+        )
 
 
 def _repeats(user: Ints, item: Ints) -> Mask | None:

@@ -12,6 +12,7 @@ from ..data.score_column import account_for_unscored, counts_places, read_scores
 from ..runtime import notices
 from ..runtime.arrays import Categorical, Floats, Ints, Mask, offsets_of
 from ..runtime.errors import FairrecError, setting
+from ..runtime.postponed import about_all
 from ..tables.table import Table
 from ..tables.values import looks_like_number
 
@@ -68,6 +69,11 @@ class Order(NamedTuple):
     position: Ints
     probability: Floats | None = None
 
+    @staticmethod
+    def of_none(rows: ListRows) -> "Order":
+        """One bucket of a table's users may be shown nothing."""
+        return Order(rows, rows.item.codes, rows.item.codes)
+
 
 def _score_column(table: Table) -> int:
     """Return the column that orders lists without a position, and refuse a table that has none."""
@@ -88,6 +94,8 @@ def order_by_score(rows: ListRows) -> Order:
     is_scored = score > -np.inf
     account_for_unscored(rows.table, is_scored)
     rows, score = rows.where(is_scored), score[is_scored]
+    if not len(score):
+        return Order.of_none(rows)
     require_no_ranks(rows.table, column, score, rows.owner.codes, f"name it with {setting('position_column')}")
     ordered = order_by_key(rows, column, score)
     if not rows.table.trec and rows.table.flagged("score") is None:
@@ -112,15 +120,19 @@ def order_by_key(rows: ListRows, column: int, key: Floats) -> Order:
         steps = np.diff(key[order])
     if (tied := same_list & (steps == 0)).any():
         _break_ties(order, tied, item)
-        lists = len(np.unique(in_list[1:][tied]))
-        notices.warn(
-            "tied-scores",
-            f"{lists:,} lists of {table.name} have items with the same {table.columns[column]!r}. These go by falling "
-            "id, as in trec_eval. To fix their order, give each its own position.",
-            lists,
-        )
+        about_all(_warn_of_ties, (table.name, table.columns[column]), len(np.unique(in_list[1:][tied])))
     starts = in_list.searchsorted(np.arange(len(owner.names), dtype=in_list.dtype)).astype(np.int32)
     return Order(rows, order, np.arange(len(order), dtype=np.int32) - starts.take(in_list))
+
+
+def _warn_of_ties(subject: tuple[str, str], lists: int) -> None:
+    table, column = subject
+    notices.warn(
+        "tied-scores",
+        f"{lists:,} lists of {table} have items with the same {column!r}. These go by falling "
+        "id, as in trec_eval. To fix their order, give each its own position.",
+        lists,
+    )
 
 
 def _break_ties(rows: Ints, tied: Mask, item: Categorical) -> None:

@@ -9,6 +9,7 @@ from ..data.score_column import account_for_unscored, lacks_item, read_scores_of
 from ..runtime import notices
 from ..runtime.arrays import Floats, Ints, Mask, tally
 from ..runtime.errors import FairrecError, setting
+from ..runtime.postponed import about_all, same_for_all
 from ..tables.columns import is_own_name
 from ..tables.table import Table
 from .list_order import ListRows, Order, order_by_key, order_by_score, stable_order
@@ -24,9 +25,13 @@ def order_by_position(rows: ListRows, column: int) -> Order:
     is_shown = _shown_rows(rows.table, score)
     account_for_unscored(rows.table, is_shown)
     rows = rows.where(is_shown)
+    if not is_shown.any():
+        return Order.of_none(rows)
     table, owner, item, _ = rows
     numbers, is_named = table.numbers(column), table.flagged("position") is not None
-    if is_named and _are_distances(rows, column, numbers):
+    if is_named and same_for_all(
+        table.name, "it holds distances, not positions", _are_distances(rows, column, numbers)
+    ):
         return order_by_key(rows, column, -numbers)
     if score is not None and not is_named and _are_mostly_gaps(owner.codes, numbers):
         raise FairrecError(
@@ -41,19 +46,24 @@ def order_by_position(rows: ListRows, column: int) -> Order:
         order: Ints = np.lexsort((item.codes, pair_keys(owner.codes, position)))
         return Order(rows, order, position[order], probability[order])
     order = stable_order(owner.codes)
-    if not (np.diff(pair_keys(owner.codes, position)[order]) > 0).all():
-        if not is_named and table.flagged("score") is not None and first_repeat(owner.codes, position) is not None:
+    is_in_order = (np.diff(pair_keys(owner.codes, position)[order]) > 0).all()
+    if not is_named and table.flagged("score") is not None:
+        has_ties = not is_in_order and first_repeat(owner.codes, position) is not None
+        if same_for_all(table.name, "its positions have ties, so that its scores give the order", has_ties):
             return order_by_score(rows)
+    if not is_in_order:
         order = _without_copies(rows, column, position)
     return Order(rows, order, position[order])
 
 
 def _shown_rows(table: Table, score: int | None) -> Mask:
     """Return which rows are not ruled out and do not just fill up a list. A mere lack of a score hides no item."""
+    is_shown = None
     if score is not None:
         with suppress(FairrecError):  # the order does not depend on it, so it may hold anything
-            return np.asarray(read_scores_of_rows(table, score) != -np.inf)
-    return ~lacks_item(table)
+            is_shown = np.asarray(read_scores_of_rows(table, score) != -np.inf)
+        same_for_all(table.name, "its scores are numbers", is_shown is not None)
+    return ~lacks_item(table) if is_shown is None else is_shown
 
 
 def _are_distances(rows: ListRows, column: int, numbers: Floats) -> bool:
@@ -81,10 +91,11 @@ def _positions(rows: ListRows, column: int, numbers: Floats) -> Ints:
     """Read positions that count from 1, or from 0 if any is 0, and return them from 0."""
     if_fractions = f" To go by its order alone, lowest first, name it with {setting('position_column')}."
     whole = whole_positions(rows.table, column, numbers, if_fractions)
-    if whole.min() == 0:
-        _check_zeros(rows, column, whole)
-        return whole
-    return whole - 1
+    table, owner, zeros = rows.table, rows.owner, np.flatnonzero(whole == 0)
+    with_zero, lists = len(np.unique(owner.codes[zeros])), np.count_nonzero(tally(owner.codes, len(owner.names)))
+    first = table.where(int(zeros[0])) if with_zero else ""
+    about_all(_check_zeros, (table.name, table.columns[column]), with_zero, lists, first)
+    return whole if same_for_all(table.name, "its positions count from 0", with_zero > 0) else whole - 1
 
 
 def whole_positions(table: Table, column: int, numbers: Floats, if_fractions: str = "") -> Ints:
@@ -96,20 +107,19 @@ def whole_positions(table: Table, column: int, numbers: Floats, if_fractions: st
     return whole
 
 
-def _check_zeros(rows: ListRows, column: int, position: Ints) -> None:
+def _check_zeros(subject: tuple[str, str], with_zero: int, lists: int, first: str) -> None:
     """Positions count from 0 if any is 0. Refuse that if most lists have no 0, as a stray one would shift them all."""
-    table, owner, zeros = rows.table, rows.owner, np.flatnonzero(position == 0)
-    with_zero, lists = len(np.unique(owner.codes[zeros])), np.count_nonzero(tally(owner.codes, len(owner.names)))
-    if 2 * with_zero < lists:
-        problem = (
-            f"only {with_zero:,} of the {lists:,} lists have a position 0, and counting from 0 would move all the "
-            "others down a place. Mend those rows, or add 1 to every position if they do count from 0."
+    table, column = subject
+    if 0 < 2 * with_zero < lists:
+        raise FairrecError(
+            f"{first}, column {column!r}: only {with_zero:,} of the {lists:,} lists have a position 0, and counting "
+            "from 0 would move all the others down a place. Mend those rows, or add 1 to every position if they do "
+            "count from 0."
         )
-        raise table.fault(int(zeros[0]), column, problem)
-    if with_zero < lists:
+    if 0 < with_zero < lists:
         notices.warn(
             "empty-first-position",
-            f"The {table.columns[column]!r} of {table.name} counts from 0, so {lists - with_zero:,} lists that have "
+            f"The {column!r} of {table} counts from 0, so {lists - with_zero:,} lists that have "
             "no 0 start with an empty position.",
             int(lists - with_zero),
         )
@@ -130,10 +140,12 @@ def _policy_probabilities(rows: ListRows, position: Ints) -> Floats | None:
         of_first = tally(owner.codes, len(owner.names), probability * (position == 0))
         fills_first = of_first.any() and (np.abs(of_first[of_first > 0] - 1) <= _SLACK).all()
         if fills_first or first_repeat(owner.codes, item.codes) is not None:
+            same_for_all(table.name, "it is a policy", True)
             return probability
     with suppress(FairrecError):
         if (table.numbers(column) == 1).all():  # as a policy it would mean the same
             return None
+    same_for_all(table.name, "it is a policy", False)
     text = f"{table.name} is no policy, so its {table.columns[column]!r} is not taken for a chance of being shown."
     notices.note("probability-unused", text)
     return None
@@ -163,6 +175,10 @@ def _without_copies(rows: ListRows, column: int, position: Ints) -> Ints:
             f"positions. If not, mend the file. {rows.how_to_separate}"
         )
         raise rows.repeated(row, "position", position[row], remedy)
-    text = f"{len(again):,} rows of {rows.table.name} repeat an item at the same position, and count once."
-    notices.warn("copied-rows", text, len(again))
+    about_all(_warn_of_copies, rows.table.name, len(again))
     return np.delete(order, again)
+
+
+def _warn_of_copies(table: str, copies: int) -> None:
+    text = f"{copies:,} rows of {table} repeat an item at the same position, and count once."
+    notices.warn("copied-rows", text, copies)

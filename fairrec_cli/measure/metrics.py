@@ -225,6 +225,7 @@ def largest_ndcg_gap(inputs: MetricInputs) -> float:
 
 def ndcg_gap_test(inputs: MetricInputs) -> GroupVerdict | None:
     largest_ndcg_gap(inputs)  # without a gap there is nothing to test
+    inputs.require_all_lists()
     if not inputs.permutations:
         return None
     ndcg = user_ndcg(inputs)

@@ -2,12 +2,33 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from ..data.records import Record
+from ..runtime.arrays import Ints
 from .click_metrics import ClickMetrics
 from .engine import metric
 from .gate import Check
+from .inputs import MetricInputs, summed_over_users
 from .metrics import ListMetrics
 from .rule_check import RuleOutcome
+
+
+@summed_over_users()
+def _members(inputs: MetricInputs) -> int:
+    return int(inputs.is_member.sum())
+
+
+@summed_over_users()
+def _in_both_and_in_one(inputs: MetricInputs) -> Ints:
+    """Count the users whom these lists share with the reference, and those whom only one of the two has."""
+    new, old = inputs.is_member, inputs.before.is_member
+    return np.array([np.count_nonzero(new & old), np.count_nonzero(new ^ old)])
+
+
+def _is_paired(inputs: MetricInputs) -> bool:
+    in_both, in_one = _in_both_and_in_one(inputs)
+    return bool(in_both and not in_one)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,14 +40,14 @@ class EvaluateRecord(ListMetrics, ClickMetrics, Record):
     """
 
     kind: str = "evaluate"
-    users: int | None = metric(lambda of: int(of.is_member.sum()) or None, form="count")
+    users: int | None = metric(lambda of: _members(of) or None, form="count")
     """Those of all the lists that were compared and of the held-out rows, or an arm's own. A log may name none."""
     positions: int
     reference: str | None = None
     """The lists that changes are relative to. None for those themselves."""
-    paired: bool | None = metric(lambda of: bool((of.is_member == of.before.is_member).all() and of.is_member.any()))
+    paired: bool | None = metric(_is_paired)
     """Whether these lists are for the same users as the reference."""
-    shared_users: int | None = metric(lambda of: int((of.is_member & of.before.is_member).sum()), form="count")
+    shared_users: int | None = metric(lambda of: int(_in_both_and_in_one(of)[0]), form="count")
     """How many users they have in common."""
     requirements: list[Check] = field(default_factory=list)
     """How the lists fare against the limits that were set, if those apply to them."""

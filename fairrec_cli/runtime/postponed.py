@@ -12,6 +12,7 @@ from numbers import Integral
 from typing import Any
 
 from . import notices
+from .errors import FairrecError
 from .notices import Notice
 
 _EXAMPLES = 3
@@ -61,6 +62,19 @@ def about_all(speak: Callable[..., None], subject: object, *facts: object) -> No
     else:
         few = tuple(fact[:_EXAMPLES] if isinstance(fact, list) else fact for fact in facts)
         postponed.add(Postponed({(speak, subject): few}))
+
+
+def same_for_all(table: str, question: str, answer: bool) -> bool:
+    """Return an answer that decides how a table is read. The table is refused if another part of it gives the other."""
+    about_all(_require_one_answer, (table, question), int(answer), int(not answer))
+    return bool(answer)
+
+
+def _require_one_answer(subject: tuple[str, str], yes: int, no: int) -> None:
+    if yes and no:
+        raise FairrecError(
+            f"{subject[0]} is read in parts, which differ in whether {subject[1]}. Write all its rows in one way."
+        )
 
 
 @contextmanager
