@@ -137,7 +137,7 @@ class Buckets:
         require_seen_by_workers(whole.groups[0].file, pool)
         chunks = list(enumerate(whole.split(self.rows_at_a_time)))
         with progress.stage(f"Reading {whole.name}"):
-            dealt, postponed = fold_in_order(pool, _joined, partial(self._deal_chunk, label, spec), read, chunks)
+            dealt, postponed = fold_in_order(pool, both_joined, partial(self._deal_chunk, label, spec), read, chunks)
         postponed.say()
         return replace(dealt, name=whole.name)
 
@@ -192,5 +192,6 @@ def _rows_of(users: Ints, user_of_row: Ints) -> tuple[Ints, Ints]:
     return rows, offsets_of(np.bincount(place, lengths, len(users)).astype(np.int64))
 
 
-def _joined(first: tuple[Dealt, Postponed], second: tuple[Dealt, Postponed]) -> tuple[Dealt, Postponed]:
+def both_joined(first: tuple[Dealt, Postponed], second: tuple[Dealt, Postponed]) -> tuple[Dealt, Postponed]:
+    """Fold what two parts have dealt, and what they have to say."""
     return first[0] + second[0], first[1] + second[1]

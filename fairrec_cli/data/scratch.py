@@ -8,6 +8,7 @@ import io
 import mmap
 import os
 import pickle
+import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -23,6 +24,7 @@ from ..runtime.pool import Pool
 from ..runtime.words import series
 from ..tables.files import hidden_folder
 from ..tables.locations import Location
+from .workspace import Workspace
 
 SCRATCH_VARIABLE = "FAIRREC_SCRATCH"
 _ALIGNMENT = 64
@@ -68,7 +70,7 @@ class Scratch:
             yield
         except OSError as error:
             raise FairrecError(
-                f"Cannot use the scratch folder {self.folder.name}: {error}. It needs room for the scores about twice, "
+                f"Cannot use the scratch folder {self.folder.name}: {error}. It needs room for the tables about twice, "
                 f"and every worker must see it. {SCRATCH_VARIABLE} can name another place for it."
             ) from error
 
@@ -81,6 +83,11 @@ def writing_whole(target: Location) -> Iterator[Any]:
         yield file
     if target.is_local:
         target.filesystem.move(draft, target.path)
+
+
+def workspace_or_temp(workspace: Workspace | None) -> Location:
+    """Return the usual place for the scratch folder of a job that writes nothing large."""
+    return Location.of(workspace.root if workspace and workspace.root.is_dir() else tempfile.gettempdir())
 
 
 @contextmanager

@@ -11,19 +11,22 @@ import numpy as np
 import pyarrow as pa
 
 from ..data.attributes import Attributes, read_attributes
-from ..data.buckets import Buckets, Dealt, UserRows, bucket_of
+from ..data.buckets import Buckets, Dealt, UserRows, both_joined, bucket_of
+from ..data.dealt_tables import DealtTable, table_rows
 from ..data.pairs import Pairs
 from ..data.scratch import Scratch
 from ..runtime.arrays import Categorical, Mask
 from ..runtime.errors import FairrecError
-from ..runtime.pool import Pool
+from ..runtime.pool import Pool, fold_in_order
+from ..runtime.postponed import Postponed, postponing
 from ..tables.columns import Layout, TableSpec
-from ..tables.reading import Source
+from ..tables.partitions import ParquetChunk
+from ..tables.reading import Source, read_table
 from ..tables.table import Table
 from ..tables.values import encode_ids, group_key, require_groups
 from ..tables.writing import id_column
 from .activity import coarse, ranges_of_thirds
-from .interactions import Interactions, read_hits
+from .interactions import NO_GRADE, Interactions, read_hits, read_pairs
 from .joining import SideTables, user_columns
 from .joining_users import UserColumns
 from .population import Headcount, Population, Unmatched
@@ -31,6 +34,7 @@ from .rule_pins import StatedPin
 
 NO_IDS = Categorical(np.empty(0, np.int32), [])
 _ROWS_THAT_TELL = 1000
+_ROLES_OF_HITS = "user", "item", "grade"
 _COUNTS_OF_USERS = [one.name for one in fields(Unmatched) if "users" in one.name]
 
 
@@ -90,13 +94,46 @@ def pair_rows(pairs: Interactions) -> UserRows:
 
 
 def deal_hits(label: str, source: Source, layout: Layout, buckets: Buckets, pool: Pool) -> DealtPairs:
-    """Deal what users chose, as `read_interactions` reads it."""
-    spec = TableSpec(layout, ("user", "item", "grade"))
-    return DealtPairs.of(buckets.deal(label, source, spec, partial(_read_hits, layout), pool))
+    """Deal what users chose, as `read_interactions` reads it.
+
+    Which rows are hits cannot be told from one of several chunks, such as `event=view`. So those are dealt first.
+    """
+    if layout.named("grade") == NO_GRADE:
+        return deal_pairs(label, source, replace(layout, grade_column=None), buckets, pool)
+    spec, whole = TableSpec(layout, _ROLES_OF_HITS), ParquetChunk.of(source)
+    if whole is None or whole.rows <= buckets.rows_at_a_time:
+        return DealtPairs.of(buckets.deal(label, source, spec, partial(_read_hits, layout), pool))
+    table = DealtTable.of(buckets.deal(f"{label}-table", source, spec, partial(_all_columns, layout), pool))
+    read = partial(_hits_of_bucket, label, buckets)
+    dealt, postponed = fold_in_order(pool, both_joined, read, table, range(buckets.count))
+    table.dealt.delete(buckets.scratch)
+    postponed.say()
+    return DealtPairs.of(dealt)
+
+
+def _all_columns(layout: Layout, source: Source) -> UserRows:
+    return table_rows(read_table(source, layout, _ROLES_OF_HITS))
+
+
+def _hits_of_bucket(label: str, buckets: Buckets, table: DealtTable, bucket: int) -> tuple[Dealt, Postponed]:
+    rows = table.collect(buckets.scratch, bucket)
+    with postponing() as postponed:
+        parts = [] if rows is None else [_read_hits(rows.layout, rows)]
+        return buckets.deal_parts(f"{label}-{bucket}", parts), postponed
 
 
 def _read_hits(layout: Layout, source: Source) -> UserRows:
     return pair_rows(read_hits(source, layout)[0])
+
+
+def deal_pairs(label: str, source: Source, layout: Layout, buckets: Buckets, pool: Pool) -> DealtPairs:
+    """Deal a table in which every row counts, as `read_pairs` reads it."""
+    spec = TableSpec(layout, ("user", "item"))
+    return DealtPairs.of(buckets.deal(label, source, spec, partial(_read_pairs, layout), pool))
+
+
+def _read_pairs(layout: Layout, source: Source) -> UserRows:
+    return pair_rows(read_pairs(source, layout))
 
 
 @dataclass(frozen=True)
