@@ -1,34 +1,36 @@
 """Measure what any recommender's lists deliver, and to whom."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, Unpack
 
+import pyarrow as pa
+
 from ..data.records import RecordStore
-from ..measure.clicks import Clicks
-from ..measure.comparing import add_up_file, common_population, rules_for_lists
+from ..data.scratch import scratch_in, workspace_or_temp
+from ..measure.comparing import Compared, JoinedInMemory, JoinedLists, digest_in_common
 from ..measure.engine import measure
 from ..measure.gate import Requirement, check_requirements, misses, parse_requirements, warn_of_misses
 from ..measure.impressions import GivenCurve, exposure_curve
-from ..measure.inputs import MetricInputs
-from ..measure.joining import SideTables
-from ..measure.per_user import per_user_keys, per_user_table
+from ..measure.per_user import per_user_keys
 from ..measure.record import EvaluateRecord
-from ..measure.rule_check import check_rules, missed_rules, warn_of_missed_rules
-from ..measure.rule_file import RuleFile, RuleSource, read_rules
+from ..measure.rule_check import missed_rules, warn_of_missed_rules
+from ..measure.rule_file import RuleSource, read_rules
 from ..measure.verdicts import Permutations
 from ..runtime import notices, progress
-from ..runtime.hashing import fingerprint
 from ..runtime.pool import Threads
 from ..runtime.results import as_stored, from_keywords, to_json
 from ..tables.reading import Source
 from ..tables.unpack import inner_path
 from ..tables.writing import write_table
+from .evaluate_large import read_in_buckets, rows_to_deal
 from .evaluate_plan import EvaluateJob
-from .evaluate_reading import Compared, read_evaluation
+from .evaluate_reading import read_evaluation
 from .keywords import LayoutKeywords, layout_for
 
 
@@ -59,7 +61,7 @@ def evaluate(
 
     Args:
         lists: One or more files or DataFrames of `user, item` with a `position`, `rank` or `score`, or policies, or
-            TREC runs. The later ones are compared with the first.
+            TREC runs. The later ones are compared with the first. Parquet may be a folder or a URI, of any size.
         held_out: A table of `user, item` that users went on to choose, or TREC qrels. It gives NDCG, recall and
             the other figures of accuracy. Rows count by their `grade_column`, or all alike with `grade_column="none"`.
         click: Says that `lists` are logs with a row for each impression, and names their column of clicks, orders or
@@ -121,8 +123,8 @@ class Evaluation:
 
 class _Measured(NamedTuple):
     record: EvaluateRecord
-    inputs: MetricInputs | None
-    """They are large, and so are kept only for the file of each user's figures."""
+    per_user: Callable[[Sequence[str]], Iterator[pa.Table]] | None
+    """Yields each user's own figures with some keys. It holds the lists, and so is kept only if those are wanted."""
     is_gated: bool
 
 
@@ -130,16 +132,24 @@ def run_evaluation(job: EvaluateJob, store: RecordStore) -> Evaluation:
     """Read the tables, measure each set of lists against the reference, and store and return a record for each."""
     requirements = parse_requirements(job.require, EvaluateRecord)
     job.require_catalogue_for([requirement.key for requirement in requirements])
-    with Threads(job.jobs) as pool, notices.collecting():  # so that no notice is given again for each cut-off
+    with ExitStack() as stack:
+        if rows := rows_to_deal(job):  # before the pool, so that the folder is removed only once no thread writes to it
+            scratch = stack.enter_context(scratch_in(workspace_or_temp(store.workspace)))
+        pool = stack.enter_context(Threads(job.jobs))
+        stack.enter_context(notices.collecting())  # so that no notice is given again for each cut-off
         with progress.stage("Reading"), notices.collecting() as of_reading:
             rule_file = None if job.rules is None else read_rules(job.rules, job.layout)
-            by_cut_off, side_tables = read_evaluation(job, rule_file.columns if rule_file else (), pool)
-        comparison = _Comparison(job, side_tables, rule_file, requirements, Permutations(job.seed, pool), of_reading)
+            if rows:
+                by_cut_off, join = read_in_buckets(job, rule_file, rows, scratch, pool)
+            else:
+                by_cut_off, side_tables = read_evaluation(job, rule_file.columns if rule_file else (), pool)
+                join = partial(JoinedInMemory, side_tables, rule_file)
+        comparison = _Comparison(job, join, requirements, Permutations(job.seed, pool), of_reading)
         measured = [one for compared in by_cut_off for one in comparison.measure(compared)]
-    if job.per_user:
-        keys = per_user_keys([one.record for one in measured])
-        tables = (per_user_table(one.record, one.inputs, keys) for one in measured if one.inputs)
-        write_table(job.per_user, tables, job.jobs)
+        if job.per_user:
+            keys = per_user_keys([one.record for one in measured])
+            tables = (table for one in measured if one.per_user for table in one.per_user(keys))
+            write_table(job.per_user, tables, job.jobs)
     gated = [one.record for one in measured if one.is_gated]
     names = [f"{one.method}{f' at {one.positions:,}' * (len(by_cut_off) > 1)}: " * (len(gated) > 1) for one in gated]
     return Evaluation([store.keep(one.record) for one in measured], list(zip(names, gated, strict=True)))
@@ -150,42 +160,30 @@ class _Comparison:
     """What the cut-offs of one call have in common."""
 
     job: EvaluateJob
-    side_tables: SideTables
-    rule_file: RuleFile | None
+    join: Callable[[Compared], JoinedLists]
     requirements: Sequence[Requirement]
     permutations: Permutations
     of_reading: Sequence[notices.Notice]
 
     def measure(self, compared: Compared) -> Iterator[_Measured]:
         """Yield a record for the reference, and then for each of the others."""
-        job, labels, digests = self.job, compared.labels, [shown.fingerprint for shown in compared.shown]
+        job, labels = self.job, compared.labels
         with notices.collecting() as of_joining:
-            population, arms = common_population(compared.shown, self.side_tables)
-            rules, ruled = None, population
-            if self.rule_file:
-                rules, ruled = rules_for_lists(self.rule_file, population, self.side_tables, compared.positions)
-        curve = exposure_curve(job.exposure, compared.positions)
-        popularity = [population.popularity.users] if population.popularity else []
-        in_common = fingerprint(
-            population.fingerprint, digests[0], *([rules.fingerprint] if rules else []), *popularity
-        )
+            joined = self.join(compared)
+        curve, in_common = exposure_curve(job.exposure, compared.positions), digest_in_common(joined)
         source = labels[0] if job.by is None else job.labels[0]
-        params = job.params | ({"rules": len(rules.texts)} if rules else {})
+        params = job.params | ({"rules": len(joined.rules.texts)} if joined.rules else {})
         reference = None
-        for place, (shown, arm) in enumerate(zip(compared.shown, arms, strict=True)):
-            started, outcomes, log = time.perf_counter(), [], None
+        for place in range(len(labels)):
+            started = time.perf_counter()
             with notices.collecting() as of_lists:
-                if isinstance(shown, Clicks):
-                    totals = (log := shown.among(population, place)).totals(population)
-                else:
-                    outcomes = check_rules(rules, shown.among(ruled), ruled, curve, arm) if rules else []
-                    totals = add_up_file(shown, population, arm, curve, self.side_tables)
-            inputs = MetricInputs(totals, population, curve, reference, self.permutations, arm=arm, log=log)
+                inputs, outcomes = joined.add_up(place, curve)
+            inputs = replace(inputs, reference=reference, permutations=self.permutations)
             record = EvaluateRecord(
                 **measure(EvaluateRecord, inputs),
                 task=inner_path(Path(source)).stem or source,
                 method=labels[place],
-                params=params | {"file_fingerprint": digests[place]},
+                params=params | {"file_fingerprint": joined.digests[place]},
                 seed=job.seed,
                 fingerprint=in_common,
                 seconds=time.perf_counter() - started,
@@ -197,4 +195,5 @@ class _Comparison:
             record, reference = as_stored(record), reference or inputs
             is_gated = place == len(labels) - 1 or (place > 0 and job.gates_every_arm)
             checks = check_requirements(self.requirements, to_json(record), inputs) if is_gated else []
-            yield _Measured(replace(record, requirements=checks), inputs if job.per_user else None, is_gated)
+            per_user = partial(joined.per_user, record, inputs) if job.per_user else None
+            yield _Measured(replace(record, requirements=checks), per_user, is_gated)

@@ -18,6 +18,7 @@ from ..runtime.errors import require_seed, setting
 from ..runtime.limits import MAX_POSITIONS
 from ..tables.columns import Layout
 from ..tables.files import require_outputs
+from ..tables.locations import is_uri, path_or_uri, without_secrets
 from ..tables.reading import Source
 from ..tables.writing import require_table_path
 
@@ -58,6 +59,9 @@ class EvaluateJob:
 
     def __post_init__(self) -> None:
         self.lists = [one for given in self.lists for one in (given if isinstance(given, list | tuple) else [given])]
+        *self.lists, self.held_out, self.seen = (
+            path_or_uri(one) if is_uri(one) else one for one in (*self.lists, self.held_out, self.seen)
+        )
         self.sensitive, self.exposure = column_names(self.sensitive), curve_name(self.exposure)
         self.positions = _cut_offs(self.positions)
         self.click, self.by, self.against = (
@@ -89,7 +93,8 @@ class EvaluateJob:
     @property
     def labels(self) -> list[str]:
         """A name of its own for each table of lists: its file's, or its whole path, or failing those its number too."""
-        paths = [Path(source) if isinstance(source, str | PathLike) else Path("DataFrame") for source in self.lists]
+        sources = [without_secrets(source) if is_uri(source) else source for source in self.lists]
+        paths = [Path(source) if isinstance(source, str | PathLike) else Path("DataFrame") for source in sources]
         names = [path.name or str(path) for path in paths]
         names = [name if names.count(name) == 1 else str(path) for name, path in zip(names, paths, strict=True)]
         names = [name if names.count(name) == 1 else f"{name} {number}" for number, name in enumerate(names, 1)]
@@ -101,6 +106,10 @@ class EvaluateJob:
         optional = {name: value for name in ("weight", "click", "by") if (value := getattr(self, name)) is not None}
         usual: Params = {"exposure": self.exposure, "provider": self.provider, "sensitive": list(self.sensitive)}
         return usual | optional | {"threshold": self.threshold}
+
+    def attribute_columns(self, ruled: Sequence[str]) -> tuple[str, ...]:
+        """Return the columns that are wanted of the attributes, given those that the rules name."""
+        return (*self.sensitive, *column_names(self.provider), *column_names(self.weight), *ruled)
 
     def require_catalogue_for(self, limited: Sequence[str]) -> None:
         """Refuse a limit on how items fare without a catalogue, as those that are never listed could not be counted."""

@@ -1,8 +1,8 @@
 """Read all of `evaluate`'s tables at once, and find in them what is to be compared."""
 
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from itertools import combinations
 from os import PathLike
@@ -10,20 +10,18 @@ from pathlib import Path
 from typing import Any
 
 from ..data.attributes import Attributes, read_both_attributes
-from ..data.groups import column_names
-from ..measure.arms import ArmColumn, are_for_same_users, reference_among, require_sure_reference
+from ..measure.arms import ArmColumn, are_for_same_users, reference_among, require_sure_reference, users_in_common
 from ..measure.click_log import LogSettings, read_logs
-from ..measure.clicks import Clicks
-from ..measure.comparing import longest_list
-from ..measure.held_out_checks import own_clicks_error, require_rows_for_all_lists
+from ..measure.comparing import Compared, longest_list
+from ..measure.held_out_checks import own_clicks_error, require_rows_for_all_lists, warn_of_rows_seen
 from ..measure.interactions import CLICK_NAMES, Interactions, read_interactions, read_pairs, require_grade_column
 from ..measure.joining import SideTables
-from ..measure.list_files import ListFile, lists_in, read_list_table
-from ..runtime import notices
+from ..measure.list_files import lists_in, read_list_table
 from ..runtime.errors import FairrecError, require, setting
 from ..runtime.pool import Pool, all_at_once
 from ..tables.columns import Layout, plain, require_named_columns
 from ..tables.files import same_file
+from ..tables.locations import is_uri
 from ..tables.table import Table
 from ..tables.typed import FRAME_NAME
 from .evaluate_plan import EvaluateJob
@@ -31,21 +29,9 @@ from .evaluate_plan import EvaluateJob
 _ROLES = ("user", "item", "score", "position")
 
 
-@dataclass(frozen=True)
-class Compared:
-    """Sets of lists, or logs, that are compared at one cut-off. The reference is first."""
-
-    positions: int
-    labels: list[str]
-    shown: Sequence[ListFile | Clicks]
-
-
 def read_evaluation(job: EvaluateJob, ruled_columns: Sequence[str], pool: Pool) -> tuple[list[Compared], SideTables]:
     """Return what is compared at each cut-off. A column's name holds for whichever tables have it."""
-    layout = job.layout.where_present()
-    # A column's number is for the lists.
-    of_lists = job.layout if any((layout.named(role) or "").isdecimal() for role in _ROLES) else layout
-    wanted = (*job.sensitive, *column_names(job.provider), *column_names(job.weight), *ruled_columns)
+    layout, of_lists, wanted = job.layout.where_present(), layout_of_lists(job), job.attribute_columns(ruled_columns)
     read_attributes = partial(read_both_attributes, job.user_attributes, job.item_attributes, layout, wanted)
     held_out = seen = None
     if job.click is not None:
@@ -59,26 +45,57 @@ def read_evaluation(job: EvaluateJob, ruled_columns: Sequence[str], pool: Pool) 
             read_attributes,
         ]
         *tables, held_out, seen, attributes = all_at_once(pool, readers)
-        others = [table.columns for table in (held_out, seen, *(one.table for one in attributes)) if table]
         compared = _lists_of(job, tables, pool)
-        if held_out:
-            list_columns = [name for table in tables for name in table.columns if name != layout.named("user")]
-            splits_same_users = job.by is not None and are_for_same_users([one.user_ids for one in compared[0].shown])
-            require_rows_for_all_lists(held_out, list_columns, job.by if splits_same_users else None)
-        if held_out and seen and (count := int((held_out.times_in(seen) > 0).sum())):
-            text = f"{count:,} rows of {held_out.name} are in {seen.name} too. Lists of unseen items miss them."
-            notices.warn("held-out-rows-seen", text, count)
-        require_named_columns(layout, _ROLES, [*(table.columns for table in tables), *others])
-    require_grade_column(layout, [held_out])
     side_tables = SideTables(attributes, job.provider, job.sensitive, job.threshold, held_out, job.weight, seen)
-    return [_with_reference_first(job, one) for one in compared], side_tables
+    if job.click is None:
+        user_ids = [one.user_ids for one in compared[0].shown]
+        splits_same_users = job.by is not None and are_for_same_users(users_in_common(user_ids))
+        require_fitting_columns(job, tables, side_tables, splits_same_users)
+    if held_out and seen:
+        warn_of_rows_seen(held_out, seen)
+    return [with_reference_first(job, one) for one in compared], side_tables
+
+
+def layout_of_lists(job: EvaluateJob) -> Layout:
+    """A column's number is for the lists, and its name for whichever tables have it."""
+    is_by_number = any((job.layout.named(role) or "").isdecimal() for role in _ROLES)
+    return job.layout if is_by_number else job.layout.where_present()
+
+
+def require_fitting_columns(
+    job: EvaluateJob, lists: Sequence[Table], side_tables: SideTables, splits_same_users: bool
+) -> None:
+    """Refuse a named column that no table has, and held-out rows that are each for one of a user's lists."""
+    layout, held_out = job.layout.where_present(), side_tables.held_out
+    if held_out:
+        list_columns = [name for table in lists for name in table.columns if name != layout.named("user")]
+        require_rows_for_all_lists(held_out, list_columns, job.by if splits_same_users else None)
+    others = held_out, side_tables.seen, *(one.table for one in side_tables.attributes)
+    require_named_columns(layout, _ROLES, [table.columns for table in (*lists, *others) if table is not None])
+    require_grade_column(layout, [held_out])
+
+
+@contextmanager
+def hinting_at_clicks(tables: Sequence[Table]) -> Iterator[None]:
+    """Add to a refusal of lists that they may be a log, if they have a column of clicks."""
+    try:
+        yield
+    except FairrecError as error:
+        if clicks := [name for table in tables for name in table.columns if plain(name) in CLICK_NAMES]:
+            hint = f"If it is a log of impressions, say so with {setting('click', clicks[0])}."
+            raise FairrecError(f"{error} {hint}") from error
+        raise
+
+
+def holds_out_own_lists(job: EvaluateJob) -> bool:
+    return any(_are_one(job.held_out, source) for source in job.lists)
 
 
 def _read_held_out(job: EvaluateJob, layout: Layout) -> Interactions | None:
     """Refuse a table of the lists themselves, unless all its rows are hits."""
     if job.held_out is None:
         return None
-    if not any(_are_one(job.held_out, source) for source in job.lists):
+    if not holds_out_own_lists(job):
         return read_interactions(job.held_out, layout)
     with suppress(FairrecError):
         if (held_out := read_interactions(job.held_out, layout)).passed_over is None:
@@ -88,7 +105,7 @@ def _read_held_out(job: EvaluateJob, layout: Layout) -> Interactions | None:
 
 def _are_one(first: object, second: object) -> bool:
     if isinstance(first, str | PathLike) and isinstance(second, str | PathLike):
-        return Path(first).exists() and same_file(Path(first), Path(second))
+        return first == second if is_uri(first) else Path(first).exists() and same_file(Path(first), Path(second))
     return first is second
 
 
@@ -98,19 +115,14 @@ def _lists_of(job: EvaluateJob, tables: Sequence[Table], pool: Pool) -> list[Com
         for table, label in zip(tables, job.labels, strict=True)
         for arm, rows in ArmColumn(job.by).rows_of_each(table, label)
     ]
-    try:
+    with hinting_at_clicks(tables):
         files = lists_in([table for _, table in parts], pool)
-    except FairrecError as error:
-        if clicks := [name for table in tables for name in table.columns if plain(name) in CLICK_NAMES]:
-            hint = f"If it is a log of impressions, say so with {setting('click', clicks[0])}."
-            raise FairrecError(f"{error} {hint}") from error
-        raise
     labels = [label for label, _ in parts]
     files = [  # messages call a whole file by its path
         lists if job.by is None and lists.name != FRAME_NAME else replace(lists, name=label)
         for lists, label in zip(files, labels, strict=True)
     ]
-    cut_offs = job.positions or [longest_list(files)]
+    cut_offs = job.positions or [longest_list((lists.name, lists.longest) for lists in files)]
     return [Compared(positions, labels, [lists.top(positions) for lists in files]) for positions in cut_offs]
 
 
@@ -133,7 +145,8 @@ def _read_logs(
     return compared
 
 
-def _with_reference_first(job: EvaluateJob, compared: Compared) -> Compared:
+def with_reference_first(job: EvaluateJob, compared: Compared) -> Compared:
+    """Move the one that `against` names to the front."""
     labels = compared.labels
     if job.against is None:
         if job.gates_every_arm and (job.require or job.rules is not None):

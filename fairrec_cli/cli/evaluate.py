@@ -11,10 +11,10 @@ from .command import Command
 @click.command(
     cls=Command, headings={"--click": "A live test", "--user-attributes": "Providers and groups"}, notes_in_result=True
 )
-@click.argument("lists", nargs=-1, required=True, type=options.FILE)
+@click.argument("lists", nargs=-1, required=True, type=options.TABLE)
 @options.held_out
 @click.option(
-    "--seen", type=options.FILE, metavar="FILE", help="What it was trained on, for the figures of popularity."
+    "--seen", type=options.TABLE, metavar="FILE", help="What it was trained on, for the figures of popularity."
 )
 @click.option(
     "--positions",

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..data.ids import places
+from ..data.ids import places, union
 from ..runtime.arrays import Ints
 from ..runtime.errors import FairrecError, UsageError, setting
 from ..runtime.limits import MAX_GROUPS
@@ -74,7 +74,16 @@ def require_sure_reference(names: Sequence[str]) -> None:
         )
 
 
-def are_for_same_users(user_ids: Sequence[list[str]]) -> bool:
+def users_in_common(user_ids: Sequence[list[str]]) -> Ints:
+    """Return how many users each two of some sets share. The counts of different buckets add up."""
+    everyone = union(user_ids)
+    is_in = np.zeros((len(user_ids), len(everyone)), bool)
+    for row, ids in zip(is_in, user_ids, strict=True):
+        row[places(ids, everyone)] = True
+    return np.array([[np.count_nonzero(one & other) for other in is_in] for one in is_in])
+
+
+def are_for_same_users(in_common: Ints) -> bool:
     """Whether the largest of some sets of users holds nearly all of each other. Any that one lacks has no list."""
-    largest = max(user_ids, key=len)
-    return all((places(ids, largest) >= 0).mean() >= NEARLY_ALL for ids in user_ids)
+    sizes = in_common.diagonal()
+    return bool((in_common[sizes.argmax()] / sizes >= NEARLY_ALL).all())
