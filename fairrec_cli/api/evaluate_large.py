@@ -43,6 +43,8 @@ def read_in_buckets(
 ) -> tuple[list[Compared], Callable[[Compared], JoinedLists]]:
     """Return what is compared at each cut-off, and how to join it. Only the items' table is held whole."""
     layout, buckets, users = job.layout.where_present(), Buckets.for_rows(scratch, rows), None
+    # A chunk's memory goes mostly to its users' ids, and in these tables a user has far fewer rows than in scores.
+    buckets = replace(buckets, rows_each=buckets.rows_each // 4)
     wanted = job.attribute_columns(rule_file.columns if rule_file else ())
     items = read_both_attributes(None, job.item_attributes, layout, wanted)
     side_tables = SideTables(items, job.provider, job.sensitive, job.threshold, weight=job.weight)

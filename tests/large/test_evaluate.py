@@ -48,7 +48,7 @@ def folder(name, *frames, key=None):
 
 @pytest.fixture
 def in_buckets(monkeypatch):
-    monkeypatch.setattr(buckets, "_LEAST_ROWS", 500)
+    monkeypatch.setattr(buckets, "_LEAST_ROWS", 1000)
     monkeypatch.setenv("FAIRREC_SCRATCH", str(scratch := Path("scratch").resolve()))
     scratch.mkdir()
 
