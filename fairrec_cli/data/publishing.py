@@ -32,8 +32,15 @@ def require_publishable(target: Path | str) -> None:
         raise UsageError(
             f"Cannot tell the format of {where.name}, which is a file. End its name with .csv or .parquet."
         )
-    elif other := next((name for name in where.files() if not _OWN_FILES.fullmatch(name)), None):
-        raise UsageError(f"The folder {where.name} would be replaced, but it holds {other}. Name a new folder.")
+    else:
+        _require_replaceable(where)
+
+
+def _require_replaceable(folder: Location) -> None:
+    if other := next((name for name in folder.files() if not _OWN_FILES.fullmatch(name)), None):
+        raise UsageError(f"The folder {folder.name} would be replaced, but it holds {other}. Name a new folder.")
+    if folder.is_local and Path.cwd().is_relative_to(folder.path):
+        raise UsageError(f"{folder.name} would be replaced, and with it the working folder. Name a new folder.")
 
 
 def a_part_of(folder: Path) -> Path:
@@ -47,23 +54,29 @@ def publishing_folder(target: Location) -> Iterator[Location]:
 
     An object store cannot rename a folder. There the parts are moved one by one, and `_SUCCESS` comes last.
     """
-    with draft_folder(target.parent) as draft:
+    with _explaining(target), draft_folder(target.parent) as draft:
         new, filesystem = draft / "new", target.filesystem
         filesystem.create_dir(new.path)
         yield new
-        try:
-            if target.is_local:
-                _mark_complete(new)
-                _swap(Path(new.path), Path(target.path), Path(draft.path, "old"))
-                return
-            for name in sorted(target.files(), key=lambda name: name != "_SUCCESS"):
-                filesystem.delete_file((target / name).path)
-            filesystem.create_dir(target.path)
-            for name in new.files():
-                filesystem.move((new / name).path, (target / name).path)
-            _mark_complete(target)
-        except OSError as error:
-            raise FairrecError(f"Cannot write {target.name}: {error}") from error
+        _require_replaceable(target)  # again, as hours may have passed
+        if target.is_local:
+            _mark_complete(new)
+            _swap(Path(new.path), Path(target.path), Path(draft.path, "old"))
+            return
+        for name in sorted(target.files(), key=lambda name: name != "_SUCCESS"):
+            filesystem.delete_file((target / name).path)
+        filesystem.create_dir(target.path)
+        for name in new.files():
+            filesystem.move((new / name).path, (target / name).path)
+        _mark_complete(target)
+
+
+@contextmanager
+def _explaining(target: Location) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise FairrecError(f"Cannot write {target.name}: {error}") from error
 
 
 def _mark_complete(folder: Location) -> None:
@@ -89,7 +102,7 @@ def write_part(folder: Location, number: int, parts: Iterable[pa.Table]) -> None
 
 def publish_file(target: Location, parts: Iterable[pa.Table]) -> None:
     """Write one Parquet file to an object store, which would keep a half-written one."""
-    with draft_folder(target.parent) as draft:
+    with _explaining(target), draft_folder(target.parent) as draft:
         with writing_whole(draft / "new") as file:
             write_parquet(file, parts)
         target.filesystem.move((draft / "new").path, target.path)
