@@ -59,7 +59,7 @@ class Multipliers:
         self.rho_scale = _FIRST_RHO_SCALE
         """A factor on the rho of all cells."""
         self.pace = 1.0
-        """A factor on the steps of t. It would swing if it kept its full pace while few users answer it in a round."""
+        """A factor on the prices' steps. They would swing at their full pace, if few users answer them in a round."""
         self.earlier: _Point | None = None
         self._set_first_prices(budget)
         self._begin(budget, utility_excess=0.0)
@@ -147,8 +147,9 @@ class Multipliers:
         return factor
 
     def _step_cells(self, prices: Floats, rho: Floats) -> None:
-        self.prices = self.welfare.proximal_step(self.totals, prices, rho, self.weights)
-        self.excess = (prices - self.prices) / rho
+        stepped = self.welfare.proximal_step(self.totals, prices, rho, self.weights)
+        pace = 1.0 if self.welfare.logarithmic else self.pace  # a logarithm's curvature damps the swings itself
+        self.prices, self.excess = (1 - pace) * self.prices + pace * stepped, (prices - stepped) / rho
 
     def mixed_with(self, earlier: Floats, share: float) -> Floats:
         """Return some earlier prices, moved a share of the way to the present y and t."""

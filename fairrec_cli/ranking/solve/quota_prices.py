@@ -22,6 +22,8 @@ _WALL, _WALL_GROWTH = 30.0, 4.0
 _LEAST_MISS = 0.3
 """A limit that is missed by a hair takes a whole position to meet, so it counts as missed by so much exposure."""
 _ROUNDING = 1e-11
+_INSET = 1e-3
+"""As a share of a limit."""
 
 
 class QuotaPrices:
@@ -35,13 +37,19 @@ class QuotaPrices:
         self.is_soft: Mask = np.array([*(one.soft for one in quotas), False])[self.rule]
         self.totals, self.all_exposure = totals, all_exposure
         self.raising, self.lowering, self.mean, self.slow_mean, self._rho = np.zeros((5, len(totals)))
-        self._insistence, self._rounds = np.ones(len(totals)), 0
+        self._insistence, self._rounds, self._rounds_on_sample = np.ones(len(totals)), 0, 0
+        self._inset: Floats | float = 0.0
         self.walls: Floats | None = None
         """While there are walls, the prices stay as they are, and rho is multiplied by these."""
         self.soft_price = 0.0
         """What missing a soft rule costs for each unit of exposure."""
         self.heeds_soft = False
         """Whether the soft rules have prices yet. They wait until some lists meet the others."""
+
+    def set_walls_inside(self) -> None:
+        """Have the walls stand a little inside the limits. Shards that step side by side would keep crossing these."""
+        size = np.where(np.isfinite(self.most), self.most, np.maximum(self.least, 0.0))
+        self._inset = np.minimum(_LEAST_MISS + _INSET * size, (self.most - np.maximum(self.least, 0.0)) / 4)
 
     def terms(self, spread: float) -> tuple[Floats, Floats, Floats]:
         """Return the push, the brake and rho for a round, given how widely the users' gains are spread."""
@@ -69,25 +77,35 @@ class QuotaPrices:
 
     def _prices_at(self, totals: Floats) -> tuple[Floats, Floats]:
         least_miss = np.minimum(_LEAST_MISS, (self.most - self.least) / 2)
+        inset = 0.0 if self.walls is None else self._inset
         under, over = (
             np.where(outside > _ROUNDING * totals, np.maximum(outside, least_miss), outside)
-            for outside in (self.least - totals, totals - self.most)
+            for outside in (self.least + inset - totals, totals - self.most + inset)
         )
         push, brake = self.raising + self._rho * under, self.lowering + self._rho * over
         return np.minimum(push, self._most_price), np.minimum(brake, self._most_price)
 
-    def step(self, totals: Floats) -> None:
-        """Set new prices, given the totals of a round."""
+    def step(self, totals: Floats, pace: float, is_a_sample: bool) -> None:
+        """Set new prices, given the totals of a round.
+
+        Args:
+            totals: Each unit's exposure.
+            pace: The share of a whole step to take. Prices would overshoot if few users answered each whole one.
+            is_a_sample: A sample may be unable to meet limits that all the users can, so its misses raise no rho.
+        """
         earlier, self.totals = self.shortfall, totals
         if self.walls is not None:
             return
-        self.raising, self.lowering = (np.maximum(price, 0.0) for price in self._prices_at(totals))
+        before, aims = np.array([self.raising, self.lowering]), np.maximum(self._prices_at(totals), 0.0)
+        self.raising, self.lowering = (1 - pace) * before + pace * aims
         prices, self._rounds = self.raising - self.lowering, self._rounds + 1
-        is_stuck = (earlier > 0) & (self.shortfall > 0.8 * earlier) & (np.abs(prices) < self._most_price)
-        factor = np.where(is_stuck, _INSISTENCE, _RELENTING)
+        self._rounds_on_sample += is_a_sample
+        can_pay = np.abs(aims[0] - aims[1]) < self._most_price
+        is_stuck = (earlier > 0) & (self.shortfall > 0.8**pace * earlier) & can_pay
+        factor = np.where(is_stuck & (not is_a_sample), _INSISTENCE, _RELENTING) ** pace
         self._insistence = np.clip(factor * self._insistence, 1.0, _MOST_INSISTENCE)
         self.mean += 0.5 * (prices - self.mean)
-        self.slow_mean += min(4 / self._rounds, 1.0) * (prices - self.slow_mean)
+        self.slow_mean += 4 / max(self._rounds - self._rounds_on_sample, 4) * (prices - self.slow_mean)
 
     @property
     def shortfall(self) -> Floats:

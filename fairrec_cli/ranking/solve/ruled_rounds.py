@@ -38,6 +38,8 @@ class RuledRounds(ListRounds):
         self.quotas = QuotaPrices(
             self.rules, user_side.first_quota_totals, user_side.all_exposure, user_side.usual_weight
         )
+        if not user_side.can_step_alone:
+            self.quotas.set_walls_inside()
         self.kept_penalty, self.kept_totals = 0.0, self.quotas.totals
         self.least_missed, self.closest_totals = np.inf, self.quotas.totals
         self.alone: int | None = None
@@ -128,12 +130,9 @@ class RuledRounds(ListRounds):
         return paid / self.user_side.all_exposure
 
     def _sweep(self, prices: Floats, rho: Floats, scan: bool, exact: bool = False) -> None:
-        if self.user_side.is_a_sample:  # which may be unable to meet limits that all the users can
-            self.totals, self.utility, self.quotas.totals = self.user_side.sweep(prices, rho, scan, exact)
-        else:
-            terms = self.quotas.terms(self._spread)
-            self.totals, self.utility, of_quotas = self.user_side.sweep(prices, rho, scan, exact, terms, self.alone)
-            self.quotas.step(of_quotas)
+        terms = self.quotas.terms(self._spread)
+        self.totals, self.utility, of_quotas = self.user_side.sweep(prices, rho, scan, exact, terms, self.alone)
+        self.quotas.step(of_quotas, self.user_side.pace, self.user_side.is_a_sample)
 
     def _standing_value(self) -> float | None:
         hard = ~self.quotas.is_soft

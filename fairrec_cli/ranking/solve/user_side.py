@@ -33,6 +33,8 @@ class UserSide:
     """Whether only some users are at work as yet, with their totals scaled up to all."""
     pace = 1.0
     """See `Multipliers`."""
+    can_step_alone = True
+    """Whether `sweep` heeds a shard that is to step `alone`."""
 
     def __init__(self, shards: Shards, problem: Problem) -> None:
         market, welfare, objective = shards.market, problem.welfare_function, Objective.of(shards, problem)

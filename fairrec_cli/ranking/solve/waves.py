@@ -38,6 +38,7 @@ class WaveUserSide(UserSide):
     """It keeps its own course: which buckets step in each round, and when they renew their shortlists."""
 
     _shards: BucketShards
+    can_step_alone = False
 
     def __init__(self, shards: Shards, problem: Problem) -> None:
         super().__init__(shards, problem)
@@ -47,7 +48,6 @@ class WaveUserSide(UserSide):
         # A few users with no weight, or with nothing to gain, cannot stand for the rest.
         enough = int(self._most_utility.cumsum().searchsorted(self._most_utility.mean() / 2)) + 1
         self._sample, self._at_work, self.is_a_sample = buckets[: max(_SAMPLE, enough)], 0, True
-        self.pace = min(_PACE_IN_A_PASS / len(self._waves), 1.0)
         self._turns = self._course()
         self._next = next(self._turns)
         self._remembered: Handle | None = None
@@ -55,6 +55,7 @@ class WaveUserSide(UserSide):
     def _course(self) -> Iterator[_Turn]:
         for round_ in range(_ROUNDS_ON_SAMPLE):
             yield _Turn(self._sample, round_ < 2 or round_ % _ROUNDS_PER_SCAN == 0)
+        self.pace = min(_PACE_IN_A_PASS / len(self._waves), 1.0)
         for wave in self._waves:
             if joining := wave[max(len(self._sample) - wave.start, 0) :]:
                 yield _Turn(joining, True)
