@@ -1,0 +1,103 @@
+"""Buckets on a real scheduler and worker processes, on loopback. No figure depends on who does the work."""
+
+import itertools
+import os
+import signal
+from pathlib import Path
+
+import dask
+import distributed
+import pandas as pd
+import pytest
+from distributed.exceptions import WorkerStartTimeoutError
+
+import fairrec_cli as fr
+from fairrec_cli.runtime import progress
+from fairrec_cli.tables.locations import Location
+from tests.large.shops import BY_SELLER, contents, in_buckets, sorted_lists
+from tests.samples import figures
+
+RULES = {"each_list": [{"per": "seller", "at_most": 2}], "overall": [{"where": {"tenure": "new"}, "at_least": "10%"}]}
+QUICK = BY_SELLER | {"max_iter": 2}
+
+
+@pytest.fixture(scope="module")
+def shared_cluster():
+    settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 60}
+    config = {"distributed.worker.multiprocessing-method": "forkserver", "distributed.worker.profile.enabled": False}
+    with (
+        dask.config.set(config),
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **settings) as local,
+        distributed.Client(local, set_as_default=False) as client,
+    ):
+        yield client
+
+
+@pytest.fixture
+def cluster(shared_cluster):
+    """A worker that an earlier test killed is started again. Now and then Dask does not do so, and one is added."""
+    try:
+        shared_cluster.wait_for_workers(2, timeout=15)
+    except WorkerStartTimeoutError:
+        add_a_worker(shared_cluster)
+    return shared_cluster
+
+
+def add_a_worker(cluster):
+    wanted = len(cluster.nthreads()) + 1
+    cluster.cluster.scale(len(cluster.cluster.worker_spec) + 1)
+    cluster.wait_for_workers(wanted, timeout=60)
+
+
+def retire_a_worker(cluster):
+    cluster.retire_workers([min(cluster.nthreads())], close_workers=True)
+
+
+def kill_a_worker(cluster):
+    os.kill(min(cluster.run(os.getpid).values()), signal.SIGKILL)
+
+
+def test_threads_and_workers_give_the_same_record_and_lists(shop, cluster):
+    shop.clicks.to_parquet("clicks.parquet", index=False)
+    shop.users.to_parquet("users.parquet", index=False)
+    keywords = QUICK | {"rules": RULES, "weight": "visits", "sensitive": "gender", "user_attributes": "users.parquet"}
+    keywords |= {"held_out": "clicks.parquet", "calibrate_on": "clicks.parquet"}
+    alone = shop.rank(**keywords, lists="alone")
+    for where in {"jobs": 2}, {"scheduler": cluster.scheduler.address}:
+        assert figures(shop.rank(**keywords, **where)) == figures(alone)
+        pd.testing.assert_frame_equal(pd.read_parquet("lists"), pd.read_parquet("alone"))
+
+
+def test_workers_that_join_retire_and_die_change_no_figure(shop, cluster, monkeypatch):
+    alone = shop.rank(**QUICK, lists="alone")
+    events, beat, results = [add_a_worker, retire_a_worker, kill_a_worker], progress.advance, itertools.count(1)
+
+    def beat_and_disturb(*arguments, **keywords):
+        """Each result of a task is a beat, so the other tasks of its call are still under way."""
+        if events and next(results) % 35 == 0:
+            events.pop(0)(cluster)
+        beat(*arguments, **keywords)
+
+    monkeypatch.setattr(progress, "advance", beat_and_disturb)
+    assert figures(shop.rank(**QUICK, scheduler=cluster.scheduler.address)) == figures(alone) and not events
+    pd.testing.assert_frame_equal(sorted_lists(), sorted_lists("alone"))
+    assert {path.name for path in Path().iterdir()} == {"alone", "lists"}
+
+
+def hide(part):
+    """Have this process find nothing at any path that has this part. None shows everything again."""
+    find = getattr(Location.find, "usual", Location.find)
+    Location.find = lambda where: "NotFound" if part and part in where.path else find(where)
+    Location.find.usual = find
+
+
+@pytest.mark.parametrize("hidden", ["country=", ".part.d", ".part.d/new"], ids=["scores", "scratch", "lists"])
+def test_a_worker_that_cannot_see_the_files_is_named(shop, cluster, hidden):
+    blind = min(cluster.nthreads())
+    cluster.run(hide, hidden, workers=[blind])
+    try:
+        with pytest.raises(fr.FairrecError, match=f"{blind} cannot see"), in_buckets(must_deal=False):
+            fr.rank(shop.source, lists="lists", **shop.keywords(**QUICK), scheduler=cluster.scheduler.address)
+    finally:
+        cluster.run(hide, None, workers=[blind])
+    assert not contents()
