@@ -84,15 +84,14 @@ def test_workers_that_join_retire_and_die_change_no_figure(shop, cluster, monkey
     assert {path.name for path in Path().iterdir()} == {"alone", "lists"}
 
 
-def hide(part):
-    """Have this process find nothing at any path that has this part. None shows everything again."""
-    find = getattr(Location.find, "usual", Location.find)
-    Location.find = lambda where: "NotFound" if part and part in where.path else find(where)
-    Location.find.usual = find
-
-
 @pytest.mark.parametrize("hidden", ["country=", ".part.d", ".part.d/new"], ids=["scores", "scratch", "lists"])
 def test_a_worker_that_cannot_see_the_files_is_named(shop, cluster, hidden):
+    def hide(part):
+        """Have a process find nothing at any path that has this part. Workers cannot import a test's module."""
+        find = getattr(Location.find, "usual", Location.find)
+        Location.find = lambda where: "NotFound" if part and part in where.path else find(where)
+        Location.find.usual = find
+
     blind = min(cluster.nthreads())
     cluster.run(hide, hidden, workers=[blind])
     try:
