@@ -1,11 +1,10 @@
 """Read a market that is too large for memory into buckets, for `rank`."""
 
-import tempfile
 from pathlib import Path
 
 from ..data.attributes import read_both_attributes
 from ..data.fillers import Fillers
-from ..data.scratch import Scratch
+from ..data.scratch import Scratch, workspace_or_temp
 from ..data.workspace import Workspace
 from ..measure.interactions import require_grade_column
 from ..measure.joining import SideTables
@@ -24,7 +23,7 @@ def place_for_scratch(job: RankJob, workspace: Workspace | None) -> Location:
     """Beside the lists, which workers must be able to write anyway. Without those, it is in the workspace."""
     if job.lists and not (isinstance(job.lists, Path) and is_stream(job.lists)):
         return Location.of(job.lists).parent
-    return Location.of(workspace.root if workspace and workspace.root.is_dir() else tempfile.gettempdir())
+    return workspace_or_temp(workspace)
 
 
 def read_into_buckets(job: RankJob, source: LargeSource, scratch: Scratch, pool: Pool) -> BucketShards:

@@ -136,15 +136,15 @@ class RankJob:
         if self.policy:
             require_a_policy_for(self.problems[0], setting("policy"))
             require_table_path(self.policy)
+        tables = *self.exclude, self.calibrate_on, self.held_out, self.user_attributes, self.item_attributes
+        inputs = [self.relevance, self.model, *tables, *(self.rules.tables if self.rules else ()), *self.evaluate]
         lists = self.lists
         if isinstance(lists, Path) and not is_folder_output(lists):
             require_table_path(lists, LIST_SUFFIXES)
         elif lists:
-            require_publishable(lists)
+            require_publishable(lists, inputs)
             lists = a_part_of(lists) if isinstance(lists, Path) else None
-        tables = *self.exclude, self.calibrate_on, self.held_out, self.user_attributes, self.item_attributes
-        tables += (*self.rules.tables,) if self.rules else ()
-        require_outputs([self.policy, lists, self.ranker], [self.relevance, self.model, *tables, *self.evaluate])
+        require_outputs([self.policy, lists, self.ranker], inputs)
 
 
 def require_a_policy_for(problem: Problem, asked: str) -> None:

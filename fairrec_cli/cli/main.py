@@ -127,5 +127,6 @@ def main() -> None:
     # The libraries make many objects that last, and collecting among them would slow the start and the end.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    sys.setswitchinterval(0.0005)  # a thread that is back from a short kernel would wait 5 ms for the interpreter
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     fairrec(prog_name="fairrec")

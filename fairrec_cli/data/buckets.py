@@ -28,6 +28,7 @@ from ..tables.reading import Source
 from ..tables.spelling import as_meant, first_twins, twins_problem
 from ..tables.table import Table
 from ..tables.values import sort_ids
+from .pairs import take_runs
 from .scratch import Scratch, require_seen_by_workers
 
 MOST_ROWS_IN_MEMORY = 8_000_000
@@ -160,9 +161,7 @@ class Buckets:
         names = pa.array(rows.user.names, pa.large_string())
         bucket = bucket_of(names, self.count)
         users = np.argsort(bucket, kind="stable")
-        order, offsets = _rows_of(users, rows.user.codes)
-        arrays = {name: pa.LargeListArray.from_arrays(offsets, one.take(order)) for name, one in rows.columns.items()}
-        table, ends = pa.table({"user": names.take(users)} | arrays), [0]
+        table, ends = pa.table({"user": names.take(users)} | _arrays_of(users, rows)), [0]
         with self.scratch.writing(file) as sink:
             for start, stop in pairwise(offsets_of(tally(bucket, self.count)).tolist()):
                 if stop > start:
@@ -179,17 +178,23 @@ def bucket_of(ids: pa.Array, buckets: int) -> Ints:
     return (scramble(keys) % np.uint64(buckets)).astype(np.int32)
 
 
-def _rows_of(users: Ints, user_of_row: Ints) -> tuple[Ints, Ints]:
-    """Return the rows of these users, one user after another, and where each one's start among those.
+def _arrays_of(users: Ints, rows: UserRows) -> dict[str, pa.Array]:
+    """Return each column with one array for each of these users.
 
-    It sorts the runs of rows that have one user, and in most tables each user has a single run.
+    It sorts and copies the runs of rows that have one user, and in most tables each user has a single run.
     """
-    starts = np.flatnonzero(np.append(True, user_of_row[1:] != user_of_row[:-1])[: len(user_of_row)])
-    lengths, place = np.diff(starts, append=len(user_of_row)), np.argsort(users).take(user_of_row.take(starts))
-    runs = np.argsort(place, kind="stable")
-    rows = np.repeat(starts[runs] - offsets_of(lengths[runs])[:-1], lengths[runs])
-    rows += np.arange(len(rows))
-    return rows, offsets_of(np.bincount(place, lengths, len(users)).astype(np.int64))
+    codes = rows.user.codes
+    bounds = np.append(np.flatnonzero(np.append(True, codes[1:] != codes[:-1])[: len(codes)]), len(codes))
+    place = np.argsort(users).take(codes.take(bounds[:-1]))
+    runs, every_row = np.argsort(place, kind="stable"), np.arange(len(codes), dtype=np.int32)
+    offsets = offsets_of(np.bincount(place, np.diff(bounds), len(users)).astype(np.int64))
+    numbers = {name: one for name, one in rows.columns.items() if isinstance(one, np.ndarray)}
+    _, order, *copied = take_runs(bounds, runs, every_row, *numbers.values())
+    moved = dict(zip(numbers, copied, strict=True))
+    return {
+        name: pa.LargeListArray.from_arrays(offsets, moved[name] if name in moved else one.take(order))
+        for name, one in rows.columns.items()
+    }
 
 
 def both_joined(first: tuple[Dealt, Postponed], second: tuple[Dealt, Postponed]) -> tuple[Dealt, Postponed]:

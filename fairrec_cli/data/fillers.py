@@ -22,6 +22,7 @@ _GAP_IN_A_TAIL = 100
 _FEW_VALUES = 60
 """Fewer values leave wide gaps by chance, so the gap must then be wider in proportion."""
 _PRECISION = 1e-6
+_STRIDE = 101
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class Fillers:
             raise table.fault(int((values == filler).argmax()), column, _doubt(filler))
 
     def require_none_among(self, table: str, samples: Sequence[Floats]) -> None:
-        """As `require_no_other`, for a table that is read in chunks, given the `outermost` values of each."""
+        """As `require_no_other`, for a table that is read in chunks, given the outermost values of each."""
         if not self.are_all and (filler := likely_filler(samples)) is not None:
             raise FairrecError(f"{table}: the score {_doubt(filler)}")
 
@@ -66,8 +67,11 @@ def _doubt(filler: float) -> str:
     )
 
 
-def outermost(sample: Floats) -> Floats:
-    """Keep all of a sorted sample that `likely_filler` looks at: the values at its ends, and whether they repeat."""
+def outermost_above_zero(values: Floats) -> Floats:
+    """Keep all of the positive values that `likely_filler` looks at: those at the ends, and whether they repeat."""
+    if len(few := np.unique(values[::_STRIDE].clip(min=0))) > 2 * _FEW_VALUES:  # which spares sorting the middle
+        values = values[(values <= few[_FEW_VALUES]) | (values >= few[-_OUTERMOST - 1])]
+    sample = np.sort(values[values > 0]).astype(float)
     ends, low, high = [np.arange(_FEW_VALUES)], 0, len(sample)
     for _ in range(_OUTERMOST + 1):
         if low < high:

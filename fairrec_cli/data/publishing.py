@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from ..runtime.errors import FairrecError, UsageError, require
 from ..tables.files import is_stream
-from ..tables.locations import Location
+from ..tables.locations import Location, is_uri
 from ..tables.writing import write_parquet
 from .scratch import draft_folder, writing_whole
 
@@ -23,9 +23,12 @@ def is_folder_output(target: Path | str) -> bool:
     return not Path(str(target).partition("?")[0]).suffix or Location.of(target).find() == "Directory"
 
 
-def require_publishable(target: Path | str) -> None:
-    """Refuse a URI or a folder that cannot be written, or that holds anything but earlier lists."""
+def require_publishable(target: Path | str, inputs: Iterable[object]) -> None:
+    """Refuse a URI or a folder that cannot be written, is in one of the inputs, or holds anything but earlier lists."""
     where = Location.of(target)
+    for source in map(Location.of, filter(is_uri, inputs)):
+        is_inside = f"{where.path}/".startswith(f"{source.path}/") and where.filesystem.equals(source.filesystem)
+        require(not is_inside, f"Writing {where.name} would change the input {source.name}. Name a place outside it.")
     if not is_folder_output(target):
         require(where.path.lower().endswith(".parquet"), f"{where.name} must end with .parquet, or be a folder.")
     elif where.find() == "File":
@@ -95,9 +98,9 @@ def _swap(new: Path, target: Path, old: Path) -> None:
 
 
 def write_part(folder: Location, number: int, parts: Iterable[pa.Table]) -> None:
-    """Write one file of such a folder."""
+    """Write one file of such a folder. A dictionary or statistics would only cost time, as its users are random."""
     with writing_whole(folder / f"lists-{number:05}.parquet") as file:
-        write_parquet(file, parts)
+        write_parquet(file, parts, use_dictionary=False, write_statistics=False)
 
 
 def publish_file(target: Location, parts: Iterable[pa.Table]) -> None:

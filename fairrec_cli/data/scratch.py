@@ -11,6 +11,7 @@ import pickle
 import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,6 +30,7 @@ from .workspace import Workspace
 SCRATCH_VARIABLE = "FAIRREC_SCRATCH"
 _ALIGNMENT = 64
 _LENGTH_BYTES = 8
+_DELETED_AT_ONCE = 8
 
 
 @dataclass(frozen=True)
@@ -60,9 +62,10 @@ class Scratch:
             return content
 
     def delete(self, names: Iterable[str]) -> None:
-        for name in names:
-            with suppress(OSError):  # Windows keeps a file that is still mapped, until the whole folder goes
-                self.folder.filesystem.delete_file((self.folder / name).path)
+        """Delete several at once. Windows keeps a file that is still mapped, until the whole folder goes."""
+        with ThreadPoolExecutor(_DELETED_AT_ONCE) as threads:
+            for name in names:
+                threads.submit(self.folder.filesystem.delete_file, (self.folder / name).path)
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:

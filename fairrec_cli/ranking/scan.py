@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..runtime.arrays import Floats, Ints, offsets_of
+from ..runtime.arrays import Floats, Ints, Mask, offsets_of
 from ..runtime.compiled import bare_kernel, helper
 from ..runtime.pool import Pool, map_in_order
 from ..runtime.simd import LANES, LEADERS, lowest_bit, no_leaders, products_reaching, store_leaders, with_entry
@@ -98,11 +98,13 @@ def add_relevance(block: Block, weight: Floats, sums: Floats, largest: Floats) -
             largest[item] = max(largest[item], row[place])
 
 
-def items_reaching(block: Block, least: Floats) -> Ints:
-    """Return the items whose value for some user is at least that user's `least`, perhaps with repeats."""
-    if block.dense:
-        return block.items[(block.values.reshape(block.users, -1) >= least[:, None]).any(axis=0)]
-    return block.items[block.values >= np.repeat(least, np.diff(block.offsets))]
+@bare_kernel
+def mark_items_reaching(block: Block, least: Floats, marks: Mask) -> None:
+    """Mark the items whose value for some user is at least that user's `least`."""
+    for user in range(len(least)):
+        items, row = row_of(block, user)
+        for place in range(len(row)):
+            marks[np.uint32(items[place])] |= row[place] >= least[user]
 
 
 def best_candidates(relevance: Relevance, count: int, pool: Pool) -> Candidates:

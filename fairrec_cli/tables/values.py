@@ -309,7 +309,10 @@ def _encode_plain_numbers(values: pa.ChunkedArray) -> Categorical | None:
         padded = pc.sum(pc.binary_length(values)).as_py() != counts[present] @ pc.binary_length(names).to_numpy()
         if padded or pc.sum(pc.starts_with(values, "0")).as_py() != counts[0]:
             return None
-    return Categorical((np.cumsum(counts > 0, dtype=np.int32) - 1).take(numbers), names.to_pylist())
+    place, codes = np.cumsum(counts > 0, dtype=np.int32) - 1, numbers.view(np.int32)
+    for start in range(0, len(codes), _MANY_ROWS):  # NumPy widens the numbers first, which is quick in the cache
+        codes[start : start + _MANY_ROWS] = place.take(codes[start : start + _MANY_ROWS])
+    return Categorical(codes, names.to_pylist())
 
 
 def group_key(name: str) -> str:

@@ -54,10 +54,10 @@ def _as_lines(separator: str, numbered: tuple[int, pa.RecordBatch]) -> pa.Buffer
         return lines("needed")
 
 
-def write_parquet(file: IO[bytes], parts: Iterable[pa.Table], jobs: int | None = None) -> None:
+def write_parquet(file: IO[bytes], parts: Iterable[pa.Table], jobs: int | None = None, **options: Any) -> None:
     import pyarrow.parquet
 
-    _write_typed(partial(pyarrow.parquet.ParquetWriter, file), iter(parts))
+    _write_typed(partial(pyarrow.parquet.ParquetWriter, file, **options), iter(parts))
 
 
 def _write_feather(file: IO[bytes], parts: Iterable[pa.Table], jobs: int | None) -> None:

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from fairrec_cli.data.fillers import likely_filler
+from fairrec_cli.data.fillers import likely_filler, outermost_above_zero
 
 
 @pytest.mark.parametrize(
@@ -30,3 +30,12 @@ def test_long_tails_and_small_tables_are_not_taken_for_fillers(size):
     for _ in range(100):
         for real in random.pareto(2, size), random.normal(size=size).round(1), random.geometric(0.2, size):
             assert likely_filler([np.sort(real).astype(float)]) is None
+
+
+@pytest.mark.parametrize("added", [[], [999], [999, 999], [40], [40, 40], [999, 9999, 99999], [1e-9], [-5, 0]], ids=str)
+def test_the_ends_of_chunks_show_the_filler_that_all_the_scores_show(added):
+    random = np.random.default_rng(0)
+    scores = random.permutation(np.append(random.uniform(1, 5, 60_000), added))
+    ends = [outermost_above_zero(chunk) for chunk in np.array_split(scores, 3)]
+    assert sum(map(len, ends)) < 300
+    assert likely_filler(ends) == likely_filler([np.sort(scores[scores > 0])])

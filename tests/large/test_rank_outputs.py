@@ -1,5 +1,6 @@
 """The lists appear whole or not at all, on a disk or in an object store, and nothing else is left or lost."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,8 +11,8 @@ from pyarrow import fs
 import fairrec_cli as fr
 from fairrec_cli.data import publishing
 from fairrec_cli.ranking import output
-from fairrec_cli.tables.locations import Location
-from tests.large.shops import BY_SELLER, contents, sorted_lists
+from fairrec_cli.tables.locations import Location, without_secrets
+from tests.large.shops import BY_SELLER, contents, in_buckets, sorted_lists
 
 QUICK = BY_SELLER | {"max_iter": 1}
 
@@ -76,7 +77,7 @@ def test_a_failure_in_mid_write_leaves_the_old_lists_and_no_scratch(shop, store,
 
 @pytest.mark.parametrize("lists", ["lists", "store://bucket/lists", "store://bucket/lists.parquet"])
 def test_a_full_disk_is_said_plainly(shop, store, monkeypatch, lists):
-    def write_parquet(file, parts):
+    def write_parquet(file, parts, **options):
         raise OSError("No space left on device")
 
     monkeypatch.setattr(publishing, "write_parquet", write_parquet)
@@ -107,6 +108,39 @@ def test_a_file_that_comes_into_the_folder_during_the_work_is_kept(shop, store, 
     with pytest.raises(fr.FairrecError, match=r"holds notes\.txt"):
         shop.rank(**QUICK, lists=lists)
     assert contents(folder) == {str(Path(folder, "notes.txt")): b"mine"}
+
+
+@pytest.mark.parametrize("place", ["", "store://bucket/"])
+@pytest.mark.parametrize("lists", ["scores/fair", "scores/fair.parquet", "seen.parquet"])
+def test_lists_are_not_written_into_an_input(shop, store, place, lists):
+    folder = Path("store/bucket" if place else "")
+    shop.stored(folder / "scores")
+    shop.clicks.to_parquet(folder / "seen.parquet", index=False)
+    before = contents()
+    with pytest.raises(fr.FairrecError, match="the input"):
+        fr.rank(f"{place}scores", exclude=f"{place}seen.parquet", lists=place + lists)
+    assert contents() == before
+
+
+def test_a_ranking_in_buckets_has_only_its_records(shop):
+    with in_buckets():
+        ranking = fr.rank(shop.source, lists="lists", **shop.keywords(**QUICK))
+    for ask in ranking.lists, ranking.policy, ranking.ranker, lambda: ranking.evaluate("lists"):
+        with pytest.raises(fr.FairrecError, match="ranked in buckets"):
+            ask()
+
+
+@pytest.mark.parametrize("form", ["table", "markdown", "latex", "csv", "html"])
+def test_the_figures_that_buckets_lack_stop_no_report(shop, fairrec, form):
+    with in_buckets():
+        fairrec(f"rank --relevance {shop.source} --positions 4 --keep-utility 0 --max-iter 1 --lists lists")
+    fairrec(f"report --format {form} --output report.out")
+    assert not re.search(r"\b(nan|None)\b|sample of 0", Path("report.out").read_text())
+
+
+@pytest.mark.parametrize("uri", ["s3://key:se/cret@shop/scores", "s3://shop/scores?access_key=secret&region=here"])
+def test_a_uri_is_shown_without_its_secrets(uri):
+    assert without_secrets(f"Cannot open {uri} at all") == "Cannot open s3://shop/scores at all"
 
 
 def test_a_link_to_a_folder_stays_a_link(shop):

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 
 from ...data.attributes import Attributes
 from ...data.buckets import MOST_ROWS_IN_MEMORY, Buckets, Dealt, UserRows
-from ...data.fillers import Fillers, outermost
+from ...data.fillers import Fillers, outermost_above_zero
 from ...data.ids import places
 from ...data.merged_lists import METHODS, OCCASIONS, is_named
 from ...data.scratch import Scratch
@@ -143,15 +143,9 @@ def _scored_rows(layout: Layout, fillers: Fillers, known: list[str], source: Sou
     """Scores stay in single precision where they are that. An item that is not `known` is refused later, by name."""
     table, column, user, item, score = read_scored_rows(source, layout, fillers)
     score = score.astype(np.float32) if table.data[column].type == pa.float32() else score
-    columns = {"item": places(item.names, known).take(item.codes), "score": score} | dict(_occasions(table))
-    ends = np.sort(score)
-    return UserRows(
-        table.name,
-        user,
-        columns,
-        item.names,
-        outermost(ends[ends.searchsorted(ends.dtype.type(0), "right") :]).astype(float),
-    )
+    number = pa.array(places(item.names, known)).take(item.codes).to_numpy()  # NumPy would first widen the codes
+    columns = {"item": number, "score": score} | dict(_occasions(table))
+    return UserRows(table.name, user, columns, item.names, outermost_above_zero(score))
 
 
 def _occasions(table: Table) -> Iterator[tuple[str, Ints]]:

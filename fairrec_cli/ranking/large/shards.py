@@ -69,8 +69,9 @@ class BucketShard(Shard):
     def label_of(self, user: int) -> str:
         return str(self.ids[user].as_py())
 
-    def population(self, item_ids: list[str]) -> Population:
-        return replace(self._population, user_ids=self.ids.to_pylist(), item_ids=item_ids)
+    def population(self, user_ids: list[str], item_ids: list[str]) -> Population:
+        """Empty names will do for those that are only counted."""
+        return replace(self._population, user_ids=user_ids, item_ids=item_ids)
 
 
 class _Stored(Mapping[Handle, Any]):
@@ -228,7 +229,8 @@ def _sum_or_none(first: RuleTally | None, second: RuleTally | None) -> RuleTally
 
 
 def _pooled_totals(shard: BucketShard, policy: Handle) -> Totals:
-    return pooled(MetricInputs(shard.add_up(policy, on_truth=False), shard.population([]), shard.curve))
+    population = shard.population([""] * len(shard.users), [])
+    return pooled(MetricInputs(shard.add_up(policy, on_truth=False), population, shard.curve))
 
 
 def _draw(shard: BucketShard, policy: Handle, seed: int) -> Impressions:
@@ -238,6 +240,6 @@ def _draw(shard: BucketShard, policy: Handle, seed: int) -> Impressions:
 def _tally_rules(shard: BucketShard, rules: Rules, with_pins: bool, lists: Handle) -> RuleTally | None:
     if isinstance(shown := shard.stored[lists], Uniform):
         return None
-    population = shard.population([""] * len(shard.units.of_item))
+    population = shard.population(shard.ids.to_pylist(), [""] * len(shard.units.of_item))
     own = replace(shown, user=np.arange(len(shard.users)))
     return tally_rules(replace(rules, pins=shard.pins if with_pins else []), own, population, shard.curve)

@@ -14,7 +14,7 @@ from ..list_rules import BRANCHES_IN_A_ROUND, ListRules, list_rules, number_unit
 from ..policy import end_to_end, from_exposures, mix
 from ..problem import ROUNDING, Problem
 from ..relevance import FORBIDDEN, Block, Piece, entries
-from ..scan import add_relevance, best_lists, items_reaching
+from ..scan import add_relevance, best_lists, mark_items_reaching
 from ..shard import Remembered, Shard, only_reads
 from .best_row import scratch_for
 from .integer_programme import best_by_search
@@ -157,12 +157,10 @@ class ShardUsers:
     @only_reads
     def showable_items(self) -> Mask:
         """Return which items some list that will be seen can hold, under its user's floor."""
-        if not any(part.users.relevance_for_floor.any() for part in self.parts):
-            return self.shard.item_relevance[1] >= 0
         showable = np.zeros(self.shard.items, bool)
-        for part in self.parts:
+        for part in self._packed or self.parts:
             least = np.where(part.users.weight > 0, part.users.relevance_for_floor, np.inf)
-            showable[items_reaching(part.piece.read(), least)] = True
+            mark_items_reaching(part.piece.read(), least, showable)
         return showable
 
     def sweep(
