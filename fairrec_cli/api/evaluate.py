@@ -28,7 +28,7 @@ from ..runtime.results import as_stored, from_keywords, to_json
 from ..tables.reading import Source
 from ..tables.unpack import inner_path
 from ..tables.writing import write_table
-from .evaluate_large import read_in_buckets, rows_to_deal
+from .evaluate_large import deal_evaluation, rows_to_deal
 from .evaluate_plan import EvaluateJob
 from .evaluate_reading import read_evaluation
 from .keywords import LayoutKeywords, layout_for
@@ -140,7 +140,7 @@ def run_evaluation(job: EvaluateJob, store: RecordStore) -> Evaluation:
         with progress.stage("Reading"), notices.collecting() as of_reading:
             rule_file = None if job.rules is None else read_rules(job.rules, job.layout)
             if rows:
-                by_cut_off, join = read_in_buckets(job, rule_file, rows, scratch, pool)
+                by_cut_off, join = deal_evaluation(job, rule_file, rows, scratch, pool)
             else:
                 by_cut_off, side_tables = read_evaluation(job, rule_file.columns if rule_file else (), pool)
                 join = partial(JoinedInMemory, side_tables, rule_file)

@@ -11,7 +11,7 @@ from ..measure.arms import are_for_same_users
 from ..measure.comparing import Compared, JoinedLists
 from ..measure.comparing_buckets import DealtEvaluation, JoinedInBuckets
 from ..measure.joining import SideTables
-from ..measure.list_buckets import deal_lists, read_buckets
+from ..measure.list_buckets import check_and_store_lists, deal_lists
 from ..measure.rule_file import RuleFile
 from ..measure.side_buckets import deal_hits, deal_pairs, deal_users
 from ..runtime import notices
@@ -28,6 +28,8 @@ from .evaluate_reading import (
 
 MOST_ROWS_AT_ONCE = 12_000_000
 """So many rows of lists, held-out rows and seen rows together take about 1.5 GB. Buckets give fewer figures."""
+_SMALLER_CHUNKS = 4
+"""A chunk's memory goes mostly to its users' ids, and in these tables a user has far fewer rows than in scores."""
 
 
 def rows_to_deal(job: EvaluateJob) -> int:
@@ -38,13 +40,12 @@ def rows_to_deal(job: EvaluateJob) -> int:
     return rows if rows > MOST_ROWS_AT_ONCE else 0
 
 
-def read_in_buckets(
+def deal_evaluation(
     job: EvaluateJob, rule_file: RuleFile | None, rows: int, scratch: Scratch, pool: Pool
 ) -> tuple[list[Compared], Callable[[Compared], JoinedLists]]:
     """Return what is compared at each cut-off, and how to join it. Only the items' table is held whole."""
     layout, buckets, users = job.layout.where_present(), Buckets.for_rows(scratch, rows), None
-    # A chunk's memory goes mostly to its users' ids, and in these tables a user has far fewer rows than in scores.
-    buckets = replace(buckets, rows_each=buckets.rows_each // 4)
+    buckets = replace(buckets, rows_each=buckets.rows_each // _SMALLER_CHUNKS)
     wanted = job.attribute_columns(rule_file.columns if rule_file else ())
     items = read_both_attributes(None, job.item_attributes, layout, wanted)
     side_tables = SideTables(items, job.provider, job.sensitive, job.threshold, weight=job.weight)
@@ -52,13 +53,14 @@ def read_in_buckets(
         users, side_tables = deal_users(job.user_attributes, layout, side_tables, buckets, pool)
     held_out = None if job.held_out is None else deal_hits("held-out", job.held_out, layout, buckets, pool)
     seen = None if job.seen is None else deal_pairs("seen", job.seen, layout, buckets, pool)
-    side_tables = replace(side_tables, held_out=held_out.items if held_out else None, seen=seen.items if seen else None)
+    of_held_out, of_seen = (one.without_users if one else None for one in (held_out, seen))
+    side_tables = replace(side_tables, held_out=of_held_out, seen=of_seen)
     lists = [
         deal_lists(number, source, label, layout_of_lists(job), job.by, buckets, pool)
         for number, (source, label) in enumerate(zip(job.lists, job.labels, strict=True))
     ]
     with hinting_at_clicks(headers := [one.table.header for one in lists]):
-        by_cut_off, in_common = read_buckets(lists, job.positions, buckets, pool)
+        by_cut_off, in_common = check_and_store_lists(lists, job.positions, buckets, pool)
     have_own_users = not are_for_same_users(in_common)
     require_fitting_columns(job, headers, side_tables, job.by is not None and not have_own_users)
     of_gini = "changes in Gini between lists for different users" if have_own_users else "intervals of changes in Gini"

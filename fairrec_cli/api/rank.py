@@ -43,7 +43,7 @@ from ..tables.columns import Layout, require_named_columns
 from ..tables.reading import Source
 from ..tables.writing import write_table
 from .keywords import LayoutKeywords, layout_for
-from .rank_large import place_for_scratch, read_into_buckets
+from .rank_large import deal_market, place_for_scratch
 from .rank_plan import RankJob, plan
 from .ranking import Ranking
 from .rerank import write_fresh_ranker
@@ -183,7 +183,7 @@ def run_ranking(
         with notices.collecting() as of_inputs:
             if large:
                 require_seen_by_workers(scratch.folder, pool)
-                shards: Shards = read_into_buckets(job, large, scratch, pool)
+                shards: Shards = deal_market(job, large, scratch, pool)
                 job = plan(job, shards.market)
             else:
                 job = plan(job, market := read_market(job, threads, pool))

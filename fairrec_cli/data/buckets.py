@@ -8,7 +8,7 @@ import math
 import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -20,7 +20,7 @@ from ..runtime import progress
 from ..runtime.arrays import Categorical, Ints, offsets_of, tally
 from ..runtime.errors import FairrecError
 from ..runtime.hashing import scramble
-from ..runtime.pool import Pool, fold_in_order
+from ..runtime.pool import Pool, add_each, fold_in_order
 from ..runtime.postponed import Postponed, postponing
 from ..tables.columns import TableSpec
 from ..tables.partitions import ParquetChunk
@@ -78,10 +78,14 @@ class Dealt:
         names = pc.unique(pa.concat_arrays([self.names, other.names])) if len(self.names) else other.names
         return Dealt(self.name or other.name, self.files + other.files, names, self.about + other.about)
 
-    @property
+    @cached_property
     def sorted_names(self) -> list[str]:
         """The `names` of all its chunks, each once."""
         return sort_ids(self.names).names if len(self.names) else []
+
+    def require_no_twin_items(self) -> None:
+        """Refuse items that two chunks spell in two ways."""
+        _require_no_twins(self.name, "items", self.sorted_names)
 
     @property
     def has_rows(self) -> bool:
@@ -93,13 +97,12 @@ class Dealt:
 
     def collect(self, scratch: Scratch, shuffled: bool = False) -> UserRows | None:
         """Return the rows of the bucket that this is of, if it has any. Its users are sorted, or else shuffled."""
-        slices = [scratch.read(file, *ends.tolist()) for file, ends in self.files if ends[1] > ends[0]]
+        slices = [scratch.read(file, int(start), int(stop)) for file, (start, stop) in self.files if stop > start]
         if not slices:
             return None
         table = pa.concat_tables([pa.ipc.open_stream(one).read_all() for one in slices], promote_options="permissive")
         codes, names = sort_ids(table["user"].combine_chunks())
-        if twins := first_twins(names):
-            raise FairrecError(f"In {self.name}, the users {twins_problem(twins)}")
+        _require_no_twins(self.name, "users", names)
         if shuffled:
             order = np.random.default_rng(0).permutation(len(names))
             codes, names = np.argsort(order).astype(np.int32)[codes], [names[one] for one in order.tolist()]
@@ -135,10 +138,11 @@ class Buckets:
         """Deal a table, whose `label` no other has. Workers read their own chunks of Parquet; all else is read here."""
         if (whole := ParquetChunk.of(source)) is None or not whole.groups:
             return self.deal_parts(label, [read(source)])
+        whole.require_like_parts()
         require_seen_by_workers(whole.groups[0].file, pool)
         chunks = list(enumerate(whole.split(self.rows_at_a_time)))
         with progress.stage(f"Reading {whole.name}"):
-            dealt, postponed = fold_in_order(pool, both_joined, partial(self._deal_chunk, label, spec), read, chunks)
+            dealt, postponed = fold_in_order(pool, add_each, partial(self._deal_chunk, label, spec), read, chunks)
         postponed.say()
         return replace(dealt, name=whole.name)
 
@@ -197,6 +201,6 @@ def _arrays_of(users: Ints, rows: UserRows) -> dict[str, pa.Array]:
     }
 
 
-def both_joined(first: tuple[Dealt, Postponed], second: tuple[Dealt, Postponed]) -> tuple[Dealt, Postponed]:
-    """Fold what two parts have dealt, and what they have to say."""
-    return first[0] + second[0], first[1] + second[1]
+def _require_no_twins(table: str, kind: str, names: list[str]) -> None:
+    if twins := first_twins(names):
+        raise FairrecError(f"In {table}, the {kind} {twins_problem(twins)}")

@@ -11,7 +11,6 @@ import numpy as np
 import pyarrow as pa
 
 from ..runtime.errors import FairrecError
-from ..tables.spelling import first_twins, twins_problem
 from ..tables.table import Table
 from ..tables.writing import id_column
 from .buckets import Dealt, UserRows
@@ -58,8 +57,7 @@ class DealtTable:
         headers = [header for header, _ in dealt.about]
         if not _are_alike(headers):
             raise FairrecError(f"The parts of {dealt.name} differ in their columns or types. Write them all alike.")
-        if twins := first_twins(dealt.sorted_names):
-            raise FairrecError(f"In {dealt.name}, the items {twins_problem(twins)}")
+        dealt.require_no_twin_items()
         return DealtTable(dealt, headers[0])
 
     def collect(self, scratch: Scratch, bucket: int) -> Table | None:

@@ -20,7 +20,7 @@ def is_folder_output(target: Path | str) -> bool:
     """A name without an extension stands for a folder."""
     if isinstance(target, Path) and is_stream(target):
         return False
-    return not Path(str(target).partition("?")[0]).suffix or Location.of(target).find() == "Directory"
+    return not Path(str(target).partition("?")[0]).suffix or Location.of(target).kind() == "Directory"
 
 
 def require_publishable(target: Path | str, inputs: Iterable[object]) -> None:
@@ -31,7 +31,7 @@ def require_publishable(target: Path | str, inputs: Iterable[object]) -> None:
         require(not is_inside, f"Writing {where.name} would change the input {source.name}. Name a place outside it.")
     if not is_folder_output(target):
         require(where.path.lower().endswith(".parquet"), f"{where.name} must end with .parquet, or be a folder.")
-    elif where.find() == "File":
+    elif where.kind() == "File":
         raise UsageError(
             f"Cannot tell the format of {where.name}, which is a file. End its name with .csv or .parquet."
         )

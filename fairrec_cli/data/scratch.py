@@ -122,7 +122,7 @@ def draft_folder(parent: Location) -> Iterator[Location]:
 
 def require_seen_by_workers(where: Location, pool: Pool) -> None:
     """Refuse a file or a folder that some worker cannot find."""
-    if blind := [worker for worker, kind in pool.ask_each(where.find).items() if kind == "NotFound"]:
+    if blind := [worker for worker, kind in pool.ask_each(where.kind).items() if kind == "NotFound"]:
         raise FairrecError(
             f"The cluster's workers read and write for themselves, but {series(blind, 2)} cannot see {where.path}. "
             "Use a disk that all have at the same path, or the URI of an object store."

@@ -7,7 +7,7 @@ import numpy as np
 from ..data.attributes import lacking_groups, read_features
 from ..data.fillers import Fillers
 from ..runtime import progress
-from ..runtime.arrays import Categorical, Floats, Ints, Mask, tally
+from ..runtime.arrays import NO_IDS, Categorical, Floats, Ints, Mask, tally
 from ..runtime.pool import Pool
 from ..tables.table import Table
 from ..tables.values import require_groups
@@ -95,7 +95,7 @@ def _read_ratings(scores: GroupedScores, fillers: Fillers) -> Floats | None:
 def _read_slices(scores: GroupedScores, source: GroupSource, by: str | None) -> Categorical:
     """Return each row's slice. Without `by`, there are none."""
     if not by:
-        return Categorical(np.empty(0, np.int32), [])
+        return NO_IDS
     (feature,) = read_features(scores.table, [by], None, source.attributes, scores.ids_of)
     require_groups(feature.group.names, f"The column {by!r}", least=0)
     return feature.group

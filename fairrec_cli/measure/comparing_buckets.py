@@ -9,12 +9,11 @@ import numpy as np
 import pyarrow as pa
 
 from ..data.buckets import Buckets
-from ..data.ids import places
 from ..data.scratch import Workbench
 from ..runtime import progress
-from ..runtime.arrays import Floats, Mask, tally
+from ..runtime.arrays import Floats, Mask
 from ..runtime.hashing import fingerprint
-from ..runtime.pool import Pool, fold_in_order
+from ..runtime.pool import Pool, add_each, fold_in_order
 from ..runtime.postponed import Postponed, postponing
 from .comparing import (
     Compared,
@@ -28,19 +27,19 @@ from .comparing import (
 )
 from .held_out_checks import warn_of_rows_seen
 from .inputs import MetricInputs
-from .joining import SideTables, gather_catalogue, with_held_out_items
+from .joining import SideTables, gather_catalogue
 from .joining_users import with_users
 from .list_buckets import stored_lists
 from .list_files import ListFile
 from .per_user import per_user_table
 from .pooling import pooled
-from .popularity import popularity_by_counts, users_of_each_item
 from .population import Population
+from .population_counts import PopulationCounts, as_part_of
 from .record import EvaluateRecord
 from .rule_check import RuleOutcome, RuleTally, tally_rules
 from .rule_file import RuleFile, set_pins, set_quotas
 from .rules import Pin, Rules
-from .side_buckets import NO_IDS, DealtPairs, DealtUsers, UserSums, as_part_of, pins_by_bucket
+from .side_buckets import DealtPairs, DealtUsers, pins_by_bucket, pins_for_nobody
 from .totals import Totals
 
 
@@ -60,7 +59,7 @@ class DealtEvaluation:
     rule_file: RuleFile | None
 
 
-class _Stored(NamedTuple):
+class _BucketUsers(NamedTuple):
     """What is kept of a bucket once its users are joined."""
 
     population: Population
@@ -71,16 +70,10 @@ class _Stored(NamedTuple):
 class _Joined(NamedTuple):
     """What the users of some buckets add up to."""
 
-    users: UserSums
-    seen_by: Floats
-    """How many users have seen each item of the training rows."""
+    users: PopulationCounts
     digests: list[list[str]]
     """For each bucket, that of its users' tables and then those of its lists."""
     postponed: Postponed
-
-    def plus(self, other: "_Joined") -> "_Joined":
-        sums = self.users + other.users, self.seen_by + other.seen_by, self.digests + other.digests
-        return _Joined(*sums, self.postponed + other.postponed)
 
 
 class _Added(NamedTuple):
@@ -89,10 +82,6 @@ class _Added(NamedTuple):
     totals: Totals
     ruled: RuleTally | None
     postponed: Postponed
-
-    def plus(self, other: "_Added") -> "_Added":
-        ruled = self.ruled + other.ruled if self.ruled and other.ruled else None
-        return _Added(Totals.merge([self.totals, other.totals]), ruled, self.postponed + other.postponed)
 
 
 class JoinedInBuckets:
@@ -104,28 +93,25 @@ class JoinedInBuckets:
         catalogue = gather_catalogue(listed_items(compared.shown, side_tables), side_tables)
         self._ruled = with_ruled_items(rule_file, catalogue, side_tables) if rule_file else catalogue
         self._pins = list(pins_by_bucket(rule_file.pins if rule_file else [], count))
+        self._seen_items = side_tables.seen.item.names if side_tables.seen else []
         self.rules: Rules | None = None
         if rule_file:
-            nobodys = partial(Pin, user=NO_IDS.codes, position=NO_IDS.codes, item=NO_IDS.codes)
             quotas = set_quotas(rule_file, self._ruled.item_ids, side_tables.table_of("item"))
-            self.rules = replace(quotas, pins=[nobodys(text=pin.text) for pin in rule_file.pins])
+            self.rules = replace(quotas, pins=pins_for_nobody(rule_file.pins))
         with progress.stage("Joining the users' tables"):
-            joined = fold_in_order(pool, _Joined.plus, self._join_bucket, catalogue, range(count))
+            joined = fold_in_order(pool, add_each, self._join_bucket, catalogue, range(count))
         joined.postponed.say()
-        population, self._has_users = joined.users.beside(catalogue), joined.users.has_users
-        if held_out := side_tables.held_out:
-            population = with_held_out_items(population, held_out.name, held_out.item.names)
-        if seen := side_tables.seen:
-            require_seen_items(population, seen, compared.shown)
-            popularity = popularity_by_counts(joined.seen_by, seen.item.names, population.item_ids)
-            population = replace(population, popularity=popularity)
+        population = joined.users.beside(catalogue, side_tables.held_out, self._seen_items)
+        self._has_users = joined.users.has_users
+        if side_tables.seen:
+            require_seen_items(population, side_tables.seen, compared.shown)
         of_users, *self.digests = (fingerprint(*parts) for parts in zip(*joined.digests, strict=True))
         self.population, self.population_digest = population, fingerprint(population.fingerprint, of_users)
 
     def add_up(self, place: int, curve: Floats) -> tuple[MetricInputs, list[RuleOutcome]]:
         add, buckets = partial(self._add_up_bucket, place), range(self._tables.buckets.count)
         with progress.stage(f"Measuring {self._compared.labels[place]}"):
-            added = fold_in_order(self._pool, _Added.plus, add, curve, buckets)
+            added = fold_in_order(self._pool, add_each, add, curve, buckets)
         added.postponed.say()
         arm = np.zeros(0, bool) if self._tables.have_own_users else None
         outcomes = added.ruled.outcomes(self.rules) if added.ruled and self.rules else []
@@ -149,12 +135,12 @@ class JoinedInBuckets:
     def _file(self, bucket: int) -> str:
         return f"joined-{self._compared.positions}-{bucket}"
 
-    def _stored(self, bucket: int) -> _Stored:
-        stored: _Stored = Workbench(self._tables.buckets.scratch).load(self._file(bucket))
+    def _stored(self, bucket: int) -> _BucketUsers:
+        stored: _BucketUsers = Workbench(self._tables.buckets.scratch).load(self._file(bucket))
         return stored._replace(population=as_part_of(self.population, stored.population, self._has_users))
 
     def _join_bucket(self, catalogue: Population, bucket: int) -> _Joined:
-        tables, scratch, seen_by = self._tables, self._tables.buckets.scratch, np.zeros(0)
+        tables, scratch = self._tables, self._tables.buckets.scratch
         held_out, seen = (
             one.of_bucket(bucket).collect(scratch) if one else None for one in (tables.held_out, tables.seen)
         )
@@ -163,19 +149,18 @@ class JoinedInBuckets:
             files = [self._lists(place, bucket) for place in range(len(self._compared.labels))]
             user_ids, listed = common_users(files, held_out, tables.have_own_users)
             population = with_users(catalogue, user_ids, columns, held_out, listed)
-            if seen and tables.side_tables.seen:
-                population, items = with_seen(population, seen), tables.side_tables.seen.item.names
-                seen_by = tally(places(seen.item.names, items), len(items), users_of_each_item(seen))
+            if seen:
+                population = with_seen(population, seen)
             if held_out and seen:
                 warn_of_rows_seen(held_out, seen)
             arms: Sequence[Mask | None] = arms_of(files, population) if tables.have_own_users else [None] * len(files)
             pins = set_pins(self._pins[bucket], replace(self._ruled, user_ids=user_ids), self._compared.positions)
         own = replace(population, item_ids=[], outside_ids=[], provider=None, item_group=None)
-        Workbench(scratch).save(self._file(bucket), _Stored(own, arms, pins))
+        Workbench(scratch).save(self._file(bucket), _BucketUsers(own, arms, pins))
         digests = [fingerprint(own.fingerprint, Rules([], [], pins).fingerprint), *(one.fingerprint for one in files)]
-        return _Joined(UserSums.of(population), seen_by, [digests], postponed)
+        return _Joined(PopulationCounts.of(population, seen, self._seen_items), [digests], postponed)
 
-    def _inputs(self, lists: ListFile, stored: _Stored, place: int, curve: Floats) -> MetricInputs:
+    def _inputs(self, lists: ListFile, stored: _BucketUsers, place: int, curve: Floats) -> MetricInputs:
         """Of the reference, the sums need only who its users are."""
         population, arms, _ = stored
         totals = add_up_file(lists, population, arms[place], curve, self._tables.side_tables)

@@ -15,7 +15,7 @@ from ..data.dealt_tables import DealtTable, table_rows
 from ..data.ids import union
 from ..data.scratch import Scratch, Workbench
 from ..runtime import progress
-from ..runtime.arrays import Ints
+from ..runtime.arrays import NO_IDS, Ints
 from ..runtime.limits import MAX_POSITIONS
 from ..runtime.pool import InTurn, Pool, fold_in_order
 from ..runtime.postponed import Postponed, postponing
@@ -23,12 +23,11 @@ from ..tables.columns import Layout, TableSpec
 from ..tables.reading import Source
 from ..tables.table import Table
 from ..tables.typed import FRAME_NAME
-from ..tables.values import group_key
+from ..tables.values import first_spellings, group_key
 from .arms import ArmColumn, users_in_common
 from .comparing import Compared, longest_list
 from .impressions import Impressions
 from .list_files import LIST_ROLES, ListFile, lists_in, read_list_table
-from .side_buckets import NO_IDS
 
 _NO_LISTS = Impressions(NO_IDS.codes, np.zeros(1, np.int64), NO_IDS.codes, NO_IDS.codes)
 
@@ -62,10 +61,7 @@ def deal_lists(
     """Deal the job's table of lists with this number. Only its ids are checked as yet."""
     spec = TableSpec(layout, LIST_ROLES, tuple(filter(None, [by])))
     dealt = buckets.deal(f"lists-{number}", source, spec, partial(_rows_to_deal, layout, by, label), pool)
-    labels: dict[str, str] = {}
-    for arm in (arm for _, arms in dealt.about for arm in arms):
-        labels.setdefault(group_key(arm), arm)
-    return DealtLists(DealtTable.of(dealt), by, list(labels.values()))
+    return DealtLists(DealtTable.of(dealt), by, first_spellings(arm for _, arms in dealt.about for arm in arms))
 
 
 def _rows_to_deal(layout: Layout, by: str | None, label: str, source: Source) -> UserRows:
@@ -86,7 +82,7 @@ class _Outline(NamedTuple):
         return _Outline(max(self.longest, other.longest), item_ids, self.postponed + other.postponed)
 
 
-def read_buckets(
+def check_and_store_lists(
     tables: Sequence[DealtLists], cut_offs: Sequence[int], buckets: Buckets, pool: Pool
 ) -> tuple[list[Compared], Ints]:
     """Check and store each bucket's lists. Return what is compared, without its users, and the `users_in_common`."""

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..data.ids import picked
-from ..runtime.arrays import Categorical, Floats, Ints, compact, padded
+from ..runtime.arrays import NO_IDS, Categorical, Floats, Ints, compact, padded
 from ..runtime.errors import FairrecError
 from ..tables.columns import Layout
 from ..tables.spelling import first_twins, twins_problem
@@ -38,7 +38,7 @@ class _Numbering:
         new = Table(
             file_name, rows.select([self._column]).filter(is_new), Layout(), rows=np.asarray(rows["row"])[is_new]
         )
-        return numbers, new.spellings(0) if len(new) else Categorical(np.zeros(0, np.int32), [])
+        return numbers, new.spellings(0) if len(new) else NO_IDS
 
     def hand_over(self) -> pa.Array:
         """Return the ids in the order of their numbers, and let go of them."""

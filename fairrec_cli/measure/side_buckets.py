@@ -1,9 +1,7 @@
 """Deal the tables about users into buckets, and take one bucket's rows out of them again."""
 
-import operator
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -11,34 +9,30 @@ import numpy as np
 import pyarrow as pa
 
 from ..data.attributes import Attributes, read_attributes
-from ..data.buckets import Buckets, Dealt, UserRows, both_joined, bucket_of
+from ..data.buckets import Buckets, Dealt, UserRows, bucket_of
 from ..data.dealt_tables import DealtTable, table_rows
-from ..data.pairs import Pairs
 from ..data.scratch import Scratch
-from ..runtime.arrays import Categorical, Mask
+from ..runtime.arrays import NO_IDS, Categorical, Mask
 from ..runtime.errors import FairrecError
-from ..runtime.pool import Pool, fold_in_order
+from ..runtime.pool import Pool, add_each, fold_in_order
 from ..runtime.postponed import Postponed, postponing
 from ..tables.columns import Layout, TableSpec
 from ..tables.partitions import ParquetChunk
 from ..tables.reading import Source, read_table
 from ..tables.table import Table
-from ..tables.values import encode_ids, group_key, require_groups
+from ..tables.values import encode_ids, first_spellings, group_key, require_groups
 from ..tables.writing import id_column
-from .activity import coarse, ranges_of_thirds
 from .interactions import NO_GRADE, Interactions, read_hits, read_pairs
 from .joining import SideTables, user_columns
 from .joining_users import UserColumns
-from .population import Headcount, Population, Unmatched
 from .rule_pins import StatedPin
+from .rules import Pin
 
-NO_IDS = Categorical(np.empty(0, np.int32), [])
 _ROWS_THAT_TELL = 1000
 _ROLES_OF_HITS = "user", "item", "grade"
-_COUNTS_OF_USERS = [one.name for one in fields(Unmatched) if "users" in one.name]
 
 
-class _Hits(NamedTuple):
+class _ChunkHeader(NamedTuple):
     """What one chunk says of its table."""
 
     columns: list[str]
@@ -58,13 +52,13 @@ class DealtPairs:
 
     @staticmethod
     def of(dealt: Dealt) -> "DealtPairs":
-        chunks: tuple[_Hits, ...] = dealt.about
+        chunks: tuple[_ChunkHeader, ...] = dealt.about
         is_graded = len(set().union(*(chunk.grades for chunk in chunks))) > 1
         graded_by = next((chunk.grade_column for chunk in chunks if chunk.grade_column and is_graded), None)
         return DealtPairs(dealt, chunks[0].columns, graded_by)
 
     @property
-    def items(self) -> Interactions:
+    def without_users(self) -> Interactions:
         """The table without any row, for the checks of its columns and its items."""
         return Interactions(self.dealt.name, NO_IDS, NO_IDS._replace(names=self.dealt.sorted_names), self.columns)
 
@@ -86,7 +80,9 @@ class DealtPairs:
 def pair_rows(pairs: Interactions) -> UserRows:
     """Return a table of pairs for dealing. A row that was passed over gets the grade 0."""
     grades = np.ones(len(pairs.user.codes)) if pairs.grades is None else pairs.grades
-    about = _Hits(list(pairs.columns), pairs.grade_column, {grades.min(), grades.max()} if len(grades) else set())
+    about = _ChunkHeader(
+        list(pairs.columns), pairs.grade_column, {grades.min(), grades.max()} if len(grades) else set()
+    )
     rows = Interactions.join([pairs, pairs.passed_over]) if pairs.passed_over else pairs
     grades = np.append(grades, np.zeros(len(rows.user.codes) - len(grades)))
     columns = {"item": id_column(rows.item.names, rows.item.codes), "grade": grades}
@@ -105,7 +101,7 @@ def deal_hits(label: str, source: Source, layout: Layout, buckets: Buckets, pool
         return DealtPairs.of(buckets.deal(label, source, spec, partial(_read_hits, layout), pool))
     table = DealtTable.of(buckets.deal(f"{label}-table", source, spec, partial(_all_columns, layout), pool))
     read = partial(_hits_of_bucket, label, buckets)
-    dealt, postponed = fold_in_order(pool, both_joined, read, table, range(buckets.count))
+    dealt, postponed = fold_in_order(pool, add_each, read, table, range(buckets.count))
     table.dealt.delete(buckets.scratch)
     postponed.say()
     return DealtPairs.of(dealt)
@@ -170,8 +166,7 @@ def deal_users(
     names = (*side_tables.sensitive, *filter(None, [side_tables.weight]))
     spec, read = TableSpec(layout, ("id", "user"), names), partial(_read_users, layout, names, side_tables)
     dealt = buckets.deal("users", source, spec, read, pool)
-    groups = list({group_key(name): name for name in reversed(dealt.names.to_pylist())}.values())
-    groups.sort(key=dealt.names.to_pylist().index)
+    groups = first_spellings(dealt.names.to_pylist())
     require_groups(groups, f"The users of {dealt.name}", least=0)
     used = DealtUsers(dealt, groups or None, side_tables.weight is not None) if dealt.has_rows else None
     return used, replace(side_tables, attributes=[dealt.about[0], *side_tables.attributes])
@@ -191,66 +186,9 @@ def _read_users(layout: Layout, names: tuple[str, ...], side_tables: SideTables,
     return UserRows(table.name, Categorical(np.arange(count), used.ids), columns, group.names if group else (), few)
 
 
-@dataclass(frozen=True)
-class UserSums:
-    """All that is kept of the users of some buckets."""
-
-    population: Population
-    """It has none of them, but their counts."""
-    activity: Counter[float]
-    """How many are at each level."""
-
-    @staticmethod
-    def of(population: Population) -> "UserSums":
-        amounts, lacking = population.amounts_of_activity, population.lacks_weight
-        known = np.empty(0) if amounts is None else amounts if lacking is None else amounts[~lacking]
-        levels, counts = np.unique(coarse(known), return_counts=True)
-        nobody = Population(
-            [],
-            [],
-            user_group=population.user_group and NO_IDS._replace(names=population.user_group.names),
-            held_out=population.held_out and Pairs(np.zeros(1, np.int64), NO_IDS.codes),
-            unmatched=population.unmatched,
-            weight=None if population.weight is None else np.empty(0),
-            seen=None if population.seen is None else NO_IDS.codes,
-            grade_column=population.grade_column,
-            counted=population.headcount,
-        )
-        return UserSums(nobody, Counter(dict(zip(levels.tolist(), counts.tolist(), strict=True))))
-
-    def __add__(self, other: "UserSums") -> "UserSums":
-        first, second = self.population, other.population
-        counted = Headcount(*map(operator.add, first.headcount, second.headcount))
-        counts = {name: getattr(first.unmatched, name) + getattr(second.unmatched, name) for name in _COUNTS_OF_USERS}
-        both = replace(first, counted=counted, unmatched=replace(first.unmatched, **counts))
-        return UserSums(
-            replace(both, grade_column=first.grade_column or second.grade_column), self.activity + other.activity
-        )
-
-    @property
-    def has_users(self) -> Mask:
-        """Which of the table's groups have any. The others are dropped."""
-        return np.asarray(self.population.headcount.users_by_group[:-1] > 0)
-
-    def beside(self, catalogue: Population) -> Population:
-        """Return the population of all the buckets: its items, and the counts of its users."""
-        own, levels, rows = self.population, sorted(self.activity), np.append(self.has_users, True)
-        counted = own.headcount
-        return replace(
-            catalogue,
-            **{name: getattr(own, name) for name in ("held_out", "unmatched", "weight", "seen", "grade_column")},
-            user_group=own.user_group and own.user_group.only(self.has_users),
-            counted=counted._replace(
-                users_by_group=counted.users_by_group[rows], weight_by_group=counted.weight_by_group[rows]
-            ),
-            activity_ranges=ranges_of_thirds(np.array(levels), np.array([self.activity[one] for one in levels])),
-        )
-
-
-def as_part_of(whole: Population, bucket: Population, has_users: Mask) -> Population:
-    """Give one bucket's population the items, the groups and the ranges of activity of the whole."""
-    own = {name: getattr(bucket, name) for name in ("user_ids", "held_out", "weight", "seen", "lacks_weight")}
-    return replace(whole, **own, user_group=bucket.user_group and bucket.user_group.only(has_users), counted=None)
+def pins_for_nobody(pins: Sequence[StatedPin]) -> list[Pin]:
+    """Return the pins as the whole job holds them, with their texts and no user."""
+    return [Pin(text=pin.text, user=NO_IDS.codes, position=NO_IDS.codes, item=NO_IDS.codes) for pin in pins]
 
 
 def pins_by_bucket(pins: Sequence[StatedPin], buckets: int) -> Iterator[list[StatedPin]]:

@@ -99,6 +99,9 @@ class Totals:
         }
         return Totals(**merged)
 
+    def __add__(self, other: "Totals") -> "Totals":
+        return Totals.merge([self, other])
+
     @staticmethod
     def empty(groups: int, columns: int) -> "Totals":
         """Return the totals of no lists."""

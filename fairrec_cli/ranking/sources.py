@@ -46,8 +46,12 @@ def read_scores(source: Any, sample: Sample, layout: Layout, pool: Pool, fillers
         is_file = isinstance(source, str | PathLike) and not is_standard_input(source)
         name = inner_path(Path(Location.of(source).name if is_uri(source) else source)).stem if is_file else _UNNAMED
         return _table_scores(source, name, sample, layout, fillers)
-    require(not fillers.values, f"{setting('filler')} is for a table of pairs. In a matrix, put -inf in its place.")
+    require_no_filler(fillers)
     return scores
+
+
+def require_no_filler(fillers: Fillers) -> None:
+    require(not fillers.values, f"{setting('filler')} is for a table of pairs. In a matrix, put -inf in its place.")
 
 
 def _array_scores(source: Any, sample: Sample, layout: Layout, pool: Pool) -> Scores | None:

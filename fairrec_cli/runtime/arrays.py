@@ -65,6 +65,9 @@ class Categorical(NamedTuple):
         return int((self.codes == self.names.index(name)).argmax())
 
 
+NO_IDS = Categorical(np.empty(0, np.int32), [])
+
+
 def compact(column: Categorical) -> Categorical:
     """Drop the names that no row has."""
     used = tally(column.codes, len(column.names)) > 0

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import islice
 from threading import Event
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar, cast
 
 import proclimits
 import psutil
@@ -21,6 +21,7 @@ from .errors import require, setting
 Data = TypeVar("Data")
 Job = TypeVar("Job")
 Result = TypeVar("Result")
+Sums = TypeVar("Sums", bound=tuple[Any, ...])
 
 
 @dataclass(frozen=True)
@@ -157,6 +158,13 @@ def fold_in_order(
                 due += 1
 
     return reduce(combine, in_order())
+
+
+def add_each(first: Sums, second: Sums) -> Sums:
+    """Add up two tuples of results, entry by entry, as a fold may. None counts as nothing."""
+    pairs = zip(first, second, strict=True)
+    sums = [other if one is None else one if other is None else one + other for one, other in pairs]
+    return cast(Sums, getattr(first, "_make", tuple)(sums))
 
 
 def _numbered(function: Callable[[Data, Job], Result], data: Data, job: tuple[int, Job]) -> Result:

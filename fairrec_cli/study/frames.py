@@ -13,7 +13,7 @@ from ..measure.impressions import Impressions
 from ..measure.interactions import Interactions
 from ..ranking.market import Market
 from ..ranking.relevance import entries, pieces_of
-from ..runtime.arrays import Categorical, Ints, places_in_runs, tally
+from ..runtime.arrays import NO_IDS, Categorical, Ints, places_in_runs, tally
 from ..runtime.errors import FairrecError
 from ..runtime.hashing import id_keys
 from ..tables.columns import Layout
@@ -62,7 +62,7 @@ def weights_series(market: Market) -> "pd.Series[float]":
 
 def pairs_frame(rows: Interactions | None) -> "pd.DataFrame":
     """Return `user, item`."""
-    user, item = (rows.user, rows.item) if rows else [Categorical(np.empty(0, np.int32), [])] * 2
+    user, item = (rows.user, rows.item) if rows else [NO_IDS] * 2
     return _frame({"user": _ids(user.names, user.codes), "item": _ids(item.names, item.codes)})
 
 

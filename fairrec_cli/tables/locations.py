@@ -60,7 +60,7 @@ class Location(NamedTuple):
     def is_local(self) -> bool:
         return bool(self.filesystem.type_name == "local")
 
-    def find(self) -> str:
+    def kind(self) -> str:
         """Return what is there: `File`, `Directory` or `NotFound`."""
         return str(self.filesystem.get_file_info(self.path).type.name)
 

@@ -60,8 +60,8 @@ def _is_hidden(step: str) -> bool:
 
 def _require_no_log(folder: Location) -> None:
     """Refuse a table that keeps stale files beside its current ones, even if only a subfolder of it is named."""
-    kinds = [kind for log, kind in _TABLES_WITH_LOGS.items() if (folder / log).find() != "NotFound"]
-    if (folder / "metadata").find() == "Directory":
+    kinds = [kind for log, kind in _TABLES_WITH_LOGS.items() if (folder / log).kind() != "NotFound"]
+    if (folder / "metadata").kind() == "Directory":
         kinds += ["an Iceberg table" for name in (folder / "metadata").files() if name.endswith(".metadata.json")]
     if kinds:
         raise FairrecError(f"{folder.name} is {kinds[0]}, whose files may hold stale rows. Export it as plain Parquet.")
@@ -85,6 +85,8 @@ def _repeated(value: str | None, times: int) -> pa.Array:
 class _RowGroup(NamedTuple):
     file: Location
     constants: Constants
+    columns: tuple[str, ...]
+    """Those of its file and its constants, without an index that pandas may have added."""
     number: int
     rows_before: int
     """In its file."""
@@ -106,7 +108,7 @@ class ParquetChunk:
             return None
         where = Location.of(source)
         with explaining_damage(where.name, "Parquet"):
-            kind = where.find()
+            kind = where.kind()
         files = [(where / name, values) for name, values in files_of(where)] if kind == "Directory" else [(where, {})]
         try:
             if kind == "File" or kind == "Directory":
@@ -121,6 +123,13 @@ class ParquetChunk:
     @property
     def rows(self) -> int:
         return sum(group.values for group in self.groups)
+
+    def require_like_parts(self) -> None:
+        """Refuse files that differ in their columns, as each chunk would choose among its own."""
+        first = self.groups[0]
+        if other := next((group for group in self.groups if group.columns != first.columns), None):
+            told = " but ".join(f"{one.file.name} has {', '.join(one.columns[:30])}" for one in (first, other))
+            raise FairrecError(f"The parts of {self.name} differ in their columns: {told}. Write them all alike.")
 
     def split(self, rows: int) -> list["ParquetChunk"]:
         """Cut it into chunks of about so many rows."""
@@ -153,11 +162,13 @@ def _row_groups(file: Location, constants: Constants) -> Iterator[_RowGroup]:
     with file.filesystem.open_input_file(file.path) as source:
         if not source.size():
             return
-        metadata, before = pq.read_metadata(source), 0
+        reader = pq.ParquetFile(source)
+    metadata, before, names = reader.metadata, 0, dict.fromkeys([*reader.schema_arrow.names, *constants])
+    columns = tuple(name for name in names if not name.startswith("__index_level_"))
     for number in range(metadata.num_row_groups):
         about = metadata.row_group(number)
         if values := max((about.column(column).num_values for column in range(about.num_columns)), default=0):
-            yield _RowGroup(file, constants, number, before, values)
+            yield _RowGroup(file, constants, columns, number, before, values)
         before += about.num_rows
 
 

@@ -321,12 +321,18 @@ def group_key(name: str) -> str:
     return re.sub(*WHOLE_WITH_DECIMALS, folded)
 
 
+def first_spellings(names: Iterable[str]) -> list[str]:
+    """Return the first spelling of each group, in the order in which they come."""
+    first: dict[str, str] = {}
+    for name in names:
+        first.setdefault(group_key(name), name)
+    return list(first.values())
+
+
 def merge_spellings(spelled: Categorical) -> Categorical:
     """Make one group of the spellings with one key, shown as the most common of them."""
     counts = Counter(dict(zip(spelled.names, tally(spelled.codes, len(spelled.names)).tolist(), strict=True)))
-    shown: dict[str, str] = {}
-    for name, _ in counts.most_common():
-        shown.setdefault(group_key(name), name)
+    shown = {group_key(name): name for name in first_spellings(name for name, _ in counts.most_common())}
     names = [shown[key] for key in natural_order(shown)]
     return Categorical(spelled.index_in(names, group_key), names)
 

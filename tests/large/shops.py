@@ -17,6 +17,7 @@ from tests.written import Written, gini
 USERS, ITEMS, SELLERS, COUNTRIES, CANDIDATES, POSITIONS = 2000, 100, 20, 4, 20, 4
 TOL = 2e-3
 BY_SELLER = {"provider": "seller", "welfare": "nash-exposure"}
+QUICK = BY_SELLER | {"max_iter": 2}
 
 
 @dataclass(frozen=True)

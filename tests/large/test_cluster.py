@@ -14,11 +14,10 @@ from distributed.exceptions import WorkerStartTimeoutError
 import fairrec_cli as fr
 from fairrec_cli.runtime import progress
 from fairrec_cli.tables.locations import Location
-from tests.large.shops import BY_SELLER, contents, in_buckets, sorted_lists
+from tests.large.shops import QUICK, contents, in_buckets, sorted_lists
 from tests.samples import figures
 
 RULES = {"each_list": [{"per": "seller", "at_most": 2}], "overall": [{"where": {"tenure": "new"}, "at_least": "10%"}]}
-QUICK = BY_SELLER | {"max_iter": 2}
 
 
 @pytest.fixture(scope="module")
@@ -88,9 +87,9 @@ def test_workers_that_join_retire_and_die_change_no_figure(shop, cluster, monkey
 def test_a_worker_that_cannot_see_the_files_is_named(shop, cluster, hidden):
     def hide(part):
         """Have a process find nothing at any path that has this part. Workers cannot import a test's module."""
-        find = getattr(Location.find, "usual", Location.find)
-        Location.find = lambda where: "NotFound" if part and part in where.path else find(where)
-        Location.find.usual = find
+        find = getattr(Location.kind, "usual", Location.kind)
+        Location.kind = lambda where: "NotFound" if part and part in where.path else find(where)
+        Location.kind.usual = find
 
     blind = min(cluster.nthreads())
     cluster.run(hide, hidden, workers=[blind])

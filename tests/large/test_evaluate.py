@@ -11,6 +11,7 @@ import fairrec_cli
 from fairrec_cli.api import evaluate_large
 from fairrec_cli.data import buckets
 from fairrec_cli.runtime.errors import FairrecError
+from tests.measure.samples import flattened
 
 USERS, ITEMS, POSITIONS = 400, 60, 5
 LEFT_OUT = "verdict|dependence_chance|gini_change_interval"
@@ -47,7 +48,7 @@ def folder(name, *frames, key=None):
 
 
 @pytest.fixture
-def in_buckets(monkeypatch):
+def evaluate_dealt(monkeypatch):
     monkeypatch.setattr(buckets, "_LEAST_ROWS", 1000)
     monkeypatch.setenv("FAIRREC_SCRATCH", str(scratch := Path("scratch").resolve()))
     scratch.mkdir()
@@ -61,20 +62,15 @@ def in_buckets(monkeypatch):
     assert not list(scratch.iterdir())
 
 
-def flat(value, key=""):
-    if not isinstance(value, dict | list):
-        return {key: value}
-    parts = value.items() if isinstance(value, dict) else enumerate(value)
-    return {path: leaf for name, part in parts for path, leaf in flat(part, f"{key}.{name}").items()}
-
-
 @pytest.fixture
-def alike(in_buckets):
+def alike(evaluate_dealt):
     """Return the records from buckets, once their figures and their notices are found to be those from memory."""
 
     def compare(*lists, ignored=NOT_COMPARED, **settings):
-        large, small = in_buckets(*lists, **settings), fairrec_cli.evaluate(*lists, jobs=1, **settings)
-        got, expected = ({k: v for k, v in flat(one).items() if not re.search(ignored, k)} for one in (large, small))
+        large, small = evaluate_dealt(*lists, **settings), fairrec_cli.evaluate(*lists, jobs=1, **settings)
+        got, expected = (
+            {k: v for k, v in flattened(one).items() if not re.search(ignored, k)} for one in (large, small)
+        )
         assert got == {k: pytest.approx(v, rel=1e-9, abs=1e-12) if type(v) is float else v for k, v in expected.items()}
         for one, other in zip(large, small, strict=True):
             said, due = ([(note["code"], note["count"]) for note in record["notices"]] for record in (one, other))
@@ -110,12 +106,12 @@ def test_the_whole_job_has_the_figures_from_memory(alike):
     last = records[-1]
     assert [check["met"] for check in last["requirements"]] == [False, True]
     assert last["ndcg_change_interval"][0] < last["ndcg_change"] < last["ndcg_change_interval"][1]
-    assert {value for key, value in flat(last).items() if re.search(LEFT_OUT, key)} == {None}
+    assert {value for key, value in flattened(last).items() if re.search(LEFT_OUT, key)} == {None}
 
 
-def test_the_figures_are_those_of_pandas(in_buckets):
+def test_the_figures_are_those_of_pandas(evaluate_dealt):
     lists, clicks = lists_of(0), pairs_of(1)
-    (record,) = in_buckets(folder("lists", lists), held_out=folder("clicks", clicks), item_attributes=CATALOGUE)
+    (record,) = evaluate_dealt(folder("lists", lists), held_out=folder("clicks", clicks), item_attributes=CATALOGUE)
     lists["gain"] = 1 / np.log2(lists.position + 1)
     exposure = lists.groupby("item").gain.sum().reindex(range(ITEMS), fill_value=0).to_numpy()
     hits, users = lists.merge(clicks), clicks.user.nunique()
@@ -201,35 +197,35 @@ REFUSED = {
 
 
 @pytest.mark.parametrize("why", REFUSED)
-def test_what_is_refused_in_memory_is_refused_in_buckets(in_buckets, why):
+def test_what_is_refused_in_memory_is_refused_in_buckets(evaluate_dealt, why):
     settings = REFUSED[why]()
     lists = settings.pop("lists")
-    for evaluate in fairrec_cli.evaluate, in_buckets:
+    for evaluate in fairrec_cli.evaluate, evaluate_dealt:
         with pytest.raises(FairrecError, match=why):
             evaluate(lists, **settings)
 
 
-def test_buckets_that_would_be_read_in_different_ways_are_refused(in_buckets):
+def test_buckets_that_would_be_read_in_different_ways_are_refused(evaluate_dealt):
     lists = folder("lists", LISTS.assign(position=LISTS.position.where(LISTS.index > 0, 0.5)))
     with pytest.raises(FairrecError, match="differ in whether it holds distances"):
-        in_buckets(lists, position_column="position")
+        evaluate_dealt(lists, position_column="position")
 
 
-def test_parts_with_different_columns_are_refused(in_buckets):
+def test_parts_with_different_columns_are_refused(evaluate_dealt):
     with pytest.raises(FairrecError, match="differ in their columns"):
-        in_buckets(folder("lists", LISTS, lists_of(1, range(500, 900)).assign(score=0.5)))
+        evaluate_dealt(folder("lists", LISTS, lists_of(1, range(500, 900)).assign(score=0.5)))
 
 
 @pytest.mark.parametrize("limit", ["item_gini_change_interval<=0.5", "dependence_chance<=0.9"])
-def test_a_limit_on_a_figure_that_is_left_out_is_refused(in_buckets, limit):
+def test_a_limit_on_a_figure_that_is_left_out_is_refused(evaluate_dealt, limit):
     tables = {"item_attributes": CATALOGUE, "user_attributes": ABOUT_USERS, "sensitive": "country"}
     with pytest.raises(FairrecError, match="needs all the lists at once"):
-        in_buckets(folder("a", LISTS), folder("b", lists_of(1)), require=limit, **tables)
+        evaluate_dealt(folder("a", LISTS), folder("b", lists_of(1)), require=limit, **tables)
 
 
-def test_each_users_figures_are_written(in_buckets):
+def test_each_users_figures_are_written(evaluate_dealt):
     lists, settings = [folder("a", LISTS), folder("b", lists_of(1))], {"held_out": pairs_of(2), "seen": pairs_of(3)}
-    in_buckets(*lists, per_user="large.parquet", positions=[2, 5], **settings)
+    evaluate_dealt(*lists, per_user="large.parquet", positions=[2, 5], **settings)
     fairrec_cli.evaluate(*lists, per_user="small.parquet", positions=[2, 5], **settings)
     large, small = (
         pd.read_parquet(f"{name}.parquet").sort_values(["method", "positions", "user"], ignore_index=True)

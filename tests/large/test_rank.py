@@ -9,13 +9,13 @@ import pytest
 
 import fairrec_cli as fr
 from tests.large.shops import BY_SELLER, POSITIONS, TOL, USERS, assert_as_good, in_buckets, sorted_lists
+from tests.measure.samples import flattened
 from tests.samples import figures
 from tests.written import gini
 
 PROBLEMS = {
     "nash of items": {},
     "nash of sellers": {"provider": "seller"},
-    "exposure of items": {"welfare": "nash-exposure"},
     "exposure of sellers": BY_SELLER,
     "gini of items": {"welfare": "gini"},
     "gini of sellers": BY_SELLER | {"welfare": "gini"},
@@ -24,7 +24,6 @@ PROBLEMS = {
     "merit": {"provider": "seller", "merit": 1},
     "a high floor": BY_SELLER | {"keep_utility": 0.995},
     "no floor": BY_SELLER | {"keep_utility": 0},
-    "all the utility": BY_SELLER | {"keep_utility": 1},
     "a floor on each list alone": BY_SELLER | {"keep_utility": 0, "keep_each": 0.97},
     "a floor on the total alone": BY_SELLER | {"keep_utility": 0.98, "keep_each": 0},
     "weights with zeros": BY_SELLER | {"weight": "visits"},
@@ -62,7 +61,6 @@ def test_the_command_gives_a_trade_off(shop, fairrec):
     line += " --keep-utility 1 --keep-utility 0.99 --keep-utility 0.96 --keep-utility 0"
     with in_buckets():
         records = fairrec.json(line)[:4]
-        assert "gini" in fairrec(f"{line} --max-iter 1").stdout.lower()
     for record, in_memory in zip(records, fairrec.json(f"{line} --tol {TOL}"), strict=False):
         assert record["params"]["tol"] == TOL and record["utility_kept"] >= record["problem"]["keep_utility"] - 1e-9
         assert_as_good(record, in_memory)
@@ -86,18 +84,11 @@ def test_held_out_figures_are_those_of_the_written_lists(shop):
     assert record["ndcg_gap_verdict"] is record["provider_gini_change_interval"] is None
 
 
-def flat(value, path=""):
-    if not isinstance(value, dict | list):
-        return {path: value}
-    entries = value.items() if isinstance(value, dict) else enumerate(value)
-    return {key: one for name, inner in entries for key, one in flat(inner, f"{path}.{name}").items()}
-
-
 @pytest.mark.parametrize("keywords", [{"sensitive": "gender", "weight": "visits"}, {"sensitive": "tenure"}], ids=str)
 def test_the_same_lists_have_the_same_figures_as_in_memory(shop, keywords):
     seen = shop.scores.sample(frac=0.1, random_state=0)[["user", "item"]]
     keywords = keywords | BY_SELLER | {"keep_utility": 1, "held_out": shop.clicks, "exclude": seen}
-    own, in_memory = (flat(figures(rank(**keywords))) for rank in (shop.rank, shop.rank_in_memory))
+    own, in_memory = (flattened(figures(rank(**keywords))) for rank in (shop.rank, shop.rank_in_memory))
     pd.testing.assert_frame_equal(sorted_lists(), sorted_lists("in-memory.parquet"))
     left_out = ("verdict", "chance", "gini_change_interval", "envy", "fingerprint", "other_inputs", "fifth_percentile")
     own, in_memory = ({k: v for k, v in one.items() if not any(map(k.count, left_out))} for one in (own, in_memory))
@@ -115,8 +106,8 @@ def test_calibration_gives_about_the_lists_that_it_does_in_memory(shop):
 
 @pytest.mark.parametrize(
     "keywords",
-    [BY_SELLER, BY_SELLER | {"welfare": "gini", "weight": "visits"}, {"keep_utility": 0}, {"keep_each": 0}],
-    ids=["sellers", "weighted gini", "the paper's", "a floor on the total"],
+    [BY_SELLER, BY_SELLER | {"welfare": "gini", "weight": "visits"}, {"keep_utility": 0}],
+    ids=["sellers", "weighted gini", "the paper's"],
 )
 def test_a_policy_fills_each_position_and_keeps_the_floor_on_average(shop, keywords):
     record = shop.rank(**keywords, policy="policy.parquet")

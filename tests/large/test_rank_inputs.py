@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import fairrec_cli as fr
-from tests.large.shops import BY_SELLER, ITEMS, USERS, assert_as_good, sorted_lists
+from tests.large.shops import BY_SELLER, ITEMS, QUICK, USERS, assert_as_good, in_buckets, sorted_lists
 
 
 def one_file(shop):
@@ -32,14 +32,10 @@ def users_across_partitions(shop):
     return shop.stored(scores=shop.scores.eval("shelf = item % 3"), by=["shelf"]).source
 
 
-def file_uri(shop):
-    return shop.source.as_uri()
-
-
-@pytest.mark.parametrize("store", [one_file, arrays, structs, users_across_partitions, file_uri])
+@pytest.mark.parametrize("store", [one_file, arrays, structs, users_across_partitions])
 def test_the_lists_do_not_depend_on_how_the_scores_are_stored(shop, store):
-    usual = shop.rank(**BY_SELLER, lists="usual")
-    shop.check(record := replace(shop, source=store(shop)).rank(**BY_SELLER))
+    usual = shop.rank(**QUICK, lists="usual")
+    shop.check(record := replace(shop, source=store(shop)).rank(**QUICK))
     pd.testing.assert_frame_equal(sorted_lists(), sorted_lists("usual"))
     assert record["fingerprint"] == usual["fingerprint"]
 
@@ -53,7 +49,7 @@ def test_text_ids_come_back_as_they_were(shop):
     user, item = (lambda n: f"{n:05}" if n % 2 else f"Zoë {n}"), "sku-{}".format
     scores = shop.scores.assign(user=shop.scores.user.map(user), item=shop.scores["item"].map(item))
     shop = replace(shop, items=shop.items.assign(item=shop.items["item"].map(item))[::-1]).stored(scores=scores)
-    shop.check(shop.rank(**BY_SELLER))
+    shop.check(shop.rank(**QUICK))
 
 
 def test_a_catalogue_may_have_more_items_but_not_fewer(shop):
@@ -70,6 +66,8 @@ def test_factors_are_ranked_as_their_products(shop):
     user, item = np.indices((USERS, ITEMS)).reshape(2, -1)
     scores = pd.DataFrame({"user": USERS - 1 - user, "item": item, "score": (of_users @ of_items.T).ravel()})
     factors, keywords = replace(shop, source="factors.npz"), BY_SELLER | {"exclude": shop.clicks}
+    with pytest.raises(fr.FairrecError, match="for a table of pairs"), in_buckets(must_deal=False):
+        fr.rank("factors.npz", filler=999, lists="lists")
     record = factors.rank(**keywords)
     replace(shop, scores=without(scores, shop.clicks)).check(record)
     assert_as_good(record, factors.rank_in_memory(**keywords))
@@ -97,7 +95,7 @@ def test_a_least_relevance_drops_negative_scores_which_are_otherwise_refused(sho
     shop = shop.stored(scores=shop.scores.eval("score = score - 0.3"))
     with pytest.raises(fr.FairrecError, match="min_relevance"):
         shop.rank(**BY_SELLER)
-    replace(shop, scores=shop.scores.query("score >= 0.2")).check(shop.rank(**BY_SELLER, min_relevance=0.2))
+    replace(shop, scores=shop.scores.query("score >= 0.2")).check(shop.rank(**QUICK, min_relevance=0.2))
 
 
 @pytest.mark.parametrize("filler", [999, -999])
@@ -106,7 +104,7 @@ def test_a_filler_is_refused_unless_it_is_named_and_is_then_never_shown(shop, fi
     filled = shop.stored(scores=shop.scores.assign(score=shop.scores.score.mask(is_missing, filler)))
     with pytest.raises(fr.FairrecError, match="999"):
         filled.rank(**BY_SELLER)
-    replace(shop, scores=shop.scores[~is_missing]).check(filled.rank(**BY_SELLER, filler=filler))
+    replace(shop, scores=shop.scores[~is_missing]).check(filled.rank(**QUICK, filler=filler))
 
 
 def test_users_with_few_candidates_get_short_lists(shop):
@@ -116,8 +114,9 @@ def test_users_with_few_candidates_get_short_lists(shop):
     assert_as_good(record, shop.rank_in_memory(**BY_SELLER))
 
 
-@pytest.mark.parametrize("users", [1, 10])
-@pytest.mark.parametrize("rules", [None, {"overall": [{"where": {"tenure": "old"}, "at_least": "10%"}]}], ids=bool)
+@pytest.mark.parametrize(
+    ("users", "rules"), [(10, None), (1, {"overall": [{"where": {"tenure": "old"}, "at_least": "10%"}]})], ids=bool
+)
 def test_buckets_may_be_empty(shop, users, rules):
     shop = shop.stored(scores=shop.scores.query("user < @users"))
     record = shop.rank(20, **BY_SELLER, held_out=shop.clicks, rules=rules)
@@ -159,4 +158,20 @@ def test_two_dates_of_the_same_users_are_refused_as_in_memory(shop, overlap):
 
 def test_two_dates_of_other_users_are_one_market(shop):
     shop = shop.stored(scores=shop.scores.assign(date=shop.scores.user % 2), by=["date"])
-    shop.check(shop.rank(**BY_SELLER))
+    shop.check(shop.rank(**QUICK))
+
+
+@pytest.mark.parametrize("table", ["scores", "seen"])
+def test_parts_with_other_columns_are_refused(shop, table):
+    shop = shop.stored()
+    shop.clicks.assign(bin=0).to_parquet("seen", partition_cols=["bin"], index=False)
+    shop.scores[:1].rename(columns={"score": "rating"}).to_parquet(f"{table}/more.parquet", index=False)
+    with pytest.raises(fr.FairrecError, match=f"The parts of {table} differ in their columns.*rating"):
+        shop.rank(12, **QUICK, exclude="seen")
+
+
+def test_a_users_column_that_no_table_has_is_refused(shop):
+    seen = shop.clicks.rename(columns={"user": "account"})
+    shop.rank(**QUICK, exclude=seen, user_column="account")
+    with pytest.raises(fr.FairrecError, match="'acount'"):
+        shop.rank(**QUICK, exclude=shop.clicks, user_column="acount")

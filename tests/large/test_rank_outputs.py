@@ -12,9 +12,7 @@ import fairrec_cli as fr
 from fairrec_cli.data import publishing
 from fairrec_cli.ranking import output
 from fairrec_cli.tables.locations import Location, without_secrets
-from tests.large.shops import BY_SELLER, contents, in_buckets, sorted_lists
-
-QUICK = BY_SELLER | {"max_iter": 1}
+from tests.large.shops import QUICK, contents, in_buckets, sorted_lists
 
 
 @pytest.fixture
@@ -64,8 +62,7 @@ def test_an_object_store_gives_the_lists_that_a_disk_does(shop, store):
     assert not list(Path().rglob(".*"))
 
 
-@pytest.mark.parametrize("lists", ["lists", "store://bucket/lists"])
-@pytest.mark.parametrize("error", [KeyboardInterrupt, RuntimeError])
+@pytest.mark.parametrize(("lists", "error"), [("lists", KeyboardInterrupt), ("store://bucket/lists", RuntimeError)])
 def test_a_failure_in_mid_write_leaves_the_old_lists_and_no_scratch(shop, store, monkeypatch, lists, error):
     shop.rank(**QUICK, lists=lists)
     before = contents()
@@ -130,12 +127,12 @@ def test_a_ranking_in_buckets_has_only_its_records(shop):
             ask()
 
 
-@pytest.mark.parametrize("form", ["table", "markdown", "latex", "csv", "html"])
-def test_the_figures_that_buckets_lack_stop_no_report(shop, fairrec, form):
+def test_the_figures_that_buckets_lack_stop_no_report(shop, fairrec):
     with in_buckets():
         fairrec(f"rank --relevance {shop.source} --positions 4 --keep-utility 0 --max-iter 1 --lists lists")
-    fairrec(f"report --format {form} --output report.out")
-    assert not re.search(r"\b(nan|None)\b|sample of 0", Path("report.out").read_text())
+    for form in "table", "markdown", "latex", "csv", "html":
+        fairrec(f"report --format {form} --output report.out")
+        assert not re.search(r"\b(nan|None)\b|sample of 0", Path("report.out").read_text())
 
 
 @pytest.mark.parametrize("uri", ["s3://key:se/cret@shop/scores", "s3://shop/scores?access_key=secret&region=here"])

@@ -9,20 +9,19 @@ from typing import NamedTuple
 import numpy as np
 
 from ...data.buckets import Buckets, Dealt, UserRows
-from ...data.ids import places
 from ...data.pairs import Pairs
 from ...data.scratch import Scratch, Workbench
 from ...measure.interactions import Interactions
-from ...measure.joining import SideTables, with_held_out_items
-from ...measure.popularity import popularity_by_counts, users_of_each_item
+from ...measure.joining import SideTables
+from ...measure.population_counts import PopulationCounts, as_part_of
 from ...measure.rule_file import RuleFile
 from ...measure.rule_pins import StatedPin
-from ...measure.rules import Pin, Rules
-from ...measure.side_buckets import NO_IDS, DealtPairs, DealtUsers, UserSums, as_part_of, pair_rows, pins_by_bucket
+from ...measure.rules import Rules
+from ...measure.side_buckets import DealtPairs, DealtUsers, pair_rows, pins_by_bucket, pins_for_nobody
 from ...runtime import progress
-from ...runtime.arrays import Floats, Ints, Mask, tally
+from ...runtime.arrays import NO_IDS, Floats, Ints, Mask
 from ...runtime.hashing import fingerprint
-from ...runtime.pool import InTurn, Pool, fold_in_order, map_in_order
+from ...runtime.pool import InTurn, Pool, add_each, fold_in_order, map_in_order
 from ...runtime.postponed import Postponed, postponing
 from ...tables.columns import Layout, TableSpec
 from ...tables.reading import Source
@@ -35,11 +34,11 @@ from ..market import Market, described
 from ..problem import Problem
 from ..relevance import Candidates
 from ..scores import Sample, Scores
-from .scores import DealtScores, scores_in
+from .scores import DealtScores, scores_of_bucket
 from .shards import BucketShard, BucketShards, RelevanceElsewhere, shard_file
 
 
-class DealtTables(NamedTuple):
+class UserTables(NamedTuple):
     """The tables about a market's users."""
 
     exclude: Sequence[DealtPairs]
@@ -47,10 +46,10 @@ class DealtTables(NamedTuple):
     calibrate_on: DealtPairs | None
     users: DealtUsers | None
 
-    def of_bucket(self, bucket: int) -> "DealtTables":
+    def of_bucket(self, bucket: int) -> "UserTables":
         held_out, calibrate_on = (one.of_bucket(bucket) if one else None for one in (self.held_out, self.calibrate_on))
         users = self.users.of_bucket(bucket) if self.users else None
-        return DealtTables([one.of_bucket(bucket) for one in self.exclude], held_out, calibrate_on, users)
+        return UserTables([one.of_bucket(bucket) for one in self.exclude], held_out, calibrate_on, users)
 
 
 def deal_excluded(label: str, source: Source, layout: Layout, buckets: Buckets, pool: Pool) -> DealtPairs | HiddenItems:
@@ -74,34 +73,27 @@ class _Common:
     numbers: Ints | None
     items: MarketItems
     hidden: list[HiddenItems]
-    seen_items: list[str] | None
+    seen_items: list[str]
     """Those of all the excluded pairs, if their popularity is wanted."""
     sample: Sample
     problem: Problem
 
 
-class _Joined(NamedTuple):
+class _SumsOfUsers(NamedTuple):
     """What some buckets add up to."""
 
     buckets: list[int]
     """Those that have users."""
     pairs: int
-    users: UserSums | None
-    seen_by: Floats | int
-    """How many users have each of the `seen_items`."""
+    users: PopulationCounts | None
     digests: list[tuple[str, str]]
     """For each, that of its scores and that of its other tables."""
     postponed: Postponed
 
-    def plus(self, other: "_Joined") -> "_Joined":
-        users = self.users + other.users if self.users and other.users else self.users or other.users
-        sums = self.buckets + other.buckets, self.pairs + other.pairs, users, self.seen_by + other.seen_by
-        return _Joined(*sums, self.digests + other.digests, self.postponed + other.postponed)
-
 
 def make_large_market(
     scores: DealtScores,
-    tables: DealtTables,
+    tables: UserTables,
     hidden: list[HiddenItems],
     sample: Sample,
     problem: Problem,
@@ -110,42 +102,40 @@ def make_large_market(
     pool: Pool,
 ) -> BucketShards:
     """As `make_market`. The market that the shards carry has the items and the sums, and none of the users."""
-    scratch, excluded = scores.buckets.scratch, [table.items for table in tables.exclude]
-    calibrate_on = tables.calibrate_on.items if tables.calibrate_on else None
-    items = set_items(scores.items, sample, side_tables, [*excluded, *hidden], calibrate_on, rule_file)
-    seen_items = Interactions.join(excluded).item.names if excluded and tables.held_out else None
+    scratch, excluded = scores.buckets.scratch, [table.without_users for table in tables.exclude]
+    calibrate_on = tables.calibrate_on.without_users if tables.calibrate_on else None
+    items = set_items(scores.without_users, sample, side_tables, [*excluded, *hidden], calibrate_on, rule_file)
+    seen_items = Interactions.join(excluded).item.names if excluded and tables.held_out else []
     common = _Common(
-        scratch, scores.items, scores.numbers, replace(items, pins=[]), hidden, seen_items, sample, problem
+        scratch, scores.without_users, scores.numbers, replace(items, pins=[]), hidden, seen_items, sample, problem
     )
     pins = pins_by_bucket(items.pins, scores.buckets.count)
-    jobs = [_Inputs(bucket, scores.of_bucket(bucket), tables.of_bucket(bucket), own) for bucket, own in enumerate(pins)]
+    jobs = [
+        _Inputs(bucket, scores.dealt.of_bucket(bucket), tables.of_bucket(bucket), own)
+        for bucket, own in enumerate(pins)
+    ]
     with progress.stage("Joining the users' tables"):
-        joined = fold_in_order(pool, _Joined.plus, _join_bucket, common, jobs)
+        joined = fold_in_order(pool, add_each, _join_bucket, common, jobs)
     scores.dealt.delete(scratch)
     joined.postponed.say()
     assert joined.users
-    population = joined.users.beside(items.catalogue)
-    if tables.held_out:
-        population = with_held_out_items(population, tables.held_out.dealt.name, tables.held_out.dealt.sorted_names)
-    if seen_items:
-        popularity = popularity_by_counts(np.asarray(joined.seen_by), seen_items, population.item_ids)
-        population = replace(population, popularity=popularity)
-    nobodys = [Pin(text=pin.text, user=NO_IDS.codes, position=NO_IDS.codes, item=NO_IDS.codes) for pin in items.pins]
+    held_out = tables.held_out.without_users if tables.held_out else None
+    population = joined.users.beside(items.catalogue, held_out, seen_items)
     market = Market(
-        RelevanceElsewhere((population.headcount.users, len(scores.items.item_ids)), joined.pairs),
+        RelevanceElsewhere((population.headcount.users, len(scores.without_users.item_ids)), joined.pairs),
         population,
         calibration=_calibrate(scratch, joined.buckets, sample.seed, pool) if calibrate_on else None,
-        rules=replace(items.rules, pins=nobodys) if items.rules else None,
+        rules=replace(items.rules, pins=pins_for_nobody(items.pins)) if items.rules else None,
     )
     with progress.stage("Finding the most useful lists"):
         finish = partial(_finish_bucket, problem, joined.users.has_users, scratch)
-        postponed, spent = fold_in_order(pool, _both_added, finish, market, joined.buckets)
+        postponed, spent = fold_in_order(pool, add_each, finish, market, joined.buckets)
     scratch.delete(spent)
     postponed.say()
     of_scores, of_tables = zip(*joined.digests, strict=True)
     named = replace(
-        scores.items,
-        fingerprint=fingerprint("\0".join(scores.items.item_ids), *of_scores),
+        scores.without_users,
+        fingerprint=fingerprint("\0".join(scores.without_users.item_ids), *of_scores),
         source_shape=market.relevance.shape,
     )
     market = described(replace(market, side_tables=side_tables, rule_file=rule_file), named, sample, problem, of_tables)
@@ -158,7 +148,7 @@ def make_large_market(
 class _Inputs(NamedTuple):
     bucket: int
     scores: Dealt
-    tables: DealtTables
+    tables: UserTables
     pins: list[StatedPin]
 
 
@@ -173,12 +163,12 @@ def _joined_file(bucket: int) -> str:
     return f"joined-{bucket}"
 
 
-def _join_bucket(common: _Common, inputs: _Inputs) -> _Joined:
+def _join_bucket(common: _Common, inputs: _Inputs) -> _SumsOfUsers:
     scratch, tables = common.scratch, inputs.tables
     if not (rows := inputs.scores.collect(scratch, shuffled=True)):
-        return _Joined([], 0, None, 0, [], Postponed())
+        return _SumsOfUsers([], 0, None, [], Postponed())
     with progress.hidden(), postponing() as postponed:
-        scores = scores_in(rows, common.scores, common.numbers)
+        scores = scores_of_bucket(rows, common.scores, common.numbers)
         exclude: list[Interactions | HiddenItems] = [
             *(table.collect(scratch) for table in tables.exclude),
             *common.hidden,
@@ -191,15 +181,13 @@ def _join_bucket(common: _Common, inputs: _Inputs) -> _Joined:
             replace(common.items, pins=inputs.pins),
         )
         joined = join_users(items, scores, common.sample, common.problem, columns, exclude, held_out, calibrate_on)
-    seen_by: Floats | int = 0
-    if common.seen_items and (seen := joined.exclusions.rows):
-        seen_by = tally(places(seen.item.names, common.seen_items), len(common.seen_items), users_of_each_item(seen))
-    sums, digests = UserSums.of(joined.population), (_digest_of_scores(scores), _digest_of_tables(joined))
+    counts = PopulationCounts.of(joined.population, joined.exclusions.rows, common.seen_items)
+    digests = _digest_of_scores(scores), _digest_of_tables(joined)
     population = replace(joined.population, item_ids=[], provider=None)
     exclusions, rules = replace(joined.exclusions, rows=None), joined.rules and Rules([], [], joined.rules.pins)
     kept = replace(joined, population=population, exclusions=exclusions, held_out=None, rules=rules)
     Workbench(scratch).save(_joined_file(inputs.bucket), _JoinedBucket(kept, scores.is_relevance))
-    return _Joined([inputs.bucket], scores.values.pairs, sums, seen_by, [digests], postponed)
+    return _SumsOfUsers([inputs.bucket], scores.values.pairs, counts, [digests], postponed)
 
 
 def _digest_of_scores(scores: Scores) -> str:
@@ -256,7 +244,3 @@ def _finish_bucket(
     shard.find_references()
     bench.save(shard_file(bucket), shard)
     return postponed, [file] if is_copy else []
-
-
-def _both_added(first: tuple[Postponed, list[str]], second: tuple[Postponed, list[str]]) -> tuple[Postponed, list[str]]:
-    return first[0] + second[0], first[1] + second[1]

@@ -20,14 +20,13 @@ from ...data.fillers import Fillers, outermost_above_zero
 from ...data.ids import places
 from ...data.merged_lists import METHODS, OCCASIONS, is_named
 from ...data.scratch import Scratch
-from ...runtime.arrays import Categorical, Floats, Ints
+from ...runtime.arrays import NO_IDS, Categorical, Floats, Ints
 from ...runtime.errors import FairrecError
 from ...runtime.hashing import id_keys
 from ...runtime.pool import Pool
 from ...tables.columns import Layout, TableSpec
 from ...tables.partitions import ParquetChunk
 from ...tables.reading import Source, read_table
-from ...tables.spelling import first_twins, twins_problem
 from ...tables.table import Table
 from ...tables.values import as_id_text, encode_ids
 from ..matrices import as_ids
@@ -40,6 +39,7 @@ from ..sources import (
     factor_ids,
     opened_archive,
     read_scored_rows,
+    require_no_filler,
     require_one_set_of_scores,
     require_same_factors,
 )
@@ -56,16 +56,12 @@ class DealtScores:
 
     buckets: Buckets
     dealt: Dealt
-    items: Scores
-    """They have the items, and no users."""
+    without_users: Scores
     numbers: Ints | None = None
     """For a table, the place among those of each item that its rows were numbered by."""
 
-    def of_bucket(self, bucket: int) -> Dealt:
-        return self.dealt.of_bucket(bucket)
 
-
-def scores_in(rows: UserRows, items: Scores, numbers: Ints | None) -> Scores:
+def scores_of_bucket(rows: UserRows, items: Scores, numbers: Ints | None) -> Scores:
     """Return one bucket's scores."""
     user = rows.user
     if numbers is None:
@@ -96,6 +92,11 @@ class LargeSource(ABC):
         whole = ParquetChunk.of(source)
         return _LargeTable(source, whole) if whole and whole.rows > MOST_ROWS_IN_MEMORY else None
 
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Those of a table."""
+        return ()
+
     @abstractmethod
     def deal(
         self, scratch: Scratch, layout: Layout, fillers: Fillers, catalogue: Attributes | None, pool: Pool
@@ -107,6 +108,10 @@ class LargeSource(ABC):
 class _LargeTable(LargeSource):
     source: Any
     whole: ParquetChunk
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.whole.groups[0].columns
 
     def deal(
         self, scratch: Scratch, layout: Layout, fillers: Fillers, catalogue: Attributes | None, pool: Pool
@@ -121,8 +126,8 @@ class _LargeTable(LargeSource):
         )
         buckets = Buckets.for_rows(scratch, self.whole.rows, _ROWS_FOR_AN_ITEM * len(known))
         dealt = buckets.deal("scores", self.source, spec, partial(_scored_rows, layout, fillers, known), pool)
-        if twins := first_twins(item_ids := dealt.sorted_names):
-            raise FairrecError(f"In {title}, the items {twins_problem(twins)}")
+        dealt.require_no_twin_items()
+        item_ids = dealt.sorted_names
         if max(ends.max(initial=0) for ends in dealt.about) > 1:  # only a high filler can void a floor on utility
             fillers.require_none_among(title, dealt.about)
         nobodys = Candidates(np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0), len(item_ids))
@@ -136,7 +141,7 @@ def _without_users(name: str, values: Relevance, item_ids: list[str]) -> Scores:
 
 def _items(layout: Layout, source: Source) -> UserRows:
     table = read_table(source, layout, SCORE_ROLES)
-    return UserRows(table.name, Categorical(np.empty(0, np.int32), []), {}, table.ids(table.need("item")).names)
+    return UserRows(table.name, NO_IDS, {}, table.ids(table.need("item")).names)
 
 
 def _scored_rows(layout: Layout, fillers: Fillers, known: list[str], source: Source) -> UserRows:
@@ -174,6 +179,7 @@ class _LargeFactors(LargeSource):
         self, scratch: Scratch, layout: Layout, fillers: Fillers, catalogue: Attributes | None, pool: Pool
     ) -> DealtScores:
         """An archive cannot be read from its middle, so it is read here, a few users at a time."""
+        require_no_filler(fillers)
         buckets, title = Buckets.for_rows(scratch, self.users * _ROWS_FOR_A_USER), str(self.path)
         with opened_archive(self.path) as archive:
             of_items = {key: archive[key] for key in ("item_factors", "item_ids") if key in archive}

@@ -9,7 +9,7 @@ import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pyarrow as pa
@@ -74,7 +74,7 @@ class BucketShard(Shard):
         return replace(self._population, user_ids=user_ids, item_ids=item_ids)
 
 
-class _Stored(Mapping[Handle, Any]):
+class _StoredByHandle(Mapping[Handle, Any]):
     """What one bucket has stored. Each is loaded only if it is asked for."""
 
     def __init__(self, bench: Workbench, files: Mapping[Handle, str]) -> None:
@@ -114,7 +114,7 @@ def shard_file(bucket: int) -> str:
 def _open(scratch: Scratch, bucket: _Bucket) -> BucketShard:
     bench = Workbench(scratch)
     shard: Any = bench.load(shard_file(bucket.number), lasting=True)
-    shard.stored = _Stored(bench, bucket.files)
+    shard.stored = _StoredByHandle(bench, bucket.files)
     return shard  # type: ignore[no-any-return]
 
 
@@ -142,8 +142,8 @@ class BucketShards(Shards):
         return len(self._buckets)
 
     def __call__(self, function: Callable[..., Result], *arguments: Any, on: Handle | None = None) -> list[Result]:
-        call = _Call(partial(_in_a_list, function), arguments, on, operator.add)
-        return list(self._run(call._replace(keeps="subject" if on is not None and may_change(function) else None)))
+        call = _Call(partial(_in_a_list, function), arguments, on, operator.add, _kept_after(function, on))
+        return list(self._run(call))
 
     def fold(
         self,
@@ -154,8 +154,7 @@ class BucketShards(Shards):
         among: Sequence[int] | None = None,
     ) -> Result:
         """`among` are the places of the buckets to call it on, if not all."""
-        keeps = "subject" if on is not None and may_change(function) else None
-        return self._run(_Call(function, arguments, on, combine, keeps), among=among)  # type: ignore[no-any-return]
+        return cast(Result, self._run(_Call(function, arguments, on, combine, _kept_after(function, on)), among=among))
 
     def store(self, function: Callable[..., Any], *arguments: Any, on: Handle | None = None) -> Handle:
         handle = self._new_handle([""] * len(self))
@@ -194,7 +193,7 @@ class BucketShards(Shards):
         return _Bucket(self._buckets[place], files, f"stored-{version}-{place}")
 
     def add_up(self, policy: Handle, on_truth: bool = False) -> Totals:
-        return self.fold(_merged, _pooled_totals, policy)
+        return self.fold(operator.add, _pooled_totals, policy)
 
     def draw(self, policy: Handle, seed: int) -> Handle:
         return self.store(_draw, policy, seed)
@@ -220,8 +219,8 @@ def _nothing(first: None, second: None) -> None:
     return None
 
 
-def _merged(first: Totals, second: Totals) -> Totals:
-    return Totals.merge([first, second])
+def _kept_after(function: Callable[..., Any], on: Handle | None) -> str | None:
+    return "subject" if on is not None and may_change(function) else None
 
 
 def _sum_or_none(first: RuleTally | None, second: RuleTally | None) -> RuleTally | None:

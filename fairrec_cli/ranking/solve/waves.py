@@ -23,8 +23,10 @@ from .user_side import UserSide
 
 _WAVES = 12
 """About so many rounds step every bucket once."""
-_SAMPLE, _ROUNDS_ON_SAMPLE, _ROUNDS_PER_SCAN = 2, 12, 4
-_PACE_IN_A_PASS, _ASKED = 2, 2
+_BUCKETS_IN_SAMPLE, _ROUNDS_ON_SAMPLE, _ROUNDS_PER_SCAN = 2, 12, 4
+_STEPS_IN_A_PASS = 2
+"""While every bucket steps once, the prices move as far as they would in so many rounds of all the users."""
+_BUCKETS_FOR_AN_ESTIMATE = 2
 
 
 class _Turn(NamedTuple):
@@ -47,7 +49,7 @@ class WaveUserSide(UserSide):
         self._most_utility = np.array(shards(attrgetter("most_utility"), on=self._users))
         # A few users with no weight, or with nothing to gain, cannot stand for the rest.
         enough = int(self._most_utility.cumsum().searchsorted(self._most_utility.mean() / 2)) + 1
-        self._sample, self._at_work, self.is_a_sample = buckets[: max(_SAMPLE, enough)], 0, True
+        self._sample, self._joined, self.is_a_sample = buckets[: max(_BUCKETS_IN_SAMPLE, enough)], 0, True
         self._turns = self._course()
         self._next = next(self._turns)
         self._remembered: Handle | None = None
@@ -55,7 +57,7 @@ class WaveUserSide(UserSide):
     def _course(self) -> Iterator[_Turn]:
         for round_ in range(_ROUNDS_ON_SAMPLE):
             yield _Turn(self._sample, round_ < 2 or round_ % _ROUNDS_PER_SCAN == 0)
-        self.pace = min(_PACE_IN_A_PASS / len(self._waves), 1.0)
+        self.pace = min(_STEPS_IN_A_PASS / len(self._waves), 1.0)
         for wave in self._waves:
             if joining := wave[max(len(self._sample) - wave.start, 0) :]:
                 yield _Turn(joining, True)
@@ -78,16 +80,16 @@ class WaveUserSide(UserSide):
     ) -> tuple[Floats, float, Floats]:
         """Step the buckets whose turn it is. Those that join take their best lists, and move no price."""
         buckets, scan = self._next
-        are_new, side_by_side = buckets.start >= self._at_work, len(buckets)
+        are_new, side_by_side = buckets.start >= self._joined, len(buckets)
         if self.is_a_sample:
             side_by_side = len(self._shards) if buckets == self._sample else 0
         step = self._step(prices, rho, scan, exact, of_quotas, side_by_side)
         added = self._shards.fold(
             np.add, ShardUsers.sweep if are_new else _change, *step, on=self._users, among=buckets
         )
-        self._sum = added + self._sum if self._at_work else added
-        self._at_work, self._next = max(self._at_work, buckets.stop), next(self._turns)
-        return self._split(self._sum * self._scale_of(range(self._at_work)))
+        self._sum = added + self._sum if self._joined else added
+        self._joined, self._next = max(self._joined, buckets.stop), next(self._turns)
+        return self._split(self._sum * self._scale_of(range(self._joined)))
 
     def _scale_of(self, buckets: Sequence[int]) -> float:
         """Return the factor by which these buckets stand for all."""
@@ -99,11 +101,9 @@ class WaveUserSide(UserSide):
         if scan:
             return super()._earned_by_users(prices, scan, of_quotas)
         of_all = np.append(np.zeros(self._quota_units) if of_quotas is None else of_quotas, prices)
-        first, at_work = self._next.buckets.start, self._at_work
-        asked = [(first + at_work * one // _ASKED + at_work // _ASKED // 2) % at_work for one in range(_ASKED)]
-        asked = [0] if self.is_a_sample else asked
+        asked = [0] if self.is_a_sample else _evenly_spread(self._next.buckets.start, self._joined)
         gain = self._shards.fold(np.add, _possible_gain, of_all, self._quota_units, on=self._users, among=asked)
-        earned = float(of_all @ self._sum) * self._scale_of(range(self._at_work))
+        earned = float(of_all @ self._sum) * self._scale_of(range(self._joined))
         return earned + gain * self._scale_of(asked)
 
     def search_fully(self, problem: Problem, prices: Floats, with_soft: bool) -> None:
@@ -126,6 +126,12 @@ class WaveUserSide(UserSide):
     def release(self) -> None:
         self._forget()
         super().release()
+
+
+def _evenly_spread(first: int, buckets: int) -> list[int]:
+    """Cut the ring of buckets into equal arcs, from the `first` on, and return the middle of each."""
+    arcs = _BUCKETS_FOR_AN_ESTIMATE
+    return [(first + buckets * arc // arcs + buckets // arcs // 2) % buckets for arc in range(arcs)]
 
 
 def _change(
