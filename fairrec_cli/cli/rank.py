@@ -112,7 +112,8 @@ def _welfares() -> list[str]:
     "--tol",
     type=float,
     metavar="X",
-    help="block-ascent's proven gap. Default: 1e-4 for Nash, else 1e-3. With sinkhorn, the gradient's norm to stop at.",
+    help="block-ascent's proven gap. Default: 1e-4 for Nash, else 1e-3, or in buckets 2e-3. "
+    "With sinkhorn, the gradient's norm to stop at.",
 )
 @click.option("--max-iter", type=options.POSITIVE, metavar="N", help="Stop a solver after so many iterations.")
 @click.option("--eps", type=float, metavar="X", help="sinkhorn's entropy weight. Default: 1.")

@@ -43,9 +43,10 @@ def require_unmerged(
             return
         unique += [position] if are_lists else []
     if name := column_that_tells_apart(table, owner, unique, used, f"{OCCASIONS}|{METHODS}"):
+        what = "lists" if are_lists else "sets of scores"
         raise FairrecError(
-            f"The column {name!r} of {table.name} seems to tell a user's lists apart, and they must not be merged. "
-            f"{remedy} If it does not tell lists apart, drop that column."
+            f"The column {name!r} of {table.name} seems to tell a user's {what} apart, and they must not be merged. "
+            f"{remedy} If it does not tell {what} apart, drop that column."
         )
     if table.short_names and table.rows is not None and _cuts_into_lists(owner, table.rows):
         raise FairrecError(

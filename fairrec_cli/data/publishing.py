@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from os import PathLike
 from pathlib import Path
 
 import pyarrow as pa
 
 from ..runtime.errors import FairrecError, UsageError, require
 from ..tables.files import is_stream
-from ..tables.locations import Location, is_uri
+from ..tables.locations import Location
 from ..tables.writing import write_parquet
 from .scratch import draft_folder, writing_whole
 
@@ -26,7 +27,7 @@ def is_folder_output(target: Path | str) -> bool:
 def require_publishable(target: Path | str, inputs: Iterable[object]) -> None:
     """Refuse a URI or a folder that cannot be written, is in one of the inputs, or holds anything but earlier lists."""
     where = Location.of(target)
-    for source in map(Location.of, filter(is_uri, inputs)):
+    for source in (Location.of(one) for one in inputs if isinstance(one, str | PathLike)):
         is_inside = f"{where.path}/".startswith(f"{source.path}/") and where.filesystem.equals(source.filesystem)
         require(not is_inside, f"Writing {where.name} would change the input {source.name}. Name a place outside it.")
     if not is_folder_output(target):

@@ -101,7 +101,7 @@ def written(metric: "Metric", value: Any, decimals: int = 4) -> str:
     if value is None:
         return MISSING
     if isinstance(value, tuple):
-        return " to ".join(written(metric, end, 3) for end in value)
+        return " to ".join(written(metric, end, 3 if value[-1] - value[0] >= 0.005 else decimals) for end in value)
     if isinstance(value, list):
         return ", ".join(written(metric, part, decimals) for part in value) or MISSING
     if not isinstance(value, int | float):

@@ -19,6 +19,7 @@ if sys.platform != "win32":
 
 _TASK_ARRAYS = ({"header.npy", "user.npy", "item.npy", "rating.npy"}, {"header.npy", "words.npy", "labels.npy"})
 """What `prepare` stores of ratings, and of Delicious."""
+_TRIES_TO_REMOVE = 5
 _ANY_DRAFT = f".{'[0-9a-f]' * 32}.part"
 _drafts: set[Path] = set()
 """The unfinished files of this process."""
@@ -198,8 +199,12 @@ def _folder_of(draft: Path) -> Path:
 
 
 def _remove(draft: Path) -> None:
-    shutil.rmtree(_folder_of(draft), ignore_errors=True)
-    draft.unlink(missing_ok=True)
+    """Threads may still be adding files to the folder. If it stays, so does its draft, for a later job to clear."""
+    for _ in range(_TRIES_TO_REMOVE):
+        shutil.rmtree(_folder_of(draft), ignore_errors=True)
+        if not _folder_of(draft).exists():
+            draft.unlink(missing_ok=True)
+            return
 
 
 @contextmanager

@@ -37,7 +37,8 @@ def files_of(folder: Location) -> Iterator[tuple[str, Constants]]:
 
     with explaining_damage(folder.name, "a folder of parts"):
         _require_no_log(folder)
-        files = natural_order(name for name in folder.files() if not any(map(_is_hidden, name.split("/"))))
+        _require_finished(folder.name, sizes := {name: about.size for name, about in folder.files().items()})
+        files = natural_order(name for name in sizes if not _is_hidden(name))
         if not files:
             raise FairrecError(f"{folder.name} is a folder with no table in it. Name a file, or a folder of its parts.")
         keys = (unquote(step.partition("=")[0]) for name in files for step in name.split("/")[:-1] if "=" in step)
@@ -54,8 +55,19 @@ def files_of(folder: Location) -> Iterator[tuple[str, Constants]]:
         yield name, {key: values[key] for key in schema.names if key in values}
 
 
-def _is_hidden(step: str) -> bool:
-    return step.startswith(("_", ".")) and "=" not in step
+def _is_hidden(name: str) -> bool:
+    return any(step.startswith(("_", ".")) and "=" not in step for step in name.split("/"))
+
+
+def _require_finished(folder: str, sizes: dict[str, int]) -> None:
+    """Refuse what a job leaves while it writes, or when it dies. Even a Parquet file without rows has some bytes."""
+    for name, size in sizes.items():
+        is_draft = name.startswith(("_temporary/", ".spark-staging")) and "_SUCCESS" not in sizes
+        if is_draft or (not size and name.lower().endswith(".parquet") and not _is_hidden(name)):
+            raise FairrecError(
+                f"{folder} seems unfinished, as it holds {'the draft' if is_draft else 'the empty file'} {name}. "
+                "Wait for the job that writes it, or run that again. If no rows are missing, delete that file."
+            )
 
 
 def _require_no_log(folder: Location) -> None:

@@ -43,6 +43,12 @@ def test_many_waves_do_as_well(shop, welfare):
     assert_as_good(record, shop.rank_in_memory(provider="seller", welfare=welfare))
 
 
+@pytest.mark.parametrize("keywords", [{"welfare": "gini"}, {"welfare": "independence", "sensitive": "gender"}], ids=str)
+def test_no_utility_is_spent_for_nothing_under_a_slack_floor(shop, keywords):
+    keywords = keywords | {"provider": "seller", "keep_utility": 0.7, "keep_each": 0.5}
+    assert shop.rank(**keywords)["utility_kept"] >= shop.rank_in_memory(**keywords)["utility_kept"] - 0.003
+
+
 def test_weight_that_lies_in_few_buckets_is_served(shop):
     shop = replace(shop, users=shop.users.assign(visits=(shop.users.user % 700 == 3) * 1.0))
     shop.check(record := shop.rank(24, **BY_SELLER, weight="visits"))

@@ -270,3 +270,20 @@ def test_a_table_of_exclusions_may_name_a_pinned_item_alone():
         "x",
         "y",
     ]
+
+
+def test_hundreds_of_weighted_minimums_that_some_lists_meet_are_met():
+    random, users, items = np.random.default_rng(0), 4000, 400
+    item = np.argsort(random.gumbel(size=(users, items)) + np.linspace(3, 0, items))[:, -20:].ravel()
+    score = random.random(len(item)) * (2 - item / items)
+    scores = pd.DataFrame({"user": np.repeat(np.arange(users), 20), "item": item, "score": score})
+    visits = random.geometric(0.15, users)
+    settings = {"user_attributes": {"user": np.arange(users), "visits": visits}, "weight": "visits", "positions": 5}
+
+    def exposure(**asked):
+        lists = fr.rank(scores, **settings, **asked).lists().astype(int)
+        return np.bincount(lists["item"], visits[lists.user] / np.log2(lists.position + 1), items)
+
+    contracts = pd.DataFrame({"item": range(items), "least": 0.9 * exposure(welfare="nash-exposure")})
+    rules = {"overall": [{"per": "item", "at_least": "least"}]}
+    assert (exposure(welfare="none", item_attributes=contracts, rules=rules) >= contracts.least - 1e-9).all()

@@ -138,9 +138,19 @@ def test_parts_are_read_under_each_tools_names_and_empty_ones_are_passed_over(na
     Path("t").mkdir()
     halves = [scores()[:7], scores()[7:], scores()[:0]]
     contents = [half.to_parquet() if "parquet" in name else half.to_csv().encode() for half in halves]
-    for number, content in enumerate([b"", *contents, b"\n", gzip.compress(b"")]):
+    for number, content in enumerate(contents if "parquet" in name else [b"", *contents, b"\n", gzip.compress(b"")]):
         Path("t", name.format(number)).write_bytes(content)
     assert fr.audit("t", "gender")["ks"] == KS
+
+
+@pytest.mark.parametrize("name", ["_temporary/0/part-1.parquet", "part-1.parquet"])
+def test_a_folder_that_its_job_did_not_finish_is_refused(fairrec, name):
+    Path("t", name).parent.mkdir(parents=True)
+    Path("t", name).touch()
+    scores().to_parquet("t/part-0.parquet")
+    assert "unfinished" in fairrec.error("audit t --sensitive gender")
+    Path("t/_SUCCESS").touch()
+    fairrec("audit t --sensitive gender", code=0 if "_temporary" in name else 1)
 
 
 def test_the_data_of_a_table_with_a_log_is_refused_too(fairrec):

@@ -1,8 +1,10 @@
 """Outputs destroy nothing, go where they are pointed, and keep their columns' types."""
 
 import datetime
+import itertools
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -15,7 +17,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import fairrec_cli as fr
-from fairrec_cli.tables.files import atomic_write, require_outputs, write_text
+from fairrec_cli.tables.files import atomic_write, hidden_folder, require_outputs, write_text
 from tests.samples import FIXTURES, ROOT, read_text_table
 
 ADJUST = "adjust {} --sensitive gender --method ldt --output {}"
@@ -152,6 +154,16 @@ def test_sigterm_during_a_write_leaves_the_old_file_and_no_draft():
     done = subprocess.run([sys.executable, "-c", script, Path("out.csv").resolve()], cwd=ROOT)
     assert done.returncode == -signal.SIGTERM and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
     assert [(path.name, path.read_text()) for path in Path().iterdir()] == [("out.csv", "old")]
+
+
+@pytest.mark.parametrize("failures", [1, 100])
+def test_a_scratch_folder_that_threads_keep_filling_is_cleared_in_the_end(monkeypatch, failures):
+    tries, remove = itertools.count(), shutil.rmtree
+    with monkeypatch.context() as patch, hidden_folder(Path()) as folder:
+        patch.setattr(shutil, "rmtree", lambda *where, **how: next(tries) < failures or remove(*where, **how))
+    assert folder.exists() == (failures > 1)
+    write_text(Path("out.csv"), "later")
+    assert list(Path().iterdir()) == [Path("out.csv")]
 
 
 def test_a_later_write_clears_the_draft_of_a_killed_writer_and_of_no_other():

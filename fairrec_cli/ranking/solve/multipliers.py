@@ -161,6 +161,10 @@ class Multipliers:
         change = min(max(ratio, 0.25), 4) ** (_BALANCING / (1 + self.rounds / 30))
         self.rho_scale = min(max(self.rho_scale * change, _LEAST_RHO_SCALE), _MOST_RHO_SCALE)
 
+    def expect_newcomers(self) -> None:
+        """Keep rho low. Users who join answer the prices in full, so a high one would have the totals overshoot."""
+        self.rho_scale = min(self.rho_scale, _FIRST_RHO_SCALE)
+
     def _suitable_rho(self) -> Floats:
         """Rho should be about as large as its total is slow to answer its price.
 

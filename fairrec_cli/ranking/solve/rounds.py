@@ -97,6 +97,7 @@ class Rounds(ABC):
             if not self.welfare.is_utility:
                 estimate = self._estimate()
                 self.multipliers.balance(self._AVOIDABLE * estimate.units_gap, estimate.users_gap)
+                self.multipliers.expect_newcomers()
         self.multipliers.pace = self.user_side.pace
 
     def _round(self, margin: float, stale: bool, landing: bool = False) -> None:

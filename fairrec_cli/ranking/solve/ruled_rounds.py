@@ -102,6 +102,8 @@ class RuledRounds(ListRounds):
 
     def _come_to_rest(self) -> Iterator[None]:
         yield from self._meet_rules(_PASSES)
+        if self.kept_value == -np.inf:  # hundreds of totals may keep pushing each other just over their limits
+            self.quotas.set_walls_inside()
         if not self.welfare.is_utility:
             yield from super()._come_to_rest()
         yield from self._meet_rules(_LAST_PASSES)
