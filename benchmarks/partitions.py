@@ -1,11 +1,13 @@
 """Whole commands on a nightly job's Parquet folder, which is ranked in buckets."""
 
+import os
 import pickle
 import sys
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from .measure import Finished, Row, fairrec, fairrec_arguments, isolated, process, ratio
+from .measure import Finished, Row, fairrec, fairrec_arguments, in_turns, isolated, process, ratio
 
 _RANK = "rank --relevance {} --item-attributes items.parquet --provider seller --welfare nash-exposure --lists fair"
 _READ = """
@@ -19,17 +21,20 @@ import atexit, resource, runpy
 atexit.register(lambda: open("client.txt", "w").write(str(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)))
 runpy.run_module("fairrec_cli", run_name="__main__")
 """
-_TURNS, _CAP = 3, 2
+_CAP = 2
 
 
 def suite(data: Path) -> Iterator[Row]:
     isolated(write_inputs, {"tenth": 100_000, "million": 1_000_000})
     tenth, on_cluster = fairrec(_RANK.format("tenth"), repeats=3), _on_dask("tenth")
-    turns = [
-        (_read(), fairrec(_RANK.format("million")), fairrec(_RANK.format("million"), cores=1), _on_dask("million"))
-        for _ in range(_TURNS)
-    ]
-    read, threads, alone, dask = (sorted(runs)[_TURNS // 2] for runs in zip(*turns, strict=True))
+    million = _RANK.format("million")
+    read, threads, alone, pair, dask = in_turns(
+        lambda: process([sys.executable, "-c", _READ]).output,
+        lambda: fairrec(million),
+        lambda: fairrec(million, cores=1),
+        lambda: _side_by_side(million),
+        lambda: _on_dask("million"),
+    )
     record = threads.output[0]
     if dask.output[0]["objective"] != record["objective"] or alone.output[0]["objective"] != record["objective"]:
         raise RuntimeError("The workers changed the answer")
@@ -38,6 +43,7 @@ def suite(data: Path) -> Iterator[Row]:
     yield ratio("its memory over that of 100,000", threads.gb, tenth.gb, "GB", most=2)
     yield ratio("its time over that of 100,000", threads.seconds, tenth.seconds, most=13)
     yield ratio("its speed on two cores over one", alone.seconds, threads.seconds, least=1.7)
+    yield ratio("the most that two cores give here, to two such commands at once", 2 * alone.seconds, pair)
     yield Row("its proven gap", record["gap"], origin=f"{record['iterations']} rounds", most=0.002)
     yield ratio("On two local Dask workers: its time over threads", dask.seconds, threads.seconds, most=1.5)
     yield ratio("the client's memory over that for 100,000", dask.gb, on_cluster.gb, "GB", most=1.2)
@@ -71,9 +77,15 @@ def write_inputs(users: dict[str, int]) -> None:
         write_scores(Path(name), count)
 
 
-def _read() -> float:
-    """Return the shorter of two times, each in a new process and without its imports."""
-    return min(process([sys.executable, "-c", _READ]).output for _ in range(2))
+def _side_by_side(line: str) -> float:
+    """Time two commands at once, each on a core of its own. They share nothing, so no program gains more from two."""
+
+    def on_core(core: int) -> float:
+        os.sched_setaffinity(0, {core})
+        return fairrec(f"{line}-{core}", cores=1).seconds
+
+    with ThreadPoolExecutor(2) as threads:
+        return max(threads.map(on_core, sorted(os.sched_getaffinity(0))[:2]))
 
 
 def _on_dask(scores: str) -> Finished:
