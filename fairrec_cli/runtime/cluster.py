@@ -22,6 +22,15 @@ if TYPE_CHECKING:
 _PATIENCE_SECONDS = 8
 _LOCAL_START_SECONDS = 60
 _SECONDS_BETWEEN_CHECKS = 1
+_LEAST_TASKS_EACH, _MOST_JOBS_IN_A_TASK = 6, 4
+"""A task costs Dask more than many a job takes, so where each worker has plenty, a few go together."""
+_LOCAL_SETTINGS = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 1 << 29,
+    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_MAX_": 0,
+    "distributed.nanny.pre-spawn-environ.MALLOC_ARENA_MAX": 1,
+}
+"""By default, workers give every array's memory back to the system at once, and spend half their time getting more."""
 
 
 @contextmanager
@@ -63,8 +72,10 @@ def _connect(address: str, jobs: int | None) -> Iterator["Client"]:
 
 def _start_local(stack: ExitStack, jobs: int | None) -> Any:
     """Start a cluster that `stack` will close. Its workers inherit this thread's deafness to Ctrl-C."""
+    import dask
     from distributed import LocalCluster
 
+    stack.enter_context(dask.config.set(_LOCAL_SETTINGS))
     if hasattr(signal, "pthread_sigmask"):
         resource_tracker.ensure_running()  # if it started later, it would unblock the signal
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
@@ -110,10 +121,12 @@ class Cluster:
             # As a task's result rather than scattered, the data can be had again if every copy is lost.
             self._sent = data, self._submit(_Constant(data))
         spelled = partial(_call_with_spelling, errors.spelling.get(), function)
-        running = {self._submit(spelled, self._sent[1], job, priority=-place): job for place, job in enumerate(jobs)}
+        size = min(max(len(jobs) // (_LEAST_TASKS_EACH * self.workers), 1), _MOST_JOBS_IN_A_TASK)
+        batches = {start: jobs[start : start + size] for start in range(0, len(jobs), size)}
+        running = {self._submit(spelled, self._sent[1], one, priority=-start): one for start, one in batches.items()}
         while running:
             for future in self._finished(list(running), "FIRST_COMPLETED"):
-                yield running.pop(future), future.result()
+                yield from zip(running.pop(future), future.result(), strict=True)
 
     def place(self, states: Sequence[object]) -> Placed:
         return PlacedOnCluster(self.client, states, self._submit, self._all_finished)
@@ -151,10 +164,12 @@ class Cluster:
             raise FairrecError("The Dask scheduler has no workers. Start some with `dask worker ADDRESS`.") from error
 
 
-def _call_with_spelling(spelling: errors.Spelling, function: Callable[..., Result], *arguments: Any) -> Result:
-    """Make a worker's messages name settings as the client's do."""
+def _call_with_spelling(
+    spelling: errors.Spelling, function: Callable[[Data, Job], Result], data: Data, jobs: Sequence[Job]
+) -> list[Result]:
+    """Do some jobs on a worker, whose messages must name settings as the client's do."""
     errors.spelling.set(spelling)
-    return function(*arguments)
+    return [function(data, job) for job in jobs]
 
 
 class _Constant:
