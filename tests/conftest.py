@@ -7,8 +7,11 @@ from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import dask
+import distributed
 import pytest
 from click.testing import CliRunner
+from distributed.exceptions import WorkerStartTimeoutError
 from hypothesis import HealthCheck, settings
 
 from fairrec_cli.cli.main import fairrec as program
@@ -45,6 +48,30 @@ class Fairrec:
         message = self(line, code).stderr
         assert message.count("Error:") == 1
         return message
+
+
+@pytest.fixture(scope="module")
+def shared_cluster():
+    """Starting a worker takes seconds, so the tests share them, and one that is killed is replaced by a fork."""
+    settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 60}
+    config = {"distributed.worker.multiprocessing-method": "forkserver", "distributed.worker.profile.enabled": False}
+    with (
+        dask.config.set(config),
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **settings) as local,
+        distributed.Client(local, set_as_default=False) as client,
+    ):
+        yield client
+
+
+@pytest.fixture
+def cluster(shared_cluster):
+    """A worker that an earlier test killed is started again. Now and then Dask does not do so, and one is added."""
+    try:
+        shared_cluster.wait_for_workers(2, timeout=15)
+    except WorkerStartTimeoutError:
+        shared_cluster.cluster.scale(len(shared_cluster.cluster.worker_spec) + 1)
+        shared_cluster.wait_for_workers(2, timeout=60)
+    return shared_cluster
 
 
 @pytest.fixture(autouse=True)

@@ -1,6 +1,8 @@
-"""A market as the DataFrames that a re-ranker is given, and the check of the lists that it returns."""
+"""A market as the DataFrames that a re-ranker is given, and the check of the lists that it returns.
 
-from collections.abc import Sequence
+Ids are plain text, as pandas groups and joins its categories in surprising ways.
+"""
+
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +20,7 @@ from ..runtime.errors import FairrecError
 from ..runtime.hashing import id_keys
 from ..tables.columns import Layout
 from ..tables.reading import read_table
+from ..tables.writing import id_column
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,13 +42,15 @@ def scores_frame(market: Market) -> "pd.DataFrame":
         order = np.lexsort((-score, user))
         parts.append((arrival[piece.users][user], item[order], score[order]))
     user, item, score = map(np.concatenate, zip(*parts, strict=True))
-    return _frame({"user": _ids(population.user_ids, user), "item": _ids(population.item_ids, item), "score": score})
+    return _frame(
+        {"user": id_column(population.user_ids, user), "item": id_column(population.item_ids, item), "score": score}
+    )
 
 
 def items_frame(market: Market) -> "pd.DataFrame":
     """Return the catalogue: `item`, the columns of its attributes, and `provider`, which is else the item."""
     item_ids, provider = market.population.item_ids, market.population.provider
-    providers = _ids(provider.names, provider.codes) if provider else pa.array(item_ids)
+    providers = id_column(provider.names, provider.codes) if provider else pa.array(item_ids)
     return _frame(_attributes(market, "item", item_ids) | {"provider": providers})
 
 
@@ -63,12 +68,7 @@ def weights_series(market: Market) -> "pd.Series[float]":
 def pairs_frame(rows: Interactions | None) -> "pd.DataFrame":
     """Return `user, item`."""
     user, item = (rows.user, rows.item) if rows else [NO_IDS] * 2
-    return _frame({"user": _ids(user.names, user.codes), "item": _ids(item.names, item.codes)})
-
-
-def _ids(names: Sequence[str], codes: Ints) -> pa.Array:
-    """Plain text, as pandas groups and joins its categories in surprising ways."""
-    return pa.array(names, pa.large_string()).take(codes)
+    return _frame({"user": id_column(user.names, user.codes), "item": id_column(item.names, item.codes)})
 
 
 def _frame(columns: dict[str, Any]) -> "pd.DataFrame":

@@ -5,11 +5,8 @@ import os
 import signal
 from pathlib import Path
 
-import dask
-import distributed
 import pandas as pd
 import pytest
-from distributed.exceptions import WorkerStartTimeoutError
 
 import fairrec_cli as fr
 from fairrec_cli.runtime import progress
@@ -18,28 +15,6 @@ from tests.large.shops import QUICK, contents, in_buckets, sorted_lists
 from tests.samples import figures
 
 RULES = {"each_list": [{"per": "seller", "at_most": 2}], "overall": [{"where": {"tenure": "new"}, "at_least": "10%"}]}
-
-
-@pytest.fixture(scope="module")
-def shared_cluster():
-    settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 60}
-    config = {"distributed.worker.multiprocessing-method": "forkserver", "distributed.worker.profile.enabled": False}
-    with (
-        dask.config.set(config),
-        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **settings) as local,
-        distributed.Client(local, set_as_default=False) as client,
-    ):
-        yield client
-
-
-@pytest.fixture
-def cluster(shared_cluster):
-    """A worker that an earlier test killed is started again. Now and then Dask does not do so, and one is added."""
-    try:
-        shared_cluster.wait_for_workers(2, timeout=15)
-    except WorkerStartTimeoutError:
-        add_a_worker(shared_cluster)
-    return shared_cluster
 
 
 def add_a_worker(cluster):

@@ -10,12 +10,10 @@ import sys
 import time
 from pathlib import Path
 
-import dask
 import distributed
 import numpy as np
 import pandas as pd
 import pytest
-from distributed.exceptions import WorkerStartTimeoutError
 
 import fairrec_cli as fr
 from fairrec_cli.runtime import progress
@@ -26,30 +24,6 @@ RUN = "run --method ldt --method quantile --method mutual-information --reg 1 --
 RANK = "rank --market --users 8100 --items 12 --positions 3 --method block-ascent --tol 1e-9 --max-iter 10"
 """Four shards. Ten rounds show all that more would."""
 RULES = {"each_list": [{"per": "shop", "at_most": 1}], "overall": [{"where": {"shop": 5}, "at_least": "30%"}]}
-
-
-@pytest.fixture(scope="module")
-def shared_cluster():
-    """Starting a worker takes seconds, so the tests share them, and one that is killed is replaced by a fork."""
-    settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 60}
-    config = {"distributed.worker.multiprocessing-method": "forkserver", "distributed.worker.profile.enabled": False}
-    with (
-        dask.config.set(config),
-        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **settings) as local,
-        distributed.Client(local, set_as_default=False) as client,
-    ):
-        yield client
-
-
-@pytest.fixture
-def cluster(shared_cluster):
-    """A worker that an earlier test killed is started again. Now and then Dask does not do so, and one is added."""
-    try:
-        shared_cluster.wait_for_workers(2, timeout=15)
-    except WorkerStartTimeoutError:
-        shared_cluster.cluster.scale(len(shared_cluster.cluster.worker_spec) + 1)
-        shared_cluster.wait_for_workers(2, timeout=60)
-    return shared_cluster
 
 
 def kill_a_worker_at(monkeypatch, cluster, is_time):
