@@ -10,7 +10,7 @@ import numpy as np
 
 from ..data.groups import column_names
 from ..data.ids import picked
-from ..data.publishing import a_part_of, is_folder_output, require_publishable
+from ..data.publishing import is_folder_output, require_publishable
 from ..measure.impressions import curve_name, measured_curve
 from ..measure.joining import require_tables_for
 from ..measure.rule_file import RuleFile, read_rules
@@ -142,8 +142,8 @@ class RankJob:
         if isinstance(lists, Path) and not is_folder_output(lists):
             require_table_path(lists, LIST_SUFFIXES)
         elif lists:
-            require_publishable(lists, inputs)
-            lists = a_part_of(lists) if isinstance(lists, Path) else None
+            require_publishable(lists, [*inputs, self.policy, self.ranker])
+            lists = None
         require_outputs([self.policy, lists, self.ranker], inputs)
 
 

@@ -134,9 +134,10 @@ class Buckets:
         rows_each = max(min(rows // _USUAL_BUCKETS, _MOST_ROWS), _LEAST_ROWS, least_rows)
         return Buckets(scratch, EVEN_SHARES * math.ceil(rows / rows_each / EVEN_SHARES), rows_each)
 
-    def deal(self, label: str, source: Source, spec: TableSpec, read: Reader, pool: Pool) -> Dealt:
+    def deal(self, label: str, source: "Source | ParquetChunk", spec: TableSpec, read: Reader, pool: Pool) -> Dealt:
         """Deal a table, whose `label` no other has. Workers read their own chunks of Parquet; all else is read here."""
         if (whole := ParquetChunk.of(source)) is None or not whole.groups:
+            assert not isinstance(source, ParquetChunk)
             return self.deal_parts(label, [read(source)])
         whole.require_like_parts()
         require_seen_by_workers(whole.groups[0].file, pool)

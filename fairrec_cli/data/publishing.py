@@ -9,7 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from ..runtime.errors import FairrecError, UsageError, require
-from ..tables.files import is_stream
+from ..tables.files import is_stream, require_writable
 from ..tables.locations import Location
 from ..tables.writing import write_parquet
 from .scratch import draft_folder, writing_whole
@@ -24,12 +24,13 @@ def is_folder_output(target: Path | str) -> bool:
     return not Path(str(target).partition("?")[0]).suffix or Location.of(target).kind() == "Directory"
 
 
-def require_publishable(target: Path | str, inputs: Iterable[object]) -> None:
-    """Refuse a URI or a folder that cannot be written, is in one of the inputs, or holds anything but earlier lists."""
+def require_publishable(target: Path | str, others: Iterable[object]) -> None:
+    """Refuse a URI or a folder that overlaps one of a job's other files, or holds anything but earlier lists."""
     where = Location.of(target)
-    for source in (Location.of(one) for one in inputs if isinstance(one, str | PathLike)):
-        is_inside = f"{where.path}/".startswith(f"{source.path}/") and where.filesystem.equals(source.filesystem)
-        require(not is_inside, f"Writing {where.name} would change the input {source.name}. Name a place outside it.")
+    for other in (Location.of(one) for one in others if isinstance(one, str | PathLike)):
+        outer, inner = sorted([f"{where.path}/", f"{other.path}/"], key=len)
+        overlap = inner.startswith(outer) and where.filesystem.equals(other.filesystem)
+        require(not overlap, f"Writing {where.name} would change {other.name}. Name a place outside it.")
     if not is_folder_output(target):
         require(where.path.lower().endswith(".parquet"), f"{where.name} must end with .parquet, or be a folder.")
     elif where.kind() == "File":
@@ -38,6 +39,8 @@ def require_publishable(target: Path | str, inputs: Iterable[object]) -> None:
         )
     else:
         _require_replaceable(where)
+    if isinstance(target, Path):
+        require_writable(target / "_SUCCESS" if target.exists() else target)
 
 
 def _require_replaceable(folder: Location) -> None:
@@ -45,11 +48,6 @@ def _require_replaceable(folder: Location) -> None:
         raise UsageError(f"The folder {folder.name} would be replaced, but it holds {other}. Name a new folder.")
     if folder.is_local and Path.cwd().is_relative_to(folder.path):
         raise UsageError(f"{folder.name} would be replaced, and with it the working folder. Name a new folder.")
-
-
-def a_part_of(folder: Path) -> Path:
-    """Return a file that stands for such a folder, where outputs are checked against inputs."""
-    return folder / "lists-00000.parquet" if folder.exists() else folder.with_name(f"{folder.name}.parquet")
 
 
 @contextmanager

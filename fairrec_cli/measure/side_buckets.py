@@ -99,7 +99,7 @@ def deal_hits(label: str, source: Source, layout: Layout, buckets: Buckets, pool
     spec, whole = TableSpec(layout, _ROLES_OF_HITS), ParquetChunk.of(source)
     if whole is None or whole.rows <= buckets.rows_at_a_time:
         return DealtPairs.of(buckets.deal(label, source, spec, partial(_read_hits, layout), pool))
-    table = DealtTable.of(buckets.deal(f"{label}-table", source, spec, partial(_all_columns, layout), pool))
+    table = DealtTable.of(buckets.deal(f"{label}-table", whole, spec, partial(_all_columns, layout), pool))
     read = partial(_hits_of_bucket, label, buckets)
     dealt, postponed = fold_in_order(pool, add_each, read, table, range(buckets.count))
     table.dealt.delete(buckets.scratch)

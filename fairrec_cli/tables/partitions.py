@@ -116,6 +116,8 @@ class ParquetChunk:
     @staticmethod
     def of(source: object) -> "ParquetChunk | None":
         """Find the row groups of a file, a folder or a URI. Return None for any source that is not all Parquet."""
+        if isinstance(source, ParquetChunk):
+            return source
         if not isinstance(source, str | PathLike) or is_standard_input(source):
             return None
         where = Location.of(source)

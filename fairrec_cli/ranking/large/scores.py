@@ -90,7 +90,7 @@ class LargeSource(ABC):
             users = _users_in(Path(source))
             return _LargeFactors(Path(source), users) if users * _ROWS_FOR_A_USER > MOST_ROWS_IN_MEMORY else None
         whole = ParquetChunk.of(source)
-        return _LargeTable(source, whole) if whole and whole.rows > MOST_ROWS_IN_MEMORY else None
+        return _LargeTable(whole) if whole and whole.rows > MOST_ROWS_IN_MEMORY else None
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -106,7 +106,6 @@ class LargeSource(ABC):
 
 @dataclass(frozen=True)
 class _LargeTable(LargeSource):
-    source: Any
     whole: ParquetChunk
 
     @property
@@ -122,10 +121,10 @@ class _LargeTable(LargeSource):
         known = (
             catalogue.ids
             if catalogue
-            else buckets.deal("items", self.source, spec, partial(_items, layout), pool).sorted_names
+            else buckets.deal("items", self.whole, spec, partial(_items, layout), pool).sorted_names
         )
         buckets = Buckets.for_rows(scratch, self.whole.rows, _ROWS_FOR_AN_ITEM * len(known))
-        dealt = buckets.deal("scores", self.source, spec, partial(_scored_rows, layout, fillers, known), pool)
+        dealt = buckets.deal("scores", self.whole, spec, partial(_scored_rows, layout, fillers, known), pool)
         dealt.require_no_twin_items()
         item_ids = dealt.sorted_names
         if max(ends.max(initial=0) for ends in dealt.about) > 1:  # only a high filler can void a floor on utility
