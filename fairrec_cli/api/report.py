@@ -1,6 +1,6 @@
 """Show stored results."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
@@ -9,9 +9,12 @@ from typing import Literal
 
 from ..data.records import Record
 from ..data.workspace import Workspace
+from ..report.latest import latest_first
+from ..report.page import html_page
+from ..report.recommendation import USUAL_MARGIN
 from ..report.report import FORMATS, read_records, with_mae_differences, write_figures
-from ..runtime import progress
-from ..runtime.errors import FairrecError, job, look_up
+from ..runtime import notices, progress
+from ..runtime.errors import FairrecError, job, look_up, require, setting
 from ..tables.files import is_standard_output, make_folder, require_outputs, write_text
 from .keywords import optional_path
 
@@ -22,6 +25,7 @@ def report(
     format: Literal["table", "markdown", "latex", "csv", "json", "html"] | None = None,
     output: str | PathLike[str] | None = None,
     figures: str | PathLike[str] | None = None,
+    margin: float | None = None,
     workspace: str | PathLike[str] | None = None,
 ) -> str:
     """Show the records that are stored in a workspace, beside the published figures. Nothing is computed again.
@@ -32,6 +36,7 @@ def report(
             stands for, or else `table`.
         output: A file to write the report to.
         figures: A folder to write each figure to, as PDF and as PNG.
+        margin: The share of held-out NDCG that the lists which the page recommends may lose. The default is 0.05.
         workspace: The folder that the records were stored in. By default, FAIRREC_WORKSPACE or else the current one.
 
     Returns:
@@ -42,7 +47,9 @@ def report(
         >>> page = fairrec.report(output="report.html", workspace="shop")
     """
     names = [tasks] if isinstance(tasks, str) else tasks
-    return make_report(Workspace.at(workspace), names, format, optional_path(output), optional_path(figures)).text
+    return make_report(
+        Workspace.at(workspace), names, format, optional_path(output), optional_path(figures), margin
+    ).text
 
 
 @dataclass(frozen=True)
@@ -51,25 +58,39 @@ class Report:
 
     records: Sequence[Record]
     form: str
+    runs: Mapping[str, Sequence[str]]
+    margin: float
 
     @cached_property
     def text(self) -> str:
         """The whole report."""
+        if self.form == "html":
+            return html_page(latest_first(self.records, self.runs, self.margin))
         return FORMATS[self.form].render(self.records)
 
 
 def make_report(
-    workspace: Workspace, tasks: Sequence[str], form: str | None, output: Path | None, figures: Path | None
+    workspace: Workspace,
+    tasks: Sequence[str],
+    form: str | None,
+    output: Path | None,
+    figures: Path | None,
+    margin: float | None,
 ) -> Report:
     """Write the report and its figures where they are asked for, and return the report."""
     by_suffix = {one.suffix: name for name, one in FORMATS.items()}
     form = form or by_suffix.get(output.suffix.lower() if output else "", "table")
     look_up(FORMATS, form, "format")
+    if margin is not None:
+        require(0 <= margin < 1, f"{setting('margin')} is a share from 0 to below 1, such as 0.02 for 2%.")
+        if form != "html":
+            notices.no_effect(setting("margin"), "only the page recommends lists")
     if figures:
         make_folder(figures, "figures")
     if output:
         require_outputs([output], _stored_files(workspace))
-    made = Report(_records_of(workspace, tasks, newest_first=form == "html"), form)
+    records = _records_of(workspace, tasks, newest_first=form == "html")
+    made = Report(records, form, workspace.runs(), USUAL_MARGIN if margin is None else margin)
     if output:
         write_text(output, made.text)
         if not is_standard_output(output):

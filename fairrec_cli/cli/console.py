@@ -16,14 +16,13 @@ from ..tables.files import is_standard_output
 
 LIMIT_MISSED = 3
 _SECONDS_BETWEEN_LINES = 10
-_FLAG_OF_KEYWORD = {"origin": "from"}
 
 
 class Flags:
     """Writes `--keep-utility 0.95` and `fairrec adjust`."""
 
     def setting(self, name: str, value: object) -> str:
-        flag = "--" + _FLAG_OF_KEYWORD.get(name, name).replace("_", "-")
+        flag = errors.flag_of(name)
         return flag if value is None or value is True else f"{flag} {value}"
 
     def job(self, name: str) -> str:

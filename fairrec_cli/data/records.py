@@ -8,6 +8,7 @@ import platform
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version
 from os import PathLike
@@ -82,6 +83,8 @@ class RecordStore:
     workspace: Workspace | None = None
     command: str | None = None
     """The command line to note in each record."""
+    started: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="microseconds"))
+    """It tells this job's records from those of other runs."""
 
     @staticmethod
     def at(folder: str | PathLike[str] | None) -> "RecordStore":
@@ -92,7 +95,7 @@ class RecordStore:
         """Store a record in place of any earlier one of the same experiment, and return it as stored."""
         record = replace(record, command=self.command)
         if self.workspace:
-            self.workspace.save_record(record.key, to_json(record))
+            self.workspace.save_record(record.key, to_json(record), self.started)
         return record
 
     def finished(self, experiment: Experiment, kind: type[AnyRecord]) -> AnyRecord | None:

@@ -70,16 +70,30 @@ class Workspace:
         """Return the name of the task that was stored last, if any was."""
         return self._pointer.read_bytes().decode(errors="replace") if self._pointer.is_file() else None
 
-    def save_record(self, key: str, record: Json) -> None:
-        """Store a record's JSON under its key, in place of any other."""
+    def save_record(self, key: str, record: Json, started: str) -> None:
+        """Store a record's JSON under its key, in place of any other. Log it under the time that its run started."""
         self.results.mkdir(parents=True, exist_ok=True)
         write_text(self.record_path(key), json.dumps(record, allow_nan=False, ensure_ascii=False) + "\n")
+        with self._log.open("a") as log:
+            log.write(f"{started} {key}\n")
+
+    def runs(self) -> dict[str, list[str]]:
+        """Return the keys of the records that each run stored, by the time that it started. The latest is first."""
+        runs: dict[str, list[str]] = {}
+        for line in reversed(self._log.read_text(errors="replace").splitlines() if self._log.is_file() else []):
+            started, _, key = line.partition(" ")
+            runs.setdefault(started, []).append(key)
+        return runs
 
     def record_path(self, key: str) -> Path:
         return self.results / f"{key}.json"
 
     def record_paths(self) -> list[Path]:
         return sorted(self.results.glob("*.json"))
+
+    @property
+    def _log(self) -> Path:
+        return self.results / "runs.log"
 
     @property
     def _pointer(self) -> Path:

@@ -39,6 +39,10 @@ class RuleOutcome:
     """A clause that says which list or unit misses it by most, and by how much."""
     price: float | None = None
     """The total utility that it would cost to tighten an overall rule by one unit of exposure for each of its units."""
+    tightening_cost: float | None = None
+    """The same as a share of all utility, if each of its limits were tighter by a tenth."""
+    cost: float | None = None
+    """For a rule of each list or a pin, the share of the plain sort's utility that it would take as the only rule."""
 
 
 def check_rules(

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..runtime.arrays import Categorical, Floats, Ints
+from ..runtime.arrays import Categorical, Floats, Ints, Mask
 from ..runtime.hashing import fingerprint
+from .impressions import Impressions
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +48,12 @@ class Pin:
     position: Ints
     """From 0."""
     item: Ints
+
+    def covers(self, rows: Impressions) -> Mask:
+        """Say which of some pinned rows are of this pin."""
+        positions = 1 + int(max(self.position.max(initial=0), rows.position.max(initial=0)))
+        own = self.user.astype(np.int64) * positions + self.position
+        return np.isin(rows.row_user.astype(np.int64) * positions + rows.position, own)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import copy
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -27,8 +28,8 @@ from .given_lists import GivenLists
 from .market import Market
 from .objective import Objective
 from .problem import Problem
-from .record import ListFigures, RankExperiment, RankRecord
-from .shard import Handle, Shards
+from .record import RULES_ONLY, ListFigures, RankExperiment, RankRecord
+from .shard import Handle, Shard, Shards
 from .solve import GENERAL_METHOD, REFERENCES, REFERENCES_OF_RULES, SOLVERS, Solver, admm
 from .solve.solution import Solution, SolverSettings
 
@@ -113,7 +114,7 @@ class RankRun:
         return self._result(experiment, outcome, is_comparison=method in self.references)
 
     def trade_off(self, problems: Sequence[Problem], settings: SolverSettings) -> Iterator[RankResult]:
-        """Solve problems whose floors on utility fall from each to the next, starting each from the last."""
+        """Solve problems whose floors on utility fall from each to the next."""
         solutions = admm.solve_each(self.shards, problems, settings)
         for problem in problems:
             with progress.stage(GENERAL_METHOD):
@@ -178,7 +179,7 @@ class RankRun:
             **measure(ListMetrics, measured),
             **measure(UtilityMetrics, self._inputs(outcome.totals)),
             **self._more_figures(self.shards, experiment.problem, outcome, is_comparison),
-            **self._rule_figures(outcome, given),
+            **self._rule_figures(experiment.method, outcome, given),
         }
         if experiment.problem.welfare_function.is_utility:
             figures["objective"] = measure(UtilityMetrics, self._inputs(outcome.totals))["user_utility"]
@@ -200,7 +201,7 @@ class RankRun:
         )
         return RankResult(as_stored(record), solution, measured)
 
-    def _rule_figures(self, outcome: Outcome, given: GivenLists | None) -> Json:
+    def _rule_figures(self, method: str, outcome: Outcome, given: GivenLists | None) -> Json:
         """Check whole lists against the rules, by the code that checks anyone's."""
         if not (rules := self.market.rules):
             return {}
@@ -215,9 +216,21 @@ class RankRun:
             checked = None
         if checked is not None:
             for place, price in enumerate(outcome.solution.rule_prices, len(rules.each_list)):
-                checked[place] = replace(checked[place], price=price if checked[place].met else None)
+                checked[place] = replace(checked[place], **vars(price)) if checked[place].met else checked[place]
+            if method in (GENERAL_METHOD, RULES_ONLY):
+                places = [*range(len(rules.each_list)), *range(len(checked) - len(rules.pins), len(checked))]
+                for place, utility in zip(places, self._utility_under_each_rule, strict=True):
+                    checked[place] = replace(checked[place], cost=max(1 - utility / self.best_utility, 0.0))
             figures["rules"] = checked
         return figures
+
+    @cached_property
+    def _utility_under_each_rule(self) -> Floats:
+        """For each rule of `each_list` and then each pin, the most utility that lists can have under it alone."""
+        assert self.market.rules
+        if (count := len(self.market.rules.texts_of_each_list)) < 2:
+            return np.full(count, self._references[RULES_ONLY].totals.utility.sum())
+        return self.shards.sum(Shard.utility_under_each_rule)
 
     def _welfare_figures(self, problem: Problem, outcome: Outcome, measured: MetricInputs) -> Json:
         objective, wanted = Objective.of(self.shards, problem), self._uniform.impact > 0

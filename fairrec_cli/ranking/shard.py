@@ -2,7 +2,7 @@
 
 import copy
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, reduce
 from operator import attrgetter
@@ -14,7 +14,7 @@ import pyarrow as pa
 from ..measure.impressions import Impressions
 from ..measure.population import Users
 from ..measure.rule_check import RuleOutcome, check_rules
-from ..measure.rules import Rules
+from ..measure.rules import Quota, Rules
 from ..measure.totals import Totals, add_up
 from ..runtime.arrays import Floats, Ints, Keys
 from ..runtime.hashing import id_keys
@@ -64,9 +64,10 @@ class Shard:
     def __init__(self, market: Market, users: Users, curve: Floats, stored: dict[Handle, Any]) -> None:
         self.users, self.curve, self.stored = users, curve, stored
         self.units, self.items = market.units, market.items
-        self.rules, self._pinned = (
-            market.rules and replace(market.rules, pins=[]),
-            market.pinned and market.pinned.take(users.number),
+        self.rules = market.rules and replace(market.rules, pins=[])
+        self._pinned = market.pinned and market.pinned.take(users.number)
+        self._rows_of_pins = (
+            [pin.covers(self._pinned) for pin in market.rules.pins] if market.rules and self._pinned else []
         )
         self.truth = market.truth and market.truth.take(users.number)
         self._whole_relevance: Relevance | None = market.relevance
@@ -101,9 +102,22 @@ class Shard:
         """Each user's most useful list under the pins and the rules for each list. Without any, it is `most_useful`."""
         if not (self.rules and self._pinned):
             return ObedientLists.without_rules(self.most_useful)
-        pinned = replace(self._pinned, user=np.arange(len(self.users)))
+        return self._obeying(self.rules.each_list, self._pinned)
+
+    def _obeying(self, quotas: Sequence[Quota], pinned: Impressions) -> ObedientLists:
+        pinned = replace(pinned, user=np.arange(len(self.users)))
         pinned = replace(pinned, relevance=self._relevance_of(pinned).clip(min=0))
-        return obedient_lists(self.pieces, self.rules.each_list, pinned, self.curve, len(self.units.of_item))
+        return obedient_lists(self.pieces, quotas, pinned, self.curve, len(self.units.of_item))
+
+    def utility_under_each_rule(self) -> Floats:
+        """Return the most utility, by weight, under each rule of `each_list` alone, and then under each pin alone."""
+        assert self.rules and self._pinned
+        no_pins = self._pinned.where(np.zeros(len(self._pinned.item), bool))
+        alone = itertools.chain(
+            (self._obeying([quota], no_pins) for quota in self.rules.each_list),
+            (self._obeying([], self._pinned.where(rows)) for rows in self._rows_of_pins),
+        )
+        return np.array([self.users.weight @ self.utility_of(lists.with_pins(lists.free)) for lists in alone])
 
     @Remembered
     def rules_only(self) -> Impressions:

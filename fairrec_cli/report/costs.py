@@ -44,6 +44,8 @@ _LABEL_SIZE = (0.22, 0.05)
 class Policies(RecordGroup[RankRecord]):
     """The policies of a market that someone might serve, from the most useful down, under short labels."""
 
+    recommended: RankRecord | None = None
+
     @staticmethod
     def of(market: RecordGroup[RankRecord]) -> "Policies":
         """Leave out the random policy. Call those that differ in nothing but their floor on utility by that floor."""
@@ -74,6 +76,11 @@ class Policies(RecordGroup[RankRecord]):
         return [record for record in self.records if record.method not in _REFERENCES]
 
     @property
+    def in_focus(self) -> RankRecord | None:
+        """The one to say most about: the recommended one, or else the last that is described."""
+        return self.recommended or next(reversed(_policies_to_describe(self)), None)
+
+    @property
     def unit(self) -> str:
         """What is treated fairly: `item` or `provider`."""
         return "provider" if self.first.problem.provider else "item"
@@ -83,6 +90,13 @@ class Policies(RecordGroup[RankRecord]):
         """The key of the metric that shows best what their welfare achieves. A stored welfare may be unknown today."""
         welfare = WELFARES.get(self.first.problem.welfare)
         return welfare.headline(self.unit == "provider") if welfare else f"{self.unit}_gini"
+
+    @cached_property
+    def higher_is_fairer(self) -> bool:
+        """Whether the headline figure rises with the welfare."""
+        by_welfare = sorted(self.records, key=lambda one: (one.objective is not None, one.objective or 0))
+        before, after = (getattr(by_welfare[end], self.headline) or 0.0 for end in (0, -1))
+        return self.first.problem.welfare != NO_WELFARE and after > before
 
     def poorer_half(self, lists: ListMetrics) -> float | None:
         """Return the share of all exposure that goes to the less shown half of the units."""
@@ -180,13 +194,15 @@ def drawn_lists(policies: Policies) -> list[str]:
 
 def cost_sentences(policies: Policies) -> list[str]:
     """Say what the policies buy, and at what price."""
-    sentences = []
-    for record in filter(None, [policies.rules_only, *_policies_to_describe(policies)]):
-        parts = [_gain(policies, record), accuracy_change(record)]
-        if record.params.get("calibrated") and record.ndcg_change_interval:
-            parts.append(f"Held-out hits (DCG, with all users alike) change by {change(record.dcg_change)}.")
-        sentences.append(" ".join(filter(None, parts)))
-    return sentences
+    return [gain_and_cost(policies, one) for one in (policies.rules_only, *_policies_to_describe(policies)) if one]
+
+
+def gain_and_cost(policies: Policies, record: RankRecord) -> str:
+    """Say that of one policy."""
+    parts = [_gain(policies, record), accuracy_change(record)]
+    if record.params.get("calibrated") and record.ndcg_change_interval:
+        parts.append(f"Held-out hits (DCG, with all users alike) change by {change(record.dcg_change)}.")
+    return " ".join(filter(None, parts))
 
 
 def _policies_to_describe(policies: Policies) -> list[RankRecord]:
@@ -312,8 +328,9 @@ def _all_groups(by_policy: Sequence[dict[str, _Payer]]) -> dict[str, _Payer]:
 
 
 def who_pays_sentences(policies: Policies) -> list[str]:
-    """Say what the worst-served users give up, and under the costliest policy each group of users."""
-    if not (records := [record for record in _policies_to_describe(policies) if record.least_kept is not None]):
+    """Say what the worst-served users give up, and under the recommended or the costliest policy each group."""
+    described = [policies.recommended] if policies.recommended else _policies_to_describe(policies)
+    if not (records := [record for record in described if record.least_kept is not None]):
         return []
     costliest, sentences = records[-1], [_worst_served(policies, records)]
     under = f"Under '{policies.label(costliest)}'"
@@ -409,10 +426,13 @@ def _fairness_against_cost(policies: Policies, records: list[RankRecord], figure
         policies.label(record): axes.plot(*place(record), linestyle="none", **point_style(index))[0]
         for index, record in enumerate(apart, 1)
     }
+    if policies.recommended:
+        (legend["recommended"],) = axes.plot(
+            *place(policies.recommended), "o", markersize=10, fillstyle="none", color=COLOURS[1]
+        )
     axes.margins(0.12)
     left, right = axes.get_xlim()
-    by_welfare = sorted(records, key=lambda record: (record.objective is not None, record.objective or 0))
-    if policies.first.problem.welfare == NO_WELFARE or place(by_welfare[-1])[0] < place(by_welfare[0])[0]:
+    if not policies.higher_is_fairer:
         left, right = right, left  # so that fairer is always to the right
     axes.set_xlim(left + 0.05 * (right - left), right + 0.12 * (right - left))
     axes.set_xlabel(f"{label_of(policies.headline)} (fairer →)")

@@ -67,16 +67,18 @@ def _section(group: RecordGroup[EvaluateRecord], brief: bool = False) -> Section
     if first.impressions is not None:
         return _test_section(group, curve if first.impressions_by_position else "flat")
     checked = [(label, record.rules) for label, record in group.labelled]
+    rules = rule_tables(checked)
     tables = list_tables(group.labelled, curve, first.positions, group.records[-1].reference, brief)
     sentences = [*findings(group.labels[0], first), *_comparisons(group, comparison)]
     return Section(
         f"What lists deliver: {group.title}",
-        [*rule_tables(checked), *tables],
+        [*rules, *tables],
         f"lists-{group.stem}",
         list_charts(group.labelled, group.records, curve),
-        [Answer(Question.TODAY, sentences, warnings=without_catalogue(first))],
-        [*rule_warnings(checked), *_warnings(group)],
+        [Answer(Question.TODAY, sentences, None, rules[0] if len(rules) == 1 else None, without_catalogue(first))],
+        [*rule_warnings(checked[1:] or checked), *_warnings(group)],
         group.notices("note"),
+        records=group.records,
     )
 
 
@@ -95,6 +97,7 @@ def _test_section(group: RecordGroup[EvaluateRecord], curve: str) -> Section:
         ],
         _warnings(group),
         group.notices("note"),
+        records=group.records,
     )
 
 

@@ -3,12 +3,13 @@
 A sentence that does not apply is empty.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from ..data.records import Record
 from ..measure.gate import Check
 from ..measure.intervals import stands_out
+from ..measure.item_groups import ItemGroup
 from ..measure.metrics import GroupAccuracy, ListMetrics
 from ..measure.verdicts import GroupVerdict
 from ..runtime.words import listing, series
@@ -17,6 +18,8 @@ from .list_tables import Labelled, activity_measure, is_unpaired
 from .table import change, share
 
 _MOST_GROUPS, _GROUPS_NAMED = 24, 4
+_SMALL_GROUP = 0.01
+"""As a share of the catalogue."""
 
 
 def findings(label: str, lists: ListMetrics) -> list[str]:
@@ -35,7 +38,7 @@ def findings(label: str, lists: ListMetrics) -> list[str]:
 
 def exposure_findings(label: str, lists: ListMetrics) -> list[str]:
     """Say who gets the exposure."""
-    return [sentence for sentence in (_items(label, lists), _providers(lists), _item_groups(lists)) if sentence]
+    return [sentence for sentence in (_items(label, lists), _providers(lists), *_item_groups(lists)) if sentence]
 
 
 def exposure_comparison(label: str, lists: ListMetrics, reference: str, before: ListMetrics | None) -> str:
@@ -48,6 +51,7 @@ def comparison(label: str, lists: ListMetrics, reference: str, before: ListMetri
     """Say what some lists gain and cost against a reference, whose own figures are `before` if they are at hand."""
     sentences = [
         _spread(before, lists) if before else "",
+        *(furthest_behind_since(before, lists) if before else ()),
         _popularity(lists),
         accuracy_change(lists),
         *_groups_left_out(lists),
@@ -178,15 +182,48 @@ def _providers(lists: ListMetrics) -> str:
     )
 
 
-def _item_groups(lists: ListMetrics) -> str:
-    if len(lists.item_groups) < 2:
-        return ""
-    furthest = max(lists.item_groups, key=lambda group: group.catalogue_share - group.exposure_share)
-    clicks = "" if furthest.click_share is None else f" and {share(furthest.click_share)} of the clicks"
-    return (
-        f"Items of the group {furthest.group!r} are {share(furthest.catalogue_share)} of the catalogue, "
-        f"and get {share(furthest.exposure_share)} of the exposure{clicks}."
-    )
+def furthest_behind(lists: ListMetrics) -> list[ItemGroup]:
+    """Return the group of items that gets the least exposure for its share of the catalogue, if that is too little.
+
+    A small group can be last by chance, so the last of the larger ones then follows it.
+    """
+    behind = [group for group in lists.item_groups if group.exposure_share < group.catalogue_share * (1 - 1e-9)]
+    behind.sort(key=lambda group: (group.exposure_share / group.catalogue_share, -group.items))
+    larger = [group for group in behind if group.catalogue_share >= _SMALL_GROUP]
+    return list({group.group: group for group in behind[:1] + larger[:1]}.values()) * (len(lists.item_groups) > 1)
+
+
+def _item_groups(lists: ListMetrics) -> Iterator[str]:
+    for place, group in enumerate(furthest_behind(lists)):
+        gets = {"exposure": group.exposure_share, "hits": group.hit_share, "clicks": group.click_share}
+        start = (
+            f"Of those with {_SMALL_GROUP:.0%} or more of the items, it"
+            if place
+            else "The group furthest below its share"
+        )
+        yield (
+            f"{start} is {group.group!r}. It has {share(group.catalogue_share)} of the catalogue, and gets "
+            + " and ".join(f"{share(part)} of the {what}" for what, part in gets.items() if part is not None)
+            + "."
+        )
+
+
+def furthest_behind_since(before: ListMetrics, after: ListMetrics) -> Iterator[str]:
+    """Say what becomes of the group that was furthest below its share, and which is so afterwards."""
+    now, were_behind = {group.group: group for group in after.item_groups}, furthest_behind(before)
+    for old in were_behind:
+        new = now.get(old.group, old)
+        hits = (
+            ""
+            if None in (old.hit_share, new.hit_share)
+            else f", and from {share(old.hit_share)} to {share(new.hit_share)} of the hits"
+        )
+        yield (
+            f"The group {old.group!r}, with {share(old.catalogue_share)} of the catalogue, goes from "
+            f"{share(old.exposure_share)} to {share(new.exposure_share)} of the exposure{hits}."
+        )
+    if [group.group for group in furthest_behind(after)] != [group.group for group in were_behind]:
+        yield from _item_groups(after)
 
 
 def _moved_shares(before: ListMetrics, after: ListMetrics) -> str:

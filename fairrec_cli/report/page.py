@@ -21,18 +21,22 @@ _OTHER_BASELINE = (
     "These costs start from sorting this market by score, and not from the lists that are measured above. "
     "The two may differ in their users and their exposure curve."
 )
+NO_CHART = ""
 _PHONE_CHARACTERS = 30
 """How many characters of figures fit beside a row's name on a phone."""
 
 
 class Question(StrEnum):
-    """What the top of the page answers, in this order, each once."""
+    """What the top of the page answers, each once."""
 
     STUDY = "How do the methods compare?"
     LIVE_TEST = "Did the clicks hold?"
     TEST_EXPOSURE = "Who got the exposure in that test?"
+    RECOMMENDATION = "Which lists should we use?"
     TODAY = "How unequal are the lists today?"
     COST = "What would fairer lists cost?"
+    RULES = "Are the rules met, and what do they cost?"
+    WHO_GAINS = "Who would gain?"
     WHO_PAYS = "Who would pay?"
     RATINGS = "Can predictions be made independent of the group?"
     RANKINGS = "Can rankings be made fair to items?"
@@ -45,11 +49,13 @@ class Answer:
     question: Question
     sentences: Sequence[str]
     chart: str | None = None
-    """The name of one of the section's figures. By default it is the first."""
+    """The name of one of the section's figures. By default it is the first, and NO_CHART stands for none."""
     table: ReportTable | None = None
     """One of the section's tables, to show under the sentences if it is short."""
     warnings: Sequence[str] = ()
     """Those of the section's warnings that belong to this answer."""
+    command: str | None = None
+    """One to run, which the last sentence introduces."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +76,12 @@ class Section:
     """How the inputs were understood."""
     disagreements: Sequence[str] = ()
     """Those with a paper. The tables mark them, so only the page spells them out."""
+    records: Sequence[Record] = ()
+    """Those that it shows, if they are of someone's own lists or scores."""
+    started: str | None = None
+    """When their run started, if it is one run and that is known."""
+    is_earlier: bool = False
+    """Whether a later run has superseded some of them. The page then folds all of it away."""
 
     @property
     def findings(self) -> list[str]:
@@ -88,9 +100,9 @@ class _Detail:
 
     section: Section
     anchor: str
-    findings: list[str]
+    answers: list[Answer]
     charts: list[Chart]
-    """Like `findings`, those that the top of the page does not show."""
+    """Like `answers`, those that the top of the page does not show."""
     is_on_top: bool = False
 
 
@@ -122,7 +134,7 @@ def html_page(sections: Sequence[Section]) -> str:
     templates.filters |= {"image_address": _image_address, "origins": _origins, "phone_slices": _phone_slices}
     templates.tests |= {"best": lambda text: isinstance(text, Best), "alarm": lambda text: isinstance(text, Alarm)}
     details = [
-        _Detail(section, f"part-{index}", section.findings, list(section.charts))
+        _Detail(section, f"part-{index}", list(section.answers), list(section.charts))
         for index, section in enumerate(sections, 1)
     ]
     with progress.stage("Drawing the page", sum(len(detail.charts) for detail in details)):
@@ -139,19 +151,19 @@ def _cards(details: Sequence[_Detail]) -> list[_Card]:
         for answer in detail.section.answers:
             if answer.sentences and answer.question in cards:
                 cards[answer.question].others.append(detail)
-            elif answer.sentences:
+            elif answer.sentences and not detail.section.is_earlier:
                 own.append(_Card(answer, detail, _take_chart(detail.charts, answer.chart), list(answer.warnings)))
-                detail.findings = [sentence for sentence in detail.findings if sentence not in answer.sentences]
+                detail.answers.remove(answer)
         if own:
             detail.is_on_top = True
             claimed = {warning for card in own for warning in card.answer.warnings}
             own[0].warnings += [warning for warning in detail.section.alarms if warning not in claimed]
-            own[0].notes += detail.section.notes
+            own[-1].notes += detail.section.notes
             cards |= {card.answer.question: card for card in own}
     today, cost = cards.get(Question.TODAY), cards.get(Question.COST)
     if today and cost and today.source is not cost.source:
-        cost.warnings.append(_OTHER_BASELINE)
-    ordered, said = [cards[question] for question in Question if question in cards], set[str]()
+        cost.notes.append(_OTHER_BASELINE)
+    ordered, said = list(cards.values()), set[str]()
     for card in ordered:  # two sections on the same tables have the same warnings
         card.warnings = [warning for warning in card.warnings if warning not in said]
         card.notes = [note for note in card.notes if note not in said]
@@ -160,10 +172,10 @@ def _cards(details: Sequence[_Detail]) -> list[_Card]:
 
 
 def _other_warnings(details: Sequence[_Detail]) -> dict[str, list[_Detail]]:
-    """Return each warning of the sections that answer no question on top, with all those that it concerns."""
+    """Return each warning of the latest results that answer no question on top, with all those that it concerns."""
     sources = defaultdict(list)
     for detail in details:
-        for warning in () if detail.is_on_top else detail.section.alarms:
+        for warning in () if detail.is_on_top or detail.section.is_earlier else detail.section.alarms:
             sources[warning].append(detail)
     return dict(sources)
 

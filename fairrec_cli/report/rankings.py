@@ -21,8 +21,10 @@ from .charts import Canvas, Chart, percent_axis
 from .costs import Policies
 from .list_findings import findings, list_charts, missed_limits
 from .list_tables import further_metrics, label_of, list_tables, weighting_notes, without_catalogue
+from .outcomes import rules_answer, who_gains_answer
 from .page import Answer, Question, Section
 from .paper_charts import impact_charts
+from .recommendation import USUAL_MARGIN, fairest_within, recommendation
 from .records import RecordGroup, group_records, numbers_in, place_in, varying_params, written_param, written_seeds
 from .render import print_closing, print_tables
 from .rule_tables import rule_tables, rule_warnings
@@ -53,26 +55,21 @@ _POLICIES_PER_PANEL = 4
 _MOST_LORENZ_CURVES = 5
 
 
-def ranking_sections(records: Sequence[RankRecord]) -> list[Section]:
-    """Return the user's own markets, the comparison with the paper, the paper's markets, and the run times.
+def own_sections(records: Sequence[RankRecord], margin: float = USUAL_MARGIN) -> list[Section]:
+    """Return a section for each of the user's own markets. `margin` is the loss of quality that they can afford."""
+    return [_own_section_over_seeds(market, margin) for market in by_market(in_report_order(records))]
 
-    Of the user's markets, the one with the most policies is first, as it shows the trade-off best.
-    """
-    records = in_report_order(records)
-    markets = by_market(records)
-    own = [market for market in markets if not _is_in_papers_terms(market)]
-    return [
-        *map(_own_section_over_seeds, sorted(own, key=lambda market: -len(market.records))),
-        papers.ranking_section(markets),
-        *(_papers_section(market) for market in markets if _is_in_papers_terms(market)),
-        papers.run_time_section(records),
-    ]
+
+def papers_sections(records: Sequence[RankRecord]) -> list[Section]:
+    """Return the comparison with the paper, the paper's markets, and the run times."""
+    markets = by_market(records := in_report_order(records))
+    return [papers.ranking_section(markets), *map(_papers_section, markets), papers.run_time_section(records)]
 
 
 def print_ranking(records: Sequence[RankRecord], file: IO[str] | None = None) -> None:
     """Print the main tables of one run, what they mean, and its notes. Its warnings have been printed already."""
     (market,) = by_market(records)
-    if _is_in_papers_terms(market):
+    if is_in_papers_terms(market.first):
         section = _papers_section(market)
         tables, sentences = section.tables, section.findings
     else:
@@ -83,8 +80,9 @@ def print_ranking(records: Sequence[RankRecord], file: IO[str] | None = None) ->
     print_closing(sentences, [f"Note: {note}" for note in market.notices("note")], file)
 
 
-def _is_in_papers_terms(market: RecordGroup[RankRecord]) -> bool:
-    return is_papers_experiment(market.first) and not market.first.params.get("rules")
+def is_in_papers_terms(record: RankRecord) -> bool:
+    """Whether a record is shown as the paper would show it, and not as someone's own market."""
+    return is_size_study(record) or (is_papers_experiment(record) and not record.params.get("rules"))
 
 
 # Which records stand side by side
@@ -195,23 +193,24 @@ def _labels(records: list[RankRecord]) -> list[str]:
 # Sections
 
 
-def _own_section_over_seeds(market: RecordGroup[RankRecord]) -> Section:
+def _own_section_over_seeds(market: RecordGroup[RankRecord], margin: float) -> Section:
     """Lead with a table and a figure over the seeds, if there are several, and give every seed's warnings.
 
     The rest is of the first seed, as verdicts on rules, limits and groups have no mean.
     """
     first, *others = market.each_seed()
-    section = _own_section(first)
+    section = _own_section(first, margin)
     if not others:
         return section
     key = Policies.of(first).headline
     caption = "How fair the lists are, against the utility that they keep." + spread_caption(market)
     chart = Chart("over-seeds", caption, market.stored(*market.records), partial(_fairness_over_seeds, market, key))
-    further = {text: one.first.seed for one in others for text in _own_section(one).warnings}
+    further = {text: one.first.seed for one in others for text in _own_section(one, margin).warnings}
     return replace(
         section,
         title=f"{first.title}, and {written_seeds(market.seeds, 'the spread')}",
         stem=market.stem,
+        records=market.stored(*market.records),
         tables=[*spread_tables(market, key, "utility_kept"), *section.tables],
         charts=[chart, *section.charts],
         warnings=[
@@ -227,12 +226,15 @@ def _fairness_over_seeds(market: RecordGroup[RankRecord], key: str, figure: Canv
     percent_axis(axes.yaxis)
 
 
-def _own_section(market: RecordGroup[RankRecord]) -> Section:
-    """Answer a manager's three questions. The cost comes first, and the solver's figures last."""
+def _own_section(market: RecordGroup[RankRecord], margin: float) -> Section:
+    """Answer a manager's questions. Among the tables, the cost comes first, and the solver's figures last."""
     policies, problem = Policies.of(market), market.first.problem
+    policies = replace(policies, recommended=fairest_within(policies, margin))
+    rules, gains = rules_answer(policies), who_gains_answer(policies)
     cost, payments = costs.cost_table(policies, _utility_notes(market)), costs.who_pays_tables(policies)
     tables = [
         cost,
+        *filter(None, [rules.table]),
         *_rule_tables(policies),
         *payments,
         *list_tables(policies.labelled, problem.exposure, problem.positions, "max-relevance"),
@@ -243,8 +245,11 @@ def _own_section(market: RecordGroup[RankRecord]) -> Section:
     delivered = list_charts([(policies.label(record), record) for record in drawn], drawn, problem.exposure)
     missed = [*_missed_rules(policies), *_missed_limits(policies)]
     answers = [
+        recommendation(policies, margin),
         Answer(Question.TODAY, _today(policies), f"{policies.unit}-exposure", None, without_catalogue(market.first)),
-        Answer(Question.COST, costs.cost_sentences(policies), "trade-off", cost, missed),
+        Answer(Question.COST, costs.cost_sentences(policies), "trade-off", cost),
+        rules,
+        gains,
         Answer(
             Question.WHO_PAYS,
             costs.who_pays_sentences(policies),
@@ -254,7 +259,9 @@ def _own_section(market: RecordGroup[RankRecord]) -> Section:
     ]
     charts = [*costs.cost_charts(policies), *delivered, *impact_charts(market)]
     warnings = [*missed, *market.notices("warning")]
-    return Section(market.title, tables, market.stem, charts, answers, warnings, market.notices("note"))
+    return Section(
+        market.title, tables, market.stem, charts, answers, warnings, market.notices("note"), records=market.records
+    )
 
 
 def _papers_section(market: RecordGroup[RankRecord]) -> Section:

@@ -23,6 +23,7 @@ from ..runtime.results import to_json
 from ..tables.files import atomic_write
 from . import rankings, ratings
 from .evaluations import evaluation_sections
+from .latest import latest_first
 from .page import Section, html_page
 from .papers import print_beside_papers
 from .render import latex, markdown, print_tables, spreadsheet
@@ -54,10 +55,12 @@ def _of_kind(kind: type[AnyRecord], records: Sequence[Record]) -> list[AnyRecord
 
 def sections(records: Sequence[Record], intervals: bool = True) -> list[Section]:
     """Return the sections that have results. `intervals` adds those of Table 2."""
+    ranks = _of_kind(RankRecord, records)
     parts = [
         *evaluation_sections(_of_kind(EvaluateRecord, records)),
         *ratings.rating_sections(_of_kind(RunRecord, records), intervals),
-        *rankings.ranking_sections(_of_kind(RankRecord, records)),
+        *rankings.own_sections([one for one in ranks if not rankings.is_in_papers_terms(one)]),
+        *rankings.papers_sections([one for one in ranks if rankings.is_in_papers_terms(one)]),
     ]
     return [part for part in parts if part.tables or part.findings]
 
@@ -152,5 +155,5 @@ FORMATS = {
     "latex": ReportFormat(".tex", lambda records: latex(tables(records))),
     "csv": ReportFormat(".csv", _spreadsheet),
     "json": ReportFormat(".json", lambda records: json.dumps(to_json(records)) + "\n"),
-    "html": ReportFormat(".html", lambda records: html_page(sections(records))),
+    "html": ReportFormat(".html", lambda records: html_page(latest_first(records))),
 }

@@ -89,6 +89,13 @@ def share(value: float | None) -> str:
     return ">99.9%" if 0.9995 <= value < 1 - 1e-12 else percent(value)
 
 
+def small_share(value: float | None) -> str:
+    """Write a share that is seldom more than a few hundredths."""
+    if value is None:
+        return MISSING
+    return "<0.01%" if 1e-12 < value < 0.00005 else f"{value:z.2%}"
+
+
 def change(value: float | None) -> str:
     """Write a relative change, with its sign."""
     if value is None:

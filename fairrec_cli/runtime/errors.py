@@ -68,6 +68,11 @@ class Keywords:
         return f"`{functions.get(name, name)}()`"
 
 
+def flag_of(name: str) -> str:
+    """Return the command line's flag for a keyword."""
+    return "--" + {"origin": "from"}.get(name, name).replace("_", "-")
+
+
 spelling: ContextVar[Spelling] = ContextVar("spelling", default=Keywords())  # noqa: B039 (it holds no state)
 
 

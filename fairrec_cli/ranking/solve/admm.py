@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
-from operator import attrgetter
 
 from ..large.shards import BucketShards
 from ..market import Market
@@ -18,8 +17,12 @@ from .waves import WaveUserSide
 
 
 def solve_each(shards: Shards, problems: Sequence[Problem], settings: SolverSettings) -> Iterator[Solution]:
-    """Solve problems that differ only in floors which never rise from one to the next, starting each from the last."""
-    for _, members in groupby(problems, attrgetter("keeps_all_utility")):
+    """Solve problems that differ only in floors, which never rise from one to the next.
+
+    A policy starts from the last, as the gap closes wherever it starts. Whole lists depend on their start, so each
+    begins afresh: a point of a trade-off then has the very lists that its floor gives alone.
+    """
+    for _, members in groupby(problems, lambda problem: problem if problem.whole_lists else problem.keeps_all_utility):
         alike = list(members)
         user_side = (WaveUserSide if isinstance(shards, BucketShards) else UserSide)(shards, alike[0])
         has_quotas = user_side.rules and user_side.rules.overall

@@ -12,7 +12,7 @@ from ..problem import Problem
 from .list_rounds import ListRounds
 from .quota_prices import QuotaPrices
 from .rounds import Bound
-from .solution import Solution, SolverSettings
+from .solution import RulePrice, Solution, SolverSettings
 from .user_side import UserSide
 
 _PASSES, _LAST_PASSES = 4, 24
@@ -60,10 +60,9 @@ class RuledRounds(ListRounds):
 
     def _begin(self, problem: Problem) -> None:
         super()._begin(problem)
-        if self.problems_begun == 1:
-            self.quotas.soft_price = _SOFT_PRICE * self._spread
-            if (value := self._standing_value()) is not None:
-                self._remember(value)
+        self.quotas.soft_price = _SOFT_PRICE * self._spread
+        if (value := self._standing_value()) is not None:
+            self._remember(value)
 
     def _search(self) -> Iterator[None]:
         """Meet the hard rules first, so that a soft one can never stand in the way of an answer."""
@@ -153,15 +152,19 @@ class RuledRounds(ListRounds):
         bound, paid = self._bound_with(prices, scan, of_quotas), float(of_quotas @ self.quotas.totals)
         return replace(bound, value=bound.value - self.quotas.owed(of_quotas), users_gap=bound.users_gap - paid)
 
-    def _rule_prices(self) -> tuple[float | None, ...]:
+    def _rule_prices(self) -> tuple[RulePrice, ...]:
         """Return each rule's prices in utility. Where the floor on that is slack, fairness pays, and not the users."""
         spare = self.kept_utility - self.required
         if not self.welfare.is_utility and spare > _BINDING * self.multipliers.budget:
-            return (None,) * len(self.rules)
+            return (RulePrice(),) * len(self.rules)
         room = np.minimum(self.kept_totals - self.quotas.least, self.quotas.most - self.kept_totals)
         binds = room <= np.maximum(_BINDING * self.kept_totals, 2.0)
-        sums = np.bincount(self.quotas.rule[1:], np.abs(binds * self.quotas.slow_mean)[1:], len(self.rules))
-        return tuple(self.user_side.in_relevance(sums / self.slow_mean[-1]).tolist())
+        prices = np.abs(binds * self.quotas.slow_mean) / self.slow_mean[-1]
+        of_one, of_totals = np.zeros((2, len(self.rules)))
+        np.add.at(of_one, self.quotas.rule[1:], prices[1:])
+        np.add.at(of_totals, self.quotas.rule[1:], (prices * self.kept_totals)[1:])
+        of_a_tenth = of_totals / 10 / self.most
+        return tuple(map(RulePrice, self.user_side.in_relevance(of_one).tolist(), of_a_tenth.tolist()))
 
     # Conflicts
 

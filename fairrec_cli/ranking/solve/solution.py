@@ -50,6 +50,14 @@ class Prices:
 
 
 @dataclass(frozen=True)
+class RulePrice:
+    """What it would cost to tighten an overall rule, if that is known. `RuleOutcome` has the same fields."""
+
+    price: float | None = None
+    tightening_cost: float | None = None
+
+
+@dataclass(frozen=True)
 class Solution:
     """A policy or whole lists, with what the solver found out on its way."""
 
@@ -65,8 +73,8 @@ class Solution:
     """For `exposure-fair`, the share of all exposure that goes to items beyond their due."""
     barred_units: int = 0
     """How many units whole lists could show only by breaking a user's floor."""
-    rule_prices: tuple[float | None, ...] = ()
-    """For each overall rule, the utility that it would cost to tighten it by one, if that is known."""
+    rule_prices: tuple[RulePrice, ...] = ()
+    """One for each overall rule."""
     prices: Prices | None = None
     gap: float | None = None
     """The proven gap, where it is not `upper_bound` less the objective.
