@@ -66,6 +66,8 @@ class Check:
     met: bool
     caveat: str | None = None
     """Why there is no value."""
+    group: str | None = None
+    """Whose that value is, if the key is about groups."""
 
 
 def parse_requirements(texts: str | Sequence[str], record_type: type) -> list[Requirement]:
@@ -128,7 +130,8 @@ def check_requirements(requirements: Sequence[Requirement], record: Json, inputs
 
 def _check(requirement: Requirement, record: Json, inputs: MetricInputs) -> Check:
     path = requirement.figure.split(".")
-    values = list(_values(record, path, requirement.group))
+    found = list(_values(record, path, requirement.group))
+    values = [value for value, _ in found]
     if path[0] == "lists" and record.get("lists"):  # the drawn lists have the same metrics, of the same population
         path = path[1:]
     if not values or None in values:
@@ -147,7 +150,7 @@ def _check(requirement: Requirement, record: Json, inputs: MetricInputs) -> Chec
             f"one. Fill that in, in {setting('item_attributes')}, with a name of their own if need be"
         )
         return Check(str(requirement), requirement.key, None, False, doubt)
-    return Check(str(requirement), requirement.key, worst, met)
+    return Check(str(requirement), requirement.key, worst, met, group=found[values.index(worst)][1])
 
 
 def _could_be_flattered(requirement: Requirement, path: Sequence[str], value: float, outside_share: float) -> bool:
@@ -201,9 +204,12 @@ def misses(checks: Sequence[Check]) -> list[str]:
     """Return a sentence for each limit that is missed. Refuse a requirement that cannot be checked."""
     for check in checks:
         require(check.value is not None, f"{check.requirement} cannot be checked, as {check.caveat}.")
-    return [
-        f"{check.key} is {check.value:.10g}, which misses {check.requirement}." for check in checks if not check.met
-    ]
+    return [_miss(check) for check in checks if not check.met]
+
+
+def _miss(check: Check) -> str:
+    whose = "" if check.group is None else f" for the group {check.group!r}"
+    return f"{check.key} is {check.value:.10g}{whose}, which misses {check.requirement}."
 
 
 def warn_of_misses(checks: Sequence[Check], whose: str = "") -> None:
@@ -212,13 +218,19 @@ def warn_of_misses(checks: Sequence[Check], whose: str = "") -> None:
         notices.warn("limit-missed", whose + miss)
 
 
-def _values(value: Any, path: Sequence[str], group: str | None) -> Iterator[Any]:
-    """Yield all that lies at the end of a path of keys, with None for what is absent. Pass over other groups."""
+def _values(
+    value: Any, path: Sequence[str], only: str | None, group: str | None = None
+) -> Iterator[tuple[Any, str | None]]:
+    """Yield all that lies at the end of a path of keys, or None for what is absent, each with the group that it is of.
+
+    Where `only` names a group, the others are passed over.
+    """
     if isinstance(value, list):
         for member in value:
-            if group is None or not isinstance(member, dict) or member["group"] == group:
-                yield from _values(member, path, group)
+            own = member.get("group") if isinstance(member, dict) else group
+            if only is None or own == only:
+                yield from _values(member, path, only, own)
     elif isinstance(value, dict):
-        yield from _values(value.get(path[0]), path[1:], group) if path else [None]
+        yield from _values(value.get(path[0]), path[1:], only, group) if path else [(None, group)]
     else:
-        yield value
+        yield value, group

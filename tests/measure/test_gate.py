@@ -59,6 +59,7 @@ def test_a_limit_can_name_one_group(fairrec, name):
     assert record["requirements"][0]["value"] == 0.25
     fairrec(line % (name, 0.5), 3)
     fairrec(line % ("head", 0.5))
+    assert f"for the group {name!r}" in fairrec((line % ("head", 0.5)).replace("head.", ""), 3).stderr
 
 
 @pytest.mark.parametrize(
