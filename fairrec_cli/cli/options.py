@@ -97,10 +97,13 @@ weight = click.option(
 groups = click.option(
     "--sensitive", multiple=True, metavar="COLUMN", help="Groups of users or items. Repeat it to cross them."
 )
-attributes = combine(
-    click.option("--user-attributes", type=TABLE, metavar="FILE", help="A table with a row for each user."),
-    click.option("--item-attributes", type=TABLE, metavar="FILE", help="A table with a row for each item."),
+user_attributes = click.option(
+    "--user-attributes", type=TABLE, metavar="FILE", help="A table with a row for each user."
 )
+item_attributes = click.option(
+    "--item-attributes", type=TABLE, metavar="FILE", help="A table with a row for each item."
+)
+attributes = combine(user_attributes, item_attributes)
 common = combine(
     click.option("--json", "as_json", is_flag=True, help="Print JSON."),
     click.option(

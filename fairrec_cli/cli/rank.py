@@ -12,12 +12,10 @@ from . import console, context, options
 from .command import Command
 
 _HEADINGS = {
-    "--relevance": "The scores",
-    "--welfare": "What is fair, and at what cost",
-    "--user-attributes": "Providers and groups",
-    "--held-out": "Measuring",
-    "--lists": "Files to write",
-    "--method": "The solver",
+    "--relevance": "What most people need",
+    "--user-attributes": "Weights and groups",
+    "--keep-each": "Finer control",
+    "--model": "The papers' models, markets and methods",
 }
 
 
@@ -42,8 +40,6 @@ def _welfares() -> list[str]:
     metavar="FILE",
     help="A table, folder or URI of user, item, score; a .npy matrix; an .npz of factors or a sparse matrix.",
 )
-@click.option("--model", type=options.FILE, metavar="FILE", help="A model that `train` saved.")
-@click.option("--market", is_flag=True, help="The papers' synthetic market.")
 @options.exclude
 @click.option(
     "--calibrate-on",
@@ -51,6 +47,44 @@ def _welfares() -> list[str]:
     metavar="FILE",
     help="Turn scores into chances of a hit, by clicks that the model was not trained on.",
 )
+@options.item_attributes
+@click.option("--provider", metavar="COLUMN", help="Be fair to the values of this column of the item attributes.")
+@click.option(
+    "--welfare",
+    default="nash",
+    metavar="W",
+    shell_complete=options.names_in("ranking.welfare", "WELFARES"),
+    help=f"What fair means: {', '.join(_welfares())}. Default: nash.",
+)
+@click.option(
+    "--keep-utility",
+    type=float,
+    multiple=True,
+    metavar="X",
+    help="Keep this share of the most useful lists' utility. Repeat it for the trade-off. Default: 0.95. 0 lifts it.",
+)
+@options.rules
+@click.option(
+    "--positions", type=options.POSITIVE, metavar="K", help="A list's length. Default: 10, or a measured curve's."
+)
+@options.held_out
+@click.option(
+    "--lists", type=options.TABLE, metavar="FILE", help="One list per user. It may be a folder, or a .trec run."
+)
+@click.option("--ranker", type=options.FILE, metavar="FILE", help="The prices, to rank one request at a time.")
+@options.user_attributes
+@options.weight
+@options.groups
+@options.threshold
+@click.option(
+    "--keep-each",
+    type=float,
+    metavar="X",
+    help="Keep this share of its user's best utility in every list. "
+    "Default: 0.9, or less under a --keep-utility below 0.95. 0 lifts it.",
+)
+@options.exposure(None)
+@click.option("--merit", type=float, metavar="ALPHA", help="Weigh Nash welfare by total relevance to this power.")
 @click.option("--min-relevance", type=float, metavar="X", help="Never show a pair with less.")
 @options.filler
 @click.option("--include-rated", is_flag=True, help="For a task, a model or factors: show what users have seen too.")
@@ -59,55 +93,10 @@ def _welfares() -> list[str]:
     "--items", type=_count, metavar="N|all", help="The most rated, or highest scored. Default: all of a file, or 500."
 )
 @click.option(
-    "--welfare",
-    default="nash",
-    metavar="W",
-    shell_complete=options.names_in("ranking.welfare", "WELFARES"),
-    help=f"What fair means: {', '.join(_welfares())}. Default: nash.",
-)
-@click.option("--provider", metavar="COLUMN", help="Be fair to the values of this column of the item attributes.")
-@click.option("--merit", type=float, metavar="ALPHA", help="Weigh Nash welfare by total relevance to this power.")
-@click.option(
-    "--keep-utility",
-    type=float,
-    multiple=True,
-    metavar="X",
-    help="Keep this share of the most useful lists' utility. Repeat it for the trade-off. Default: 0.95. 0 lifts it.",
-)
-@click.option(
-    "--keep-each",
-    type=float,
-    metavar="X",
-    help="Keep this share of its user's best utility in every list. "
-    "Default: 0.9, or less under a --keep-utility below 0.95. 0 lifts it.",
-)
-@options.rules
-@click.option(
-    "--positions", type=options.POSITIVE, metavar="K", help="A list's length. Default: 10, or a measured curve's."
-)
-@options.exposure(None)
-@options.attributes
-@options.weight
-@options.groups
-@options.threshold
-@options.held_out
-@click.option(
     "--evaluate", type=options.FILE, multiple=True, metavar="LISTS", help="Also measure these. May be repeated."
 )
 @options.require
-@click.option(
-    "--lists", type=options.TABLE, metavar="FILE", help="One list per user. It may be a folder, or a .trec run."
-)
 @click.option("--policy", type=options.FILE, metavar="FILE", help="Probabilities, which keep the floors on average.")
-@click.option("--ranker", type=options.FILE, metavar="FILE", help="The prices, to rank one request at a time.")
-@click.option(
-    "--method",
-    multiple=True,
-    metavar="M",
-    shell_complete=options.names_in("papers.methods", "RANKING_METHODS", "auto", "all"),
-    help="block-ascent, sinkhorn, greedy, exposure-fair, max-relevance or uniform. Repeat it, or say all. "
-    "Default: auto.",
-)
 @click.option(
     "--tol",
     type=float,
@@ -116,6 +105,16 @@ def _welfares() -> list[str]:
     "With sinkhorn, the gradient's norm to stop at.",
 )
 @click.option("--max-iter", type=options.POSITIVE, metavar="N", help="Stop a solver after so many iterations.")
+@click.option("--model", type=options.FILE, metavar="FILE", help="A model that `train` saved.")
+@click.option("--market", is_flag=True, help="The papers' synthetic market.")
+@click.option(
+    "--method",
+    multiple=True,
+    metavar="M",
+    shell_complete=options.names_in("papers.methods", "RANKING_METHODS", "auto", "all"),
+    help="block-ascent, sinkhorn, greedy, exposure-fair, max-relevance or uniform. Repeat it, or say all. "
+    "Default: auto.",
+)
 @click.option("--eps", type=float, metavar="X", help="sinkhorn's entropy weight. Default: 1.")
 @options.layout("user", "item", "score", "position", "grade")
 @options.seed
@@ -125,8 +124,8 @@ def _welfares() -> list[str]:
 def rank(task: str | None, relevance: Path | None, as_json: bool, **given: Any) -> None:
     """Make lists that are fair to items or sellers, and measure what that costs.
 
-    The scores come from --relevance, --model, --market or TASK, which is by default the one last prepared and may
-    be delicious. The most useful lists (max-relevance) and random ones (uniform) are always measured too.
+    Give your recommender's scores as --relevance. Sorting by score (max-relevance) and random lists (uniform) are
+    always measured too. Without scores, it ranks a prepared TASK, which is by default the last and may be delicious.
 
     \b
     Example:

@@ -41,6 +41,11 @@ def test_help_names_every_choice(fairrec, command, names):
     assert [name for name in names if name not in unwrapped] == []
 
 
+def test_ranks_help_leads_with_a_dozen_flags(fairrec):
+    first = fairrec("rank --help").stdout.partition("  --relevance FILE")[2].split("\n\n")[0]
+    assert first.count("\n  --") == 11 and "--lists" in first and "--encoding" not in first
+
+
 @pytest.mark.parametrize(
     ("typed", "offered"),
     [
