@@ -1,7 +1,7 @@
 """From unequal lists to fair ones, on an invented shop. It runs offline, and writes its files to the current folder.
 
-Small sellers complain that they are never shown. We measure today's lists, see what fairness would cost, choose how
-much to spend, serve requests, and guard the result in a pipeline.
+Small sellers complain that they are never shown. We measure today's lists, state the shop's rules, see what fairness
+would cost, serve requests in a live test, and judge that test by its clicks.
 """
 
 import sys
@@ -14,21 +14,29 @@ from scipy.sparse.linalg import svds
 import fairrec_cli as fairrec
 
 USERS, ITEMS, SELLERS = 3000, 500, 100
-AFFORDABLE_LOSS = 0.05
-"""The share of NDCG that the shop can afford to lose."""
+VISITS_IN_THE_TEST = 4
+MARGIN = 0.01
+"""The share of quality that the shop can afford to lose."""
+RULES = {
+    "each_list": [{"per": "seller", "at_most": 2}],
+    "overall": [{"where": {"size": "small"}, "at_least": "10%"}],
+}
 
 
-def invent_shop():
-    """Return the catalogue, and three lots of clicks: to train on, to calibrate on and to measure on."""
-    random = np.random.default_rng(0)
-    seller = np.sort(random.integers(SELLERS, size=ITEMS))
-    items = pd.DataFrame({"item": np.arange(ITEMS), "seller": [f"seller {number}" for number in seller]})
+def invent_shop(random):
+    """Return the catalogue, and each user's true chance of liking each item, which a real shop never knows."""
+    seller = np.sort(random.integers(SELLERS, size=ITEMS))  # the first sellers are the best known
+    items = pd.DataFrame({"item": range(ITEMS), "seller": seller, "size": np.where(seller < 50, "large", "small")})
     taste = random.normal(size=(USERS, 6)) @ random.normal(size=(6, ITEMS))
-    appeal = taste / 2 - np.log1p(seller) / 2 - 1  # the first sellers are the best known
-    user, item = np.nonzero(random.random(appeal.shape) < 1 / (1 + np.exp(-appeal)))
+    return items, 1 / (1 + np.exp(1 + np.log1p(seller) / 2 - taste / 2))
+
+
+def past_clicks(chance, random):
+    """Return three lots of clicks: to train on, to calibrate on and to measure on."""
+    user, item = np.nonzero(random.random(chance.shape) < chance)
     clicks = pd.DataFrame({"user": user, "item": item})
     lot = random.choice(3, len(clicks), p=[0.6, 0.2, 0.2])
-    return items, clicks[lot == 0], clicks[lot == 1], clicks[lot == 2]
+    return (clicks[lot == number] for number in range(3))
 
 
 def train_recommender(seen):
@@ -38,50 +46,61 @@ def train_recommender(seen):
     return {"user_factors": users * strengths, "item_factors": items.T}
 
 
+def live_test(ranker, model, seen, chance, random):
+    """Show half of the users the ranker's lists, and half the plain sort. Return a row for each item shown."""
+    scores = model["user_factors"] @ model["item_factors"].T
+    scores[seen["user"], seen["item"]] = -np.inf
+    arms, rows = random.choice(["control", "fair"], USERS), []
+    for user in random.permutation(np.repeat(np.arange(USERS), VISITS_IN_THE_TEST)):
+        listed = ranker.rank(np.arange(ITEMS), scores[user]) if arms[user] == "fair" else np.argsort(-scores[user])[:10]
+        rows += [(arms[user], user, position, item) for position, item in enumerate(listed, 1)]
+    log = pd.DataFrame(rows, columns=["arm", "user", "position", "item"])
+    return log.assign(click=random.random(len(log)) < chance[log["user"], log["item"]] / np.log2(log["position"] + 1))
+
+
 def main():
-    items, seen, calibration_clicks, held_out = invent_shop()
+    random = np.random.default_rng(0)
+    items, chance = invent_shop(random)
+    seen, calibration_clicks, held_out = past_clicks(chance, random)
     model = train_recommender(seen)
-    measured = {"item_attributes": items, "provider": "seller", "held_out": held_out}
+    shop = {"item_attributes": items, "provider": "seller", "sensitive": "size"}
 
     print("1. How unequal are today's lists?")
-    today = fairrec.rank(model, "max-relevance", exclude=seen).lists()
-    (before,) = fairrec.evaluate(today, **measured)
-    print(f"   The Gini of the sellers' exposure is {before['provider_gini']:.2f}.")
-    print(f"   Only {before['provider_meaningful_share']:.0%} of the sellers get a meaningful amount of it.")
+    (today,) = fairrec.evaluate(fairrec.rank(model, "max-relevance", exclude=seen).lists(), **shop)
+    _, small = today["item_groups"]
+    print(f"   The Gini of the sellers' exposure is {today['provider_gini']:.2f}.")
+    print(f"   Small sellers have {small['catalogue_share']:.0%} of the items, but get {small['exposure_share']:.1%}.")
 
-    print("2. What would fairness cost?")
-    problem = {"exclude": seen, "calibrate_on": calibration_clicks, **measured}
-    problem |= {"welfare": "nash-exposure", "keep_each": 0.8}
-    floors = [0.99, 0.97, 0.95, 0.9]
+    print("2. What would the shop's rules and fairness cost?")
+    problem = {"exclude": seen, "calibrate_on": calibration_clicks, "held_out": held_out, **shop}
+    problem |= {"rules": RULES, "welfare": "nash-exposure", "keep_each": 0.8}
+    floors = [0.99, 0.97, 0.9]
     points = fairrec.rank(model, keep_utility=floors, workspace=".", **problem).records[: len(floors)]
     for floor, point in zip(floors, points, strict=True):
-        print(f"   Keeping {floor:.0%} of expected clicks: Gini {point['provider_gini']:.2f},", end=" ")
-        print(f"NDCG {point['ndcg_change']:+.1%}, worst-served user {point['least_kept']:.0%}.")
-    fairrec.report(output="report.html", workspace=".")
-    print("   report.html draws that trade-off.")
+        print(f"   Keeping {floor:.0%}: Gini {point['provider_gini']:.2f}, NDCG {point['ndcg_change']:+.1%}.")
 
-    print("3. Choose the fairest point that the shop can afford, even at the low end of its interval.")
-    affordable = [point for point in points if point["ndcg_change_interval"][0] >= -AFFORDABLE_LOSS]
-    floor = min(point["params"]["keep_utility"] for point in affordable)
+    print("3. Choose the fairest point within the margin, as the page does, and save its prices.")
+    floor = min(point["params"]["keep_utility"] for point in points if point["ndcg_change"] >= -MARGIN)
     fairrec.rank(model, keep_utility=floor, **problem).ranker().save("ranker.npz")
     print(f"   Keeping {floor:.0%}. Its prices are in ranker.npz.")
 
-    print("4. Serve one request at a time.")
-    ranker, served = fairrec.load_ranker("ranker.npz"), []
-    seen_by_user = dict(list(seen.groupby("user")["item"]))
-    for user in range(USERS):
-        candidates = np.setdiff1d(np.arange(ITEMS), seen_by_user.get(user, []))
-        scores = model["item_factors"][candidates] @ model["user_factors"][user]
-        served += [(user, position, item) for position, item in enumerate(ranker.rank(candidates, scores), 1)]
-    print(f"   {USERS:,} requests kept {ranker.report()['utility_kept']:.1%} of the expected clicks.")
+    print("4. Serve half of the users, one request at a time.")
+    ranker = fairrec.load_ranker("ranker.npz")
+    log = live_test(ranker, model, seen, chance, random)
+    served = ranker.report()
+    print(f"   {served['requests']:,} requests kept {served['utility_kept']:.1%} of the expected clicks.")
+    for rule in served["rules"]:
+        print(f"   {rule['rule']}: {'met' if rule['met'] else 'MISSED'}.")
 
-    print("5. Gate a pipeline on the lists that were really served.")
-    limits = [f"provider_gini<={before['provider_gini'] - 0.1:.2f}", f"ndcg_change>={-AFFORDABLE_LOSS}"]
-    served = pd.DataFrame(served, columns=["user", "position", "item"])
-    _, after = fairrec.evaluate(today, served, require=limits, **measured)
-    for check in after["requirements"]:
+    print("5. Judge the test: are the lists surely fairer, and the clicks surely no more than 10% fewer?")
+    limits = ["provider_gini_change_interval<=-10%", "click_rate_change_interval>=-10%"]
+    _, fair = fairrec.evaluate(log, click="click", by="arm", against="control", require=limits, workspace=".", **shop)
+    for check in fair["requirements"]:
         print(f"   {check['requirement']}: {check['value']:.3f}, {'met' if check['met'] else 'MISSED'}.")
-    return 0 if all(check["met"] for check in after["requirements"]) else 3
+
+    fairrec.report(output="report.html", margin=MARGIN, workspace=".")
+    print("report.html has the test and the trade-off.")
+    return 0 if all(check["met"] for check in fair["requirements"]) else 3
 
 
 if __name__ == "__main__":

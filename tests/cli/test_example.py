@@ -49,5 +49,5 @@ def test_the_shop_example_runs_from_an_installed_copy(source):
     printed = subprocess.check_output(
         [sys.executable, "-c", program], env=os.environ | {"PYTHONPATH": str(site)}, text=True
     )
-    assert printed.startswith(str(site)) and printed.count(", met.") == 2
+    assert printed.startswith(str(site)) and printed.count(" met.") == 4
     assert "<img" in Path("report.html").read_text() and Path("ranker.npz").exists()
