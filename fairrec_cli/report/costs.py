@@ -194,15 +194,13 @@ def drawn_lists(policies: Policies) -> list[str]:
 
 def cost_sentences(policies: Policies) -> list[str]:
     """Say what the policies buy, and at what price."""
-    return [gain_and_cost(policies, one) for one in (policies.rules_only, *_policies_to_describe(policies)) if one]
-
-
-def gain_and_cost(policies: Policies, record: RankRecord) -> str:
-    """Say that of one policy."""
-    parts = [_gain(policies, record), accuracy_change(record)]
-    if record.params.get("calibrated") and record.ndcg_change_interval:
-        parts.append(f"Held-out hits (DCG, with all users alike) change by {change(record.dcg_change)}.")
-    return " ".join(filter(None, parts))
+    sentences = []
+    for record in filter(None, [*_policies_to_describe(policies), policies.rules_only]):
+        parts = [_gain(policies, record), accuracy_change(record)]
+        if record.params.get("calibrated") and record.ndcg_change_interval:
+            parts.append(f"Held-out hits (DCG, with all users alike) change by {change(record.dcg_change)}.")
+        sentences.append(" ".join(filter(None, parts)))
+    return sentences
 
 
 def _policies_to_describe(policies: Policies) -> list[RankRecord]:
@@ -212,26 +210,32 @@ def _policies_to_describe(policies: Policies) -> list[RankRecord]:
 
 
 def _gain(policies: Policies, record: RankRecord) -> str:
-    key, before, label = policies.headline, policies.sorted_by_score, policies.label(record)
+    label, gain = policies.label(record), fairness_gained(policies, record)
     utility = "expected hits" if record.params.get("calibrated") else "utility"
     kept = f"{share(record.utility_kept)} of the {utility}"
     if policies.has_rules:
         kept = f"{share(record.utility_of_sort)} of the plain sort's {utility}"
         if record.method == RULES_ONLY:
-            label = f"Obeying only the each_list rules and pins ({label})"
+            label = f"Obeying only the rules for each list and any pins ({label})"
         else:
             label, kept = f"'{label}'", f"{kept}, which is {share(record.utility_kept)} of {RULES_ONLY}'s"
-    if before is None or getattr(before, key) is None or getattr(record, key) is None:
+    if not gain:
         return f"{label} keeps {kept}."
     if policies.has_rules:
-        subject = f"{label} keeps {kept}. Against the plain sort, it"
-    else:
-        subject = f"{label} keeps {kept}. It" if record.problem.keep_utility is None else f"Keeping {kept}"
+        return f"{label} keeps {kept}. Against the plain sort, it {gain}."
+    return f"{label} keeps {kept}. It {gain}." if record.problem.keep_utility is None else f"Keeping {kept} {gain}."
+
+
+def fairness_gained(policies: Policies, record: RankRecord) -> str:
+    """Say, as a clause without its subject, how far some lists move the headline figure from the plain sort's."""
+    key, before = policies.headline, policies.sorted_by_score
+    if before is None or getattr(before, key) is None or getattr(record, key) is None:
+        return ""
     gain = f"takes the {label_of(key)} from {figure_of(before, key, 3)} to {figure_of(record, key, 3)}"
     seen_before, seen = share(policies.poorer_half(before)), share(policies.poorer_half(record))
     if seen != seen_before:
         gain += f", and the less shown half's share of exposure from {seen_before} to {seen}"
-    return f"{subject} {gain}."
+    return gain
 
 
 def item_group_tables(policies: Policies) -> list[ReportTable]:

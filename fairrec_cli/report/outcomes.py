@@ -20,10 +20,9 @@ def rules_answer(policies: Policies) -> Answer:
     lists, today = policies.in_focus, policies.sorted_by_score
     if lists is None or today is None or not lists.rules:
         return Answer(Question.RULES, [])
-    label, met = policies.label(lists), sum(rule.met for rule in lists.rules)
+    label = policies.label(lists)
     sentences = [
-        f"'{label}' meets {met} of the {counted(len(lists.rules), 'rule')}. "
-        f"Sorting by score meets {sum(rule.met for rule in today.rules)}.",
+        f"'{label}' {_how_many_met(lists)}. Sorting by score {_how_many_met(today)}.",
         *_joint_costs(policies, lists),
     ]
     rows = [
@@ -38,6 +37,11 @@ def rules_answer(policies: Policies) -> Answer:
     ]
     headings = columns("rule", "met by the sort", f"met by {label}", "cost", "a tenth tighter")
     return Answer(Question.RULES, sentences, NO_CHART, ReportTable("What each rule costs", headings, rows, _COSTS))
+
+
+def _how_many_met(lists: RankRecord) -> str:
+    missed = sum(not rule.met for rule in lists.rules)
+    return f"misses {missed} of {counted(len(lists.rules), 'rule')}" if missed else "meets every rule"
 
 
 def _joint_costs(policies: Policies, lists: RankRecord) -> list[str]:
@@ -73,5 +77,5 @@ def who_gains_answer(policies: Policies) -> Answer:
         for old, new in zip(today.item_groups, lists.item_groups, strict=True)
     ]
     headings = [*columns("group", "of catalogue"), Column("by score", tuple(parts)), Column(label, tuple(parts))]
-    sentences[0] = f"From sorting by score to '{label}': {sentences[0]}"
+    sentences.append(f"That is under '{label}', against sorting by score.")
     return Answer(Question.WHO_GAINS, sentences, NO_CHART, ReportTable("Who gains", headings, rows))

@@ -234,7 +234,7 @@ def _own_section(market: RecordGroup[RankRecord], margin: float) -> Section:
     cost, payments = costs.cost_table(policies, _utility_notes(market)), costs.who_pays_tables(policies)
     tables = [
         cost,
-        *filter(None, [rules.table]),
+        *filter(None, [rules.table, gains.table]),
         *_rule_tables(policies),
         *payments,
         *list_tables(policies.labelled, problem.exposure, problem.positions, "max-relevance"),

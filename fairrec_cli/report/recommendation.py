@@ -7,9 +7,10 @@ from itertools import count
 from ..ranking.problem import GENERAL_METHOD
 from ..ranking.record import RankRecord
 from ..runtime.errors import Keywords, flag_of, setting
-from .costs import NO_WELFARE, Policies, gain_and_cost
+from .costs import NO_WELFARE, Policies, fairness_gained
+from .list_findings import accuracy_change
 from .page import NO_CHART, Answer, Question
-from .table import change, share
+from .table import share
 
 USUAL_MARGIN = 0.05
 """As much of the held-out quality as the usual floor gives up of the utility."""
@@ -31,7 +32,7 @@ def recommendation(policies: Policies, margin: float) -> Answer:
         nearest = min(points, key=_loss)
         sentences = [
             f"None of those tried: each loses more than the margin of {limit} in quality on held-out rows.",
-            f"The nearest is '{policies.label(nearest)}'. {gain_and_cost(policies, nearest)}",
+            f"The nearest is '{policies.label(nearest)}'. {_gain_and_loss(policies, nearest)}",
             f"{_way_into(margin, policies)}, or give the report a wider {setting('margin')}.",
         ]
         return Answer(Question.RECOMMENDATION, sentences, NO_CHART)
@@ -40,7 +41,7 @@ def recommendation(policies: Policies, margin: float) -> Answer:
     introduction, command = _how_to_write(chosen)
     sentences = [
         f"Use '{policies.label(chosen)}'. {why}.",
-        gain_and_cost(policies, chosen),
+        _gain_and_loss(policies, chosen),
         " ".join(_alternatives(policies, points, chosen, margin)),
         introduction,
     ]
@@ -66,6 +67,11 @@ def _loss(point: RankRecord) -> float:
     return -(point.ndcg_change or 0.0)
 
 
+def _gain_and_loss(policies: Policies, point: RankRecord) -> str:
+    gain = fairness_gained(policies, point)
+    return f"Against sorting by score, it {gain}. " * bool(gain) + accuracy_change(point)
+
+
 def _way_into(margin: float, policies: Policies) -> str:
     if (alone := policies.rules_only) and _loss(alone) > margin:
         return f"The rules for each list lose {share(_loss(alone))} by themselves, so no floor will help. Ease a rule"
@@ -83,9 +89,10 @@ def _alternatives(policies: Policies, points: list[RankRecord], chosen: RankReco
         if safer := next((point for point in points if _is_surely_within(point, margin)), None):
             yield f"The fairest point that is within it at both ends of its range is '{policies.label(safer)}'."
         else:
-            yield "There are too few held-out rows to rule that out for any of the points."
+            yield "The held-out rows rule that out for none of the points."
     if fairer := points[: points.index(chosen)]:
-        yield f"The next fairer point, '{policies.label(fairer[-1])}', changes it by {change(fairer[-1].ndcg_change)}."
+        label, loss = policies.label(fairer[-1]), share(_loss(fairer[-1]))
+        yield f"The next fairer point, '{label}', is past the margin, with a loss of {loss}."
     elif chosen.problem.keep_utility and chosen.problem.welfare != NO_WELFARE:
         yield "Nothing fairer was tried that could be written, so a lower floor may fit the margin too."
 

@@ -114,9 +114,15 @@ def test_lists_are_not_written_into_an_input(shop, store, place, lists):
     shop.stored(folder / "scores")
     shop.clicks.to_parquet(folder / "seen.parquet", index=False)
     before = contents()
-    with pytest.raises(fr.FairrecError, match="the input"):
+    with pytest.raises(fr.FairrecError, match="would (change|destroy|become)"):
         fr.rank(f"{place}scores", exclude=f"{place}seen.parquet", lists=place + lists)
     assert contents() == before
+
+
+def test_a_folder_of_lists_may_have_the_name_of_an_input_less_its_extension(shop):
+    shop.scores.to_parquet("night.parquet")
+    fr.rank("night.parquet", "max-relevance", lists="night")
+    assert Path("night/_SUCCESS").exists()
 
 
 def test_a_ranking_in_buckets_has_only_its_records(shop):

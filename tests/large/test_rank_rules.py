@@ -28,6 +28,11 @@ def ranked(shop, buckets=8, **keywords):
     return record, rows
 
 
+def best_utility(scores):
+    best = scores.sort_values("score", ascending=False)
+    return utility(best.assign(position=best.groupby("user").cumcount() + 1).query("position <= @POSITIONS"))
+
+
 def utility(rows):
     return (rows.score * CURVES["log"](rows.position)).groupby(rows.user).sum()
 
@@ -37,7 +42,7 @@ def test_a_cap_holds_and_the_floors_are_shares_of_the_best_capped_lists(shop, ai
     _, rows = ranked(shop, **AIMS[aim], rules={"each_list": [{"per": "seller", "at_most": 1}]})
     assert rows.groupby(["user", "seller"]).size().max() == 1 and rows.score.notna().all()
     best = shop.scores.merge(shop.items).sort_values("score", ascending=False).drop_duplicates(["user", "seller"])
-    best = utility(best.assign(position=best.groupby("user").cumcount() + 1).query("position <= @POSITIONS"))
+    best = best_utility(best)
     assert (utility(rows) / best).min() >= 0.9 - 1e-9 and utility(rows).sum() / best.sum() >= 0.95
 
 
@@ -47,6 +52,10 @@ def test_a_minimum_and_a_ban_hold_in_each_list_as_far_as_its_candidates_allow(sh
     has, could = (one.tenure.eq("new").groupby(one.user).sum() for one in (rows, shop.scores.merge(shop.items)))
     assert (has >= could.clip(upper=2)).all() and rows.seller.min() > 0 and rows.score.notna().all()
     assert record["rules"][0]["misses"] == (could < 2).sum() > 0
+    plain, banned = (
+        best_utility(one).sum() for one in (shop.scores, shop.scores.merge(shop.items).query("seller > 0"))
+    )
+    assert record["rules"][1]["cost"] == pytest.approx(1 - banned / plain, rel=1e-4)
 
 
 def test_pins_reach_their_users_unless_they_are_excluded(shop):

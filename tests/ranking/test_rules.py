@@ -110,6 +110,21 @@ def test_a_rules_price_is_the_utility_that_one_more_unit_costs():
         for least in (2350, 2400, 2450)
     )
     assert middle["rules"][0]["price"] == pytest.approx(1500 * (low["objective"] - high["objective"]) / 100, rel=0.05)
+    lost = (low["objective"] - high["objective"]) / middle["objective"] * middle["utility_kept"]
+    assert middle["rules"][0]["tightening_cost"] == pytest.approx(lost * 240 / 100, rel=0.05)
+
+
+def test_each_rule_costs_what_it_would_take_alone():
+    market = RuledMarket.random(3, positions=4, weighted=True, density=1)
+    each_list = [ONE_A_SELLER, {"where": {"new": 1}, "at_least": 2}]
+    pins = [{"item": 0, "position": 1}, {"item": 5, "position": 3}]
+    overall = [{"where": {"organic": 1}, "at_least": "10%"}]
+    record = market.rank({"each_list": each_list, "overall": overall, "pin": pins}).record
+    alone = [{}, *({"each_list": [rule]} for rule in each_list), *({"pin": [pin]} for pin in pins)]
+    plain, *utilities = (market.weight @ market.utilities(market.best(rules)) for rules in alone)
+    costs = [rule["cost"] for rule in record["rules"]]
+    assert costs.pop(2) is None and costs == pytest.approx([1 - one / plain for one in utilities], abs=1e-6)
+    assert min(costs) > 0
 
 
 def test_a_soft_rule_comes_as_near_as_the_candidates_allow(noticed):

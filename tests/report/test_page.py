@@ -29,9 +29,10 @@ def top_of(records):
     return render("html", records).split("</style>")[1].split("The details</h2>")[0]
 
 
-def test_a_users_page_answers_a_managers_three_questions(shop_records, blank_figures):
+def test_a_users_page_answers_a_managers_questions(shop_records, blank_figures):
     top = top_of(shop_records)
-    assert re.findall("<h2>(.*)</h2>", top) == [Question.TODAY, Question.COST, Question.WHO_PAYS]
+    asked = [Question.RECOMMENDATION, Question.TODAY, Question.COST, Question.WHO_GAINS, Question.WHO_PAYS]
+    assert re.findall("<h2>(.*)</h2>", top) == asked
     assert top.count("<img") == 3
     gentle, _, bold, today, _ = shop_records
     for record in gentle, bold:
@@ -43,12 +44,18 @@ def test_utility_is_in_the_scores_own_units_unless_calibrated_or_true(shop_recor
     assert [top_of(own).count("own units") for own in (shop_records, calibrated, market_records)] == [1, 0, 0]
 
 
-def test_each_question_is_answered_once_and_no_warning_is_folded_away(shop_records, blank_figures):
+def test_each_question_is_answered_once_and_no_warning_of_the_run_is_folded_away(shop_records, blank_figures):
     notices = [
         {"code": "a", "level": "warning", "text": "Look out."},
         {"code": "b", "level": "note", "text": "By the way."},
     ]
-    records = [record | {"task": "other", "notices": notices} for record in shop_records[2:]] + shop_records
+    records = [
+        *shop_records,
+        *(
+            record | {"task": "z", "notices": notices, "params": record["params"] | {"threshold": 1}}
+            for record in shop_records[2:]
+        ),
+    ]
     top = top_of(records)
     assert top.count(Question.COST) == 1 and "1 more of this kind" in top
     assert top.split("Other warnings")[1].count("Look out.") == 1

@@ -45,7 +45,7 @@ def with_rules(records, welfare=None):
 def test_the_sort_the_rules_alone_and_the_fair_lists_stand_in_order(shop_records, welfare, label):
     records = with_rules(shop_records, welfare)
     (section,) = report.sections(records)
-    cost, rules = section.tables[:2]
+    cost, rules = section.tables[0], next(table for table in section.tables if table.title == "Rules")
     assert [(row[0], *row[3:5]) for row in cost.rows] == [
         ("max-relevance", "100.0%", "125.0%"),
         ("rules-only", "80.0%", "100.0%"),
