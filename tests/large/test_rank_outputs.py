@@ -114,7 +114,7 @@ def test_lists_are_not_written_into_an_input(shop, store, place, lists):
     shop.stored(folder / "scores")
     shop.clicks.to_parquet(folder / "seen.parquet", index=False)
     before = contents()
-    with pytest.raises(fr.FairrecError, match="would (change|destroy|become)"):
+    with pytest.raises(fr.FairrecError, match=r"would (change|destroy|become)"):
         fr.rank(f"{place}scores", exclude=f"{place}seen.parquet", lists=place + lists)
     assert contents() == before
 
