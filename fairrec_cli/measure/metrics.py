@@ -3,6 +3,15 @@
 A field that is added here is at once in the JSON, the CSV, the tables and the gate of `evaluate` and of `rank`, and
 one of `ExposureMetrics` in the ranker's report too. Records that were stored without it show it as null. Those of
 logs of impressions are in `click_metrics`.
+
+A figure of items or providers belongs in `ExposureMetrics`, one of the scores in `UtilityMetrics`, and any other in
+`ListMetrics`. One of held-out rows belongs in `Accuracy`, which each group of users gets too: add each user's score to
+`user_scores.py`, and copy NDCG's four fields. `interval_of` serves only scores from 0 to 1. For example:
+
+    top_item_share: float | None = metric(lambda of: largest_share(of.item_exposure), "Top item's share", "share")
+
+Where the lists lack what it reads, the figure is null, and a gate on it says why. Tables show a metric that has a
+label, but a terminal's leave out one that is `minor`.
 """
 
 from dataclasses import dataclass

@@ -1,4 +1,9 @@
-"""What is asked of the lists. The solver, the record and the ranker all hold this one object."""
+"""What is asked of the lists. The solver, the record and the ranker all hold this one object.
+
+A new field is a constraint whenever it is not at its default: it is stored, it labels the result, and every method but
+the general one refuses it. Check its range in `require_valid`, and express it in `least_relevance`, `least_utility` or
+`keeps_all_utility`. A rule that ties a list's items to each other is more likely a `Quota` of `measure/rules.py`.
+"""
 
 import math
 from dataclasses import dataclass, fields, replace

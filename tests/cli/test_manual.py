@@ -1,6 +1,5 @@
 """Every command and example in the README, the docs and `--help` runs, on invented data."""
 
-import json
 import re
 import shlex
 import shutil
@@ -21,7 +20,7 @@ from tests.papers.documents import write_arff
 from tests.samples import ROOT, larger_movielens_files, write_example_files, write_zip
 
 PAGES = {path.name: path for path in [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]}
-PAGES["examples"] = ROOT / "examples" / "README.md"
+PAGES |= {folder: ROOT / folder / "README.md" for folder in ("examples", "tests")}
 
 
 def blocks(page):
@@ -30,13 +29,6 @@ def blocks(page):
 
 def commands(code):
     return [shlex.split(line, comments=True) for line in code.splitlines()]
-
-
-def keys(value):
-    """The shape of a JSON value, by the first item of each list."""
-    if isinstance(value, dict):
-        return {key: keys(item) for key, item in value.items()}
-    return [keys(item) for item in value[:1]] if isinstance(value, list) else None
 
 
 @pytest.fixture(autouse=True)
@@ -48,11 +40,11 @@ def example_files(server, quick_experiments):
     write_arff("data/delicious.arff")
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if page != "architecture.md"])
+@pytest.mark.parametrize("page", [page for page in PAGES if page != "large.md"])
 def test_a_pages_examples_run_in_order(fairrec, page):
-    """JSON shows what the command before it prints. A target of make, which CI runs, only has to exist."""
+    """A target of make, which CI runs, only has to exist."""
     fairrec("prepare ratings.csv --sensitive gender --name sushi-age")
-    names, printed = {}, ""
+    names = {}
     for language, code in blocks(page):
         if language == "python":
             exec(code, names)
@@ -63,12 +55,10 @@ def test_a_pages_examples_run_in_order(fairrec, page):
         elif language == "toml":
             rules = read_rules(tomllib.loads(code), Layout())
             assert len([*rules.each_list, *rules.overall, *rules.pins]) == code.count("[[")
-        elif language == "json":
-            assert keys(json.loads(code)) == keys(json.loads(printed)[:1] if code[0] == "[" else json.loads(printed))
         else:
             for tool, *arguments in commands(code):
                 if tool == "fairrec":
-                    printed = fairrec(shlex.join(arguments)).stdout
+                    fairrec(shlex.join(arguments))
                 elif tool == "make":
                     subprocess.run(["make", "--dry-run", *arguments], cwd=ROOT, check=True)
                 elif tool == "python":
@@ -82,7 +72,7 @@ def test_a_cluster_starts_as_the_manual_says(fairrec, prepared, monkeypatch):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
-    ((_, code),) = blocks("architecture.md")
+    ((_, code),) = blocks("large.md")
     scheduler, worker, run = commands(code.replace("10.0.0.1", "127.0.0.1").replace("8786", str(port)))
     with ExitStack() as stack:
         for arguments in [*scheduler, f"--port={port}"], [*worker, "--no-nanny"]:

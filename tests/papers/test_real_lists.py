@@ -47,7 +47,7 @@ def best_unseen(folder, count):
 
 @pytest.mark.parametrize(("welfare", "most_gap"), [("nash-exposure", 0.03), ("gini", 0.002)])
 def test_the_written_lists_of_clicks_keep_the_default_floors(real_data, welfare, most_gap):
-    """With `-s`, this prints the figures in docs/welfare.md."""
+    """With `-s`, this prints the figures in docs/performance.md."""
     scores, items = best_unseen(real_data / "clicks", 200), pd.read_csv(real_data / "clicks" / "items.csv")
     record = fr.rank(scores, item_attributes=items, provider="director", welfare=welfare, lists="lists.csv").record
     written = Written(pd.read_csv("lists.csv"), scores, items.set_index("item").director)
@@ -76,7 +76,9 @@ def test_the_grocers_lists_are_fair_by_real_visits_and_light_shoppers_are_shown_
 def dcg_kept_on_other_users(held_out, **options):
     odd = held_out.user.astype(int) % 2 == 1
     ranking = fr.rank(**options, calibrate_on=held_out[odd], held_out=held_out[~odd], keep_utility=0.95, tol=1e-3)
-    print(1 + np.array([ranking.record["dcg_change"], *ranking.record["dcg_change_interval"]]))  # for docs/ranking.md
+    print(
+        1 + np.array([ranking.record["dcg_change"], *ranking.record["dcg_change_interval"]])
+    )  # for docs/performance.md
     return 1 + ranking.record["dcg_change"]
 
 

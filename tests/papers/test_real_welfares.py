@@ -8,7 +8,7 @@ from tests.written import Written, gini
 
 
 def test_gini_is_below_every_peer_at_that_peers_utility(real_data):
-    """With `-s`, this prints the table in docs/welfare.md. A pair outside the candidates has no utility."""
+    """With `-s`, this prints the table in docs/performance.md. A pair outside the candidates has no utility."""
     folder = real_data / "steam"
     scores, items = pd.read_parquet(folder / "scores.parquet"), pd.read_csv(folder / "items.csv")
     best = scores.sort_values("score").groupby("user").tail(10).score.sum()

@@ -295,7 +295,7 @@ def test_p_mmf_keeps_sellers_within_one_list_of_their_budget():
 
 
 def test_p_mmf_beats_the_toolkits_run_on_steam(real_data):
-    """With `-s`, this prints the figures in docs/rivals.md. A pair outside the candidates has no utility."""
+    """With `-s`, this prints the figures in docs/performance.md. A pair outside the candidates has no utility."""
     folder, ids = real_data / "steam", {"user": str, "item": str}
     scores = pd.read_parquet(folder / "scores.parquet").sort_values(["user", "score"], ascending=[True, False])
     scores, items = scores.astype(ids), pd.read_csv(folder / "items.csv", dtype=str)
