@@ -66,7 +66,7 @@ def _on_clicks(folder: Path) -> list[Row]:
             whole, *points = in_turns(
                 *(_clock(directors, pool, shares, welfare=name) for shares in (TRADE_OFF, *zip(TRADE_OFF)))
             )
-            rows.append(ratio(f"Six points of `{name}`: time over the dearest alone", whole, max(points), most=3))
+            rows.append(ratio(f"Six policies of `{name}`: time over the dearest alone", whole, max(points), most=3))
     return rows
 
 

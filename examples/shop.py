@@ -26,17 +26,19 @@ RULES = {
 def invent_shop(random):
     """Return the catalogue, and each user's true chance of liking each item, which a real shop never knows."""
     seller = np.sort(random.integers(SELLERS, size=ITEMS))  # the first sellers are the best known
-    items = pd.DataFrame({"item": range(ITEMS), "seller": seller, "size": np.where(seller < 50, "large", "small")})
+    items = pd.DataFrame(
+        {"item": range(ITEMS), "seller": seller, "size": np.where(seller < SELLERS // 2, "large", "small")}
+    )
     taste = random.normal(size=(USERS, 6)) @ random.normal(size=(6, ITEMS))
     return items, 1 / (1 + np.exp(1 + np.log1p(seller) / 2 - taste / 2))
 
 
 def past_clicks(chance, random):
-    """Return three lots of clicks: to train on, to calibrate on and to measure on."""
+    """Return three parts of the clicks: to train on, to calibrate on and to measure on."""
     user, item = np.nonzero(random.random(chance.shape) < chance)
     clicks = pd.DataFrame({"user": user, "item": item})
-    lot = random.choice(3, len(clicks), p=[0.6, 0.2, 0.2])
-    return (clicks[lot == number] for number in range(3))
+    part = random.choice(3, len(clicks), p=[0.6, 0.2, 0.2])
+    return (clicks[part == number] for number in range(3))
 
 
 def train_recommender(seen):
@@ -76,11 +78,14 @@ def main():
     problem |= {"rules": RULES, "welfare": "nash-exposure", "keep_each": 0.8}
     floors = [0.99, 0.97, 0.9]
     points = fairrec.rank(model, keep_utility=floors, workspace=".", **problem).records[: len(floors)]
-    for floor, point in zip(floors, points, strict=True):
+    by_floor = {point["params"]["keep_utility"]: point for point in points}
+    for floor, point in by_floor.items():
         print(f"   Keeping {floor:.0%}: Gini {point['provider_gini']:.2f}, NDCG {point['ndcg_change']:+.1%}.")
 
     print("3. Choose the fairest point within the margin, as the page does, and save its prices.")
-    floor = min(point["params"]["keep_utility"] for point in points if point["ndcg_change"] >= -MARGIN)
+    if not (affordable := [floor for floor, point in by_floor.items() if point["ndcg_change"] >= -MARGIN]):
+        return "No point is within the margin."
+    floor = min(affordable)
     fairrec.rank(model, keep_utility=floor, **problem).ranker().save("ranker.npz")
     print(f"   Keeping {floor:.0%}. Its prices are in ranker.npz.")
 

@@ -9,10 +9,8 @@ from typing import Literal
 
 from ..data.records import Record
 from ..data.workspace import Workspace
-from ..report.latest import latest_first
-from ..report.page import html_page
 from ..report.recommendation import USUAL_MARGIN
-from ..report.report import FORMATS, read_records, with_mae_differences, write_figures
+from ..report.report import FORMATS, read_records, render_page, with_mae_differences, write_figures
 from ..runtime import notices, progress
 from ..runtime.errors import FairrecError, job, look_up, require, setting
 from ..tables.files import is_standard_output, make_folder, require_outputs, write_text
@@ -65,7 +63,7 @@ class Report:
     def text(self) -> str:
         """The whole report."""
         if self.form == "html":
-            return html_page(latest_first(self.records, self.runs, self.margin))
+            return render_page(self.records, self.runs, self.margin)
         return FORMATS[self.form].render(self.records)
 
 

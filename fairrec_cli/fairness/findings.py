@@ -38,7 +38,9 @@ class PairGap:
     shares_above: tuple[float, float]
     """Each group's share of scores above the cut-off."""
     ks_floor: float
+    """The mean KS of independent samples of these sizes. It is no threshold, as one user's scores are correlated."""
     cdf_area: float
+    """The area between the two CDFs."""
     ks_chance: float | None
     """The KS that 95% of the permutations stay within, for this pair alone."""
     ks_bound: float

@@ -22,7 +22,7 @@ class ItemGroup:
     hit_share: float | None = None
     """Its share of all the hits on held-out rows."""
     recall: float | None = None
-    """The share of the held-out rows with its items that are found."""
+    """The share of the held-out rows with its items that are found, which is the basis of REO."""
     click_share: float | None = None
 
 

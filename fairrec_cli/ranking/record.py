@@ -74,6 +74,7 @@ class SolvedFigures(ListMetrics, UtilityMetrics):
     upper_bound: float | None
     """A welfare that nothing exceeds under the same floors. Outside the paper's problem, only a solver has one."""
     gap: float | None
+    """The bound less the objective. For Nash welfare, that is about the share of it that may be missing."""
     status: Status
     converged: bool
     """Whether the status is any but `cut-short`."""

@@ -216,7 +216,8 @@ class RankRun:
             checked = None
         if checked is not None:
             for place, price in enumerate(outcome.solution.rule_prices, len(rules.each_list)):
-                checked[place] = replace(checked[place], **vars(price)) if checked[place].met else checked[place]
+                if checked[place].met:
+                    checked[place] = replace(checked[place], **vars(price))
             if method in (GENERAL_METHOD, RULES_ONLY):
                 places = [*range(len(rules.each_list)), *range(len(checked) - len(rules.pins), len(checked))]
                 for place, utility in zip(places, self._utility_under_each_rule, strict=True):

@@ -9,7 +9,7 @@ from ..measure.metrics import ActivityGroup, GroupUtility, ListMetrics
 from ..ranking.problem import Problem
 from ..ranking.record import RULES_ONLY, RankRecord
 from ..ranking.solve import GENERAL_METHOD
-from ..ranking.welfare import WELFARES
+from ..ranking.welfare import WELFARES, Welfare
 from ..runtime.words import listing
 from .charts import (
     COLOURS,
@@ -91,12 +91,9 @@ class Policies(RecordGroup[RankRecord]):
         welfare = WELFARES.get(self.first.problem.welfare)
         return welfare.headline(self.unit == "provider") if welfare else f"{self.unit}_gini"
 
-    @cached_property
+    @property
     def higher_is_fairer(self) -> bool:
-        """Whether the headline figure rises with the welfare."""
-        by_welfare = sorted(self.records, key=lambda one: (one.objective is not None, one.objective or 0))
-        before, after = (getattr(by_welfare[end], self.headline) or 0.0 for end in (0, -1))
-        return self.first.problem.welfare != NO_WELFARE and after > before
+        return WELFARES.get(self.first.problem.welfare, Welfare).higher_is_fairer
 
     def poorer_half(self, lists: ListMetrics) -> float | None:
         """Return the share of all exposure that goes to the less shown half of the units."""

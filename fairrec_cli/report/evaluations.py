@@ -68,6 +68,7 @@ def _section(group: RecordGroup[EvaluateRecord], brief: bool = False) -> Section
         return _test_section(group, curve if first.impressions_by_position else "flat")
     checked = [(label, record.rules) for label, record in group.labelled]
     rules = rule_tables(checked)
+    all_but_the_reference = checked[1:] or checked  # today's lists are not meant to obey yet, as the table shows
     tables = list_tables(group.labelled, curve, first.positions, group.records[-1].reference, brief)
     sentences = [*findings(group.labels[0], first), *_comparisons(group, comparison)]
     return Section(
@@ -76,7 +77,7 @@ def _section(group: RecordGroup[EvaluateRecord], brief: bool = False) -> Section
         f"lists-{group.stem}",
         list_charts(group.labelled, group.records, curve),
         [Answer(Question.TODAY, sentences, None, rules[0] if len(rules) == 1 else None, without_catalogue(first))],
-        [*rule_warnings(checked[1:] or checked), *_warnings(group)],
+        [*rule_warnings(all_but_the_reference), *_warnings(group)],
         group.notices("note"),
         records=group.records,
     )

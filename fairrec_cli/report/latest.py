@@ -1,21 +1,16 @@
 """The order of the page: the latest run first, and the runs that it supersedes last."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..data.records import Record
-from ..measure.record import EvaluateRecord
 from ..ranking.problem import GENERAL_METHOD
-from ..ranking.record import RankRecord
-from . import rankings, ratings
-from .evaluations import evaluation_sections
 from .page import Section
-from .recommendation import USUAL_MARGIN
+from .topics import Topic, sections_on, topic_of
 
-_SUPERSEDED_BY = {"test": {"test"}, "lists": {"lists", "ranking"}, "ranking": {"ranking"}}
-"""The topics whose later runs answer all the questions of each. The papers' results add up over runs instead."""
+_ADD_UP = (Topic.RATINGS, Topic.PAPERS_RANKING)
+"""The papers' results are gathered over many runs, so no run supersedes another."""
 
 
 class _Run(NamedTuple):
@@ -29,9 +24,7 @@ class _Run(NamedTuple):
         return {key for key, record in self.records.items() if record.method == GENERAL_METHOD}
 
 
-def latest_first(
-    records: Sequence[Record], log: Mapping[str, Sequence[str]] | None = None, margin: float = USUAL_MARGIN
-) -> list[Section]:
+def latest_first(records: Sequence[Record], log: Mapping[str, Sequence[str]], margin: float) -> list[Section]:
     """Return the sections of the latest run on each topic, the newest first, and then all that have earlier runs.
 
     Args:
@@ -39,36 +32,27 @@ def latest_first(
         log: As `Workspace.runs` returns it.
         margin: The share of quality that recommended lists may lose.
     """
-    sections_of: dict[str, Callable[[Any], list[Section]]] = {
-        "test": evaluation_sections,
-        "lists": evaluation_sections,
-        "ranking": partial(rankings.own_sections, margin=margin),
-        "ratings": partial(ratings.rating_sections, intervals=True),
-        "papers": rankings.papers_sections,
-    }
-    runs, topics = _runs(records, log or {}), list[str]()
-    latest, earlier = list[Section](), list[Section]()
+    runs, latest_run_on = _runs(records, log), dict[Topic, _Run]()
     for run in runs:
-        for topic in dict.fromkeys(topic for topic in map(_topic, run.records.values()) if topic not in topics):
-            of_all_runs = sections_of[topic]([record for record in records if _topic(record) == topic])
-            if topic in _SUPERSEDED_BY:
-                leading = _with_its_trade_off(run, runs) if _SUPERSEDED_BY[topic].isdisjoint(topics) else {}
-                own = sections_of[topic]([record for record in leading.values() if _topic(record) == topic])
-                latest += [replace(section, started=run.started) for section in own]
-                earlier += [one for one in of_all_runs if any(record.key not in leading for record in one.records)]
-            else:
-                latest += of_all_runs
-            topics.append(topic)
-    sections = [*latest, *(replace(section, is_earlier=True) for section in earlier)]
-    return [section for section in sections if section.tables or section.findings]
+        for record in run.records.values():
+            latest_run_on.setdefault(topic_of(record), run)
+    latest, earlier = list[Section](), list[Section]()
+    for topic, run in latest_run_on.items():
+        if topic in _ADD_UP:
+            latest += sections_on(topic, records)
+            continue
+        leading = {} if _is_superseded(topic, list(latest_run_on)) else _with_its_trade_off(run, runs)
+        for section in sections_on(topic, list(leading.values()), margin=margin):
+            latest.append(replace(section, started=run.started))
+        for section in sections_on(topic, records):
+            if any(record.key not in leading for record in section.records):
+                earlier.append(replace(section, is_earlier=True))
+    return [*latest, *earlier]
 
 
-def _topic(record: Record) -> str:
-    if isinstance(record, EvaluateRecord):
-        return "lists" if record.impressions is None else "test"
-    if isinstance(record, RankRecord):
-        return "papers" if rankings.is_in_papers_terms(record) else "ranking"
-    return "ratings"
+def _is_superseded(topic: Topic, newest_first: list[Topic]) -> bool:
+    """A later ranking measures the plain sort itself, so it answers all that an evaluation of lists did."""
+    return topic is Topic.LISTS and Topic.OWN_RANKING in newest_first[: newest_first.index(topic)]
 
 
 def _runs(records: Sequence[Record], log: Mapping[str, Sequence[str]]) -> list[_Run]:

@@ -51,7 +51,7 @@ def comparison(label: str, lists: ListMetrics, reference: str, before: ListMetri
     """Say what some lists gain and cost against a reference, whose own figures are `before` if they are at hand."""
     sentences = [
         _spread(before, lists) if before else "",
-        *(furthest_behind_since(before, lists) if before else ()),
+        *(group_change_sentences(before, lists) if before else ()),
         _popularity(lists),
         accuracy_change(lists),
         *_groups_left_out(lists),
@@ -189,8 +189,11 @@ def furthest_behind(lists: ListMetrics) -> list[ItemGroup]:
     """
     behind = [group for group in lists.item_groups if group.exposure_share < group.catalogue_share * (1 - 1e-9)]
     behind.sort(key=lambda group: (group.exposure_share / group.catalogue_share, -group.items))
-    larger = [group for group in behind if group.catalogue_share >= _SMALL_GROUP]
-    return list({group.group: group for group in behind[:1] + larger[:1]}.values()) * (len(lists.item_groups) > 1)
+    if len(lists.item_groups) < 2 or not behind:
+        return []
+    if behind[0].catalogue_share >= _SMALL_GROUP:
+        return behind[:1]
+    return [behind[0], *[group for group in behind if group.catalogue_share >= _SMALL_GROUP][:1]]
 
 
 def _item_groups(lists: ListMetrics) -> Iterator[str]:
@@ -208,11 +211,11 @@ def _item_groups(lists: ListMetrics) -> Iterator[str]:
         )
 
 
-def furthest_behind_since(before: ListMetrics, after: ListMetrics) -> Iterator[str]:
+def group_change_sentences(before: ListMetrics, after: ListMetrics) -> Iterator[str]:
     """Say what becomes of the group that was furthest below its share, and which is so afterwards."""
     now, were_behind = {group.group: group for group in after.item_groups}, furthest_behind(before)
     for old in were_behind:
-        new = now.get(old.group, old)
+        new = now[old.group]
         hits = (
             ""
             if None in (old.hit_share, new.hit_share)

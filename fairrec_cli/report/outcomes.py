@@ -3,7 +3,7 @@
 from ..ranking.record import RankRecord
 from ..runtime.words import counted
 from .costs import NO_WELFARE, Policies
-from .list_findings import furthest_behind_since
+from .list_findings import group_change_sentences
 from .page import NO_CHART, Answer, Question
 from .table import Alarm, Cell, Column, ReportTable, columns, share, small_share
 
@@ -48,9 +48,11 @@ def _joint_costs(policies: Policies, lists: RankRecord) -> list[str]:
     if not (alone := policies.rules_only) or alone.utility_of_sort is None or lists.utility_of_sort is None:
         return []
     of_each_list, of_the_rest = 1 - alone.utility_of_sort, alone.utility_of_sort - lists.utility_of_sort
-    has_overall = any(rule.cost is None for rule in lists.rules)
-    causes = ["the rules over all lists"] * has_overall + ["fairness"] * (lists.problem.welfare != NO_WELFARE)
-    sentences = []
+    causes, sentences = [], []
+    if any(rule.cost is None for rule in lists.rules):
+        causes.append("the rules over all lists")
+    if lists.problem.welfare != NO_WELFARE:
+        causes.append("fairness")
     if any(rule.cost is not None for rule in lists.rules):
         sentences.append(
             f"The rules for each list, with any pins, take {small_share(of_each_list)} of the sort's utility."
@@ -64,7 +66,7 @@ def _joint_costs(policies: Policies, lists: RankRecord) -> list[str]:
 def who_gains_answer(policies: Policies) -> Answer:
     """Set each group of items' exposure beside its hits, under the plain sort and under the lists in focus."""
     lists, today = policies.in_focus, policies.sorted_by_score
-    if lists is None or today is None or not (sentences := list(furthest_behind_since(today, lists))):
+    if lists is None or today is None or not (sentences := list(group_change_sentences(today, lists))):
         return Answer(Question.WHO_GAINS, [])
     label, parts = policies.label(lists), {"exposure": "exposure_share", "hits": "hit_share"}
     parts = {name: key for name, key in parts.items() if getattr(today.item_groups[0], key) is not None}

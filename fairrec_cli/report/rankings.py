@@ -24,7 +24,7 @@ from .list_tables import further_metrics, label_of, list_tables, weighting_notes
 from .outcomes import rules_answer, who_gains_answer
 from .page import Answer, Question, Section
 from .paper_charts import impact_charts
-from .recommendation import USUAL_MARGIN, fairest_within, recommendation
+from .recommendation import fairest_within, recommendation
 from .records import RecordGroup, group_records, numbers_in, place_in, varying_params, written_param, written_seeds
 from .render import print_closing, print_tables
 from .rule_tables import rule_tables, rule_warnings
@@ -55,8 +55,8 @@ _POLICIES_PER_PANEL = 4
 _MOST_LORENZ_CURVES = 5
 
 
-def own_sections(records: Sequence[RankRecord], margin: float = USUAL_MARGIN) -> list[Section]:
-    """Return a section for each of the user's own markets. `margin` is the loss of quality that they can afford."""
+def own_sections(records: Sequence[RankRecord], margin: float | None) -> list[Section]:
+    """Return a section for each of the user's own markets. With a `margin`, each recommends lists."""
     return [_own_section_over_seeds(market, margin) for market in by_market(in_report_order(records))]
 
 
@@ -193,7 +193,7 @@ def _labels(records: list[RankRecord]) -> list[str]:
 # Sections
 
 
-def _own_section_over_seeds(market: RecordGroup[RankRecord], margin: float) -> Section:
+def _own_section_over_seeds(market: RecordGroup[RankRecord], margin: float | None) -> Section:
     """Lead with a table and a figure over the seeds, if there are several, and give every seed's warnings.
 
     The rest is of the first seed, as verdicts on rules, limits and groups have no mean.
@@ -226,15 +226,18 @@ def _fairness_over_seeds(market: RecordGroup[RankRecord], key: str, figure: Canv
     percent_axis(axes.yaxis)
 
 
-def _own_section(market: RecordGroup[RankRecord], margin: float) -> Section:
+def _own_section(market: RecordGroup[RankRecord], margin: float | None) -> Section:
     """Answer a manager's questions. Among the tables, the cost comes first, and the solver's figures last."""
     policies, problem = Policies.of(market), market.first.problem
-    policies = replace(policies, recommended=fairest_within(policies, margin))
+    advice = []
+    if margin is not None:
+        policies = replace(policies, recommended=fairest_within(policies, margin))
+        advice = [recommendation(policies, margin)]
     rules, gains = rules_answer(policies), who_gains_answer(policies)
     cost, payments = costs.cost_table(policies, _utility_notes(market)), costs.who_pays_tables(policies)
     tables = [
         cost,
-        *filter(None, [rules.table, gains.table]),
+        *filter(None, [rules.table]),
         *_rule_tables(policies),
         *payments,
         *list_tables(policies.labelled, problem.exposure, problem.positions, "max-relevance"),
@@ -245,7 +248,7 @@ def _own_section(market: RecordGroup[RankRecord], margin: float) -> Section:
     delivered = list_charts([(policies.label(record), record) for record in drawn], drawn, problem.exposure)
     missed = [*_missed_rules(policies), *_missed_limits(policies)]
     answers = [
-        recommendation(policies, margin),
+        *advice,
         Answer(Question.TODAY, _today(policies), f"{policies.unit}-exposure", None, without_catalogue(market.first)),
         Answer(Question.COST, costs.cost_sentences(policies), "trade-off", cost),
         rules,

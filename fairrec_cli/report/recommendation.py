@@ -2,11 +2,11 @@
 
 import shlex
 from collections.abc import Iterator
-from itertools import count
 
 from ..ranking.problem import GENERAL_METHOD
 from ..ranking.record import RankRecord
 from ..runtime.errors import Keywords, flag_of, setting
+from ..runtime.words import listing
 from .costs import NO_WELFARE, Policies, fairness_gained
 from .list_findings import accuracy_change
 from .page import NO_CHART, Answer, Question
@@ -26,40 +26,51 @@ def fairest_within(policies: Policies, margin: float) -> RankRecord | None:
 def recommendation(policies: Policies, margin: float) -> Answer:
     """Name that point, say why it is the one, and give its command. Without held-out rows, there is nothing to say."""
     points, chosen, limit = _points(policies), policies.recommended, f"{100 * margin:g}%"
+    missing_a_limit = [policies.label(point) for point in _tried(policies) if not _meets_its_limits(point)]
+    passed_over = (
+        [f"Passed over for missing a limit that you set: {listing(missing_a_limit)}."] if missing_a_limit else []
+    )
     if not points:
-        return Answer(Question.RECOMMENDATION, [])
+        return Answer(Question.RECOMMENDATION, ["None of those tried.", *passed_over] if passed_over else [], NO_CHART)
+    which = "that meet your limits" if passed_over else "tried"
     if chosen is None:
         nearest = min(points, key=_loss)
         sentences = [
-            f"None of those tried: each loses more than the margin of {limit} in quality on held-out rows.",
+            f"None. All the lists {which} lose more than the margin of {limit} in quality on held-out rows.",
             f"The nearest is '{policies.label(nearest)}'. {_gain_and_loss(policies, nearest)}",
-            f"{_way_into(margin, policies)}, or give the report a wider {setting('margin')}.",
+            *passed_over,
+            f"{_what_to_try(policies, margin)}, or give the report a wider {setting('margin')}.",
         ]
         return Answer(Question.RECOMMENDATION, sentences, NO_CHART)
     within = f"loss of quality on held-out rows is within the margin of {limit}"
-    why = f"It is the fairest of the {len(points)} points tried whose {within}" if points[1:] else f"Its {within}"
+    why = f"Of the {len(points)} points {which}, it is the fairest whose {within}" if points[1:] else f"Its {within}"
     introduction, command = _how_to_write(chosen)
     sentences = [
         f"Use '{policies.label(chosen)}'. {why}.",
         _gain_and_loss(policies, chosen),
-        " ".join(_alternatives(policies, points, chosen, margin)),
+        " ".join([*_alternatives(policies, points, chosen, margin), *passed_over]),
         introduction,
     ]
     return Answer(Question.RECOMMENDATION, list(filter(None, sentences)), "trade-off", command=command)
 
 
-def _points(policies: Policies) -> list[RankRecord]:
-    """Return, from the fairest down, the lists that were measured on held-out rows and that one command can write.
-
-    Lists that miss a limit are not written, and the paper's problem by itself gives a policy.
-    """
-    points = [
+def _tried(policies: Policies) -> list[RankRecord]:
+    """Return the whole lists that were measured on held-out rows. The paper's problem by itself gives a policy."""
+    return [
         record
         for record in policies.alternatives
         if record.has_whole_lists and record.ndcg_change is not None and not record.problem.is_the_papers
-        if all(check.met for check in record.requirements)
     ]
+
+
+def _meets_its_limits(point: RankRecord) -> bool:
+    return all(check.met for check in point.requirements)
+
+
+def _points(policies: Policies) -> list[RankRecord]:
+    """Return, from the fairest down, the lists that one command can write. It writes none that miss a limit."""
     sign = -1 if policies.higher_is_fairer else 1
+    points = filter(_meets_its_limits, _tried(policies))
     return sorted(points, key=lambda point: (sign * (getattr(point, policies.headline) or 0.0), _loss(point)))
 
 
@@ -68,14 +79,16 @@ def _loss(point: RankRecord) -> float:
 
 
 def _gain_and_loss(policies: Policies, point: RankRecord) -> str:
-    gain = fairness_gained(policies, point)
-    return f"Against sorting by score, it {gain}. " * bool(gain) + accuracy_change(point)
+    gain, loss = fairness_gained(policies, point), accuracy_change(point)
+    return f"Against sorting by score, it {gain}. {loss}" if gain else loss
 
 
-def _way_into(margin: float, policies: Policies) -> str:
-    if (alone := policies.rules_only) and _loss(alone) > margin:
+def _what_to_try(policies: Policies, margin: float) -> str:
+    if not (alone := policies.rules_only):
+        return f"Try a higher {setting('keep_utility')}"
+    if _loss(alone) > margin:
         return f"The rules for each list lose {share(_loss(alone))} by themselves, so no floor will help. Ease a rule"
-    return f"Try a higher {setting('keep_utility')}{', ease a rule' * policies.has_rules}"
+    return f"Try a higher {setting('keep_utility')}, ease a rule"
 
 
 def _is_surely_within(point: RankRecord, margin: float) -> bool:
@@ -103,18 +116,24 @@ def _how_to_write(point: RankRecord) -> tuple[str, str | None]:
     if point.command is None:
         alone = "" if floor is None else f" with {Keywords().setting('keep_utility', floor)} alone"
         return f"For those lists, make the same call of `rank`{alone}, and take its `lists()`.", None
-    given = shlex.split(point.command)
-    flags = {word.partition("=")[0] for word in given}
+    words = shlex.split(point.command)
+    flags = {word.partition("=")[0] for word in words}
     if flag_of("lists") in flags:
         return "Those lists were written by this command:", point.command
-    kept, words = [], iter(given)
-    for word in words:
+    words = _without_flags_of_the_whole_run(words)
+    if flag_of("method") in flags:
+        words += [flag_of("method"), GENERAL_METHOD]
+    if floor is not None:
+        words += [flag_of("keep_utility"), repr(floor)]
+    words += [flag_of("lists"), f"lists-{point.key[-6:]}.csv"]  # a name that no other lists have
+    return "This command writes those very lists, from the same folder and files:", shlex.join(words)
+
+
+def _without_flags_of_the_whole_run(words: list[str]) -> list[str]:
+    kept, remaining = [], iter(words)
+    for word in remaining:
         if word in _OF_THE_WHOLE_RUN:
-            next(words)
+            next(remaining)  # its value
         elif word.partition("=")[0] not in {*_OF_THE_WHOLE_RUN, flag_of("json")}:
             kept.append(word)
-    kept += [flag_of("method"), GENERAL_METHOD] * (flag_of("method") in flags)
-    kept += [] if floor is None else [flag_of("keep_utility"), repr(floor)]
-    names = (f"fair-lists{f'-{number}' * (number > 1)}.csv" for number in count(1))
-    kept += [flag_of("lists"), next(name for name in names if name not in point.command)]
-    return "This command writes those very lists, from the same folder and files:", shlex.join(kept)
+    return kept

@@ -3,7 +3,7 @@
 import io
 import json
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from types import NoneType, UnionType
@@ -22,12 +22,13 @@ from ..runtime.errors import FairrecError
 from ..runtime.results import to_json
 from ..tables.files import atomic_write
 from . import rankings, ratings
-from .evaluations import evaluation_sections
 from .latest import latest_first
 from .page import Section, html_page
 from .papers import print_beside_papers
+from .recommendation import USUAL_MARGIN
 from .render import latex, markdown, print_tables, spreadsheet
 from .table import ReportTable
+from .topics import Topic, sections_on
 
 KINDS: dict[str, type[Record]] = {"run": RunRecord, "rank": RankRecord, "evaluate": EvaluateRecord}
 
@@ -55,14 +56,7 @@ def _of_kind(kind: type[AnyRecord], records: Sequence[Record]) -> list[AnyRecord
 
 def sections(records: Sequence[Record], intervals: bool = True) -> list[Section]:
     """Return the sections that have results. `intervals` adds those of Table 2."""
-    ranks = _of_kind(RankRecord, records)
-    parts = [
-        *evaluation_sections(_of_kind(EvaluateRecord, records)),
-        *ratings.rating_sections(_of_kind(RunRecord, records), intervals),
-        *rankings.own_sections([one for one in ranks if not rankings.is_in_papers_terms(one)]),
-        *rankings.papers_sections([one for one in ranks if rankings.is_in_papers_terms(one)]),
-    ]
-    return [part for part in parts if part.tables or part.findings]
+    return [section for topic in Topic for section in sections_on(topic, records, intervals)]
 
 
 def tables(records: Sequence[Record], intervals: bool = True) -> list[ReportTable]:
@@ -141,6 +135,13 @@ def _plain_text(records: Sequence[Record]) -> str:
     return text.getvalue()
 
 
+def render_page(
+    records: Sequence[Record], log: Mapping[str, Sequence[str]] | None = None, margin: float = USUAL_MARGIN
+) -> str:
+    """Return the page, which alone goes by the log of runs, and alone recommends lists."""
+    return html_page(latest_first(records, log or {}, margin))
+
+
 @dataclass(frozen=True)
 class ReportFormat:
     """A way to write a report, and the extension that chooses it."""
@@ -155,5 +156,5 @@ FORMATS = {
     "latex": ReportFormat(".tex", lambda records: latex(tables(records))),
     "csv": ReportFormat(".csv", _spreadsheet),
     "json": ReportFormat(".json", lambda records: json.dumps(to_json(records)) + "\n"),
-    "html": ReportFormat(".html", lambda records: html_page(latest_first(records))),
+    "html": ReportFormat(".html", render_page),
 }

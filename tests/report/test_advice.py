@@ -55,9 +55,10 @@ def test_the_recommended_command_writes_the_lists_that_the_page_describes(fairre
     cards, _ = page(margin=-(middle["ndcg_change"] + bold["ndcg_change"]) / 2)
     advice = cards[Question.RECOMMENDATION]
     assert advice.startswith("Use 'keep 93% each=0.5'") and "'keep 80% each=0.5'" in advice
-    fairrec(re.search("fairrec (rank .*? fair-lists.csv)", advice)[1])
+    command, lists = re.search(r"fairrec (rank .*? --lists (\S+))", advice).groups()
+    fairrec(command)
 
-    rows = pd.read_csv("fair-lists.csv").merge(pd.read_csv("items.csv"))
+    rows = pd.read_csv(lists).merge(pd.read_csv("items.csv"))
     rows["exposure"] = CURVES["log"](rows.position)
     assert gini(rows.groupby("seller").exposure.sum()) == pytest.approx(middle["provider_gini"], abs=1e-9)
     assert f"to {middle['provider_gini']:.3f}" in advice
@@ -68,7 +69,7 @@ def test_the_recommended_command_writes_the_lists_that_the_page_describes(fairre
     assert not rules or f"in every list no yes {middle['rules'][0]['cost']:.2%}" in cards[Question.RULES]
 
     later, _ = page(margin=-(middle["ndcg_change"] + bold["ndcg_change"]) / 2)
-    assert "of the 3 points" in later[Question.RECOMMENDATION], "writing one point must not hide the trade-off"
+    assert "Of the 3 points" in later[Question.RECOMMENDATION], "writing one point must not hide the trade-off"
 
 
 def test_nothing_is_recommended_past_the_margin_or_without_held_out_rows(fairrec):
@@ -82,6 +83,22 @@ def test_nothing_is_recommended_past_the_margin_or_without_held_out_rows(fairrec
 def test_a_point_that_misses_a_limit_is_not_recommended(fairrec):
     fairrec(f"{TRADE_OFF} --require 'utility_kept>=0.9'", code=3)
     assert page(margin=0.9)[0][Question.RECOMMENDATION].startswith("Use 'keep 93% each=0.5'")
+
+
+def test_points_that_miss_a_limit_are_not_said_to_lose_too_much(fairrec):
+    _, middle, *_ = fairrec.json(TRADE_OFF)
+    fairrec(f"{TRADE_OFF} --require 'provider_gini<={middle['provider_gini'] - 0.001}'", code=3)
+    advice = page(margin=0.03)[0][Question.RECOMMENDATION]
+    assert advice.startswith("None. All the lists that meet your limits") and "keep 99%" in advice
+
+
+@pytest.mark.parametrize("welfare", ["gini", "worst-off"])
+def test_other_lists_do_not_change_which_way_is_fairer(fairrec, welfare):
+    user, position = np.divmod(np.arange(400 * 4), 4)
+    even = pd.DataFrame({"user": user, "position": position + 1, "item": np.arange(400 * 4) % 31})
+    even.to_csv("even.csv", index=False)
+    fairrec(f"{TRADE_OFF} --welfare {welfare} --evaluate even.csv")
+    assert page(margin=0.9)[0][Question.RECOMMENDATION].startswith("Use 'keep 80%")
 
 
 @pytest.mark.parametrize("margin", [5, -0.1, "nan"])
@@ -99,7 +116,7 @@ def test_an_abandoned_run_and_its_warning_go_under_the_details(fairrec):
     cards, details = page()
     top = " ".join(cards.values())
     assert "keep 99%" in top and not re.search("keep 70%|keep=0.7", top) and warning not in top
-    assert "keep=0.7" in details and warning in details
+    assert "keep=0.7" in details and warning in details and "Use '" not in details
 
 
 def test_the_group_that_is_named_has_the_least_of_its_own_share(fairrec):

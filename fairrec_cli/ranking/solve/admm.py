@@ -22,8 +22,11 @@ def solve_each(shards: Shards, problems: Sequence[Problem], settings: SolverSett
     A policy starts from the last, as the gap closes wherever it starts. Whole lists depend on their start, so each
     begins afresh: a point of a trade-off then has the very lists that its floor gives alone.
     """
-    for _, members in groupby(problems, lambda problem: problem if problem.whole_lists else problem.keeps_all_utility):
-        alike = list(members)
+    if problems[0].whole_lists:
+        batches = [[problem] for problem in problems]
+    else:
+        batches = [list(alike) for _, alike in groupby(problems, lambda problem: problem.keeps_all_utility)]
+    for alike in batches:
         user_side = (WaveUserSide if isinstance(shards, BucketShards) else UserSide)(shards, alike[0])
         has_quotas = user_side.rules and user_side.rules.overall
         kind = RuledRounds if has_quotas else ListRounds if alike[0].whole_lists else PolicyRounds

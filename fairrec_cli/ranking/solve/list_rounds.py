@@ -56,7 +56,7 @@ class ListRounds(Rounds):
 
     def solve(self, problem: Problem) -> Solution:
         self._begin(problem)
-        self.margin, self.slow_mean = 0.0, self.multipliers.mean.copy()
+        self.slow_mean = self.multipliers.mean.copy()
         ran_out = False
         for _ in self._search():
             if ran_out := len(self.history) == self.most_rounds:

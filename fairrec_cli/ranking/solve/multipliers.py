@@ -254,9 +254,6 @@ class UtilityMultipliers(Multipliers):
     def _set_first_prices(self, budget: float) -> None:
         self.utility_price, self.prices = 1 / self.most, np.zeros_like(self.totals)
 
-    def move_on(self, budget: float) -> None:
-        self._begin(budget, utility_excess=0.0)
-
     def terms(self, settled: bool) -> tuple[Floats, Floats]:
         rho = np.zeros(self.prices.size + 1)
         if self.utility_price > 1 / self.most:

@@ -43,7 +43,7 @@ class Bound:
 
 
 class Rounds(ABC):
-    """The rounds on one market, which go on from where they stopped when the floors on utility are lowered.
+    """The rounds on one market. For a policy, they go on from where they stopped when the floors are lowered.
 
     A subclass says when to stop, and what the answer is.
     """

@@ -210,7 +210,7 @@ class ShardUsers:
     @property
     def _kinds(self) -> int:
         """How many kinds of item get their share of newcomers."""
-        return int(np.count_nonzero(np.diff(self.rules.kinds.start)).clip(1, _MOST_KINDS)) if self.rules else 1
+        return int(np.clip(np.count_nonzero(np.diff(self.rules.kinds.start)), 1, _MOST_KINDS)) if self.rules else 1
 
     def _quotas(self, terms: Terms | None, totals: Floats) -> QuotaTerms | None:
         """Return None if there are no overall rules."""

@@ -31,6 +31,8 @@ class Welfare(ABC):
     """Whether each group of users has totals of its own."""
     is_utility: bool = False
     """Whether the objective is the users' utility, and W is 0."""
+    higher_is_fairer: bool = False
+    """Whether its `headline` figure rises as lists get fairer."""
     tol: float = 1e-3
     """The gap to solve to, unless another is asked for. It is in W's own units, which should run over about 1."""
 

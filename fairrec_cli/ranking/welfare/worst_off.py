@@ -15,6 +15,8 @@ _PARTS = 5
 class WorstOff(RankedWelfare):
     """Five times the poorest fifth's share of exposure. A unit on the edge of that fifth counts in part."""
 
+    higher_is_fairer: bool = True
+
     def rank_prices(self, units: int, exposure: float) -> Floats:
         return np.asarray(np.clip(units / _PARTS - np.arange(units), 0, 1) * (_PARTS / exposure))
 
