@@ -191,7 +191,7 @@ class Ranker:
     def prices(self) -> "pd.DataFrame":
         """Return the prices of the moment, for sorting by `score × multiply + add` in SQL or a search engine.
 
-        Fixed prices follow nothing, and are for scores of 0 or more. Removed items have no row: leave them out yourself.
+        Fixed prices follow nothing, and are for scores of 0 or more. Leave out removed items, which have no row.
 
         Returns:
             The columns `item, multiply, add`. With `independence`, each item has a row for each `group`. A calibrated
