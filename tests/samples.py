@@ -100,6 +100,7 @@ def write_example_files():
     ratings.drop(columns="age").to_csv("ratings.csv", index=False)
     ratings[["user", "age", "gender"]].drop_duplicates().to_csv("users.csv", index=False)
     ratings[["user", "item"]].to_csv("pairs.csv", index=False)
+    ratings[["user"]][::9].rename_axis("time").to_csv("visits.csv")
     scores.to_csv("scores.csv", index=False)
     scores_frame(seed=1).to_csv("today.csv", index=False)
     relevance = ratings[["user", "item"]].assign(relevance=ratings.rating / 5)

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
@@ -29,6 +29,7 @@ from .keywords import layout_for, optional_path
 if TYPE_CHECKING:
     import pandas as pd
 
+    from ..ranking.ranker.request_tables import RequestRows
     from ..ranking.run import RankResult, RankRun
     from ..tables.reading import Source
     from .keywords import LayoutKeywords
@@ -227,6 +228,8 @@ class Ranker:
         candidates: "Source",
         lists: str | PathLike[str],
         *,
+        relevance: Any = None,
+        include_rated: bool = False,
         save: str | PathLike[str] | None = None,
         user_attributes: "Source | None" = None,
         item_attributes: "Source | None" = None,
@@ -239,6 +242,9 @@ class Ranker:
             candidates: `user, item, score`, and optionally `request`. A request is a run of rows in which `user`
                 and `request` stay the same. If one is refused, no file is written, and those before it stay counted.
             lists: The file to write, as `user, position, item`, after `request` if there is one.
+            relevance: Scores as for `rank`, such as factors. `candidates` is then a log of visits to replay, with a
+                `user` in each row, who is offered all that they have scores for.
+            include_rated: Whether factors may show what users have seen. Otherwise they need pairs to `exclude`.
             save: Where to save the ranker afterwards.
             user_attributes: Each user's group, if the welfare is `independence`.
             item_attributes: A catalogue. Its new items are added first, and the rules go by its attributes.
@@ -252,7 +258,8 @@ class Ranker:
             ranker.rerank("candidates.csv", "lists.csv")
         """
         tables, settings = (user_attributes, item_attributes, exclude), layout_for(Ranker.rerank, layout)
-        return dict(to_json(rerank(self, candidates, Path(lists), optional_path(save), *tables, settings)))
+        report = rerank(self, candidates, Path(lists), optional_path(save), *tables, settings, relevance, include_rated)
+        return dict(to_json(report))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Merge with what replicas have saved in a file, and write the result there, whole or not at all.
@@ -345,29 +352,55 @@ def rerank(
     item_attributes: "Source | None",
     exclude: "Source | Sequence[Source] | None",
     layout: Layout,
+    relevance: Any = None,
+    include_rated: bool = False,
 ) -> StreamReport:
     """Stream requests through a ranker, or the one in a file, and write their lists."""
-    from ..ranking.exclusion_tables import exclusion_sources, read_excluded
+    from ..ranking.exclusion_tables import HiddenItems, exclusion_sources, read_excluded
     from ..ranking.ranker import request_tables as tables
     from ..ranking.ranker.excluding import without_excluded
     from ..tables.writing import require_table_path, write_table
 
     exclude, shared = exclusion_sources(exclude), layout.where_present()
     require_table_path(lists)
-    require_outputs([lists, save], [candidates, user_attributes, item_attributes, *exclude])
+    require_outputs([lists, save], [candidates, relevance, user_attributes, item_attributes, *exclude])
     require_outputs([lists], [source])
     ranker = load_ranker(source) if isinstance(source, Path) else source
     fit, stream = ranker._fit, ranker._stream
     group_of = tables.read_user_groups(fit, user_attributes, shared)
     if item_attributes is not None:
         ranker._enter(read_listings(fit, item_attributes, shared), restores=False)
-    requests = tables.watching_for_returns(tables.read_requests(candidates, layout), fit.problem.positions)
+    excluded = [read_excluded(table, shared) for table in exclude]
+    if relevance is None:
+        require(not include_rated, f"{setting('include_rated')} is for factors in {setting('relevance')}.")
+        requests = tables.read_requests(candidates, layout)
+    else:
+        has_pairs = not all(isinstance(table, HiddenItems) for table in excluded)
+        requests = _replayed(candidates, relevance, include_rated, has_pairs, shared)
+    requests = tables.watching_for_returns(requests, fit.problem.positions)
     requests = tables.watching_for_strangers(requests, ranker._unknown_among, stream.catalogue.ids)
-    if exclude:
-        excluded = [read_excluded(table, shared) for table in exclude]
+    if excluded:
         requests = without_excluded(requests, excluded, stream.catalogue.ids, stream.pinner)
     with progress.stage("Ranking requests"):
         write_table(lists, tables.ranked_tables(ranker.rank, requests, group_of))
     if save is not None:
         ranker.save(save)
     return ranker._report()
+
+
+def _replayed(
+    visits: "Source", relevance: Any, include_rated: bool, has_pairs: bool, layout: Layout
+) -> "Iterator[RequestRows]":
+    """Read the scores, and return the visits' requests. `has_pairs` says whether any pairs are excluded."""
+    from ..data.fillers import Fillers
+    from ..ranking.exclusions import require_seen_pairs
+    from ..ranking.ranker.replay import replayed_requests
+    from ..ranking.scores import Sample
+    from ..ranking.sources import read_scores
+    from ..runtime.pool import Threads
+
+    sample = Sample(include_rated=include_rated)
+    with Threads() as pool:
+        scores = read_scores(relevance, sample, layout, pool, Fillers())
+    require_seen_pairs(scores, sample, has_pairs)
+    return replayed_requests(visits, scores, layout)

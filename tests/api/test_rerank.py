@@ -27,6 +27,37 @@ def lists_in(path, key="user"):
     return table.groupby(key, sort=False).item.agg(list).tolist()
 
 
+def write_factors_and_visits():
+    """Return each visit's scores, in which what that user has seen is -inf."""
+    random, items = np.random.default_rng(0), CATALOGUE["item"]
+    factors = {"user_factors": random.random((5, 3)) / 2, "item_factors": random.random((len(items), 3)) / 2}
+    np.savez("factors.npz", **factors, user_ids=list("abcde"), item_ids=list(items))
+    scores, visits = factors["user_factors"] @ factors["item_factors"].T, random.integers(5, size=30)
+    seen = scores.argmax(axis=1)
+    scores[range(5), seen] = -np.inf
+    pd.DataFrame({"user": list("abcde"), "item": np.array(items)[seen]}).to_csv("seen.csv", index=False)
+    pd.DataFrame({"time": range(30), "user": np.array(list("abcde"))[visits]}).to_csv("visits.csv", index=False)
+    return scores[visits]
+
+
+def test_a_log_of_visits_is_served_from_factors_as_the_library_would(fairrec):
+    ranker = fitted()
+    expected = [ranker.rank(list(CATALOGUE["item"]), scores) for scores in write_factors_and_visits()]
+    fairrec("rerank ranker.npz visits.csv --relevance factors.npz --exclude seen.csv --lists out.csv")
+    assert lists_in("out.csv", "request") == expected
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [("visits.csv", "--exclude"), ("seen.csv --include-rated", "has items"), ("others.csv --include-rated", "'z'")],
+)
+def test_a_replay_that_would_mislead_is_refused(fairrec, line, cause):
+    write_factors_and_visits()
+    Path("others.csv").write_text("time,user\n1,a\n2,z\n")
+    assert cause in fairrec.error(f"rerank ranker.npz {line} --relevance factors.npz --lists out.csv")
+    assert not Path("out.csv").exists()
+
+
 def read_in_batches_of(rows, monkeypatch):
     def batches(source, layout, roles):
         table = read_table(source, layout, roles)
