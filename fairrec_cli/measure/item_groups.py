@@ -19,6 +19,8 @@ class ItemGroup:
     exposure_share: float
     coverage: float
     """The share of the group's items with any exposure."""
+    hits: float | None = None
+    """On held-out rows. A user's several lists count as their mean."""
     hit_share: float | None = None
     """Its share of all the hits on held-out rows."""
     recall: float | None = None
@@ -51,7 +53,7 @@ def _sum_by_item_group(inputs: MetricInputs, item: Ints, amounts: Floats) -> Flo
 
 def _hits_of_item_groups(inputs: MetricInputs) -> dict[str, Floats]:
     found, to_find, all_found = _found_by_item_group(inputs)
-    return {"hit_share": found / all_found, "recall": found / to_find}
+    return {"hits": found, "hit_share": found / all_found, "recall": found / to_find}
 
 
 @summed_over_users()

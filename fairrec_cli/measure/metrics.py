@@ -41,7 +41,7 @@ from .user_scores import (
     user_recall,
     user_reciprocal_rank,
 )
-from .user_sums import GroupSums, as_share, fifth_percentile_kept, held_out_users, sums_by_activity, sums_by_group
+from .user_sums import GroupSums, as_share, held_out_users, quantile_kept, sums_by_activity, sums_by_group
 from .verdicts import GroupVerdict, gap_verdict
 
 # Exposure
@@ -329,8 +329,9 @@ class UtilityMetrics:
     user_utility: float = metric(mean_utility, span=FROM_0)
     utility_kept: float = metric(share_of_best_utility, "Utility kept", "share", FROM_0)
     least_kept: float | None = metric(least_share_of_best, "Least kept by one list", "share", FROM_0)
-    fifth_percentile_kept: float | None = metric(fifth_percentile_kept, form="share", span=FROM_0)
+    fifth_percentile_kept: float | None = metric(lambda of: quantile_kept(0.05, of), form="share", span=FROM_0)
     """The share of their own best that the worst-served twentieth of the users do not reach."""
+    median_kept: float | None = metric(lambda of: quantile_kept(0.5, of), form="share", span=FROM_0)
     user_group_utility: list[GroupUtility] = metric(utility_of_each_group, many=True)
 
 

@@ -55,7 +55,7 @@ class Users:
     weight: Floats
     """How often each one's list will be seen."""
     is_weighted: bool = False
-    """Whether weights were given. A user's lists then share that user's weight, and otherwise each is seen once."""
+    """Whether weights were given. Each user then has one list. Otherwise every list is seen once."""
 
     def __len__(self) -> int:
         return len(self.number)

@@ -115,7 +115,7 @@ def tally_rules(
         *map(_quota_faults, rules.each_list),
         *(_pin_faults(pin, len(lists_each), len(curve)) for pin in rules.pins),
     ]
-    exposure = _exposure(shown, population, lists_each, curve) if rules.overall else np.zeros(0)
+    exposure = _exposure(shown, population, curve) if rules.overall else np.zeros(0)
     return RuleTally(list(map(in_every_list, checks)), exposure)
 
 
@@ -172,10 +172,10 @@ def _pin_faults(pin: Pin, users: int, positions: int) -> Callable[[Impressions],
     return faults_of
 
 
-def _exposure(shown: Impressions, population: Population, lists_each: Ints, curve: Floats) -> Floats:
-    """Return each item's exposure, and last that of all unknown ids. A user's lists share that user's weight."""
+def _exposure(shown: Impressions, population: Population, curve: Floats) -> Floats:
+    """Return each item's exposure, and last that of all unknown ids."""
     items = len(population.item_ids)
-    weight = np.ones(len(lists_each)) if population.weight is None else population.weight / np.maximum(lists_each, 1)
+    weight = np.ones(len(population.user_ids)) if population.weight is None else population.weight
     exposure = np.zeros(items + 1)
     for part in shown.parts(_ROWS_AT_ONCE):
         np.add.at(exposure, np.minimum(part.item, items), curve[part.position] * weight[part.row_user])

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..runtime import progress
 from ..runtime.arrays import Floats, Ints, tally
+from ..runtime.errors import require, setting
 from ..runtime.limits import require_memory
 from .hits import Hits
 from .impressions import Impressions
@@ -153,7 +154,11 @@ def add_up(shown: Impressions, users: Users, curve: Floats, best: Floats | None 
     work = f"Comparing {groups - 1:,} groups of users over {items:,} items"
     require_memory(_BYTES_PER_CELL * (groups - 1) * items, work, "Merge some groups.")
     lists = np.maximum(tally(shown.user, len(users)), 1)
-    list_weight = users.weight / lists if users.is_weighted else None
+    require(
+        not users.is_weighted or lists.max(initial=1) == 1,
+        f"A log of requests already counts each user as often as they came. Leave out {setting('weight')}.",
+    )
+    list_weight = users.weight if users.is_weighted else None
     has_outside = int(shown.item.max(initial=-1)) >= items
     columns = items + has_outside  # one more takes all that is outside the catalogue
     exposure, impact = np.zeros((2, groups * columns))

@@ -69,12 +69,12 @@ def _sums_by(group: Categorical, inputs: MetricInputs) -> GroupSums:
     return GroupSums(sum_by(group, inputs.is_member), weighted[:, :-1], alike[:, :-1], least[:-1])
 
 
-def fifth_percentile_kept(inputs: MetricInputs) -> float:
-    """Of users in buckets, it is rounded down to four decimals."""
+def quantile_kept(level: float, inputs: MetricInputs) -> float:
+    """Return a quantile of what users keep. Of users in buckets, it is rounded down to four decimals."""
     if not inputs.totals.pooled:
-        return float(np.quantile(np.concatenate(inputs.totals.kept), 0.05))
+        return float(np.quantile(np.concatenate(inputs.totals.kept), level))
     below = _users_by_share_kept(inputs).cumsum()
-    return max(int(below.searchsorted(0.05 * below[-1])) / _STEPS_KEPT, as_share(inputs.totals.least_kept.min()))
+    return max(int(below.searchsorted(level * below[-1])) / _STEPS_KEPT, as_share(inputs.totals.least_kept.min()))
 
 
 @summed_over_users()

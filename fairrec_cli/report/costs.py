@@ -44,7 +44,10 @@ _LABEL_SIZE = (0.22, 0.05)
 class Policies(RecordGroup[RankRecord]):
     """The policies of a market that someone might serve, from the most useful down, under short labels."""
 
-    recommended: RankRecord | None = None
+    chosen: RankRecord | None = None
+    """The point that a page is about: the fairest within the margin, or else the nearest to it."""
+    margin: float | None = None
+    """The share of held-out quality that may be lost, if a point is to be recommended."""
 
     @staticmethod
     def of(market: RecordGroup[RankRecord]) -> "Policies":
@@ -76,9 +79,17 @@ class Policies(RecordGroup[RankRecord]):
         return [record for record in self.records if record.method not in _REFERENCES]
 
     @property
+    def recommended(self) -> RankRecord | None:
+        """The chosen point, if it is within the margin."""
+        return self.chosen if self.chosen and self.is_within_margin(self.chosen) else None
+
+    def is_within_margin(self, point: RankRecord) -> bool:
+        return self.margin is not None and point.ndcg_change is not None and point.ndcg_change >= -self.margin
+
+    @property
     def in_focus(self) -> RankRecord | None:
-        """The one to say most about: the recommended one, or else the last that is described."""
-        return self.recommended or next(reversed(_policies_to_describe(self)), None)
+        """The one to say most about: the last that is described."""
+        return next(reversed(_policies_to_describe(self)), None)
 
     @property
     def unit(self) -> str:
@@ -176,7 +187,7 @@ def drawn_lists(policies: Policies) -> list[str]:
     """Say what the lists that were written deliver, as one draw is less even than the average."""
     notes = []
     for label, record in policies.labelled:
-        if (lists := record.lists) and not record.has_whole_lists:
+        if (lists := record.lists) and record.is_an_average:
             shown = lists.provider_coverage if policies.unit == "provider" else lists.items_shown
             note = (
                 f"The lists drawn from '{label}' have a utility of {figure(lists.user_utility, 3)}, "
@@ -195,13 +206,16 @@ def cost_sentences(policies: Policies) -> list[str]:
     for record in filter(None, [*_policies_to_describe(policies), policies.rules_only]):
         parts = [_gain(policies, record), accuracy_change(record)]
         if record.params.get("calibrated") and record.ndcg_change_interval:
-            parts.append(f"Held-out hits (DCG, with all users alike) change by {change(record.dcg_change)}.")
+            hits = "Held-out hits that are discounted by position (DCG), with all users alike,"
+            parts.append(f"{hits} change by {change(record.dcg_change)}.")
         sentences.append(" ".join(filter(None, parts)))
     return sentences
 
 
 def _policies_to_describe(policies: Policies) -> list[RankRecord]:
-    """Return the policies to speak of, or of many the first and last. They are the general solver's, if it ran."""
+    """Return the chosen point, or else all, or of many the first and last. They are the general solver's, if it ran."""
+    if policies.chosen:
+        return [policies.chosen]
     others = [record for record in policies.alternatives if record.method == GENERAL_METHOD] or policies.alternatives
     return others if len(others) <= _MOST_DESCRIBED else [others[0], others[-1]]
 
@@ -329,9 +343,8 @@ def _all_groups(by_policy: Sequence[dict[str, _Payer]]) -> dict[str, _Payer]:
 
 
 def who_pays_sentences(policies: Policies) -> list[str]:
-    """Say what the worst-served users give up, and under the recommended or the costliest policy each group."""
-    described = [policies.recommended] if policies.recommended else _policies_to_describe(policies)
-    if not (records := [record for record in described if record.least_kept is not None]):
+    """Say what the worst-served users give up, and under the costliest policy that is described each group."""
+    if not (records := [record for record in _policies_to_describe(policies) if record.least_kept is not None]):
         return []
     costliest, sentences = records[-1], [_worst_served(policies, records)]
     under = f"Under '{policies.label(costliest)}'"
@@ -351,8 +364,13 @@ def _worst_served(policies: Policies, records: Sequence[RankRecord]) -> str:
     if not losses:
         return f"Under '{policies.label(records[-1])}', nineteen users in twenty keep all but a trace of their utility."
     (label, kept), *costlier = losses
-    others = "".join(f", and under '{name}' at most {less}" for name, less in costlier)
-    return f"Under '{label}', one user in twenty keeps at most {kept} of their own best utility{others}."
+    others = "".join(f", and under '{name}' {less}" for name, less in costlier)
+    sentence = (
+        f"Under '{label}', at least one user in twenty keeps no more than {kept} of their own best utility{others}."
+    )
+    if (median := records[-1].median_kept) is not None and median < _ALL_BUT_WHOLE:
+        sentence += f" Under '{policies.label(records[-1])}', half of all users keep no more than {share(median)}."
+    return sentence
 
 
 def _who_loses_utility(groups: Sequence[ActivityGroup | GroupUtility]) -> str:
@@ -427,6 +445,8 @@ def _fairness_against_cost(policies: Policies, records: list[RankRecord], figure
         policies.label(record): axes.plot(*place(record), linestyle="none", **point_style(index))[0]
         for index, record in enumerate(apart, 1)
     }
+    if policies.chosen and policies.margin is not None:
+        legend["margin"] = axes.axhline(-policies.margin, color=GREY, linewidth=0.8, linestyle="--")
     if policies.recommended:
         (legend["recommended"],) = axes.plot(
             *place(policies.recommended), "o", markersize=10, fillstyle="none", color=COLOURS[1]
@@ -456,7 +476,7 @@ def _label_points(axes: Any, points: list[tuple[str | None, tuple[float, float]]
         if floor is None:
             axes.annotate("by score", point, (-4, 5), textcoords="offset points", color=COLOURS[0])
         elif last is None or (abs(spot - last) > _LABEL_SIZE).any():
-            axes.annotate(floor, point, (5, -1), textcoords="offset points", color=COLOURS[0])
+            axes.annotate(floor, point, (7, 2), textcoords="offset points", color=COLOURS[0])
             last = spot
 
 

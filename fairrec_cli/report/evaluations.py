@@ -1,6 +1,7 @@
 """The sections of a report that show `evaluate` records, and the same for a terminal."""
 
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from itertools import groupby
 
 from ..measure.record import EvaluateRecord
@@ -8,7 +9,7 @@ from ..runtime.words import counted
 from .list_findings import comparison, exposure_comparison, exposure_findings, findings, list_charts, missed_limits
 from .list_tables import conditions_of, exposure_tables, list_tables, without_catalogue
 from .live_test import click_chart, click_sentences, click_tables
-from .page import Answer, Question, Section
+from .page import NO_CHART, Answer, Question, Section
 from .records import RecordGroup, group_records
 from .render import print_closing, print_tables
 from .rule_tables import rule_tables, rule_warnings
@@ -70,13 +71,18 @@ def _section(group: RecordGroup[EvaluateRecord], brief: bool = False) -> Section
     rules = rule_tables(checked)
     all_but_the_reference = checked[1:] or checked  # today's lists are not meant to obey yet, as the table shows
     tables = list_tables(group.labelled, curve, first.positions, group.records[-1].reference, brief)
-    sentences = [*findings(group.labels[0], first), *_comparisons(group, comparison)]
+    answers = [
+        Answer(Question.MEASURED, findings(group.labels[0], first), warnings=without_catalogue(first)),
+        Answer(Question.COMPARED, _comparisons(group, comparison), NO_CHART),
+    ]
+    if len(rules) == 1:
+        answers[0] = replace(answers[0], table=rules[0])
     return Section(
         f"What lists deliver: {group.title}",
         [*rules, *tables],
         f"lists-{group.stem}",
         list_charts(group.labelled, group.records, curve),
-        [Answer(Question.TODAY, sentences, None, rules[0] if len(rules) == 1 else None, without_catalogue(first))],
+        answers,
         [*rule_warnings(all_but_the_reference), *_warnings(group)],
         group.notices("note"),
         records=group.records,

@@ -134,9 +134,13 @@ def _spread(before: ListMetrics, after: ListMetrics) -> str:
     old, new = (getattr(one, f"{unit}_gini") for one in (before, after))
     if old is None or new is None:
         return ""
-    shown = " to ".join(share(getattr(one, f"{unit}_coverage")) for one in (before, after))
+    shown, enough = (
+        " to ".join(share(getattr(one, f"{unit}_{key}")) for one in (before, after))
+        for key in ("coverage", "meaningful_share")
+    )
     how = "about as evenly" if abs(new - old) < 0.001 else "more evenly" if new < old else "less evenly"
-    return f"It spreads exposure {how} over {unit}s (Gini {old:.3f} to {new:.3f}, coverage {shown})."
+    figures = f"Gini {old:.3f} to {new:.3f}, coverage {shown}, and with a meaningful amount {enough}"
+    return f"It spreads exposure {how} over {unit}s ({figures})."
 
 
 def _items_shown(lists: ListMetrics) -> int:
@@ -211,18 +215,19 @@ def _item_groups(lists: ListMetrics) -> Iterator[str]:
         )
 
 
-def group_change_sentences(before: ListMetrics, after: ListMetrics) -> Iterator[str]:
+def group_change_sentences(before: ListMetrics, after: ListMetrics, label: str | None = None) -> Iterator[str]:
     """Say what becomes of the group that was furthest below its share, and which is so afterwards."""
     now, were_behind = {group.group: group for group in after.item_groups}, furthest_behind(before)
     for old in were_behind:
         new = now[old.group]
-        hits = (
-            ""
-            if None in (old.hit_share, new.hit_share)
-            else f", and from {share(old.hit_share)} to {share(new.hit_share)} of the hits"
-        )
+        hits = ""
+        if old.hit_share is not None and new.hit_share is not None:
+            hits = f", and from {share(old.hit_share)} to {share(new.hit_share)} of the hits"
+        if hits and old.hits is not None and new.hits is not None:
+            hits += f" (from {old.hits:,.0f} to {new.hits:,.0f})"
+        start = f"Under '{label}', the" if label else "The"
         yield (
-            f"The group {old.group!r}, with {share(old.catalogue_share)} of the catalogue, goes from "
+            f"{start} group {old.group!r}, with {share(old.catalogue_share)} of the catalogue, goes from "
             f"{share(old.exposure_share)} to {share(new.exposure_share)} of the exposure{hits}."
         )
     if [group.group for group in furthest_behind(after)] != [group.group for group in were_behind]:

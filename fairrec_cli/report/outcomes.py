@@ -66,7 +66,11 @@ def _joint_costs(policies: Policies, lists: RankRecord) -> list[str]:
 def who_gains_answer(policies: Policies) -> Answer:
     """Set each group of items' exposure beside its hits, under the plain sort and under the lists in focus."""
     lists, today = policies.in_focus, policies.sorted_by_score
-    if lists is None or today is None or not (sentences := list(group_change_sentences(today, lists))):
+    if (
+        lists is None
+        or today is None
+        or not (sentences := list(group_change_sentences(today, lists, policies.label(lists))))
+    ):
         return Answer(Question.WHO_GAINS, [])
     label, parts = policies.label(lists), {"exposure": "exposure_share", "hits": "hit_share"}
     parts = {name: key for name, key in parts.items() if getattr(today.item_groups[0], key) is not None}
@@ -79,5 +83,4 @@ def who_gains_answer(policies: Policies) -> Answer:
         for old, new in zip(today.item_groups, lists.item_groups, strict=True)
     ]
     headings = [*columns("group", "of catalogue"), Column("by score", tuple(parts)), Column(label, tuple(parts))]
-    sentences.append(f"That is under '{label}', against sorting by score.")
     return Answer(Question.WHO_GAINS, sentences, NO_CHART, ReportTable("Who gains", headings, rows))

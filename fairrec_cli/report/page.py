@@ -17,10 +17,6 @@ from ..runtime import progress
 from .charts import Chart
 from .table import Alarm, Best, ReportTable, printable
 
-_OTHER_BASELINE = (
-    "These costs start from sorting this market by score, and not from the lists that are measured above. "
-    "The two may differ in their users and their exposure curve."
-)
 NO_CHART = ""
 _PHONE_CHARACTERS = 30
 """How many characters of figures fit beside a row's name on a phone."""
@@ -32,8 +28,10 @@ class Question(StrEnum):
     STUDY = "How do the methods compare?"
     LIVE_TEST = "Did the clicks hold?"
     TEST_EXPOSURE = "Who got the exposure in that test?"
+    MEASURED = "What do the lists that were measured deliver?"
+    COMPARED = "How do the other lists compare?"
     RECOMMENDATION = "Which lists should we use?"
-    TODAY = "How unequal are the lists today?"
+    TODAY = "How unequal are lists that are sorted by score?"
     COST = "What would fairer lists cost?"
     RULES = "Are the rules met, and what do they cost?"
     WHO_GAINS = "Who would gain?"
@@ -160,9 +158,6 @@ def _cards(details: Sequence[_Detail]) -> list[_Card]:
             own[0].warnings += [warning for warning in detail.section.alarms if warning not in claimed]
             own[-1].notes += detail.section.notes
             cards |= {card.answer.question: card for card in own}
-    today, cost = cards.get(Question.TODAY), cards.get(Question.COST)
-    if today and cost and today.source is not cost.source:
-        cost.notes.append(_OTHER_BASELINE)
     ordered, said = list(cards.values()), set[str]()
     for card in ordered:  # two sections on the same tables have the same warnings
         card.warnings = [warning for warning in card.warnings if warning not in said]

@@ -24,7 +24,7 @@ from .list_tables import further_metrics, label_of, list_tables, weighting_notes
 from .outcomes import rules_answer, who_gains_answer
 from .page import Answer, Question, Section
 from .paper_charts import impact_charts
-from .recommendation import fairest_within, recommendation
+from .recommendation import recommendation, with_a_choice
 from .records import RecordGroup, group_records, numbers_in, place_in, varying_params, written_param, written_seeds
 from .render import print_closing, print_tables
 from .rule_tables import rule_tables, rule_warnings
@@ -160,9 +160,11 @@ def _condition(name: str, value: Any) -> str:
 
 
 def _with_inputs_named(market: RecordGroup[RankRecord]) -> RecordGroup[RankRecord]:
-    """Tell a market from one that has the same scores and settings, but other attributes or interactions."""
+    """Tell a market from one that has the same scores and settings, but other attributes, interactions or rules."""
     digest = market.first.params.get("other_inputs")
-    return replace(market, conditions=[*market.conditions, f"other tables #{str(digest)[:6]}"]) if digest else market
+    return (
+        replace(market, conditions=[*market.conditions, f"tables and rules #{str(digest)[:6]}"]) if digest else market
+    )
 
 
 def _labels(records: list[RankRecord]) -> list[str]:
@@ -229,10 +231,8 @@ def _fairness_over_seeds(market: RecordGroup[RankRecord], key: str, figure: Canv
 def _own_section(market: RecordGroup[RankRecord], margin: float | None) -> Section:
     """Answer a manager's questions. Among the tables, the cost comes first, and the solver's figures last."""
     policies, problem = Policies.of(market), market.first.problem
-    advice = []
     if margin is not None:
-        policies = replace(policies, recommended=fairest_within(policies, margin))
-        advice = [recommendation(policies, margin)]
+        policies = with_a_choice(policies, margin)
     rules, gains = rules_answer(policies), who_gains_answer(policies)
     cost, payments = costs.cost_table(policies, _utility_notes(market)), costs.who_pays_tables(policies)
     tables = [
@@ -248,7 +248,7 @@ def _own_section(market: RecordGroup[RankRecord], margin: float | None) -> Secti
     delivered = list_charts([(policies.label(record), record) for record in drawn], drawn, problem.exposure)
     missed = [*_missed_rules(policies), *_missed_limits(policies)]
     answers = [
-        *advice,
+        recommendation(policies),
         Answer(Question.TODAY, _today(policies), f"{policies.unit}-exposure", None, without_catalogue(market.first)),
         Answer(Question.COST, costs.cost_sentences(policies), "trade-off", cost),
         rules,

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ..ranking.problem import GENERAL_METHOD
 from ..ranking.record import RankRecord
@@ -18,33 +19,36 @@ _OF_THE_WHOLE_RUN = {flag_of(name) for name in ("keep_utility", "method", "eps",
 """The flags, each with a value, that the command for one point's lists leaves out."""
 
 
-def fairest_within(policies: Policies, margin: float) -> RankRecord | None:
-    """Return the fairest point whose measured loss of NDCG, against the plain sort, is at most the margin."""
-    return next((point for point in _points(policies) if _loss(point) <= margin), None)
+def with_a_choice(policies: Policies, margin: float) -> Policies:
+    """Choose the fairest point whose measured loss of NDCG is within the margin, or else the one that loses least."""
+    policies, points = replace(policies, margin=margin), _points(policies)
+    nearest = min(points, key=_loss, default=None)
+    return replace(policies, chosen=next(filter(policies.is_within_margin, points), nearest))
 
 
-def recommendation(policies: Policies, margin: float) -> Answer:
+def recommendation(policies: Policies) -> Answer:
     """Name that point, say why it is the one, and give its command. Without held-out rows, there is nothing to say."""
-    points, chosen, limit = _points(policies), policies.recommended, f"{100 * margin:g}%"
+    if (margin := policies.margin) is None:
+        return Answer(Question.RECOMMENDATION, [])
+    points, chosen, limit = _points(policies), policies.chosen, f"{100 * margin:g}%"
     missing_a_limit = [policies.label(point) for point in _tried(policies) if not _meets_its_limits(point)]
     passed_over = (
         [f"Passed over for missing a limit that you set: {listing(missing_a_limit)}."] if missing_a_limit else []
     )
-    if not points:
-        return Answer(Question.RECOMMENDATION, ["None of those tried.", *passed_over] if passed_over else [], NO_CHART)
-    which = "that meet your limits" if passed_over else "tried"
     if chosen is None:
-        nearest = min(points, key=_loss)
+        return Answer(Question.RECOMMENDATION, ["None of those tried.", *passed_over] if passed_over else [], NO_CHART)
+    which = "that meet your limits" if passed_over else "in this run"
+    if not policies.recommended:
         sentences = [
             f"None. All the lists {which} lose more than the margin of {limit} in quality on held-out rows.",
-            f"The nearest is '{policies.label(nearest)}'. {_gain_and_loss(policies, nearest)}",
+            f"The nearest is '{policies.label(chosen)}'. {_gain_and_loss(policies, chosen)}",
             *passed_over,
             f"{_what_to_try(policies, margin)}, or give the report a wider {setting('margin')}.",
         ]
-        return Answer(Question.RECOMMENDATION, sentences, NO_CHART)
+        return Answer(Question.RECOMMENDATION, sentences, "trade-off")
     within = f"loss of quality on held-out rows is within the margin of {limit}"
     why = f"Of the {len(points)} points {which}, it is the fairest whose {within}" if points[1:] else f"Its {within}"
-    introduction, command = _how_to_write(chosen)
+    introduction, command = _how_to_write(chosen, margin)
     sentences = [
         f"Use '{policies.label(chosen)}'. {why}.",
         _gain_and_loss(policies, chosen),
@@ -102,31 +106,35 @@ def _alternatives(policies: Policies, points: list[RankRecord], chosen: RankReco
         if safer := next((point for point in points if _is_surely_within(point, margin)), None):
             yield f"The fairest point that is within it at both ends of its range is '{policies.label(safer)}'."
         else:
-            yield "The held-out rows rule that out for none of the points."
+            yield "No point is surely within it."
     if fairer := points[: points.index(chosen)]:
         label, loss = policies.label(fairer[-1]), share(_loss(fairer[-1]))
         yield f"The next fairer point, '{label}', is past the margin, with a loss of {loss}."
     elif chosen.problem.keep_utility and chosen.problem.welfare != NO_WELFARE:
-        yield "Nothing fairer was tried that could be written, so a lower floor may fit the margin too."
+        yield "A lower floor would be fairer still, and may fit the margin too."
 
 
-def _how_to_write(point: RankRecord) -> tuple[str, str | None]:
-    """Return a sentence, and the command that it introduces if the point came from one."""
+def _how_to_write(point: RankRecord, margin: float) -> tuple[str, str | None]:
+    """Return a sentence, and the command that it introduces if the point came from one.
+
+    Its limit keeps it from writing lists past the margin, should the rules or the scores have changed since.
+    """
     floor = point.problem.keep_utility
     if point.command is None:
         alone = "" if floor is None else f" with {Keywords().setting('keep_utility', floor)} alone"
         return f"For those lists, make the same call of `rank`{alone}, and take its `lists()`.", None
     words = shlex.split(point.command)
     flags = {word.partition("=")[0] for word in words}
-    if flag_of("lists") in flags:
-        return "Those lists were written by this command:", point.command
     words = _without_flags_of_the_whole_run(words)
     if flag_of("method") in flags:
         words += [flag_of("method"), GENERAL_METHOD]
     if floor is not None:
         words += [flag_of("keep_utility"), repr(floor)]
-    words += [flag_of("lists"), f"lists-{point.key[-6:]}.csv"]  # a name that no other lists have
-    return "This command writes those very lists, from the same folder and files:", shlex.join(words)
+    if (limit := f"ndcg_change>={-margin!r}") not in words:
+        words += [flag_of("require"), limit]
+    if flag_of("lists") not in flags:
+        words += [flag_of("lists"), f"lists-{point.key[-6:]}.csv"]  # a name that no other lists have
+    return "This command writes those very lists, as long as its files are unchanged:", shlex.join(words)
 
 
 def _without_flags_of_the_whole_run(words: list[str]) -> list[str]:

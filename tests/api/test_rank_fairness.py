@@ -91,7 +91,9 @@ def test_rank_reports_every_figure_that_evaluate_finds_in_its_files(fairrec, sho
     if method == "uniform":
         untested = ["dependence_verdict", "dependence_chance", "ndcg_gap_verdict"]
         untested += ["item_gini_change_interval", "provider_gini_change_interval"]
-        policy["item_groups"] = [group | {"hit_share": None, "recall": None} for group in policy["item_groups"]]
+        policy["item_groups"] = [
+            group | {"hits": None, "hit_share": None, "recall": None} for group in policy["item_groups"]
+        ]
     assert_same_metrics(record, best if method == "max-relevance" else policy, but=untested)
 
 

@@ -94,7 +94,16 @@ def test_the_same_lists_have_the_same_figures_as_in_memory(shop, keywords):
     keywords = keywords | BY_SELLER | {"keep_utility": 1, "held_out": shop.clicks, "exclude": seen}
     own, in_memory = (flattened(figures(rank(**keywords))) for rank in (shop.rank, shop.rank_in_memory))
     pd.testing.assert_frame_equal(sorted_lists(), sorted_lists("in-memory.parquet"))
-    left_out = ("verdict", "chance", "gini_change_interval", "envy", "fingerprint", "other_inputs", "fifth_percentile")
+    left_out = (
+        "verdict",
+        "chance",
+        "gini_change_interval",
+        "envy",
+        "fingerprint",
+        "other_inputs",
+        "fifth_percentile",
+        "median_kept",
+    )
     own, in_memory = ({k: v for k, v in one.items() if not any(map(k.count, left_out))} for one in (own, in_memory))
     assert own.keys() == in_memory.keys()
     assert not {k: (v, in_memory[k]) for k, v in own.items() if v != pytest.approx(in_memory[k], abs=1e-6)}

@@ -61,7 +61,7 @@ def test_the_figures_are_those_of_their_plain_definitions(seed):
     assert record["worst_off_share"] == record["provider_worst_off_share"]
     head = items[items.tier == "head"].exposure
     shares = {"catalogue_share": 5 / 80, "exposure_share": pytest.approx(head.sum() / items.exposure.sum())}
-    unknown = dict.fromkeys(("hit_share", "recall", "click_share"))
+    unknown = dict.fromkeys(("hits", "hit_share", "recall", "click_share"))
     assert record["item_groups"][0] == {"group": "head", "items": 5, "coverage": (head > 0).mean()} | shares | unknown
 
 

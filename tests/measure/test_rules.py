@@ -151,10 +151,11 @@ def test_misses_are_those_that_pandas_counts(seed, monkeypatch):
     random, curve = np.random.default_rng(seed), exposure_curve("log", 3)
     weight = random.random(12) if seed % 2 else None
     population = Population([f"u{n}" for n in range(12)], list("edcba"), weight=weight)
-    user, lists = random.integers(12, size=20), np.array([random.permutation(5)[:3] for _ in range(20)])
+    user = random.integers(12, size=20) if weight is None else random.permutation(12)[:10]
+    lists = np.array([random.permutation(5)[:3] for _ in user])
     shown, unserved = replace(Impressions.from_lists(lists), user=user), 12 - len(set(user))
     rows = pd.DataFrame(
-        {"list": np.repeat(range(20), 3), "seller": np.array(["", "s3", "s2", "s1", "s1"])[lists.ravel()]}
+        {"list": np.repeat(range(len(user)), 3), "seller": np.array(["", "s3", "s2", "s1", "s1"])[lists.ravel()]}
     )
     held = pd.crosstab(rows.list, rows.seller).drop(columns="")
     exposure = add_up(shown, population.users, curve).exposure.sum(axis=0)

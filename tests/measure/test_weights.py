@@ -72,13 +72,11 @@ def test_accuracy_is_not_weighted():
     assert "weight" not in plain["params"] and plain["activity_groups"] == []
 
 
-def test_a_users_lists_share_their_weight(noticed):
-    rows = [("u0", 1, "i0", 1), ("u0", 2, "i0", 1), ("u0", 3, "i5", 1), ("u1", 1, "i5", 1)]
-    lists, users = pd.DataFrame(rows, columns=["user", "request", "item", "position"]), user_table(2)
-    tables = {"item_attributes": catalogue(), "sensitive": "tier", "user_attributes": users.assign(visits=[6, 2])}
-    (record,) = fr.evaluate(lists, weight="visits", **tables)
-    assert [group["exposure_share"] for group in record["item_groups"]] == pytest.approx([4 / 8, 4 / 8])
-    assert "no-effect" not in noticed()
+def test_a_log_of_requests_is_not_weighted_again():
+    rows = [("u0", 1, "i0", 1), ("u0", 2, "i0", 1), ("u1", 1, "i5", 1)]
+    lists = pd.DataFrame(rows, columns=["user", "request", "item", "position"])
+    with pytest.raises(fr.FairrecError, match="already counts"):
+        fr.evaluate(lists, weight="visits", user_attributes=user_table(2).assign(visits=[6, 2]))
 
 
 @pytest.mark.parametrize("visits", [[0, 1, 2], [0, 0, 1], [1, 1e-30, 1e-30]])

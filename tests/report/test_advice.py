@@ -65,11 +65,28 @@ def test_the_recommended_command_writes_the_lists_that_the_page_describes(fairre
     hits, exposure = rows.merge(pd.read_csv("clicks.csv")), rows.groupby("size").exposure.sum()
     assert f"to {exposure.small / exposure.sum():.1%} of the exposure" in cards[Question.WHO_GAINS]
     assert f"to {(hits['size'] == 'small').mean():.1%} of the hits" in cards[Question.WHO_GAINS]
+    assert f"to {(hits['size'] == 'small').sum()})" in cards[Question.WHO_GAINS]
+    if not rules:
+        scores = pd.read_csv("scores.csv")
+        best = scores.groupby("user").score.agg(lambda own: own.nlargest(4) @ CURVES["log"](np.arange(1, 5)))
+        kept = rows.merge(scores).eval("gain = score * exposure").groupby("user").gain.sum() / best
+        assert f"half of all users keep no more than {kept.median():.1%}" in cards[Question.WHO_PAYS]
     assert (Question.RULES in cards) == bool(rules)
     assert not rules or f"in every list no yes {middle['rules'][0]['cost']:.2%}" in cards[Question.RULES]
 
     later, _ = page(margin=-(middle["ndcg_change"] + bold["ndcg_change"]) / 2)
-    assert "Of the 3 points" in later[Question.RECOMMENDATION], "writing one point must not hide the trade-off"
+    assert "Of the 3 points in this run" in later[Question.RECOMMENDATION], (
+        "writing one point must not hide the trade-off"
+    )
+
+
+def test_the_command_writes_nothing_past_the_margin_once_the_rules_have_changed(fairrec):
+    fairrec(f"{RANK} --rules rules.toml --keep-utility 0.99")
+    advice = page(margin=0.1)[0][Question.RECOMMENDATION]
+    command, lists = re.search(r"fairrec (rank .*? --lists (\S+))", advice).groups()
+    Path("rules.toml").write_text('[[each_list]]\nwhere = { size = "large" }\nat_most = 0\n')
+    fairrec(command, code=3)
+    assert not Path(lists).exists()
 
 
 def test_nothing_is_recommended_past_the_margin_or_without_held_out_rows(fairrec):

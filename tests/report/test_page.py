@@ -34,9 +34,9 @@ def test_a_users_page_answers_a_managers_questions(shop_records, blank_figures):
     asked = [Question.RECOMMENDATION, Question.TODAY, Question.COST, Question.WHO_GAINS, Question.WHO_PAYS]
     assert re.findall("<h2>(.*)</h2>", top) == asked
     assert top.count("<img") == 3
-    gentle, _, bold, today, _ = shop_records
-    for record in gentle, bold:
-        assert f"provider Gini from {today['provider_gini']:.3f} to {record['provider_gini']:.3f}" in top
+    *points, today, _ = shop_records
+    said = [f"Gini from {today['provider_gini']:.3f} to {point['provider_gini']:.3f}" in top for point in points]
+    assert said.count(True) == 1, "all the answers are about one point"
 
 
 def test_utility_is_in_the_scores_own_units_unless_calibrated_or_true(shop_records, market_records, blank_figures):

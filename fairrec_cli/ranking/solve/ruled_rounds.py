@@ -235,8 +235,9 @@ class RuledRounds(ListRounds):
         if quota.least_is_share or quota.most_is_share:
             amounts += f", or {total / self.quotas.all_exposure:.2%} against {limit / self.quotas.all_exposure:.2%}"
         if len(own) == 1:
-            return f"The closest lists miss {quota.text!r}, with {amounts}."
+            return f"The search stopped at lists that miss {quota.text!r}, with {amounts}."
         count = counted(int(np.count_nonzero(missed[own])), "unit")
         return (
-            f"The closest lists miss {quota.text!r} for {count}, and most for {quota.name_of(place)}, with {amounts}."
+            f"The search stopped at lists that miss {quota.text!r} for {count}, "
+            f"and most for {quota.name_of(place)}, with {amounts}."
         )
