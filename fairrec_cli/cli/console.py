@@ -79,7 +79,7 @@ class _Lines:
         if time.monotonic() - self.last > _SECONDS_BETWEEN_LINES:
             self.last = time.monotonic()
             count = f"{self.done} of {self.steps} done" if self.steps else ""
-            progress.say(f"{self.title}: {', '.join(filter(None, (count, status)))}")
+            progress.say(f"{self.title}: {', '.join(filter(None, (count, status))) or self.done}")
 
     def close(self) -> None:
         """There is nothing to erase."""
