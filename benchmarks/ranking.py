@@ -60,7 +60,7 @@ def _relevance(size: tuple[int, int]) -> np.ndarray:
     return synthetic_relevance(*size, seed=0)[0]
 
 
-def solver(method: str, size: tuple[int, int], tol: float = 1e-4) -> Solve:
+def solver(method: str, size: tuple[int, int], tol: float | None = None) -> Solve:
     from fairrec_cli.ranking.problem import Problem
     from fairrec_cli.ranking.relevance import Matrix
     from fairrec_cli.runtime.pool import Threads
