@@ -55,7 +55,8 @@ def alarm_rate(kind: str, users: Sequence[int], shifts: Sequence[float], trials:
     from fairrec_cli import audit
 
     tables = (simulated_scores(kind, users, shifts, seed, most_rows) for seed in range(trials))
-    return sum(audit(table, "group", filler="none", seed=seed, jobs=1)["significant"] for seed, table in enumerate(tables)) / trials
+    audits = (audit(table, "group", filler="none", seed=seed, jobs=1) for seed, table in enumerate(tables))
+    return sum(one["significant"] for one in audits) / trials
 
 
 def power_without_and_with_tiny_groups(kind: str, trials: int) -> tuple[float, float]:
