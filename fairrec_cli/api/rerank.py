@@ -15,11 +15,11 @@ from ..ranking.ranker.fit import Fit, make_fit
 from ..ranking.ranker.index import as_list, as_text
 from ..ranking.ranker.listings import NewListings, given_listings, read_listings
 from ..ranking.ranker.price_table import price_table
-from ..ranking.ranker.report import LiveCatalogue, StreamReport, stream_report
+from ..ranking.ranker.report import LiveCatalogue, RerankReport, StreamReport, stream_report
 from ..ranking.ranker.request import as_numbers
 from ..ranking.ranker.serving import Stream
 from ..ranking.ranker.state import State, starting_state
-from ..runtime import progress
+from ..runtime import notices, progress
 from ..runtime.errors import FairrecError, UsageError, require, setting
 from ..runtime.results import to_json
 from ..tables.columns import Layout
@@ -252,7 +252,7 @@ class Ranker:
             layout: How to read the tables, as for `prepare`.
 
         Returns:
-            What `report` returns afterwards.
+            What `report` returns afterwards, and the `notices` of these requests.
 
         Example:
             ranker.rerank("candidates.csv", "lists.csv")
@@ -354,7 +354,7 @@ def rerank(
     layout: Layout,
     relevance: Any = None,
     include_rated: bool = False,
-) -> StreamReport:
+) -> RerankReport:
     """Stream requests through a ranker, or the one in a file, and write their lists."""
     from ..ranking.exclusion_tables import HiddenItems, exclusion_sources, read_excluded
     from ..ranking.ranker import request_tables as tables
@@ -367,25 +367,26 @@ def rerank(
     require_outputs([lists], [source])
     ranker = load_ranker(source) if isinstance(source, Path) else source
     fit, stream = ranker._fit, ranker._stream
-    group_of = tables.read_user_groups(fit, user_attributes, shared)
-    if item_attributes is not None:
-        ranker._enter(read_listings(fit, item_attributes, shared), restores=False)
-    excluded = [read_excluded(table, shared) for table in exclude]
-    if relevance is None:
-        require(not include_rated, f"{setting('include_rated')} is for factors in {setting('relevance')}.")
-        requests = tables.read_requests(candidates, layout)
-    else:
-        has_pairs = not all(isinstance(table, HiddenItems) for table in excluded)
-        requests = _replayed(candidates, relevance, include_rated, has_pairs, shared)
-    requests = tables.watching_for_returns(requests, fit.problem.positions)
-    requests = tables.watching_for_strangers(requests, ranker._unknown_among, stream.catalogue.ids)
-    if excluded:
-        requests = without_excluded(requests, excluded, stream.catalogue.ids, stream.pinner)
-    with progress.stage("Ranking requests"):
-        write_table(lists, tables.ranked_tables(ranker.rank, requests, group_of))
+    with notices.collecting() as given:
+        group_of = tables.read_user_groups(fit, user_attributes, shared)
+        if item_attributes is not None:
+            ranker._enter(read_listings(fit, item_attributes, shared), restores=False)
+        excluded = [read_excluded(table, shared) for table in exclude]
+        if relevance is None:
+            require(not include_rated, f"{setting('include_rated')} is for factors in {setting('relevance')}.")
+            requests = tables.read_requests(candidates, layout)
+        else:
+            has_pairs = not all(isinstance(table, HiddenItems) for table in excluded)
+            requests = _replayed(candidates, relevance, include_rated, has_pairs, shared)
+        requests = tables.watching_for_returns(requests, fit.problem.positions)
+        requests = tables.watching_for_strangers(requests, ranker._unknown_among, stream.catalogue.ids)
+        if excluded:
+            requests = without_excluded(requests, excluded, stream.catalogue.ids, stream.pinner)
+        with progress.stage("Ranking requests"):
+            write_table(lists, tables.ranked_tables(ranker.rank, requests, group_of))
     if save is not None:
         ranker.save(save)
-    return ranker._report()
+    return RerankReport(**vars(ranker._report()), notices=given)
 
 
 def _replayed(

@@ -27,7 +27,7 @@ from ..tables.values import first_spellings, group_key
 from .arms import ArmColumn, users_in_common
 from .comparing import Compared, longest_list
 from .impressions import Impressions
-from .list_files import LIST_ROLES, ListFile, lists_in, read_list_table
+from .list_files import LIST_ROLES, ListFile, has_requests, lists_in, read_list_table
 
 _NO_LISTS = Impressions(NO_IDS.codes, np.zeros(1, np.int64), NO_IDS.codes, NO_IDS.codes)
 
@@ -53,6 +53,10 @@ class DealtLists:
         """Messages call a whole file by its path."""
         name = self.table.header.name
         return name if self.by is None and name != FRAME_NAME else label
+
+    def without_users(self, label: str, item_ids: list[str]) -> ListFile:
+        """Return a stand-in for the lists with this label, which knows only what they show."""
+        return ListFile(self.name_of(label), [], item_ids, _NO_LISTS, (), has_requests(self.table.header))
 
 
 def deal_lists(
@@ -94,10 +98,11 @@ def check_and_store_lists(
     for outline in outlines:
         outline.postponed.say()
     labels = [label for table in tables for label in table.labels]
-    named = list(zip((table.name_of(label) for table in tables for label in table.labels), outlines, strict=True))
+    sets = list(zip((table for table in tables for _ in table.labels), labels, outlines, strict=True))
+    cut_offs = cut_offs or [longest_list((table.name_of(label), one.longest) for table, label, one in sets)]
     return [
-        Compared(positions, labels, [ListFile(name, [], one.item_ids[place], _NO_LISTS, ()) for name, one in named])
-        for place, positions in enumerate(cut_offs or [longest_list((name, one.longest) for name, one in named)])
+        Compared(positions, labels, [table.without_users(label, one.item_ids[place]) for table, label, one in sets])
+        for place, positions in enumerate(cut_offs)
     ], in_common
 
 
@@ -115,7 +120,7 @@ def _read_bucket(
     for table in tables:
         for label, rows in zip(table.labels, table.collect(scratch, bucket), strict=True):
             with progress.hidden(), postponing() as postponed:
-                lists = ListFile("", [], [], _NO_LISTS, ()) if rows is None else lists_in([rows], InTurn(), headers)[0]
+                lists = table.without_users(label, []) if rows is None else lists_in([rows], InTurn(), headers)[0]
                 lists = replace(lists, name=table.name_of(label))
                 item_ids = [lists.top(positions).item_ids for positions in cut_offs]
             Workbench(scratch).save(f"read-{len(user_ids)}-{bucket}", lists)

@@ -35,6 +35,8 @@ class ListFile:
     shown: Impressions
     columns: Sequence[str]
     """All that the table has."""
+    has_requests: bool
+    """Whether it is a log of requests. That owes no list to a user whom it lacks, who never came."""
 
     @property
     def longest(self) -> int:
@@ -104,6 +106,11 @@ def lists_in(tables: Sequence[Table], pool: Pool, beside: Sequence[Table] = ()) 
     return all_at_once(pool, [partial(_as_lists, *part, is_log=True, beside_scores=beside_scores) for part in parts])
 
 
+def has_requests(table: Table) -> bool:
+    """Whether a column says which request each row answered, other than one that stands for the users."""
+    return table.find("request") not in (None, table.find("user"))
+
+
 def _ids(table: Table, role: str) -> Categorical:
     return table.ids(table.need(role))
 
@@ -118,7 +125,7 @@ def _as_lists(table: Table, user: Categorical, item: Categorical, is_log: bool, 
         raise rows.repeated(int(order[first]), "item", position[first], rows.how_to_separate)
     offsets = in_list.searchsorted(np.arange(len(user_of_list) + 1, dtype=in_list.dtype))
     shown = Impressions(user_of_list, offsets, items, position, probability, repeat=repeat)
-    return ListFile(table.name, user.names, rows.item.names, shown, table.columns)
+    return ListFile(table.name, user.names, rows.item.names, shown, table.columns, is_log and has_requests(table))
 
 
 def _in_order(rows: ListRows, beside_scores: bool) -> Order:

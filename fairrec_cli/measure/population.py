@@ -26,7 +26,7 @@ class Unmatched:
     users_without_held_out: int = 0
     """Users who count toward exposure, but not toward NDCG or recall."""
     held_out_users_left_out: int = 0
-    """In `rank`, users with held-out rows who are not in the market."""
+    """Users with held-out rows who are owed no list: they are not in the market, in any arm, or in a log."""
     held_out_items_outside_catalogue: int = 0
     """Held-out items that are in no list and not in the item attributes. Their rows count as misses."""
 

@@ -72,8 +72,7 @@ def test_the_command_serves_as_the_library_does_wherever_batches_end(fairrec, mo
     monkeypatch.setattr(reading, "_ROWS_PER_PART", 32)
     ranker, report = fitted(), fairrec.json("rerank ranker.npz candidates.csv --lists lists.csv")
     assert lists_in("lists.csv") == serve(ranker, REQUESTS)
-    assert report == ranker.report()
-    assert fitted().rerank(as_table(REQUESTS), "frame.parquet") == ranker.report()
+    assert report == ranker.report() | {"notices": []} == fitted().rerank(as_table(REQUESTS), "frame.parquet")
 
 
 def test_a_clean_run_says_only_what_it_wrote(fairrec):
@@ -89,6 +88,7 @@ def test_unknown_and_negative_candidates_are_warned_of_and_counted(fairrec):
     assert given.keys() == {"unknown-candidates", "negative-candidates"}
     report = fairrec.json("rerank ranker.npz odd.csv --lists lists.csv")
     assert (report["unknown_items"], report["negative_scores"], report["short_lists"]) == (1, 1, 1)
+    assert {notice["code"] for notice in report["notices"]} == given.keys()
 
 
 def test_two_runs_with_save_are_one_stream(fairrec):

@@ -157,6 +157,15 @@ def test_a_small_file_may_leave_buckets_empty(alike):
     alike("few.csv", seen=folder("seen", pairs_of(2)), held_out=pairs_of(1, [21, 30]))
 
 
+def test_users_who_never_came_are_left_out_as_in_memory(alike):
+    lists_of(1, [20, 21, 22]).assign(request=1).to_csv("few.csv", index=False)
+    (record,) = alike("few.csv", seen=folder("seen", pairs_of(2)), held_out=pairs_of(1, EVERYONE))
+    assert record["users"] == 3
+    files = folder("lists", LISTS), folder("log", lists_of(1, range(USERS - 10)).assign(request=1))
+    records = alike(*files, held_out=pairs_of(1, EVERYONE), ignored=f"{NOT_COMPARED}|gini_change")
+    assert [record["users"] for record in records] == [USERS, USERS - 10]
+
+
 def test_a_partition_key_splits_algorithms(alike):
     lists = folder("lists", LISTS, lists_of(1).assign(position=LISTS.position - 1), key="algorithm")
     records = alike(lists, by="algorithm", against="b", held_out=pairs_of(2))

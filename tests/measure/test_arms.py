@@ -138,6 +138,40 @@ def test_lists_for_partly_the_same_users_are_refused_until_some_cover_everyone(a
     assert [record["users"] for record in evaluate(*lists)] == [250, 150]
 
 
+@pytest.fixture
+def visited():
+    """Lists and held-out rows for 300 users, and a function that logs the lists of the first so many."""
+    random = np.random.default_rng(0)
+    lists, held_out = random_lists(random, users=300, shortest=8), random_lists(random, users=300)[["user", "item"]]
+    return lists, held_out, lambda users: lists[lists.user.str[1:].astype(int) < users].assign(request=1)
+
+
+def test_users_who_never_came_are_in_no_figure_of_a_log(visited):
+    _, held_out, log_of = visited
+    log = log_of(180)
+    (record,) = evaluate(log, held_out=held_out)
+    (expected,) = evaluate(log.drop(columns="request"), held_out=held_out[held_out.user.isin(log.user)])
+    for key in "users", "held_out_users", "ndcg", "recall", "item_meaningful_share":
+        assert record[key] == pytest.approx(expected[key])
+    assert (record["users_without_list"], record["unmatched"]["held_out_users_left_out"]) == (0, 120)
+    assert evaluate(log, log.copy(), held_out=held_out)[1]["paired"]
+
+
+def test_a_log_is_not_blamed_for_the_users_of_other_lists(visited):
+    lists, held_out, log_of = visited
+    with pytest.raises(FairrecError, match="share 180"):
+        evaluate(lists, log_of(180), held_out=held_out)
+    assert [record["users"] for record in evaluate(lists, log_of(180))] == [300, 180]
+    beside, alone = (evaluate(*others, log_of(290), held_out=held_out)[-1] for others in ([lists], []))
+    assert beside["ndcg"] == pytest.approx(alone["ndcg"])
+
+
+def test_requests_that_stand_for_users_are_owed_a_list(visited):
+    lists, held_out, _ = visited
+    tables = [table.rename(columns={"user": "request"}) for table in (lists[lists.user != "u7"], held_out)]
+    assert evaluate(tables[0], held_out=tables[1], user_column="request")[0]["users_without_list"] == 1
+
+
 def test_held_out_rows_for_single_requests_are_never_pooled():
     """Each list shows what its user chose in the other request."""
     lists = pd.DataFrame({"user": list("uuvv"), "request": range(4), "rank": 1, "item": list("badc")})

@@ -14,6 +14,7 @@ from ...measure.rule_check import RuleOutcome, overall_outcome
 from ...measure.rules import Quota
 from ...measure.totals import Totals
 from ...runtime.arrays import Categorical, Floats, Ints
+from ...runtime.notices import Notice
 from ..problem import Problem
 from . import books
 from .books import COUNTS, EXPOSURE, FIRST_MISS, FIRST_RULE, REACH, UNITS, Mark, Sums, exposure_in, requests_in
@@ -97,6 +98,13 @@ class StreamReport(SpellFigures):
     half_life: float
     recent: SpellFigures
     """Those of the last requests: about half a half-life of them at least, and a whole one at most."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RerankReport(StreamReport):
+    """The report after a table of requests, with the notices that it gave rise to."""
+
+    notices: list[Notice]
 
 
 class LiveCatalogue(NamedTuple):
