@@ -1,7 +1,7 @@
 """Results are frozen dataclasses. At the edge they become plain JSON values, and are checked on the way back."""
 
 from collections.abc import Mapping
-from dataclasses import fields, is_dataclass
+from dataclasses import MISSING, fields, is_dataclass
 from typing import Any, TypeVar
 
 import msgspec
@@ -24,9 +24,13 @@ def from_json(kind: type[Result], value: object) -> Result:
 
 
 def from_keywords(kind: type[Result], keywords: Mapping[str, Any]) -> Result:
-    """Fill a dataclass from those of some keywords that are named like its fields. None leaves one at its default."""
-    names = [field.name for field in fields(kind)]  # type: ignore[arg-type]
-    return kind(**{name: keywords[name] for name in names if keywords.get(name) is not None})
+    """Fill a dataclass from those of some keywords that are named like its fields. None leaves any default in place."""
+    given = {}
+    for field in fields(kind):  # type: ignore[arg-type]
+        has_default = field.default is not MISSING or field.default_factory is not MISSING
+        if field.name in keywords and not (keywords[field.name] is None and has_default):
+            given[field.name] = keywords[field.name]
+    return kind(**given)
 
 
 def as_stored(result: Result) -> Result:

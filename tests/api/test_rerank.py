@@ -47,6 +47,16 @@ def test_a_log_of_visits_is_served_from_factors_as_the_library_would(fairrec):
     assert lists_in("out.csv", "request") == expected
 
 
+@pytest.mark.parametrize("problem", ["--welfare none", "--welfare nash-exposure --keep-utility 1"])
+def test_a_ranker_that_may_give_nothing_up_serves_the_plain_sort(fairrec, problem):
+    """Under the second, most items are starved, so the policy's welfare is not finite."""
+    expected = np.array(CATALOGUE["item"])[np.argsort(-write_factors_and_visits())[:, :10]]
+    scores = "--relevance factors.npz --exclude seen.csv"
+    fairrec(f"rank {scores} {problem} --ranker plain.npz")
+    fairrec(f"rerank plain.npz visits.csv {scores} --lists out.csv")
+    assert lists_in("out.csv", "request") == expected.tolist()
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [("visits.csv", "--exclude"), ("seen.csv --include-rated", "has items"), ("others.csv --include-rated", "'z'")],
