@@ -8,7 +8,7 @@ from ..data.attributes import read_both_attributes
 from ..data.buckets import Buckets
 from ..data.scratch import Scratch
 from ..measure.arms import are_for_same_users
-from ..measure.comparing import Compared, JoinedLists, are_for_own_users
+from ..measure.comparing import Compared, JoinedLists
 from ..measure.comparing_buckets import DealtEvaluation, JoinedInBuckets
 from ..measure.joining import SideTables
 from ..measure.list_buckets import check_and_store_lists, deal_lists
@@ -61,8 +61,8 @@ def deal_evaluation(
     ]
     with hinting_at_clicks(headers := [one.table.header for one in lists]):
         by_cut_off, in_common = check_and_store_lists(lists, job.positions, buckets, pool)
-    have_own_users = are_for_own_users(by_cut_off[0].shown, in_common)
-    require_fitting_columns(job, headers, side_tables, job.by is not None and are_for_same_users(in_common))
+    have_own_users = not are_for_same_users(in_common)
+    require_fitting_columns(job, headers, side_tables, job.by is not None and not have_own_users)
     of_gini = "changes in Gini between lists for different users" if have_own_users else "intervals of changes in Gini"
     notices.note(
         "figures-left-out",

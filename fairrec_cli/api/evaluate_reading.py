@@ -17,6 +17,7 @@ from ..measure.held_out_checks import own_clicks_error, require_rows_for_all_lis
 from ..measure.interactions import CLICK_NAMES, Interactions, read_interactions, read_pairs, require_grade_column
 from ..measure.joining import SideTables
 from ..measure.list_files import lists_in, read_list_table
+from ..measure.request_logs import require_requests_in
 from ..runtime.errors import FairrecError, require, setting
 from ..runtime.pool import Pool, all_at_once
 from ..tables.columns import Layout, plain, require_named_columns
@@ -70,6 +71,10 @@ def require_fitting_columns(
     if held_out:
         list_columns = [name for table in lists for name in table.columns if name != layout.named("user")]
         require_rows_for_all_lists(held_out, list_columns, job.by if splits_same_users else None)
+    attributes = [one.table for one in side_tables.attributes if one.owner == "user"]
+    for about_users in held_out, side_tables.seen, *attributes:
+        if about_users is not None:
+            require_requests_in(about_users.name, about_users.columns, lists)
     others = held_out, side_tables.seen, *(one.table for one in side_tables.attributes)
     require_named_columns(layout, _ROLES, [table.columns for table in (*lists, *others) if table is not None])
     require_grade_column(layout, [held_out])

@@ -252,7 +252,7 @@ class Ranker:
             layout: How to read the tables, as for `prepare`.
 
         Returns:
-            What `report` returns afterwards, and the `notices` of these requests.
+            What `report` returns afterwards, and the `notices` of this call. A ranker warns only once of its scores.
 
         Example:
             ranker.rerank("candidates.csv", "lists.csv")

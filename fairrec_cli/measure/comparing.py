@@ -17,7 +17,7 @@ from ..data.ids import (
     union,
 )
 from ..runtime import notices
-from ..runtime.arrays import Floats, Ints, Mask
+from ..runtime.arrays import Floats, Mask
 from ..runtime.errors import FairrecError, require, setting
 from ..runtime.hashing import fingerprint
 from ..runtime.limits import MAX_POSITIONS
@@ -34,6 +34,7 @@ from .per_user import per_user_table
 from .popularity import popularity_of
 from .population import Population
 from .record import EvaluateRecord
+from .request_logs import require_like_visits
 from .rule_check import RuleOutcome, check_rules
 from .rule_file import RuleFile, set_rules
 from .rule_statements import ITEM
@@ -116,23 +117,13 @@ def common_population(
     That is None for lists that are all for the same users.
     """
     item_ids, own_ids = listed_items(files, side_tables), [lists.user_ids for lists in files]
-    have_own_users = isinstance(files[0], Clicks) or are_for_own_users(files, users_in_common(own_ids))
+    have_own_users = isinstance(files[0], Clicks) or not are_for_same_users(users_in_common(own_ids))
     user_ids, listed = common_users(files, side_tables.held_out, have_own_users)
     population = gather_population(user_ids, item_ids, side_tables, listed)
     if seen := side_tables.seen:
         require_seen_items(population, seen, files)
         population = replace(with_seen(population, seen), popularity=popularity_of(seen, population.item_ids))
     return population, arms_of(files, population) if have_own_users else [None] * len(files)
-
-
-def are_for_own_users(files: Sequence[ListFile | Clicks], in_common: Ints) -> bool:
-    """Whether each file is measured on its own users: they are different ones, or some never came in a log's time."""
-    a_log_lacks_some = (in_common[_are_logs(files)] < in_common.diagonal()).any()
-    return bool(a_log_lacks_some) or not are_for_same_users(in_common)
-
-
-def _are_logs(files: Sequence[ListFile | Clicks]) -> list[bool]:
-    return [isinstance(one, Clicks) or one.has_requests for one in files]
 
 
 def listed_items(files: Sequence[ListFile | Clicks], side_tables: SideTables) -> list[str]:
@@ -145,14 +136,15 @@ def listed_items(files: Sequence[ListFile | Clicks], side_tables: SideTables) ->
 def common_users(
     files: Sequence[ListFile | Clicks], held_out: Interactions | None, have_own_users: bool
 ) -> tuple[list[str], list[str]]:
-    """Return the users who count, and those of them whom any file lists.
+    """Return the users who count, and those of them whom any file lists. Refuse logs that cannot be compared.
 
-    Everyone with held-out rows counts where the files owe everyone a list, which arms and logs do not.
+    Everyone with held-out rows counts where the files owe everyone a list, which arms and logs of requests do not.
     """
     listed = union([lists.user_ids for lists in files])
-    if held_out is None or have_own_users or any(_are_logs(files)):
-        return listed, listed
-    return union([listed, held_out.user.names]), listed
+    list_files = [one for one in files if isinstance(one, ListFile)]
+    if has_log := any(one.has_requests for one in list_files):
+        require_like_visits(list_files, listed, held_out is not None)
+    return union([listed, held_out.user.names]) if held_out and not (have_own_users or has_log) else listed, listed
 
 
 def arms_of(files: Sequence[ListFile | Clicks], population: Population) -> list[Mask]:

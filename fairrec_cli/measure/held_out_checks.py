@@ -77,8 +77,7 @@ def _require_like_pair(names: tuple[str, str], shared: int, *counts: int) -> Non
         raise FairrecError(
             f"{name} and {other} have {sizes[0]:,} and {sizes[1]:,} users, and share {shared:,}. They may be two "
             "samples, or each may have failed some users. Keep only the users that both have, or evaluate each by "
-            "itself. Or, if neither is a log of requests, add lists that cover everyone: then users who get no list "
-            "score 0."
+            "itself. Or add lists that cover everyone: then users who get no list score 0."
         )
     first, second, pooled = judged[0] / sizes[0], judged[1] / sizes[1], sum(judged) / sum(sizes)
     error = math.sqrt(pooled * (1 - pooled) * (1 / sizes[0] + 1 / sizes[1]))

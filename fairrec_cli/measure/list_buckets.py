@@ -97,11 +97,11 @@ def check_and_store_lists(
         one.table.dealt.delete(buckets.scratch)
     for outline in outlines:
         outline.postponed.say()
-    labels = [label for table in tables for label in table.labels]
-    sets = list(zip((table for table in tables for _ in table.labels), labels, outlines, strict=True))
-    cut_offs = cut_offs or [longest_list((table.name_of(label), one.longest) for table, label, one in sets)]
+    labelled = [(table, label) for table in tables for label in table.labels]
+    labels, sets = [label for _, label in labelled], list(zip(labelled, outlines, strict=True))
+    cut_offs = cut_offs or [longest_list((table.name_of(label), one.longest) for (table, label), one in sets)]
     return [
-        Compared(positions, labels, [table.without_users(label, one.item_ids[place]) for table, label, one in sets])
+        Compared(positions, labels, [table.without_users(label, one.item_ids[place]) for (table, label), one in sets])
         for place, positions in enumerate(cut_offs)
     ], in_common
 

@@ -84,7 +84,7 @@ def read_lists(source: Source, layout: Layout, beside_scores: bool = False) -> L
     `beside_scores` says that the job reads a table of scores too, for which the layout may name a column.
     """
     table = read_list_table(source, layout)
-    return _as_lists(table, _ids(table, "user"), _ids(table, "item"), is_log=False, beside_scores=beside_scores)
+    return _as_lists(table, _ids(table, "user"), _ids(table, "item"), as_logged=False, beside_scores=beside_scores)
 
 
 def read_list_table(source: Source, layout: Layout, by: str | None = None) -> Table:
@@ -103,7 +103,7 @@ def lists_in(tables: Sequence[Table], pool: Pool, beside: Sequence[Table] = ()) 
     ids = all_at_once(pool, [partial(_ids, table, role) for table in tables for role in ("user", "item")])
     parts = zip(tables, ids[::2], ids[1::2], strict=True)
     beside_scores = any(one.peek("position") is None and one.flagged("score") is not None for one in (*tables, *beside))
-    return all_at_once(pool, [partial(_as_lists, *part, is_log=True, beside_scores=beside_scores) for part in parts])
+    return all_at_once(pool, [partial(_as_lists, *part, as_logged=True, beside_scores=beside_scores) for part in parts])
 
 
 def has_requests(table: Table) -> bool:
@@ -115,17 +115,17 @@ def _ids(table: Table, role: str) -> Categorical:
     return table.ids(table.need(role))
 
 
-def _as_lists(table: Table, user: Categorical, item: Categorical, is_log: bool, beside_scores: bool) -> ListFile:
-    request, user_of_list = _requests(table, user, is_log)
-    rows, order, position, probability = _in_order(ListRows(table, request, item, is_log), beside_scores)
+def _as_lists(table: Table, user: Categorical, item: Categorical, as_logged: bool, beside_scores: bool) -> ListFile:
+    request, user_of_list = _requests(table, user, as_logged)
+    rows, order, position, probability = _in_order(ListRows(table, request, item, as_logged), beside_scores)
     in_list, items = rows.owner.codes.take(order), rows.item.codes.take(order)
     repeat = _repeats(in_list, items) if probability is None else None
-    if repeat is not None and not is_log:
+    if repeat is not None and not as_logged:
         first = int(repeat.argmax())
         raise rows.repeated(int(order[first]), "item", position[first], rows.how_to_separate)
     offsets = in_list.searchsorted(np.arange(len(user_of_list) + 1, dtype=in_list.dtype))
     shown = Impressions(user_of_list, offsets, items, position, probability, repeat=repeat)
-    return ListFile(table.name, user.names, rows.item.names, shown, table.columns, is_log and has_requests(table))
+    return ListFile(table.name, user.names, rows.item.names, shown, table.columns, as_logged and has_requests(table))
 
 
 def _in_order(rows: ListRows, beside_scores: bool) -> Order:
@@ -144,11 +144,11 @@ def _in_order(rows: ListRows, beside_scores: bool) -> Order:
     return order_by_position(rows, column)
 
 
-def _requests(table: Table, user: Categorical, is_log: bool) -> tuple[Categorical, Ints]:
+def _requests(table: Table, user: Categorical, as_logged: bool) -> tuple[Categorical, Ints]:
     """Number the rows by their lists, each of which is named after its user. Also return the user of each list."""
-    if not is_log or (column := table.find("request")) is None:
+    if not (as_logged and has_requests(table)):
         return user, np.arange(len(user.names), dtype=np.int32)
-    lists, of_row = np.unique(pair_keys(user.codes, table.ids(column).codes), return_inverse=True)
+    lists, of_row = np.unique(pair_keys(user.codes, _ids(table, "request").codes), return_inverse=True)
     about_all(_note_several_lists, table.name, len(lists), len(user.names))
     user_of_list = (lists >> 32).astype(np.int32)
     return Categorical(of_row.astype(np.int32), [user.names[code] for code in user_of_list.tolist()]), user_of_list

@@ -24,7 +24,7 @@ class ListRows(NamedTuple):
     owner: Categorical
     """Each list is named after its user. Some may have no rows."""
     item: Categorical
-    is_log: bool
+    as_logged: bool
     """Whether a user may have a list for each `request`, and a list may repeat an item."""
 
     def where(self, kept: Mask) -> "ListRows":
@@ -32,12 +32,12 @@ class ListRows(NamedTuple):
         if kept.all():
             return self
         owner = Categorical(self.owner.codes[kept], self.owner.names)
-        return ListRows(self.table.take(np.flatnonzero(kept)), owner, self.item.take(kept), self.is_log)
+        return ListRows(self.table.take(np.flatnonzero(kept)), owner, self.item.take(kept), self.as_logged)
 
     @property
     def how_to_separate(self) -> str:
         """What to do with a table that has several lists for a user."""
-        if not self.is_log:
+        if not self.as_logged:
             return "Give a file with one list for each user."
         compare = f"To compare sets of lists, name the column that tells those apart with {setting('by')}."
         if self.table.trec or self.table.peek("request") is not None:

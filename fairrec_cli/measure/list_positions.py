@@ -167,7 +167,7 @@ def _without_copies(rows: ListRows, column: int, position: Ints) -> Ints:
     if not len(again := np.flatnonzero(np.diff(keys[order]) == 0) + 1):
         return order
     rows.require_unmerged(position, column)
-    clashes = again[items[order[again]] != items[order[again - 1]]] if rows.is_log else again
+    clashes = again[items[order[again]] != items[order[again - 1]]] if rows.as_logged else again
     if len(clashes):
         row = int(np.flatnonzero(keys == keys[order[clashes[0]]])[-1])
         remedy = (

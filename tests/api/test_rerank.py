@@ -101,6 +101,12 @@ def test_unknown_and_negative_candidates_are_warned_of_and_counted(fairrec):
     assert {notice["code"] for notice in report["notices"]} == given.keys()
 
 
+def test_a_request_that_gets_no_list_is_warned_of(fairrec):
+    Path("odd.csv").write_text("user,item,score\n1,3,0.5\n2,4,-0.2\n")
+    assert "empty-lists" in fairrec("rerank ranker.npz odd.csv --lists lists.csv").notices
+    assert lists_in("lists.csv") == [[3]]
+
+
 def test_two_runs_with_save_are_one_stream(fairrec):
     table = as_table(REQUESTS)
     table[:1000].to_csv("first.csv", index=False)

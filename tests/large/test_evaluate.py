@@ -162,8 +162,9 @@ def test_users_who_never_came_are_left_out_as_in_memory(alike):
     (record,) = alike("few.csv", seen=folder("seen", pairs_of(2)), held_out=pairs_of(1, EVERYONE))
     assert record["users"] == 3
     files = folder("lists", LISTS), folder("log", lists_of(1, range(USERS - 10)).assign(request=1))
-    records = alike(*files, held_out=pairs_of(1, EVERYONE), ignored=f"{NOT_COMPARED}|gini_change")
-    assert [record["users"] for record in records] == [USERS, USERS - 10]
+    assert alike(*files)[1]["users_without_list"] == 10
+    with pytest.raises(FairrecError, match="For 10 users"):
+        alike(*files, held_out=pairs_of(1, EVERYONE))
 
 
 def test_a_partition_key_splits_algorithms(alike):

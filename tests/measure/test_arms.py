@@ -157,13 +157,37 @@ def test_users_who_never_came_are_in_no_figure_of_a_log(visited):
     assert evaluate(log, log.copy(), held_out=held_out)[1]["paired"]
 
 
-def test_a_log_is_not_blamed_for_the_users_of_other_lists(visited):
+@pytest.mark.parametrize("is_judged", [False, True])
+def test_more_visits_are_not_taken_for_a_fairer_ranker(visited, is_judged):
     lists, held_out, log_of = visited
-    with pytest.raises(FairrecError, match="share 180"):
-        evaluate(lists, log_of(180), held_out=held_out)
-    assert [record["users"] for record in evaluate(lists, log_of(180))] == [300, 180]
-    beside, alone = (evaluate(*others, log_of(290), held_out=held_out)[-1] for others in ([lists], []))
-    assert beside["ndcg"] == pytest.approx(alone["ndcg"])
+    twice = pd.concat([log_of(300), log_of(300).assign(request=2)])
+    for files in (lists, log_of(180)), (log_of(300), twice), (twice, lists):
+        with pytest.raises(FairrecError, match="More visits"):
+            evaluate(*files, held_out=held_out if is_judged else None)
+    assert [record["users"] for record in evaluate(log_of(100), twice[~twice.user.isin(log_of(100).user)])] == [
+        100,
+        200,
+    ]
+
+
+def test_a_log_cannot_gain_by_failing_some_visits(visited):
+    lists, held_out, log_of = visited
+    whole, failing = log_of(300), log_of(280)
+    with pytest.raises(FairrecError, match="For 20 users"):
+        evaluate(whole, failing, held_out=held_out)
+    assert evaluate(whole, failing)[1]["users_without_list"] == 20
+    marked = pd.concat([failing, whole[~whole.user.isin(failing.user)].groupby("user").head(1).assign(item="-1")])
+    expected = evaluate(lists, failing.drop(columns="request"), held_out=held_out)[1]["ndcg_change"]
+    assert evaluate(whole, marked, held_out=held_out)[1]["ndcg_change"] == pytest.approx(expected) != 0
+
+
+@pytest.mark.parametrize("table", ["held_out", "seen", "user_attributes"])
+def test_users_are_not_taken_for_requests_of_the_same_number(table):
+    lists = pd.DataFrame({"request": [1, 2], "user": [2, 1], "rank": 1, "item": ["a", "b"]})
+    other = pd.DataFrame({"user": [1, 2], "visits" if table == "user_attributes" else "item": ["a", "b"]})
+    groups = {"sensitive": "visits"} if table == "user_attributes" else {}
+    with pytest.raises(FairrecError, match="taken for the requests"):
+        evaluate(lists, user_column="request", **{table: other}, **groups)
 
 
 def test_requests_that_stand_for_users_are_owed_a_list(visited):

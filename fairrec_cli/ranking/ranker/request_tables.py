@@ -101,7 +101,7 @@ def ranked_tables(
 ) -> Iterator[pa.Table]:
     """Serve the requests in order. Yield their lists in parts, as `request` if any, `user`, `position` and `item`."""
     part: list[tuple[dict[str, str], list[str]]] = []
-    rows = 0
+    rows = empty = 0
     for request in requests:
         if rows >= _ROWS_PER_PART:
             yield _as_table(part)
@@ -115,7 +115,11 @@ def ranked_tables(
             raise FairrecError(f"{request.where()}, the request of user {user!r}: {error}") from error
         part.append((request.key, shown))
         rows += len(shown) or 1  # empty lists take room too
+        empty += not shown
         progress.advance(steps=1)
+    if empty:
+        text = f"{empty:,} requests got an empty list, and so have no row. Figures taken from the lists leave them out."
+        notices.warn("empty-lists", text, empty)
     yield _as_table(part)
 
 
