@@ -1,8 +1,8 @@
 """Show stored results."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
 from typing import Literal
@@ -56,15 +56,12 @@ class Report:
 
     records: Sequence[Record]
     form: str
-    runs: Mapping[str, Sequence[str]]
-    margin: float
+    render: Callable[[Sequence[Record]], str]
 
     @cached_property
     def text(self) -> str:
         """The whole report."""
-        if self.form == "html":
-            return render_page(self.records, self.runs, self.margin)
-        return FORMATS[self.form].render(self.records)
+        return self.render(self.records)
 
 
 def make_report(
@@ -78,7 +75,7 @@ def make_report(
     """Write the report and its figures where they are asked for, and return the report."""
     by_suffix = {one.suffix: name for name, one in FORMATS.items()}
     form = form or by_suffix.get(output.suffix.lower() if output else "", "table")
-    look_up(FORMATS, form, "format")
+    render = look_up(FORMATS, form, "format").render
     if margin is not None:
         require(0 <= margin < 1, f"{setting('margin')} is a share from 0 to below 1, such as 0.02 for 2%.")
         if form != "html":
@@ -88,7 +85,9 @@ def make_report(
     if output:
         require_outputs([output], _stored_files(workspace))
     records = _records_of(workspace, tasks, newest_first=form == "html")
-    made = Report(records, form, workspace.runs(), USUAL_MARGIN if margin is None else margin)
+    if form == "html":
+        render = partial(render_page, log=workspace.runs(), margin=USUAL_MARGIN if margin is None else margin)
+    made = Report(records, form, render)
     if output:
         write_text(output, made.text)
         if not is_standard_output(output):

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
@@ -29,7 +29,6 @@ from .keywords import layout_for, optional_path
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ..ranking.ranker.request_tables import RequestRows
     from ..ranking.run import RankResult, RankRun
     from ..tables.reading import Source
     from .keywords import LayoutKeywords
@@ -356,7 +355,7 @@ def rerank(
     include_rated: bool = False,
 ) -> RerankReport:
     """Stream requests through a ranker, or the one in a file, and write their lists."""
-    from ..ranking.exclusion_tables import HiddenItems, exclusion_sources, read_excluded
+    from ..ranking.exclusion_tables import exclusion_sources, read_excluded
     from ..ranking.ranker import request_tables as tables
     from ..ranking.ranker.excluding import without_excluded
     from ..tables.writing import require_table_path, write_table
@@ -376,8 +375,10 @@ def rerank(
             require(not include_rated, f"{setting('include_rated')} is for factors in {setting('relevance')}.")
             requests = tables.read_requests(candidates, layout)
         else:
-            has_pairs = not all(isinstance(table, HiddenItems) for table in excluded)
-            requests = _replayed(candidates, relevance, include_rated, has_pairs, shared)
+            from ..ranking.ranker.replay import read_scores_to_replay, replayed_requests
+
+            scores = read_scores_to_replay(relevance, include_rated, excluded, shared)
+            requests = replayed_requests(candidates, scores, shared)
         requests = tables.watching_for_returns(requests, fit.problem.positions)
         requests = tables.watching_for_strangers(requests, ranker._unknown_among, stream.catalogue.ids)
         if excluded:
@@ -387,21 +388,3 @@ def rerank(
     if save is not None:
         ranker.save(save)
     return RerankReport(**vars(ranker._report()), notices=given)
-
-
-def _replayed(
-    visits: "Source", relevance: Any, include_rated: bool, has_pairs: bool, layout: Layout
-) -> "Iterator[RequestRows]":
-    """Read the scores, and return the visits' requests. `has_pairs` says whether any pairs are excluded."""
-    from ..data.fillers import Fillers
-    from ..ranking.exclusions import require_seen_pairs
-    from ..ranking.ranker.replay import replayed_requests
-    from ..ranking.scores import Sample
-    from ..ranking.sources import read_scores
-    from ..runtime.pool import Threads
-
-    sample = Sample(include_rated=include_rated)
-    with Threads() as pool:
-        scores = read_scores(relevance, sample, layout, pool, Fillers())
-    require_seen_pairs(scores, sample, has_pairs)
-    return replayed_requests(visits, scores, layout)

@@ -12,7 +12,7 @@ from ..runtime import notices
 from ..runtime.arrays import Mask
 from ..runtime.errors import FairrecError, setting
 from ..runtime.postponed import about_all
-from ..tables.columns import USUAL_NAMES, plain
+from ..tables.columns import plain, usual_names
 from .arms import NEARLY_ALL
 from .hits import Hits
 from .inputs import STRAYS
@@ -102,7 +102,7 @@ def _warn_of_rows_seen(names: tuple[str, str], rows: int) -> None:
 
 def require_rows_for_all_lists(held_out: Interactions, list_columns: Sequence[str], by: str | None) -> None:
     """Refuse held-out rows that are each for one of a user's lists, as a user's rows judge all of theirs."""
-    splitting = set().union(*USUAL_NAMES["request"]).intersection(map(plain, list_columns))
+    splitting = usual_names("request").intersection(map(plain, list_columns))
     for name in held_out.columns:
         if plain(name) in splitting or (by is not None and plain(name) == plain(by)):
             each = f"give {setting('user_column', name)}" if plain(name) in splitting else "give each its own files"

@@ -116,7 +116,8 @@ def _ids(table: Table, role: str) -> Categorical:
 
 
 def _as_lists(table: Table, user: Categorical, item: Categorical, as_logged: bool, beside_scores: bool) -> ListFile:
-    request, user_of_list = _requests(table, user, as_logged)
+    by_request = as_logged and has_requests(table)
+    request, user_of_list = _requests(table, user, by_request)
     rows, order, position, probability = _in_order(ListRows(table, request, item, as_logged), beside_scores)
     in_list, items = rows.owner.codes.take(order), rows.item.codes.take(order)
     repeat = _repeats(in_list, items) if probability is None else None
@@ -125,7 +126,7 @@ def _as_lists(table: Table, user: Categorical, item: Categorical, as_logged: boo
         raise rows.repeated(int(order[first]), "item", position[first], rows.how_to_separate)
     offsets = in_list.searchsorted(np.arange(len(user_of_list) + 1, dtype=in_list.dtype))
     shown = Impressions(user_of_list, offsets, items, position, probability, repeat=repeat)
-    return ListFile(table.name, user.names, rows.item.names, shown, table.columns, as_logged and has_requests(table))
+    return ListFile(table.name, user.names, rows.item.names, shown, table.columns, by_request)
 
 
 def _in_order(rows: ListRows, beside_scores: bool) -> Order:
@@ -144,9 +145,9 @@ def _in_order(rows: ListRows, beside_scores: bool) -> Order:
     return order_by_position(rows, column)
 
 
-def _requests(table: Table, user: Categorical, as_logged: bool) -> tuple[Categorical, Ints]:
+def _requests(table: Table, user: Categorical, by_request: bool) -> tuple[Categorical, Ints]:
     """Number the rows by their lists, each of which is named after its user. Also return the user of each list."""
-    if not (as_logged and has_requests(table)):
+    if not by_request:
         return user, np.arange(len(user.names), dtype=np.int32)
     lists, of_row = np.unique(pair_keys(user.codes, _ids(table, "request").codes), return_inverse=True)
     about_all(_note_several_lists, table.name, len(lists), len(user.names))

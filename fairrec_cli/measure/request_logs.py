@@ -12,7 +12,7 @@ from ..data.ids import places
 from ..runtime.arrays import tally
 from ..runtime.errors import FairrecError, setting
 from ..runtime.postponed import about_all
-from ..tables.columns import USUAL_NAMES, plain
+from ..tables.columns import plain, usual_names
 from ..tables.table import Table
 from .arms import NEARLY_ALL
 from .inputs import STRAYS
@@ -52,13 +52,9 @@ def require_requests_in(name: str, columns: Sequence[str], lists: Sequence[Table
     """Refuse a table that goes by users, where the lists have those too but their requests are to stand for them."""
     for table in lists:
         named = table.layout.named("user") or ""
-        all_have_users = _has_role(table.columns, "user") and _has_role(columns, "user")
-        if _has_role([named], "request") and all_have_users and plain(named) not in map(plain, columns):
+        both_have_users = all(usual_names("user").intersection(map(plain, own)) for own in (table.columns, columns))
+        if plain(named) in usual_names("request") and both_have_users and plain(named) not in map(plain, columns):
             raise FairrecError(
                 f"{name} has no column {named!r}, so its users would be taken for the requests of {table.name}. "
                 f"Give it a row for each request, or leave out {setting('user_column')}."
             )
-
-
-def _has_role(columns: Sequence[str], role: str) -> bool:
-    return any(names.intersection(map(plain, columns)) for names in USUAL_NAMES[role])

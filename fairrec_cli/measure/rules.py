@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..data.pairs import pair_keys
 from ..runtime.arrays import Categorical, Floats, Ints, Mask
 from ..runtime.hashing import fingerprint
 from .impressions import Impressions
@@ -51,9 +52,7 @@ class Pin:
 
     def covers(self, rows: Impressions) -> Mask:
         """Say which of some pinned rows are of this pin."""
-        positions = 1 + int(max(self.position.max(initial=0), rows.position.max(initial=0)))
-        own = self.user.astype(np.int64) * positions + self.position
-        return np.isin(rows.row_user.astype(np.int64) * positions + rows.position, own)
+        return np.isin(pair_keys(rows.row_user, rows.position), pair_keys(self.user, self.position))
 
 
 @dataclass(frozen=True)

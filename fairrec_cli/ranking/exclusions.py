@@ -46,7 +46,7 @@ def hidden_items(
 ) -> Mask | None:
     """Account for the items of all the tables, and return which of the scored ones nobody may be shown, if any."""
     of_pairs = [table for table in tables if isinstance(table, Interactions)]
-    require_seen_pairs(scores, sample, bool(of_pairs))
+    require_seen_pairs(scores, sample, tables)
     hidden = _hidden([table for table in tables if isinstance(table, HiddenItems)], scores, catalogue)
     for table in of_pairs:
         _require_same_numbers(table, scores, sample, catalogue)
@@ -65,9 +65,9 @@ def gather_exclusions(tables: Sequence[Interactions | HiddenItems], scores: Scor
     return Exclusions(rows, rows.pairs_among(scores.user_ids, scores.item_ids), seen, hidden)
 
 
-def require_seen_pairs(scores: Scores, sample: Sample, has_pairs: bool) -> None:
+def require_seen_pairs(scores: Scores, sample: Sample, tables: Sequence[Interactions | HiddenItems]) -> None:
     """Factors need either the pairs that they were trained on, or `include_rated` to say that those may be shown."""
-    if isinstance(scores.values, FactorScores) and not has_pairs:
+    if isinstance(scores.values, FactorScores) and not any(isinstance(table, Interactions) for table in tables):
         if not sample.include_rated:
             raise FairrecError(
                 "Factors give their highest scores to what users have seen already, so the lists would be full of "

@@ -14,7 +14,7 @@ from ..runtime.errors import FairrecError
 from ..runtime.hashing import fingerprint
 from ..runtime.limits import require_memory
 from ..runtime.pool import Pool, map_in_order
-from ..tables.columns import USUAL_NAMES, Layout, plain
+from ..tables.columns import Layout, plain, usual_names
 from ..tables.reading import read_table
 from .relevance import Candidates, Matrix, runs
 from .scores import Sample, Scores, from_candidates, ids_at, numbered, require_distinct
@@ -105,7 +105,7 @@ def _survey_rows(matrix: NDArray[Any], rows: tuple[int, int]) -> tuple[str, Floa
 def is_wide(frame: "pd.DataFrame", layout: Layout) -> bool:
     """Whether a DataFrame has a row for each user and a column for each item, and not a row for each pair."""
     roles = ("user", "item", "relevance")
-    usual = set().union(*(names for role in roles for names in USUAL_NAMES[role]))
+    usual = usual_names(*roles)
     if any(map(layout.named, roles)) or frame.index.nlevels > 1 or frame.columns.nlevels > 1 or frame.empty:
         return False
     if usual & {plain(str(column)) for column in frame.columns} or any(

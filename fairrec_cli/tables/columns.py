@@ -206,6 +206,11 @@ def natural_order(names: Iterable[str]) -> list[str]:
     return sorted(sorted(names), key=key)
 
 
+def usual_names(*roles: str) -> set[str]:
+    """Return every plain name that a column with one of these roles may have."""
+    return {name for role in roles for names in USUAL_NAMES[role] for name in names}
+
+
 def find_by_role(columns: Sequence[str], role: str, table: str) -> int | None:
     """Return the column with a role's usual name, if there is one."""
     flag = flag_for(role)
@@ -220,7 +225,7 @@ def rival_of(columns: Sequence[str], column: int, role: str, reserved: Sequence[
     chosen, taken = plain(columns[column]), set(map(plain, reserved))
     if chosen in (role, f"{role}id", *taken):
         return None
-    names = set().union(*USUAL_NAMES[role], ["id"] if may_be_id else []) - taken - {chosen, chosen.removesuffix("id")}
+    names = usual_names(role).union(["id"] if may_be_id else []) - taken - {chosen, chosen.removesuffix("id")}
     return next((name for name in columns if plain(name) in names - _NEVER_RIVALS), None)
 
 

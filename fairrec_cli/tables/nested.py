@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..runtime.arrays import Ints, offsets_of, places_in_runs
-from .columns import USUAL_NAMES, TableSpec, plain
+from .columns import TableSpec, plain, usual_names
 from .table import Table
 from .unpack import within_limit
 
-_NAMES_OF_IDS = set().union(*USUAL_NAMES["user"], *USUAL_NAMES["item"])
+_NAMES_OF_IDS = usual_names("user", "item")
 
 
 def unnested(table: Table, spec: TableSpec) -> Table:

@@ -1,17 +1,35 @@
 """Make requests of a log of visits, from scores such as `rank` reads, to see what a ranker would have served."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import count
+from typing import Any
 
 import numpy as np
 
+from ...data.fillers import Fillers
 from ...data.ids import places_of_rows
+from ...measure.interactions import Interactions
 from ...runtime.errors import FairrecError, setting
+from ...runtime.pool import Threads
 from ...tables.columns import Layout
 from ...tables.reading import Source, read_batches
-from ..scores import Scores
+from ..exclusion_tables import HiddenItems
+from ..exclusions import require_seen_pairs
+from ..scores import Sample, Scores
+from ..sources import read_scores
 from .request_tables import RequestRows
+
+
+def read_scores_to_replay(
+    relevance: Any, include_rated: bool, excluded: Sequence[Interactions | HiddenItems], layout: Layout
+) -> Scores:
+    """Read every user's scores. Factors need pairs among the `excluded`, or `include_rated`, as they do in `rank`."""
+    sample = Sample(include_rated=include_rated)
+    with Threads() as pool:
+        scores = read_scores(relevance, sample, layout, pool, Fillers())
+    require_seen_pairs(scores, sample, excluded)
+    return scores
 
 
 def replayed_requests(visits: Source, scores: Scores, layout: Layout) -> Iterator[RequestRows]:
